@@ -1,0 +1,18 @@
+# Torque to add to a controller's own. Never the whole torque.
+
+uint8 ACTIVE=0       # Correcting.
+uint8 AT_REST=1      # Too slow to tell the direction.
+uint8 UNCORRECTED=2  # The model has nothing for this joint.
+uint8 DISABLED=3     # Switched off.
+uint8 STALE=4        # No recent input.
+uint8 INVALID=5      # The input is missing or not a usable number.
+uint8 GATED=6        # Faded by the distance gate.
+uint8 LIMITED=7      # Held back by the clamp or the rate limit.
+
+std_msgs/Header header                 # The stamp of the joint state that this answers.
+builtin_interfaces/Duration valid_for  # Drop the correction this long after receiving it.
+string unit                            # Of effort: "N m", or "A" for a model of motor current.
+string[] name
+float64[] effort
+float64[] trust  # 0 to 1: how near this joint is to the data that its model was fitted on.
+uint8[] state    # One of the constants above.

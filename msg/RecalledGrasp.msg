@@ -1,0 +1,9 @@
+# A grasp that has held, placed on the object that was asked about.
+
+string id                       # UUID of the stored outcome.
+Grasp grasp                     # In the object's frame. Send this to ~/record after trying it.
+geometry_msgs/PoseStamped pose  # In the frame of the request's object_pose.
+float64 hold_probability
+float64 cost                    # -log(hold_probability): lower is better.
+uint32 holds                    # Times that this grasp held on this object.
+uint32 slips                    # Times that it slipped.

@@ -1,0 +1,78 @@
+# make demo [ARGS=...]   build, then run `localfit demo`
+# make build             the environment and the development tools; it runs the checkout as it is
+# make test [ARGS=...]   lint, types, import rules and pytest
+# make test-oldest       the ROS-free tests on the oldest declared dependencies
+# make format            apply ruff's fixes and formatting
+# make lock [ARGS=...]   resolve requirements/lock.txt again; ARGS=--upgrade moves to the newest
+# make clean
+
+PYTHON ?= python3
+
+ifdef ROS_DISTRO
+# An environment of its own, so that the ROS wheels never meet the ROS that is sourced.
+VENV := .venv-$(ROS_DISTRO)
+VENV_OPTIONS := --system-site-packages
+PACKAGES := runtime
+else
+VENV := .venv
+PACKAGES := runtime ros generators
+CMAKE_OPTIONS := -DCMAKE_PROJECT_INCLUDE="$(CURDIR)/cmake/ros_wheels.cmake"
+endif
+
+RUN := . $(VENV)/bin/activate &&
+
+# The wheels set this once they have put one environment's libraries on the path.
+unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: build demo test lint test-oldest format lock clean
+.NOTPARALLEL:
+
+build: $(VENV)/.interfaces $(VENV)/.tools
+
+demo: $(VENV)/.interfaces
+	@$(RUN) localfit demo $(ARGS)
+
+test: build lint
+	$(RUN) pytest $(ARGS)
+
+lint: build
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+test-oldest: .venv-oldest/.packages
+	.venv-oldest/bin/python -m pytest --ignore test/ros --ignore test/launch $(ARGS)
+
+format: $(VENV)/.tools
+	$(RUN) ruff check --fix-only && ruff format
+
+lock: $(VENV)/.uv
+	$(RUN) uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
+		--custom-compile-command "make lock" --output-file requirements/lock.txt $(ARGS) \
+		$(filter-out %/lock.txt %/oldest.txt,$(wildcard requirements/*.txt))
+
+clean:
+	rm -rf .venv .venv-* build dist _skbuild *.egg-info
+
+$(VENV)/.created:
+	@scripts/check_prerequisites.sh $(PYTHON)
+	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
+	@echo 'export AMENT_PREFIX_PATH="$$VIRTUAL_ENV$${AMENT_PREFIX_PATH:+:$$AMENT_PREFIX_PATH}"' >>$(VENV)/bin/activate
+ifdef ROS_DISTRO
+	@echo 'export LD_LIBRARY_PATH="$$VIRTUAL_ENV/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"' >>$(VENV)/bin/activate
+endif
+	@touch $@
+
+$(VENV)/.packages: $(VENV)/.created requirements/lock.txt $(PACKAGES:%=requirements/%.txt)
+	scripts/install_packages.sh $(VENV) $(PACKAGES)
+	@touch $@
+
+$(VENV)/.tools: $(VENV)/.packages requirements/test.txt requirements/lint.txt
+	scripts/install_packages.sh $(VENV) test lint
+	@touch $@
+
+# The folders are listed too, so that deleting an interface counts as a change.
+$(VENV)/.interfaces: $(VENV)/.packages CMakeLists.txt msg srv $(wildcard msg/* srv/* cmake/*)
+	scripts/build_interfaces.sh $(VENV) $(CMAKE_OPTIONS)
+	@touch $@

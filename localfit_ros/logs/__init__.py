@@ -1,0 +1,18 @@
+"""Bags and CSV files to arrays, and back. Nothing here needs ROS."""
+
+from localfit_ros.logs.export import write_table
+from localfit_ros.logs.files import is_bag, read_log, read_messages, write_bag
+from localfit_ros.logs.joint_log import JointLog, JointMessage
+from localfit_ros.logs.table import Table, read_table
+
+__all__ = [
+    "JointLog",
+    "JointMessage",
+    "Table",
+    "is_bag",
+    "read_log",
+    "read_messages",
+    "read_table",
+    "write_bag",
+    "write_table",
+]

@@ -1,0 +1,78 @@
+"""A joint log from a stream of messages."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from localfit_ros.arrays import Floats, Ints
+from localfit_ros.errors import FileError
+from localfit_ros.logs.garbage import without_garbage
+from localfit_ros.logs.joint_log import JointLog, JointMessage
+from localfit_ros.logs.publishers import Selection, choose_joints
+
+SENT_CHANNELS = ("position", "velocity", "effort", "reference_velocity")
+
+
+class _Series:
+    """The arrays of one length that came with one list of names, packed as they arrive."""
+
+    def __init__(self) -> None:
+        self.messages = array("q")
+        self.values = bytearray()
+
+
+def log_from_messages(
+    source: str, states: Iterable[tuple[JointMessage, Floats]], joints: Sequence[str] | None
+) -> JointLog:
+    """One row for each message of the main publisher. A state is (message, reference velocity)."""
+    stamps, received = array("d"), array("d")
+    senders: dict[tuple[str, ...], array[int]] = defaultdict(lambda: array("q"))
+    series: dict[str, dict[tuple[str, ...], _Series]] = defaultdict(lambda: defaultdict(_Series))
+    for number, (message, reference) in enumerate(states):
+        names = message.names
+        stamps.append(message.stamp)
+        received.append(message.received)
+        senders[names].append(number)
+        sent = (message.position, message.velocity, message.effort, reference)
+        for channel, values in zip(SENT_CHANNELS, sent, strict=True):
+            if names and len(values) == len(names):
+                packed = series[channel][names]
+                packed.messages.append(number)
+                packed.values += values.tobytes()
+    if "position" not in series:
+        raise FileError(f"{source} has no message with a position for each name; check the driver.")
+
+    counts = {names: len(numbers) for names, numbers in senders.items()}
+    selection = choose_joints(source, counts, joints)
+    rows = np.sort(np.concatenate([senders[n] for n in senders if selection.makes_a_row(n)]))
+    time, notes = np.asarray(stamps)[rows], selection.notes
+    if not time.any():
+        time = np.asarray(received)[rows]
+        notes += (f"The stamps in {source} are all zero, so the times of recording are used.",)
+    # Each buffer is let go once it is unpacked, so that the log is never in memory twice.
+    channels = {name: _unpack(series.pop(name), rows, selection) for name in list(series)}
+    log = JointLog.of(source, selection.joints, time, **channels)
+    return without_garbage(replace(log, notes=notes))
+
+
+def _unpack(series: dict[tuple[str, ...], _Series], rows: Ints, selection: Selection) -> Floats:
+    """One channel, of shape (rows, joints). `rows` are the numbers of the main messages."""
+    channel = np.full((len(rows), len(selection.joints)), np.nan)
+    for column, joint in zip(channel.T, selection.joints, strict=True):
+        held = joint not in selection.main
+        parts = [
+            (packed.messages, np.frombuffer(packed.values)[names.index(joint) :: len(names)])
+            for names, packed in series.items()
+            if joint in names
+        ]
+        if not parts:
+            continue
+        numbers, values = (np.concatenate(part) for part in zip(*parts, strict=True))
+        order = np.argsort(numbers)
+        latest = order[np.maximum(np.searchsorted(numbers[order], rows, side="right") - 1, 0)]
+        known = numbers[latest] <= rows if held else numbers[latest] == rows
+        column[known] = values[latest[known]]
+    return channel

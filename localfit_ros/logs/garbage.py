@@ -1,0 +1,91 @@
+"""Telling the rows that an arm produced from those that a failing logger did."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.errors import FileError
+from localfit_ros.logs.joint_log import CHANNELS, JointLog, is_absent
+from localfit_ros.logs.timeline import runs_on, usual_period
+
+LARGEST_VALUE = 1e9
+LATEST_TIME = 2.0**31  # s; a ROS stamp holds no more
+TRUSTED_RUN = 10  # rows; garbage does not follow on from itself for this long
+LARGEST_JUMP = 0.5  # rad between two rows, beyond what the top speed explains
+TOP_SPEED = 20.0  # rad/s
+TIME_MARGIN = 600.0  # s by which a lone row may precede or follow the rest
+
+# Temperatures and references often come at a rate of their own, so a row may lack them.
+EXPECTED_CHANNELS = ("position", "velocity", "effort", "model_effort")
+
+
+def without_garbage(log: JointLog, candidates: Flags | None = None) -> JointLog:
+    """The log with only the sound rows among `candidates` valid, and a note of the others."""
+    if candidates is None:
+        candidates = np.ones(len(log), dtype=bool)
+    valid = candidates & _complete(log, candidates)
+    if not valid.any():
+        raise FileError(
+            f"{log.source} has no row with a time and every joint's position; "
+            "check the recording, or name only the joints that it covers."
+        )
+    rows = np.flatnonzero(valid)
+    valid[rows] = _in_place(log.time[rows], log.position[rows])
+    notes = log.notes
+    if skipped := int(candidates.sum() - valid.sum()):
+        notes += (
+            f"Skipped {skipped} of {candidates.sum()} rows of {log.source} "
+            "that are incomplete or garbled.",
+        )
+    return replace(log, valid=valid, notes=notes)
+
+
+def _complete(log: JointLog, candidates: Flags) -> Flags:
+    """Rows with no absurd value, and with every value that most rows have."""
+    complete = (np.abs(log.time) < LATEST_TIME) & np.isfinite(log.position).any(axis=1)
+    for name in CHANNELS:
+        values = getattr(log, name)
+        if is_absent(values):
+            continue
+        for column in values.T:
+            complete &= ~(np.abs(column) > LARGEST_VALUE)
+            logged = ~np.isnan(column)
+            share = logged[candidates].mean()
+            if name in EXPECTED_CHANNELS and share > (0 if name == "position" else 0.5):
+                complete &= logged
+    return complete
+
+
+def _in_place(time: Floats, position: Floats) -> Flags:
+    """Rows that are part of a long smooth run, or that could belong with those runs."""
+    period = usual_period(time)
+
+    def follows(before: Ints, after: Ints) -> Flags:
+        steps = time[after] - time[before]
+        reach = LARGEST_JUMP + TOP_SPEED * np.abs(steps)
+        smooth = runs_on(steps, period)
+        for column in position.T:
+            smooth &= ~(np.abs(column[after] - column[before]) > reach)
+        return smooth
+
+    rows = np.arange(len(time))
+    run = np.concatenate([[0], np.cumsum(~follows(rows[:-1], rows[1:]))])
+    in_place: Flags = np.bincount(run)[run] >= TRUSTED_RUN
+    trusted, doubted = rows[in_place], rows[~in_place]
+    if len(trusted) < len(doubted):  # a list of poses, with no motion to judge a row by
+        return np.ones(len(time), dtype=bool)
+
+    slot = np.searchsorted(trusted, doubted)
+    before, after = trusted[np.maximum(slot - 1, 0)], trusted[np.minimum(slot, len(trusted) - 1)]
+    interrupts = (before != after) & follows(before, after)
+    plausible = ~interrupts & _near(time[doubted], time[trusted], TIME_MARGIN)
+    for column in position.T:
+        plausible &= _near(column[doubted], column[trusted], 2 * np.pi)
+    in_place[doubted] = plausible
+    return in_place
+
+
+def _near(values: Floats, known: Floats, margin: float) -> Flags:
+    far: Flags = (values < known.min() - margin) | (values > known.max() + margin)
+    return ~far

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
+from rosbags.rosbag2 import Reader, StoragePlugin, Writer, WriterError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -23,7 +23,7 @@ NOTHING: Floats = np.empty(0)
 def read_states(path: Path, topic: str | None) -> Iterator[tuple[JointMessage, Floats]]:
     """Each message on the topic, with the reference velocity if it has one."""
     try:
-        with AnyReader([path], default_typestore=_humble_types()) as reader:
+        with _reader(path) as reader:
             chosen = _choose_topic(path, reader, topic)
             connections = [
                 connection
@@ -51,12 +51,11 @@ def write_states(path: Path, messages: Iterable[JointMessage]) -> None:
         with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
             connection = writer.add_connection(USUAL_TOPIC, JOINT_STATE, typestore=store)
             for message in messages:
+                arrays = (message.position, message.velocity, message.effort)
                 state = store.types[JOINT_STATE](
                     header(time(*divmod(message.stamp_ns, 10**9)), ""),
                     list(message.names),
-                    *map(
-                        np.ascontiguousarray, (message.position, message.velocity, message.effort)
-                    ),
+                    *map(np.ascontiguousarray, arrays),
                 )
                 received_ns = max(nanoseconds(message.received), 0)
                 writer.write(connection, received_ns, store.serialize_cdr(state, JOINT_STATE))
@@ -65,6 +64,13 @@ def write_states(path: Path, messages: Iterable[JointMessage]) -> None:
             f"The bag {path} cannot be written ({str(error).rstrip('.')}); "
             "give a new name in a folder that you can write to."
         ) from error
+
+
+def _reader(path: Path) -> AnyReader:
+    reader = AnyReader([path], default_typestore=_humble_types())
+    if path.is_dir() and not reader.is2:  # a folder named run.bag is still a ROS 2 bag
+        reader.is2, reader.readers = True, [Reader(path)]
+    return reader
 
 
 def _choose_topic(path: Path, reader: AnyReader, wanted: str | None) -> str:

@@ -4,7 +4,11 @@ import math
 import re
 from collections.abc import Iterable
 
-MISSING_WORDS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+MISSING_WORDS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+YES_WORDS = {"true", "t", "yes", "y"}
+NO_WORDS = {"false", "f", "no", "n"}
+HELD_WORDS = {"held", "hold", "holds", "success", "succeeded", "stable"}
+SLIPPED_WORDS = {"slipped", "slip", "slips", "dropped", "failure", "failed", "fail", "unstable"}
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 # 1,234 and 1.234 are a thousand times apart, unless the file shows which mark is its decimal one.
@@ -17,7 +21,7 @@ _FORMATTED = re.compile(
 )
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
+def decimal_mark(cells: Iterable[str], default: str | None) -> str | None:
     """The mark that most cells use, among those that can be read in only one way."""
     votes = dict.fromkeys(".,", 0)
     for cell in map(str.strip, cells):
@@ -25,15 +29,15 @@ def decimal_mark(cells: Iterable[str]) -> str:
             votes[mark] += bool(
                 _DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell)
             )
-    return "," if votes[","] > votes["."] else "."
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else default
 
 
-def to_number(cell: str, decimal: str = ".") -> float | None:
+def to_number(cell: str, decimal: str | None = ".") -> float | None:
     """The cell's value, NaN if it says that there is none, or None if it is no plain number."""
     cell = cell.strip().replace("\N{MINUS SIGN}", "-")
     if cell.lower() in MISSING_WORDS:
         return math.nan
-    if _GROUPED["," if decimal == "." else "."].fullmatch(cell):
+    if any(mark != decimal and mark in cell and _GROUPED[mark].fullmatch(cell) for mark in ".,"):
         return None
     try:
         return float(cell.replace(",", "."))
@@ -56,13 +60,9 @@ def to_held(cell: str, failure: bool) -> float | None:
     """1 for held, 0 for slipped, NaN for no outcome, or None for anything else."""
     word = cell.strip().casefold()
     # These words say what happened, whichever way round the column counts.
-    if word in ("held", "hold", "holds", "success", "succeeded", "stable"):
-        return 1.0
-    if word in ("slipped", "slip", "slips", "dropped", "failure", "failed", "fail", "unstable"):
-        return 0.0
-    answers = {"true": 1.0, "t": 1.0, "yes": 1.0, "y": 1.0}
-    answers |= {"false": 0.0, "f": 0.0, "no": 0.0, "n": 0.0}
-    value = answers[word] if word in answers else to_number(word)
+    if word in HELD_WORDS | SLIPPED_WORDS:
+        return float(word in HELD_WORDS)
+    value = float(word in YES_WORDS) if word in YES_WORDS | NO_WORDS else to_number(word)
     if value is None or not (value in (0, 1) or math.isnan(value)):
         return None
     return 1 - value if failure else value

@@ -12,7 +12,7 @@ from localfit_ros.logs.cells import is_formatted, to_number
 class NumberColumn:
     """Holds 8 bytes for each cell, where its text would take ten times that."""
 
-    def __init__(self, decimal: str) -> None:
+    def __init__(self, decimal: str | None) -> None:
         self._decimal = decimal
         self._values = array("d")
         self._text_count = 0
@@ -27,13 +27,13 @@ class NumberColumn:
     def extend(self, cells: Sequence[str]) -> None:
         if self._decimal == ".":
             try:
-                self._values.fromlist(list(map(float, cells)))
+                self._values.fromlist([float(cell or "nan") for cell in cells])
             except ValueError:
-                pass
+                pass  # the slow way below tells which cell it was
             else:
                 return
         for cell in cells:
-            value = to_number(cell, self._decimal) if cell else np.nan
+            value = to_number(cell, self._decimal)
             if value is None:
                 self._note_text(cell)
             self._values.append(np.nan if value is None else value)

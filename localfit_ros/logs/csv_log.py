@@ -14,13 +14,16 @@ from localfit_ros.logs.garbage import LATEST_TIME, without_garbage
 from localfit_ros.logs.joint_log import CHANNELS, JointLog
 from localfit_ros.logs.publishers import choose_joints, choose_topic
 from localfit_ros.logs.table import Table
+from localfit_ros.logs.timeline import usual_period
 
 PLOTJUGGLER_TIME = "__time"
 
 # A joint's name may hold slashes too, so a topic is told by its leading slash. It runs up to
 # "joint_states" if that is in it, and otherwise up to the last name before the channel.
 COLUMN = re.compile(
-    rf"(?:(?P<topic>(?:/.*)?/joint_states|/.+)/)?(?P<joint>.+?)\s*/\s*(?P<channel>{'|'.join(CHANNELS)})",
+    r"(?:(?P<topic>(?:/.*)?/joint_states|/.+)/)?"
+    rf"(?P<joint>.+?)\s*/\s*(?P<channel>{'|'.join(CHANNELS)})"
+    r"(?P<unit>\s*[(\[].*[)\]])?",
     re.IGNORECASE,
 )
 
@@ -29,7 +32,7 @@ def log_from_table(table: Table, joints: Sequence[str] | None, topic: str | None
     """One row for each row of the table."""
     columns = _joint_columns(table, topic)
     time = table.seconds(PLOTJUGGLER_TIME if table.has(PLOTJUGGLER_TIME) else "time")
-    if np.mean(np.abs(time) >= LATEST_TIME) > 0.5:
+    if 2 * np.count_nonzero(np.abs(time) >= LATEST_TIME) > len(time):
         raise FileError(
             f"{table.source} has times such as {np.nanmedian(time):.0f}, which look like "
             "milliseconds or nanoseconds; convert them to seconds."
@@ -52,6 +55,8 @@ def log_from_table(table: Table, joints: Sequence[str] | None, topic: str | None
         own = np.any([senders[names] for names in senders if selection.makes_a_row(names)], axis=0)
         if others := int((~own).sum()):
             notes += (f"Skipped {others} rows of {table.source} that hold other messages.",)
+    if (period := usual_period(time)) > 1:
+        notes += (f"The rows of {table.source} are {period:g} s apart; is its time in seconds?",)
     log = JointLog.of(table.source, selection.joints, time, **channels)
     return without_garbage(replace(log, notes=notes), own)
 
@@ -70,6 +75,11 @@ def _joint_columns(table: Table, topic: str | None) -> dict[str, dict[str, str]]
     spelling: dict[str, str] = {}
     for match in found:
         if (match["topic"] or "") == chosen:
+            if match["unit"]:
+                raise FileError(
+                    f"{table.source} has a unit in the column name {match.string!r}; "
+                    "give the values in SI units, and take the unit out of the name."
+                )
             joint = spelling.setdefault(match["joint"].casefold(), match["joint"])
             names = columns[match["channel"].lower()]
             if joint in names:
@@ -87,7 +97,7 @@ def _senders(table: Table, positions: dict[str, str]) -> dict[tuple[str, ...], F
         raise FileError(f"{table.source} has no positions below its header; export it again.")
     joints = np.array(list(positions))
     if not table.has(PLOTJUGGLER_TIME):
-        return {tuple(joints[logged.any(axis=0)].tolist()): logged.any(axis=1)}
+        return {tuple(joints[logged.any(axis=0)].tolist()): np.asarray(logged.any(axis=1))}
     # PlotJuggler gives each message a row, and leaves the other publishers' cells empty.
     patterns = pd.DataFrame(logged).drop_duplicates().to_numpy()
     return {tuple(joints[p].tolist()): (logged == p).all(axis=1) for p in patterns if p.any()}

@@ -1,21 +1,26 @@
 """CSV that reads back exactly, and that a spreadsheet can open safely."""
 
-import csv
 import math
+import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from localfit_ros.logs.cells import guard
+from localfit_ros.logs.layout import SEPARATORS
+
+# csv.writer leaves the other separators bare, and a spreadsheet may split "a;=1+1" at one.
+NEEDS_QUOTES = re.compile(f'[{SEPARATORS}"\r\n]')
 
 
 def write_table(stream: TextIO, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> None:
     """Write columns of one length: floats exactly, NaN and None as empty, flags as 0 or 1."""
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(guard, columns))
-    writer.writerows(zip(*(map(_spell, values) for values in columns.values()), strict=True))
+    for row in chain([columns], zip(*columns.values(), strict=True)):
+        line = ",".join(map(_spell, row)) or '""'  # a blank line would not count as a row
+        stream.write(f"{line}\n")
 
 
 def _spell(value: object) -> str:
@@ -23,4 +28,5 @@ def _spell(value: object) -> str:
         return "" if math.isnan(value) else repr(float(value))
     if isinstance(value, int | np.integer | np.bool_):
         return str(int(value))
-    return "" if value is None else guard(str(value))
+    text = "" if value is None else guard(str(value))
+    return '"{}"'.format(text.replace('"', '""')) if NEEDS_QUOTES.search(text) else text

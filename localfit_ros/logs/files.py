@@ -53,8 +53,10 @@ def _locate_bag(path: Path) -> Path:
     """The file or folder that rosbags can open."""
     if not path.exists():
         raise FileError(f"{path} does not exist; check the path.")
+    if path.suffix == ".zstd" and not path.with_name(BAG_METADATA).exists():
+        raise FileError(f"{path} has no {BAG_METADATA} beside it; unpack it with `zstd -d`.")
     if path.name == BAG_METADATA or path.suffix == ".zstd":
-        path = path.parent
+        return path.parent
     if not path.is_dir() or (path / BAG_METADATA).exists():
         return path
     # A recorder that was killed leaves its data but no metadata.

@@ -34,10 +34,8 @@ def without_garbage(log: JointLog, candidates: Flags | None = None) -> JointLog:
     valid[rows] = _in_place(log.time[rows], log.position[rows])
     notes = log.notes
     if skipped := int(candidates.sum() - valid.sum()):
-        notes += (
-            f"Skipped {skipped} of {candidates.sum()} rows of {log.source} "
-            "that are incomplete or garbled.",
-        )
+        count = f"{skipped} of {candidates.sum()} rows"
+        notes += (f"Skipped {count} of {log.source} that are incomplete or garbled.",)
     return replace(log, valid=valid, notes=notes)
 
 
@@ -70,7 +68,8 @@ def _in_place(time: Floats, position: Floats) -> Flags:
         return smooth
 
     rows = np.arange(len(time))
-    run = np.concatenate([[0], np.cumsum(~follows(rows[:-1], rows[1:]))])
+    continues = np.concatenate([[False], follows(rows[:-1], rows[1:])])
+    run = np.cumsum(~continues)
     in_place: Flags = np.bincount(run)[run] >= TRUSTED_RUN
     trusted, doubted = rows[in_place], rows[~in_place]
     if len(trusted) < len(doubted):  # a list of poses, with no motion to judge a row by
@@ -79,7 +78,10 @@ def _in_place(time: Floats, position: Floats) -> Flags:
     slot = np.searchsorted(trusted, doubted)
     before, after = trusted[np.maximum(slot - 1, 0)], trusted[np.minimum(slot, len(trusted) - 1)]
     interrupts = (before != after) & follows(before, after)
-    plausible = ~interrupts & _near(time[doubted], time[trusted], TIME_MARGIN)
+    # A clock that was reset is far from the rest too, but it ticks.
+    ticks = np.bincount(run, weights=continues & (np.diff(time, prepend=time[0]) > 0))[run[doubted]]
+    timely = (ticks > 1) | _near(time[doubted], time[trusted], TIME_MARGIN)
+    plausible = timely & ~interrupts
     for column in position.T:
         plausible &= _near(column[doubted], column[trusted], 2 * np.pi)
     in_place[doubted] = plausible

@@ -21,7 +21,7 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 class Layout:
     path: Path
     separator: str
-    decimal: str
+    decimal: str | None  # None where the file does not show which mark it uses
     header_line: int
     names: tuple[str, ...]  # empty where a column has no name
 
@@ -39,7 +39,8 @@ class Layout:
         (line, header), body = sample[start], sample[start + 1 :]
         _refuse_second_header(path, body)
         names = tuple(unguard(name) for name in header[: _reach(header)])
-        decimal = decimal_mark(cell for _, cells in body for cell in cells)
+        sampled = (cell for _, cells in body for cell in cells)
+        decimal = decimal_mark(sampled, default=None if separator == ";" else ".")
         return cls(path, separator, decimal, line, names)
 
     def rows(self) -> Iterator[Row]:

@@ -46,13 +46,11 @@ def choose_joints(
     fewest = STRAY_SHARE * max(useful.values())
     main = max(
         (names for names, count in useful.items() if count >= fewest),
-        key=lambda names: len(eligible.intersection(names)),
+        key=lambda names: (len(names), counts[names]),
     )
     others = ", ".join(name for name in wanted or present if name not in main)
     if wanted is None:
-        note = (
-            f"Left out {others}, which {source} logs apart; name joints with --joints to add any."
-        )
+        note = f"Left out {others}, which {source} logs apart; add any with --joints."
     else:
         note = f"{source} logs {others} apart, so each row has their latest values."
     return Selection(tuple(wanted or main), eligible.intersection(main), (note,) if others else ())

@@ -95,7 +95,7 @@ class Table:
         return texts
 
     def seconds(self, name: str) -> Floats:
-        """Numbers as they are, or ISO 8601 times as seconds since 1970 (UTC if no zone is given)."""
+        """Numbers as they are, or ISO 8601 times (UTC by default) as seconds since 1970."""
         objection = self._numbers[self._index(name)].objection()
         if not objection:
             return self.numbers([name])[:, 0]

@@ -11,7 +11,7 @@ JITTER_PERIODS = 1.5  # two swapped messages step back by one period
 
 def usual_period(time: Floats) -> float:
     """The median step forward, in seconds, or 0 if there is none."""
-    steps = np.diff(time)
+    steps = np.diff(time[np.isfinite(time)])
     forward = steps[steps > 0]
     return float(np.quantile(forward, 0.5, method="lower")) if len(forward) else 0.0
 

@@ -3,7 +3,7 @@
 # make test [ARGS=...]   lint, types, import rules and pytest
 # make test-oldest       the ROS-free tests on the oldest declared dependencies
 # make format            apply ruff's fixes and formatting
-# make lock [ARGS=...]   resolve requirements/lock.txt again; ARGS=--upgrade moves to the newest
+# make lock [ARGS=...]   resolve requirements/lock*.txt again; ARGS=--upgrade moves to the newest
 # make clean
 
 PYTHON ?= python3
@@ -20,6 +20,8 @@ CMAKE_OPTIONS := -DCMAKE_PROJECT_INCLUDE="$(CURDIR)/cmake/ros_wheels.cmake"
 endif
 
 RUN := . $(VENV)/bin/activate &&
+RESOLVE = uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
+	--custom-compile-command "make lock" $(ARGS)
 
 # The wheels set this once they have put one environment's libraries on the path.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
@@ -39,18 +41,21 @@ lint: build
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
-	$(RUN) lint-imports
+	$(RUN) lint-imports --no-logo
 
 test-oldest: .venv-oldest/.packages
-	.venv-oldest/bin/python -m pytest --ignore test/ros --ignore test/launch $(ARGS)
+	env -u PYTHONPATH -u LD_LIBRARY_PATH \
+		.venv-oldest/bin/pytest --ignore test/ros --ignore test/launch $(ARGS)
 
 format: $(VENV)/.tools
 	$(RUN) ruff check --fix-only && ruff format
 
-lock: $(VENV)/.uv
-	$(RUN) uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
-		--custom-compile-command "make lock" --output-file requirements/lock.txt $(ARGS) \
-		$(filter-out %/lock.txt %/oldest.txt,$(wildcard requirements/*.txt))
+lock: $(VENV)/.created
+	$(RUN) pip install --quiet uv
+	$(RUN) $(RESOLVE) --output-file requirements/lock.txt \
+		$(patsubst %,requirements/%.txt,installer runtime ros generators test lint)
+	$(RUN) sed 's/>=\(.*\)/==\1.*/' requirements/runtime.txt requirements/test.txt | \
+		$(RESOLVE) --output-file requirements/lock-oldest.txt requirements/oldest.txt -
 
 clean:
 	rm -rf .venv .venv-* build dist _skbuild *.egg-info
@@ -75,4 +80,12 @@ $(VENV)/.tools: $(VENV)/.packages requirements/test.txt requirements/lint.txt
 # The folders are listed too, so that deleting an interface counts as a change.
 $(VENV)/.interfaces: $(VENV)/.packages CMakeLists.txt msg srv $(wildcard msg/* srv/* cmake/*)
 	scripts/build_interfaces.sh $(VENV) $(CMAKE_OPTIONS)
+	@touch $@
+
+# No ROS here, so this also shows that the library does without it.
+.venv-oldest/.packages: requirements/lock-oldest.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 13) and "These releases need Python 3.10 to 3.12: make PYTHON=python3.12")'
+	$(PYTHON) -m venv --clear $(@D)
+	env -u PYTHONPATH $(@D)/bin/pip install --quiet --no-compile --no-deps --requirement $<
+	pwd >"$$(echo $(@D)/lib/python*/site-packages)/localfit_ros.pth"
 	@touch $@

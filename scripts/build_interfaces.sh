@@ -29,4 +29,7 @@ mkdir "$build"
 # Without its own __init__.py, the installed package only adds msg and srv to the checkout's.
 rm "$site/localfit_ros/__init__.py"
 echo "$PWD" >"$site/localfit_ros.pth"
-ln -sfn "$PWD/config" "$PWD/launch" "$venv/share/localfit_ros/"
+ln -sfn "$PWD/config" "$venv/share/localfit_ros/"
+# File by file, because `ros2 launch` does not look inside a linked folder.
+mkdir -p "$venv/share/localfit_ros/launch"
+ln -sf "$PWD"/launch/*.py "$venv/share/localfit_ros/launch/"

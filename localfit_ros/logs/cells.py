@@ -11,6 +11,10 @@ HELD_WORDS = {"held", "hold", "holds", "success", "succeeded", "stable"}
 SLIPPED_WORDS = {"slipped", "slip", "slips", "dropped", "failure", "failed", "fail", "unstable"}
 FORMULA_STARTS = ("=", "+", "-", "@")
 
+_TYPOGRAPHY = str.maketrans(
+    "\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "--."
+)
+
 # 1,234 and 1.234 are a thousand times apart, unless the file shows which mark is its decimal one.
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?") for mark in ".,"}
@@ -34,7 +38,7 @@ def decimal_mark(cells: Iterable[str], default: str | None) -> str | None:
 
 def to_number(cell: str, decimal: str | None = ".") -> float | None:
     """The cell's value, NaN if it says that there is none, or None if it is no plain number."""
-    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    cell = cell.strip().translate(_TYPOGRAPHY)
     if cell.lower() in MISSING_WORDS:
         return math.nan
     if any(mark != decimal and mark in cell and _GROUPED[mark].fullmatch(cell) for mark in ".,"):

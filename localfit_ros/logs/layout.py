@@ -123,7 +123,7 @@ def _refuse_second_header(path: Path, body: list[Row]) -> None:
     (line, first), (_, second) = body[:2]
     above_numbers = [upper for upper, lower in zip(first, second, strict=False) if is_number(lower)]
     words = [cell for cell in above_numbers if to_number(cell) is None]
-    if len(words) > 1 and not any(character.isdigit() for character in "".join(above_numbers)):
+    if words and len(above_numbers) > 1 and not any(map(is_number, above_numbers)):
         raise FileError(
             f"{path} line {line} has {words[0]!r} where numbers follow, like a second header; "
             "keep one row of names, and give values in SI units."

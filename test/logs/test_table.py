@@ -21,6 +21,7 @@ SAVED_OTHERWISE = {
     "padded title": "Grasps,,\n,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "index column": ",name,width,held\n0,mug,0.25,1\n1,can,-1.5,0\n",
+    "full-width point": CLEAN.replace(".", "\N{FULLWIDTH FULL STOP}"),
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
 }
 
@@ -41,7 +42,7 @@ def test_a_file_saved_another_way_gives_the_clean_result(table_of, text):
         ("1,2\n3,4\n", "line 1 holds numbers"),
         ("a,b\n0,5,1,5\n2,5,3,5\n", "line 2 has more cells.*decimal commas"),
         ("a,b,c\n1,2\n3,4\n", "line 2 has 2 cells under a header of 3"),
-        ("a,b\nmm,deg\n1,2\n", "line 2 has 'mm'.*SI units"),
+        ("a,b\nmm,-\n1,2\n", "line 2 has 'mm'.*SI units"),
         ('a,b\n1,2\n"3,4\n5,6\n', "line 3 is not CSV"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
         ("a,b\n\nmug,1\ncan,2\n3,4\n", "line 3 has 'mug' under 'a'"),

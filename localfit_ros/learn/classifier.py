@@ -13,6 +13,7 @@ from localfit_ros.learn.checks import as_input_error, check_examples
 from localfit_ros.learn.evidence import Evidence
 from localfit_ros.learn.neighbours import NeighbourEstimator
 
+_FEWEST_VOTERS = 3.0  # A lone voter is always certain, so "auto" never leaves it to one.
 _VOTE_DECIMALS = 12  # Rounding in the order of summation must not break a tie.
 
 
@@ -44,6 +45,9 @@ class NeighbourClassifier(ClassifierMixin, NeighbourEstimator):
         """Each class's share of the vote, (m, classes), or a list of those for several outputs."""
         votes = self._votes(self._average(X))
         return votes if len(votes) > 1 else votes[0]
+
+    def _candidates(self, points: Floats) -> list[float]:
+        return sorted({max(k, _FEWEST_VOTERS) for k in super()._candidates(points)})
 
     def _votes(self, averages: Floats) -> list[Floats]:
         ends = np.cumsum([len(classes) for classes in self._classes])

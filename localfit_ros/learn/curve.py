@@ -27,7 +27,7 @@ class TuningCurve:
     @property
     def best(self) -> float:
         """The value with the least held-out error; of equals the largest, which smooths most."""
-        return float(self._within(_ROUNDING * abs(np.nanmin(self.held_out))).max())
+        return float(self._within(_ROUNDING * abs(float(np.nanmin(self.held_out)))).max())
 
     @property
     def plateau(self) -> tuple[float, float]:

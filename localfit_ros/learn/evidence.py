@@ -57,5 +57,6 @@ def one_sided(weighting: Weighting, points: Floats, queries: Floats) -> Flags:
     offsets = (points if weighting.rows is None else points[weighting.rows]) - queries[:, None, :]
     facing = np.einsum("qw,qwd->qd", weighting.weights, offsets)
     behind = np.einsum("qwd,qd->qw", offsets, facing) < 0
-    lopsided: Flags = np.sum(weighting.weights * behind, axis=1) < _NEGLIGIBLE
-    return lopsided & np.any(facing != 0, axis=1)
+    weight_behind = np.sum(weighting.weights * behind, axis=1)
+    lopsided: Flags = (weight_behind < _NEGLIGIBLE) & np.any(facing != 0, axis=1)
+    return lopsided

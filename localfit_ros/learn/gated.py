@@ -65,11 +65,17 @@ class Gated(MetaEstimatorMixin, BaseEstimator):
         gate = DistanceGate() if self.gate is None else clone(self.gate)
         self.gate_ = gate.fit(self._embedded(X), groups=groups)
         self.model_ = self.model if self.prefit else fit_with_groups(self.model, X, y, groups)
-        for name in ("classes_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
-            if hasattr(self.model_, name):
-                setattr(self, name, getattr(self.model_, name))
         return self
+
+    @property
+    def classes_(self) -> Any:
+        """The model's classes."""
+        return self.model_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of inputs that the model takes."""
+        return int(self.model_.n_features_in_)
 
     def explain(self, X: Any) -> GatedEvidence:
         """The model's predictions for `X`, and whether each may be trusted."""

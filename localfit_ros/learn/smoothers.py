@@ -18,6 +18,7 @@ from localfit_ros.learn.ties import nearest_with_ties, vote_shares
 
 _BLOCK_NUMBERS = 2_000_000
 _RIDGE = 1e-10
+_FAINTEST = -100.0  # Weights below e to this power are dropped: underflow is slow.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Smoother(ABC):
 
     def __init__(self, points: Floats) -> None:
         self.points = points
+        self.cost = len(points)
+        """The rough work of weighing one query."""
 
     @abstractmethod
     def weigh(
@@ -103,7 +106,8 @@ class KernelAverage(Smoother):
         # The nearest point gets weight 1, so that a far query is not 0 / 0.
         squared -= squared.min(axis=1, keepdims=True)
         for bandwidth in values:
-            weights = normalised(np.exp(squared * (-0.5 / bandwidth**2)))
+            exponents = squared * (-0.5 / bandwidth**2)
+            weights = normalised(np.exp(np.maximum(exponents, _FAINTEST)) * (exponents > _FAINTEST))
             yield Weighting(weights, self._coefficients(queries, weights, bandwidth))
 
     def _coefficients(self, queries: Floats, weights: Floats, bandwidth: float) -> Floats:
@@ -115,6 +119,7 @@ class LocalLine(KernelAverage):
 
     def __init__(self, points: Floats) -> None:
         super().__init__(points)
+        self.cost = points.size
         self._variances = variances(points)
 
     def _coefficients(self, queries: Floats, weights: Floats, bandwidth: float) -> Floats:

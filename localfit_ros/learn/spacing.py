@@ -15,8 +15,8 @@ def held_out_distances(points: Floats, groups: Ints | None = None, k: int = 1) -
 
     Repeats count once: they would only say that the data is at distance zero from itself.
     """
-    labels = np.zeros(len(points)) if groups is None else groups
-    distinct = np.unique(np.column_stack([points, labels]), axis=0)
+    labelled = np.column_stack([points, np.zeros(len(points)) if groups is None else groups])
+    distinct: Floats = np.unique(labelled.astype(float), axis=0)
     points, labels = distinct[:, :-1], distinct[:, -1]
     asked = np.zeros(len(points), dtype=bool)
     asked[sample_rows(len(points), _MOST_QUERIES)] = True

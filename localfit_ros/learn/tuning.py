@@ -12,7 +12,7 @@ from localfit_ros.learn.spacing import sample_rows
 from localfit_ros.learn.splits import group_folds, standard_error
 
 COVERAGE = 0.9
-_SCORED_PAIRS = 10_000_000  # Bounds the work: large data is scored on a sample of its rows.
+_MOST_WORK = 10_000_000  # Large data is scored on a sample of its rows.
 _FEWEST_SCORED = 500
 
 
@@ -61,8 +61,8 @@ def try_values(
     Each row is left out in turn, or with `groups` each fold of whole groups.
     """
     in_order = np.lexsort(np.column_stack([points, targets]).T)  # The same sample in any order.
-    scored = in_order[sample_rows(len(points), max(_FEWEST_SCORED, _SCORED_PAIRS // len(points)))]
     whole = build(points)
+    scored = in_order[sample_rows(len(points), max(_FEWEST_SCORED, _MOST_WORK // whole.cost))]
     fitted, _ = _predict(whole, values, targets, points[scored])
     if groups is None:
         predicted, gains = _predict(whole, values, targets, points[scored], own=scored)

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from support.data import shared
 
 from localfit_ros.learn import (
     DistanceGate,
@@ -14,6 +13,7 @@ from localfit_ros.learn import (
     NeighbourRegressor,
 )
 from localfit_ros.learn.diagnostics import distance_ratio
+from support.data import shared
 
 WIDTH_IN_METRES = (0.001, 1)
 

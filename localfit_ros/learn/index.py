@@ -1,14 +1,20 @@
 """Nearest-neighbour search: FAISS proposes candidates, and float64 arithmetic ranks them."""
 
 import math
+from typing import Any
 
 import faiss
 import numpy as np
 
-from localfit_ros.arrays import Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.compiled import compiled
+from localfit_ros.learn.growing import GrowingArray
+from localfit_ros.learn.ivf import build_ivf
+
+MOST_SCANNED = 50_000  # Points. An approximate index takes over beyond this, if it is allowed.
 
 _SPARE_CANDIDATES = 4
-_BLOCK_NUMBERS = 4_000_000  # Bounds the scratch memory of a large batch.
+_BLOCK_CANDIDATES = 2_000_000  # Bounds the scratch memory of a large batch.
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _FLOAT32_REACH = 1e15  # Squares of anything larger could overflow in FAISS.
 
@@ -16,70 +22,106 @@ _FLOAT32_REACH = 1e15  # Squares of anything larger could overflow in FAISS.
 class NeighbourIndex:
     """A growing set of points, searched by Euclidean distance."""
 
-    def __init__(self, points: Floats) -> None:
-        """Index `points`, of shape (n, d). There may be none yet."""
-        count, self.dimensions = points.shape
-        self._buffer = np.empty((count + count // 4 + 16, self.dimensions))
-        self._count = 0
+    def __init__(self, points: Floats, approximate: bool = False) -> None:
+        """Index `points`, of shape (n, d). There may be none yet.
+
+        With `approximate`, a large set may miss a few neighbours; `recall` is the share found.
+        """
+        self.dimensions = points.shape[1]
+        self._points = GrowingArray(np.asarray(points, dtype=float))
         # Centred points keep more of their digits in float32.
-        self._centre = points.mean(axis=0) if count else np.zeros(self.dimensions)
-        self._faiss = faiss.IndexFlatL2(self.dimensions)
-        self.add(points)
+        self._centre = self.points.mean(axis=0) if len(points) else np.zeros(self.dimensions)
+        centred = _centred(self.points, self._centre)
+        ivf = build_ivf(centred) if approximate and len(points) > MOST_SCANNED else None
+        self.exact = ivf is None
+        self._faiss, self.recall = ivf or (faiss.IndexFlatL2(self.dimensions), 1.0)
+        if self.exact:
+            self._faiss.add(centred)
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._points.rows)
 
-    def __reduce__(self) -> tuple[type["NeighbourIndex"], tuple[Floats]]:
-        return NeighbourIndex, (self.points,)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NeighbourIndex, (self.points, not self.exact)
 
     @property
     def points(self) -> Floats:
         """The indexed points, in the order in which they were added."""
-        return self._buffer[: self._count]
+        return self._points.rows
 
     def add(self, points: Floats) -> None:
         """Append `points`, of shape (m, d). The next search sees them."""
-        total = self._count + len(points)
-        if total > len(self._buffer):
-            self._buffer = np.resize(self._buffer, (2 * total, self.dimensions))
-        self._buffer[self._count : total] = points
-        self._count = total
-        self._faiss.add(self._to_float32(points))
+        self._points.extend(points)
+        self._faiss.add(_centred(self.points[len(self) - len(points) :], self._centre))
 
     def search(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
         """Distances and row numbers of the `k` nearest points to each query, nearest first.
 
         Both have shape (m, min(k, n)). Distances are exact and not squared.
         """
-        k = min(k, self._count)
+        k = min(k, len(self))
         if k == 0 or len(queries) == 0:
             return np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.int64)
-        return self._search(queries, k, k + _SPARE_CANDIDATES)
+        if queries.shape[1] != self.dimensions:
+            raise ValueError(f"Queries have {queries.shape[1]} inputs, not {self.dimensions}.")
+        return self._search(np.ascontiguousarray(queries, dtype=float), k, k + _SPARE_CANDIDATES)
 
     def _search(self, queries: Floats, k: int, candidates: int) -> tuple[Floats, Ints]:
-        candidates = min(candidates, self._count)
-        block = max(1, _BLOCK_NUMBERS // (candidates * self.dimensions))
+        candidates = min(candidates, len(self))
+        block = max(1, _BLOCK_CANDIDATES // candidates)
         if len(queries) > block:
             starts = range(0, len(queries), block)
             parts = [self._search(queries[at : at + block], k, candidates) for at in starts]
             return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
 
-        centred = self._to_float32(queries)
+        centred = _centred(queries, self._centre)
         rough, rows = self._faiss.search(centred, candidates)
-        offsets = self._buffer[rows] - queries[:, None, :]
-        squared = np.einsum("qcd,qcd->qc", offsets, offsets)
-        order = np.argsort(squared, axis=1, kind="stable")[:, :k]
-        squared, rows = np.take_along_axis(squared, order, 1), np.take_along_axis(rows, order, 1)
-        distances = np.sqrt(squared)
-
-        if candidates < self._count:
-            # Where float32 rounding could have hidden a nearer point, look again with more.
-            size = np.einsum("qd,qd->q", centred, centred) + squared[:, -1]
-            rounding = 8 * math.sqrt(self.dimensions) * _FLOAT32_EPSILON * size
-            unsure = np.maximum(rough[:, -1] - rounding, 0) < squared[:, -1]
-            if unsure.any():
-                distances[unsure], rows[unsure] = self._search(queries[unsure], k, 8 * candidates)
+        if not self.exact and rows[:, k - 1].min() < 0:  # The cells probed held too few points.
+            everywhere = faiss.SearchParametersIVF(nprobe=self._faiss.nlist)
+            rough, rows = self._faiss.search(centred, candidates, params=everywhere)
+        distances, rows, unsure, any_unsure = _rank(self.points, queries, centred, rough, rows, k)
+        if any_unsure and candidates < len(self):
+            distances[unsure], rows[unsure] = self._search(queries[unsure], k, 8 * candidates)
         return distances, rows
 
-    def _to_float32(self, points: Floats) -> Floats:
-        return np.clip(points - self._centre, -_FLOAT32_REACH, _FLOAT32_REACH).astype(np.float32)
+
+@compiled
+def _centred(points: Floats, centre: Floats) -> Floats:
+    centred = np.empty(points.shape, dtype=np.float32)
+    for row in range(len(points)):
+        for column in range(len(centre)):
+            offset = points[row, column] - centre[column]
+            centred[row, column] = min(max(offset, -_FLOAT32_REACH), _FLOAT32_REACH)
+    return centred
+
+
+@compiled
+def _rank(
+    points: Floats, queries: Floats, centred: Floats, rough: Floats, candidates: Ints, k: int
+) -> tuple[Floats, Ints, Flags, bool]:
+    """The best `k` candidates, and where float32 rounding could have hidden a nearer point."""
+    count, dimensions = queries.shape
+    distances, rows = np.full((count, k), np.inf), np.zeros((count, k), dtype=np.int64)
+    unsure = np.zeros(count, dtype=np.bool_)
+    for query in range(count):
+        for found, row in enumerate(candidates[query]):
+            if row < 0:
+                break
+            squared = 0.0
+            for column in range(dimensions):
+                squared += (points[row, column] - queries[query, column]) ** 2
+            # An insertion sort, because FAISS's order is nearly right already.
+            place, distance = min(found, k), math.sqrt(squared)
+            while place > 0 and distances[query, place - 1] > distance:
+                if place < k:
+                    distances[query, place] = distances[query, place - 1]
+                    rows[query, place] = rows[query, place - 1]
+                place -= 1
+            if place < k:
+                distances[query, place], rows[query, place] = distance, row
+        size = farthest = distances[query, k - 1] ** 2
+        for value in centred[query]:
+            size += value * value
+        rounding = 8 * math.sqrt(dimensions) * _FLOAT32_EPSILON * size
+        unsure[query] = max(rough[query, -1] - rounding, 0.0) < farthest
+    return distances, rows, unsure, bool(unsure.any())

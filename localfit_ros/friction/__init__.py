@@ -1,0 +1,1 @@
+"""Friction correction: the torque that a rigid-body model leaves out."""

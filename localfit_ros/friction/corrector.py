@@ -1,0 +1,216 @@
+"""The control step: joint states in, a safe correction out. It reads no clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.compiled import compiled
+from localfit_ros.errors import InputError
+from localfit_ros.friction import curves, limits
+from localfit_ros.friction.acceleration import track
+from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
+from localfit_ros.friction.limits import REFERENCE_DEAD_BAND, State, motion_share
+from localfit_ros.friction.model import FrictionModel
+from localfit_ros.joints import LatestJoints, StampClock, Values
+from localfit_ros.named import listed
+
+_FASTEST, _FARTHEST = 1e3, 1e9  # rad/s and rad. Anything beyond is a fault, and not a motion.
+_TEMPERATURE_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A list is one number for all joints or one for each. An empty one means the model's own."""
+
+    timeout: float = 0.1
+    ramp_time: float = 0.5
+    gains: Sequence[float] = (1.0,)
+    max_torque: Sequence[float] = ()
+    max_rate: Sequence[float] = ()
+    dead_band: Sequence[float] = ()
+    gate_scales_correction: bool = False
+
+
+class Corrector:
+    """Call `step` for each joint state, and then read `output`, `trust` and `states`."""
+
+    def __init__(self, model: FrictionModel, settings: Settings = Settings()) -> None:  # noqa: B008
+        count = len(model.joints)
+        self.model = model
+        self.enabled = True
+        self.output, self.trust = np.zeros(count), np.zeros(count)
+        self.states = np.full(count, State.STALE, dtype=np.uint8)
+        self.signals = np.full((len(curves.SIGNALS), count), np.nan)
+        self.clock = StampClock(settings.timeout, model.period)
+        self.configure(settings)
+
+        self._body = model.rigid_body()
+        self._measured = LatestJoints(model.joints, 3)
+        self._reference = LatestJoints(model.joints, 3)
+        self._temperature = LatestJoints(model.joints, 1)
+        self._gate_trust, self._gate_seen = 0.0, -np.inf
+        self._filter = np.full((2, count), np.nan)
+        self._torque, self._share, self._level = np.zeros((3, count))
+        self._corrected = model.curves.formula.any(axis=1)
+        self._compute(0.0)  # Compiles now, so that the first real step is as quick as the rest.
+
+    def configure(self, settings: Settings) -> None:
+        """Change the settings, or raise and keep the old ones."""
+        model, rows = self.model, []
+        defaults = np.ones(len(model.joints)), model.max_torque, model.max_rate, model.dead_band
+        names = "gains", "max_torque", "max_rate", "dead_band"
+        for name, default in zip(names, defaults, strict=True):
+            given = getattr(settings, name)
+            if len(given) not in (0, 1, len(default)):
+                raise InputError(
+                    f"{name} has {len(given)} numbers: give one, or one for each of "
+                    f"{listed(model.joints)}."
+                )
+            rows.append(np.broadcast_to(given, default.shape) if len(given) else default)
+        self.settings, self.bounds = settings, np.array(rows, dtype=float)
+
+    def take_over(self, old: "Corrector") -> None:
+        """Carry on from another corrector's output, so that a new model makes no jump."""
+        self.enabled = old.enabled
+        for joint, name in enumerate(self.model.joints):
+            if name in old.model.joints and old.model.source.unit == self.model.source.unit:
+                self.output[joint] = old.output[old.model.joints.index(name)]
+                self._level[joint] = old._level[old.model.joints.index(name)]
+
+    def follow(
+        self, names: Sequence[str], position: Values, velocity: Values, model_torque: Values = ()
+    ) -> None:
+        """Take in the controller's reference, which is used until it is `timeout` old."""
+        self._reference.update(self.clock.now, names, position, velocity, model_torque)
+
+    def set_temperature(self, names: Sequence[str], values: Values) -> None:
+        """Take in joint temperatures, in the unit of the training logs."""
+        self._temperature.update(self.clock.now, names, values)
+
+    def set_gate(self, trust: float) -> None:
+        """Take in the distance gate's trust. It counts as zero once it is `timeout` old."""
+        self._gate_trust, self._gate_seen = (trust if 0 <= trust <= 1 else 0.0), self.clock.now
+
+    def step(
+        self,
+        stamp: float,
+        names: Sequence[str],
+        position: Values,
+        velocity: Values,
+        effort: Values = (),
+    ) -> bool:
+        """Answer one joint state. False if it is about other joints, and so changed nothing."""
+        if not self._measured.concerns(names):
+            return False
+        self.clock.advance(stamp)
+        if self.clock.jumped:
+            self._filter[0] = np.nan
+        self._measured.update(self.clock.now, names, position, velocity, effort)
+        self._compute(self.clock.step)
+        return True
+
+    def expire(self, elapsed: float) -> None:
+        """Ramp towards zero: the input has been silent for another `elapsed` seconds."""
+        self._measured.seen[:] = self._reference.seen[:] = self._gate_seen = -np.inf
+        self._level[:] = self.trust[:] = 0.0
+        self.states[:] = State.STALE
+        self._limit(elapsed)
+
+    def pose(self) -> Floats:
+        """The joints' measured positions, with NaN for any that has gone silent."""
+        fresh = self._measured.seen >= self.clock.now - self.settings.timeout
+        return np.where(fresh, self._measured.values[0], np.nan)
+
+    def _compute(self, step: float) -> None:
+        now, signals = self.clock.now, self.signals
+        _gather(
+            self._measured.values,
+            self._measured.seen,
+            self._reference.values,
+            self._reference.seen,
+            now - self.settings.timeout,
+            self.bounds[limits.DEAD_BAND],
+            self._corrected,
+            self._body is not None,
+            signals,
+            self._share,
+            self.states,
+        )
+        track(self._filter, signals[VELOCITY], step)
+        signals[ACCELERATION] = self._filter[1]
+        warm = self._temperature.seen > now - _TEMPERATURE_TIMEOUT
+        signals[TEMPERATURE] = np.where(warm, self._temperature.values[0], np.nan)
+        fitted = self.model.curves
+        if self._body is not None:
+            signals[LOAD] = self._body.torque(
+                signals[POSITION], signals[VELOCITY], signals[ACCELERATION]
+            )
+        elif np.isnan(signals[LOAD]).all():
+            fitted = self.model.curves_without_load
+        arrays = fitted.formula, fitted.bounds, fitted.partners, fitted.tables
+        curves.evaluate(*arrays, signals, self._torque, self.trust)
+        self._limit(step)
+
+    def _limit(self, step: float) -> None:
+        settings, gate = self.settings, 1.0
+        if settings.gate_scales_correction:
+            gate = self._gate_trust * (self.clock.now - self._gate_seen <= settings.timeout)
+        limits.limit(
+            self._torque,
+            self._share,
+            self.bounds,
+            float(gate),
+            self.enabled,
+            float(step),
+            float(settings.ramp_time),
+            self._level,
+            self.output,
+            self.states,
+        )
+
+
+@compiled
+def _gather(
+    measured: Floats,
+    measured_at: Floats,
+    reference: Floats,
+    reference_at: Floats,
+    oldest: float,
+    dead_band: Floats,
+    corrected: Flags,
+    needs_pose: bool,
+    signals: Floats,
+    share: Floats,
+    states: Ints,
+) -> None:
+    """Take each joint's motion from the reference if it is fresh, and otherwise as measured."""
+    pose_fault = State.ACTIVE
+    for joint in range(len(states)):
+        position, velocity, load = measured[0, joint], measured[1, joint], np.nan
+        band = dead_band[joint]
+        if reference_at[joint] >= oldest and abs(reference[1, joint]) < _FASTEST:
+            velocity, load, band = reference[1, joint], reference[2, joint], REFERENCE_DEAD_BAND
+            if abs(reference[0, joint]) < _FARTHEST:
+                position = reference[0, joint]
+
+        state = State.ACTIVE
+        if measured_at[joint] < oldest:
+            state = pose_fault = State.STALE
+        elif not abs(position) < _FARTHEST:
+            state = pose_fault = State.INVALID
+        elif not abs(velocity) < _FASTEST:
+            state = State.INVALID
+        if state != State.ACTIVE:
+            position, velocity = position if abs(position) < _FARTHEST else 0.0, 0.0
+        signals[POSITION, joint], signals[VELOCITY, joint] = position, velocity
+        signals[LOAD, joint] = load
+        share[joint] = motion_share(velocity, band)
+        states[joint] = state
+
+    for joint in range(len(states)):
+        if needs_pose and pose_fault != State.ACTIVE:
+            states[joint] = pose_fault  # One unknown position spoils every joint's load.
+        elif not corrected[joint]:
+            states[joint] = State.UNCORRECTED

@@ -1,0 +1,151 @@
+"""Fit a friction model to raw logs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import PurePath
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+from localfit_ros.friction.checks import check_effort_scale, obstacle
+from localfit_ros.friction.curves import NO_PARTNER, SIGNALS, VELOCITY
+from localfit_ros.friction.joint_fit import COULOMB_VISCOUS, FORMULA, Recipe, fit_curves
+from localfit_ros.friction.model import FrictionModel, JointSummary, TorqueSource
+from localfit_ros.friction.motion import MOVING
+from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.friction.samples import Samples, collect
+from localfit_ros.friction.selection import choose_recipe, hold_out_groups
+from localfit_ros.logs import JointLog
+from localfit_ros.named import listed
+from localfit_ros.urdf import moving_joints
+
+Progress = Callable[[Sequence[int]], Iterable[int]]
+
+_HEADROOM = 1.5  # The clamp, over the largest correction on the training rows.
+_SHARE_OF_MOTOR = 0.5  # The clamp at most, over the URDF's effort limit.
+_RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
+_NOISE_MARGIN = 4.0  # The dead band, in standard deviations of velocity noise.
+_LEAST_DEAD_BAND = 0.005
+_PLOTTED_ROWS = 4000
+
+
+def fit_friction(
+    logs: Sequence[JointLog], source: TorqueSource, progress: Progress = iter
+) -> FrictionModel:
+    """Fit every joint of the first log that can be fitted, and say why for those that cannot."""
+    joints, notes = _choose_joints(logs[0].joints, source)
+    logs = [log.select(joints) for log in logs]
+    body = None if source.urdf is None else RigidBody(source.urdf, joints)
+    samples, noise, period, log_notes = collect(logs, source, body)
+    obstacles = [obstacle(logs, samples, joint) for joint in range(len(joints))]
+    fitted = [joint for joint, reason in enumerate(obstacles) if reason is None]
+    if not fitted:
+        reasons = "; ".join(f"{name}: {why}" for name, why in zip(joints, obstacles, strict=True))
+        raise InputError(f"No joint can be fitted ({reasons}). Record each joint moving both ways.")
+    if not source.effort_is_residual:
+        check_effort_scale(samples, joints, fitted)
+
+    # A node with no URDF knows the load only while a reference tells it.
+    blind = samples.without_load() if body is None and not source.effort_is_residual else None
+    recipes: list[Recipe | None] = [None] * len(joints)
+    blind_recipes = list(recipes)
+    summaries = [JointSummary("none", f"not corrected: {reason}") for reason in obstacles]
+    for joint in progress(fitted):
+        recipes[joint] = choose_recipe(samples, joint)
+        summaries[joint] = _summarise(recipes[joint], joints, _held_out_rms(samples, joint))
+        if blind is not None:
+            blind_recipes[joint] = choose_recipe(blind, joint)
+
+    curves = fit_curves(samples, recipes)
+    baselines = [None if reason else Recipe(COULOMB_VISCOUS) for reason in obstacles]
+    max_torque = _clamp(curves.predict(samples.signals)[0], joints, source)
+    plotted = samples.rows(slice(None, None, 1 + len(samples.run) // _PLOTTED_ROWS))
+    return FrictionModel(
+        joints=joints,
+        source=source,
+        curves=curves,
+        curves_without_load=curves if blind is None else fit_curves(blind, blind_recipes),
+        baseline=fit_curves(samples, baselines),
+        max_torque=max_torque,
+        max_rate=max_torque / _RISE_TIME,
+        dead_band=np.maximum(_NOISE_MARGIN * noise, _LEAST_DEAD_BAND),
+        period=period,
+        summaries=tuple(summaries),
+        logs=tuple(PurePath(log.source).name for log in logs),
+        held_out="the last run" if len(set(samples.run)) >= 3 else "the last fifth of the motion",
+        notes=(*notes, *log_notes),
+        sample_signals=plotted.signals,
+        sample_residual=plotted.residual,
+    )
+
+
+def _choose_joints(
+    logged: tuple[str, ...], source: TorqueSource
+) -> tuple[tuple[str, ...], list[str]]:
+    """The logged joints that the URDF knows, and notes on the rest."""
+    joints, notes = logged, []
+    if source.urdf is not None:
+        if source.effort_is_residual:
+            raise InputError("Give --urdf or --effort-is-residual, not both.")
+        known = moving_joints(source.urdf)
+        joints = tuple(joint for joint in logged if joint in known)
+        if not joints:
+            raise InputError(f"The log has {listed(logged)}, but the URDF has {listed(known)}.")
+        if strangers := [joint for joint in logged if joint not in known]:
+            notes.append(f"Not in the URDF, so left out: {listed(strangers)}.")
+        if still := [joint for joint in known if joint not in logged]:
+            notes.append(f"Not in the log, so taken to be at zero: {listed(still, most=4)}.")
+    constants = np.array(source.torque_constants)
+    if len(constants) not in (1, len(joints)) or not (np.isfinite(constants) & (constants != 0)).all():
+        raise InputError(
+            f"--torque-constants needs one number, not zero, for each of {listed(joints)}, "
+            f"but it is {source.torque_constants}."
+        )
+    return joints, notes
+
+
+def _held_out_rms(samples: Samples, joint: int) -> dict[str, float]:
+    """Choose and fit again without the joint's last group of rows, and score on that group."""
+    rows = np.flatnonzero(np.isfinite(samples.residual[:, joint]))
+    groups = hold_out_groups(samples.run[rows])
+    train, test = samples.rows(rows[groups < groups.max()]), samples.rows(rows[groups == groups.max()])
+    scored = abs(test.signals[:, VELOCITY, joint]) > MOVING
+    if not scored.any():
+        return {}
+    rivals = {
+        "no correction": None,
+        "Coulomb + viscous": Recipe(COULOMB_VISCOUS),
+        "formula": Recipe(FORMULA),
+        "model": choose_recipe(train, joint),
+    }
+    scores = {}
+    for name, recipe in rivals.items():
+        recipes = [recipe if other == joint else None for other in range(samples.residual.shape[1])]
+        error = test.residual - fit_curves(train, recipes).predict(test.signals)[0]
+        scores[name] = float(np.sqrt(np.mean(error[scored, joint] ** 2)))
+    return scores
+
+
+def _summarise(recipe: Recipe | None, joints: Sequence[str], rms: dict[str, float]) -> JointSummary:
+    if recipe is None:
+        return JointSummary("none", "not corrected: nothing beats no correction", held_out_rms=rms)
+    description = "formula" if recipe.terms == FORMULA else "Coulomb + viscous"
+    if recipe.stages:
+        partners = [
+            f"{joints[stage.joint]} speed" if stage.signal == VELOCITY else SIGNALS[stage.signal]
+            for stage in recipe.stages
+            if stage.signal != NO_PARTNER
+        ]
+        description += f" + local fit in {', '.join(['speed', *partners])}"
+    else:
+        description += " alone: no local fit beats it"
+    method = "local" if recipe.stages else "formula"
+    return JointSummary(method, description, recipe.terms, [list(s) for s in recipe.stages], rms)
+
+
+def _clamp(corrections: Floats, joints: Sequence[str], source: TorqueSource) -> Floats:
+    limit = _HEADROOM * abs(corrections).max(axis=0)
+    if source.urdf is None:
+        return np.asarray(limit)
+    described = moving_joints(source.urdf)
+    return np.minimum(limit, [_SHARE_OF_MOTOR * described[joint].effort for joint in joints])

@@ -1,0 +1,115 @@
+"""A fitted friction model, and its file."""
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from localfit_ros import modelfile
+from localfit_ros.arrays import Floats
+from localfit_ros.friction.curves import Curves
+
+if TYPE_CHECKING:
+    from localfit_ros.friction.rigid_body import RigidBody
+
+KIND = "friction"
+
+_CURVES = ("curves", "curves_without_load", "baseline")
+_LIMITS = ("max_torque", "max_rate", "dead_band")
+
+
+@dataclass(frozen=True)
+class TorqueSource:
+    """How a log's effort becomes residual torque."""
+
+    urdf: str | None = None  # Without one, model torque comes from the log's model_effort.
+    effort_is_residual: bool = False
+    torque_constants: list[float] = field(default_factory=lambda: [1.0])
+    unit: str = "N m"
+
+
+@dataclass(frozen=True)
+class JointSummary:
+    """What was chosen for one joint, and how it did on rows that the choice never saw."""
+
+    method: str  # "local", "formula" or "none".
+    description: str
+    terms: int = 0
+    stages: list[list[float]] = field(default_factory=list)
+    held_out_rms: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FrictionModel:
+    """All that the node, the commands and the report need. Per-joint arrays have shape (J,)."""
+
+    joints: tuple[str, ...]
+    source: TorqueSource
+    curves: Curves
+    curves_without_load: Curves  # For a state whose model torque is not known.
+    baseline: Curves  # Coulomb plus viscous, to compare with.
+    max_torque: Floats
+    max_rate: Floats  # Per second.
+    dead_band: Floats  # The measured speed below which a joint counts as at rest.
+    period: float  # Of the logs, in seconds.
+    summaries: tuple[JointSummary, ...]
+    logs: tuple[str, ...]
+    held_out: str  # What the scores were measured on.
+    notes: tuple[str, ...]
+    sample_signals: Floats  # Some training rows, for plots.
+    sample_residual: Floats
+
+    def rigid_body(self) -> "RigidBody | None":
+        """Inverse dynamics from the model's URDF, if it has one."""
+        if self.source.urdf is None:
+            return None
+        from localfit_ros.friction.rigid_body import RigidBody  # Slow to import.
+
+        return RigidBody(self.source.urdf, self.joints)
+
+    def formula_alone(self) -> "FrictionModel":
+        """The same model without its local part."""
+        without_load = self.curves_without_load.formula_alone()
+        return replace(self, curves=self.curves.formula_alone(), curves_without_load=without_load)
+
+    def coulomb_viscous(self) -> "FrictionModel":
+        """The usual baseline, fitted on the same rows."""
+        return replace(self, curves=self.baseline, curves_without_load=self.baseline)
+
+    def save(self, path: Path) -> None:
+        """Write the model as one file."""
+        header: dict[str, Any] = {}
+        arrays = {}
+        for name, value in asdict(self).items():
+            if name in _CURVES:
+                arrays.update({f"{name}.{part}": array for part, array in value.items()})
+            elif isinstance(value, np.ndarray):
+                arrays[name] = value
+            else:
+                header[name] = value
+        modelfile.save(path, KIND, header, arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "FrictionModel":
+        """Read a model, and refuse one that could not be run safely."""
+        with modelfile.opened(path, KIND) as (header, arrays):
+            joints = tuple(header["joints"])
+            parts: dict[str, Any] = {name: arrays[name] for name in arrays if "." not in name}
+            for name in _CURVES:
+                parts[name] = Curves(*(arrays[f"{name}.{part}"] for part in Curves.__match_args__))
+                parts[name].check(len(joints))
+            for name in _LIMITS:
+                usable = np.isfinite(parts[name]) & (parts[name] >= 0)
+                if usable.shape != (len(joints),) or not usable.all():
+                    raise ValueError(f"{name} is not one limit for each joint")
+            return cls(
+                joints=joints,
+                source=TorqueSource(**header["source"]),
+                period=float(header["period"]),
+                summaries=tuple(JointSummary(**summary) for summary in header["summaries"]),
+                logs=tuple(header["logs"]),
+                held_out=header["held_out"],
+                notes=tuple(header["notes"]),
+                **parts,
+            )

@@ -1,0 +1,1 @@
+"""The distance gate: has the arm been near here before?"""

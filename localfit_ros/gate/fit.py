@@ -1,0 +1,101 @@
+"""Fit a gate to joint logs, or to columns of tables."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+from localfit_ros.gate.model import Gate
+from localfit_ros.gate.path import trace
+from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, VECTOR, Space
+from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.learn.rotations import POSE_COLUMNS
+from localfit_ros.logs import JointLog, Table
+from localfit_ros.named import listed
+
+FAMILIAR_SHARE = 0.99
+
+_SPEED_SCALE = 2.0  # rad/s that count as much as one radian.
+_TURN_SCALE = 5.0  # Radians that count as much as one metre: the swing of a 0.2 m tool.
+_TIME_COLUMNS = ("time", "__time", "timestamp")
+_FEWEST_ROWS = 3
+_MOST_QUERIES = 5000
+
+
+def joint_values(space: Space, log: JointLog) -> Floats:
+    """A joint gate's inputs for every row of `log`. Garbage rows are NaN."""
+    log = log.select(space.joints)
+    values = np.hstack([log.position, log.velocity])[:, : len(space.names)]
+    return np.where(log.valid[:, None], values, np.nan)
+
+
+def fit_joint_gate(
+    logs: Sequence[JointLog], *, continuous: Sequence[str] = (), speeds: bool = False
+) -> Gate:
+    """A gate on the first log's joints. They share one scale, so that its limit is in radians."""
+    joints = list(logs[0].joints)
+    if unknown := [name for name in continuous if name not in joints]:
+        raise InputError(f"The log has no joint {listed(unknown)}; it has {listed(joints)}.")
+    names = joints + [joint + SPEED_SUFFIX for joint in joints if speeds]
+    scales = [1.0 if name in joints else _SPEED_SCALE for name in names]
+    space = Space(JOINTS, names, scales, list(continuous), "rad")
+    paths = []
+    for log in logs:
+        values = joint_values(space, log)
+        _refuse_empty(space, values, log.source)
+        paths += [values[rows] for rows in log.stretches()]
+    notes = [f"{log.source}: {note}" for log in logs for note in log.notes]
+    return _calibrate(space, paths, True, [log.source for log in logs], notes)
+
+
+def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
+    """A gate on any columns. x, y, z, qx, qy, qz and qw together are a Cartesian pose.
+
+    A table with a time column is one motion. Without one, its rows are independent.
+    """
+    names = tables[0].match(patterns)
+    is_pose = sorted(name.lower() for name in names) == sorted(POSE_COLUMNS)
+    names = list(POSE_COLUMNS) if is_pose else names
+    parts = [table.numbers(names) for table in tables]
+    if is_pose:
+        space = Space(POSE, names, [1.0] * 3 + [_TURN_SCALE] * 4, [], "m")
+    else:
+        space = Space(VECTOR, names, [1.0] * len(names), [], "standard deviations")
+    notes = []
+    for table, values in zip(tables, parts, strict=True):
+        _refuse_empty(space, values, table.source)
+        if skipped := int((space.unusable(values) >= 0).sum()):
+            notes.append(f"{table.source}: skipped {skipped} rows with an empty or unusable cell.")
+    if not is_pose:
+        rows = np.vstack([values[space.unusable(values) < 0] for values in parts])
+        # The floor keeps a column that has been constant so far from dividing by zero.
+        spreads = np.maximum(rows.std(axis=0), 1e-6 * abs(rows).max(axis=0) + 1e-12)
+        space = Space(VECTOR, names, spreads.tolist(), [], space.unit)
+    timed = all(any(table.has(name) for name in _TIME_COLUMNS) for table in tables)
+    return _calibrate(space, parts, timed, [table.source for table in tables], notes)
+
+
+def _refuse_empty(space: Space, values: Floats, source: str) -> None:
+    faults = space.unusable(values)
+    if (faults < 0).sum() < _FEWEST_ROWS:
+        bad = listed(sorted({space.names[fault] for fault in faults if fault >= 0}))
+        cause = f" ({bad} is missing or not a number)" if (faults >= 0).any() else ""
+        raise InputError(f"{source} has fewer than {_FEWEST_ROWS} usable rows{cause}.")
+
+
+def _calibrate(
+    space: Space, parts: Sequence[Floats], timed: bool, sources: list[str], notes: list[str]
+) -> Gate:
+    usable = [values[space.unusable(values) < 0] for values in parts]
+    paths = [space.points(values) for values in usable if len(values)]
+    if timed:
+        points, held_out = trace(paths)
+        known = NeighbourIndex(points)
+    else:
+        known = NeighbourIndex(np.unique(np.vstack(paths), axis=0))
+        asked = known.points[:: 1 + len(known) // _MOST_QUERIES]
+        held_out = known.search(asked, 2)[0][:, -1]
+    limit = max(float(np.quantile(held_out, FAMILIAR_SHARE)), 1e-9)
+    return Gate(space, known, limit, held_out, [PurePath(name).name for name in sources], notes)

@@ -1,0 +1,78 @@
+"""A fitted gate, and its file."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros import modelfile
+from localfit_ros.arrays import Floats
+from localfit_ros.gate.space import Space
+from localfit_ros.learn.index import NeighbourIndex
+
+KIND = "gate"
+
+_NO_TRUST = 1.5  # Times the limit.
+
+
+class Verdict(NamedTuple):
+    """How far one input is from known ground."""
+
+    distance: float
+    familiar: bool
+    trust: float
+    blame: str
+
+
+@dataclass
+class Gate:
+    """Known points, and how far from them is still familiar."""
+
+    space: Space
+    known: NeighbourIndex
+    limit: float
+    held_out: Floats  # The distances that the limit was calibrated on.
+    logs: list[str]
+    notes: list[str]
+
+    def check(self, values: Floats) -> list[Verdict]:
+        """A verdict on each row of (n, inputs) values. Unusable ones are infinitely far."""
+        faults = self.space.unusable(values)
+        points = self.space.points(values[faults < 0])
+        distances, rows = self.known.search(points, 1)
+        found = zip(distances[:, 0].tolist(), points - self.known.points[rows[:, 0]], strict=True)
+        verdicts = []
+        for fault in faults.tolist():
+            if fault >= 0:
+                verdicts.append(Verdict(np.inf, False, 0.0, self.space.names[fault]))
+                continue
+            distance, offset = next(found)
+            trust = min(max((_NO_TRUST - distance / self.limit) / (_NO_TRUST - 1), 0.0), 1.0)
+            verdicts.append(
+                Verdict(distance, distance <= self.limit, trust, self.space.blame(offset))
+            )
+        return verdicts
+
+    def save(self, path: Path) -> None:
+        """Write the gate as one file."""
+        header = {
+            "space": asdict(self.space),
+            "limit": self.limit,
+            "logs": self.logs,
+            "notes": self.notes,
+        }
+        modelfile.save(path, KIND, header, {"known": self.known.points, "held_out": self.held_out})
+
+    @classmethod
+    def load(cls, path: Path) -> "Gate":
+        """Read a gate."""
+        with modelfile.opened(path, KIND) as (header, arrays):
+            space, known, limit = Space(**header["space"]), arrays["known"], header["limit"]
+            width = space.points(np.ones((1, len(space.names)))).shape[1]
+            if not (len(known) and known.shape[1:] == (width,) and np.isfinite(known).all()):
+                raise ValueError("the known points do not match the inputs")
+            if not 0 < limit < np.inf:
+                raise ValueError("the limit is not a distance")
+            logs, notes = header["logs"], header["notes"]
+            return cls(space, NeighbourIndex(known), limit, arrays["held_out"], logs, notes)

@@ -1,0 +1,64 @@
+"""The gate's inputs, as points in a space where distance is Euclidean."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from localfit_ros.arrays import Floats, Ints
+from localfit_ros.learn.rotations import ROTATION_SIZE, rotation_points
+from localfit_ros.named import LARGEST_VALUE, largest_share
+
+JOINTS, POSE, VECTOR = "joints", "pose", "vector"
+SPEED_SUFFIX = "/velocity"
+
+
+@dataclass(frozen=True)
+class Space:
+    """Named inputs, and what one unit of distance is in each of them."""
+
+    kind: str  # JOINTS, POSE or VECTOR.
+    names: list[str]  # For joints with speeds: the positions, and then `<joint>/velocity`.
+    scales: list[float]
+    continuous: list[str]  # Angles that wrap.
+    unit: str
+
+    @cached_property
+    def joints(self) -> list[str]:
+        """The joints of a gate on joint states."""
+        return [name for name in self.names if not name.endswith(SPEED_SUFFIX)]
+
+    @cached_property
+    def _wrapped(self) -> Ints:
+        return np.array([self.names.index(name) for name in self.continuous], dtype=np.intp)
+
+    @cached_property
+    def _owners(self) -> list[str]:
+        """The input that each coordinate of a point comes from."""
+        if self.kind == POSE:
+            return [*self.names[:3], *["orientation"] * ROTATION_SIZE]
+        return [*self.names, *self.continuous]
+
+    def unusable(self, values: Floats) -> Ints:
+        """For each row of (n, inputs) values, the first input that is unusable, or -1."""
+        bad = ~(abs(values) <= LARGEST_VALUE)
+        if self.kind == POSE:
+            bad[:, 3] |= ~(abs(np.linalg.norm(np.where(bad, 0, values)[:, 3:], axis=1) - 1) <= 0.1)
+        return np.where(bad.any(axis=1), bad.argmax(axis=1), -1)
+
+    def points(self, values: Floats) -> Floats:
+        """Points for rows of usable values."""
+        if self.kind == POSE:
+            turns = rotation_points(values[:, 3:])
+            return np.hstack([values[:, :3] / self.scales[:3], turns / self.scales[3]])
+        points = values / self.scales
+        if not self.continuous:
+            return points
+        # An angle that wraps lies on a circle, where the chord is nearly the arc.
+        angles = values[:, self._wrapped]
+        points[:, self._wrapped] = np.cos(angles)
+        return np.hstack([points, np.sin(angles)])
+
+    def blame(self, offset: Floats) -> str:
+        """The input that adds most to the length of `offset`, a difference between points."""
+        return largest_share(self._owners, offset)

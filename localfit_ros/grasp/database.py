@@ -1,0 +1,114 @@
+"""The SQLite file behind a store: opening it safely, and explaining its failures."""
+
+import sqlite3
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from localfit_ros.errors import FileError, LocalfitError
+from localfit_ros.grasp.schema import Schema
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"LFGS", "big")
+
+_PATIENCE = 10.0  # Seconds to wait for another writer.
+_TABLES = (
+    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE forgotten (id BLOB PRIMARY KEY) WITHOUT ROWID",
+    """CREATE TABLE grasps (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id BLOB NOT NULL UNIQUE,
+        time REAL NOT NULL,
+        object TEXT NOT NULL,
+        held INTEGER NOT NULL,
+        object_features BLOB NOT NULL,
+        grasp_features BLOB NOT NULL,
+        geometry BLOB NOT NULL
+    )""",
+)
+_ADVICE = {
+    "full": "the disk is full; free some space and try again",
+    "readonly": "it is read-only, or was moved; check its permissions and its folder's",
+    "locked": "another program is holding it; try again",
+    "unable to open": "it cannot be opened; check its permissions and its folder's",
+    "I/O": "the disk failed or is full",
+    "": "it is damaged, or is not a grasp store; restore it from a copy",
+}
+
+
+def is_store(path: Path) -> bool:
+    """Whether `path` begins as an SQLite file does."""
+    try:
+        with path.open("rb") as stream:
+            return stream.read(16) == b"SQLite format 3\0"
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors, and those of decoding damaged rows, into advice."""
+    try:
+        yield
+    except LocalfitError:
+        raise
+    except OSError as error:
+        raise FileError(f"Cannot use the grasp store {path}: {error.strerror}.") from error
+    except (sqlite3.Error, ValueError, TypeError, KeyError) as error:
+        advice = next(text for clue, text in _ADVICE.items() if clue in str(error))
+        raise FileError(f"Cannot use the grasp store {path}: {advice} ({error}).") from error
+
+
+@contextmanager
+def writing(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
+    """All of the block's changes are on disk when it ends, or none of them."""
+    with explained(path), connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def connect(path: Path, new: Schema | None) -> sqlite3.Connection:
+    """Open a store. If there is none, create one with the schema `new`, or refuse."""
+    with explained(path):
+        if new is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        elif not path.exists():
+            raise FileError(f"There is no grasp store at {path}; `localfit grasps init` makes one.")
+        connection = sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)
+        try:
+            # A rollback journal keeps the store one file, which a plain copy backs up.
+            connection.execute("PRAGMA synchronous = EXTRA")
+            if new is not None and _pragma(connection, "page_count") == 0:
+                _create(connection, path, new)
+            _check_format(connection, path)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
+    with writing(connection, path):
+        if _pragma(connection, "application_id"):
+            return  # Another process got here first.
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        for statement in _TABLES:
+            connection.execute(statement)
+        entries = {"schema": schema.to_json(), "uuid": str(uuid.uuid4())}
+        connection.executemany("INSERT INTO meta VALUES (?, ?)", entries.items())
+
+
+def _check_format(connection: sqlite3.Connection, path: Path) -> None:
+    if _pragma(connection, "application_id") != APPLICATION_ID:
+        raise FileError(f"{path} is not a grasp store.")
+    if (version := _pragma(connection, "user_version")) > FORMAT_VERSION:
+        raise FileError(
+            f"{path} has format {version}, and this localfit_ros reads up to {FORMAT_VERSION}: "
+            "upgrade to open it."
+        )
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])

@@ -1,0 +1,146 @@
+"""Grasp memory as a planner sees it: recall, predict, record and forget."""
+
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.experience import Experience, HoldPrediction
+from localfit_ros.grasp.outcomes import Outcomes, id_bytes
+from localfit_ros.grasp.recall import Recollection, Wish, recall
+from localfit_ros.grasp.schema import Grasp, Schema
+from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.tuning import Tuning
+
+_REGROWTH = 1.1  # Scale and limits are measured again when the store has grown by this factor.
+_QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
+
+
+class GraspMemory:
+    """A store, and an index of it that is kept up to date. Use it from one thread."""
+
+    def __init__(self, path: Path, new: Schema | None = None, *, claim: bool = False) -> None:
+        """Open the store, or create it with the schema `new`. A node must `claim` it."""
+        self._claim = claim
+        self._worker = ThreadPoolExecutor(1, "grasp-index")
+        self._rebuild: Future[tuple[Experience, int]] | None = None
+        self.store = self._open(path, new)
+
+    def __enter__(self) -> "GraspMemory":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the store."""
+        self._worker.shutdown()
+        self.store.close()
+
+    def recall(self, object_features: Mapping[str, float], wish: Wish | None = None) -> Recollection:
+        """The grasps that held on the most similar object, best first."""
+        return recall(self.experience, object_features, wish or Wish())
+
+    def predict_hold(
+        self, object_features: Mapping[str, float], candidates: Sequence[Grasp]
+    ) -> list[HoldPrediction]:
+        """The vote on each candidate grasp of one object."""
+        return self.experience.predict(self.experience.schema.values(object_features, candidates))
+
+    def record(
+        self,
+        object_features: Mapping[str, float],
+        grasp: Grasp,
+        held: bool,
+        *,
+        label: str = "",
+        stamp: float | None = None,
+        request_key: str = "",
+    ) -> tuple[str, bool]:
+        """Put an outcome on disk. Returns its id, and whether this key had been stored before."""
+        self.refresh()
+        schema = self.experience.schema
+        values = schema.values(object_features, [grasp])
+        one = self.store.id_for(request_key) if request_key else uuid.uuid4().bytes
+        when = time.time() if stamp is None else stamp
+        duplicate = not self.store.add(Outcomes.of(schema, values, held, label, when, [one]))
+        if duplicate:
+            first = self.store.find(one)
+            if not np.array_equal(first.values, values) or first.held[0] != held:
+                raise InputError(
+                    f"The request key {request_key!r} was already used for a different outcome: "
+                    "give each attempt its own key."
+                )
+        self._catch_up()
+        if len(self.experience) >= _REGROWTH * self.experience.built_on and not self._rebuild:
+            self._start_rebuild()
+        return str(uuid.UUID(bytes=one)), duplicate
+
+    def forget(self, ids: Sequence[str] = (), label: str = "") -> int:
+        """Remove outcomes by id, or all those of one object. Returns how many there were."""
+        if not ids and not label:
+            raise InputError("Say what to forget: give ids or an object label.")
+        self.refresh()
+        if count := self.store.forget([id_bytes(one) for one in ids], label):
+            self._build_now(self.store)
+        return count
+
+    def refresh(self) -> None:
+        """Take up what other programs have changed, and any index that has been rebuilt."""
+        if self.store.moved():
+            old, self.store = self.store, self._open(self.store.path, None)
+            old.close()
+        if self._rebuild and self._rebuild.done():
+            finished, self._rebuild = self._rebuild, None
+            self.experience, self._last = finished.result()
+            self._catch_up()
+        if (revision := self.store.revision()) == self._revision:
+            return
+        if self.store.schema() != self.experience.schema:
+            self._build_now(self.store)
+        elif not self._rebuild:
+            self._start_rebuild()
+            self._revision = revision
+
+    def _open(self, path: Path, new: Schema | None) -> GraspStore:
+        store = GraspStore(path, new)
+        try:
+            if self._claim:
+                store.claim()
+            self._build_now(store)
+        except FileError:
+            store.close()
+            raise
+        return store
+
+    def _build_now(self, store: GraspStore) -> None:
+        revision = store.revision()
+        self.experience, self._last = _build(store)
+        self._revision, self._rebuild = revision, None
+
+    def _start_rebuild(self) -> None:
+        if len(self.experience) <= _QUICK_TO_BUILD:
+            self._build_now(self.store)
+        else:
+            self._rebuild = self._worker.submit(_build_apart, self.store.path)
+
+    def _catch_up(self) -> None:
+        news, last = self.store.read(after=self._last)
+        if news.schema == self.experience.schema:
+            self.experience.add(news)
+            self._last = last
+
+
+def _build(store: GraspStore) -> tuple[Experience, int]:
+    outcomes, last = store.read()
+    tuning = Tuning.load(store, outcomes.schema)
+    return Experience(outcomes, tuning.rules if tuning else None), last
+
+
+def _build_apart(path: Path) -> tuple[Experience, int]:
+    with GraspStore(path, verify=False) as store:
+        return _build(store)

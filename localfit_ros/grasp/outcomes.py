@@ -1,0 +1,91 @@
+"""Grasps that were tried, as columns."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.errors import InputError
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.learn.splits import FOLDS, time_blocks
+
+ID = np.dtype("V16")
+COLUMNS = ("ids", "time", "labels", "held", "values")
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each array has one entry for each outcome."""
+
+    schema: Schema
+    ids: NDArray[np.void]  # UUIDs, 16 bytes each.
+    time: Floats  # Seconds since 1970.
+    labels: NDArray[np.object_]  # Empty where the object was not named.
+    held: Flags
+    values: Floats  # (n, len(schema.columns))
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        values: Floats,
+        held: Any,
+        labels: Any = "",
+        time: Any = 0.0,
+        ids: Sequence[bytes] | None = None,
+    ) -> "Outcomes":
+        """Outcomes from plain sequences. One label or time serves all, and ids default to new."""
+        count = len(values)
+        ids = [uuid.uuid4().bytes for _ in range(count)] if ids is None else ids
+        return cls(
+            schema,
+            np.frombuffer(b"".join(ids), dtype=ID),
+            np.broadcast_to(np.asarray(time, dtype=float), count).copy(),
+            np.broadcast_to(np.asarray(labels, dtype=object), count).copy(),
+            np.broadcast_to(np.asarray(held, dtype=bool), count).copy(),
+            np.asarray(values, dtype=float).reshape(count, len(schema.columns)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.held)
+
+    def rows(self, index: Ints | Flags | slice) -> "Outcomes":
+        """Some of the outcomes."""
+        return replace(self, **{name: getattr(self, name)[index] for name in COLUMNS})
+
+    def sample(self, most: int) -> "Outcomes":
+        """At most this many outcomes, picked at random but always the same, in their order."""
+        if len(self) <= most:
+            return self
+        return self.rows(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+
+    def names_objects(self) -> bool:
+        """Whether there are enough named objects to hold whole ones out."""
+        return len(set(self.labels) - {""}) >= FOLDS
+
+    def groups(self) -> Ints:
+        """What to hold out together: objects, or blocks of time for a bin of a few parts."""
+        blocks = np.empty(len(self), dtype=int)
+        blocks[np.argsort(self.time, kind="stable")] = time_blocks(len(self), 2 * FOLDS)
+        if not self.names_objects():
+            return blocks
+        names, numbers = np.unique(self.labels, return_inverse=True)
+        return np.where(self.labels == "", len(names) + blocks, numbers)
+
+
+def id_texts(ids: NDArray[np.void]) -> list[str]:
+    """UUIDs in their usual spelling."""
+    digits = ids.tobytes().hex(" ", 16).split()
+    return [f"{h[:8]}-{h[8:12]}-{h[12:16]}-{h[16:20]}-{h[20:]}" for h in digits]
+
+
+def id_bytes(text: str) -> bytes:
+    """The inverse of `id_texts`, for one id."""
+    try:
+        return uuid.UUID(text.strip()).bytes
+    except ValueError as error:
+        raise InputError(f"{text[:40]!r} is not a grasp's id, which is a UUID.") from error

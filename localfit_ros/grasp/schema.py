@@ -1,0 +1,106 @@
+"""What a store's grasps consist of."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+from localfit_ros.learn.rotations import POSE_COLUMNS, check_quaternions
+from localfit_ros.named import LARGEST_VALUE, in_order, refuse_repeats
+
+NO_POSE = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
+AXES = ("x", "y", "z")
+MAX_FEATURES = 4096
+MAX_BATCH = 100_000
+
+
+class Grasp(NamedTuple):
+    """One way to take hold of an object."""
+
+    pose: Sequence[float] = NO_POSE  # x, y, z, qx, qy, qz, qw in the object's frame.
+    opening: float = 0.0
+    features: Mapping[str, float] = {}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A row of values is: object features, grasp features, opening, and then the pose if any."""
+
+    object_features: list[str] = field(default_factory=list)
+    grasp_features: list[str] = field(default_factory=list)
+    has_pose: bool = True
+    gripper: str = ""
+    link: str = ""
+    approach_axis: str = "z"  # Of the link.
+    half_turn_symmetric: bool = False  # True for a parallel gripper with two like fingers.
+    object_tolerance: float = 0.05  # Objects whose features differ by less than this are one.
+
+    def __post_init__(self) -> None:
+        features = self.object_features + self.grasp_features
+        refuse_repeats(features, "feature")
+        if not all(name and name == name.strip() for name in features):
+            raise InputError("A feature's name may not be empty, or start or end with a space.")
+        if len(features) > MAX_FEATURES:
+            raise InputError(f"{len(features)} features are too many; the limit is {MAX_FEATURES}.")
+        if self.approach_axis not in AXES:
+            raise InputError(f"approach_axis is {self.approach_axis!r}; it must be x, y or z.")
+        if not 0 < self.object_tolerance < 1:
+            raise InputError(f"object_tolerance is {self.object_tolerance}; use 0 < share < 1.")
+
+    @property
+    def columns(self) -> list[str]:
+        """The name of each value in a row."""
+        geometry = ["opening", *POSE_COLUMNS] if self.has_pose else ["opening"]
+        return self.object_features + self.grasp_features + geometry
+
+    @property
+    def opening_column(self) -> int:
+        """Where the features end and the geometry begins."""
+        return len(self.object_features) + len(self.grasp_features)
+
+    def values(self, object_features: Mapping[str, float], grasps: Sequence[Grasp]) -> Floats:
+        """A checked row for each grasp of one object."""
+        if len(grasps) > MAX_BATCH:
+            raise InputError(f"{len(grasps)} grasps are too many; the limit is {MAX_BATCH}.")
+        shared = in_order(self.object_features, object_features, "object feature")
+        rows = [shared + self.grasp_values(grasp) for grasp in grasps]
+        values = np.array(rows, dtype=float) if rows else np.empty((0, len(self.columns)))
+        if self.has_pose:
+            check_quaternions(values[:, -4:], "grasp")
+        return values
+
+    def grasp_values(self, grasp: Grasp) -> list[float]:
+        """The part of a row that describes the grasp."""
+        if not 0 <= grasp.opening <= LARGEST_VALUE:
+            raise InputError(f"The opening is {grasp.opening}; it must be a width in metres.")
+        values = [*in_order(self.grasp_features, grasp.features, "grasp feature"), grasp.opening]
+        if self.has_pose:
+            return values + checked_pose(grasp.pose, "grasp pose")
+        if any(grasp.pose[:6]):
+            raise InputError("This store holds no poses: leave the grasp's pose at its default.")
+        return values
+
+    def grasp(self, row: Floats) -> Grasp:
+        """The grasp in one row of values. A feature that was added later is NaN."""
+        features = row[len(self.object_features) : self.opening_column].tolist()
+        pose = tuple(row[-7:].tolist()) if self.has_pose else NO_POSE
+        named = dict(zip(self.grasp_features, features, strict=True))
+        return Grasp(pose, float(row[self.opening_column]), named)
+
+    def to_json(self) -> str:
+        """The form that a store keeps."""
+        return json.dumps(asdict(self))
+
+
+def checked_pose(pose: Sequence[float], what: str) -> list[float]:
+    """Seven usable numbers."""
+    if len(pose) != len(POSE_COLUMNS):
+        raise InputError(f"The {what} has {len(pose)} numbers, not x, y, z, qx, qy, qz, qw.")
+    if not math.hypot(*pose) <= LARGEST_VALUE:
+        in_order(POSE_COLUMNS, dict(zip(POSE_COLUMNS, pose, strict=True)), f"{what}'s")
+    return list(pose)

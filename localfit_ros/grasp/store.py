@@ -1,0 +1,191 @@
+"""The grasp store: one SQLite file, which is the only truth."""
+
+import fcntl
+import json
+import os
+import sqlite3
+import sys
+import uuid
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.database import connect, explained, writing
+from localfit_ros.grasp.outcomes import COLUMNS, Outcomes
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.named import listed
+
+_CHUNK = 5000  # Rows for each read, so that a long read never keeps a writer waiting.
+_FIELDS = "id, time, object, held, object_features, grasp_features, geometry"
+_NUMBER = np.dtype("<f8")
+_UNKNOWN = np.array(np.nan, _NUMBER).tobytes()
+
+
+class GraspStore:
+    """Every change is on disk before its method returns."""
+
+    def __init__(self, path: Path, new: Schema | None = None, *, verify: bool = True) -> None:
+        """Open the store at `path`. If there is none and `new` is given, create it."""
+        self.path = path
+        self._connection = connect(path, new)
+        self._claim: int | None = None
+        self._inode = path.stat().st_ino
+        with explained(path):
+            if verify and (verdict := self._one("PRAGMA quick_check(1)")) != "ok":
+                self.close()
+                raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+            self._namespace = uuid.UUID(self.get("uuid"))
+
+    def __enter__(self) -> "GraspStore":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return int(self._one("SELECT count(*) FROM grasps"))
+
+    def close(self) -> None:
+        """Let go of the file."""
+        self._connection.close()
+        if self._claim is not None:
+            os.close(self._claim)
+            self._claim = None
+
+    def claim(self) -> None:
+        """Become the one node that serves this store, until `close` or death."""
+        self._claim = os.open(self.path, os.O_RDONLY)
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise FileError(
+                f"Another node already serves {self.path}: call that one, or give this one "
+                "another store."
+            ) from error
+
+    def revision(self) -> int:
+        """A number that changes when another connection writes."""
+        return int(self._one("PRAGMA data_version"))
+
+    def moved(self) -> bool:
+        """Whether the path no longer leads to the file that was opened."""
+        return not self.path.exists() or self.path.stat().st_ino != self._inode
+
+    def get(self, key: str) -> str | None:
+        """One entry of the store's description of itself."""
+        text: str | None = self._one("SELECT (SELECT value FROM meta WHERE key = ?)", key)
+        return text
+
+    def put(self, key: str, value: str) -> None:
+        """Set one entry of the store's description of itself."""
+        with writing(self._connection, self.path):
+            self._connection.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+    def schema(self) -> Schema:
+        """What the store's grasps consist of."""
+        with explained(self.path):
+            return Schema(**json.loads(self.get("schema") or ""))
+
+    def set_schema(self, new: Schema) -> None:
+        """Change the schema. Once there are grasps, features can only be added at the end."""
+        with writing(self._connection, self.path):
+            old = self.schema()
+            if new == old:
+                return
+            kept = (
+                new.object_features[: len(old.object_features)] == old.object_features
+                and new.grasp_features[: len(old.grasp_features)] == old.grasp_features
+                and new.has_pose == old.has_pose
+            )
+            if len(self) and not kept:
+                raise InputError(f"{self.path} holds grasps with {listed(old.columns)}: keep those.")
+            self._connection.execute("REPLACE INTO meta VALUES ('schema', ?)", (new.to_json(),))
+            self._connection.execute("DELETE FROM meta WHERE key = 'tuning'")
+
+    def id_for(self, request_key: str) -> bytes:
+        """The id that a request with this key gets, each time that it is sent to this store."""
+        return uuid.uuid5(self._namespace, request_key).bytes
+
+    def add(self, outcomes: Outcomes) -> int:
+        """Store the outcomes whose ids are new, and return how many that was."""
+        schema = outcomes.schema
+        edges = [len(schema.object_features), schema.opening_column]
+        blocks = np.hsplit(outcomes.values.astype(_NUMBER, copy=False), edges)
+        rows = zip(
+            outcomes.ids.tolist(),
+            outcomes.time.tolist(),
+            outcomes.labels,
+            outcomes.held.tolist(),
+            *((row.tobytes() for row in block) for block in blocks),
+            strict=True,
+        )
+        with writing(self._connection, self.path):
+            stored = self.schema()
+            if (stored.columns, stored.object_features) != (schema.columns, schema.object_features):
+                raise InputError(f"{self.path} holds grasps with {listed(stored.columns)}.")
+            insert = f"INSERT INTO grasps ({_FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            return self._connection.executemany(f"{insert} ON CONFLICT DO NOTHING", rows).rowcount
+
+    def forget(self, ids: Iterable[bytes] = (), label: str = "") -> int:
+        """Remove outcomes by id and by object, and return how many there were."""
+        removals: list[tuple[str, bytes | str]] = [("id", one) for one in ids]
+        removals += [("object", label)] if label else []
+        count, execute = 0, self._connection.execute
+        with writing(self._connection, self.path):
+            for column, value in removals:
+                chosen = f"FROM grasps WHERE {column} = ?"
+                execute(f"INSERT OR IGNORE INTO forgotten SELECT id {chosen}", (value,))
+                count += execute(f"DELETE {chosen}", (value,)).rowcount
+        return count
+
+    def forgotten(self) -> set[bytes]:
+        """The ids that were removed, which a merge must not bring back."""
+        with explained(self.path):
+            return {one for (one,) in self._connection.execute("SELECT id FROM forgotten")}
+
+    def find(self, one: bytes) -> Outcomes:
+        """The outcome with this id, or none."""
+        with explained(self.path):
+            query = f"SELECT number, {_FIELDS} FROM grasps WHERE id = ?"
+            return _decode(self.schema(), self._connection.execute(query, (one,)).fetchall())
+
+    def read(self, after: int = 0) -> tuple[Outcomes, int]:
+        """The outcomes stored after the one numbered `after`, and the last one's number."""
+        query = f"SELECT number, {_FIELDS} FROM grasps WHERE number > ? ORDER BY number LIMIT ?"
+        with explained(self.path):
+            schema = self.schema()
+            parts = [_decode(schema, [])]
+            while rows := self._connection.execute(query, (after, _CHUNK)).fetchall():
+                parts.append(_decode(schema, rows))
+                after = rows[-1][0]
+        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS)
+        return Outcomes(schema, *columns), after
+
+    def _one(self, query: str, *arguments: object) -> Any:
+        with explained(self.path):
+            return self._connection.execute(query, arguments).fetchone()[0]
+
+
+def _decode(schema: Schema, rows: Sequence[Sequence[Any]]) -> Outcomes:
+    _, ids, time, labels, held, *blobs = zip(*rows, strict=True) if rows else [()] * 8
+    geometry = len(schema.columns) - schema.opening_column
+    widths = len(schema.object_features), len(schema.grasp_features), geometry
+    values = np.hstack([_numbers(*pair) for pair in zip(blobs, widths, strict=True)])
+    if np.isinf(values).any() or np.isnan(values[:, schema.opening_column :]).any():
+        raise ValueError("a stored number is not finite")
+    outcomes = Outcomes.of(schema, values, held, list(map(sys.intern, labels)), time, ids)
+    if len(outcomes.ids) != len(outcomes):
+        raise ValueError("a stored id is not a UUID")
+    return outcomes
+
+
+def _numbers(blobs: Sequence[bytes], width: int) -> Floats:
+    """Blobs as rows. One that was stored before a feature was added is short, and gets NaN."""
+    data = b"".join(blobs)
+    if len(data) != len(blobs) * width * _NUMBER.itemsize:
+        data = b"".join(blob + _UNKNOWN * (width - len(blob) // _NUMBER.itemsize) for blob in blobs)
+    return np.frombuffer(data, _NUMBER).reshape(len(blobs), width)

@@ -1,0 +1,51 @@
+"""Rotations as points, so that Euclidean distance between them means something."""
+
+import math
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+
+POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw")
+ROTATION_SIZE = 9
+
+_NORM_TOLERANCE = 0.1  # Passes a quaternion typed to one decimal, but not Euler angles.
+
+# A rotation matrix is linear in the products of its quaternion's parts (x, y, z, w).
+_CROSS = np.cross(np.eye(3)[:, None], np.eye(3)[None])
+_PRODUCTS = np.zeros((4, 4, 3, 3))
+_PRODUCTS[:3, :3] = 2 * np.einsum("ai,bj->abij", np.eye(3), np.eye(3))
+_PRODUCTS[range(3), range(3)] -= np.eye(3)
+_PRODUCTS[3, 3] = np.eye(3)
+_PRODUCTS[3, :3] = -2 * _CROSS
+
+
+def check_quaternions(quaternions: Floats, what: str) -> None:
+    """Refuse rows of x, y, z, w that are far from unit length."""
+    norms = np.sqrt(np.einsum("nq,nq->n", quaternions, quaternions))
+    usable = abs(norms - 1) <= _NORM_TOLERANCE
+    if not usable.all():
+        bad = int(usable.argmin())
+        where = f"{what} {bad}" if len(norms) > 1 else what
+        raise InputError(f"The quaternion of {where} has length {norms[bad]:.3g}; it must be 1.")
+
+
+def rotation_points(quaternions: Floats, half_turn_axis: int | None = None) -> Floats:
+    """Points (n, 9) whose distance is the angle between two rotations, while that is small.
+
+    The distance is 2 sin(angle / 2), so q and -q are one point. With `half_turn_axis`, so are
+    two rotations that differ by half a turn about that axis of their own frame.
+    """
+    products = quaternions[:, :, None] * quaternions[:, None, :]
+    squared_norms = np.einsum("nqq->n", products)[:, None]
+    flat = products.reshape(-1, 16) @ _PRODUCTS.reshape(16, 9) / squared_norms
+    if half_turn_axis is None:
+        return np.asarray(flat / math.sqrt(2))
+    axes = flat.reshape(-1, 3, 3)
+    along, first, second = (axes[:, :, (half_turn_axis + turn) % 3] for turn in range(3))
+    # Outer products forget the sign of the two axes that a half turn reverses.
+    rows, columns = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]
+    across = first[:, rows] * first[:, columns] - second[:, rows] * second[:, columns]
+    weights = np.sqrt(np.array([1, 1, 1, 2, 2, 2]) / 8)
+    return np.hstack([along * math.sqrt(3 / 4), across * weights])

@@ -1,0 +1,89 @@
+"""Model files: one .npz of plain arrays and a JSON header, replaced atomically. No pickle."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from localfit_ros.errors import FileError, InputError
+
+FORMAT_VERSION = 1
+
+Header = dict[str, Any]
+Arrays = dict[str, NDArray[Any]]
+
+_DAMAGE = (ValueError, KeyError, TypeError, IndexError, EOFError, RuntimeError, zlib.error)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A stream that takes the place of `path` once it is whole and on disk."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise FileError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def save(path: Path, kind: str, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Write a model of this `kind`."""
+    check_replaceable(path, kind)
+    text = json.dumps({"kind": kind, "format": FORMAT_VERSION, **header})
+    contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    with replacing(path) as stream:
+        np.savez_compressed(stream, **contents)
+
+
+def check_replaceable(path: Path, kind: str) -> None:
+    """Refuse to write over anything but a readable model of the same kind."""
+    if path.is_file() and path.stat().st_size == 0:
+        return
+    try:
+        if path.exists():
+            with opened(path, kind):
+                pass
+    except FileError as error:
+        raise FileError(f"{error} It was left as it is; write to another name.") from error
+
+
+@contextmanager
+def opened(path: Path, kind: str | None = None) -> Iterator[tuple[Header, Arrays]]:
+    """The header and arrays of a model. A mismatch met inside the block counts as damage."""
+    try:
+        with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["format"] > FORMAT_VERSION:
+                raise FileError(
+                    f"{path} has format {header['format']}, and this localfit_ros reads up to "
+                    f"{FORMAT_VERSION}: upgrade to open it."
+                )
+            if kind not in (None, header["kind"]):
+                raise FileError(f"{path} is a {header['kind']} model, not a {kind} model.")
+            yield header, {name: archive[name] for name in archive.files if name != "header"}
+    except InputError:
+        raise
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (zipfile.BadZipFile, *_DAMAGE) as error:
+        raise FileError(f"{path} is damaged, or is not a model from `localfit fit`.") from error
+
+
+def kind_of(path: Path) -> str:
+    """Which kind of model `path` holds."""
+    with opened(path) as (header, _):
+        return str(header["kind"])

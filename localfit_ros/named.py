@@ -1,0 +1,55 @@
+"""Numbers that travel by name."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+
+LARGEST_VALUE = 1e12  # Nothing measured is larger; a sentinel or a corrupt value may be.
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    """Names for a message, quoted, and cut short if there are many."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest if quoted else "none"
+
+
+def refuse_repeats(names: Iterable[str], what: str) -> None:
+    """Raise if a name occurs twice."""
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"The {what} {listed(repeated)} is given more than once.")
+
+
+def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[str, float]:
+    """Pair names with values, which must be as many, with no name twice."""
+    if len(names) != len(values):
+        raise InputError(f"There are {len(names)} {what} names but {len(values)} values.")
+    paired = dict(zip(names, values, strict=True))
+    if len(paired) != len(names):
+        refuse_repeats(names, what)
+    return paired
+
+
+def in_order(wanted: Sequence[str], given: Mapping[str, float], what: str) -> list[float]:
+    """The values of exactly the `wanted` names, each of which must be a usable number."""
+    if len(given) != len(wanted) or not all(map(given.__contains__, wanted)):
+        faults = {
+            "unknown": [name for name in given if name not in wanted],
+            "missing": [name for name in wanted if name not in given],
+        }
+        told = "; ".join(f"{fault} {listed(found)}" for fault, found in faults.items() if found)
+        raise InputError(f"Wrong {what}s: {told}. Expected: {listed(wanted)}.")
+    for name, value in given.items():
+        if not abs(value) <= LARGEST_VALUE:
+            raise InputError(f"The {what} {name!r} is {value}, which is not a usable number.")
+    return [given[name] for name in wanted]
+
+
+def largest_share(owners: Sequence[str], offset: Floats) -> str:
+    """The name that adds most to the length of `offset`. A name may own several coordinates."""
+    shares = dict.fromkeys(owners, 0.0)
+    for owner, part in zip(owners, offset.tolist(), strict=True):
+        shares[owner] += part * part
+    return max(shares, key=shares.__getitem__)

@@ -1,0 +1,58 @@
+"""What a URDF says about its joints."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from localfit_ros.errors import FileError
+
+
+@dataclass(frozen=True)
+class UrdfJoint:
+    """One moving joint. A limit that is not given is infinite."""
+
+    continuous: bool
+    lower: float
+    upper: float
+    speed: float
+    effort: float
+
+
+def read_urdf(path: Path) -> str:
+    """The text of a URDF that has at least one moving joint."""
+    try:
+        robot = ElementTree.parse(path).getroot()
+        text = ElementTree.tostring(robot, encoding="unicode")
+        if any("xacro" in element.tag for element in robot.iter()) or "${" in text:
+            raise FileError(f"{path} is a xacro file: expand it first, with `xacro {path}`.")
+        if robot.tag != "robot" or not moving_joints(text):
+            raise FileError(f"{path} describes no robot with a moving joint.")
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ElementTree.ParseError, ValueError) as error:
+        raise FileError(f"{path} is not a valid URDF: {error}.") from error
+    return text
+
+
+def moving_joints(urdf: str) -> dict[str, UrdfJoint]:
+    """The joints with one degree of freedom, by name, in the file's order."""
+    return {
+        joint.get("name", ""): _limits(joint)
+        for joint in ElementTree.fromstring(urdf).findall("joint")
+        if joint.get("type") in ("revolute", "continuous", "prismatic")
+    }
+
+
+def _limits(joint: ElementTree.Element) -> UrdfJoint:
+    limit = joint.find("limit")
+    given = {} if limit is None else limit.attrib
+    continuous = joint.get("type") == "continuous"
+    return UrdfJoint(
+        continuous=continuous,
+        lower=-math.inf if continuous else float(given.get("lower", 0)),
+        upper=math.inf if continuous else float(given.get("upper", 0)),
+        # Exporters write zero where they do not know.
+        speed=float(given.get("velocity", 0)) or math.inf,
+        effort=float(given.get("effort", 0)) or math.inf,
+    )

@@ -25,6 +25,8 @@ RESOLVE = uv pip compile --quiet --universal --python-version 3.10 --no-annotate
 
 # The wheels set this once they have put one environment's libraries on the path.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# Packages are installed without byte code, so forbidding it would slow every start by seconds.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build demo test lint test-oldest format lock clean
 .NOTPARALLEL:

@@ -13,10 +13,19 @@ class UrdfJoint:
     """One moving joint. A limit that is not given is infinite."""
 
     continuous: bool
+    sliding: bool
+    mimics: bool
     lower: float
     upper: float
     speed: float
     effort: float
+    friction: float
+    damping: float
+
+    @property
+    def middle(self) -> float:
+        """The position farthest from both limits."""
+        return 0.0 if self.continuous else (self.lower + self.upper) / 2
 
 
 def read_urdf(path: Path) -> str:
@@ -38,21 +47,25 @@ def read_urdf(path: Path) -> str:
 def moving_joints(urdf: str) -> dict[str, UrdfJoint]:
     """The joints with one degree of freedom, by name, in the file's order."""
     return {
-        joint.get("name", ""): _limits(joint)
+        joint.get("name", ""): _described(joint)
         for joint in ElementTree.fromstring(urdf).findall("joint")
         if joint.get("type") in ("revolute", "continuous", "prismatic")
     }
 
 
-def _limits(joint: ElementTree.Element) -> UrdfJoint:
-    limit = joint.find("limit")
-    given = {} if limit is None else limit.attrib
+def _described(joint: ElementTree.Element) -> UrdfJoint:
+    parts = joint.findall("limit") + joint.findall("dynamics")
+    given = {key: value for part in parts for key, value in part.items()}
     continuous = joint.get("type") == "continuous"
     return UrdfJoint(
         continuous=continuous,
+        sliding=joint.get("type") == "prismatic",
+        mimics=joint.find("mimic") is not None,
         lower=-math.inf if continuous else float(given.get("lower", 0)),
         upper=math.inf if continuous else float(given.get("upper", 0)),
         # Exporters write zero where they do not know.
         speed=float(given.get("velocity", 0)) or math.inf,
         effort=float(given.get("effort", 0)) or math.inf,
+        friction=float(given.get("friction", 0)),
+        damping=float(given.get("damping", 0)),
     )

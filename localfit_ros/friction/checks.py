@@ -34,20 +34,25 @@ def obstacle(logs: Sequence[JointLog], samples: Samples, joint: int) -> str | No
     return None
 
 
-def check_effort_scale(samples: Samples, joints: Sequence[str], fitted: Sequence[int]) -> None:
-    """Refuse effort that follows the model torque with the wrong sign or size."""
-    ratios = {joints[joint]: _effort_per_load(samples, joint) for joint in fitted}
-    wrong = {name: ratio for name, ratio in ratios.items() if ratio and not 0.5 < ratio < 2}
+def check_effort_scale(samples: Samples, joints: Sequence[str], fitted: Sequence[int]) -> list[str]:
+    """Refuse effort that follows the model torque with the wrong sign or size.
+
+    Too much effort on the lighter joints alone is a payload, which only gets a note.
+    """
+    ratios = {joint: ratio for joint in fitted if (ratio := _effort_per_load(samples, joint))}
+    wrong = {joint: ratio for joint, ratio in ratios.items() if not 0.5 < ratio < 2}
     if not wrong:
-        return
-    found = ", ".join(f"{ratio:.3g} times on {name}" for name, ratio in wrong.items())
-    cause = (
-        "has the opposite sign, or the URDF's base is mounted another way up"
-        if min(wrong.values()) < 0
-        else "is not in N m (amperes, perhaps), or the URDF's masses are far off"
-    )
+        return []
+    found = ", ".join(f"{ratio:.3g} times on {joints[joint]}" for joint, ratio in wrong.items())
+    heaviest = max(ratios, key=lambda joint: float(np.nanstd(samples.signals[:, LOAD, joint])))
+    if min(wrong.values()) < 0:
+        cause = "it has the opposite sign, or the URDF's base is mounted another way up"
+    elif heaviest in wrong or min(wrong.values()) < 1:
+        cause = "it is not in N m (amperes, perhaps), or the URDF's masses are far off"
+    else:
+        return [f"Effort exceeds the gravity torque ({found}): is a tool or payload left out?"]
     raise InputError(
-        f"Effort does not match the gravity torque ({found}): it {cause}. "
+        f"Effort does not match the gravity torque ({found}): {cause}. "
         "Give --torque-constants, one signed factor for each joint, to turn effort into N m."
     )
 

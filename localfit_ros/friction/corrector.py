@@ -36,7 +36,7 @@ class Settings:
 class Corrector:
     """Call `step` for each joint state, and then read `output`, `trust` and `states`."""
 
-    def __init__(self, model: FrictionModel, settings: Settings = Settings()) -> None:  # noqa: B008
+    def __init__(self, model: FrictionModel, settings: Settings = Settings()) -> None:
         count = len(model.joints)
         self.model = model
         self.enabled = True
@@ -53,7 +53,8 @@ class Corrector:
         self._gate_trust, self._gate_seen = 0.0, -np.inf
         self._filter = np.full((2, count), np.nan)
         self._torque, self._share, self._level = np.zeros((3, count))
-        self._corrected = model.curves.formula.any(axis=1)
+        self._faulty = np.zeros(count, dtype=bool)
+        self._corrected = np.asarray(model.curves.formula.any(axis=1))
         self._compute(0.0)  # Compiles now, so that the first real step is as quick as the rest.
 
     def configure(self, settings: Settings) -> None:
@@ -118,6 +119,15 @@ class Corrector:
         self.states[:] = State.STALE
         self._limit(elapsed)
 
+    def stop(self) -> None:
+        """Zero at once, for shutdown."""
+        self.output[:] = 0.0
+        self.states[:] = State.DISABLED
+
+    def faulty_joints(self) -> list[str]:
+        """The joints whose own input could not be used in the last step."""
+        return [name for name, bad in zip(self.model.joints, self._faulty, strict=True) if bad]
+
     def pose(self) -> Floats:
         """The joints' measured positions, with NaN for any that has gone silent."""
         fresh = self._measured.seen >= self.clock.now - self.settings.timeout
@@ -137,6 +147,7 @@ class Corrector:
             signals,
             self._share,
             self.states,
+            self._faulty,
         )
         track(self._filter, signals[VELOCITY], step)
         signals[ACCELERATION] = self._filter[1]
@@ -184,6 +195,7 @@ def _gather(
     signals: Floats,
     share: Floats,
     states: Ints,
+    faulty: Flags,
 ) -> None:
     """Take each joint's motion from the reference if it is fresh, and otherwise as measured."""
     pose_fault = State.ACTIVE
@@ -207,7 +219,7 @@ def _gather(
         signals[POSITION, joint], signals[VELOCITY, joint] = position, velocity
         signals[LOAD, joint] = load
         share[joint] = motion_share(velocity, band)
-        states[joint] = state
+        states[joint], faulty[joint] = state, state != State.ACTIVE
 
     for joint in range(len(states)):
         if needs_pose and pose_fault != State.ACTIVE:

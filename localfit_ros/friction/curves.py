@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from localfit_ros.learn import table
 VELOCITY, ACCELERATION, LOAD, POSITION, TEMPERATURE = range(5)
 SIGNALS = ("speed", "acceleration", "load", "position", "temperature")
 
-TERMS = ("offset", "Coulomb", "viscous", "load", "Coulomb by load", "inertia")
+# The last two take up an error in the mass or balance of the link that the joint carries.
+TERMS = ("offset", "Coulomb", "viscous", "load", "Coulomb by load", "inertia", "sine", "cosine")
 STAGES = 3  # Speed alone, then speed with one partner input, and then with another.
 UNUSED, NO_PARTNER = -2, -1
 
@@ -22,8 +24,8 @@ UNUSED, NO_PARTNER = -2, -1
 class Curves:
     """Residual torque as a function of the signals. The first axis of each array is the joint."""
 
-    formula: Floats  # (J, 6): the coefficient of each of TERMS.
-    bounds: Floats  # (J, 3, 2): the range of velocity, acceleration and load in the formula.
+    formula: Floats  # (J, 8): the coefficient of each of TERMS.
+    bounds: Floats  # (J, 4, 2): the range of each signal that the formula is trusted over.
     partners: Floats  # (J, STAGES, 4): the second input's signal, joint, lowest value and span.
     tables: Floats  # (J, STAGES, 2, 2, SIZE, SIZE): backwards or forwards; torque or nearness.
 
@@ -32,7 +34,7 @@ class Curves:
         """No correction on any joint."""
         return cls(
             formula=np.zeros((joints, len(TERMS))),
-            bounds=np.zeros((joints, 3, 2)),
+            bounds=np.zeros((joints, POSITION + 1, 2)),
             partners=np.full((joints, STAGES, 4), float(UNUSED)),
             tables=np.zeros((joints, STAGES, 2, 2, table.SIZE, table.SIZE)),
         )
@@ -56,7 +58,9 @@ class Curves:
     def predict(self, signals: Floats) -> tuple[Floats, Floats]:
         """Torque and trust, each (n, J), for signals of shape (n, 5, J)."""
         torque, trust = np.zeros((2, len(signals), len(self.formula)))
-        _evaluate_rows(self.formula, self.bounds, self.partners, self.tables, signals, torque, trust)
+        _evaluate_rows(
+            self.formula, self.bounds, self.partners, self.tables, signals, torque, trust
+        )
         return torque, trust
 
 
@@ -84,8 +88,8 @@ def evaluate(
         held = min(velocity / fastest, 1.0) * fastest
         acceleration = _within(signals[ACCELERATION, joint], bounds[joint, ACCELERATION])
         load = _within(signals[LOAD, joint], bounds[joint, LOAD])
-        sign = 2.0 * forwards - 1
-        for place, term in enumerate((1.0, sign, held, load, abs(load) * sign, acceleration)):
+        angle = _within(signals[POSITION, joint], bounds[joint, POSITION])
+        for place, term in enumerate(terms(held, acceleration, load, angle)):
             torque[joint] += formula[joint, place] * term
 
         speed = math.sqrt(velocity / fastest)  # Friction bends most at low speed.
@@ -99,6 +103,14 @@ def evaluate(
             torque[joint] += table.read(tables[joint, stage, forwards, 0], speed, second)
             nearness = table.read(tables[joint, stage, forwards, 1], speed, second)
             trust[joint] = min(trust[joint], nearness)
+
+
+@compiled
+def terms(velocity: Any, acceleration: Any, load: Any, position: Any) -> tuple[Any, ...]:
+    """The value of each of TERMS, for numbers or for arrays."""
+    sign = np.sign(velocity)
+    friction = np.abs(sign), sign, velocity, load, np.abs(load) * sign
+    return (*friction, acceleration, np.sin(position), np.cos(position))
 
 
 @compiled

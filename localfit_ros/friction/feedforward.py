@@ -51,7 +51,11 @@ def add_feedforward(
         whole[:, ours] = part[:, theirs]
 
     lagged = causal_acceleration(time, velocity)
-    load = np.full(position.shape, np.nan) if body is None else body.torques(position, velocity, lagged)
+    load = (
+        np.full(position.shape, np.nan)
+        if body is None
+        else body.torques(position, velocity, lagged)
+    )
     temperature = np.broadcast_to(corrector.signals[TEMPERATURE], position.shape)
     signals = np.stack([velocity, lagged, load, position, temperature], axis=1)
     torque, _ = (model.curves_without_load if body is None else model.curves).predict(signals)
@@ -60,7 +64,7 @@ def add_feedforward(
     if add_rigid_body and body is not None:
         torque += body.torques(position, velocity, acceleration)
 
-    effort = np.zeros(dense[0].shape)
+    effort = np.zeros_like(dense[0])
     if trajectory.effort is not None:
         effort = Trajectory(trajectory.joints, trajectory.time, trajectory.effort).sample(time)
     effort[:, theirs] += torque[:, ours]

@@ -43,7 +43,7 @@ def fit_friction(
         reasons = "; ".join(f"{name}: {why}" for name, why in zip(joints, obstacles, strict=True))
         raise InputError(f"No joint can be fitted ({reasons}). Record each joint moving both ways.")
     if not source.effort_is_residual:
-        check_effort_scale(samples, joints, fitted)
+        notes += check_effort_scale(samples, joints, fitted)
 
     # A node with no URDF knows the load only while a reference tells it.
     blind = samples.without_load() if body is None and not source.effort_is_residual else None
@@ -96,7 +96,10 @@ def _choose_joints(
         if still := [joint for joint in known if joint not in logged]:
             notes.append(f"Not in the log, so taken to be at zero: {listed(still, most=4)}.")
     constants = np.array(source.torque_constants)
-    if len(constants) not in (1, len(joints)) or not (np.isfinite(constants) & (constants != 0)).all():
+    if (
+        len(constants) not in (1, len(joints))
+        or not (np.isfinite(constants) & (constants != 0)).all()
+    ):
         raise InputError(
             f"--torque-constants needs one number, not zero, for each of {listed(joints)}, "
             f"but it is {source.torque_constants}."
@@ -108,15 +111,19 @@ def _held_out_rms(samples: Samples, joint: int) -> dict[str, float]:
     """Choose and fit again without the joint's last group of rows, and score on that group."""
     rows = np.flatnonzero(np.isfinite(samples.residual[:, joint]))
     groups = hold_out_groups(samples.run[rows])
-    train, test = samples.rows(rows[groups < groups.max()]), samples.rows(rows[groups == groups.max()])
+    train, test = (
+        samples.rows(rows[groups < groups.max()]),
+        samples.rows(rows[groups == groups.max()]),
+    )
     scored = abs(test.signals[:, VELOCITY, joint]) > MOVING
     if not scored.any():
         return {}
+    chosen = choose_recipe(train, joint)
     rivals = {
         "no correction": None,
         "Coulomb + viscous": Recipe(COULOMB_VISCOUS),
-        "formula": Recipe(FORMULA),
-        "model": choose_recipe(train, joint),
+        "formula": Recipe(chosen.terms if chosen else FORMULA),
+        "model": chosen,
     }
     scores = {}
     for name, recipe in rivals.items():
@@ -129,7 +136,7 @@ def _held_out_rms(samples: Samples, joint: int) -> dict[str, float]:
 def _summarise(recipe: Recipe | None, joints: Sequence[str], rms: dict[str, float]) -> JointSummary:
     if recipe is None:
         return JointSummary("none", "not corrected: nothing beats no correction", held_out_rms=rms)
-    description = "formula" if recipe.terms == FORMULA else "Coulomb + viscous"
+    description = "Coulomb + viscous" if recipe.terms == COULOMB_VISCOUS else "formula"
     if recipe.stages:
         partners = [
             f"{joints[stage.joint]} speed" if stage.signal == VELOCITY else SIGNALS[stage.signal]
@@ -145,7 +152,7 @@ def _summarise(recipe: Recipe | None, joints: Sequence[str], rms: dict[str, floa
 
 def _clamp(corrections: Floats, joints: Sequence[str], source: TorqueSource) -> Floats:
     limit = _HEADROOM * abs(corrections).max(axis=0)
-    if source.urdf is None:
-        return np.asarray(limit)
-    described = moving_joints(source.urdf)
-    return np.minimum(limit, [_SHARE_OF_MOTOR * described[joint].effort for joint in joints])
+    if source.urdf is not None:
+        described = moving_joints(source.urdf)
+        limit = np.minimum(limit, [_SHARE_OF_MOTOR * described[joint].effort for joint in joints])
+    return np.asarray(limit)

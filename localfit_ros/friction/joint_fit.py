@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.friction.curves import LOAD, NO_PARTNER, TERMS, VELOCITY, Curves
+from localfit_ros.friction.curves import LOAD, NO_PARTNER, POSITION, TERMS, VELOCITY, Curves, terms
 from localfit_ros.friction.samples import Samples
 from localfit_ros.learn import table
 
-COULOMB_VISCOUS = 3  # The first terms of the formula are the usual baseline.
-FORMULA = len(TERMS)
+# Three formulas, each of which is the first so many of TERMS.
+COULOMB_VISCOUS, FORMULA, WITH_GRAVITY = 3, 6, len(TERMS)
+
+_REACH = 0.5  # How far past the load, position and acceleration seen the formula goes, in ranges.
 
 
 class Stage(NamedTuple):
@@ -40,26 +42,25 @@ class JointData:
         self.joint = joint
         self.samples = samples.rows(rows)
         self.target = self.samples.residual[:, joint]
-        inputs = self.samples.signals[:, : LOAD + 1, joint].copy()
+        inputs = self.samples.signals[:, : POSITION + 1, joint].copy()
         known = np.isfinite(inputs[:, LOAD])
         inputs[~known, LOAD] = inputs[known, LOAD].mean() if known.any() else 0.0
         self.bounds = np.column_stack([inputs.min(axis=0), inputs.max(axis=0)])
 
-        velocity, acceleration, load = inputs.T
+        velocity = inputs[:, VELOCITY]
         self.forwards = velocity > 0
         self.speed = np.sqrt(velocity / self.bounds[VELOCITY, self.forwards.astype(int)])
-        sign = np.sign(velocity)
-        self.terms = np.column_stack(
-            [np.ones_like(sign), sign, velocity, load, abs(load) * sign, acceleration]
-        )
+        self.terms = np.column_stack(terms(*np.ascontiguousarray(inputs.T)))
 
-    def fit_formula(self, terms: int, rows: Flags) -> Floats:
-        """Coefficients of the first `terms` terms from these rows, and zero for the others."""
-        design = self.terms[rows, :terms]
+    def fit_formula(self, count: int, rows: Flags) -> Floats:
+        """Coefficients of the first `count` terms from these rows, and zero for the others."""
+        design = self.terms[rows, :count]
         size = np.sqrt((design**2).mean(axis=0))
         size[size < 1e-9] = np.inf  # A term that is rounding error gets no coefficient.
-        coefficients = np.zeros(FORMULA)
-        coefficients[:terms] = np.linalg.lstsq(design / size, self.target[rows], rcond=1e-3)[0] / size
+        coefficients = np.zeros(len(TERMS))
+        coefficients[:count] = (
+            np.linalg.lstsq(design / size, self.target[rows], rcond=1e-3)[0] / size
+        )
         return coefficients
 
     def partner(self, signal: int, joint: int) -> tuple[Floats, float, float]:
@@ -109,7 +110,7 @@ def fit_curves(samples: Samples, recipes: Sequence[Recipe | None]) -> Curves:
         data = JointData(samples, joint)
         everything = np.ones(len(data.target), dtype=bool)
         curves.formula[joint] = data.fit_formula(recipe.terms, everything)
-        curves.bounds[joint] = data.bounds
+        curves.bounds[joint] = data.bounds + np.diff(data.bounds) * (-_REACH, _REACH)
         slowest, fastest = data.bounds[VELOCITY]
         curves.bounds[joint, VELOCITY] = min(slowest, 0.0), max(fastest, 0.0)
         left = data.target - data.terms @ curves.formula[joint]

@@ -44,7 +44,7 @@ def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
     for rows in stretches:
         velocity[rows] = _smoothed(log.time[rows], log.position[rows], _DIFFERENCING, 1)
 
-    steps = np.concatenate([np.diff(log.time[rows]) for rows in stretches] or [[0.01]])
+    steps = np.concatenate([np.diff(log.time[rows]) for rows in stretches] or [np.array([0.01])])
     period = float(np.median(steps))
     notes = []
     for joint, name in enumerate(log.joints):

@@ -9,6 +9,7 @@ from localfit_ros.friction.curves import LOAD, NO_PARTNER, POSITION, STAGES, TEM
 from localfit_ros.friction.joint_fit import (
     COULOMB_VISCOUS,
     FORMULA,
+    WITH_GRAVITY,
     JointData,
     LocalFit,
     Recipe,
@@ -20,7 +21,7 @@ from localfit_ros.learn.splits import group_folds, time_blocks
 BANDWIDTHS = (0.02, 0.04, 0.08, 0.16, 0.32)
 
 _SCREENING_BANDWIDTHS = (0.04, 0.16)
-_LEAST_GAIN = 0.01  # A local fit must take this share off the error, and win most folds.
+_LEAST_GAIN = 0.01  # Any addition must take this share off the error, and win most folds.
 _LEAST_USE = 0.1  # A correction must take this share off the error of having none.
 _MOST_ROWS = 20_000
 # The least range of an input over which friction could plausibly change.
@@ -38,9 +39,12 @@ def choose_recipe(samples: Samples, joint: int) -> Recipe | None:
     folds = group_folds(hold_out_groups(data.samples.run))
     formulas = {
         terms: [data.target - data.terms @ data.fit_formula(terms, ~held) for held in folds]
-        for terms in (FORMULA, COULOMB_VISCOUS)
+        for terms in (COULOMB_VISCOUS, FORMULA, WITH_GRAVITY)
     }
-    terms = min(formulas, key=lambda terms: _errors(formulas[terms], folds).sum())
+    terms = COULOMB_VISCOUS
+    for more in (FORMULA, WITH_GRAVITY):
+        if _gains(formulas[more], formulas[terms], folds):
+            terms = more
     left = formulas[terms]
 
     stages: list[Stage] = []
@@ -50,8 +54,7 @@ def choose_recipe(samples: Samples, joint: int) -> Recipe | None:
         if not offered:
             break
         stage, after = _best_stage(data, offered, left, folds)
-        old, new = _errors(left, folds), _errors(after, folds)
-        if new.sum() < (1 - _LEAST_GAIN) * old.sum() and (new < old).mean() > 0.5:
+        if _gains(after, left, folds):
             stages.append(stage)
             left = after
             partners = [partner for partner in partners if partner != stage[:2]]
@@ -101,6 +104,12 @@ def _best_stage(
     widths = product(BANDWIDTHS, BANDWIDTHS[-1:] if signal == NO_PARTNER else BANDWIDTHS)
     best = min((Stage(signal, joint, *pair) for pair in widths), key=error)
     return best, leftovers(best, only_held=False)
+
+
+def _gains(left: list[Floats], rival: list[Floats], folds: list[Flags]) -> bool:
+    """Whether a more elaborate fit earns its place."""
+    new, old = _errors(left, folds), _errors(rival, folds)
+    return bool(new.sum() < (1 - _LEAST_GAIN) * old.sum() and (new < old).mean() > 0.5)
 
 
 def _errors(left: list[Floats], folds: list[Flags]) -> Floats:

@@ -14,6 +14,7 @@ from localfit_ros.learn.index import NeighbourIndex
 from localfit_ros.learn.rotations import POSE_COLUMNS
 from localfit_ros.logs import JointLog, Table
 from localfit_ros.named import listed
+from localfit_ros.urdf import moving_joints
 
 FAMILIAR_SHARE = 0.99
 
@@ -32,15 +33,21 @@ def joint_values(space: Space, log: JointLog) -> Floats:
 
 
 def fit_joint_gate(
-    logs: Sequence[JointLog], *, continuous: Sequence[str] = (), speeds: bool = False
+    logs: Sequence[JointLog],
+    *,
+    urdf: str | None = None,
+    continuous: Sequence[str] = (),
+    speeds: bool = False,
 ) -> Gate:
     """A gate on the first log's joints. They share one scale, so that its limit is in radians."""
     joints = list(logs[0].joints)
     if unknown := [name for name in continuous if name not in joints]:
         raise InputError(f"The log has no joint {listed(unknown)}; it has {listed(joints)}.")
+    described = moving_joints(urdf) if urdf else {}
+    endless = {*continuous, *(name for name, joint in described.items() if joint.continuous)}
     names = joints + [joint + SPEED_SUFFIX for joint in joints if speeds]
     scales = [1.0 if name in joints else _SPEED_SCALE for name in names]
-    space = Space(JOINTS, names, scales, list(continuous), "rad")
+    space = Space(JOINTS, names, scales, [name for name in joints if name in endless], "rad")
     paths = []
     for log in logs:
         values = joint_values(space, log)

@@ -54,6 +54,16 @@ class Gate:
             )
         return verdicts
 
+    def coverage(self) -> float:
+        """The share of random inputs, within the range of the known ones, that are familiar."""
+        random = np.random.default_rng(0)
+        known = self.known.points
+        points = random.uniform(known.min(axis=0), known.max(axis=0), (2000, known.shape[1]))
+        # Angles that wrap, and rotations, fill a curved surface and not a box.
+        curved = self.space.curved()
+        points[:, curved] = known[random.integers(len(known), size=len(points))][:, curved]
+        return float(np.mean(self.known.search(points, 1)[0] <= self.limit))
+
     def save(self, path: Path) -> None:
         """Write the gate as one file."""
         header = {

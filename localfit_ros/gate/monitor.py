@@ -1,9 +1,11 @@
 """The gate on a stream of inputs: hysteresis, silence and teaching. It reads no clock."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
+from localfit_ros.errors import FileError
 from localfit_ros.gate.model import Gate, Verdict
 from localfit_ros.joints import LatestJoints, StampClock, Values
 
@@ -20,7 +22,7 @@ class Monitor:
         self.gate = gate
         self.timeout, self.hysteresis = timeout, hysteresis
         self.teaching = False
-        self.taught = 0
+        self._saved = len(gate.known)
         self.clock = StampClock(timeout, _UNSTAMPED_STEP)
         self._outside = False
         self._latest = LatestJoints(gate.space.joints, 2)
@@ -42,10 +44,34 @@ class Monitor:
         self.clock.advance(stamp)
         return self._judge(values)
 
+    def see_named(self, stamp: float, names: Sequence[str], values: Values) -> Verdict:
+        """The verdict on one vector whose names must be exactly the gate's inputs."""
+        wanted = self.gate.space.names
+        self._latest.values[:] = np.nan
+        self._latest.update(0.0, names, values, ())
+        if extra := [name for name in names if name not in wanted]:
+            self.clock.advance(stamp)
+            return SILENCE._replace(blame=extra[0])
+        return self.see(stamp, self._latest.values[0])
+
     def expire(self) -> Verdict:
         """The verdict on silence."""
         self._latest.seen[:] = -np.inf
         return SILENCE
+
+    def save_taught(self, path: Path) -> int:
+        """Add what has been taught to the gate in `path`, and return how many points that is."""
+        taught = self.gate.known.points[self._saved :]
+        if len(taught):
+            kept = Gate.load(path)  # Read again, as it may have been refitted meanwhile.
+            if kept.space != self.gate.space:
+                raise FileError(
+                    f"{path} is now a gate on other inputs, so nothing was added to it."
+                )
+            kept.known.add(taught)
+            kept.save(path)
+            self._saved += len(taught)
+        return len(taught)
 
     def _judge(self, values: Values) -> Verdict:
         row = np.asarray(values)[None]
@@ -54,7 +80,6 @@ class Monitor:
             return verdict
         if self.teaching and verdict.distance > _TEACHING_SPACING * self.gate.limit:
             self.gate.known.add(self.gate.space.points(row))
-            self.taught += 1
             verdict = Verdict(0.0, True, 1.0, verdict.blame)
         threshold = self.gate.limit * (1 - self.hysteresis * self._outside)
         self._outside = verdict.distance > threshold

@@ -21,7 +21,7 @@ def trace(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
     A point's held-out distance is to the nearest point beyond a short stretch of path on each
     side of it. Leaving out only the point itself would measure the logging rate.
     """
-    extent = np.linalg.norm(np.ptp(np.vstack(paths), axis=0))
+    extent = float(np.linalg.norm(np.ptp(np.vstack(paths), axis=0)))
     # Radius comes from a first tracing, in which time spent at rest has no weight.
     rough = np.vstack([_resample(path, max(extent, _SMALLEST_RADIUS) / 100) for path in paths])
     radius = max(float(np.sqrt(rough.var(axis=0).sum())), _SMALLEST_RADIUS)

@@ -1,15 +1,39 @@
-"""Check a whole trajectory before the arm moves."""
+"""Check poses, vectors or a whole trajectory before the arm moves."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from localfit_ros.errors import InputError
 from localfit_ros.gate.model import Gate, Verdict
-from localfit_ros.gate.space import JOINTS
-from localfit_ros.named import listed
+from localfit_ros.gate.space import JOINTS, POSE
+from localfit_ros.learn.rotations import check_quaternions
+from localfit_ros.named import in_order, listed
 from localfit_ros.trajectory import MAX_POINTS, Trajectory
 
 _STEPS_PER_LIMIT = 8
 _PROBES = 16  # For each segment, to measure its length.
+
+
+def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Verdict]:
+    """A verdict on each set of named inputs. A gate on joints ignores other joints."""
+    names = gate.space.names
+    if len(vectors) > MAX_POINTS:
+        raise InputError(f"{len(vectors)} inputs are too many; the limit is {MAX_POINTS}.")
+    if gate.space.kind == JOINTS:
+        vectors = [{name: given[name] for name in names if name in given} for given in vectors]
+    values = np.array([in_order(names, given, "input") for given in vectors], dtype=float)
+    if gate.space.kind == POSE:
+        check_quaternions(values[:, 3:], "pose")
+    return gate.check(values)
+
+
+def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Verdict]:
+    """A verdict on each x, y, z, qx, qy, qz, qw."""
+    names = gate.space.names
+    if gate.space.kind != POSE:
+        raise InputError(f"This gate is on {listed(names)}, so it cannot check a Cartesian pose.")
+    return check_vectors(gate, [dict(zip(names, pose, strict=True)) for pose in poses])
 
 
 def check_trajectory(gate: Gate, trajectory: Trajectory) -> list[Verdict]:

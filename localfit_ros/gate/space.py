@@ -25,8 +25,9 @@ class Space:
 
     @cached_property
     def joints(self) -> list[str]:
-        """The joints of a gate on joint states."""
-        return [name for name in self.names if not name.endswith(SPEED_SUFFIX)]
+        """The names that a message gives: all inputs but the speeds of joints."""
+        speeds = self.kind == JOINTS and self.names[-1].endswith(SPEED_SUFFIX)
+        return self.names[: len(self.names) // 2] if speeds else self.names
 
     @cached_property
     def _wrapped(self) -> Ints:
@@ -38,6 +39,10 @@ class Space:
         if self.kind == POSE:
             return [*self.names[:3], *["orientation"] * ROTATION_SIZE]
         return [*self.names, *self.continuous]
+
+    def curved(self) -> list[bool]:
+        """Which coordinates of a point stand for a rotation."""
+        return [self._owners.count(owner) > 1 for owner in self._owners]
 
     def unusable(self, values: Floats) -> Ints:
         """For each row of (n, inputs) values, the first input that is unusable, or -1."""

@@ -10,7 +10,7 @@ from localfit_ros.arrays import Floats, Ints
 from localfit_ros.grasp.metric import Metric
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.space import GraspSpace, coordinates
-from localfit_ros.grasp.vote import Tally, base_rate, count_votes, hold_probability
+from localfit_ros.grasp.vote import Rules, Tally, base_rate, count_votes, hold_probability
 from localfit_ros.learn.index import NeighbourIndex
 from localfit_ros.learn.splits import FOLDS, group_folds, standard_error
 from localfit_ros.learn.ties import vote_shares
@@ -20,6 +20,7 @@ FEWEST_TO_CALIBRATE = 50
 
 # The least is not zero, so that candidates can still be ranked.
 _TRANSFERS = (0.001, 0.01, 0.03, 0.1, 0.2, 0.5, 1.0, 3.0)
+_CALIBRATION_ROWS = 2000
 _LIMIT_QUERIES, _LIMIT_NEIGHBOURS, _LIMIT_OBJECTS = 400, 256, 1000
 
 
@@ -77,6 +78,14 @@ class HeldOut:
     def clearly_better(self, losses: Floats, rival: Floats, errors: float) -> bool:
         """Whether `losses` beat `rival` by this many standard errors."""
         return bool((rival - losses).mean() > errors * standard_error(rival - losses, self.groups))
+
+
+def default_rules(outcomes: Outcomes) -> Rules:
+    """The rules for a store that has not been tuned: only the trust in the vote is measured."""
+    if len(outcomes) < FEWEST_TO_CALIBRATE:
+        return Rules()
+    held_out = HeldOut(outcomes.sample(_CALIBRATION_ROWS), Rules.k)
+    return Rules(transfer=held_out.calibrate(Rules.k, Rules.weighted).transfer)
 
 
 def grasp_limit(index: NeighbourIndex, labels: Ints | None, space: GraspSpace) -> float:

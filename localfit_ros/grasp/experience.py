@@ -1,12 +1,11 @@
 """Outcomes in memory, indexed for the two questions that planners ask."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Floats, Ints
-from localfit_ros.grasp.calibration import FEWEST_TO_CALIBRATE, HeldOut, grasp_limit, object_limit
+from localfit_ros.grasp.calibration import default_rules, grasp_limit, object_limit
 from localfit_ros.grasp.outcomes import COLUMNS, Outcomes, id_texts
 from localfit_ros.grasp.space import GraspSpace, coordinates
 from localfit_ros.grasp.vote import Rules, base_rate, count_votes, hold_probability
@@ -14,7 +13,7 @@ from localfit_ros.learn.growing import GrowingArray
 from localfit_ros.learn.index import NeighbourIndex
 from localfit_ros.learn.ties import nearest_with_ties
 
-_SCALE_ROWS, _CALIBRATION_ROWS = 20_000, 2000
+_SCALE_ROWS = 20_000
 _TIE = 1e-9
 
 
@@ -38,7 +37,7 @@ class Experience:
         """Without `rules` from tuning, only the trust in the vote is calibrated."""
         self.schema = outcomes.schema
         self.built_on = len(outcomes)
-        self.rules = rules or _default_rules(outcomes)
+        self.rules = rules or default_rules(outcomes)
         self.space = GraspSpace(outcomes.sample(_SCALE_ROWS))
         self._noise_weights = self.space.noise_weights()
         self._columns = {name: GrowingArray(getattr(outcomes, name)) for name in COLUMNS}
@@ -112,14 +111,6 @@ class Experience:
         # With no object features, every grasp is of the same object.
         width = self.space.object_width
         return points[:, :width] if width else np.zeros((len(points), 1))
-
-
-def _default_rules(outcomes: Outcomes) -> Rules:
-    rules = Rules()
-    if len(outcomes) < FEWEST_TO_CALIBRATE:
-        return rules
-    held_out = HeldOut(outcomes.sample(_CALIBRATION_ROWS), rules.k)
-    return replace(rules, transfer=held_out.calibrate(rules.k, rules.weighted).transfer)
 
 
 def _label_numbers(outcomes: Outcomes) -> Ints | None:

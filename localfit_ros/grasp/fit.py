@@ -1,18 +1,15 @@
-"""Choose the rules of the vote with whole objects held out, and score that choice honestly."""
-
-from collections.abc import Callable, Iterable, Sequence
+"""Choose the rules of the vote with whole objects held out."""
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
-from localfit_ros.errors import InputError
-from localfit_ros.grasp.calibration import FEWEST_TO_CALIBRATE, HeldOut, Poll
+from localfit_ros.arrays import Floats
+from localfit_ros.grasp.calibration import HeldOut, Poll
 from localfit_ros.grasp.metric_learning import Learner, learners
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.tuning import Tuning
 from localfit_ros.grasp.vote import Rules, hold_probability
 from localfit_ros.learn.curve import TuningCurve
-from localfit_ros.learn.splits import group_folds, standard_error
+from localfit_ros.learn.splits import standard_error
 
 MOST_ROWS = 10_000  # Tuning on more takes longer and chooses no better.
 
@@ -57,19 +54,3 @@ def vote_with(rules: Rules, voters: Outcomes, asked: Outcomes) -> Floats:
     """The hold probability that `voters` give each of the `asked` outcomes."""
     poll = Poll(voters, asked, rules.metric, rules.k)
     return hold_probability(poll.tally(rules.k, rules.weighted).votes, rules.transfer, poll.base)
-
-
-def outer_probabilities(
-    outcomes: Outcomes, progress: Callable[[Sequence[Flags]], Iterable[Flags]] = iter
-) -> Floats:
-    """Each outcome's hold probability from rules that were tuned without its group."""
-    if len(outcomes) < FEWEST_TO_CALIBRATE:
-        raise InputError(
-            f"The store holds {len(outcomes)} grasps, and judging the vote takes at least "
-            f"{FEWEST_TO_CALIBRATE}. Until then the default rules serve."
-        )
-    probabilities = np.empty(len(outcomes))
-    for fold in progress(group_folds(outcomes.groups())):
-        voters = outcomes.rows(~fold)
-        probabilities[fold] = vote_with(tune(voters).rules, voters, outcomes.rows(fold))
-    return probabilities

@@ -26,6 +26,7 @@ class GraspMemory:
     def __init__(self, path: Path, new: Schema | None = None, *, claim: bool = False) -> None:
         """Open the store, or create it with the schema `new`. A node must `claim` it."""
         self._claim = claim
+        self._revision = self._last = 0
         self._worker = ThreadPoolExecutor(1, "grasp-index")
         self._rebuild: Future[tuple[Experience, int]] | None = None
         self.store = self._open(path, new)
@@ -41,7 +42,9 @@ class GraspMemory:
         self._worker.shutdown()
         self.store.close()
 
-    def recall(self, object_features: Mapping[str, float], wish: Wish | None = None) -> Recollection:
+    def recall(
+        self, object_features: Mapping[str, float], wish: Wish | None = None
+    ) -> Recollection:
         """The grasps that held on the most similar object, best first."""
         return recall(self.experience, object_features, wish or Wish())
 
@@ -89,8 +92,24 @@ class GraspMemory:
             self._build_now(self.store)
         return count
 
-    def refresh(self) -> None:
-        """Take up what other programs have changed, and any index that has been rebuilt."""
+    @property
+    def rebuilding(self) -> bool:
+        """Whether a new index is on its way, which `refresh` will take up."""
+        return self._rebuild is not None
+
+    def warm_up(self) -> None:
+        """Compile the hot loops now, so that the first request is as quick as the rest."""
+        schema = self.experience.schema
+        sample = Outcomes.of(schema, np.full((2, len(schema.columns)), 0.5), True)
+        Experience(sample, self.experience.rules).predict(sample.values)
+
+    def refresh(self, wait: bool = True) -> None:
+        """Take up what other programs have changed, and any index that has been rebuilt.
+
+        Unless told to `wait`, this does nothing while another program is writing.
+        """
+        if not wait and self.store.busy():
+            return
         if self.store.moved():
             old, self.store = self.store, self._open(self.store.path, None)
             old.close()
@@ -123,7 +142,7 @@ class GraspMemory:
         self._revision, self._rebuild = revision, None
 
     def _start_rebuild(self) -> None:
-        if len(self.experience) <= _QUICK_TO_BUILD:
+        if len(self.experience) <= _QUICK_TO_BUILD and len(self.store) <= _QUICK_TO_BUILD:
             self._build_now(self.store)
         else:
             self._rebuild = self._worker.submit(_build_apart, self.store.path)

@@ -58,7 +58,9 @@ def projection(outcomes: Outcomes) -> Metric:
 def tree_leaves(outcomes: Outcomes) -> Metric:
     """The projection, plus the hold rate of the leaf reached in each of some randomised trees."""
     metric = projection(outcomes)
-    points = standardise(coordinates(outcomes.schema, outcomes.values), metric.centre, metric.spread)
+    points = standardise(
+        coordinates(outcomes.schema, outcomes.values), metric.centre, metric.spread
+    )
     grown = [tree.tree_ for tree in _forest(points, outcomes.held, leaf=10, trees=_TREES)]
     trees = np.full((len(grown), max(tree.node_count for tree in grown), 4), -1.0)
     for packed, tree in zip(trees, grown, strict=True):
@@ -66,7 +68,9 @@ def tree_leaves(outcomes: Outcomes) -> Metric:
         rate = tree.value[:, 0, -1] / tree.value[:, 0].sum(axis=1)
         coordinate = rate * 4 / np.sqrt(len(grown))  # Together they outweigh the projection.
         split = np.where(leaf, -1, tree.feature), np.where(leaf, coordinate, tree.threshold)
-        packed[: tree.node_count] = np.column_stack([*split, tree.children_left, tree.children_right])
+        packed[: tree.node_count] = np.column_stack(
+            [*split, tree.children_left, tree.children_right]
+        )
     return replace(metric, trees=trees)
 
 

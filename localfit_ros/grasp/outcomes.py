@@ -50,6 +50,12 @@ class Outcomes:
             np.asarray(values, dtype=float).reshape(count, len(schema.columns)),
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        """Outcomes with one schema, one part after another."""
+        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS)
+        return cls(parts[0].schema, *columns)
+
     def __len__(self) -> int:
         return len(self.held)
 

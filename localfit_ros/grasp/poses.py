@@ -8,7 +8,7 @@ from localfit_ros.grasp.schema import AXES
 
 
 def compose(outer: Floats, inner: Floats) -> Floats:
-    """(n, 7) poses given in the frame that the pose `outer` places, moved to `outer`'s own frame."""
+    """Move (n, 7) poses out of the frame that the pose `outer` places."""
     turn = Rotation.from_quat(outer[3:])
     orientations = (turn * Rotation.from_quat(inner[:, 3:])).as_quat()
     return np.hstack([outer[:3] + turn.apply(inner[:, :3]), orientations])

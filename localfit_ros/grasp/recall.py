@@ -38,7 +38,9 @@ class Wish:
     allow_unfamiliar: bool = False
 
     def __post_init__(self) -> None:
-        check_quaternions(np.array([checked_pose(self.object_pose, "object pose")[3:]]), "the object")
+        check_quaternions(
+            np.array([checked_pose(self.object_pose, "object pose")[3:]]), "the object"
+        )
         check_quaternions(np.array(self.symmetries, dtype=float).reshape(-1, 4), "symmetry")
         if len(self.symmetries) > MAX_SYMMETRIES:
             raise InputError(f"There are more than {MAX_SYMMETRIES} symmetries.")
@@ -78,7 +80,9 @@ class Recollection:
     grasps: list[RecalledGrasp] = field(default_factory=list)
 
 
-def recall(experience: Experience, object_features: Mapping[str, float], wish: Wish) -> Recollection:
+def recall(
+    experience: Experience, object_features: Mapping[str, float], wish: Wish
+) -> Recollection:
     """The best distinct grasps that held on the object most like this one."""
     schema, space, limit = experience.schema, experience.space, experience.object_limit
     blank = Grasp(features=dict.fromkeys(schema.grasp_features, 0.0))
@@ -110,7 +114,9 @@ def recall(experience: Experience, object_features: Mapping[str, float], wish: W
     return found
 
 
-def _best(experience: Experience, tries: Outcomes, barred: Flags, wish: Wish) -> list[RecalledGrasp]:
+def _best(
+    experience: Experience, tries: Outcomes, barred: Flags, wish: Wish
+) -> list[RecalledGrasp]:
     """Rank one object's held grasps, given its tries from oldest to newest."""
     schema = experience.schema
     copies, origin = _symmetric_copies(tries, wish.symmetries)
@@ -144,7 +150,9 @@ def _best(experience: Experience, tries: Outcomes, barred: Flags, wish: Wish) ->
     return best
 
 
-def _symmetric_copies(tries: Outcomes, symmetries: Sequence[Sequence[float]]) -> tuple[Floats, Ints]:
+def _symmetric_copies(
+    tries: Outcomes, symmetries: Sequence[Sequence[float]]
+) -> tuple[Floats, Ints]:
     """The tries' values, then the same turned by each symmetry; and the try behind each row."""
     copies = [tries.values]
     for turn in symmetries if tries.schema.has_pose else ():

@@ -1,5 +1,7 @@
 """Grasps as standardised points, and which of them are of one object."""
 
+import math
+
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
@@ -47,7 +49,7 @@ class GraspSpace:
             known = np.ma.zeros((1, len(self.owners)))
         self.centre: Floats = known.mean(axis=0).filled(0.0)
         variance = known.var(axis=0).filled(0.0)
-        size = np.ma.median(abs(known), axis=0).filled(0.0)
+        size = abs(known).mean(axis=0).filled(0.0)
         self.tolerance: Floats = schema.object_tolerance * size[:objects] + 1e-9
 
         least = 1e-6 * size + 1e-9
@@ -75,7 +77,7 @@ class GraspSpace:
 
     def noise_weights(self) -> Floats:
         """Factors on standardised object features that put the edge of camera noise at 1."""
-        return self.spread[: self.object_width] / self.tolerance / np.sqrt(self.object_width)
+        return self.spread[: self.object_width] / self.tolerance / math.sqrt(self.object_width or 1)
 
     def noise_radius(self) -> float:
         """How far camera noise moves a standardised point."""

@@ -15,7 +15,7 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.database import connect, explained, writing
-from localfit_ros.grasp.outcomes import COLUMNS, Outcomes
+from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.named import listed
 
@@ -71,6 +71,18 @@ class GraspStore:
         """A number that changes when another connection writes."""
         return int(self._one("PRAGMA data_version"))
 
+    def busy(self) -> bool:
+        """Whether another program is writing, so that a read would have to wait."""
+        patience = self._one("PRAGMA busy_timeout")
+        self._one("PRAGMA busy_timeout = 0")
+        try:
+            self.revision()
+        except FileError as error:
+            return "locked" in str(error.__cause__)
+        finally:
+            self._one(f"PRAGMA busy_timeout = {patience}")
+        return False
+
     def moved(self) -> bool:
         """Whether the path no longer leads to the file that was opened."""
         return not self.path.exists() or self.path.stat().st_ino != self._inode
@@ -102,7 +114,9 @@ class GraspStore:
                 and new.has_pose == old.has_pose
             )
             if len(self) and not kept:
-                raise InputError(f"{self.path} holds grasps with {listed(old.columns)}: keep those.")
+                raise InputError(
+                    f"{self.path} holds grasps with {listed(old.columns)}: keep those."
+                )
             self._connection.execute("REPLACE INTO meta VALUES ('schema', ?)", (new.to_json(),))
             self._connection.execute("DELETE FROM meta WHERE key = 'tuning'")
 
@@ -162,8 +176,7 @@ class GraspStore:
             while rows := self._connection.execute(query, (after, _CHUNK)).fetchall():
                 parts.append(_decode(schema, rows))
                 after = rows[-1][0]
-        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS)
-        return Outcomes(schema, *columns), after
+        return Outcomes.joined(parts), after
 
     def _one(self, query: str, *arguments: object) -> Any:
         with explained(self.path):

@@ -78,7 +78,9 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
     names = _exported_names(schema) if exported else schema.columns
     opening = schema.opening_column
     if "opening" in names[:opening] or not table.has("opening"):
-        values = np.insert(table.numbers(names[:opening] + names[opening + 1 :]), opening, 0, axis=1)
+        values = np.insert(
+            table.numbers(names[:opening] + names[opening + 1 :]), opening, 0, axis=1
+        )
     else:
         values = table.numbers(names)
     usable = abs(values) <= LARGEST_VALUE
@@ -87,7 +89,7 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
     usable[:, opening] &= values[:, opening] >= 0
     if schema.has_pose:
         usable[:, -1] &= abs(np.linalg.norm(np.where(usable, values, 0)[:, -4:], axis=1) - 1) <= 0.1
-    return values, usable.all(axis=1)
+    return values, np.asarray(usable.all(axis=1))
 
 
 def from_table(table: Table, columns: Columns, schema: Schema) -> tuple[Outcomes, list[str]]:
@@ -107,7 +109,9 @@ def from_table(table: Table, columns: Columns, schema: Schema) -> tuple[Outcomes
         ids = [id_bytes(text) if text else uuid.uuid4().bytes for text in table.text("id")]
     else:
         # Ids that follow from the contents make a second import of one file add nothing.
-        contents = values.tobytes() + held.tobytes() + stamps.tobytes() + json.dumps(labels).encode()
+        contents = (
+            values.tobytes() + held.tobytes() + stamps.tobytes() + json.dumps(labels).encode()
+        )
         namespace = uuid.UUID(bytes=hashlib.sha256(contents).digest()[:16])
         ids = [uuid.uuid5(namespace, str(row)).bytes for row in range(len(table))]
     when = np.where(np.isfinite(stamps), stamps, time.time())

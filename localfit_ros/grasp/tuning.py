@@ -25,7 +25,9 @@ class Tuning:
         """Keep this in the store, where a running node finds it."""
         metric = self.rules.metric and self.rules.metric.to_json()
         rules = vars(self.rules) | {"metric": metric}
-        store.put("tuning", json.dumps(vars(self) | {"rules": rules, "curve": self.curve.to_json()}))
+        store.put(
+            "tuning", json.dumps(vars(self) | {"rules": rules, "curve": self.curve.to_json()})
+        )
 
     @classmethod
     def load(cls, store: GraspStore, schema: Schema) -> "Tuning | None":

@@ -11,6 +11,7 @@ from localfit_ros.grasp.metric import Metric
 
 _SOFTENING = 0.01  # Times the last voter's distance: an exact match is heavy but not infinite.
 _PRIOR_VOTES = 1.0
+_LEAST_OWN = 0.3
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,10 @@ class Rules:
 
 
 class Tally(NamedTuple):
-    """Votes on each of m queries."""
+    """Votes on each of m queries. The k voters share k votes by their weights."""
 
     votes: Floats  # (m, 2, 2): from other objects or from this one; for a slip or for a hold.
-    effective: Floats  # (m,): the effective number of voters, which is the sum of the votes.
+    effective: Floats  # (m,): the effective number of voters.
 
 
 def base_rate(holds: int, count: int) -> float:
@@ -66,14 +67,15 @@ def count_votes(
         if total > 0:
             effective[query] = total * total / squares
             for part in np.ndindex(2, 2):
-                votes[query][part] *= total / squares
+                votes[query][part] *= shares[query].sum() / total
     return votes, effective
 
 
 @compiled
 def hold_probability(votes: Floats, transfer: float, base: float | Floats) -> Floats:
-    """Shrink towards `base`. Outcomes on the very object always count in full."""
-    own = max(transfer, 1.0)
+    """Shrink towards `base`. Outcomes on the very object count even if others do not."""
+    own = max(transfer, _LEAST_OWN)
     holds = transfer * votes[:, 0, 1] + own * votes[:, 1, 1]
     slips = transfer * votes[:, 0, 0] + own * votes[:, 1, 0]
-    return (holds + _PRIOR_VOTES * base) / (holds + slips + _PRIOR_VOTES)
+    probability: Floats = (holds + _PRIOR_VOTES * base) / (holds + slips + _PRIOR_VOTES)
+    return probability

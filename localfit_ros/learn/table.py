@@ -44,16 +44,23 @@ def bin_moments(first: Floats, second: Floats, target: Floats) -> Floats:
 
 def solve(moments: Floats, bandwidths: tuple[float, float]) -> Floats:
     """The local plane's value at every node, for Gaussian kernels of these widths."""
-    count, *sums = _kernel(bandwidths[0]) @ moments @ _kernel(bandwidths[1])
-    a, b, aa, ab, bb, y, ay, by = np.array(sums) / (count + 1e-12)
-    var_a = aa - a * a + SLOPE_RIDGE * bandwidths[0] ** 2
-    var_b = bb - b * b + SLOPE_RIDGE * bandwidths[1] ** 2
-    cov_ab, cov_ay, cov_by = ab - a * b, ay - a * y, by - b * y
-    determinant = var_a * var_b - cov_ab**2
-    slope_a = (var_b * cov_ay - cov_ab * cov_by) / determinant
-    slope_b = (var_a * cov_by - cov_ab * cov_ay) / determinant
-    plane = y + slope_a * (NODES[:, None] - a) + slope_b * (NODES[None, :] - b)
-    return np.asarray(plane * count / (count + PRIOR_SAMPLES))
+    return _planes(_kernel(bandwidths[0]) @ moments @ _kernel(bandwidths[1]), *bandwidths)
+
+
+@compiled
+def _planes(sums: Floats, width_a: float, width_b: float) -> Floats:
+    values = np.empty((SIZE, SIZE))
+    for i, j in np.ndindex(SIZE, SIZE):
+        count, a, b, aa, ab, bb, y, ay, by = sums[:, i, j]
+        each = 1 / (count + 1e-12)
+        a, b, y = a * each, b * each, y * each
+        var_a = aa * each - a * a + SLOPE_RIDGE * width_a**2
+        var_b = bb * each - b * b + SLOPE_RIDGE * width_b**2
+        cov_ab, cov_ay, cov_by = ab * each - a * b, ay * each - a * y, by * each - b * y
+        slope_a, slope_b = var_b * cov_ay - cov_ab * cov_by, var_a * cov_by - cov_ab * cov_ay
+        rise = (slope_a * (NODES[i] - a) + slope_b * (NODES[j] - b)) / (var_a * var_b - cov_ab**2)
+        values[i, j] = (y + rise) * count / (count + PRIOR_SAMPLES)
+    return values
 
 
 def nearness(moments: Floats) -> Floats:

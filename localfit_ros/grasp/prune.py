@@ -1,0 +1,83 @@
+"""A smaller store that answers nearly as the whole one does."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats
+from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.calibration import default_rules
+from localfit_ros.grasp.fit import vote_with
+from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.vote import Rules
+from localfit_ros.learn.splits import group_folds
+from localfit_ros.modelfile import replacing
+
+_ASKED_PER_FOLD = 1000
+
+
+def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: float) -> int:
+    """Write a thinned copy within both budgets to a new file, and return its number of grasps."""
+    if output.exists():
+        raise FileError(f"{output} exists already: prune writes a new store.")
+    outcomes, _ = store.read()
+    keep = min(len(outcomes), most_grasps or len(outcomes))
+    while True:
+        contents = _copy(store, thin(outcomes, keep))
+        if len(contents) <= most_bytes:
+            break
+        if keep <= 1:
+            raise InputError(f"The smallest such store takes {len(contents) / 1e6:.3g} MB.")
+        keep = max(1, min(keep - 1, int(keep * most_bytes / len(contents))))
+    with replacing(output) as stream:
+        stream.write(contents)
+    return keep
+
+
+def cost_of_pruning(
+    outcomes: Outcomes, share: float, rules: Rules | None
+) -> tuple[Flags, Floats, Floats]:
+    """Held-out outcomes, and their hold probabilities from all the others and from a `share`."""
+    parts = []
+    for fold in group_folds(outcomes.groups()):
+        voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(_ASKED_PER_FOLD)
+        thinned = thin(voters, max(1, round(share * len(voters))))
+        votes = [vote_with(_untaught(rules, some), some, asked) for some in (voters, thinned)]
+        parts.append((asked.held, *votes))
+    held, whole, pruned = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return held, whole, pruned
+
+
+def _untaught(rules: Rules | None, voters: Outcomes) -> Rules:
+    # A learned metric has seen the held-out outcomes, and would hide what pruning loses.
+    return rules if rules and rules.metric is None else default_rules(voters)
+
+
+def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
+            copy.add(outcomes)
+            if tuning := store.get("tuning"):
+                copy.put("tuning", tuning)
+        return copy.path.read_bytes()
+
+
+def thin(outcomes: Outcomes, keep: int) -> Outcomes:
+    """At most `keep` outcomes, with every object's holds and slips in their old proportions.
+
+    Each object's newest hold is kept first, so that recall still knows it. Keeping only the
+    borderline cases would classify as well, but would make every probability wrong.
+    """
+    names = np.unique(outcomes.labels, return_inverse=True)[1]
+    strata = 2 * np.where(outcomes.labels == "", -1 - outcomes.groups(), names) + outcomes.held
+    newest_first = np.lexsort((-np.arange(len(outcomes)), -outcomes.time, strata))
+    _, starts, sizes = np.unique(strata[newest_first], return_index=True, return_counts=True)
+    random = np.random.default_rng(0)
+    priority = np.empty(len(outcomes))
+    for start, size in zip(starts, sizes, strict=True):
+        rows = newest_first[start : start + size]
+        priority[rows[0]] = -float(outcomes.held[rows[0]])
+        priority[rows[1:]] = (random.permutation(size - 1) + 1.5) / size
+    return outcomes.rows(np.sort(np.argsort(priority, kind="stable")[:keep]))

@@ -1,0 +1,48 @@
+"""Scores on the UR10e (Innopolis University) and the TIAGo (figaroh-examples)."""
+
+import numpy as np
+import pytest
+
+from localfit_ros.errors import InputError
+from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.model import TorqueSource
+from localfit_ros.friction.offline import LogView
+from localfit_ros.logs import read_log
+from localfit_ros.urdf import read_urdf
+from support.data import shared
+
+
+def score(model, name):
+    return LogView(model, read_log(shared(f"ur10e/{name}.csv"))).compare()["model"].mean_nmse
+
+
+def test_the_ur10e_with_its_controllers_model_torque(ur10e_from_column):
+    assert score(ur10e_from_column, "test_new") <= 0.0116
+    assert score(ur10e_from_column, "test_ptp") <= 0.0145
+
+
+def test_the_ur10e_from_bags_and_a_urdf(ur10e_from_urdf):
+    assert score(ur10e_from_urdf, "test_new") <= 0.0153
+    assert score(ur10e_from_urdf, "test_ptp") <= 0.026
+
+
+def test_the_tiago_is_no_worse_than_coulomb_plus_viscous():
+    log = read_log(shared("tiago/tiago.csv"))
+    early, late = np.split(np.arange(len(log)), [round(0.7 * len(log))])
+    model = fit_friction([log.rows(early)], TorqueSource(read_urdf(shared("tiago/tiago.urdf"))))
+    scores = LogView(model, log.rows(late)).compare()
+    assert scores["model"].mean_nmse <= scores["Coulomb + viscous"].mean_nmse
+
+
+def test_garbage_rows_are_counted_and_left_out():
+    log = read_log(shared("ur10e/corrupt_rows.csv"))
+    raw, clean = (fit_friction([one], TorqueSource()) for one in (log, log.rows(log.valid)))
+    assert any("kipped 10 " in note for note in raw.notes)
+    assert np.array_equal(raw.curves.formula, clean.curves.formula)
+    assert (raw.max_torque < 2 * abs(log.effort[log.valid]).max(axis=0)).all()
+
+
+@pytest.mark.parametrize("bag", ["kuka_med_ros2", "panda_ros1.bag"])
+def test_an_arm_at_rest_is_refused(bag):
+    with pytest.raises(InputError, match="No joint can be fitted"):
+        fit_friction([read_log(shared(f"bags/{bag}"))], TorqueSource(effort_is_residual=True))

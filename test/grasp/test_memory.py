@@ -1,0 +1,95 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.memory import GraspMemory
+from localfit_ros.grasp.store import GraspStore
+from support.grasps import BOX, BOXES, at, picks
+
+
+def settle(memory):
+    memory.refresh()
+    while memory.rebuilding:
+        memory.refresh()
+
+
+def test_a_record_counts_in_the_very_next_query_and_after_a_restart(memory, path):
+    one, _ = memory.record(BOX, at(0), True)
+    assert memory.predict_hold(BOX, [at(0)])[0].voter_ids == [one]
+    with GraspMemory(path) as again:
+        assert again.recall(BOX).grasps[0].id == one
+
+
+def test_a_retry_with_the_same_key_counts_once_even_after_a_restart(memory, path):
+    one, duplicate = memory.record(BOX, at(0), True, request_key="pick 1")
+    with GraspMemory(path) as again:
+        assert again.record(BOX, at(0), True, request_key="pick 1") == (one, True)
+        assert (duplicate, len(again.store)) == (False, 1)
+
+
+def test_a_key_used_for_another_outcome_is_refused(memory):
+    memory.record(BOX, at(0), True, request_key="pick")
+    with pytest.raises(InputError, match="already used"):
+        memory.record(BOX, at(0), False, request_key="pick")
+
+
+def test_forgetting_by_id_and_by_object_counts_at_once(memory):
+    ids = [memory.record(BOX, at(0), True, label=label)[0] for label in ("a'b", "a'b", "c", "")]
+    assert memory.forget(label="a'b") == 2
+    assert memory.forget(ids[2:3]) == 1
+    assert memory.predict_hold(BOX, [at(0)])[0].voter_ids == ids[3:]
+    with pytest.raises(InputError, match="Say what"):
+        memory.forget()
+
+
+def test_scale_and_limit_keep_up_as_the_store_grows(memory):
+    outcomes = picks(8, 4)
+    for row, held in zip(outcomes.values, outcomes.held, strict=True):
+        memory.record(dict(zip(BOX, row, strict=False)), BOXES.grasp(row), held)
+    assert memory.experience.space.spread[0] == pytest.approx(outcomes.values[:, 0].std(), rel=0.15)
+
+
+def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, path):
+    with GraspStore(path) as other:
+        other.add(picks(50, 20))
+        settle(memory)
+        other.add(picks(50, 20, seed=1))
+    one, _ = memory.record(BOX, at(0.5), True)
+    assert memory.rebuilding
+    assert memory.predict_hold(BOX, [at(0.5)])[0].voter_ids[0] == one
+    settle(memory)
+    assert memory.predict_hold(BOX, [at(0.5)])[0].voter_ids[0] == one
+    assert len(memory.experience) == 2001
+
+
+def test_a_feature_added_later_leaves_the_old_grasps_usable(memory, path):
+    memory.record(BOX, at(0.01), True)
+    with GraspStore(path) as other:
+        other.set_schema(replace(BOXES, object_features=[*BOX, "mass"], grasp_features=["force"]))
+    heavy, firm = BOX | {"mass": 2.0}, at(0.05)._replace(features={"force": 30.0})
+    memory.record(heavy, firm, False)
+    (found,) = memory.recall(heavy).grasps
+    assert found.grasp == at(0.01)._replace(features={"force": 30.0})
+
+
+def test_a_store_that_is_replaced_is_opened_afresh(memory, path, tmp_path):
+    with GraspStore(tmp_path / "other.db", BOXES) as other:
+        other.add(picks(2, 2))
+    shutil.move(other.path, path)
+    memory.record(BOX, at(0), True)
+    with GraspStore(path) as reopened:
+        assert len(reopened) == len(memory.experience) == 5
+
+
+def test_a_store_that_is_deleted_acknowledges_nothing_more(memory, path):
+    path.unlink()
+    with pytest.raises(FileError, match="no grasp store"):
+        memory.record(BOX, at(0), True)
+
+
+def test_only_one_node_may_serve_a_store(path):
+    with GraspMemory(path, BOXES, claim=True), pytest.raises(FileError, match="Another node"):
+        GraspMemory(path, claim=True)
+    GraspMemory(path, claim=True).close()

@@ -1,0 +1,43 @@
+"""Run `localfit` in this process, as a user would from a shell."""
+
+import csv
+import io
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+from unittest.mock import patch
+
+import pytest
+
+from localfit_ros.cli import main
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def column(self, name):
+        return [float(row[name] or "nan") for row in csv.DictReader(io.StringIO(self.out))]
+
+
+def attempt(*words):
+    out, err = io.StringIO(), io.StringIO()
+    arguments = patch.object(sys, "argv", ["localfit", *map(str, words)])
+    with arguments, redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as end:
+        main()
+    return Result(end.value.code or 0, out.getvalue(), err.getvalue())
+
+
+def localfit(*words):
+    result = attempt(*words)
+    assert result.status == 0, result.err
+    return result
+
+
+def refusal(*words):
+    """The one line with which a command fails."""
+    result = attempt(*words)
+    assert result.status == 1, result
+    assert result.err.splitlines()[-1].startswith("Error: ")
+    return result.err.splitlines()[-1]

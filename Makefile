@@ -25,15 +25,17 @@ RESOLVE = uv pip compile --quiet --universal --python-version 3.10 --no-annotate
 
 # The wheels set this once they have put one environment's libraries on the path.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# Packages are installed uncompiled, so without this every start would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
 # Packages are installed without byte code, so forbidding it would slow every start by seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build demo test lint test-oldest format lock clean
 .NOTPARALLEL:
 
-build: $(VENV)/.interfaces $(VENV)/.tools
+build: $(VENV)/.interfaces $(VENV)/.kernels $(VENV)/.tools
 
-demo: $(VENV)/.interfaces
+demo: $(VENV)/.interfaces $(VENV)/.kernels
 	@$(RUN) localfit demo $(ARGS)
 
 test: build lint
@@ -82,6 +84,11 @@ $(VENV)/.tools: $(VENV)/.packages requirements/test.txt requirements/lint.txt
 # The folders are listed too, so that deleting an interface counts as a change.
 $(VENV)/.interfaces: $(VENV)/.packages CMakeLists.txt msg srv $(wildcard msg/* srv/* cmake/*)
 	scripts/build_interfaces.sh $(VENV) $(CMAKE_OPTIONS)
+	@touch $@
+
+# Numba's cache does not notice a change in a function that a cached one calls.
+$(VENV)/.kernels: $(VENV)/.created $(shell grep -rl --include '*.py' '^@compiled' localfit_ros)
+	@find localfit_ros -name '*.nb[ic]' -delete
 	@touch $@
 
 # No ROS here, so this also shows that the library does without it.

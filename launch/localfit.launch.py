@@ -16,6 +16,7 @@ PACKAGE = "localfit_ros"
 REPLAY_REMAPPINGS = {
     "friction_correction": [
         ("~/correction", "replay/friction_correction/correction"),
+        ("~/reference", "replay/friction_correction/reference"),
         ("distance_gate/familiarity", "replay/distance_gate/familiarity"),
     ],
     "distance_gate": [("~/familiarity", "replay/distance_gate/familiarity")],

@@ -1,0 +1,39 @@
+# Parameters for the three nodes, in any namespace. The values shown are the defaults.
+# Copy this file, change what you need, and pass it to the launch file as params_file.
+# docs/reference.md gives each parameter's range, and says which can be set while running.
+
+/**/grasp_memory:
+  ros__parameters:
+    # One SQLite file. Empty means $ROS_HOME/localfit/<namespace>/grasps.db.
+    store: ""
+
+    # These describe a store that does not exist yet. One that exists describes itself.
+    object_features: [length, width, height]
+    # grasp_features: [force]   # besides the pose and the opening
+    gripper: ""
+    link: ""                    # the link that grasp poses place
+    approach_axis: "z"          # that link's axis that points at the object; keep the quotes
+    half_turn_symmetric: false  # true for a parallel gripper
+    object_tolerance: 0.05      # camera noise, as a share of each feature
+
+/**/friction_correction:
+  ros__parameters:
+    model: ""                   # from `localfit fit friction`
+    timeout: 0.1                # s; a silent input is stale after this, and the correction is zero
+    start_enabled: true
+    gains: [1.0]                # one for all joints, or one for each in the model's order
+    ramp_time: 0.5              # s for the gain to go from 0 to 1
+    gate_scales_correction: false
+    controller_state_topic: ""  # such as joint_trajectory_controller/controller_state
+
+    # The model has its own values for these, from its data and the URDF.
+    # max_torque: [20.0]        # N m
+    # max_rate: [500.0]         # N m/s
+    # dead_band: [0.02]         # rad/s
+
+/**/distance_gate:
+  ros__parameters:
+    model: ""                   # from `localfit fit gate`
+    timeout: 0.1                # s; a silent input is unfamiliar after this
+    limit: 0.0                  # rad for joints; 0 means the limit calibrated from the data
+    hysteresis: 0.2             # share of the limit to come back inside before it is familiar

@@ -1,0 +1,3 @@
+from localfit_ros.cli import main
+
+main()

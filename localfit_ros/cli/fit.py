@@ -1,0 +1,98 @@
+"""`localfit fit`: learn a model, and say how good it is."""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from localfit_ros.cli import options
+from localfit_ros.cli.output import progress, say, show_verdict
+from localfit_ros.errors import InputError
+
+app = Typer(help="Learn a model from recorded data.", no_args_is_help=True)
+
+
+@app.command()
+def friction(
+    logs: options.Logs,
+    output: options.Output,
+    urdf: options.Urdf = None,
+    joints: options.Joints = "",
+    topic: options.Topic = None,
+    effort_is_residual: options.EffortIsResidual = False,
+    torque_constants: options.TorqueConstants = "1",
+    unit: Annotated[str, Option(help="The unit of effort, if it is to stay as logged.")] = "N m",
+) -> None:
+    """Fit the torque that a rigid-body model leaves out."""
+    from localfit_ros.friction.fit import fit_friction
+    from localfit_ros.logs import read_log
+    from localfit_ros.modelfile import check_replaceable
+    from localfit_ros.report.verdicts import friction_verdict
+
+    check_replaceable(output, "friction")
+    if urdf and unit != "N m":
+        raise InputError("A URDF gives N m: convert effort with --torque-constants, not --unit.")
+    source = options.torque_source(urdf, effort_is_residual, torque_constants, unit)
+    wanted = options.names(joints) or None
+    read = [read_log(log, joints=wanted, topic=topic) for log in progress("Reading")(logs)]
+    model = fit_friction(read, source, progress("Fitting joints"))
+    model.save(output)
+    show_verdict(friction_verdict(model))
+    say(f"Wrote {output}.")
+
+
+@app.command()
+def gate(
+    logs: options.Logs,
+    output: options.Output,
+    joints: options.Joints = "",
+    columns: Annotated[
+        str,
+        Option(
+            help="CSV columns in place of joints. x,y,z,qx,qy,qz,qw is a pose.", show_default=False
+        ),
+    ] = "",
+    topic: options.Topic = None,
+    speeds: Annotated[bool, Option("--speeds", help="Judge joint speeds too.")] = False,
+    urdf: options.Urdf = None,
+    continuous: Annotated[
+        str, Option(help="Joints that wrap, besides those of the URDF: A,B.", show_default=False)
+    ] = "",
+) -> None:
+    """Learn which poses, or which rows of any columns, are familiar."""
+    from localfit_ros.gate.fit import fit_column_gate, fit_joint_gate
+    from localfit_ros.logs import read_log, read_table
+    from localfit_ros.modelfile import check_replaceable
+    from localfit_ros.report.verdicts import gate_verdict
+    from localfit_ros.urdf import read_urdf
+
+    check_replaceable(output, "gate")
+    if columns and (joints or speeds or urdf or continuous or topic):
+        raise InputError("--columns is for tables, and goes with none of the options for joints.")
+    if columns:
+        model = fit_column_gate([read_table(log) for log in logs], options.names(columns))
+    else:
+        wanted = options.names(joints) or None
+        read = [read_log(log, joints=wanted, topic=topic) for log in progress("Reading")(logs)]
+        described = read_urdf(urdf) if urdf else None
+        wrapping = options.names(continuous)
+        model = fit_joint_gate(read, urdf=described, continuous=wrapping, speeds=speeds)
+    model.save(output)
+    show_verdict(gate_verdict(model))
+    say(f"Wrote {output}.")
+
+
+@app.command()
+def grasps(store: options.Store) -> None:
+    """Choose the vote's k, weighting and metric, with whole objects held out."""
+    from localfit_ros.grasp.assessment import assess
+    from localfit_ros.grasp.fit import tune
+    from localfit_ros.grasp.store import GraspStore
+    from localfit_ros.report.verdicts import grasp_verdict
+
+    with GraspStore(store) as opened:
+        outcomes, _ = opened.read()
+        assessment = assess(outcomes, tuned=True, progress=progress("Tuning in each fold"))
+        tuning = tune(outcomes)
+        tuning.save(opened)
+    show_verdict(grasp_verdict(assessment, tuning))
+    say(f"Kept the choice in {store}.")

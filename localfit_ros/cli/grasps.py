@@ -1,0 +1,189 @@
+"""`localfit grasps`: make, fill and look after a store."""
+
+import io
+import math
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from localfit_ros.cli import options
+from localfit_ros.cli.output import say, show_table
+from localfit_ros.errors import FileError, InputError
+
+if TYPE_CHECKING:
+    from localfit_ros.grasp.transfer import Added
+
+app = Typer(help="Make, fill and look after a grasp store.", no_args_is_help=True)
+
+
+@app.command()
+def init(
+    store: options.Store,
+    object_features: options.ObjectFeatures = "",
+    grasp_features: options.GraspFeatures = "",
+    gripper: Annotated[str | None, Option(help="The gripper's name.")] = None,
+    link: Annotated[str | None, Option(help="The link that grasp poses place.")] = None,
+    approach_axis: Annotated[
+        str | None, Option(help="The link's axis that points at the object. z unless given.")
+    ] = None,
+    half_turn_symmetric: Annotated[
+        bool | None, Option(help="Half a turn about that axis gives the same grasp.")
+    ] = None,
+    object_tolerance: Annotated[
+        float | None, Option(help="Camera noise, as a share of a feature. 0.05 unless given.")
+    ] = None,
+) -> None:
+    """Make an empty store, or add features to one, or change what it says of the gripper."""
+    from localfit_ros.grasp.schema import Schema
+    from localfit_ros.grasp.store import GraspStore
+
+    given = {
+        "gripper": gripper,
+        "link": link,
+        "approach_axis": approach_axis,
+        "half_turn_symmetric": half_turn_symmetric,
+        "object_tolerance": object_tolerance,
+    }
+
+    def amended(old: Schema) -> Schema:
+        objects = [
+            name for name in options.names(object_features) if name not in old.object_features
+        ]
+        grasps = [name for name in options.names(grasp_features) if name not in old.grasp_features]
+        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        changes["object_features"] = old.object_features + objects
+        changes["grasp_features"] = old.grasp_features + grasps
+        return replace(old, **changes)
+
+    with GraspStore(store, amended(Schema())) as opened:
+        was_tuned = opened.get("tuning")
+        opened.set_schema(amended(opened.schema()))
+        if was_tuned and not opened.get("tuning"):
+            say("The vote is back on its default rules: run `localfit fit grasps` again.")
+    info(store)
+
+
+@app.command("import")
+def import_(
+    files: Annotated[list[Path], Argument(help="CSV files, with one row for each grasp tried.")],
+    store: options.Store,
+    outcome: options.Outcome = None,
+    failure: options.Failure = False,
+    object_features: options.ObjectFeatures = "",
+    grasp_features: options.GraspFeatures = "",
+    group: options.Group = None,
+) -> None:
+    """Add grasps from tables. Features may be patterns, such as '*_biotac_*'."""
+    from localfit_ros.grasp.transfer import import_tables
+    from localfit_ros.logs import read_table
+
+    columns = options.columns(outcome, failure, object_features, grasp_features, group)
+    _tell(import_tables(store, [read_table(file) for file in files], columns), store)
+
+
+@app.command()
+def export(
+    store: options.Store,
+    output: Annotated[Path | None, Option("--output", "-o", help="A new CSV file.")] = None,
+) -> None:
+    """Print every grasp as CSV, from which `import` makes the same store."""
+    from localfit_ros.grasp.store import GraspStore
+    from localfit_ros.grasp.tables import to_table
+    from localfit_ros.logs import write_table
+    from localfit_ros.modelfile import replacing
+
+    with GraspStore(store) as opened:
+        table = to_table(opened.read()[0])
+    if output is None:
+        write_table(sys.stdout, table)
+        return
+    if output.exists():
+        raise FileError(f"{output} exists already: remove it, or choose another name.")
+    with replacing(output) as stream:
+        text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+        write_table(text, table)
+        text.detach()
+
+
+@app.command()
+def merge(
+    others: Annotated[list[Path], Argument(help="The stores to take grasps from.")],
+    store: options.Store,
+) -> None:
+    """Add other arms' grasps to a store, each once."""
+    from localfit_ros.grasp.transfer import merge_stores
+
+    _tell(merge_stores(store, others), store)
+
+
+@app.command()
+def prune(
+    store: options.Store,
+    output: options.Output,
+    max_grasps: Annotated[int | None, Option(min=1, help="Keep at most this many.")] = None,
+    max_mb: Annotated[float | None, Option(min=0, help="Keep the file this small.")] = None,
+) -> None:
+    """Write a smaller copy of a store, and say what that costs in accuracy."""
+    from localfit_ros.grasp import prune as pruning
+    from localfit_ros.grasp.assessment import scores
+    from localfit_ros.grasp.calibration import FEWEST_TO_CALIBRATE
+    from localfit_ros.grasp.store import GraspStore
+    from localfit_ros.grasp.tuning import Tuning
+
+    if max_grasps is None and max_mb is None:
+        raise InputError("Give a budget: --max-grasps or --max-mb.")
+    with GraspStore(store) as opened:
+        kept = pruning.prune(
+            opened, output, max_grasps, math.inf if max_mb is None else max_mb * 1e6
+        )
+        outcomes, _ = opened.read()
+        tuning = Tuning.load(opened, outcomes.schema)
+    say(f"Kept {kept} of {len(outcomes)} grasps in {output}.")
+    if len(outcomes) < FEWEST_TO_CALIBRATE:
+        say("That is too few to measure the cost.")
+        return
+    rules = tuning.rules if tuning else None
+    held, *votes = pruning.cost_of_pruning(outcomes, kept / len(outcomes), rules)
+    rows = [["held out", "accuracy", "Brier"]]
+    for name, probabilities in zip(("whole", "pruned"), votes, strict=True):
+        figures = scores(held, probabilities)
+        rows.append([name, f"{figures['accuracy']:.3f}", f"{figures['brier']:.3f}"])
+    show_table(rows)
+
+
+@app.command()
+def info(store: options.Store) -> None:
+    """Describe a store."""
+    from localfit_ros.grasp.store import GraspStore
+    from localfit_ros.grasp.tuning import Tuning
+
+    with GraspStore(store) as opened:
+        outcomes, _ = opened.read()
+        tuning = Tuning.load(opened, outcomes.schema)
+    facts = {
+        "store": store,
+        "grasps": len(outcomes),
+        "held": outcomes.held.sum(),
+        "named objects": len(set(outcomes.labels) - {""}),
+        **{name.replace("_", " "): value for name, value in vars(outcomes.schema).items()},
+        "tuned": tuning and f"k = {tuning.rules.k}, {tuning.metric_name}, at {tuning.count} grasps",
+    }
+    for name, value in facts.items():
+        text = ", ".join(value) if isinstance(value, list) else value
+        print(f"{name}: {'-' if text in ('', None) else text}")
+
+
+def _tell(added: "Added", store: Path) -> None:
+    from localfit_ros.named import listed
+
+    schema = added.schema
+    say(
+        *added.notes,
+        f"Added {added.new} of {added.offered} grasps to {store}"
+        + ("." if added.new == added.offered else "; it takes each grasp only once."),
+        f"Object features: {listed(schema.object_features)}. Grasp features: "
+        f"{listed(schema.grasp_features)}{', and a pose' if schema.has_pose else ''}.",
+    )

@@ -1,0 +1,68 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from localfit_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from localfit_ros.friction.model import TorqueSource
+    from localfit_ros.grasp.tables import Columns
+
+Model = Annotated[Path, Argument(help="A friction model, a gate or a grasp store.")]
+Logs = Annotated[list[Path], Argument(help="Bags or CSV files.")]
+Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
+Store = Annotated[Path, Option(help="The grasp store.")]
+Topic = Annotated[str | None, Option(help="The topic to read, if a bag has several.")]
+Joints = Annotated[str, Option(help="Only these joints: A,B.", show_default=False)]
+
+Urdf = Annotated[Path | None, Option(help="The arm's URDF.")]
+EffortIsResidual = Annotated[
+    bool, Option("--effort-is-residual", help="Gravity and inertia are already out of effort.")
+]
+TorqueConstants = Annotated[
+    str, Option(help="N m for each unit of logged effort, such as an ampere: K1,K2 or one for all.")
+]
+
+Outcome = Annotated[str | None, Option(help="The column that says whether a grasp held.")]
+Failure = Annotated[bool, Option("--failure", help="The outcome column marks slips.")]
+ObjectFeatures = Annotated[
+    str, Option(help="Numbers that describe the object: A,B.", show_default=False)
+]
+GraspFeatures = Annotated[
+    str, Option(help="Numbers that describe the grasp: C,D.", show_default=False)
+]
+Group = Annotated[str | None, Option(help="The column that names the object, if not `object`.")]
+
+
+def names(text: str) -> list[str]:
+    """The names in `A,B`."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def numbers(text: str, option: str) -> list[float]:
+    """The numbers in `1.5,2`."""
+    try:
+        return [float(number) for number in names(text)]
+    except ValueError as error:
+        raise InputError(f"{option} is {text!r}; give numbers with commas between them.") from error
+
+
+def torque_source(
+    urdf: Path | None, effort_is_residual: bool, torque_constants: str, unit: str = "N m"
+) -> "TorqueSource":
+    from localfit_ros.friction.model import TorqueSource
+    from localfit_ros.urdf import read_urdf
+
+    constants = numbers(torque_constants, "--torque-constants")
+    return TorqueSource(read_urdf(urdf) if urdf else None, effort_is_residual, constants, unit)
+
+
+def columns(
+    outcome: str | None, failure: bool, object_features: str, grasp_features: str, group: str | None
+) -> "Columns":
+    from localfit_ros.grasp.tables import Columns
+
+    return Columns(outcome, failure, names(object_features), names(grasp_features), group)

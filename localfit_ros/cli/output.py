@@ -1,0 +1,54 @@
+"""Data goes to stdout. Progress and messages go to stderr."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from localfit_ros.report.verdicts import Verdict
+
+_Item = TypeVar("_Item")
+
+
+def say(*messages: str) -> None:
+    """Tell the user, one line each."""
+    for message in messages:
+        print(message, file=sys.stderr)
+
+
+def progress(description: str) -> Callable[[Sequence[_Item]], Iterable[_Item]]:
+    """A wrapper for a long loop: a bar on a terminal, and one line elsewhere."""
+
+    def wrap(items: Sequence[_Item]) -> Iterable[_Item]:
+        console = Console(stderr=True)
+        if console.is_terminal:
+            return track(items, description, console=console, transient=True)
+        say(f"{description} ...")
+        return items
+
+    return wrap
+
+
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print a table whose first row is its header."""
+    table = Table(*rows[0], box=None, padding=(0, 0, 0, 2))
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows[1:]:
+        table.add_row(*row)
+    # Names are the user's text, so nothing in them is markup.
+    width = None if sys.stdout.isatty() else 1000
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def show_verdict(verdict: "Verdict") -> None:
+    """Print what a report opens with."""
+    print(verdict.headline)
+    if verdict.table:
+        show_table(verdict.table)
+    for remark in verdict.remarks:
+        print(f"- {remark}")

@@ -1,0 +1,130 @@
+"""The commands that run nodes or prepare a robot: `demo`, `replay` and `excite`."""
+
+import shlex
+import signal
+import sys
+from importlib.util import find_spec
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from localfit_ros.cli import options
+from localfit_ros.cli.output import say, show_verdict
+from localfit_ros.errors import FileError, InputError, LocalfitError
+
+_SETTLING = 2.0  # Seconds for a controller to take up a pose that the arm is already in.
+
+
+def need_ros() -> None:
+    """Refuse to go on without ROS, and let SIGTERM clean up as Ctrl-C does."""
+    if find_spec("rclpy") is None or find_spec("localfit_ros.msg") is None:
+        raise LocalfitError("This command needs ROS 2: source your workspace, or run `make build`.")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def demo(
+    log: Annotated[
+        list[Path] | None, Option(help="Your logs: the last is replayed, the rest are fitted.")
+    ] = None,
+    urdf: options.Urdf = None,
+    joints: options.Joints = "",
+    topic: options.Topic = None,
+    effort_is_residual: options.EffortIsResidual = False,
+    torque_constants: options.TorqueConstants = "1",
+    grasps: Annotated[Path | None, Option(help="Your grasps, as for `grasps import`.")] = None,
+    outcome: options.Outcome = None,
+    failure: options.Failure = False,
+    object_features: options.ObjectFeatures = "",
+    grasp_features: options.GraspFeatures = "",
+    group: options.Group = None,
+) -> None:
+    """Fit models, run the three nodes on them, and say what happened."""
+    need_ros()
+    from localfit_ros.demo import data, run
+
+    source = options.torque_source(urdf, effort_is_residual, torque_constants)
+    wanted = options.names(joints) or None
+    arm = data.own_arm(log, source, wanted, topic) if log else data.generated_arm(source.urdf)
+    picks = data.generated_grasps()
+    if grasps:
+        columns = options.columns(outcome, failure, object_features, grasp_features, group)
+        picks = data.own_grasps(grasps, columns)
+    for verdict in run.run_demo(arm, picks, say):
+        print()
+        show_verdict(verdict)
+
+
+def replay(
+    log: Annotated[Path, Argument(help="A bag or a CSV file.")],
+    topic: options.Topic = None,
+    topic_out: Annotated[str, Option(help="Where to publish.")] = "/replay/joint_states",
+    rate: Annotated[float, Option(min=0.001, help="Times the recorded pace.")] = 1.0,
+    wait_for: Annotated[int, Option(min=0, help="Subscribers to wait for.")] = 0,
+    clock: Annotated[bool, Option("--clock", help="Also publish the stamps on /clock.")] = False,
+) -> None:
+    """Publish a log's joint states, and nothing else, away from any live arm."""
+    need_ros()
+    from localfit_ros.logs import read_messages
+    from localfit_ros.nodes import replay as replaying
+
+    messages = read_messages(log, topic=topic)
+    first = next(messages, None)  # A bad file is refused before anyone is kept waiting.
+    if first is None:
+        raise FileError(f"{log} has no joint states.")
+    say(f"Replaying {log} on {topic_out}.")
+    whole = chain([first], messages)
+    count = replaying.replay(whole, topic_out, rate=rate, listeners=wait_for, clock=clock)
+    say(f"Published {count} joint states.")
+
+
+def excite(
+    urdf: Annotated[Path, Argument(help="The arm's URDF.")],
+    output: options.Output,
+    start: Annotated[
+        str, Option(help="The pose that the arm is in: Q1,Q2.", show_default=False)
+    ] = "",
+    joints: options.Joints = "",
+    reach: Annotated[float, Option("--range", help="Radians to each side of the start.")] = 0.3,
+    speed: Annotated[float, Option(help="The highest speed, in rad/s.")] = 0.3,
+    duration: Annotated[float, Option(help="Seconds of motion.")] = 120.0,
+    seed: Annotated[int, Option(min=0, help="Another seed gives another motion.")] = 0,
+) -> None:
+    """Write a motion to record for `fit friction`, as a FollowJointTrajectory goal."""
+    from localfit_ros.friction.excite import excitation, goal_yaml, lead_in
+    from localfit_ros.modelfile import replacing
+    from localfit_ros.named import listed
+    from localfit_ros.urdf import moving_joints, read_urdf
+
+    known = moving_joints(read_urdf(urdf))
+    names = options.names(joints) or [name for name, joint in known.items() if not joint.mimics]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"The URDF has no joint {listed(unknown)}; it has {listed(known)}.")
+    if output.exists() and not output.read_bytes().startswith(b"trajectory:"):
+        raise FileError(f"{output} exists and is not a goal: choose another name.")
+    chosen = {name: known[name] for name in names}
+    pose = options.numbers(start, "--start") or [joint.middle for joint in chosen.values()]
+    motion = excitation(chosen, pose, reach=reach, speed=speed, duration=duration, seed=seed)
+    delay = _SETTLING if start else lead_in(chosen, pose, speed)
+    with replacing(output) as stream:
+        stream.write(goal_yaml(motion, delay).encode())
+
+    where = ", ".join(f"{name} {angle:.3g}" for name, angle in zip(names, pose, strict=True))
+    beginning = f"The arm must already be at {where}."
+    if not start:
+        beginning = (
+            f"With no --start, the arm first moves for {delay:.0f} s to the middle of its range "
+            f"({where}). Give --start to stay near where it is."
+        )
+    say(
+        f"Wrote {duration:.0f} s of motion to {output}. {beginning}",
+        "This motion knows nothing of obstacles, or of the arm itself: check it in simulation, "
+        "clear the space, and keep a hand on the stop button.",
+        "Record in one terminal, and send it from another, with your controller's name:",
+    )
+    print("ros2 bag record -o excitation /joint_states")
+    print(
+        "ros2 action send_goal --stdin /joint_trajectory_controller/follow_joint_trajectory "
+        f"control_msgs/action/FollowJointTrajectory < {shlex.quote(str(output))}"
+    )

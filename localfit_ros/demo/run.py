@@ -1,0 +1,94 @@
+"""Fit, start the nodes, replay, plan, and say what happened."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from localfit_ros.demo.data import ArmData, GraspData
+from localfit_ros.demo.planner import hold_back, plan
+from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.offline import LogView
+from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.gate.model import Gate
+from localfit_ros.grasp.store import GraspStore
+from localfit_ros.harness.graph import Graph
+from localfit_ros.harness.lockstep import LockStep
+from localfit_ros.logs import JointLog
+from localfit_ros.nodes.replay import to_joint_state
+from localfit_ros.report.verdicts import Verdict
+
+_MOST_STATES = 20_000
+_TIMEOUT = 2.0  # In lock-step, a busy computer is no reason to call the input stale.
+_NEXT = Verdict(
+    "Next, with your own data:",
+    remarks=[
+        "localfit demo --log run1_bag --log run2_bag --urdf arm.urdf --grasps grasps.csv",
+        "localfit fit friction run1_bag run2_bag --urdf arm.urdf -o friction.npz",
+        "ros2 launch localfit_ros localfit.launch.py friction_model:=friction.npz",
+    ],
+)
+
+
+def run_demo(arm: ArmData, grasps: GraspData, tell: Callable[[str], None]) -> list[Verdict]:
+    """Run everything in a private ROS graph, and leave nothing of it behind."""
+    stored, unseen = hold_back(grasps.outcomes)
+    with Graph() as graph:
+        store, friction_file, gate_file = (
+            graph.folder / name for name in ("grasps.db", "friction.npz", "gate.npz")
+        )
+        tell("Fitting the models and starting three nodes ...")
+        with GraspStore(store, stored.schema) as opened:
+            opened.add(stored)
+        graph.start("grasp_memory", store=store)
+        gate = fit_joint_gate(arm.training, urdf=arm.source.urdf)
+        gate.save(gate_file)
+        graph.start("distance_gate", model=gate_file, timeout=_TIMEOUT)
+        model = fit_friction(arm.training, arm.source)
+        model.save(friction_file)
+        graph.start("friction_correction", model=friction_file, timeout=_TIMEOUT)
+
+        log = arm.replayed.select(gate.space.joints)
+        log = log.rows(np.concatenate(log.stretches())[:_MOST_STATES])
+        view = LogView(model, log)
+        tell(f"Replaying {len(log.time)} joint states over ROS ...")
+        feed = LockStep(graph, "friction_correction", "distance_gate")
+        answers = [feed.send(to_joint_state(message)) for message in log.messages()]
+        story = plan(graph, unseen)
+    corrections, verdicts = zip(*answers, strict=True)
+    remembered = (
+        f"grasp_memory holds {len(stored)} grasps ({grasps.origin}), and meets a new object."
+    )
+    return [
+        _friction(view, corrections, arm.origin),
+        _gate(gate, log, verdicts),
+        Verdict(remembered, remarks=story),
+        _NEXT,
+    ]
+
+
+def _friction(view: LogView, corrections: Sequence[Any], origin: str) -> Verdict:
+    published = np.array([correction.effort for correction in corrections])
+    scores = view.score({"before": 0 * published, "after": published})
+    unit = view.model.source.unit
+    table = [["joint", f"RMS before ({unit})", "after", "cut"]]
+    for joint, before in scores["before"].rms.items():
+        after = scores["after"].rms[joint]
+        table.append([joint, f"{before:.3g}", f"{after:.3g}", f"{1 - after / before:.0%}"])
+    return Verdict(f"friction_correction on {origin}: torque that the arm's model misses.", table)
+
+
+def _gate(gate: Gate, log: JointLog, verdicts: Sequence[Any]) -> Verdict:
+    familiar = np.array([verdict.familiar for verdict in verdicts])
+    headline = (
+        f"distance_gate passed {familiar.mean():.0%} of the poses, within {gate.limit:.2f} rad of "
+        "known ground."
+    )
+    if familiar.all():
+        return Verdict(headline)
+    first, farthest = int(familiar.argmin()), max(verdicts, key=lambda verdict: verdict.distance)
+    remark = (
+        f"It first flagged one after {log.time[first] - log.time[0]:.1f} s. The farthest was "
+        f"{farthest.distance:.2f} rad away, mostly in {farthest.blame}."
+    )
+    return Verdict(headline, remarks=[remark])

@@ -1,0 +1,1 @@
+"""The shipped nodes in processes of their own, for the demo, the simulations and the tests."""

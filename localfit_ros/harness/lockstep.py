@@ -1,0 +1,52 @@
+"""Send joint states one at a time, each once the last has been answered."""
+
+from typing import Any
+
+from sensor_msgs.msg import JointState
+
+from localfit_ros.errors import LocalfitError
+from localfit_ros.harness.graph import Graph
+from localfit_ros.msg import Familiarity, FrictionCorrection
+
+OUTPUTS = {
+    "friction_correction": (FrictionCorrection, "friction_correction/correction"),
+    "distance_gate": (Familiarity, "distance_gate/familiarity"),
+}
+
+_RESEND_AFTER, _RESENDS = 0.5, 40
+
+
+class LockStep:
+    """Feeds `joint_states` to the named nodes. Speed then has no say in what they answer."""
+
+    def __init__(self, graph: Graph, *nodes: str) -> None:
+        self._graph, self._nodes = graph, nodes
+        self._stamp: Any = None
+        self._answers: dict[str, Any] = {}
+        self.publisher = graph.node.create_publisher(JointState, "joint_states", 10)
+        inputs = [self._subscribe(name) for name in nodes]
+        graph.wait(
+            lambda: (
+                self.publisher.get_subscription_count() >= len(nodes)
+                and all(one.get_publisher_count() for one in inputs)
+            ),
+            " and ".join(nodes),
+        )
+
+    def send(self, state: Any) -> list[Any]:
+        """Each node's answer to `state`."""
+        self._stamp, self._answers = state.header.stamp, {}
+        # The nodes listen best-effort. A repeat has the same stamp, so it changes nothing.
+        for _ in range(_RESENDS):
+            self.publisher.publish(state)
+            if self._graph.spin(lambda: len(self._answers) == len(self._nodes), _RESEND_AFTER):
+                return [self._answers[name] for name in self._nodes]
+        silent = [name for name in self._nodes if name not in self._answers]
+        raise LocalfitError(f"{' and '.join(silent)} did not answer a joint state.")
+
+    def _subscribe(self, name: str) -> Any:
+        def take(message: Any) -> None:
+            if message.header.stamp == self._stamp:
+                self._answers.setdefault(name, message)
+
+        return self._graph.node.create_subscription(*OUTPUTS[name], take, 100)

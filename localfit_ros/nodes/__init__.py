@@ -1,0 +1,1 @@
+"""The three nodes. Each converts a message, makes one call, and publishes."""

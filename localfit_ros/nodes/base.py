@@ -1,0 +1,193 @@
+"""What the three nodes share: parameters, diagnostics, answering, and a clean exit."""
+
+import gc
+import signal
+import traceback
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+
+from localfit_ros.errors import InputError, LocalfitError
+from localfit_ros.msg import Status
+from localfit_ros.nodes.parameters import Setting
+
+Handler = Callable[[Any, Any], None]
+Health = tuple[bytes, str, dict[str, object]]
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+# Best effort hears every kind of publisher. Two places, so that a gripper's message cannot push
+# the arm's out, and no more, so that an overloaded node drops old states.
+LATEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class LocalfitNode(Node):
+    """A node that outlives a bad file or parameter: it keeps the cause in `fault`, and says it."""
+
+    def __init__(self, name: str, settings: Sequence[Setting]) -> None:
+        # Overrides are declared first, with whatever type they have, so that we can explain it.
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.fault = ""
+        self.values: dict[str, Any] = {}
+        self._settings = {setting.name: setting for setting in settings}
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._last_health = ""
+        self._bad_parameters = self._declare(settings)
+        self.add_on_set_parameters_callback(self._on_set)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.every(1.0, self._report)
+
+    def start(self) -> None:
+        """Load what the node needs, or note why that cannot be done."""
+        try:
+            if self._bad_parameters:
+                raise InputError(self._bad_parameters)
+            self.load()
+        except LocalfitError as error:
+            self.fault = self._last_health = str(error)
+            self.get_logger().error(self.fault)
+
+    def load(self) -> None:
+        """Open the node's file and subscribe to its inputs."""
+
+    def apply(self, values: dict[str, Any]) -> None:
+        """Take up new parameter values, or raise to refuse them."""
+
+    def health(self) -> Health:
+        """A level, a sentence and details for /diagnostics."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Last words, while publishing still works."""
+
+    def every(self, period: float, callback: Callable[[], None]) -> None:
+        """Call back on the steady clock, which goes on when /clock stops."""
+        self.create_timer(period, callback, clock=self._steady)
+
+    def listen(self, kind: Any, topic: str, callback: Callable[[Any], None]) -> None:
+        """Subscribe to the latest messages of any kind of publisher."""
+        try:
+            self.create_subscription(kind, topic, callback, LATEST)
+        except InvalidTopicNameException as error:
+            raise InputError(f"{topic!r} is not a valid topic name.") from error
+
+    def serve(self, kind: Any, name: str, handler: Handler, *, mends_fault: bool = False) -> None:
+        """Offer a service whose every request gets an answer, whatever goes wrong."""
+
+        def answer(request: Any, response: Any) -> Any:
+            try:
+                if fault := self._bad_parameters if mends_fault else self.fault:
+                    raise LocalfitError(fault)
+                handler(request, response)
+                if hasattr(response, "success"):
+                    response.success = True
+            except Exception as error:
+                return self._refusal(kind.Response(), name, error)
+            return response
+
+        self.create_service(kind, name, answer, qos_profile=QoSProfile(depth=100))
+
+    def _refusal(self, response: Any, name: str, error: Exception) -> Any:
+        message = str(error)
+        if isinstance(error, LocalfitError):
+            self.get_logger().warning(f"Refused {name}: {message}", throttle_duration_sec=1.0)
+        else:
+            message = f"Internal error: {error!r}"
+            self.get_logger().error("".join(traceback.format_exception(error)))
+        if hasattr(response, "status"):
+            code = Status.BAD_REQUEST if isinstance(error, InputError) else Status.UNAVAILABLE
+            response.status = Status(code=code, message=message)
+        else:
+            response.message = message
+        return response
+
+    def _declare(self, settings: Sequence[Setting]) -> str:
+        """Declare the settings, and return what is wrong with the values given for them."""
+        given = {name: value.value for name, value in self.get_parameters_by_prefix("").items()}
+        faults = []
+        for name in given.keys() - self._settings.keys():
+            # Other names may be meant for other nodes, but a near miss would drop a limit.
+            if close := get_close_matches(name, self._settings, 1, 0.8):
+                faults.append(f"There is no parameter {name}: did you mean {close[0]}?")
+            elif name not in ("use_sim_time", "start_type_description_service"):
+                self.get_logger().warning(f"The parameter {name} is not one of this node's.")
+        for setting in settings:
+            value = setting.default
+            try:
+                value = setting.checked(given.get(setting.name, value))
+            except InputError as error:
+                faults.append(str(error))
+            if setting.name in given:
+                self.undeclare_parameter(setting.name)
+            descriptor = ParameterDescriptor(
+                description=setting.description,
+                additional_constraints=setting.constraint,
+                read_only=not setting.live,
+                dynamic_typing=True,
+            )
+            typed = None if value == [] else value  # An empty list has no ROS type.
+            self.declare_parameter(setting.name, typed, descriptor, ignore_override=True)
+            self.values[setting.name] = value
+        return " ".join(faults)
+
+    def _on_set(self, parameters: Sequence[Any]) -> Any:
+        values = dict(self.values)
+        try:
+            for parameter in parameters:
+                if setting := self._settings.get(parameter.name):
+                    values[setting.name] = setting.checked(parameter.value)
+            if not self.fault:
+                self.apply(values)
+        except LocalfitError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.values = values
+        return SetParametersResult(successful=True)
+
+    def _report(self) -> None:
+        level, message, details = (ERROR, self.fault, {}) if self.fault else self.health()
+        if level != OK and message != self._last_health:
+            self.get_logger().warning(message)
+        self._last_health = message
+        status = DiagnosticStatus(
+            level=level,
+            name=self.get_fully_qualified_name(),
+            message=message,
+            hardware_id="none",
+            values=[KeyValue(key=key, value=str(value)) for key, value in details.items()],
+        )
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+
+
+def run(make_node: Callable[[], LocalfitNode]) -> None:
+    """Spin a node until SIGINT or SIGTERM."""
+    # rclpy's own handlers would shut the context down before the node could publish its zero.
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = make_node()
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        node.start()
+        gc.freeze()  # Or a full collection over all that was imported would stall the stream.
+        while not signals:
+            executor.spin_once()
+    finally:
+        node.finish()
+        node.destroy_node()
+        rclpy.shutdown()
+        # Launch repeats the terminal's SIGINT, which would now kill an exiting interpreter.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)

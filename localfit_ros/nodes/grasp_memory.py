@@ -1,0 +1,157 @@
+"""The grasp_memory node: recall, predict, record and forget, as services."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import faiss
+from geometry_msgs.msg import PoseStamped
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from visualization_msgs.msg import MarkerArray
+
+from localfit_ros import msg
+from localfit_ros.errors import LocalfitError
+from localfit_ros.grasp.memory import GraspMemory
+from localfit_ros.grasp.recall import RecalledGrasp, Recollection, Wish
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.named import listed
+from localfit_ros.nodes import messages, parameters
+from localfit_ros.nodes.base import ERROR, OK, Health, LocalfitNode, run
+from localfit_ros.nodes.markers import recall_markers
+from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
+
+_POLL_PERIOD = 0.25  # Seconds between looks at what the commands may have changed.
+
+
+class GraspMemoryNode(LocalfitNode):
+    """Serves one store, which no other node may serve."""
+
+    memory: GraspMemory
+
+    def __init__(self) -> None:
+        super().__init__("grasp_memory", parameters.GRASP_MEMORY)
+        self._trouble = ""
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._markers = self.create_publisher(MarkerArray, "~/markers", latched)
+
+    def start(self) -> None:
+        super().start()
+        # Offered last, so that a client that has found a service gets a prompt answer.
+        self.serve(RecallGrasp, "~/recall", self._recall)
+        self.serve(PredictHold, "~/predict_hold", self._predict_hold)
+        self.serve(RecordGrasp, "~/record", self._record)
+        self.serve(ForgetGrasps, "~/forget", self._forget)
+
+    def load(self) -> None:
+        faiss.omp_set_num_threads(1)
+        described = dict(self.values)
+        home = Path(os.environ.get("ROS_HOME") or "~/.ros", "localfit", self.get_namespace()[1:])
+        path = Path(described.pop("store") or home / "grasps.db").expanduser().absolute()
+        self.memory = GraspMemory(path, Schema(**described), claim=True)
+        self.memory.warm_up()
+        self.every(_POLL_PERIOD, self._poll)
+        experience = self.memory.experience
+        self.get_logger().info(
+            f"Grasp store: {path} ({len(experience)} grasps; object features: "
+            f"{listed(experience.schema.object_features)})"
+        )
+
+    def health(self) -> Health:
+        experience = self.memory.experience
+        details: dict[str, object] = {
+            "store": self.memory.store.path,
+            "grasps": len(experience),
+            "search": "exact" if experience.index.exact else "IVF",
+            "neighbour recall": f"{experience.index.recall:.3f}",
+        }
+        return (ERROR, self._trouble, details) if self._trouble else (OK, "Ready.", details)
+
+    def finish(self) -> None:
+        if not self.fault:
+            self.memory.close()
+
+    def _poll(self) -> None:
+        try:
+            self.memory.refresh(wait=False)
+            self._trouble = ""
+        except LocalfitError as error:
+            self._trouble = str(error)
+
+    def _recall(self, request: Any, response: Any) -> None:
+        towards, header = request.approach_direction, request.object_pose.header
+        wish = Wish(
+            object_pose=messages.from_pose(request.object_pose.pose),
+            max_grasps=request.max_grasps,
+            exclude_ids=request.exclude_ids,
+            symmetries=[messages.from_quaternion(turn) for turn in request.symmetries],
+            approach_direction=(towards.x, towards.y, towards.z),
+            max_approach_angle=request.max_approach_angle,
+            allow_unfamiliar=request.allow_unfamiliar,
+        )
+        found = self.memory.recall(_object(request), wish)
+        schema = self.memory.experience.schema
+        response.status = _recall_status(found, wish)
+        response.grasps = [_recalled(grasp, header) for grasp in found.grasps]
+        for field in ("familiar", "distance", "limit", "blame", "object_label"):
+            setattr(response, field, getattr(found, field))
+        response.gripper, response.link = schema.gripper, schema.link
+        self._markers.publish(recall_markers(found.grasps, header.frame_id, schema.approach_axis))
+
+    def _predict_hold(self, request: Any, response: Any) -> None:
+        candidates = [messages.from_grasp(grasp) for grasp in request.candidates]
+        votes = self.memory.predict_hold(_object(request), candidates)
+        response.predictions = [msg.HoldPrediction(**vote._asdict()) for vote in votes]
+
+    def _record(self, request: Any, response: Any) -> None:
+        response.id, response.duplicate = self.memory.record(
+            _object(request),
+            messages.from_grasp(request.grasp),
+            request.held,
+            label=request.object_label,
+            stamp=messages.seconds(request.stamp) or None,
+            request_key=request.request_key,
+        )
+
+    def _forget(self, request: Any, response: Any) -> None:
+        response.forgotten = self.memory.forget(request.ids, request.object_label)
+
+
+def _object(request: Any) -> dict[str, float]:
+    return messages.from_features(request.object_features, "object feature")
+
+
+def _recalled(found: RecalledGrasp, header: Any) -> Any:
+    return msg.RecalledGrasp(
+        id=found.id,
+        grasp=messages.to_grasp(found.grasp),
+        pose=PoseStamped(header=header, pose=messages.to_pose(found.pose)),
+        hold_probability=found.hold_probability,
+        cost=found.cost,
+        holds=found.holds,
+        slips=found.slips,
+    )
+
+
+def _recall_status(found: Recollection, wish: Wish) -> Any:
+    code, message = msg.Status.OK, ""
+    if found.blame:
+        code = msg.Status.OK if wish.allow_unfamiliar else msg.Status.UNFAMILIAR
+        message = (
+            f"No stored object is like this one: the nearest is {found.distance:.3g} away, the "
+            f"limit is {found.limit:.3g}, and {found.blame} differs most."
+        )
+    if code == msg.Status.OK and not found.grasps:
+        code = msg.Status.NOTHING_TO_RECALL
+        why = "no stored grasp has held"
+        if found.familiar or found.blame:
+            why = "every grasp that held on this object is excluded or approaches the wrong way"
+        message = f"Nothing to recall: {why}."
+    return msg.Status(code=code, message=message)
+
+
+def main() -> None:
+    run(GraspMemoryNode)
+
+
+if __name__ == "__main__":
+    main()

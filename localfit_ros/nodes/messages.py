@@ -1,0 +1,92 @@
+"""Between ROS messages and the library's plain values."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Duration, Time
+from geometry_msgs.msg import Point, Pose, Quaternion
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from localfit_ros import msg
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+from localfit_ros.grasp.schema import Grasp
+from localfit_ros.named import by_name
+from localfit_ros.trajectory import Trajectory
+
+_POINT_FIELDS = ("positions", "velocities", "accelerations", "effort")
+
+
+def seconds(stamp: Any) -> float:
+    """A Time or a Duration."""
+    return float(stamp.sec + stamp.nanosec * 1e-9)
+
+
+def to_time(nanoseconds: int) -> Any:
+    return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
+
+
+def to_duration(time: float) -> Any:
+    sec, nanosec = divmod(round(time * 1e9), 10**9)
+    return Duration(sec=sec, nanosec=nanosec)
+
+
+def from_features(features: Any, what: str) -> dict[str, float]:
+    return by_name(features.names, features.values, what)
+
+
+def to_features(named: Mapping[str, float]) -> Any:
+    return msg.Features(names=list(named), values=[float(value) for value in named.values()])
+
+
+def from_quaternion(turn: Any) -> tuple[float, ...]:
+    return turn.x, turn.y, turn.z, turn.w
+
+
+def from_pose(pose: Any) -> tuple[float, ...]:
+    place = pose.position
+    return place.x, place.y, place.z, *from_quaternion(pose.orientation)
+
+
+def to_pose(pose: Sequence[float]) -> Any:
+    x, y, z, qx, qy, qz, qw = map(float, pose)
+    return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+
+
+def from_grasp(grasp: Any) -> Grasp:
+    features = from_features(grasp.features, "grasp feature")
+    return Grasp(from_pose(grasp.pose), grasp.opening, features)
+
+
+def to_grasp(grasp: Grasp) -> Any:
+    features = to_features(grasp.features)
+    return msg.Grasp(pose=to_pose(grasp.pose), opening=float(grasp.opening), features=features)
+
+
+def from_trajectory(message: Any) -> Trajectory:
+    joints = tuple(message.joint_names)
+
+    def column(field: str) -> Floats | None:
+        rows = [getattr(point, field) for point in message.points]
+        if field != "positions" and not any(rows):
+            return None
+        for number, row in enumerate(rows):
+            if len(row) != len(joints):
+                raise InputError(f"Point {number} has {len(row)} {field} for {len(joints)} joints.")
+        return np.array(rows, dtype=float).reshape(len(rows), len(joints))
+
+    time = np.array([seconds(point.time_from_start) for point in message.points])
+    columns: list[Any] = [column(field) for field in _POINT_FIELDS]
+    return Trajectory(joints, time, *columns)
+
+
+def to_trajectory(trajectory: Trajectory) -> Any:
+    arrays = trajectory.position, trajectory.velocity, trajectory.acceleration, trajectory.effort
+    points = [
+        JointTrajectoryPoint(time_from_start=to_duration(t)) for t in trajectory.time.tolist()
+    ]
+    for field, array in zip(_POINT_FIELDS, arrays, strict=True):
+        for point, row in zip(points, () if array is None else array.tolist(), strict=False):
+            getattr(point, field).extend(row)
+    return JointTrajectory(joint_names=list(trajectory.joints), points=points)

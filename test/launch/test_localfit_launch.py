@@ -1,0 +1,65 @@
+"""localfit.launch.py under launch_testing: alone, with both models, and with a bag."""
+
+import unittest
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("launch_ros", reason="launch_ros is not installed; test/ros runs the scenarios")
+
+import launch_testing
+from launch import LaunchDescription
+from launch.actions import IncludeLaunchDescription
+from launch_testing.actions import ReadyToTest
+from launch_testing.asserts import assertExitCodes
+
+from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.model import TorqueSource
+from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.harness.graph import Graph
+from localfit_ros.logs import write_bag
+from localfit_ros.msg import FrictionCorrection
+from support import arms, scenarios
+
+LAUNCH_FILE = Path(__file__).parents[2] / "launch" / "localfit.launch.py"
+
+
+@launch_testing.parametrize("case", ["alone", "models", "bag"])
+def generate_test_description(case):
+    graph = Graph()
+    arguments = {"namespace": graph.namespace, "store": graph.folder / "grasps.db"}
+    if case != "alone":
+        log = arms.make_log()
+        arguments |= {
+            name: graph.folder / f"{name}.npz" for name in ("friction_model", "gate_model")
+        }
+        fit_friction([log], TorqueSource(arms.URDF)).save(arguments["friction_model"])
+        fit_joint_gate([log]).save(arguments["gate_model"])
+    if case == "bag":
+        arguments |= {"bag": graph.folder / "bag", "use_sim_time": "true"}
+        write_bag(arguments["bag"], arms.make_log(1, 6))
+    launch = IncludeLaunchDescription(
+        str(LAUNCH_FILE), launch_arguments=[(name, str(value)) for name, value in arguments.items()]
+    )
+    return LaunchDescription([launch, ReadyToTest()]), {"graph": graph}
+
+
+class TestRunning(unittest.TestCase):
+    def test_services_and_topics(self, case, graph, proc_output, proc_info):
+        if case == "bag":
+            topic = "friction_correction/correction"
+            replayed = scenarios.heard(graph, FrictionCorrection, f"replay/{topic}")
+            graph.wait(lambda: any(any(one.effort) for one in replayed), "a correction")
+            assert graph.node.count_publishers(graph.node.resolve_topic_name(topic)) == 0
+            proc_info.assertWaitForShutdown("replay", timeout=60)
+        for scenario in scenarios.ALL if case == "models" else scenarios.ALL[:1]:
+            scenario(graph)
+        proc_output.assertWaitFor(f"Grasp store: {graph.folder}", timeout=10, stream="stderr")
+        assert len(proc_info.process_names()) == {"alone": 1, "models": 3, "bag": 4}[case]
+
+
+@launch_testing.post_shutdown_test()
+class TestShutdown(unittest.TestCase):
+    def test_every_process_exits_cleanly(self, graph, proc_info):
+        with graph:
+            assertExitCodes(proc_info)

@@ -1,0 +1,48 @@
+import os
+import re
+import subprocess
+import sys
+
+from support.arms import make_log, save_csv
+
+
+def demo(folder, *options):
+    scratch = folder / "scratch"
+    scratch.mkdir()
+    command = [sys.executable, "-m", "localfit_ros.cli", "demo", *options]
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    done = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    assert list(scratch.iterdir()) == []
+    return done.stdout
+
+
+def cuts(printed):
+    return [int(cut) for cut in re.findall(r"(\d+)% *$", printed, re.MULTILINE)]
+
+
+def test_the_demo_tells_what_each_node_did_in_a_screenful(tmp_path):
+    printed = demo(tmp_path)
+    assert len(cuts(printed)) == 6
+    assert min(cuts(printed)) > 75
+    assert "mostly in pan" in printed
+    assert "length is blamed" in printed
+    assert len(printed.splitlines()) <= 30
+
+
+def test_the_demo_runs_on_a_users_own_logs_and_grasps(tmp_path, arm_files):
+    training = save_csv(tmp_path / "train.csv", make_log())
+    rows = "".join(f"part {row // 5},{1 + row // 5},{row % 5},{row % 5 > 2}\n" for row in range(60))
+    (tmp_path / "picks.csv").write_text("part,size,offset,dropped\n" + rows)
+    printed = demo(
+        tmp_path,
+        *("--log", training, "--log", arm_files.log, "--urdf", arm_files.urdf),
+        *("--grasps", "picks.csv", "--outcome", "dropped", "--failure", "--group", "part"),
+        *("--object-features", "size", "--grasp-features", "offset"),
+    )
+    assert "on log.csv" in printed
+    assert len(cuts(printed)) == 2
+    assert min(cuts(printed)) > 75
+    assert "The best one held" in printed

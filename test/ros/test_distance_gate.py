@@ -1,0 +1,90 @@
+import shutil
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from std_srvs.srv import SetBool
+
+from localfit_ros.gate.model import Gate
+from localfit_ros.harness.lockstep import OUTPUTS, LockStep
+from localfit_ros.msg import NamedVector, Status
+from localfit_ros.nodes.base import ERROR, WARN
+from localfit_ros.nodes.messages import to_features, to_pose, to_trajectory
+from localfit_ros.srv import CheckFamiliarity
+from localfit_ros.trajectory import Trajectory
+from support.arms import HOME, JOINTS
+from support.commands import localfit
+from support.scenarios import diagnostic, heard, joint_state
+
+NODE = "distance_gate"
+FAR = (-2.0, -2.0)
+
+
+def verdict_on(graph, kind, topic, message):
+    answers = heard(graph, *OUTPUTS[NODE])
+    publisher = graph.node.create_publisher(kind, f"{NODE}/{topic}", 10)
+    timer = graph.node.create_timer(0.02, lambda: publisher.publish(message))
+    graph.wait(lambda: len(answers) > 10 and answers[-1].distance < np.inf, "a verdict")
+    timer.cancel()
+    return answers[-1]
+
+
+def gate_on_columns(folder, header, rows):
+    np.savetxt(folder / "table.csv", rows, delimiter=",", header=header, comments="")
+    localfit("fit", "gate", folder / "table.csv", "--columns", header, "-o", folder / "gate.npz")
+    return folder / "gate.npz"
+
+
+def test_silence_is_unfamiliar_and_the_topic_is_named(graph, arm_files):
+    answers = heard(graph, *OUTPUTS[NODE])
+    graph.start(NODE, model=arm_files.gate)
+    assert "joint_states" in diagnostic(graph, NODE, WARN)
+    graph.wait(lambda: answers, "a verdict")
+    assert (answers[-1].familiar, answers[-1].trust) == (False, 0)
+
+
+def test_the_wrong_kind_of_model_is_explained_and_everything_is_unfamiliar(graph, arm_files):
+    answers = heard(graph, *OUTPUTS[NODE])
+    graph.start(NODE, model=arm_files.friction)
+    assert "is a friction model, not a gate model" in diagnostic(graph, NODE, ERROR)
+    graph.wait(lambda: answers, "a verdict")
+    assert not answers[-1].familiar
+
+
+def test_a_limit_in_radians_and_taught_ground_count_and_the_teaching_is_kept(
+    graph, arm_files, tmp_path
+):
+    model = shutil.copy(arm_files.gate, tmp_path / "gate.npz")
+    graph.start(NODE, model=model, limit=1, timeout=30)
+    feed = LockStep(graph, NODE)
+    (verdict,) = feed.send(joint_state(1.0, FAR))
+    assert (verdict.limit, verdict.familiar) == (1.0, False)
+    graph.call(SetBool, f"{NODE}/teach", data=True)
+    feed.send(joint_state(1.01, FAR))
+    assert "Added 1 points" in graph.call(SetBool, f"{NODE}/teach", data=False).message
+    assert feed.send(joint_state(1.02, FAR))[0].familiar
+    assert Gate.load(model).check(np.array([FAR]))[0].familiar
+
+
+def test_a_trajectory_is_checked_and_a_bad_request_is_answered(graph, arm_files):
+    graph.start(NODE, model=arm_files.gate)
+    path = to_trajectory(Trajectory(JOINTS, np.arange(2.0), np.array([HOME, FAR])))
+    reply = graph.call(CheckFamiliarity, f"{NODE}/check", trajectory=path)
+    assert [result.familiar for result in reply.results] == [True, False]
+    empty = graph.call(CheckFamiliarity, f"{NODE}/check")
+    assert (empty.status.code, empty.familiar) == (Status.BAD_REQUEST, False)
+
+
+def test_a_gate_on_poses_listens_to_poses(graph, tmp_path):
+    poses = np.linspace((0, 0, 0, 0, 0, 0, 1), (1, 0, 0, 0, 0, 0, 1), 50)
+    graph.start(NODE, model=gate_on_columns(tmp_path, "x,y,z,qx,qy,qz,qw", poses))
+    lifted = to_pose((0, 0, 0.5, 0, 0, 0, 1))
+    verdict = verdict_on(graph, PoseStamped, "pose", PoseStamped(pose=lifted))
+    assert (verdict.distance, verdict.blame) == (0.5, "z")
+    assert graph.call(CheckFamiliarity, f"{NODE}/check", poses=[to_pose(poses[7])]).familiar
+
+
+def test_a_gate_on_columns_listens_to_named_vectors(graph, tmp_path):
+    rows = np.linspace((0, 10), (1, 20), 50)
+    graph.start(NODE, model=gate_on_columns(tmp_path, "depth,force", rows))
+    sample = NamedVector(features=to_features({"force": 15, "depth": 0.5}))
+    assert verdict_on(graph, NamedVector, "vector", sample).familiar

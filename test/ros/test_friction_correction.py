@@ -1,0 +1,171 @@
+import shutil
+import signal
+from itertools import count
+
+import numpy as np
+import pytest
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import JointState
+from std_srvs.srv import SetBool, Trigger
+
+from localfit_ros.friction.limits import State
+from localfit_ros.harness.lockstep import OUTPUTS, LockStep
+from localfit_ros.msg import FrictionCorrection, Status
+from localfit_ros.nodes.base import ERROR, WARN
+from localfit_ros.nodes.listener import CorrectionListener
+from localfit_ros.nodes.messages import from_trajectory, to_trajectory
+from localfit_ros.srv import AddFeedforward
+from localfit_ros.trajectory import Trajectory
+from support.arms import HOME, JOINTS, stribeck
+from support.scenarios import SPEED, diagnostic, heard, joint_state
+
+NODE = "friction_correction"
+FRICTION = stribeck(np.array(SPEED))
+
+
+class Arm:
+    """The node, fed in lock-step."""
+
+    def __init__(self, graph, model, timeout=30.0, **parameters):
+        self.graph, self.stamps = graph, count(1, 0.01)
+        self.process = graph.start(NODE, model=model, timeout=timeout, **parameters)
+        self.feed = LockStep(graph, NODE)
+
+    def run(self, steps=80, **motion):
+        answers = [self.feed.send(joint_state(next(self.stamps), **motion)) for _ in range(steps)]
+        return np.array(answers[-1][0].effort)
+
+    def set(self, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.graph.call(
+            SetParameters, f"{NODE}/set_parameters", parameters=parameters
+        ).results[0]
+
+
+def test_the_states_of_the_library_and_the_message_agree():
+    assert all(getattr(FrictionCorrection, state.name) == state for state in State)
+
+
+def test_gain_enable_and_reload_work_while_it_runs(graph, arm_files, tmp_path):
+    model = shutil.copy(arm_files.friction, tmp_path / "model.npz")
+    arm = Arm(graph, model, start_enabled=False)
+    assert not arm.run().any()
+    assert graph.call(SetBool, f"{NODE}/enable", data=True).success
+    assert arm.run() == pytest.approx(FRICTION, abs=0.1)
+
+    assert arm.set("gains", [0.5, 0.0]).successful
+    assert "gains has 3 numbers" in arm.set("gains", [1.0] * 3).reason
+    assert "from 0 to 1.5" in arm.set("gains", [-1.0]).reason
+    assert not arm.set("timeout", 1.0).successful
+    halved = arm.run()
+    assert halved == pytest.approx(FRICTION * (0.5, 0), abs=0.05)
+
+    assert graph.call(Trigger, f"{NODE}/reload").success
+    model.write_bytes(b"broken")
+    failed = graph.call(Trigger, f"{NODE}/reload")
+    assert (failed.success, "damaged" in failed.message) == (False, True)
+    assert arm.run(1) == pytest.approx(halved, abs=0.01)
+
+
+def test_a_missing_model_is_explained_and_a_reload_mends_it(graph, arm_files, tmp_path):
+    graph.start(NODE, model=tmp_path / "late.npz")
+    assert "late.npz: No such file" in diagnostic(graph, NODE, ERROR)
+    assert graph.call(AddFeedforward, f"{NODE}/add_feedforward").status.code == Status.UNAVAILABLE
+    shutil.copy(arm_files.friction, tmp_path / "late.npz")
+    assert graph.call(Trigger, f"{NODE}/reload").success
+    assert LockStep(graph, NODE).send(joint_state(1.0))[0].name == list(JOINTS)
+
+
+def test_bad_parameters_are_each_named_and_nothing_is_published(graph, arm_files):
+    node = graph.start(NODE, model=arm_files.friction, timeout=-1, gains="high", max_torqe=[1.0])
+    answers = heard(graph, *OUTPUTS[NODE])
+    message = diagnostic(graph, NODE, ERROR)
+    assert all(cause in message for cause in ("timeout is -1", "'high'", "mean max_torque?"))
+    assert not graph.call(Trigger, f"{NODE}/reload").success
+    assert (graph.stop(node), answers) == (0, [])
+
+
+def test_empty_velocity_gives_zero_and_one_warning(graph, arm_files):
+    arm = Arm(graph, arm_files.friction)
+    assert not arm.run(velocity=()).any()
+    graph.spin(lambda: False, 2.5)
+    assert graph.output(arm.process).count("velocity is missing") == 1
+
+
+def test_the_last_correction_before_sigint_is_zero(graph, arm_files):
+    answers = heard(graph, *OUTPUTS[NODE])
+    arm = Arm(graph, arm_files.friction)
+    assert arm.run().all()
+    assert graph.stop(arm.process, signal.SIGINT) == 0
+    graph.wait(lambda: not any(answers[-1].effort), "a zero")
+    assert set(answers[-1].state) == {FrictionCorrection.DISABLED}
+
+
+def test_the_watchdog_fires_with_clock_stopped_and_names_the_topic(graph, arm_files):
+    answers = heard(graph, *OUTPUTS[NODE])
+    graph.start(NODE, model=arm_files.friction, use_sim_time=True)
+    assert f"{graph.namespace}/joint_states" in diagnostic(graph, NODE, WARN)
+
+    arm = graph.node.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
+    gripper = graph.node.create_publisher(JointState, "joint_states", 10)
+    stamps, moving = count(1, 0.01), [True]
+
+    def publish():
+        stamp = next(stamps)
+        if moving:
+            arm.publish(joint_state(stamp))
+        gripper.publish(joint_state(stamp, [0.0], [0.0], ["finger"]))
+
+    graph.node.create_timer(0.01, publish)
+    graph.wait(lambda: answers and answers[-1].effort[0] > 2, "a correction")
+    moving.clear()
+    graph.wait(lambda: not any(answers[-1].effort), "a zero")
+    assert set(answers[-1].state) == {FrictionCorrection.STALE}
+
+
+@pytest.mark.parametrize("route", ["reference", "controller_state"])
+def test_the_reference_is_followed_while_the_arm_is_still_stuck(graph, arm_files, route):
+    kind, topic, wanted, parameters = JointState, f"{NODE}/reference", joint_state(0), {}
+    if route == "controller_state":
+        kind = pytest.importorskip("control_msgs.msg").JointTrajectoryControllerState
+        topic, wanted = "arm/controller_state", kind(joint_names=list(JOINTS))
+        wanted.reference.positions, wanted.reference.velocities = HOME, SPEED
+        parameters = {"controller_state_topic": topic}
+    arm = Arm(graph, arm_files.friction, **parameters)
+    publisher = graph.node.create_publisher(kind, topic, 10)
+    graph.wait(publisher.get_subscription_count, "a subscriber")
+    for _ in range(10):
+        publisher.publish(wanted)
+        effort = arm.run(20, velocity=(0.0, 0.0))
+    assert effort == pytest.approx(FRICTION, abs=0.1)
+
+
+def test_a_trajectory_comes_back_with_effort(graph, arm_files):
+    graph.start(NODE, model=arm_files.friction)
+    asked = to_trajectory(
+        Trajectory(JOINTS, np.array([0.0, 1.0]), np.array([HOME, np.add(HOME, SPEED)]))
+    )
+    reply = graph.call(AddFeedforward, f"{NODE}/add_feedforward", trajectory=asked, period=0.01)
+    effort = from_trajectory(reply.trajectory).effort
+    assert (len(effort), reply.unit, list(effort[-1])) == (101, "N m", [0, 0])
+    assert effort[50] == pytest.approx(FRICTION, abs=0.1)
+
+    asked.points[1].positions.pop()
+    status = graph.call(AddFeedforward, f"{NODE}/add_feedforward", trajectory=asked).status
+    assert (status.code, status.message) == (
+        Status.BAD_REQUEST,
+        "Point 1 has 1 positions for 2 joints.",
+    )
+
+
+def test_a_listener_reorders_the_correction_and_drops_it_when_the_node_dies(graph, arm_files):
+    listener = CorrectionListener(graph.node, ["elbow", "finger", "shoulder"])
+    in_amperes = CorrectionListener(graph.node, JOINTS, unit="A")
+    arm = Arm(graph, arm_files.friction, timeout=1.0)
+    arm.run(200)
+    assert listener.correction() == pytest.approx([FRICTION[1], 0, FRICTION[0]], abs=0.1)
+    assert not in_amperes.correction().any()
+    graph.stop(arm.process, signal.SIGKILL)
+    graph.wait(lambda: not listener.correction().any(), "the expiry")

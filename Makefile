@@ -2,6 +2,7 @@
 # make build             the environment and the development tools; it runs the checkout as it is
 # make test [ARGS=...]   lint, types, import rules and pytest
 # make test-oldest       the ROS-free tests on the oldest declared dependencies
+# make bench [ARGS=...]  every comparison of speed and accuracy, or the groups named
 # make format            apply ruff's fixes and formatting
 # make lock [ARGS=...]   resolve requirements/lock*.txt again; ARGS=--upgrade moves to the newest
 # make clean
@@ -30,13 +31,16 @@ unexport PYTHONDONTWRITEBYTECODE
 # Packages are installed without byte code, so forbidding it would slow every start by seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test lint test-oldest format lock clean
+.PHONY: build demo bench test lint test-oldest format lock clean
 .NOTPARALLEL:
 
 build: $(VENV)/.interfaces $(VENV)/.kernels $(VENV)/.tools
 
 demo: $(VENV)/.interfaces $(VENV)/.kernels
 	@$(RUN) localfit demo $(ARGS)
+
+bench: build
+	$(RUN) python -m bench $(ARGS)
 
 test: build lint
 	$(RUN) pytest $(ARGS)

@@ -20,6 +20,8 @@ FEWEST_TO_CALIBRATE = 50
 
 # The least is not zero, so that candidates can still be ranked.
 _TRANSFERS = (0.001, 0.01, 0.03, 0.1, 0.2, 0.5, 1.0, 3.0)
+_SURE = 3.0  # Standard errors. Among dozens of settings, one beats the base rate by two by luck.
+_WORTHWHILE = 0.02
 _CALIBRATION_ROWS = 2000
 _LIMIT_QUERIES, _LIMIT_NEIGHBOURS, _LIMIT_OBJECTS = 400, 256, 1000
 
@@ -73,11 +75,13 @@ class HeldOut:
             for transfer in _TRANSFERS
         ]
         best = min(tried, key=lambda trial: trial.losses.mean())
-        return best if self.clearly_better(best.losses, tried[0].losses, 2) else tried[0]
+        return best if self.clearly_better(best.losses, tried[0].losses, _SURE) else tried[0]
 
     def clearly_better(self, losses: Floats, rival: Floats, errors: float) -> bool:
-        """Whether `losses` beat `rival` by this many standard errors."""
-        return bool((rival - losses).mean() > errors * standard_error(rival - losses, self.groups))
+        """Whether `losses` beat `rival` by this many standard errors, and by enough to matter."""
+        gain = rival - losses
+        least = max(errors * standard_error(gain, self.groups), _WORTHWHILE * rival.mean())
+        return bool(gain.mean() > least)
 
 
 def default_rules(outcomes: Outcomes) -> Rules:

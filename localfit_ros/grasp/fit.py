@@ -13,7 +13,7 @@ from localfit_ros.learn.splits import standard_error
 
 MOST_ROWS = 10_000  # Tuning on more takes longer and chooses no better.
 
-_KS = (1, 3, 5, 9, 15, 25, 41, 65)
+_KS = (1, 3, 5, 9, 15, 25, 41, 65, 101)
 _STANDARDISED = "standardised features"
 
 

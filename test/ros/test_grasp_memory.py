@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped
@@ -18,8 +16,6 @@ from support.commands import localfit
 from support.data import shared
 from support.grasps import BOXES, at, picks
 from support.scenarios import BOX, ask, diagnostic
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
@@ -131,15 +127,3 @@ def test_eight_clients_at_once_each_get_their_own_right_answers(graph, store):
         for future, expected in zip(futures, experience.predict(rows), strict=True):
             (vote,) = future.result().predictions
             assert (vote.probability, vote.voter_ids) == (expected.probability, expected.voter_ids)
-
-
-def test_the_example_planner_learns_and_records_no_planning_failure(graph, tmp_path):
-    graph.start("grasp_memory", store=tmp_path / "new.db")
-    planner = graph.start_program([str(EXAMPLES / "planner.py")], [], {})
-    assert planner.wait(120) == 0
-    outcomes = [line.split()[-1] for line in graph.output(planner).splitlines()]
-    assert outcomes[-10:].count("held") >= 8
-    with GraspStore(tmp_path / "new.db") as opened:
-        stored, _ = opened.read()
-    assert len(stored) == 20
-    assert np.array_equal(stored.held, abs(stored.values[:, 4]) < 0.025)

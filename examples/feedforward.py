@@ -1,0 +1,78 @@
+"""Plan, add the correction, execute: the route for joint_trajectory_controller.
+
+    python feedforward.py JOINT RADIANS
+
+It moves one joint by that much, slowly, and knows nothing of obstacles. `plan` stands where your
+planner would. Pass --ros-args -p add_rigid_body:=true if the controller has no gravity model.
+"""
+
+import sys
+
+import rclpy
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.utilities import remove_ros_args
+from rclpy.wait_for_message import wait_for_message
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from localfit_ros.msg import Status
+from localfit_ros.nodes.messages import to_duration
+from localfit_ros.srv import AddFeedforward
+
+SPEED = 0.2  # rad/s, on average.
+
+
+def plan(state, joint, radians):
+    """From rest where the arm is, to rest."""
+    goal = [
+        angle + radians * (name == joint)
+        for name, angle in zip(state.name, state.position, strict=True)
+    ]
+    rest = {"velocities": [0.0] * len(goal), "accelerations": [0.0] * len(goal)}
+    arrival = to_duration(max(abs(radians) / SPEED, 1.0))
+    start = JointTrajectoryPoint(positions=state.position, **rest)
+    end = JointTrajectoryPoint(positions=goal, time_from_start=arrival, **rest)
+    return JointTrajectory(joint_names=state.name, points=[start, end])
+
+
+def add(node, trajectory):
+    """The same motion with effort in it."""
+    client = node.create_client(AddFeedforward, "friction_correction/add_feedforward")
+    if not client.wait_for_service(30):
+        raise SystemExit("friction_correction is not running.")
+    rigid_body = node.declare_parameter("add_rigid_body", False).value
+    future = client.call_async(
+        AddFeedforward.Request(trajectory=trajectory, add_rigid_body=rigid_body)
+    )
+    rclpy.spin_until_future_complete(node, future)
+    if future.result().status.code != Status.OK:
+        raise SystemExit(future.result().status.message)
+    return future.result().trajectory
+
+
+def execute(node, trajectory):
+    """The controller's topic. Its FollowJointTrajectory action takes the same trajectory."""
+    publisher = node.create_publisher(
+        JointTrajectory, "joint_trajectory_controller/joint_trajectory", 1
+    )
+    while not publisher.get_subscription_count():
+        node.get_logger().info("Waiting for the controller.", once=True)
+        rclpy.spin_once(node, timeout_sec=0.1)
+    publisher.publish(trajectory)
+    publisher.wait_for_all_acked()
+
+
+def main():
+    _, joint, radians = remove_ros_args(sys.argv)
+    rclpy.init()
+    node = rclpy.create_node("example_feedforward")
+    _, state = wait_for_message(
+        JointState, node, "joint_states", qos_profile=qos_profile_sensor_data
+    )
+    if joint not in state.name:
+        raise SystemExit(f"There is no joint {joint}; there are {', '.join(state.name)}.")
+    execute(node, add(node, plan(state, joint, float(radians))))
+
+
+if __name__ == "__main__":
+    main()

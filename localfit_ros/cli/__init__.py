@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from localfit_ros.cli import apply, fit, grasps, robot
+from localfit_ros.cli import apply, fit, grasps, report, robot
 from localfit_ros.cli.output import say
 from localfit_ros.errors import LocalfitError
 
@@ -17,7 +17,14 @@ app = typer.Typer(
 )
 app.add_typer(grasps.app, name="grasps")
 app.add_typer(fit.app, name="fit")
-for command in (robot.demo, apply.predict, apply.evaluate, robot.replay, robot.excite):
+for command in (
+    robot.demo,
+    apply.predict,
+    apply.evaluate,
+    report.report,
+    robot.replay,
+    robot.excite,
+):
     app.command()(command)
 
 

@@ -39,11 +39,14 @@ def demo(
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
     group: options.Group = None,
+    output: options.Output = Path("localfit-demo.html"),
 ) -> None:
-    """Fit models, run the three nodes on them, and say what happened."""
+    """Fit models, run the three nodes on them, say what happened, and write a report."""
     need_ros()
     from localfit_ros.demo import data, run
+    from localfit_ros.report.page import check_replaceable
 
+    check_replaceable(output)
     source = options.torque_source(urdf, effort_is_residual, torque_constants)
     wanted = options.names(joints) or None
     arm = data.own_arm(log, source, wanted, topic) if log else data.generated_arm(source.urdf)
@@ -51,7 +54,7 @@ def demo(
     if grasps:
         columns = options.columns(outcome, failure, object_features, grasp_features, group)
         picks = data.own_grasps(grasps, columns)
-    for verdict in run.run_demo(arm, picks, say):
+    for verdict in run.run_demo(arm, picks, output, say):
         print()
         show_verdict(verdict)
 

@@ -1,12 +1,15 @@
 """Fit, start the nodes, replay, plan, and say what happened."""
 
+import shlex
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from localfit_ros.demo.data import ArmData, GraspData
 from localfit_ros.demo.planner import hold_back, plan
+from localfit_ros.demo.report import sections
 from localfit_ros.friction.fit import fit_friction
 from localfit_ros.friction.offline import LogView
 from localfit_ros.gate.fit import fit_joint_gate
@@ -16,22 +19,17 @@ from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
 from localfit_ros.logs import JointLog
 from localfit_ros.nodes.replay import to_joint_state
+from localfit_ros.report import page
 from localfit_ros.report.verdicts import Verdict
 
 _MOST_STATES = 20_000
 _TIMEOUT = 2.0  # In lock-step, a busy computer is no reason to call the input stale.
-_NEXT = Verdict(
-    "Next, with your own data:",
-    remarks=[
-        "localfit demo --log run1_bag --log run2_bag --urdf arm.urdf --grasps grasps.csv",
-        "localfit fit friction run1_bag run2_bag --urdf arm.urdf -o friction.npz",
-        "ros2 launch localfit_ros localfit.launch.py friction_model:=friction.npz",
-    ],
-)
 
 
-def run_demo(arm: ArmData, grasps: GraspData, tell: Callable[[str], None]) -> list[Verdict]:
-    """Run everything in a private ROS graph, and leave nothing of it behind."""
+def run_demo(
+    arm: ArmData, grasps: GraspData, report: Path, tell: Callable[[str], None]
+) -> list[Verdict]:
+    """Run everything in a private ROS graph, and leave only the `report` behind."""
     stored, unseen = hold_back(grasps.outcomes)
     with Graph() as graph:
         store, friction_file, gate_file = (
@@ -51,10 +49,12 @@ def run_demo(arm: ArmData, grasps: GraspData, tell: Callable[[str], None]) -> li
         log = arm.replayed.select(gate.space.joints)
         log = log.rows(np.concatenate(log.stretches())[:_MOST_STATES])
         view = LogView(model, log)
+        drawn = sections(model, gate, log, stored)  # While the last node starts.
         tell(f"Replaying {len(log.time)} joint states over ROS ...")
         feed = LockStep(graph, "friction_correction", "distance_gate")
         answers = [feed.send(to_joint_state(message)) for message in log.messages()]
         story = plan(graph, unseen)
+    page.write(report, "Report on the demo's models", drawn)
     corrections, verdicts = zip(*answers, strict=True)
     remembered = (
         f"grasp_memory holds {len(stored)} grasps ({grasps.origin}), and meets a new object."
@@ -63,8 +63,18 @@ def run_demo(arm: ArmData, grasps: GraspData, tell: Callable[[str], None]) -> li
         _friction(view, corrections, arm.origin),
         _gate(gate, log, verdicts),
         Verdict(remembered, remarks=story),
-        _NEXT,
+        _next_steps(report),
     ]
+
+
+def _next_steps(report: Path) -> Verdict:
+    commands = [
+        f"xdg-open {shlex.quote(str(report))}",
+        "localfit demo --log run1_bag --log run2_bag --urdf arm.urdf --grasps grasps.csv",
+        "localfit fit friction run1_bag run2_bag --urdf arm.urdf -o friction.npz",
+        "ros2 launch localfit_ros localfit.launch.py friction_model:=friction.npz",
+    ]
+    return Verdict("Next, read the report on these models, and try your own data:", [], commands)
 
 
 def _friction(view: LogView, corrections: Sequence[Any], origin: str) -> Verdict:

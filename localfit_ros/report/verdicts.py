@@ -1,5 +1,7 @@
 """The verdict on each kind of model. `fit` prints it, and a report opens with it."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -8,11 +10,17 @@ import numpy as np
 if TYPE_CHECKING:
     from localfit_ros.friction.model import FrictionModel
     from localfit_ros.gate.model import Gate
+    from localfit_ros.gate.model import Verdict as Familiarity
     from localfit_ros.grasp.assessment import Assessment
+    from localfit_ros.grasp.experience import HoldPrediction
     from localfit_ros.grasp.tuning import Tuning
 
+RIVALS = ("no correction", "Coulomb + viscous", "formula", "model")
+BASELINES = {"constant": "base rate", "line": "logistic regression", "tree": "small tree"}
+
+JointErrors = Mapping[str, Mapping[str, float]]  # RMS error by joint, and then by rival.
+
 _WORTHWHILE = 0.95  # An error must be below this share of a rival's to count as better.
-_BASELINES = {"constant": "base rate", "line": "logistic regression", "tree": "small tree"}
 
 
 @dataclass(frozen=True)
@@ -26,47 +34,85 @@ class Verdict:
 
 def friction_verdict(model: "FrictionModel") -> Verdict:
     """How much torque the model explains on motion that its fitting never saw."""
-    rivals = ("no correction", "Coulomb + viscous", "formula", "model")
-    table = [["joint", *rivals, "fitted"]]
-    scored, remarks = [], []
+    table = [["joint", *RIVALS, "fitted"]]
+    scored, remarks = {}, []
     for joint, summary in zip(model.joints, model.summaries, strict=True):
         rms = summary.held_out_rms
-        cells = [f"{rms[name]:.3g}" if rms else "" for name in rivals]
-        table.append([joint, *cells, summary.description])
+        table.append([joint, *_cells(rms), summary.description])
         if rms and summary.method != "none":
-            scored.append([rms[name] for name in rivals])
+            scored[joint] = rms
             if _WORTHWHILE * rms["model"] > min(rms["formula"], rms["Coulomb + viscous"]):
                 remarks.append(f"{joint} did worse than a formula there: record more varied runs.")
     if not scored:
         return Verdict("This model corrects no joint that could be scored.", table, [*model.notes])
+    method = f"Figures are RMS torque left, in {model.source.unit}, on {model.held_out}."
+    headline = _friction_headline("held-out motion", scored, len(model.joints))
+    return Verdict(headline, table, [method, *remarks, *model.notes])
 
-    none, usual, _, own = np.maximum(np.array(scored), 1e-12).T
-    share = float(np.mean(own / usual))
+
+def friction_log_verdict(model: "FrictionModel", name: str, errors: JointErrors) -> Verdict:
+    """How much torque the model explains on the log with this name."""
+    table = [["joint", *RIVALS], *([joint, *_cells(rms)] for joint, rms in errors.items())]
+    remarks = [f"Figures are RMS torque left, in {model.source.unit}, while the joint moves."]
+    if name in model.logs:
+        remarks.append("The model was fitted on a log of this name, so they may flatter it.")
+    return Verdict(_friction_headline(name, errors, len(model.joints)), table, remarks)
+
+
+def _cells(rms: Mapping[str, float]) -> list[str]:
+    return [f"{rms[name]:.3g}" if rms else "" for name in RIVALS]
+
+
+def _friction_headline(motion: str, errors: JointErrors, joints: int) -> str:
+    figures = np.array([[rms[name] for name in RIVALS] for rms in errors.values()])
+    none, usual, _, own = np.maximum(figures, 1e-12).T
+    left, share = float(np.mean(own / none)), float(np.mean(own / usual))
+    effect = f"removes {1 - left:.0%} of" if left <= 1 else f"adds {left - 1:.0%} to"
     comparison = "Coulomb plus viscous friction does about as well."
     if share < _WORTHWHILE:
         comparison = f"It leaves {1 - share:.0%} less than Coulomb plus viscous friction does."
-    headline = (
-        f"On held-out motion the model removes {1 - np.mean(own / none):.0%} of the residual "
-        f"torque, averaged over {len(scored)} of {len(model.joints)} joints. {comparison}"
+    elif share > 1 / _WORTHWHILE:
+        comparison = f"It leaves {share - 1:.0%} more than Coulomb plus viscous friction does."
+    return (
+        f"On {motion} the model {effect} the RMS residual torque, averaged over {len(errors)} of "
+        f"{joints} joints. {comparison}"
     )
-    method = f"Figures are RMS torque left, in {model.source.unit}, on {model.held_out}."
-    return Verdict(headline, table, [method, *remarks, *model.notes])
 
 
 def gate_verdict(gate: "Gate") -> Verdict:
     """What the gate calls familiar, and how much of its inputs' range that is."""
     space, coverage = gate.space, gate.coverage()
+    covered = f"{coverage:.1%}" if coverage >= 0.001 else "less than 0.1%"
     headline = (
-        f"An input is familiar within {gate.limit:.3g} {space.unit} of {len(gate.known)} known "
-        f"points. That covers {coverage:.1%} of the range that they span."
+        f"An input is familiar within {gate.limit:.3g} {space.unit} of one of {len(gate.known)} "
+        f"known points. That covers {covered} of the range that they span."
     )
     passed = np.mean(gate.held_out <= gate.limit)
-    remarks = [f"{passed:.0%} of held-out points pass."]
+    remarks = [f"The limit was set to pass {passed:.0%} of held-out points; a new run may differ."]
     if coverage > 0.5:
         remarks.append("Most of that range passes, so the gate mainly flags what lies outside it.")
     if len(gate.known) < 30:
         remarks.append("There is too little data, or too little motion, for a reliable limit.")
     return Verdict(headline, remarks=[*remarks, *gate.notes])
+
+
+def gate_log_verdict(name: str, answers: Sequence["Familiarity"]) -> Verdict:
+    """How much of the log with this name the gate flags, and why."""
+    blamed = Counter(answer.blame for answer in answers if not answer.familiar)
+    share = blamed.total() / max(len(answers), 1)
+    remarks = [f"{what} is most to blame in {rows} rows." for what, rows in blamed.most_common(3)]
+    if unusable := sum(answer.distance == np.inf for answer in answers):
+        remarks.append(f"{unusable} rows are unusable, and count as flagged.")
+    return Verdict(f"The gate flags {share:.1%} of the {len(answers)} rows of {name}.", [], remarks)
+
+
+def grasp_table_verdict(name: str, votes: Sequence["HoldPrediction"]) -> Verdict:
+    """What the vote says of the table with this name."""
+    familiar, holds = sum(vote.familiar for vote in votes), sum(vote.holds for vote in votes)
+    return Verdict(
+        f"Of the {len(votes)} grasps in {name}, {familiar} are familiar and {holds} should hold.",
+        remarks=["`localfit evaluate` scores these votes against the table's outcomes."],
+    )
 
 
 def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
@@ -75,7 +121,7 @@ def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
 
     outcomes = assessment.outcomes
     rows = {"vote": assessment.probabilities}
-    rows |= {_BASELINES[name]: guesses for name, guesses in assessment.baselines.items()}
+    rows |= {BASELINES[name]: guesses for name, guesses in assessment.baselines.items()}
     found = {name: scores(outcomes.held, guesses) for name, guesses in rows.items()}
     found["base rate"]["auroc"] = None  # It differs between folds only, which ranks nothing.
     table = [["method", "accuracy", "AUROC", "Brier"]]
@@ -84,22 +130,32 @@ def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
             [name, *("" if value is None else f"{value:.3f}" for value in figures.values())]
         )
 
-    unseen = "new objects" if outcomes.names_objects() else "held-out stretches of time"
-    brier = f"Brier score {found['vote']['brier']:.3f} against {found['base rate']['brier']:.3f}"
-    if any(finding.kind == "constant" for finding in assessment.findings):
-        guess = "always holds" if outcomes.held.mean() >= 0.5 else "always slips"
-        headline = (
-            f'On {unseen} the vote is no better than "{guess}" ({brier}). Rely on it only for '
-            "objects that it has tried."
-        )
-    else:
-        headline = f"On {unseen} the vote beats guessing the base rate ({brier})."
-    remarks = [f"{outcomes.held.mean():.0%} of the {len(outcomes)} grasps scored held."]
+    vote, base = (found[name]["brier"] or 0.0 for name in ("vote", "base rate"))
+    headline = _grasp_headline(assessment, vote, base)
+    remarks = [f"{len(outcomes)} grasps were scored, and {outcomes.held.mean():.0%} of them held."]
     if tuning is None:
         remarks.append("The vote has its default rules; `localfit fit grasps` tunes them.")
     else:
         weighting = "weighted by distance" if tuning.rules.weighted else "with equal weights"
-        remarks.append(f"The {tuning.rules.k} nearest by {tuning.metric_name} vote, {weighting}.")
-        remarks.append(tuning.curve.describe())
+        remarks.append(f"The vote takes the nearest {tuning.rules.k}, {weighting}.")
+        remarks.append(f"Nearness is measured by {tuning.metric_name}.")
+        flattered = "Tuning chose by that error, so the table's is the fairer one."
+        remarks.append(f"{tuning.curve.describe()} {flattered}")
     remarks += [finding.text for finding in assessment.findings if finding.kind != "constant"]
     return Verdict(headline, table, remarks)
+
+
+def _grasp_headline(assessment: "Assessment", vote: float, base: float) -> str:
+    outcomes = assessment.outcomes
+    unseen = "new objects" if outcomes.names_objects() else "held-out stretches of time"
+    brier = f"Brier score {vote:.3f} against {base:.3f}"
+    if not any(finding.kind == "constant" for finding in assessment.findings):
+        # Holding out one of a few objects moves the base rate away from it: too easy a rival.
+        if vote < (overall := outcomes.held.var()):
+            return f"On {unseen} the vote beats guessing the base rate ({brier})."
+        brier = f"Brier score {vote:.3f} against {overall:.3f} for the whole store's base rate"
+    guess = "always holds" if outcomes.held.mean() >= 0.5 else "always slips"
+    return (
+        f'On {unseen} the vote is no better than "{guess}" ({brier}). Rely on it only for '
+        "objects that it has tried."
+    )

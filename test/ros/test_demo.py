@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 from support.arms import make_log, save_csv
+from support.commands import refusal
+from support.pages import Page
 
 
 def demo(folder, *options):
@@ -30,6 +32,14 @@ def test_the_demo_tells_what_each_node_did_in_a_screenful(tmp_path):
     assert "mostly in pan" in printed
     assert "length is blamed" in printed
     assert len(printed.splitlines()) <= 30
+    assert "xdg-open localfit-demo.html" in printed
+    report = Page(tmp_path / "localfit-demo.html")
+    assert {"Friction model", "Gate", "Grasp store"} <= set(report.lines)
+    assert len(report.figures) == 3
+
+
+def test_the_demo_does_not_write_over_another_file(arm_files):
+    assert "is not a report" in refusal("demo", "-o", arm_files.urdf)
 
 
 def test_the_demo_runs_on_a_users_own_logs_and_grasps(tmp_path, arm_files):
@@ -40,9 +50,11 @@ def test_the_demo_runs_on_a_users_own_logs_and_grasps(tmp_path, arm_files):
         tmp_path,
         *("--log", training, "--log", arm_files.log, "--urdf", arm_files.urdf),
         *("--grasps", "picks.csv", "--outcome", "dropped", "--failure", "--group", "part"),
-        *("--object-features", "size", "--grasp-features", "offset"),
+        *("--object-features", "size", "--grasp-features", "offset", "-o", "my arm.html"),
     )
     assert "on log.csv" in printed
     assert len(cuts(printed)) == 2
     assert min(cuts(printed)) > 75
     assert "The best one held" in printed
+    assert "xdg-open 'my arm.html'" in printed
+    assert "offset (as stored)" in Page(tmp_path / "my arm.html").figures[-1]

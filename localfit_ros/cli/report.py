@@ -1,0 +1,73 @@
+"""`localfit report`: any model, as one HTML page."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from localfit_ros.cli import options
+from localfit_ros.cli.apply import kind_of
+from localfit_ros.cli.output import progress, say
+
+if TYPE_CHECKING:
+    from localfit_ros.report.page import Section
+
+
+def report(
+    model: options.Model,
+    output: options.Output,
+    sources: Annotated[
+        list[Path] | None,
+        Argument(metavar="[INPUT]...", help="Bags or CSV files to try the model on."),
+    ] = None,
+    topic: options.Topic = None,
+) -> None:
+    """Write one HTML page that shows whether a model deserves trust."""
+    from localfit_ros.report import page
+
+    page.check_replaceable(output)
+    describe = {"gate": _gate, "grasps": _grasps}.get(kind_of(model), _friction)
+    sections = describe(model, sources or [], topic)
+    page.write(output, f"Report on {model.name}", list(sections))
+    say(f"Wrote {output}.")
+
+
+def _friction(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
+    from localfit_ros.friction.model import FrictionModel
+    from localfit_ros.friction.offline import LogView
+    from localfit_ros.logs import read_log
+    from localfit_ros.report import friction
+
+    model = FrictionModel.load(path)
+    yield friction.model_section(model)
+    for source in sources:
+        view = LogView(model, read_log(source, joints=model.joints, topic=topic))
+        yield friction.log_section(view, source.name)
+
+
+def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
+    from localfit_ros.gate.model import Gate
+    from localfit_ros.gate.offline import check_file
+    from localfit_ros.report import gate
+
+    model = Gate.load(path)
+    yield gate.model_section(model)
+    for source in sources:
+        yield gate.log_section(model, source.name, *check_file(model, source, topic))
+
+
+def _grasps(path: Path, sources: list[Path], _topic: str | None) -> Iterator["Section"]:
+    from localfit_ros.grasp.memory import GraspMemory
+    from localfit_ros.grasp.offline import vote_on_table
+    from localfit_ros.grasp.tuning import Tuning
+    from localfit_ros.logs import read_table
+    from localfit_ros.report import grasps
+
+    with GraspMemory(path) as memory:
+        experience = memory.experience
+        tuning = Tuning.load(memory.store, experience.schema)
+    # Tables come first, so that a bad one is refused before the long work.
+    votes = [(source.name, vote_on_table(experience, read_table(source))) for source in sources]
+    yield grasps.store_section(experience, tuning, progress("Scoring each fold"))
+    yield from (grasps.table_section(*named) for named in votes)

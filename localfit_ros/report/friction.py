@@ -1,0 +1,80 @@
+"""The report on a friction model: on the rows that it keeps, and on any log."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from localfit_ros.friction.curves import VELOCITY, Curves
+from localfit_ros.friction.joint_fit import Recipe, Stage, fit_curves
+from localfit_ros.friction.model import FrictionModel, JointSummary
+from localfit_ros.friction.motion import MOVING
+from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.samples import Samples
+from localfit_ros.report.charts import Chart
+from localfit_ros.report.friction_charts import bandwidth_chart, error_chart, fit_chart
+from localfit_ros.report.page import Section
+from localfit_ros.report.verdicts import JointErrors, friction_log_verdict, friction_verdict
+
+_WIDENINGS = {"half": 0.5, "chosen": 1.0, "double": 2.0}
+_MOST_ROWS = 10_000
+
+
+def model_section(model: FrictionModel, *, brief: bool = False) -> Section:
+    """What `fit` found. A `brief` section has the fit alone."""
+    rows = _kept_rows(model)
+    charts = [fit_chart(model, rows, "training rows")]
+    if not brief:
+        named = zip(model.joints, model.summaries, strict=True)
+        errors = {joint: summary.held_out_rms for joint, summary in named if summary.held_out_rms}
+        charts += _comparisons(model, rows, errors, f"{model.held_out}, held out of fitting")
+    return Section("Friction model", friction_verdict(model), charts)
+
+
+def log_section(view: LogView, name: str) -> Section:
+    """How the model does on one log."""
+    model, scores = view.model, view.compare()
+    errors = {
+        joint: {rival: score.rms[joint] for rival, score in scores.items()}
+        for joint in scores["model"].rms
+    }
+    residual = np.where(abs(view.signals[:, VELOCITY]) > MOVING, view.residual(), np.nan)
+    moving = np.flatnonzero(np.isfinite(residual).any(axis=1))
+    rows = Samples(view.signals, residual, np.zeros(len(residual), dtype=int))
+    rows = rows.rows(moving[:: 1 + len(moving) // _MOST_ROWS])
+    charts = [fit_chart(model, rows, name), *_comparisons(model, rows, errors, name)]
+    verdict = friction_log_verdict(model, name, errors)
+    return Section(name, replace(verdict, remarks=[*verdict.remarks, *view.notes]), charts)
+
+
+def refit(model: FrictionModel, widening: float) -> Curves:
+    """The model fitted again on the rows that it keeps, with every bandwidth times `widening`."""
+    recipes = [_widened(summary, widening) for summary in model.summaries]
+    return fit_curves(_kept_rows(model), recipes)
+
+
+def _comparisons(
+    model: FrictionModel, rows: Samples, errors: JointErrors, scored_on: str
+) -> list[Chart]:
+    charts = [error_chart(errors, model.source.unit, scored_on)] if errors else []
+    local = [
+        joint
+        for joint, summary in enumerate(model.summaries)
+        if summary.stages and np.isfinite(rows.residual[:, joint]).any()
+    ]
+    if local:
+        refits = {name: refit(model, widening) for name, widening in _WIDENINGS.items()}
+        charts.append(bandwidth_chart(model, rows, local, refits))
+    return charts
+
+
+def _kept_rows(model: FrictionModel) -> Samples:
+    runs = np.zeros(len(model.sample_residual), dtype=int)
+    return Samples(model.sample_signals, model.sample_residual, runs)
+
+
+def _widened(summary: JointSummary, widening: float) -> Recipe | None:
+    stages = tuple(
+        Stage(int(signal), int(joint), widening * speed_width, widening * partner_width)
+        for signal, joint, speed_width, partner_width in summary.stages
+    )
+    return Recipe(summary.terms, stages) if stages else None

@@ -1,0 +1,108 @@
+"""The report on a gate: its limit, what that covers, and what it flags along a log."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from localfit_ros.arrays import Floats
+from localfit_ros.gate.model import Gate, Verdict
+from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, Space
+from localfit_ros.report.charts import BLUE, DOTS, GREEN, RED, chart, legend, panels
+from localfit_ros.report.page import Section
+from localfit_ros.report.verdicts import gate_log_verdict, gate_verdict
+
+_LIMITS_TRIED = np.linspace(0.2, 3, 15)  # Times the gate's own.
+
+
+def model_section(gate: Gate) -> Section:
+    """What `fit` found."""
+    return Section("Gate", gate_verdict(gate), [distance_chart(gate), coverage_chart(gate)])
+
+
+def log_section(gate: Gate, name: str, time: Floats, verdicts: Sequence[Verdict]) -> Section:
+    """What the gate makes of one log or table."""
+    return Section(name, gate_log_verdict(name, verdicts), [flag_chart(gate, name, time, verdicts)])
+
+
+@chart
+def distance_chart(figure: Figure, gate: Gate) -> str:
+    """The distances that the limit was set from."""
+    axes = figure.add_subplot()
+    farthest = max(float(gate.held_out.max()), gate.limit)
+    width = farthest / 60
+    # One edge lies on the limit, so that no bar mixes points that pass with points that do not.
+    edges = gate.limit * (1 + 1e-9) + width * np.arange(-60, 62)
+    axes.hist(gate.held_out, edges.tolist(), color=BLUE, label="held-out points")
+    axes.axvline(gate.limit, color=RED, label="limit")
+    axes.set(xlabel=_distance_label(gate), ylabel="points", xlim=(0, 1.05 * farthest))
+    legend(figure)
+    return (
+        "How far each training point is from the others. On a motion, the stretch of path around "
+        "it is left out, so distances pile up at that stretch's reach unless the path comes back "
+        "near itself. The limit is set from these distances."
+    )
+
+
+@chart
+def coverage_chart(figure: Figure, gate: Gate) -> str:
+    """What other limits would pass, and where the known points lie."""
+    straight = np.flatnonzero(~np.array(gate.space.curved()))
+    trade, *ground = panels(figure, 1 + bool(len(straight)))
+    limits = gate.limit * _LIMITS_TRIED
+    passed = [100 * np.mean(gate.held_out <= limit) for limit in limits]
+    covered = [100 * replace(gate, limit=limit).coverage() for limit in limits]
+    trade.plot(limits, passed, color=BLUE, label="held-out points")
+    trade.plot(limits, covered, color=GREEN, label="random inputs in range")
+    trade.axvline(gate.limit, color=RED, label="limit")
+    trade.set(xlabel=f"limit ({gate.space.unit})", ylabel="familiar (%)", ylim=(-3, 103))
+    caption = "Coverage. A useful limit passes held-out points and few random inputs."
+    for axes in ground:
+        spreads = gate.known.points[:, straight].std(axis=0)
+        _draw_known(axes, gate, straight[np.argsort(-spreads, kind="stable")[:2]].tolist())
+        caption += " On the right are the known points, in the inputs that vary most."
+    legend(figure)
+    return caption
+
+
+@chart
+def flag_chart(
+    figure: Figure, gate: Gate, name: str, time: Floats, verdicts: Sequence[Verdict]
+) -> str:
+    """Distance and flags, row by row."""
+    axes, timed = figure.add_subplot(), gate.space.kind == JOINTS
+    time = time - np.fmin.reduce(time, initial=np.inf)
+    distance = np.array([verdict.distance for verdict in verdicts])
+    flagged = distance > gate.limit
+    strip: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "rasterized": True}
+    axes.fill_between(time, 0, 1, flagged, color=RED, alpha=0.15, label="flagged", **strip)
+    axes.plot(time, distance, color=BLUE, label="distance", **({"lw": 1} if timed else DOTS))
+    axes.axhline(gate.limit, color=RED, label="limit")
+    axes.set(xlabel="time (s)" if timed else "row", ylabel=_distance_label(gate), ylim=(0, None))
+    legend(figure)
+    return f"Flags along {name}. Each row is judged alone, without the node's hysteresis."
+
+
+def _draw_known(axes: Axes, gate: Gate, inputs: list[int]) -> None:
+    space = gate.space
+    values = [gate.known.points[:, place] * space.scales[place] for place in inputs]
+    labels = [f"{space.names[place]} ({_unit(space, place)})" for place in inputs]
+    if len(inputs) == 1:
+        axes.hist(values[0], 40, color=BLUE)
+        labels.append("known points")
+    else:
+        axes.plot(*values, color=BLUE, **DOTS)
+    axes.set(xlabel=labels[0], ylabel=labels[1])
+
+
+def _unit(space: Space, place: int) -> str:
+    if space.kind == JOINTS:
+        return "rad/s" if space.names[place].endswith(SPEED_SUFFIX) else "rad"
+    return "m" if space.kind == POSE else "as logged"
+
+
+def _distance_label(gate: Gate) -> str:
+    return f"distance ({gate.space.unit})"

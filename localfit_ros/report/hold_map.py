@@ -1,0 +1,97 @@
+"""The vote over the two features that say most about holding."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from localfit_ros.arrays import Flags, Floats
+from localfit_ros.grasp.experience import Experience
+from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.report.charts import BLUE, chart, legend
+
+_CELLS = 28  # Along each axis.
+_DONORS = 3  # Stored grasps that lend a cell the features that are not on an axis.
+_MOST_DRAWN = 800
+_CUTS = (0.2, 0.4, 0.6, 0.8)
+
+
+def choose_axes(outcomes: Outcomes) -> list[int]:
+    """Up to two columns: the one that best parts holds from slips, and the one that adds most."""
+    schema, values = outcomes.schema, outcomes.values
+    # One number of a quaternion means nothing by itself.
+    columns = range(len(schema.columns) - 4 * schema.has_pose)
+    offered = [column for column in columns if len(values) and np.ptp(values[:, column]) > 0]
+    chosen: list[int] = []
+    while offered and len(chosen) < 2:
+        best = min(offered, key=lambda column: _error(values[:, [*chosen, column]], outcomes.held))
+        chosen.append(best)
+        offered.remove(best)
+        # Two features of the object would put all its grasps on one spot.
+        of_grasp = [column for column in offered if column >= len(schema.object_features)]
+        if best < len(schema.object_features) and of_grasp:
+            offered = of_grasp
+    return chosen
+
+
+def votes_over(experience: Experience, columns: list[int]) -> tuple[list[Floats], Floats]:
+    """Each axis's values, and the hold probability on their grid: NaN where it is unfamiliar."""
+    values = experience.outcomes.values
+    lowest, span = values[:, columns].min(axis=0), np.ptp(values[:, columns], axis=0)
+    steps = np.linspace(-0.03, 1.03, _CELLS)
+    grid = np.stack(np.meshgrid(*[steps] * len(columns)), axis=-1)
+    cells = grid.reshape(-1, len(columns))
+    # Fixing the other features at their means would ask about grasps unlike any real one.
+    stored = NeighbourIndex((values[:, columns] - lowest) / span)
+    asked = values[stored.search(cells, min(_DONORS, len(values)))[1]]
+    asked[:, :, columns] = (lowest + cells * span)[:, None]
+    votes = experience.predict(asked.reshape(-1, values.shape[1]))
+    answers = np.array([(vote.probability, vote.familiar) for vote in votes])
+    probability, familiar = answers.reshape(len(cells), -1, 2).mean(axis=1).T
+    ticks = [low + steps * width for low, width in zip(lowest, span, strict=True)]
+    return ticks, np.where(familiar >= 0.5, probability, np.nan).reshape(grid.shape[:-1])
+
+
+@chart
+def hold_map(figure: Figure, experience: Experience, columns: list[int]) -> str:
+    """The vote over one or two `columns`, under the stored outcomes."""
+    figure.set_figheight(5.2)
+    axes, drawn = figure.add_subplot(), experience.outcomes.sample(_MOST_DRAWN)
+    ticks, probability = votes_over(experience, columns)
+    schema = drawn.schema
+    labels = [
+        f"{schema.columns[column]} ({'m' if column >= schema.opening_column else 'as stored'})"
+        for column in columns
+    ]
+    if len(columns) == 1:
+        axes.plot(ticks[0], probability, color=BLUE, label="vote")
+        labels.append("hold probability")
+        _draw_outcomes(axes, drawn.values[:, columns[0]], drawn.held.astype(float), drawn.held)
+    else:
+        axes.set_facecolor("#d9d9d9")
+        mesh = axes.pcolormesh(*ticks, probability, cmap="RdYlBu", vmin=-0.15, vmax=1.15)
+        mesh.set_rasterized(True)
+        shades = np.linspace(0, 1, 51)
+        figure.colorbar(mesh, label="hold probability", boundaries=shades, ticks=shades[::10])
+        _draw_outcomes(axes, drawn.values[:, columns[0]], drawn.values[:, columns[1]], drawn.held)
+    axes.set(xlabel=labels[0], ylabel=labels[1])
+    legend(figure)
+    return (
+        f"Hold map, with {len(drawn)} of the {len(experience)} stored grasps. The axes are the "
+        "features that best part holds from slips. Each spot takes its other features from the "
+        "stored grasps nearest to it, so this is the vote on known objects, not on new ones. Where "
+        "no probability is drawn, a grasp is unfamiliar."
+    )
+
+
+def _draw_outcomes(axes: Axes, x: Floats, y: Floats, held: Flags) -> None:
+    axes.plot(x[held], y[held], "o", ms=3.5, mew=0.6, mfc="white", color="black", label="held")
+    axes.plot(x[~held], y[~held], "x", ms=3.5, mew=0.9, color="black", label="slipped")
+
+
+def _error(values: Floats, held: Flags) -> float:
+    """The Brier score of guessing each outcome from the others in its cell of a coarse grid."""
+    steps = [np.searchsorted(np.quantile(column, _CUTS), column) for column in values.T]
+    cell = np.ravel_multi_index(tuple(steps), [len(_CUTS) + 1] * len(steps))
+    guess = (np.bincount(cell, held)[cell] - held + held.mean()) / np.bincount(cell)[cell]
+    return float(np.mean((guess - held) ** 2))

@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.model import TorqueSource
+from localfit_ros.report.friction import model_section, refit
+from localfit_ros.report.speeds import SpeedBins, thin_stretches
+from localfit_ros.report.verdicts import RIVALS, friction_log_verdict, friction_verdict
+from support.arms import coulomb_viscous, make_log
+from support.pages import figure_text, report
+
+
+def test_the_page_opens_with_the_verdict_and_has_a_section_for_a_log(
+    tmp_path, arm_files, friction_model
+):
+    shown = report(tmp_path, arm_files.friction, arm_files.log)
+    headline = shown.lines[shown.lines.index("Friction model") + 1]
+    assert headline == friction_verdict(friction_model).headline
+    assert "On log.csv the model removes 9" in shown.text
+    assert len(shown.figures) == 6
+    fit, errors, bandwidths = map(set, shown.figures[3:])
+    assert {"shoulder", "elbow", "speed (rad/s)", "residual torque (N m)"} <= fit
+    assert set(RIVALS) <= errors
+    assert {"half bandwidth", "chosen bandwidth", "double bandwidth"} <= bandwidths
+
+
+def test_a_refit_is_the_model_and_a_wider_one_is_blunter(friction_model):
+    signals = friction_model.sample_signals
+    own = friction_model.curves.predict(signals)[0]
+    chosen, wide = (abs(refit(friction_model, by).predict(signals)[0] - own) for by in (1, 4))
+    assert chosen.mean() < 0.02 < wide.mean()
+
+
+def test_joints_with_no_local_fit_or_no_effort_are_shown_as_such():
+    log = make_log(friction=coulomb_viscous)
+    log = replace(log, effort=log.effort * (1, np.nan))
+    fit, errors = model_section(fit_friction([log], TorqueSource())).charts
+    assert {"elbow (not corrected)", "no motion with effort"} <= set(figure_text(fit.svg))
+    assert "elbow" not in figure_text(errors.svg)
+
+
+def test_a_model_that_does_harm_is_said_to(friction_model):
+    errors = {"elbow": dict(zip(RIVALS, (2.0, 1.5, 1.5, 3.0), strict=True))}
+    headline = friction_log_verdict(friction_model, "payload", errors).headline
+    assert "adds 50% to" in headline
+    assert "100% more than Coulomb" in headline
+
+
+def test_the_line_keeps_the_step_at_rest():
+    speed = np.linspace(-1, 1, 20_000)
+    line = SpeedBins(speed).mean(np.sign(speed))
+    assert np.nanmax(abs(np.diff(line))) == 0
+    assert (line[0], line[-1]) == (-1, 1)
+
+
+def test_gaps_and_speeds_beyond_training_are_thin():
+    learned = np.concatenate([np.linspace(-1, 0.2, 1200), np.linspace(0.6, 1, 400)])
+    stretches = np.array(list(thin_stretches(learned, np.array([1.4]))))
+    assert stretches == pytest.approx(np.array([(0.2, 0.6), (1.0, 1.4)]), abs=0.051)

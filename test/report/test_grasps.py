@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from localfit_ros.grasp.experience import Experience
+from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.store import GraspStore
+from localfit_ros.report.grasps import reliability
+from localfit_ros.report.hold_map import choose_axes, votes_over
+from support.commands import localfit
+from support.grasps import picks
+from support.pages import report
+
+
+def stored(folder, outcomes):
+    with GraspStore(folder / "grasps.db", outcomes.schema) as store:
+        store.add(outcomes)
+    return folder / "grasps.db"
+
+
+def test_the_page_repeats_what_fit_printed(tmp_path):
+    store = stored(tmp_path, picks(10, 8))
+    printed = localfit("fit", "grasps", "--store", store).out.splitlines()
+    shown = report(tmp_path, store)
+    assert {printed[0], *(line[2:] for line in printed if line[0] == "-")} <= set(shown.lines)
+    hold_map, held_out, tuning = map(set, shown.figures)
+    assert {"x (m)", "hold probability"} <= hold_map
+    assert {"Reliability", "base rate", "logistic regression"} <= held_out
+    assert {"held out", "training", "chosen"} <= tuning
+
+
+def test_an_untuned_store_gets_a_curve_and_is_left_as_it_was(tmp_path):
+    store = stored(tmp_path, picks(10, 8, informative=False))
+    localfit("grasps", "export", "--store", store, "-o", tmp_path / "picks.csv")
+    before = store.read_bytes()
+    shown = report(tmp_path, store, tmp_path / "picks.csv")
+    assert 'On new objects the vote is no better than "always' in shown.text
+    assert "would be chosen" in shown.figures[2]
+    assert "Of the 80 grasps in picks.csv, 80 are familiar" in shown.text
+    assert store.read_bytes() == before
+
+
+@pytest.mark.parametrize(("count", "figures"), [(0, 0), (1, 0), (2, 1), (20, 1)])
+def test_a_tiny_store_says_that_it_cannot_be_judged(tmp_path, count, figures):
+    shown = report(tmp_path, stored(tmp_path, picks().rows(slice(count))))
+    assert f"The store holds {count} grasps" in shown.text
+    assert len(shown.figures) == figures
+
+
+def test_the_axes_are_the_two_features_that_matter_and_not_a_copy():
+    values = np.random.default_rng(0).uniform(-1, 1, (1000, 21))
+    values[:, 8], values[:, 20] = values[:, 7], 0
+    values[0, 0] = np.nan  # A feature that was added later.
+    schema = Schema([], [f"touch {number}" for number in range(20)], has_pose=False)
+    held = 2 * values[:, 7] + values[:, 13] > 0
+    assert choose_axes(Outcomes.of(schema, values, held)) == [7, 13]
+
+
+def test_the_map_shows_where_grasps_hold():
+    outcomes = picks()
+    (offsets, _), probability = votes_over(Experience(outcomes), choose_axes(outcomes))
+    assert np.nanmean(probability[:, abs(offsets) < 0.015]) > 0.8
+    assert np.nanmean(probability[:, abs(offsets) > 0.045]) < 0.2
+
+
+def test_honest_probabilities_lie_on_the_diagonal():
+    given, chance = np.random.default_rng(0).random((2, 20_000))
+    promised, held = reliability(given, chance < given)
+    assert len(held) == 10
+    assert held == pytest.approx(promised, abs=0.03)
+    assert np.ravel(reliability(np.full(4, 0.5), np.arange(4) > 0)).tolist() == [0.5, 0.75]

@@ -36,9 +36,8 @@ def gate_figures(logs):
         new.position.min(0), new.position.max(0), (10_000, 6)
     )
     for name, values in poses.items():
-        print(
-            f"Gate on test_new passes {np.mean([v.familiar for v in gate.check(values)]):.2%} of {name}"
-        )
+        passed = np.mean([verdict.familiar for verdict in gate.check(values)])
+        print(f"Gate on test_new passes {passed:.2%} of {name}")
     changes = {
         "25 Hz": (0.04, 0, 1),
         "1 kHz": (0.001, 0, 1),

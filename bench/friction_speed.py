@@ -81,9 +81,8 @@ def fit_command(folder, seconds):
             peak = max(peak, megabytes(child.pid, "VmHWM"))
         time.sleep(0.1)
     assert child.returncode == 0
-    print(
-        f"`fit friction` on a {seconds} s bag at 1 kHz: {time.monotonic() - began:.1f} s, {peak:.0f} MB"
-    )
+    took = time.monotonic() - began
+    print(f"`fit friction` on a {seconds} s bag at 1 kHz: {took:.1f} s, {peak:.0f} MB")
 
 
 table_error(*control_step(100))

@@ -38,6 +38,4 @@ with Graph() as graph:
     for rate in (1000, 1500, 2000, 3000, 6000):
         delays, share = stream.run("friction", rate, 2)
         early, late = map(np.median, np.array_split(delays, 2))
-        print(
-            f"{stream.achieved:.0f} Hz: {share:.1%} answered, delay {early:.0f} us then {late:.0f} us"
-        )
+        print(f"{stream.achieved:.0f} Hz: {share:.1%} answered, {early:.0f} then {late:.0f} us")

@@ -5,7 +5,7 @@ import math
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Optional
 
 from typer import Argument, Option, Typer
 
@@ -24,16 +24,16 @@ def init(
     store: options.Store,
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
-    gripper: Annotated[str | None, Option(help="The gripper's name.")] = None,
-    link: Annotated[str | None, Option(help="The link that grasp poses place.")] = None,
+    gripper: Annotated[Optional[str], Option(help="The gripper's name.")] = None,
+    link: Annotated[Optional[str], Option(help="The link that grasp poses place.")] = None,
     approach_axis: Annotated[
-        str | None, Option(help="The link's axis that points at the object. z unless given.")
+        Optional[str], Option(help="The link's axis that points at the object. z unless given.")
     ] = None,
     half_turn_symmetric: Annotated[
-        bool | None, Option(help="Half a turn about that axis gives the same grasp.")
+        Optional[bool], Option(help="Half a turn about that axis gives the same grasp.")
     ] = None,
     object_tolerance: Annotated[
-        float | None, Option(help="Camera noise, as a share of a feature. 0.05 unless given.")
+        Optional[float], Option(help="Camera noise, as a share of a feature. 0.05 unless given.")
     ] = None,
 ) -> None:
     """Make an empty store, or add features to one, or change what it says of the gripper."""
@@ -87,7 +87,7 @@ def import_(
 @app.command()
 def export(
     store: options.Store,
-    output: Annotated[Path | None, Option("--output", "-o", help="A new CSV file.")] = None,
+    output: Annotated[Optional[Path], Option("--output", "-o", help="A new CSV file.")] = None,
 ) -> None:
     """Print every grasp as CSV, from which `import` makes the same store."""
     from localfit_ros.grasp.store import GraspStore
@@ -123,8 +123,8 @@ def merge(
 def prune(
     store: options.Store,
     output: options.Output,
-    max_grasps: Annotated[int | None, Option(min=1, help="Keep at most this many.")] = None,
-    max_mb: Annotated[float | None, Option(min=0, help="Keep the file this small.")] = None,
+    max_grasps: Annotated[Optional[int], Option(min=1, help="Keep at most this many.")] = None,
+    max_mb: Annotated[Optional[float], Option(min=0, help="Keep the file this small.")] = None,
 ) -> None:
     """Write a smaller copy of a store, and say what that costs in accuracy."""
     from localfit_ros.grasp import prune as pruning

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Optional
 
 from typer import Argument, Option
 
@@ -15,10 +15,10 @@ Model = Annotated[Path, Argument(help="A friction model, a gate or a grasp store
 Logs = Annotated[list[Path], Argument(help="Bags or CSV files.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Store = Annotated[Path, Option(help="The grasp store.")]
-Topic = Annotated[str | None, Option(help="The topic to read, if a bag has several.")]
+Topic = Annotated[Optional[str], Option(help="The topic to read, if a bag has several.")]
 Joints = Annotated[str, Option(help="Only these joints: A,B.", show_default=False)]
 
-Urdf = Annotated[Path | None, Option(help="The arm's URDF.")]
+Urdf = Annotated[Optional[Path], Option(help="The arm's URDF.")]
 EffortIsResidual = Annotated[
     bool, Option("--effort-is-residual", help="Gravity and inertia are already out of effort.")
 ]
@@ -26,7 +26,7 @@ TorqueConstants = Annotated[
     str, Option(help="N m for each unit of logged effort, such as an ampere: K1,K2 or one for all.")
 ]
 
-Outcome = Annotated[str | None, Option(help="The column that says whether a grasp held.")]
+Outcome = Annotated[Optional[str], Option(help="The column that says whether a grasp held.")]
 Failure = Annotated[bool, Option("--failure", help="The outcome column marks slips.")]
 ObjectFeatures = Annotated[
     str, Option(help="Numbers that describe the object: A,B.", show_default=False)
@@ -34,7 +34,7 @@ ObjectFeatures = Annotated[
 GraspFeatures = Annotated[
     str, Option(help="Numbers that describe the grasp: C,D.", show_default=False)
 ]
-Group = Annotated[str | None, Option(help="The column that names the object, if not `object`.")]
+Group = Annotated[Optional[str], Option(help="The column that names the object, if not `object`.")]
 
 
 def names(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Optional
 
 from typer import Argument
 
@@ -18,7 +18,7 @@ def report(
     model: options.Model,
     output: options.Output,
     sources: Annotated[
-        list[Path] | None,
+        Optional[list[Path]],
         Argument(metavar="[INPUT]...", help="Bags or CSV files to try the model on."),
     ] = None,
     topic: options.Topic = None,

@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Optional
 
 from typer import Argument, Option
 
@@ -26,14 +26,14 @@ def need_ros() -> None:
 
 def demo(
     log: Annotated[
-        list[Path] | None, Option(help="Your logs: the last is replayed, the rest are fitted.")
+        Optional[list[Path]], Option(help="Your logs: the last is replayed, the rest are fitted.")
     ] = None,
     urdf: options.Urdf = None,
     joints: options.Joints = "",
     topic: options.Topic = None,
     effort_is_residual: options.EffortIsResidual = False,
     torque_constants: options.TorqueConstants = "1",
-    grasps: Annotated[Path | None, Option(help="Your grasps, as for `grasps import`.")] = None,
+    grasps: Annotated[Optional[Path], Option(help="Your grasps, as for `grasps import`.")] = None,
     outcome: options.Outcome = None,
     failure: options.Failure = False,
     object_features: options.ObjectFeatures = "",

@@ -27,8 +27,10 @@ def tune(outcomes: Outcomes) -> Tuning:
         held_out = HeldOut(sample, ks[-1], learn)
         trials = {(k, way): held_out.calibrate(k, way) for way in (True, False) for k in ks}
         best = min(trials, key=lambda setting: trials[setting].losses.mean())
-        if trials[best].transfer < 0.01 and (default := (Rules.k, Rules.weighted)) in trials:
-            best = default  # When the vote knows nothing, every choice is noise.
+        # Where the choice hardly matters, the least error is noise.
+        usual = trials.get((Rules.k, Rules.weighted))
+        if usual and not held_out.clearly_better(trials[best].losses, usual.losses, 1):
+            best = Rules.k, Rules.weighted
         # A more elaborate metric has to earn its place.
         if chosen is None or held_out.clearly_better(trials[best].losses, chosen[0], 0.5):
             chosen = trials[best].losses, name, best, trials

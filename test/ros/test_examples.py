@@ -83,4 +83,4 @@ def test_plan_add_execute_sends_a_trajectory_with_effort(graph, arm_files):
     graph.wait(lambda: sent, "a trajectory")
     motion = from_trajectory(sent[0])
     assert motion.position[-1] == pytest.approx(np.add(HOME, (0, 0.4)))
-    assert motion.effort[200] == pytest.approx(stribeck(motion.velocity[200]), abs=0.1)
+    assert motion.effort[200] == pytest.approx((0, stribeck(motion.velocity[200, 1])), abs=0.1)

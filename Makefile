@@ -1,6 +1,8 @@
 # make demo [ARGS=...]   build, then run `localfit demo`
 # make build             the environment and the development tools; it runs the checkout as it is
 # make test [ARGS=...]   lint, types, import rules and pytest
+# make sim [ARGS=...]    both simulations in Gazebo, or one: ARGS="friction --window"
+# make test-sim          short versions of both, as tests
 # make test-oldest       the ROS-free tests on the oldest declared dependencies
 # make bench [ARGS=...]  every comparison of speed and accuracy, or the groups named
 # make format            apply ruff's fixes and formatting
@@ -20,6 +22,7 @@ PACKAGES := runtime ros generators
 CMAKE_OPTIONS := -DCMAKE_PROJECT_INCLUDE="$(CURDIR)/cmake/ros_wheels.cmake"
 endif
 
+SIM_VENV := $(VENV)-sim
 RUN := . $(VENV)/bin/activate &&
 RESOLVE = uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
 	--custom-compile-command "make lock" $(ARGS)
@@ -28,16 +31,25 @@ RESOLVE = uv pip compile --quiet --universal --python-version 3.10 --no-annotate
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 # Packages are installed uncompiled, so without this every start would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
-# Packages are installed without byte code, so forbidding it would slow every start by seconds.
-unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo bench test lint test-oldest format lock clean
+.PHONY: build build-sim demo sim test-sim bench test lint test-oldest format lock clean
 .NOTPARALLEL:
 
 build: $(VENV)/.interfaces $(VENV)/.kernels $(VENV)/.tools
 
 demo: $(VENV)/.interfaces $(VENV)/.kernels
 	@$(RUN) localfit demo $(ARGS)
+
+# The same build again, on top of a Python that has Gazebo.
+build-sim:
+	@python=$$(scripts/gazebo_python.sh $(PYTHON) .venv-gazebo) && $(MAKE) --no-print-directory \
+		build PYTHON="$$python" VENV=$(SIM_VENV) VENV_OPTIONS=--system-site-packages
+
+sim: build-sim
+	@. $(SIM_VENV)/bin/activate && localfit sim $(ARGS)
+
+test-sim: build-sim
+	. $(SIM_VENV)/bin/activate && pytest test/sim $(ARGS)
 
 bench: build
 	$(RUN) python -m bench $(ARGS)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from localfit_ros.cli import apply, fit, grasps, report, robot
+from localfit_ros.cli import apply, fit, grasps, report, robot, sim
 from localfit_ros.cli.output import say
 from localfit_ros.errors import LocalfitError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(grasps.app, name="grasps")
 app.add_typer(fit.app, name="fit")
+app.add_typer(sim.app, name="sim")
 for command in (
     robot.demo,
     apply.predict,

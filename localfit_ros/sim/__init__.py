@@ -1,0 +1,1 @@
+"""The shipped nodes in closed loop with Gazebo Harmonic."""

@@ -16,3 +16,7 @@ string[] name
 float64[] effort
 float64[] trust  # 0 to 1: how near this joint is to the data that its model was fitted on.
 uint8[] state    # One of the constants above.
+
+# Where the joint states carry effort, the node compares it with the model while the arm moves.
+bool model_fits   # False once the error has stayed large on any joint: a payload, heat or wear.
+float64[] misfit  # Recent RMS error over the usual one. It starts at 1, and the alarm is at 3.

@@ -40,10 +40,12 @@ build: $(VENV)/.interfaces $(VENV)/.kernels $(VENV)/.tools
 demo: $(VENV)/.interfaces $(VENV)/.kernels
 	@$(RUN) localfit demo $(ARGS)
 
-# The same build again, on top of a Python that has Gazebo.
+# The same build again, on top of a Python that has Gazebo. CMake refuses Python headers inside
+# the checkout unless they are also inside the install prefix.
 build-sim:
-	@python=$$(scripts/gazebo_python.sh $(PYTHON) .venv-gazebo) && $(MAKE) --no-print-directory \
-		build PYTHON="$$python" VENV=$(SIM_VENV) VENV_OPTIONS=--system-site-packages
+	@python=$$(scripts/gazebo_python.sh $(PYTHON) $(SIM_VENV)/gazebo) && \
+		$(MAKE) --no-print-directory build \
+		PYTHON="$$python" VENV=$(SIM_VENV) VENV_OPTIONS=--system-site-packages
 
 sim: build-sim
 	@. $(SIM_VENV)/bin/activate && localfit sim $(ARGS)

@@ -19,6 +19,25 @@ def compare(title, model, log):
     print(f"{title}: " + "; ".join(f"{name} {one.mean_nmse:.4f}" for name, one in scores.items()))
 
 
+def learning(title, model, log):
+    view, half = LogView(model, log), len(log) // 2
+    (frozen, fits), (learned, _) = view.adapt(learn=False), view.adapt(learn=True)
+    whole = view.score({"frozen": frozen, "learning": learned})
+    late = LogView(model, log.rows(slice(half, None))).score(
+        {"frozen": frozen[half:], "learning": learned[half:]}
+    )
+    figures = (
+        f"{name} {whole[name].mean_nmse:.4f}, second half {late[name].mean_nmse:.4f}"
+        for name in whole
+    )
+    moved = (
+        np.diff(log.time)
+        @ ((abs(log.velocity) > 0.02).any(axis=1) & np.minimum.accumulate(fits))[1:]
+    )
+    alarm = "no alarm" if fits.all() else f"alarm after {moved:.1f} s of motion"
+    print(f"{title}: {'; '.join(figures)}; {alarm}")
+
+
 def differential_wrist(seed):
     """Two motors each turn with the sum or the difference of two joints, and each has friction."""
     log = joint_log(120, 100, seed).select(["pitch", "yaw"])
@@ -62,9 +81,9 @@ sources = {".csv": TorqueSource(), "_bag": TorqueSource(read_urdf(DATA / "ur10e/
 for suffix, source in sources.items():
     ur10e = fit_friction([read_log(DATA / f"ur10e/train_{run}{suffix}") for run in "abc"], source)
     for test, recording in tests.items():
-        compare(
-            f"UR10e, {'URDF' if source.urdf else 'model_effort'}, test_{test}", ur10e, recording
-        )
+        title = f"UR10e, {'URDF' if source.urdf else 'model_effort'}, test_{test}"
+        compare(title, ur10e, recording)
+        learning(title, ur10e, recording)
 
 whole = read_log(DATA / "tiago/tiago.csv")
 early, late = map(whole.rows, np.split(np.arange(len(whole)), [round(0.7 * len(whole))]))

@@ -23,7 +23,10 @@ with Graph() as graph:
     show("predict_hold", race({"empty service": call("echo"), "ours": call("grasp_memory")}, 200))
 
 with Graph() as graph:
-    stream, subjects = Stream(graph), {"echo": {}, "friction": {}}
+    stream, subjects = (
+        Stream(graph),
+        {"echo": {}, "friction": {}, "learning": {"learn": True, "checkpoint_period": 0}},
+    )
     for subject, parameters in subjects.items():
         stream.add(subject, **parameters)
     blocks = [{name: stream.run(name, 500, 2) for name in subjects} for _ in range(7)]

@@ -26,6 +26,10 @@
     gate_scales_correction: false
     controller_state_topic: ""  # such as joint_trajectory_controller/controller_state
 
+    learn: false                # go on learning from measured effort while the arm moves
+    learned_folder: ""          # empty means $ROS_HOME/localfit/<namespace>
+    checkpoint_period: 60.0     # s between saves of what is learned; 0 means only on ~/save
+
     # The model has its own values for these, from its data and the URDF.
     # max_torque: [20.0]        # N m
     # max_rate: [500.0]         # N m/s

@@ -64,6 +64,8 @@ def processes(context: LaunchContext) -> list[Action]:
         if file:
             # Typed, or launch_ros reads the path as YAML.
             overrides[parameter] = ParameterValue(file, value_type=str)
+        if bag and name == "friction_correction":
+            overrides["checkpoint_period"] = 0.0  # What a log teaches must not reach the live arm.
         remappings = []
         if bag and name in models:
             remappings = [("joint_states", replay_topic), *REPLAY_REMAPPINGS[name]]

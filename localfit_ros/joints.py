@@ -9,6 +9,8 @@ from localfit_ros.arrays import Floats, Ints
 
 Values = Sequence[float] | Floats
 
+_DISORDER = 0.1  # Seconds. Two publishers may be this far out of order; more is a restart.
+
 
 class StampClock:
     """Time that only moves forward, made from stamps that may not."""
@@ -24,11 +26,10 @@ class StampClock:
     def advance(self, stamp: float) -> None:
         """Move on to a message with this stamp."""
         step = stamp - self._stamp
-        self.jumped = abs(step) > self._timeout
+        self.jumped = not -_DISORDER <= step <= self._timeout
         if self.jumped or stamp == 0:
             self.step, self._stamp = self._period, stamp
         else:
-            # Two publishers may be slightly out of order, which is no reason to start again.
             self.step, self._stamp = max(step, 0.0), max(stamp, self._stamp)
         self.now += self.step
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_table
+from localfit_ros.errors import InputError
 
 Table = dict[str, Any]
 Evaluation = tuple[dict[str, Any], list[list[str]]]
@@ -26,17 +27,22 @@ def predict(
     model: options.Model,
     source: Annotated[Path, Argument(metavar="INPUT", help="A bag or a CSV file.")],
     topic: options.Topic = None,
+    learn: Annotated[
+        bool, Option("--learn", help="Friction only: learn from each row after predicting it.")
+    ] = False,
 ) -> None:
     """Print CSV, with one row for each input row."""
     from localfit_ros.logs import write_table
 
     kind = kind_of(model)
+    if learn and kind != "friction":
+        raise InputError(f"--learn is for friction models, and {model} is not one.")
     if kind == "grasps":
         table = _hold_votes(model, source)
     elif kind == "gate":
         table = _distances(model, source, topic)
     else:
-        table = _corrections(model, source, topic)
+        table = _corrections(model, source, topic, learn)
     write_table(sys.stdout, table)
 
 
@@ -76,14 +82,16 @@ def _friction_view(path: Path, source: Path, topic: str | None) -> Any:
     return view
 
 
-def _corrections(model: Path, source: Path, topic: str | None) -> Table:
+def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> Table:
     view = _friction_view(model, source, topic)
-    parts = dict(zip(("correction", "trust"), view.predict(), strict=True))
-    return {
+    correction, fits = view.adapt(learn=learn)
+    parts = {"correction": correction, "trust": view.predict()[1]}
+    table = {
         f"{joint}/{part}": values[:, column]
         for part, values in parts.items()
         for column, joint in enumerate(view.model.joints)
     }
+    return table | {"model_fits": fits}
 
 
 def _score_friction(model: Path, source: Path, topic: str | None) -> Evaluation:

@@ -10,6 +10,7 @@ from localfit_ros.compiled import compiled
 from localfit_ros.errors import InputError
 from localfit_ros.friction import curves, limits
 from localfit_ros.friction.acceleration import track
+from localfit_ros.friction.adaptation import Adaptation
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
 from localfit_ros.friction.limits import REFERENCE_DEAD_BAND, State, motion_share
 from localfit_ros.friction.model import FrictionModel
@@ -31,6 +32,7 @@ class Settings:
     max_rate: Sequence[float] = ()
     dead_band: Sequence[float] = ()
     gate_scales_correction: bool = False
+    learn: bool = False
 
 
 class Corrector:
@@ -44,6 +46,7 @@ class Corrector:
         self.states = np.full(count, State.STALE, dtype=np.uint8)
         self.signals = np.full((len(curves.SIGNALS), count), np.nan)
         self.clock = StampClock(settings.timeout, model.period)
+        self.adaptation = Adaptation(model, learn=settings.learn)
         self.configure(settings)
 
         self._body = model.rigid_body()
@@ -75,6 +78,11 @@ class Corrector:
     def take_over(self, old: "Corrector") -> None:
         """Carry on from another corrector's output, so that a new model makes no jump."""
         self.enabled = old.enabled
+        ours, theirs = self.adaptation.learner, old.adaptation.learner
+        if ours and theirs:
+            ours.frozen = theirs.frozen
+            if ours.file_name == theirs.file_name:
+                self.adaptation.learner = theirs
         for joint, name in enumerate(self.model.joints):
             if name in old.model.joints and old.model.source.unit == self.model.source.unit:
                 self.output[joint] = old.output[old.model.joints.index(name)]
@@ -162,6 +170,10 @@ class Corrector:
             fitted = self.model.curves_without_load
         arrays = fitted.formula, fitted.bounds, fitted.partners, fitted.tables
         curves.evaluate(*arrays, signals, self._torque, self.trust)
+        _, velocity, effort = self._measured.values
+        self.adaptation.step(
+            signals, velocity, effort, self._torque, 0 if self._faulty.any() else step
+        )
         self._limit(step)
 
     def _limit(self, step: float) -> None:

@@ -26,6 +26,7 @@ _SHARE_OF_MOTOR = 0.5  # The clamp at most, over the URDF's effort limit.
 _RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
 _NOISE_MARGIN = 4.0  # The dead band, in standard deviations of velocity noise.
 _LEAST_DEAD_BAND = 0.005
+_LEAST_ERROR = 0.02  # Of the clamp. However clean the logs, a smaller error is no cause for alarm.
 _PLOTTED_ROWS = 4000
 
 
@@ -36,7 +37,7 @@ def fit_friction(
     joints, notes = _choose_joints(logs[0].joints, source)
     logs = [log.select(joints) for log in logs]
     body = None if source.urdf is None else RigidBody(source.urdf, joints)
-    samples, noise, period, log_notes = collect(logs, source, body)
+    samples, noise, load_error, period, log_notes = collect(logs, source, body)
     obstacles = [obstacle(logs, samples, joint) for joint in range(len(joints))]
     fitted = [joint for joint, reason in enumerate(obstacles) if reason is None]
     if not fitted:
@@ -58,7 +59,14 @@ def fit_friction(
 
     curves = fit_curves(samples, recipes)
     baselines = [None if reason else Recipe(COULOMB_VISCOUS) for reason in obstacles]
-    max_torque = _clamp(curves.predict(samples.signals)[0], joints, source)
+    corrections = curves.predict(samples.signals)[0]
+    max_torque = _clamp(corrections, joints, source)
+    usual_error = np.zeros(len(joints))
+    for joint in fitted:
+        training = np.sqrt(np.nanmean((samples.residual - corrections)[:, joint] ** 2))
+        error = max(training, summaries[joint].held_out_rms.get("model", 0.0))
+        least = _LEAST_ERROR * max_torque[joint]
+        usual_error[joint] = max(np.hypot(error, load_error[joint]), least)
     plotted = samples.rows(slice(None, None, 1 + len(samples.run) // _PLOTTED_ROWS))
     return FrictionModel(
         joints=joints,
@@ -69,6 +77,7 @@ def fit_friction(
         max_torque=max_torque,
         max_rate=max_torque / _RISE_TIME,
         dead_band=np.maximum(_NOISE_MARGIN * noise, _LEAST_DEAD_BAND),
+        usual_error=usual_error,
         period=period,
         summaries=tuple(summaries),
         logs=tuple(PurePath(log.source).name for log in logs),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 KIND = "friction"
 
 _CURVES = ("curves", "curves_without_load", "baseline")
-_LIMITS = ("max_torque", "max_rate", "dead_band")
+_LIMITS = ("max_torque", "max_rate", "dead_band", "usual_error")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class FrictionModel:
     max_torque: Floats
     max_rate: Floats  # Per second.
     dead_band: Floats  # The measured speed below which a joint counts as at rest.
+    usual_error: Floats  # The RMS torque that a running node sees left over. 0 if not fitted.
     period: float  # Of the logs, in seconds.
     summaries: tuple[JointSummary, ...]
     logs: tuple[str, ...]

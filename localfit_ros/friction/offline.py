@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
+from localfit_ros.friction.adaptation import Adaptation
 from localfit_ros.friction.curves import LOAD, VELOCITY
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.motion import MOVING, recover_motion
@@ -45,6 +46,26 @@ class LogView:
         blind = np.isnan(self.signals[:, LOAD]).all(axis=1)
         torque[blind], trust[blind] = model.curves_without_load.predict(self.signals[blind])
         return np.clip(torque, -model.max_torque, model.max_torque), trust
+
+    def adapt(self, *, learn: bool) -> tuple[Floats, Flags]:
+        """Go through the log as a node would, so that each row knows only the earlier ones.
+
+        Returns the correction, (n, J), and whether the model still fitted at each row.
+        """
+        adaptation, log = Adaptation(self.model, learn=learn), self.log
+        torque, fits = self.predict()[0], np.ones(len(log), dtype=bool)
+        measured = np.where(
+            np.isnan(log.reference_velocity), self.signals[:, VELOCITY], log.velocity
+        )
+        elapsed = np.zeros(len(log))
+        for rows in log.stretches():
+            elapsed[rows[1:]] = np.diff(log.time[rows])
+        for row in np.flatnonzero(log.valid):
+            adaptation.step(
+                self.signals[row], measured[row], log.effort[row], torque[row], elapsed[row]
+            )
+            fits[row] = not adaptation.monitor.alarmed.any()
+        return np.clip(torque, -self.model.max_torque, self.model.max_torque), fits
 
     def residual(self) -> Floats:
         """The torque that a perfect correction would supply: (n, J)."""

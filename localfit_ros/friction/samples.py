@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,11 +68,19 @@ def residual_of(
     return effort - log.model_effort[rows]
 
 
-def collect(
-    logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | None
-) -> tuple[Samples, Floats, float, list[str]]:
-    """The rows in which something moves; each joint's velocity noise; the period; and notes."""
-    parts, noises, periods, notes = [], [], [], []
+class Collected(NamedTuple):
+    """The rows in which something moves, and what else the logs say about the arm."""
+
+    samples: Samples
+    noise: Floats  # (J,): of velocity.
+    load_error: Floats  # (J,): RMS error of the model torque for want of the future.
+    period: float
+    notes: list[str]
+
+
+def collect(logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | None) -> Collected:
+    """Prepare every log, and join them."""
+    parts, noises, load_errors, periods, notes = [], [], [], [], []
     for run, log in enumerate(logs):
         motion = recover_motion(log)
         noise = motion.noise()
@@ -85,7 +94,10 @@ def collect(
         residual[~moving[rows] | (abs(signals[:, VELOCITY]) < slowest)] = np.nan
         parts.append((signals, residual, np.full(len(rows), run)))
         noises.append(noise)
+        effort = log.effort[rows] * source.torque_constants
+        load_errors.append(np.nan_to_num(effort - residual - signals[:, LOAD]) * (body is not None))
         periods.append(motion.period)
         notes += [f"{log.source}: {note}" for note in (*log.notes, *motion.notes)]
     samples = Samples(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-    return samples, np.max(noises, axis=0), min(periods), notes
+    load_error = np.sqrt((np.vstack(load_errors) ** 2).sum(axis=0) / max(len(samples.run), 1))
+    return Collected(samples, np.max(noises, axis=0), load_error, min(periods), notes)

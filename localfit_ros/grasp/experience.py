@@ -98,7 +98,9 @@ class Experience:
             familiar = distance <= limit
             blame = "" if familiar else self.space.blame(points[query] - known[nearest[query, 0]])
             holds = familiar and probability > 0.5 + _TIE
-            voters = id_texts(ids[rows[query, : np.count_nonzero(shares[query])]])
+            voters = id_texts(ids.take(rows[query]))
+            if not shares[query, -1]:  # Another query's tie has widened the batch.
+                del voters[np.count_nonzero(shares[query]) :]
             evidence = distance, limit, blame, float(effective[query]), voters
             predictions.append(HoldPrediction(probability, holds, familiar, *evidence))
         return predictions

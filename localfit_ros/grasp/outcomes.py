@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.compiled import compiled
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.learn.splits import FOLDS, time_blocks
 
 ID = np.dtype("V16")
 COLUMNS = ("ids", "time", "labels", "held", "values")
+
+_HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,19 @@ class Outcomes:
 
 def id_texts(ids: NDArray[np.void]) -> list[str]:
     """UUIDs in their usual spelling."""
-    digits = ids.tobytes().hex(" ", 16).split()
-    return [f"{h[:8]}-{h[8:12]}-{h[12:16]}-{h[16:20]}-{h[20:]}" for h in digits]
+    return _spell(ids.tobytes()).tobytes().decode().split()
+
+
+@compiled
+def _spell(ids: bytes) -> Ints:
+    """ASCII, with a space after each id. Python's own formatting would take longer than a vote."""
+    text = np.full((len(ids) // 16, 37), ord("-"), dtype=np.uint8)
+    text[:, -1] = ord(" ")
+    for number, byte in enumerate(ids):
+        line, place = divmod(number, 16)
+        at = 2 * place + (place >= 4) + (place >= 6) + (place >= 8) + (place >= 10)
+        text[line, at], text[line, at + 1] = _HEX[byte >> 4], _HEX[byte & 15]
+    return text
 
 
 def id_bytes(text: str) -> bytes:

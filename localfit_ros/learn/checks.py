@@ -43,12 +43,15 @@ def check_inputs(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool = Fals
 
 
 def check_examples(
-    estimator: BaseEstimator, X: ArrayLike, y: ArrayLike
+    estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, reset: bool = True
 ) -> tuple[Floats, NDArray[Any]]:
-    """Training inputs, (n, d), and their targets, (n,) or (n, outputs)."""
+    """Training inputs, (n, d), and their targets, (n,) or (n, outputs).
+
+    Unless `reset`, the columns must be those that `estimator` has been given before.
+    """
     with as_input_error():
         inputs, targets = _validate(
-            estimator, X, y, dtype=np.float64, multi_output=True, **{_FINITE: False}
+            estimator, X, y, reset=reset, dtype=np.float64, multi_output=True, **{_FINITE: False}
         )
         targets = validation.check_array(targets, ensure_2d=False, dtype=None, input_name="y")
     return _usable(estimator, inputs), targets

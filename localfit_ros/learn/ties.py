@@ -3,6 +3,7 @@
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.compiled import compiled
 from localfit_ros.learn.index import NeighbourIndex
 
 _TIED = 1e-9  # Relative. A change of units must not break a tie by rounding.
@@ -20,8 +21,8 @@ def nearest_with_ties(
     tie, a fixed random sample of that many stands for them.
     """
     distances, rows = index.search(queries, k + 1)
-    if len(index) <= k or not _ties_with_last(distances, k).any():
-        return distances[:, :k], rows[:, :k], np.ones_like(distances[:, :k])
+    if untied := _untied(distances, rows, k):
+        return untied
 
     most_tied = max(most_tied, k)
     distances, rows = index.search(queries, k + _SMALL_TIE)
@@ -54,6 +55,15 @@ def vote_shares(distances: Floats, k: int) -> Floats:
     return shares
 
 
+@compiled
+def _untied(distances: Floats, rows: Ints, k: int) -> tuple[Floats, Ints, Floats] | None:
+    """The usual case, in one call: the first `k` with a full share each, if no tie goes past."""
+    if distances.shape[1] > k and _ties_with_last(distances, k).any():
+        return None
+    return distances[:, :k].copy(), rows[:, :k].copy(), np.ones_like(distances[:, :k])
+
+
+@compiled
 def _ties_with_last(distances: Floats, k: int) -> Flags:
     """Whether each query's k-th distance equals the farthest found, so the tie may go on."""
     return distances[:, -1] <= distances[:, k - 1] * (1 + _TIED)

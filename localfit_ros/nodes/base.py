@@ -1,16 +1,19 @@
 """What the three nodes share: parameters, diagnostics, answering, and a clean exit."""
 
 import gc
+import os
 import signal
 import traceback
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -43,7 +46,7 @@ class LocalfitNode(Node):
         self._last_health = ""
         self._bad_parameters = self._declare(settings)
         self.add_on_set_parameters_callback(self._on_set)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._diagnostics = self.advertise(DiagnosticArray, "/diagnostics")
         self.every(1.0, self._report)
 
     def start(self) -> None:
@@ -69,14 +72,25 @@ class LocalfitNode(Node):
     def finish(self) -> None:
         """Last words, while publishing still works."""
 
+    def home(self) -> Path:
+        """Where this namespace's files go, unless the user names another place."""
+        ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+        return ros_home / "localfit" / str(self.get_namespace()).lstrip("/")
+
     def every(self, period: float, callback: Callable[[], None]) -> None:
         """Call back on the steady clock, which goes on when /clock stops."""
         self.create_timer(period, callback, clock=self._steady)
 
+    def advertise(self, kind: Any, topic: str, qos: Any = 10) -> Any:
+        """A publisher without rclpy's event handlers, which the executor would poll each time."""
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.create_publisher(kind, topic, qos, event_callbacks=quiet)
+
     def listen(self, kind: Any, topic: str, callback: Callable[[Any], None]) -> None:
         """Subscribe to the latest messages of any kind of publisher."""
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         try:
-            self.create_subscription(kind, topic, callback, LATEST)
+            self.create_subscription(kind, topic, callback, LATEST, event_callbacks=quiet)
         except InvalidTopicNameException as error:
             raise InputError(f"{topic!r} is not a valid topic name.") from error
 
@@ -185,7 +199,10 @@ def run(make_node: Callable[[], LocalfitNode]) -> None:
         while not signals:
             executor.spin_once()
     finally:
-        node.finish()
+        try:
+            node.finish()
+        except LocalfitError as error:
+            node.get_logger().error(str(error))
         node.destroy_node()
         rclpy.shutdown()
         # Launch repeats the terminal's SIGINT, which would now kill an exiting interpreter.

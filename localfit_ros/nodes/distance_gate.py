@@ -10,7 +10,7 @@ from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool
 
 from localfit_ros import msg
-from localfit_ros.errors import InputError, LocalfitError
+from localfit_ros.errors import InputError
 from localfit_ros.gate.model import Gate, Verdict
 from localfit_ros.gate.monitor import SILENCE, Monitor
 from localfit_ros.gate.route import check_poses, check_trajectory, check_vectors
@@ -29,7 +29,7 @@ class DistanceGateNode(LocalfitNode):
 
     def __init__(self) -> None:
         super().__init__("distance_gate", parameters.DISTANCE_GATE)
-        self._publisher = self.create_publisher(msg.Familiarity, "~/familiarity", 10)
+        self._publisher = self.advertise(msg.Familiarity, "~/familiarity", 10)
         self._message, self._verdict = msg.Familiarity(), SILENCE
         self._path = Path(self.values["model"]).expanduser()
 
@@ -77,11 +77,8 @@ class DistanceGateNode(LocalfitNode):
 
     def finish(self) -> None:
         self._publish(SILENCE)
-        try:
-            if not self.fault:
-                self.monitor.save_taught(self._path)
-        except LocalfitError as error:
-            self.get_logger().error(str(error))
+        if not self.fault:
+            self.monitor.save_taught(self._path)
 
     def _on_state(self, state: Any) -> None:
         stamp = state.header.stamp

@@ -2,6 +2,7 @@
 
 from array import array
 from dataclasses import fields
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from localfit_ros.friction.corrector import Corrector, Settings
 from localfit_ros.friction.feedforward import DEFAULT_PERIOD, add_feedforward
 from localfit_ros.friction.limits import State
 from localfit_ros.friction.model import FrictionModel
+from localfit_ros.friction.online import OnlineLearner
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
 from localfit_ros.nodes.base import OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.checkpoints import Checkpoints
 from localfit_ros.nodes.watchdog import Watchdog
 from localfit_ros.srv import AddFeedforward
 
@@ -29,13 +32,19 @@ class FrictionCorrectionNode(LocalfitNode):
 
     def __init__(self) -> None:
         super().__init__("friction_correction", parameters.FRICTION_CORRECTION)
-        self._publisher = self.create_publisher(msg.FrictionCorrection, "~/correction", 10)
+        self._publisher = self.advertise(msg.FrictionCorrection, "~/correction")
+        self._checkpoints = Checkpoints(
+            Path(self.values["learned_folder"] or self.home()).expanduser()
+        )
 
     def start(self) -> None:
         super().start()
         self.serve(AddFeedforward, "~/add_feedforward", self._add_feedforward)
         self.serve(SetBool, "~/enable", self._enable)
         self.serve(Trigger, "~/reload", self._reload, mends_fault=True)
+        self.serve(SetBool, "~/freeze", self._freeze)
+        self.serve(Trigger, "~/reset", self._reset)
+        self.serve(Trigger, "~/save", self._save)
 
     def load(self) -> None:
         corrector = self._read_model()
@@ -48,6 +57,9 @@ class FrictionCorrectionNode(LocalfitNode):
         self.listen(msg.Familiarity, "distance_gate/familiarity", self._on_gate)
         self.listen(msg.NamedVector, "~/temperature", self._on_temperature)
         self.listen(JointState, "joint_states", self._on_state)
+        if self._checkpointing():
+            period = max(self.values["checkpoint_period"], 1.0)
+            self.every(period, lambda: self._checkpoints.save_soon(self._learner()))
 
     def apply(self, values: dict[str, Any]) -> None:
         self.corrector.configure(_settings(values))
@@ -63,6 +75,10 @@ class FrictionCorrectionNode(LocalfitNode):
         if faulty := corrector.faulty_joints():
             cause = f"Position or velocity is missing, stale or not a number for {listed(faulty)}."
             return WARN, f"{cause} The correction is zero where it depends on them.", details
+        if misfits := list(compress(states, corrector.adaptation.monitor.alarmed)):
+            return WARN, f"The model no longer fits {listed(misfits)}: a payload, or wear?", details
+        if trouble := self._checkpoints.trouble():
+            return WARN, trouble, details
         if State.GATED in states.values():
             topic = self.resolve_topic_name("distance_gate/familiarity")
             return WARN, f"The correction is faded: {topic} is unfamiliar or silent.", details
@@ -74,12 +90,25 @@ class FrictionCorrectionNode(LocalfitNode):
         self.corrector.stop()
         self._publish(self.get_clock().now().to_msg())
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
+        if self._checkpointing():
+            self._checkpoints.save_now(self._learner())
+
+    def _checkpointing(self) -> bool:
+        return bool(self.values["learn"] and self.values["checkpoint_period"])
+
+    def _learner(self) -> OnlineLearner:
+        if (learner := self.corrector.adaptation.learner) is None:
+            raise InputError("Learning is off: start the node with the parameter learn set.")
+        return learner
 
     def _read_model(self) -> Corrector:
         if not self.values["model"]:
             raise InputError("Set the parameter model to a file from `localfit fit friction`.")
         model = FrictionModel.load(Path(self.values["model"]).expanduser())
-        return Corrector(model, _settings(self.values))
+        corrector = Corrector(model, _settings(self.values))
+        if corrector.adaptation.learner:
+            self._checkpoints.restore(corrector.adaptation.learner)
+        return corrector
 
     def _use(self, corrector: Corrector) -> None:
         self.corrector, model = corrector, corrector.model
@@ -122,6 +151,9 @@ class FrictionCorrectionNode(LocalfitNode):
         message.effort = array("d", corrector.output.tobytes())
         message.trust = array("d", corrector.trust.tobytes())
         message.state = array("B", corrector.states.tobytes())
+        monitor = corrector.adaptation.monitor
+        message.misfit = array("d", monitor.misfit.tobytes())
+        message.model_fits = not any(monitor.alarmed.tobytes())
         self._publisher.publish(message)
 
     def _add_feedforward(self, request: Any, response: Any) -> None:
@@ -144,10 +176,23 @@ class FrictionCorrectionNode(LocalfitNode):
             self.load()
             self.fault = ""
         else:
+            if self._checkpointing():
+                self._checkpoints.save_now(self._learner())
             corrector = self._read_model()
             corrector.take_over(self.corrector)
             self._use(corrector)
         response.message = f"Loaded {self.values['model']}."
+
+    def _freeze(self, request: Any, response: Any) -> None:
+        self._learner().frozen = request.data
+        response.message = "Keeping what is learned, and no more." if request.data else "Learning."
+
+    def _reset(self, _: Any, response: Any) -> None:
+        self._learner().reset()
+        response.message = "Back to the fitted model."
+
+    def _save(self, _: Any, response: Any) -> None:
+        response.message = f"Saved in {self._checkpoints.save_now(self._learner())}."
 
 
 def _settings(values: dict[str, Any]) -> Settings:

@@ -1,6 +1,5 @@
 """The grasp_memory node: recall, predict, record and forget, as services."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ class GraspMemoryNode(LocalfitNode):
         super().__init__("grasp_memory", parameters.GRASP_MEMORY)
         self._trouble = ""
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._markers = self.create_publisher(MarkerArray, "~/markers", latched)
+        self._markers = self.advertise(MarkerArray, "~/markers", latched)
 
     def start(self) -> None:
         super().start()
@@ -45,8 +44,7 @@ class GraspMemoryNode(LocalfitNode):
     def load(self) -> None:
         faiss.omp_set_num_threads(1)
         described = dict(self.values)
-        home = Path(os.environ.get("ROS_HOME") or "~/.ros", "localfit", self.get_namespace()[1:])
-        path = Path(described.pop("store") or home / "grasps.db").expanduser().absolute()
+        path = Path(described.pop("store") or self.home() / "grasps.db").expanduser().absolute()
         self.memory = GraspMemory(path, Schema(**described), claim=True)
         self.memory.warm_up()
         self.every(_POLL_PERIOD, self._poll)

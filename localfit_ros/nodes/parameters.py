@@ -133,6 +133,19 @@ FRICTION_CORRECTION = (
         "Scale by the trust on `distance_gate/familiarity`. A silent gate means zero.",
         live=True,
     ),
+    Setting("learn", False, "Learn what the fitted model still gets wrong, from measured effort."),
+    Setting(
+        "learned_folder",
+        "",
+        "Where what is learned is kept. Empty means `$ROS_HOME/localfit/<namespace>`.",
+    ),
+    Setting(
+        "checkpoint_period",
+        60.0,
+        "Seconds between saves of what is learned. Zero means only on `~/save`.",
+        0,
+        86400,
+    ),
     Setting(
         "controller_state_topic",
         "",

@@ -175,7 +175,9 @@ def test_limits_of_the_wrong_length_are_refused_and_the_old_ones_stay(drive):
 def test_no_sequence_of_messages_breaks_the_clamp_or_the_rate_limit(friction_model, seed):
     random = np.random.default_rng(seed)
     most, rate = random.uniform(0.5, 4, 2), random.uniform(5, 200, 2)
-    settings = Settings(max_torque=most, max_rate=rate, ramp_time=0.02, gains=[1.5])
+    settings = Settings(
+        max_torque=most, max_rate=rate, ramp_time=0.02, gains=[1.5], learn=seed % 2 == 1
+    )
     corrector, stamp = Corrector(friction_model, settings), 0.0
 
     def numbers(count):

@@ -46,3 +46,24 @@ def test_garbage_rows_are_counted_and_left_out():
 def test_an_arm_at_rest_is_refused(bag):
     with pytest.raises(InputError, match="No joint can be fitted"):
         fit_friction([read_log(shared(f"bags/{bag}"))], TorqueSource(effort_is_residual=True))
+
+
+@pytest.mark.parametrize("fitted", ["ur10e_from_column", "ur10e_from_urdf"])
+def test_the_ur10es_payload_is_noticed_and_learned(fitted, request):
+    model, log = request.getfixturevalue(fitted), read_log(shared("ur10e/test_payload.csv"))
+    fits = LogView(model, log).adapt(learn=False)[1]
+    assert not fits.all()
+    assert (abs(log.velocity[: fits.argmin()]) > 0.02).any(axis=1).sum() <= 300
+
+    half, learned = len(log) // 2, LogView(model, log).adapt(learn=True)[0]
+    scores = LogView(model, log.rows(slice(half, None))).score({"learning": learned[half:]})
+    assert scores["learning"].mean_nmse <= 0.06
+
+
+@pytest.mark.parametrize("name", ["test_new", "test_ptp"])
+def test_without_a_payload_there_is_no_alarm_and_learning_costs_little(ur10e_from_column, name):
+    view = LogView(ur10e_from_column, read_log(shared(f"ur10e/{name}.csv")))
+    frozen, fits = view.adapt(learn=False)
+    scores = view.score({"frozen": frozen, "learning": view.adapt(learn=True)[0]})
+    assert fits.all()
+    assert scores["learning"].mean_nmse <= 1.1 * scores["frozen"].mean_nmse

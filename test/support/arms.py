@@ -18,6 +18,7 @@ URDF = f"""<robot name="two"><link name="base"/>
 {_LINK.format(name="upper", mass=4)}{_LINK.format(name="lower", mass=3)}
 {_JOINT.format(name="shoulder", parent="base", child="upper")}
 {_JOINT.format(name="elbow", parent="upper", child="lower")}</robot>"""
+LOADED = URDF.replace('<mass value="3"/>', '<mass value="3.4"/>')
 
 
 def stribeck(velocity):

@@ -1,0 +1,1 @@
+"""A gripper learns where to pick up mallets. Gazebo decides which grasps hold."""

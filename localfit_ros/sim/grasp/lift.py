@@ -1,0 +1,95 @@
+"""Squeeze, lift and wait. What is then clear of the table has held."""
+
+import math
+import tempfile
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gz import sim8
+from jinja2 import StrictUndefined, Template
+
+from localfit_ros.sim.grasp.mallets import Mallet
+from localfit_ros.sim.world import World
+
+SQUEEZE = 12.0  # Newtons from each finger: enough for any mallet, if taken where it balances.
+HEIGHT = 0.04  # Metres.
+_CLOSING, _RISING, _WAITING = 0.05, 0.3, 0.1  # Seconds.
+DURATION = _CLOSING + _RISING + _WAITING
+
+_STEP = 0.001  # Seconds. A longer step changes which grasps hold.
+_STEPS = round(DURATION / _STEP)
+_SIDE_BY_SIDE = 20  # Trials that share the cost of loading a world.
+_SCENE = Template(
+    files("localfit_ros.sim.grasp").joinpath("scene.sdf.j2").read_text("utf-8"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
+
+
+class Trial(NamedTuple):
+    """A mallet, and the x at which the fingers close on it."""
+
+    mallet: Mallet
+    x: float
+
+
+def lift(trials: Sequence[Trial], *, window: bool = False) -> list[bool]:
+    """Whether each trial held. A window shows the first few, in slow motion."""
+    held = []
+    for first in range(0, len(trials), _SIDE_BY_SIDE):
+        held += _lift_together(trials[first : first + _SIDE_BY_SIDE], window and not first)
+    return held
+
+
+def _lift_together(trials: Sequence[Trial], window: bool) -> list[bool]:
+    stations: list[_Station] = []
+    held: list[bool] = []
+
+    def before(_: Any, entities: Any) -> None:
+        if not stations:
+            stations.extend(_Station(entities, n, trial.mallet) for n, trial in enumerate(trials))
+        speed = _rising_speed(world.steps * _STEP)
+        for station in stations:
+            station.drive(entities, speed)
+        if world.steps == _STEPS:
+            held.extend(station.clearance(entities) > HEIGHT / 2 for station in stations)
+
+    with tempfile.NamedTemporaryFile("w", suffix=".sdf") as sdf:
+        print(_SCENE.render(trials=trials, step=_STEP, window=window), file=sdf, flush=True)
+        with World(Path(sdf.name), before, window=window) as world:
+            world.run(_STEPS + 1)
+    return held
+
+
+def _rising_speed(time: float) -> float:
+    """Half a sine wave, so that no jolt shakes the mallet loose."""
+    phase = (time - _CLOSING) / _RISING
+    return HEIGHT * math.pi / (2 * _RISING) * math.sin(math.pi * phase) if 0 < phase < 1 else 0.0
+
+
+class _Station:
+    """One trial's gripper and mallet, as Gazebo knows them."""
+
+    def __init__(self, entities: Any, number: int, mallet: Mallet) -> None:
+        world = sim8.World(sim8.world_entity(entities))
+        gripper = sim8.Model(world.model_by_name(entities, f"gripper{number}"))
+        self._lift, *self._fingers = (
+            sim8.Joint(gripper.joint_by_name(entities, name)) for name in ("lift", "left", "right")
+        )
+        body = sim8.Model(world.model_by_name(entities, f"mallet{number}"))
+        self._body = sim8.Link(body.canonical_link(entities))
+        self._mallet = mallet
+
+    def drive(self, entities: Any, speed: float) -> None:
+        self._lift.set_velocity(entities, [speed])
+        for finger in self._fingers:
+            finger.set_force(entities, [SQUEEZE])
+
+    def clearance(self, entities: Any) -> float:
+        """How far the mallet's lower end has risen."""
+        pose, mallet = self._body.world_pose(entities), self._mallet
+        slope = -math.sin(pose.rot().pitch())
+        lower_end = min(slope * mallet.head_length, -slope * mallet.handle_length)
+        return float(pose.pos().z() + lower_end - mallet.thickness / 2)

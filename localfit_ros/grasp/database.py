@@ -1,7 +1,9 @@
 """The SQLite file behind a store: opening it safely, and explaining its failures."""
 
 import sqlite3
+import struct
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +16,7 @@ APPLICATION_ID = int.from_bytes(b"LFGS", "big")
 
 _PATIENCE = 10.0  # Seconds to wait for another writer.
 _TABLES = (
-    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
     "CREATE TABLE forgotten (id BLOB PRIMARY KEY) WITHOUT ROWID",
     """CREATE TABLE grasps (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -24,7 +26,8 @@ _TABLES = (
         held INTEGER NOT NULL,
         object_features BLOB NOT NULL,
         grasp_features BLOB NOT NULL,
-        geometry BLOB NOT NULL
+        geometry BLOB NOT NULL,
+        checksum INTEGER NOT NULL
     )""",
 )
 _ADVICE = {
@@ -55,7 +58,7 @@ def explained(path: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise FileError(f"Cannot use the grasp store {path}: {error.strerror}.") from error
-    except (sqlite3.Error, ValueError, TypeError, KeyError) as error:
+    except (sqlite3.Error, struct.error, ValueError, TypeError, KeyError, AttributeError) as error:
         advice = next(text for clue, text in _ADVICE.items() if clue in str(error))
         raise FileError(f"Cannot use the grasp store {path}: {advice} ({error}).") from error
 
@@ -88,6 +91,23 @@ def connect(path: Path, new: Schema | None) -> sqlite3.Connection:
     return connection
 
 
+def get_entry(connection: sqlite3.Connection, key: str) -> str | None:
+    """One entry of a store's description of itself."""
+    query = "SELECT value, checksum FROM meta WHERE key = ?"
+    if (found := connection.execute(query, (key,)).fetchone()) is None:
+        return None
+    if zlib.crc32(found[0].encode()) != found[1]:
+        raise ValueError(f"its {key} does not match its checksum")
+    return str(found[0])
+
+
+def put_entry(connection: sqlite3.Connection, key: str, value: str) -> None:
+    """Set such an entry."""
+    connection.execute(
+        "REPLACE INTO meta VALUES (?, ?, ?)", (key, value, zlib.crc32(value.encode()))
+    )
+
+
 def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
     with writing(connection, path):
         if _pragma(connection, "application_id"):
@@ -96,8 +116,8 @@ def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         for statement in _TABLES:
             connection.execute(statement)
-        entries = {"schema": schema.to_json(), "uuid": str(uuid.uuid4())}
-        connection.executemany("INSERT INTO meta VALUES (?, ?)", entries.items())
+        put_entry(connection, "schema", schema.to_json())
+        put_entry(connection, "uuid", str(uuid.uuid4()))
 
 
 def _check_format(connection: sqlite3.Connection, path: Path) -> None:

@@ -4,25 +4,19 @@ import fcntl
 import json
 import os
 import sqlite3
-import sys
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.database import connect, explained, writing
+from localfit_ros.grasp.database import connect, explained, get_entry, put_entry, writing
 from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.rows import FIELDS, decode, encode
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.named import listed
 
 _CHUNK = 5000  # Rows for each read, so that a long read never keeps a writer waiting.
-_FIELDS = "id, time, object, held, object_features, grasp_features, geometry"
-_NUMBER = np.dtype("<f8")
-_UNKNOWN = np.array(np.nan, _NUMBER).tobytes()
 
 
 class GraspStore:
@@ -89,13 +83,13 @@ class GraspStore:
 
     def get(self, key: str) -> str | None:
         """One entry of the store's description of itself."""
-        text: str | None = self._one("SELECT (SELECT value FROM meta WHERE key = ?)", key)
-        return text
+        with explained(self.path):
+            return get_entry(self._connection, key)
 
     def put(self, key: str, value: str) -> None:
         """Set one entry of the store's description of itself."""
         with writing(self._connection, self.path):
-            self._connection.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
+            put_entry(self._connection, key, value)
 
     def schema(self) -> Schema:
         """What the store's grasps consist of."""
@@ -117,7 +111,7 @@ class GraspStore:
                 raise InputError(
                     f"{self.path} holds grasps with {listed(old.columns)}: keep those."
                 )
-            self._connection.execute("REPLACE INTO meta VALUES ('schema', ?)", (new.to_json(),))
+            put_entry(self._connection, "schema", new.to_json())
             self._connection.execute("DELETE FROM meta WHERE key = 'tuning'")
 
     def id_for(self, request_key: str) -> bytes:
@@ -127,21 +121,12 @@ class GraspStore:
     def add(self, outcomes: Outcomes) -> int:
         """Store the outcomes whose ids are new, and return how many that was."""
         schema = outcomes.schema
-        edges = [len(schema.object_features), schema.opening_column]
-        blocks = np.hsplit(outcomes.values.astype(_NUMBER, copy=False), edges)
-        rows = zip(
-            outcomes.ids.tolist(),
-            outcomes.time.tolist(),
-            outcomes.labels,
-            outcomes.held.tolist(),
-            *((row.tobytes() for row in block) for block in blocks),
-            strict=True,
-        )
         with writing(self._connection, self.path):
             stored = self.schema()
             if (stored.columns, stored.object_features) != (schema.columns, schema.object_features):
                 raise InputError(f"{self.path} holds grasps with {listed(stored.columns)}.")
-            insert = f"INSERT INTO grasps ({_FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            insert = f"INSERT INTO grasps ({FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+            rows = encode(outcomes)
             return self._connection.executemany(f"{insert} ON CONFLICT DO NOTHING", rows).rowcount
 
     def forget(self, ids: Iterable[bytes] = (), label: str = "") -> int:
@@ -164,41 +149,20 @@ class GraspStore:
     def find(self, one: bytes) -> Outcomes:
         """The outcome with this id, or none."""
         with explained(self.path):
-            query = f"SELECT number, {_FIELDS} FROM grasps WHERE id = ?"
-            return _decode(self.schema(), self._connection.execute(query, (one,)).fetchall())
+            query = f"SELECT number, {FIELDS} FROM grasps WHERE id = ?"
+            return decode(self.schema(), self._connection.execute(query, (one,)).fetchall())
 
     def read(self, after: int = 0) -> tuple[Outcomes, int]:
         """The outcomes stored after the one numbered `after`, and the last one's number."""
-        query = f"SELECT number, {_FIELDS} FROM grasps WHERE number > ? ORDER BY number LIMIT ?"
+        query = f"SELECT number, {FIELDS} FROM grasps WHERE number > ? ORDER BY number LIMIT ?"
         with explained(self.path):
             schema = self.schema()
-            parts = [_decode(schema, [])]
+            parts = [decode(schema, [])]
             while rows := self._connection.execute(query, (after, _CHUNK)).fetchall():
-                parts.append(_decode(schema, rows))
+                parts.append(decode(schema, rows))
                 after = rows[-1][0]
         return Outcomes.joined(parts), after
 
     def _one(self, query: str, *arguments: object) -> Any:
         with explained(self.path):
             return self._connection.execute(query, arguments).fetchone()[0]
-
-
-def _decode(schema: Schema, rows: Sequence[Sequence[Any]]) -> Outcomes:
-    _, ids, time, labels, held, *blobs = zip(*rows, strict=True) if rows else [()] * 8
-    geometry = len(schema.columns) - schema.opening_column
-    widths = len(schema.object_features), len(schema.grasp_features), geometry
-    values = np.hstack([_numbers(*pair) for pair in zip(blobs, widths, strict=True)])
-    if np.isinf(values).any() or np.isnan(values[:, schema.opening_column :]).any():
-        raise ValueError("a stored number is not finite")
-    outcomes = Outcomes.of(schema, values, held, list(map(sys.intern, labels)), time, ids)
-    if len(outcomes.ids) != len(outcomes):
-        raise ValueError("a stored id is not a UUID")
-    return outcomes
-
-
-def _numbers(blobs: Sequence[bytes], width: int) -> Floats:
-    """Blobs as rows. One that was stored before a feature was added is short, and gets NaN."""
-    data = b"".join(blobs)
-    if len(data) != len(blobs) * width * _NUMBER.itemsize:
-        data = b"".join(blob + _UNKNOWN * (width - len(blob) // _NUMBER.itemsize) for blob in blobs)
-    return np.frombuffer(data, _NUMBER).reshape(len(blobs), width)

@@ -1,0 +1,72 @@
+"""The manual must describe the product as it is."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+from localfit_ros.grasp.store import GraspStore
+from localfit_ros.logs import write_bag, write_table
+from localfit_ros.nodes import parameters
+from support import arms
+from support.commands import localfit
+from support.grasps import BOXES, picks
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands(page):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    lines = [shlex.split(line, comments=True) for block in blocks for line in block.splitlines()]
+    return [words[1:] for words in lines if words[:1] == ["localfit"]]
+
+
+def test_the_commands_in_the_manual_run_in_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("arm.urdf").write_text(arms.URDF)
+    for seed, name in enumerate(("run1_bag", "run2_bag", "run3_bag", "new_run_bag")):
+        write_bag(name, arms.make_log(seed, 20))
+    for name in ("monday.csv", "tuesday.csv"):
+        arms.save_csv(Path(name), arms.make_log(5, 5))
+    tried = picks(12, 8)
+    with Path("picks.csv").open("w", newline="") as stream:
+        columns = dict(zip(BOXES.columns, tried.values.T, strict=True))
+        write_table(stream, {"object": list(tried.labels), "held": tried.held, **columns})
+    with GraspStore(Path("other_arm.db"), BOXES) as store:
+        store.add(picks(3, 5, seed=1))
+
+    pages = "your-arm", "controller", "planner", "reports"
+    for words in (words for page in pages for words in commands(f"docs/{page}.md")):
+        localfit(*words)
+    written = {"goal.yaml", "friction.html", "gate.html", "grasps.html", "backup.csv", "small.db"}
+    assert written <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_the_generated_pages_are_up_to_date():
+    for path, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
+        assert path.read_text() == text, "Run `python docs/generate.py`."
+
+
+def test_the_parameter_file_shows_every_parameter_with_its_default():
+    text = (ROOT / "config" / "localfit.yaml").read_text()
+    for node, section in yaml.safe_load(text).items():
+        defaults = {one.name: one.default for one in getattr(parameters, node[4:].upper())}
+        shown = section["ros__parameters"]
+        assert shown == {name: value for name, value in defaults.items() if value != []}
+        assert all(f"# {name}:" in text for name in defaults.keys() - shown.keys())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if heading:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert heading in [
+                re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
+            ]

@@ -1,0 +1,1 @@
+"""An arm with joint friction, which is excited, fitted and then corrected."""

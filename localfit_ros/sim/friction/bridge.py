@@ -1,0 +1,100 @@
+"""The simulated controller's link to the shipped nodes, over ROS and on sim time."""
+
+import signal
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import LocalfitError
+from localfit_ros.friction.model import FrictionModel
+from localfit_ros.gate.model import Gate
+from localfit_ros.harness.graph import Graph
+from localfit_ros.harness.lockstep import LockStep
+from localfit_ros.msg import Status
+from localfit_ros.nodes import messages
+from localfit_ros.sim.friction.controller import Cycle
+from localfit_ros.sim.friction.plant import CYCLE, NAMES
+from localfit_ros.srv import AddFeedforward
+from localfit_ros.trajectory import Trajectory
+
+# The watchdogs read the steady clock. Physics waits for a busy computer, so they must wait too.
+_TIMEOUT = 10.0
+_CYCLES_PER_TICK = 5  # Of /clock, which costs each node as much to receive as a joint state.
+
+
+class Bridge:
+    """Publishes each cycle, and holds the physics until the nodes have answered."""
+
+    def __init__(
+        self, graph: Graph, model: FrictionModel, gate: Gate | None, parameters: dict[str, Any]
+    ) -> None:
+        self.familiar: list[bool] = []  # The gate's answer to each cycle.
+        self._graph, self._cycles, self._alive = graph, 0, True
+        self._correction: Any = None
+        common = {"use_sim_time": True, "timeout": _TIMEOUT}
+        nodes = ["friction_correction"]
+        model.save(file := graph.folder / "friction.npz")
+        parameters = common | {"learned_folder": graph.folder} | parameters
+        self._friction = graph.start("friction_correction", model=file, **parameters)
+        if gate:
+            gate.save(file := graph.folder / "gate.npz")
+            graph.start("distance_gate", model=file, **common)
+            nodes.append("distance_gate")
+        self._clock = graph.node.create_publisher(Clock, "clock", 1)
+        self._reference = graph.node.create_publisher(
+            JointState, "friction_correction/reference", 1
+        )
+        self._nodes = LockStep(graph, *nodes)
+        graph.wait(self._reference.get_subscription_count, "a listener for the reference")
+
+    def exchange(self, cycle: Cycle, *, reference: bool = True) -> Floats:
+        """The latest correction, or zero once it has expired."""
+        self._cycles += 1
+        stamp = messages.to_time(self._cycles * round(CYCLE * 1e9))
+        if reference:
+            self._reference.publish(_state(stamp, cycle.wanted_position, cycle.wanted_velocity))
+        if self._alive:
+            state = _state(stamp, cycle.position, cycle.velocity, cycle.effort)
+            self._correction, *verdicts = self._nodes.send(state)
+            self.familiar += [verdict.familiar for verdict in verdicts]
+        if self._cycles % _CYCLES_PER_TICK == 0:
+            self._clock.publish(Clock(clock=stamp))
+        age = messages.seconds(stamp) - messages.seconds(self._correction.header.stamp)
+        return np.array(self._correction.effort) * (
+            age < messages.seconds(self._correction.valid_for)
+        )
+
+    def add_feedforward(self, motion: Trajectory) -> Trajectory:
+        """`motion` with the effort that the node adds to it."""
+        service = "friction_correction/add_feedforward"
+        reply = self._graph.call(AddFeedforward, service, trajectory=messages.to_trajectory(motion))
+        if reply.status.code != Status.OK:
+            raise LocalfitError(f"{service} refused the motion: {reply.status.message}")
+        return messages.from_trajectory(reply.trajectory)
+
+    def kill(self) -> None:
+        """SIGKILL the friction node, which so has no chance to publish a zero."""
+        if self._alive:
+            self._graph.stop(self._friction, signal.SIGKILL)
+            self._alive = False
+
+
+@contextmanager
+def nodes(model: FrictionModel, gate: Gate | None = None, **parameters: Any) -> Iterator[Bridge]:
+    """Run friction_correction with these parameters, and distance_gate if there is a gate."""
+    with Graph() as graph:
+        yield Bridge(graph, model, gate, parameters)
+
+
+def _state(stamp: Any, *channels: Floats) -> Any:
+    state = JointState(name=NAMES)
+    state.header.stamp = stamp
+    for field, values in zip(("position", "velocity", "effort"), channels, strict=False):
+        setattr(state, field, array("d", values.tobytes()))
+    return state

@@ -1,0 +1,45 @@
+"""Every trial of the friction simulation, in order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from localfit_ros.sim.friction.controller import Run
+from localfit_ros.sim.friction.payload import Payload, carry
+from localfit_ros.sim.friction.plant import gazebo_arm
+from localfit_ros.sim.friction.trials import STREAM, Hold, Trials
+
+
+@dataclass(frozen=True)
+class Results:
+    """All but `plain` come from the arm with Stribeck and load friction."""
+
+    plain: dict[str, Run]
+    stribeck: dict[str, Run]
+    holds: dict[str, Hold]
+    killed: Run
+    flag_delay: float
+    payload: Payload
+
+
+def experiment(*, seed: int, short: bool, window: bool, tell: Callable[[str], None]) -> Results:
+    """`short` records, tracks and carries for half as long."""
+    training, tracking, carried = (60.0, 4.0, 15.0) if short else (120.0, 8.0, 30.0)
+
+    tell("Gazebo's own friction: exciting, fitting and tracking ...")
+    with gazebo_arm(stribeck=False, window=window) as plant:
+        plain = Trials(plant, seed, training=training, tracking=tracking).compare()
+
+    tell("With Stribeck and load friction: exciting, fitting and tracking ...")
+    with gazebo_arm(stribeck=True, window=window) as plant:
+        trials = Trials(plant, seed, training=training, tracking=tracking)
+        stribeck = trials.compare()
+        tell("Holding still, losing the node and leaving known ground ...")
+        holds = {
+            "with the reference": trials.hold(reference=True, gain=1.0),
+            "measured speed only, 20% too strong": trials.hold(reference=False, gain=1.2),
+        }
+        killed, flag_delay = trials.lose_the_node(), trials.stray()
+
+    tell("Picking up a payload, with learning on ...")
+    payload = carry(trials, stribeck[STREAM], carried, window=window)
+    return Results(plain, stribeck, holds, killed, flag_delay, payload)

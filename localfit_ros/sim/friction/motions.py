@@ -1,0 +1,54 @@
+"""What the arm is asked to do. Every motion starts at home and at rest."""
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from localfit_ros.arrays import Floats
+from localfit_ros.friction.excite import excitation
+from localfit_ros.harness.arm import HOME
+from localfit_ros.sim.friction.plant import JOINTS, NAMES
+from localfit_ros.trajectory import Trajectory
+
+_WAYPOINT_PERIOD = 0.05
+_PAUSE = 0.5  # Seconds at rest before a sweep, in which the node ramps its gain up.
+_FADE = 1.0  # Seconds in which a sweep starts and stops.
+
+
+def training(duration: float, seed: int) -> Trajectory:
+    """What `localfit excite --range 0.7 --speed 1` writes."""
+    return excitation(JOINTS, HOME, reach=0.7, speed=1.0, duration=duration, seed=seed)
+
+
+def sweep(duration: float, seed: int, rest: float = 0.0) -> Trajectory:
+    """Two sine waves on each joint, unlike the moves of `training`, and then `rest` seconds."""
+    random = np.random.default_rng(seed)
+    time = _waypoint_times(duration + rest)
+    position = np.zeros((len(time), len(NAMES)))
+    for amplitude, slowest, fastest in (0.35, 0.1, 0.2), (0.1, 0.3, 0.5):
+        hertz, phase = random.uniform(slowest, fastest, len(NAMES)), random.random(len(NAMES))
+        position += amplitude * np.sin(2 * np.pi * (hertz * time[:, None] + phase))
+    fade = _smooth_step((time - _PAUSE) / _FADE) * _smooth_step((duration - time) / _FADE)
+    return _through(time, HOME + fade[:, None] * position)
+
+
+def stray(known: Trajectory, duration: float) -> Trajectory:
+    """Retrace the start of `known` for a second, and then swing the first joint far from it."""
+    time = _waypoint_times(duration)
+    position = known.sample(time)
+    position[:, 0] += 1.5 * _smooth_step((time - 1) / (duration - 1))
+    return _through(time, position)
+
+
+def _waypoint_times(duration: float) -> Floats:
+    return np.linspace(0, duration, round(duration / _WAYPOINT_PERIOD) + 1)
+
+
+def _smooth_step(progress: Floats) -> Floats:
+    """From 0 to 1 with minimum jerk."""
+    s = np.clip(progress, 0, 1)
+    return s**3 * (10 - 15 * s + 6 * s**2)
+
+
+def _through(time: Floats, position: Floats) -> Trajectory:
+    spline = CubicSpline(time, position, bc_type="clamped")
+    return Trajectory(NAMES, time, position, spline(time, 1), spline(time, 2))

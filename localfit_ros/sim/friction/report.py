@@ -1,0 +1,91 @@
+"""What the friction simulation found, in words and plots."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from localfit_ros.report import charts
+from localfit_ros.report.page import Section
+from localfit_ros.report.verdicts import Verdict
+from localfit_ros.sim.friction.controller import VELOCITY_NOISE, Run
+from localfit_ros.sim.friction.experiment import Results
+from localfit_ros.sim.friction.payload import MASS, Payload
+from localfit_ros.sim.friction.trials import KILL_TIME, STREAM, UNCORRECTED
+
+RECOVERED = KILL_TIME + 1.0  # By then the controller has settled without the correction.
+
+_COLOURS = (charts.GREY, charts.ORANGE, charts.GREEN, charts.BLUE, charts.SKY)
+_SMALLEST_DRAWN = 0.02  # mrad
+
+
+def sections(results: Results) -> list[Section]:
+    """One section for each question."""
+    return [
+        _tracking("With Stribeck and load friction", results.stribeck),
+        _tracking("With Gazebo's own friction", results.plain),
+        _holding(results),
+        _losing(results.killed, results.stribeck[UNCORRECTED]),
+        _straying(results.flag_delay),
+        _carrying(results.payload),
+    ]
+
+
+@charts.chart
+def error_chart(figure: Figure, runs: Mapping[str, Run]) -> str:
+    """Tracking error over time, one line for each run."""
+    axes = figure.add_subplot()
+    for (name, run), colour in zip(runs.items(), _COLOURS, strict=False):
+        error = 1e3 * np.sqrt(np.mean(run.error**2, axis=1))
+        axes.semilogy(run.log.time, error, color=colour, label=name)
+    axes.set(xlabel="time (s)", ylabel="tracking error (mrad)", ylim=(_SMALLEST_DRAWN, None))
+    charts.legend(figure)
+    return "Tracking error, as the RMS over the joints, on a motion that was not fitted."
+
+
+def _tracking(title: str, runs: Mapping[str, Run]) -> Section:
+    ours = runs[STREAM].rms()
+    table = [["correction", "RMS error (mrad)", f"times {STREAM}'s"]]
+    table += [[name, f"{run.rms():.3f}", f"{run.rms() / ours:.2f}"] for name, run in runs.items()]
+    headline = (
+        f"{title}, tracking error goes from {runs[UNCORRECTED].rms():.1f} to {ours:.2f} mrad."
+    )
+    return Section(title, Verdict(headline, table), [error_chart(runs)])
+
+
+def _holding(results: Results) -> Section:
+    table = [["case", "RMS correction (N m)", "creep (mrad)"]]
+    for name, hold in results.holds.items():
+        table.append([name, f"{hold.chatter:.4f}", f"{hold.creep:.4f}"])
+    headline = f"The worst joint at rest, with {VELOCITY_NOISE} rad/s of noise on its speed:"
+    return Section("Holding still", Verdict(headline, table))
+
+
+def _losing(killed: Run, uncorrected: Run) -> Section:
+    headline = (
+        f"From a second after SIGKILL of the friction node, the arm tracks to "
+        f"{killed.rms(RECOVERED):.2f} mrad. Never corrected, it tracks to "
+        f"{uncorrected.rms(RECOVERED):.2f}."
+    )
+    runs = {UNCORRECTED: uncorrected, f"node killed at {KILL_TIME} s": killed}
+    return Section("Losing the node", Verdict(headline), [error_chart(runs)])
+
+
+def _straying(delay: float) -> Section:
+    headline = f"The gate's flag came {1e3 * delay:.0f} ms after the arm left known ground."
+    return Section("Leaving known ground", Verdict(headline))
+
+
+def _carrying(payload: Payload) -> Section:
+    runs = {
+        "payload, not learning": payload.frozen,
+        "payload, learning": payload.learning,
+        "no payload": payload.empty,
+    }
+    headline = (
+        f"Within {payload.carried:.0f} s of picking up {MASS:g} kg, learning removes "
+        f"{payload.removed:.0%} of the tracking error that it adds."
+    )
+    table = [["case", "RMS error (mrad)"]]
+    table += [[name, f"{run.rms():.2f}"] for name, run in runs.items()]
+    return Section("A payload", Verdict(headline, table), [error_chart(runs)])

@@ -10,6 +10,7 @@ GROUPS = (
     "grasp_accuracy",
     "friction_speed",
     "friction_accuracy",
+    "lwpr",
     "over_ros",
     "endurance",
 )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from localfit_ros.learn.classifier import NeighbourClassifier as NeighbourClassifier
     from localfit_ros.learn.gated import Gated as Gated
+    from localfit_ros.learn.lwpr.regressor import LWPRRegressor as LWPRRegressor
     from localfit_ros.learn.outliers import DistanceGate as DistanceGate
     from localfit_ros.learn.regressors import KernelRegressor as KernelRegressor
     from localfit_ros.learn.regressors import LocalLinearRegressor as LocalLinearRegressor
@@ -19,6 +20,7 @@ else:  # Hidden from type checkers, which would otherwise accept any name.
         "DistanceGate": "outliers",
         "Gated": "gated",
         "KernelRegressor": "regressors",
+        "LWPRRegressor": "lwpr.regressor",
         "LocalLinearRegressor": "regressors",
         "NeighbourClassifier": "classifier",
         "NeighbourRegressor": "regressors",

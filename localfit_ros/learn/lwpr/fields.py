@@ -1,7 +1,7 @@
 """A set of receptive fields that learns one sample at a time. It needs no scikit-learn."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,13 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.lwpr import steps
-from localfit_ros.learn.lwpr.lines import teach
-from localfit_ros.learn.lwpr.memory import Settings, allocate
-
-Method: TypeAlias = Literal["ridge", "pls"]
-
-MAX_FIELDS = 500
-FORGETTING = 0.9995
+from localfit_ros.learn.lwpr.lines import LARGEST, teach
+from localfit_ros.learn.lwpr.memory import allocate, refill
+from localfit_ros.learn.lwpr.settings import (
+    FORGETTING,
+    MAX_FIELDS,
+    WIDTH_PENALTY,
+    WIDTH_RATE,
+    Method,
+    Settings,
+    check_settings,
+)
 
 
 class ReceptiveFields:
@@ -32,20 +36,37 @@ class ReceptiveFields:
         forgetting: float = FORGETTING,
         learn_widths: bool = True,
         ridge: float = 0.1,
-        width_rate: float = 0.05,
-        width_penalty: float = 0.02,
+        width_rate: float = WIDTH_RATE,
+        width_penalty: float = WIDTH_PENALTY,
     ) -> None:
-        """The caller scales the inputs. `width` is a new field's σ, in those units."""
-        if method not in get_args(Method):
-            raise InputError(f'method must be "ridge" or "pls", not {method!r}.')
-        rate = width_rate if learn_widths else 0
-        self._settings = Settings(*map(float, (width, forgetting, ridge, rate, width_penalty)))
+        """The caller scales the inputs. `Settings` says what the numbers mean.
+
+        All memory is allocated and all loops are compiled here, so that no later call is slow.
+        """
+        settings = Settings(
+            width, forgetting, ridge, width_rate if learn_widths else 0, width_penalty
+        )
+        check_settings(method, settings, inputs=inputs, outputs=outputs, max_fields=max_fields)
+        self._settings = Settings(*map(float, settings))
         self._memory = allocate(max_fields, inputs, outputs, pls=method == "pls")
         self._activations = np.zeros(max_fields)
         self._inputs, self._outputs, self._count = inputs, outputs, 0
 
+        x, nothing = np.zeros(inputs), np.full(outputs, np.nan)
+        self._teach(0, x, nothing)
+        self.update(x, nothing)
+        self.predict(x)
+
     def __len__(self) -> int:
         return self._count
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.state(),)  # A pickle need not hold the unused memory.
+
+    @property
+    def max_fields(self) -> int:
+        """The cap on the number of fields."""
+        return len(self._activations)
 
     def update(self, x: ArrayLike, y: ArrayLike) -> None:
         """Learn that `x`, (inputs,), gave `y`, (outputs,). An output that is NaN is skipped."""
@@ -53,9 +74,9 @@ class ReceptiveFields:
         activations = self._activations[: self._count]
         verdict = steps.learn(self._memory, self._settings, x, y, activations)
         if verdict == steps.UNCOVERED:
-            if np.isfinite(x).all() and np.isfinite(y).any():
+            if np.isfinite(x).all() and np.any(np.abs(y) < LARGEST):
                 self._create(x, y, activations)
-        elif verdict != steps.SETTLED:
+        elif verdict != steps.NO_CHANGE:
             self._remove(verdict)
 
     def predict(self, x: ArrayLike) -> tuple[Floats, Floats, float]:
@@ -67,43 +88,59 @@ class ReceptiveFields:
         x = _vector("x", x, self._inputs)
         return mean, sigma, steps.answer(self._memory, self._count, x, mean, sigma)
 
+    def update_all(self, X: Floats, Y: Floats) -> None:
+        """`update` with each row in turn."""
+        for x, y in zip(X, Y, strict=True):
+            self.update(x, y)
+
+    def predict_all(self, X: Floats) -> tuple[Floats, Floats, Floats]:
+        """`predict` for each of one or more rows, stacked."""
+        mean, sigma, coverage = map(np.array, zip(*map(self.predict, X), strict=True))
+        return mean, sigma, coverage
+
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that was set and learned, as plain arrays."""
         learned = {key: part[: self._count].copy() for key, part in self._memory._asdict().items()}
-        cap = len(self._activations)
-        return {"settings": np.array(self._settings), "max_fields": np.array(cap), **learned}
+        return {
+            "settings": np.array(self._settings),
+            "max_fields": np.array(self.max_fields),
+            **learned,
+        }
 
     @classmethod
     def from_state(cls, arrays: Mapping[str, NDArray[Any]]) -> "ReceptiveFields":
-        """The fields whose `state` this is."""
-        count, outputs, inputs = arrays["slope"].shape
-        fields = cls(
-            inputs,
-            outputs,
-            max_fields=int(arrays["max_fields"]),
-            method="pls" if arrays["projections"].shape[1] else "ridge",
-            **Settings(*arrays["settings"])._asdict(),
-        )
-        for key, part in fields._memory._asdict().items():
-            if arrays[key].shape != (count, *part.shape[1:]):
-                raise ValueError(f"{key} has the wrong shape.")
-            part[:count] = arrays[key]
-        fields._count = count
+        """The fields whose `state` this is. Any other arrays raise ValueError."""
+        try:
+            _, outputs, inputs = arrays["slope"].shape
+            fields = cls(
+                inputs,
+                outputs,
+                max_fields=arrays["max_fields"].item(),
+                method="pls" if arrays["projections"].shape[1] else "ridge",
+                **Settings(*arrays["settings"])._asdict(),
+            )
+            fields._count = refill(fields._memory, arrays)
+        except (KeyError, IndexError, TypeError, ValueError, MemoryError) as error:
+            raise ValueError(f"These are not saved receptive fields: {error}") from error
         return fields
 
     def _create(self, x: Floats, y: Floats, activations: Floats) -> None:
+        """A field at `x`, shaped like its neighbour. At the cap, the least taught gives way."""
         memory, settings = self._memory, self._settings
         near = activations.any()
         precision = memory.precision[activations.argmax()].copy() if near else settings.width**-2
-        if self._count == len(memory.centre):
+        if self._count == self.max_fields:
             self._remove(int(memory.weight.sum(axis=1).argmin()))
         k = self._count
         for part in memory:
             part[k] = 0
         memory.centre[k], memory.precision[k], memory.projections[k] = x, precision, 1
         memory.inverse[k] = np.eye(len(x)) / (settings.ridge * settings.width**2)
-        teach(memory, settings, k, x, y, 1.0, np.empty((2, len(x))))
+        self._teach(k, x, y)
         self._count += 1
+
+    def _teach(self, k: int, x: Floats, y: Floats) -> None:
+        teach(self._memory, self._settings, k, x, y, 1.0, np.empty((2, len(x))))
 
     def _remove(self, k: int) -> None:
         self._count -= 1

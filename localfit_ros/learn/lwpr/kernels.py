@@ -4,7 +4,7 @@ import math
 
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
-from localfit_ros.learn.lwpr.memory import Settings
+from localfit_ros.learn.lwpr.settings import Settings
 
 CUTOFF = 0.001
 """The activation below which a field neither learns nor answers."""
@@ -36,7 +36,7 @@ def reshape(
     """
     initial = settings.width**-2
     for j in range(len(x)):
-        pull = 0.5 * surprise * precision[j] * (x[j] - centre[j]) ** 2
-        push = settings.width_penalty * precision[j] / initial
-        precision[j] *= math.exp(settings.width_rate * w * (pull - push))
+        sensitivity = 0.5 * w * precision[j] * (x[j] - centre[j]) ** 2
+        penalty = settings.width_penalty * precision[j] / initial
+        precision[j] *= math.exp(settings.width_rate * sensitivity * (surprise - penalty))
         precision[j] = max(precision[j], initial / _WIDEST**2)

@@ -5,7 +5,11 @@ import math
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
 from localfit_ros.learn.lwpr import pls, ridge
-from localfit_ros.learn.lwpr.memory import Memory, Settings
+from localfit_ros.learn.lwpr.memory import Memory
+from localfit_ros.learn.lwpr.settings import Settings
+
+LARGEST = 1e100
+"""A target beyond this is skipped like NaN, since its square could overflow."""
 
 _RECENCY = 3.0  # Errors are averaged this much faster than samples: early ones are stale.
 _MOST_SURPRISE = 10.0  # So that one outlier cannot collapse a field.
@@ -26,7 +30,7 @@ def teach(
     offset, spare = room[0], room[1]
     surprise, judges = 0.0, 0
     for o in range(len(y)):
-        if not math.isfinite(y[o]):
+        if not abs(y[o]) < LARGEST:
             continue
         earlier = keep * memory.weight[k, o]
         total = memory.weight[k, o] = earlier + w

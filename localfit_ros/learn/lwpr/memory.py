@@ -1,20 +1,12 @@
 """All that the fields know, in arrays that are allocated once."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from localfit_ros.arrays import Floats, Ints
-
-
-class Settings(NamedTuple):
-    """The numbers that steer learning. `ReceptiveFields` says what they mean."""
-
-    width: float
-    forgetting: float
-    ridge: float
-    width_rate: float
-    width_penalty: float
 
 
 class Memory(NamedTuple):
@@ -73,3 +65,25 @@ def allocate(fields: int, inputs: int, outputs: int, *, pls: bool) -> Memory:
         loading=np.zeros((*pls_line, inputs, inputs)),
         moments=np.zeros((*pls_line, inputs, 3)),
     )
+
+
+def refill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> int:
+    """Copy saved fields into `memory`, and return how many there are.
+
+    Compiled loops check no bounds, so anything that does not fit raises ValueError here.
+    """
+    count, inputs = len(arrays["centre"]), memory.centre.shape[1]
+    for name, part in memory._asdict().items():
+        saved, room = arrays[name], part[:count]
+        if len(room) < count or saved.shape != room.shape or saved.dtype != room.dtype:
+            raise ValueError(
+                f"{name} is {saved.dtype} {saved.shape}, not {room.dtype} {room.shape}."
+            )
+        if not np.isfinite(saved).all():
+            raise ValueError(f"{name} is not finite.")
+        room[:] = saved
+    if not np.isin(memory.projections[:count], range(1, inputs + 1)).all():
+        raise ValueError(f"projections must be from 1 to {inputs}.")
+    if np.any(memory.precision[:count] <= 0) or np.any(memory.weight[:count] < 0):
+        raise ValueError("precision and weight cannot be negative.")
+    return count

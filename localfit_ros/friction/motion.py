@@ -11,7 +11,8 @@ from localfit_ros.logs import JointLog
 
 MOVING = 0.02  # rad/s. Scores count only the rows that are faster than this.
 
-_SMOOTHING = 0.2  # Seconds in the window that smooths speed and gives acceleration.
+_SMOOTHING = 0.2  # Seconds in the window that smooths speed.
+_ACCELERATING = 0.1  # Seconds. Any longer, and the lurch of breaking free passes for friction.
 _DIFFERENCING = 0.06  # Seconds in the window that gives speed from position.
 _LEAST_LAG, _MOST_LAG = 0.03, 0.5
 
@@ -61,7 +62,7 @@ def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
     for rows in stretches:
         time, speeds = log.time[rows], velocity[rows]
         smooth[rows] = _smoothed(time, speeds, _SMOOTHING, 0)
-        centred[rows] = _smoothed(time, speeds, _SMOOTHING, 1)
+        centred[rows] = _smoothed(time, speeds, _ACCELERATING, 1)
         causal[rows] = causal_acceleration(time, speeds)
     return Motion(velocity, smooth, centred, causal, period, tuple(notes))
 

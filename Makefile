@@ -5,6 +5,7 @@
 # make test-sim          short versions of both, as tests
 # make test-oldest       the ROS-free tests on the oldest declared dependencies
 # make bench [ARGS=...]  every comparison of speed and accuracy, or the groups named
+# make bench-sim         both simulations in full, on three seeds
 # make format            apply ruff's fixes and formatting
 # make lock [ARGS=...]   resolve requirements/lock*.txt again; ARGS=--upgrade moves to the newest
 # make clean
@@ -32,7 +33,7 @@ unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 # Packages are installed uncompiled, so without this every start would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build build-sim demo sim test-sim bench test lint test-oldest format lock clean
+.PHONY: build demo bench test lint test-oldest format lock clean build-sim sim test-sim bench-sim
 .NOTPARALLEL:
 
 build: $(VENV)/.interfaces $(VENV)/.kernels $(VENV)/.tools
@@ -52,6 +53,9 @@ sim: build-sim
 
 test-sim: build-sim
 	. $(SIM_VENV)/bin/activate && pytest test/sim $(ARGS)
+
+bench-sim: build-sim
+	. $(SIM_VENV)/bin/activate && python -m bench gazebo
 
 bench: build
 	$(RUN) python -m bench $(ARGS)

@@ -13,6 +13,7 @@ GROUPS = (
     "lwpr",
     "over_ros",
     "endurance",
+    "gazebo",
 )
 
 if unknown := set(sys.argv[1:]) - set(GROUPS):

@@ -51,6 +51,7 @@ class Graph:
             "harness",
             namespace=self.namespace,
             context=self._context,
+            enable_rosout=False,
             start_parameter_services=False,
         )
         self._executor = SingleThreadedExecutor(context=self._context)

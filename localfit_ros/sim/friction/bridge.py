@@ -65,10 +65,9 @@ class Bridge:
             self.familiar += [verdict.familiar for verdict in verdicts]
         if self._cycles % _CYCLES_PER_TICK == 0:
             self._clock.publish(Clock(clock=stamp))
-        age = messages.seconds(stamp) - messages.seconds(self._correction.header.stamp)
-        return np.array(self._correction.effort) * (
-            age < messages.seconds(self._correction.valid_for)
-        )
+        latest = self._correction
+        age = messages.seconds(stamp) - messages.seconds(latest.header.stamp)
+        return np.where(age < messages.seconds(latest.valid_for), latest.effort, 0.0)
 
     def add_feedforward(self, motion: Trajectory) -> Trajectory:
         """`motion` with the effort that the node adds to it."""

@@ -40,10 +40,9 @@ class Run:
     error: Floats
     correction: Floats
 
-    def rms(self, start: float = 0.0, end: float = np.inf) -> float:
-        """Tracking error over all joints between two times, in mrad."""
-        rows = (self.log.time >= start) & (self.log.time < end)
-        return 1e3 * float(np.sqrt(np.mean(self.error[rows] ** 2)))
+    def rms(self, since: float = 0.0) -> float:
+        """Tracking error over all joints, in mrad."""
+        return 1e3 * float(np.sqrt(np.mean(self.error[self.log.time >= since] ** 2)))
 
 
 def track(plant: Plant, motion: Trajectory, seed: int, exchange: Exchange | None = None) -> Run:

@@ -26,7 +26,7 @@ CYCLE = STEP * STEPS_PER_CYCLE  # Seconds for which a command is held.
 Control = Callable[[int, Floats, Floats], Floats]  # Cycle, position and velocity to torque.
 
 _COULOMB = np.array([joint.friction for joint in JOINTS.values()])
-_REST = np.zeros(len(NAMES))
+_REST: Floats = np.zeros(len(NAMES))
 _BROADCASTER = (
     '<plugin filename="gz-sim-scene-broadcaster-system" name="gz::sim::systems::SceneBroadcaster"/>'
 )

@@ -1,6 +1,7 @@
 """What the friction simulation found, in words and plots."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -54,9 +55,9 @@ def _tracking(title: str, runs: Mapping[str, Run]) -> Section:
 
 
 def _holding(results: Results) -> Section:
-    table = [["case", "RMS correction (N m)", "creep (mrad)"]]
+    table = [["case", "RMS correction (N m)", "creep from the goal (mrad)", "towards it"]]
     for name, hold in results.holds.items():
-        table.append([name, f"{hold.chatter:.4f}", f"{hold.creep:.4f}"])
+        table.append([name, *(f"{value:.4f}" for value in astuple(hold))])
     headline = f"The worst joint at rest, with {VELOCITY_NOISE} rad/s of noise on its speed:"
     return Section("Holding still", Verdict(headline, table))
 

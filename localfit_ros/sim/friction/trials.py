@@ -32,7 +32,8 @@ class Hold:
     """The worst joint of an arm that should stand still."""
 
     chatter: float  # The RMS correction, in N m.
-    creep: float  # The span of position, in mrad.
+    creep: float  # The most that the error grows, in mrad.
+    settling: float  # The most that it shrinks, as the controller draws the joint to its goal.
 
 
 class Trials:
@@ -75,7 +76,8 @@ class Trials:
             run = track(self._plant, motion, self.seed, exchange)
         still = run.log.time >= _ARRIVAL + _SETTLING
         chatter = np.sqrt(np.mean(run.correction[still] ** 2, axis=0))
-        return Hold(chatter.max(), 1e3 * np.ptp(run.log.position[still], axis=0).max())
+        error = 1e3 * abs(run.error[still])
+        return Hold(chatter.max(), (error - error[0]).max(), (error[0] - error).max())
 
     def lose_the_node(self) -> Run:
         """Track the motion, and kill the friction node on the way."""

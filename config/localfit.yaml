@@ -40,4 +40,5 @@
     model: ""                   # from `localfit fit gate`
     timeout: 0.1                # s; a silent input is unfamiliar after this
     limit: 0.0                  # rad for joints; 0 means the limit calibrated from the data
+    frame: ""                   # of the poses that were fitted; empty means that of the first
     hysteresis: 0.2             # share of the limit to come back inside before it is familiar

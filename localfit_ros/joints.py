@@ -20,6 +20,7 @@ class StampClock:
         self.now = 0.0
         self.step = 0.0
         self.jumped = False
+        self.gap = 0.0  # The stamps' own step, if it was longer than the timeout.
         self._timeout, self._period = timeout, period
         self._stamp = -np.inf
 
@@ -27,6 +28,7 @@ class StampClock:
         """Move on to a message with this stamp."""
         step = stamp - self._stamp
         self.jumped = not -_DISORDER <= step <= self._timeout
+        self.gap = step if self._timeout < step < np.inf else 0.0
         if self.jumped or stamp == 0:
             self.step, self._stamp = self._period, stamp
         else:

@@ -80,7 +80,7 @@ def opened(path: Path, kind: str | None = None) -> Iterator[tuple[Header, Arrays
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (zipfile.BadZipFile, *_DAMAGE) as error:
-        raise FileError(f"{path} is damaged, or is not a model from `localfit fit`.") from error
+        raise FileError(f"{path} is damaged, or is not a model file.") from error
 
 
 def kind_of(path: Path) -> str:

@@ -141,8 +141,9 @@ def _score_votes(model: Path, source: Path, outcome: str | None, failure: bool) 
     import numpy as np
 
     from localfit_ros.grasp.assessment import scores
+    from localfit_ros.grasp.columns import Columns
     from localfit_ros.grasp.memory import GraspMemory
-    from localfit_ros.grasp.tables import Columns, from_table
+    from localfit_ros.grasp.tables import from_table
     from localfit_ros.grasp.transfer import imported_columns
     from localfit_ros.logs import read_table
 

@@ -24,17 +24,19 @@ def friction(
 ) -> None:
     """Fit the torque that a rigid-body model leaves out."""
     from localfit_ros.friction.fit import fit_friction
-    from localfit_ros.logs import read_log
+    from localfit_ros.friction.samples import read_for_fitting
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.verdicts import friction_verdict
 
     check_replaceable(output, "friction")
     if urdf and unit != "N m":
         raise InputError("A URDF gives N m: convert effort with --torque-constants, not --unit.")
-    source = options.torque_source(urdf, effort_is_residual, torque_constants, unit)
-    wanted = options.names(joints) or None
-    read = [read_log(log, joints=wanted, topic=topic) for log in progress("Reading")(logs)]
-    model = fit_friction(read, source, progress("Fitting joints"))
+    source, only = options.torque_source(urdf, effort_is_residual, unit), options.names(joints)
+    read = [read_for_fitting(log, source, only, topic) for log in progress("Reading")(logs)]
+    constants = options.constants(torque_constants)
+    model = fit_friction(
+        read, source, progress("Fitting joints"), only=only, torque_constants=constants
+    )
     model.save(output)
     show_verdict(friction_verdict(model))
     say(f"Wrote {output}.")

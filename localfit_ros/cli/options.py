@@ -9,7 +9,7 @@ from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
     from localfit_ros.friction.model import TorqueSource
-    from localfit_ros.grasp.tables import Columns
+    from localfit_ros.grasp.columns import Columns
 
 Model = Annotated[Path, Argument(help="A friction model, a gate or a grasp store.")]
 Logs = Annotated[list[Path], Argument(help="Bags or CSV files.")]
@@ -23,7 +23,8 @@ EffortIsResidual = Annotated[
     bool, Option("--effort-is-residual", help="Gravity and inertia are already out of effort.")
 ]
 TorqueConstants = Annotated[
-    str, Option(help="N m for each unit of logged effort, such as an ampere: K1,K2 or one for all.")
+    str,
+    Option(help="N m for each ampere: A=K1,B=K2, or K1,K2 in the URDF's order, or one for all."),
 ]
 
 Outcome = Annotated[Optional[str], Option(help="The column that says whether a grasp held.")]
@@ -50,19 +51,25 @@ def numbers(text: str, option: str) -> list[float]:
         raise InputError(f"{option} is {text!r}; give numbers with commas between them.") from error
 
 
-def torque_source(
-    urdf: Path | None, effort_is_residual: bool, torque_constants: str, unit: str = "N m"
-) -> "TorqueSource":
+def constants(text: str) -> list[float] | dict[str, float]:
+    """`1.5,2` or `a=1.5,b=2`."""
+    from localfit_ros.named import by_name
+
+    joints, _, values = zip(*(part.rpartition("=") for part in names(text) or ["1"]), strict=True)
+    parsed = numbers(",".join(values), "--torque-constants")
+    return by_name([joint.strip() for joint in joints], parsed, "joint") if any(joints) else parsed
+
+
+def torque_source(urdf: Path | None, effort_is_residual: bool, unit: str = "N m") -> "TorqueSource":
     from localfit_ros.friction.model import TorqueSource
     from localfit_ros.urdf import read_urdf
 
-    constants = numbers(torque_constants, "--torque-constants")
-    return TorqueSource(read_urdf(urdf) if urdf else None, effort_is_residual, constants, unit)
+    return TorqueSource(read_urdf(urdf) if urdf else None, effort_is_residual, unit=unit)
 
 
 def columns(
     outcome: str | None, failure: bool, object_features: str, grasp_features: str, group: str | None
 ) -> "Columns":
-    from localfit_ros.grasp.tables import Columns
+    from localfit_ros.grasp.columns import Columns
 
     return Columns(outcome, failure, names(object_features), names(grasp_features), group)

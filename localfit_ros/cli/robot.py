@@ -47,9 +47,12 @@ def demo(
     from localfit_ros.report.page import check_replaceable
 
     check_replaceable(output)
-    source = options.torque_source(urdf, effort_is_residual, torque_constants)
-    wanted = options.names(joints) or None
-    arm = data.own_arm(log, source, wanted, topic) if log else data.generated_arm(source.urdf)
+    source = options.torque_source(urdf, effort_is_residual)
+    fitting = {
+        "only": options.names(joints),
+        "torque_constants": options.constants(torque_constants),
+    }
+    arm = data.own_arm(log, source, fitting, topic) if log else data.generated_arm(source.urdf)
     picks = data.generated_grasps()
     if grasps:
         columns = options.columns(outcome, failure, object_features, grasp_features, group)
@@ -104,7 +107,7 @@ def excite(
     names = options.names(joints) or [name for name, joint in known.items() if not joint.mimics]
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"The URDF has no joint {listed(unknown)}; it has {listed(known)}.")
-    if output.exists() and not output.read_bytes().startswith(b"trajectory:"):
+    if output.exists() and not (output.is_file() and output.read_bytes()[:11] == b"trajectory:"):
         raise FileError(f"{output} exists and is not a goal: choose another name.")
     chosen = {name: known[name] for name in names}
     pose = options.numbers(start, "--start") or [joint.middle for joint in chosen.values()]

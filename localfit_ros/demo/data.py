@@ -1,8 +1,9 @@
 """What the demo learns from and replays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from localfit_ros.arrays import Floats
 from localfit_ros.friction.excite import excitation
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.friction.samples import read_for_fitting
+from localfit_ros.grasp.columns import Columns, schema_of
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.tables import Columns, from_table, schema_of
+from localfit_ros.grasp.tables import from_table
 from localfit_ros.harness import arm
-from localfit_ros.logs import JointLog, read_log, read_table
+from localfit_ros.logs import JointLog, read_table
 from localfit_ros.urdf import moving_joints, read_urdf
 
 _RATE = 100
@@ -29,6 +32,7 @@ class ArmData:
     training: Sequence[JointLog]
     replayed: JointLog
     source: TorqueSource
+    fitting: dict[str, Any] = field(default_factory=dict)  # Options for `fit_friction`.
 
 
 @dataclass(frozen=True)
@@ -40,14 +44,16 @@ class GraspData:
 
 
 def own_arm(
-    paths: Sequence[Path], source: TorqueSource, joints: Sequence[str] | None, topic: str | None
+    paths: Sequence[Path], source: TorqueSource, fitting: dict[str, Any], topic: str | None
 ) -> ArmData:
     """Fit on all logs but the last. A lone log is cut in two."""
-    *training, last = (read_log(path, joints=joints, topic=topic) for path in paths)
+    *training, last = (read_for_fitting(path, source, fitting["only"], topic) for path in paths)
     if training:
-        return ArmData(paths[-1].name, training, last, source)
+        return ArmData(paths[-1].name, training, last, source, fitting)
     early, late = np.split(np.arange(len(last.time)), [round(_TRAINING_SHARE * len(last.time))])
-    return ArmData(f"the end of {paths[0].name}", [last.rows(early)], last.rows(late), source)
+    return ArmData(
+        f"the end of {paths[0].name}", [last.rows(early)], last.rows(late), source, fitting
+    )
 
 
 def own_grasps(path: Path, columns: Columns) -> GraspData:

@@ -42,7 +42,7 @@ def run_demo(
         gate = fit_joint_gate(arm.training, urdf=arm.source.urdf)
         gate.save(gate_file)
         graph.start("distance_gate", model=gate_file, timeout=_TIMEOUT)
-        model = fit_friction(arm.training, arm.source)
+        model = fit_friction(arm.training, arm.source, **arm.fitting)
         model.save(friction_file)
         graph.start("friction_correction", model=friction_file, timeout=_TIMEOUT)
 

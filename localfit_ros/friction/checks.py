@@ -39,6 +39,12 @@ def check_effort_scale(samples: Samples, joints: Sequence[str], fitted: Sequence
 
     Too much effort on the lighter joints alone is a payload, which only gets a note.
     """
+    if not (abs(samples.signals[:, LOAD]) > 1e-9).any():
+        raise InputError(
+            "The model torque is zero on every joint, so gravity would be learned as friction. "
+            "Give a --urdf whose links have masses, or real <joint>/model_effort columns, or pass "
+            "--effort-is-residual if gravity and inertia are already taken out of effort."
+        )
     ratios = {joint: ratio for joint in fitted if (ratio := _effort_per_load(samples, joint))}
     wrong = {joint: ratio for joint, ratio in ratios.items() if not 0.5 < ratio < 2}
     if not wrong:

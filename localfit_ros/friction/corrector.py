@@ -114,6 +114,9 @@ class Corrector:
         if not self._measured.concerns(names):
             return False
         self.clock.advance(stamp)
+        if self.clock.gap:
+            # Listeners have dropped the last correction by now, so it must ramp up again.
+            self.expire(self.clock.gap)
         if self.clock.jumped:
             self._filter[0] = np.nan
         self._measured.update(self.clock.now, names, position, velocity, effort)
@@ -135,6 +138,12 @@ class Corrector:
     def faulty_joints(self) -> list[str]:
         """The joints whose own input could not be used in the last step."""
         return [name for name, bad in zip(self.model.joints, self._faulty, strict=True) if bad]
+
+    def gate_share(self) -> float:
+        """How much of the correction the distance gate lets through."""
+        if not self.settings.gate_scales_correction:
+            return 1.0
+        return float(self._gate_trust * (self.clock.now - self._gate_seen <= self.settings.timeout))
 
     def pose(self) -> Floats:
         """The joints' measured positions, with NaN for any that has gone silent."""
@@ -177,17 +186,14 @@ class Corrector:
         self._limit(step)
 
     def _limit(self, step: float) -> None:
-        settings, gate = self.settings, 1.0
-        if settings.gate_scales_correction:
-            gate = self._gate_trust * (self.clock.now - self._gate_seen <= settings.timeout)
         limits.limit(
             self._torque,
             self._share,
             self.bounds,
-            float(gate),
+            self.gate_share(),
             self.enabled,
             float(step),
-            float(settings.ramp_time),
+            float(self.settings.ramp_time),
             self._level,
             self.output,
             self.states,
@@ -222,7 +228,7 @@ def _gather(
         state = State.ACTIVE
         if measured_at[joint] < oldest:
             state = pose_fault = State.STALE
-        elif not abs(position) < _FARTHEST:
+        elif not abs(measured[0, joint]) < _FARTHEST:  # A reference is no cure for a dead sensor.
             state = pose_fault = State.INVALID
         elif not abs(velocity) < _FASTEST:
             state = State.INVALID

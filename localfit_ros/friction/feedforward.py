@@ -60,8 +60,8 @@ def add_feedforward(
     signals = np.stack([velocity, lagged, load, position, temperature], axis=1)
     torque, _ = (model.curves_without_load if body is None else model.curves).predict(signals)
     if learner := corrector.adaptation.learner:
-        torque += [learner.predict(state) for state in signals]
-    torque *= corrector.bounds[GAIN] * corrector.enabled
+        torque += learner.predict_many(signals)
+    torque *= corrector.bounds[GAIN] * corrector.enabled * corrector.gate_share()
     _shape(time, velocity, corrector.bounds[MAX_TORQUE], corrector.bounds[MAX_RATE], torque)
     if add_rigid_body and body is not None:
         torque += body.torques(position, velocity, acceleration)

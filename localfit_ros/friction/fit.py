@@ -1,6 +1,7 @@
 """Fit a friction model to raw logs."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
@@ -9,6 +10,7 @@ from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.friction.checks import check_effort_scale, obstacle
 from localfit_ros.friction.curves import NO_PARTNER, SIGNALS, VELOCITY
+from localfit_ros.friction.joint_choice import Constants, choose_joints, pair_constants
 from localfit_ros.friction.joint_fit import COULOMB_VISCOUS, FORMULA, Recipe, fit_curves
 from localfit_ros.friction.model import FrictionModel, JointSummary, TorqueSource
 from localfit_ros.friction.motion import MOVING
@@ -16,7 +18,6 @@ from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.friction.samples import Samples, collect
 from localfit_ros.friction.selection import choose_recipe, hold_out_groups
 from localfit_ros.logs import JointLog
-from localfit_ros.named import listed
 from localfit_ros.urdf import moving_joints
 
 Progress = Callable[[Sequence[int]], Iterable[int]]
@@ -31,14 +32,27 @@ _PLOTTED_ROWS = 4000
 
 
 def fit_friction(
-    logs: Sequence[JointLog], source: TorqueSource, progress: Progress = iter
+    logs: Sequence[JointLog],
+    source: TorqueSource,
+    progress: Progress = iter,
+    *,
+    only: Sequence[str] = (),
+    torque_constants: Constants = (1.0,),
 ) -> FrictionModel:
-    """Fit every joint of the first log that can be fitted, and say why for those that cannot."""
-    joints, notes = _choose_joints(logs[0].joints, source)
+    """Fit the first log's joints, or `only` some, and say why for those that cannot be fitted."""
+    joints, notes = choose_joints(logs[0].joints, source, only)
+    constants = pair_constants(torque_constants, only or joints)
+    source = replace(source, torque_constants=[constants.get(joint, 1.0) for joint in joints])
+    if set(constants.values()) != {1.0}:
+        pairs = ", ".join(f"{joint} {constant:g}" for joint, constant in constants.items())
+        notes.append(f"Logged effort is multiplied by: {pairs}.")
     logs = [log.select(joints) for log in logs]
     body = None if source.urdf is None else RigidBody(source.urdf, joints)
     samples, noise, load_error, period, log_notes = collect(logs, source, body)
-    obstacles = [obstacle(logs, samples, joint) for joint in range(len(joints))]
+    obstacles = [
+        obstacle(logs, samples, joint) if name in (only or joints) else "it was not asked for"
+        for joint, name in enumerate(joints)
+    ]
     fitted = [joint for joint, reason in enumerate(obstacles) if reason is None]
     if not fitted:
         reasons = "; ".join(f"{name}: {why}" for name, why in zip(joints, obstacles, strict=True))
@@ -86,34 +100,6 @@ def fit_friction(
         sample_signals=plotted.signals,
         sample_residual=plotted.residual,
     )
-
-
-def _choose_joints(
-    logged: tuple[str, ...], source: TorqueSource
-) -> tuple[tuple[str, ...], list[str]]:
-    """The logged joints that the URDF knows, and notes on the rest."""
-    joints, notes = logged, []
-    if source.urdf is not None:
-        if source.effort_is_residual:
-            raise InputError("Give --urdf or --effort-is-residual, not both.")
-        known = moving_joints(source.urdf)
-        joints = tuple(joint for joint in logged if joint in known)
-        if not joints:
-            raise InputError(f"The log has {listed(logged)}, but the URDF has {listed(known)}.")
-        if strangers := [joint for joint in logged if joint not in known]:
-            notes.append(f"Not in the URDF, so left out: {listed(strangers)}.")
-        if still := [joint for joint in known if joint not in logged]:
-            notes.append(f"Not in the log, so taken to be at zero: {listed(still, most=4)}.")
-    constants = np.array(source.torque_constants)
-    if (
-        len(constants) not in (1, len(joints))
-        or not (np.isfinite(constants) & (constants != 0)).all()
-    ):
-        raise InputError(
-            f"--torque-constants needs one number, not zero, for each of {listed(joints)}, "
-            f"but it is {source.torque_constants}."
-        )
-    return joints, notes
 
 
 def _held_out_rms(samples: Samples, joint: int) -> dict[str, float]:

@@ -25,7 +25,7 @@ class TorqueSource:
 
     urdf: str | None = None  # Without one, model torque comes from the log's model_effort.
     effort_is_residual: bool = False
-    torque_constants: list[float] = field(default_factory=lambda: [1.0])
+    torque_constants: list[float] = field(default_factory=lambda: [1.0])  # Fitting fills these in.
     unit: str = "N m"
 
 

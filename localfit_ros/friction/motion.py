@@ -49,11 +49,11 @@ def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
     period = float(np.median(steps))
     notes = []
     for joint, name in enumerate(log.joints):
-        logged, derived = log.velocity[:, joint], velocity[:, joint]
+        logged, derived = np.where(log.valid, log.velocity[:, joint], np.nan), velocity[:, joint]
         if fault := _velocity_fault(logged, derived, period):
             notes.append(f"{name}: logged velocity {fault}, so speed is taken from position.")
         else:
-            np.copyto(derived, logged, where=log.valid & np.isfinite(logged))
+            np.copyto(derived, logged, where=np.isfinite(logged))
     if prefer_reference:
         known = log.valid[:, None] & np.isfinite(log.reference_velocity)
         np.copyto(velocity, log.reference_velocity, where=known)

@@ -1,7 +1,9 @@
 """Learning, while the arm moves, what the fitted model still gets wrong."""
 
 import hashlib
+from copy import copy
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -28,6 +30,7 @@ class OnlineLearner:
     def __init__(self, model: FrictionModel) -> None:
         self.frozen = False
         self.lessons = 0
+        self._changing = Lock()
         self._count = len(model.joints)
         self._scale = np.where(model.usual_error > 0, model.usual_error, 1.0)
         described = moving_joints(model.source.urdf) if model.source.urdf else {}
@@ -58,11 +61,20 @@ class OnlineLearner:
         near = min(max((coverage - _FADE_TO) / (_FADE_FROM - _FADE_TO), 0.0), 1.0)
         return mean * self._scale * near
 
+    def predict_many(self, signals: Floats) -> Floats:
+        """`predict` for (n, 5, J) signals. Another thread may go on learning meanwhile."""
+        twin = copy(self)
+        with self._changing:
+            twin.fields = ReceptiveFields.from_state(self.fields.state())
+        twin._point = self._point.copy()
+        return np.array([twin.predict(state) for state in signals])
+
     def learn(self, leftover: Floats, step: float) -> None:
         """Take in what the fitted model missed at the state last predicted. NaN skips a joint."""
         self._since_lesson += step
         if not self.frozen and self._since_lesson >= _PERIOD:
-            self.fields.update(self._point, leftover / self._scale)
+            with self._changing:
+                self.fields.update(self._point, leftover / self._scale)
             self._since_lesson = 0.0
             self.lessons += 1
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from localfit_ros.friction.curves import LOAD, VELOCITY
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.motion import Motion, recover_motion
 from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.logs import JointLog
+from localfit_ros.logs import JointLog, read_log
 
 _MOST_ROWS = 120_000  # More than this adds time to a fit, and nothing to its accuracy.
 _SLOWEST = 0.005  # rad/s. Below this a joint may be stuck, and its torque says nothing.
@@ -35,6 +36,17 @@ class Samples:
         signals = self.signals.copy()
         signals[:, LOAD] = np.nan
         return Samples(signals, self.residual, self.run)
+
+
+def read_for_fitting(
+    path: Path, source: TorqueSource, only: Sequence[str], topic: str | None
+) -> JointLog:
+    """A log of the joints asked for and, with a URDF, of the others that load them."""
+    if source.urdf is None:
+        return read_log(path, joints=only or None, topic=topic)
+    log = read_log(path, topic=topic)
+    others = [joint for joint in only if joint not in log.joints]
+    return read_log(path, joints=[*log.joints, *others], topic=topic) if others else log
 
 
 def signals_of(log: JointLog, motion: Motion, body: RigidBody | None, rows: Ints) -> Floats:

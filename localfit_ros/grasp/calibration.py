@@ -22,6 +22,7 @@ FEWEST_TO_CALIBRATE = 50
 _TRANSFERS = (0.001, 0.01, 0.03, 0.1, 0.2, 0.5, 1.0, 3.0)
 _SURE = 3.0  # Standard errors. Among dozens of settings, one beats the base rate by two by luck.
 _WORTHWHILE = 0.02
+_FARTHEST_SANE = 20.0  # Standard deviations, or times the median distance if that is more.
 _CALIBRATION_ROWS = 2000
 _LIMIT_QUERIES, _LIMIT_NEIGHBOURS, _LIMIT_OBJECTS = 400, 256, 1000
 
@@ -105,7 +106,7 @@ def grasp_limit(index: NeighbourIndex, labels: Ints | None, space: GraspSpace) -
     if labels is not None:
         other &= (labels[rows] != labels[asked, None]) | (labels[rows] < 0)
     nearest = np.where(other, distances, distances[:, -1:]).min(axis=1)
-    return max(float(np.quantile(nearest, FAMILIAR_SHARE)), space.noise_radius())
+    return max(_usual_most(nearest), space.noise_radius())
 
 
 def object_limit(outcomes: Outcomes, space: GraspSpace) -> float:
@@ -123,5 +124,11 @@ def object_limit(outcomes: Outcomes, space: GraspSpace) -> float:
         return space.noise_radius()
     nearest = np.sort(cdist(objects[distinct], objects[distinct]), axis=1)[:, 1]
     # A few objects say little about what lies between them, so they claim only half the way.
-    limit = np.quantile(nearest, FAMILIAR_SHARE) / (2 if len(distinct) < FOLDS else 1)
-    return max(float(limit), space.noise_radius())
+    limit = _usual_most(nearest) / (2 if len(distinct) < FOLDS else 1)
+    return max(limit, space.noise_radius())
+
+
+def _usual_most(distances: Floats) -> float:
+    """A distance that nearly all are within. One record in the wrong unit has no say in it."""
+    sane = distances[distances <= _FARTHEST_SANE * max(float(np.median(distances)), 1.0)]
+    return float(np.quantile(sane, FAMILIAR_SHARE))

@@ -72,8 +72,9 @@ class GraspMemory:
         when = time.time() if stamp is None else stamp
         duplicate = not self.store.add(Outcomes.of(schema, values, held, label, when, [one]))
         if duplicate:
-            first = self.store.find(one)
-            if not np.array_equal(first.values, values) or first.held[0] != held:
+            first = self.store.find(one)  # Empty if it has since been forgotten.
+            same = np.array_equal(first.values, values, equal_nan=True) and first.held[0] == held
+            if len(first) and not same:
                 raise InputError(
                     f"The request key {request_key!r} was already used for a different outcome: "
                     "give each attempt its own key."

@@ -59,8 +59,10 @@ def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
             copy.add(outcomes)
-            if tuning := store.get("tuning"):
-                copy.put("tuning", tuning)
+            copy.bar(store.forgotten())
+            for key in ("uuid", "tuning", "import"):
+                if entry := store.get(key):
+                    copy.put(key, entry)
         return copy.path.read_bytes()
 
 

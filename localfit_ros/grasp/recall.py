@@ -102,7 +102,9 @@ def recall(
         same = space.same_object(objects, objects[row])
         if label:
             same = (outcomes.labels == label) | (same & (outcomes.labels == ""))
-        rows = np.flatnonzero(same)
+        # If this object has only slipped so far, that counts against the grasps it borrows.
+        like_this = space.same_object(objects, point)
+        rows = np.flatnonzero(same if like_this[row] else same | like_this)
         rows = rows[np.argsort(outcomes.time[rows], kind="stable")]
         recent = rows[-max(1, _MOST_TRIES // (1 + len(wish.symmetries))) :]
         older = rows[: len(rows) - len(recent)]

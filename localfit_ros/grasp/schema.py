@@ -78,7 +78,8 @@ class Schema:
         """The part of a row that describes the grasp."""
         if not 0 <= grasp.opening <= LARGEST_VALUE:
             raise InputError(f"The opening is {grasp.opening}; it must be a width in metres.")
-        values = [*in_order(self.grasp_features, grasp.features, "grasp feature"), grasp.opening]
+        opening = grasp.opening or math.nan  # Nothing is held at a width of zero: it was not given.
+        values = [*in_order(self.grasp_features, grasp.features, "grasp feature"), opening]
         if self.has_pose:
             return values + checked_pose(grasp.pose, "grasp pose")
         if any(grasp.pose[:6]):
@@ -90,7 +91,7 @@ class Schema:
         features = row[len(self.object_features) : self.opening_column].tolist()
         pose = tuple(row[-7:].tolist()) if self.has_pose else NO_POSE
         named = dict(zip(self.grasp_features, features, strict=True))
-        return Grasp(pose, float(row[self.opening_column]), named)
+        return Grasp(pose, float(np.nan_to_num(row[self.opening_column])), named)
 
     def to_json(self) -> str:
         """The form that a store keeps."""

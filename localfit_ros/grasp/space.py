@@ -1,6 +1,7 @@
 """Grasps as standardised points, and which of them are of one object."""
 
 import math
+import warnings
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from localfit_ros.named import largest_share
 
 # Differences that a gripper hardly notices. No spread counts as smaller than these.
 _LEAST_OPENING, _LEAST_SHIFT, _LEAST_TURN = 0.002, 0.005, 0.1
+_BLUNDER = 100.0  # Times a column's usual size: millimetres for metres, but not a heavy object.
+_UNMEASURED = 1e15  # The spread of a column with no known value, which then has no say.
 
 
 def coordinates(schema: Schema, values: Floats) -> Floats:
@@ -34,6 +37,15 @@ def standardise(values: Floats, centre: Floats, spread: Floats) -> Floats:
     return points
 
 
+def _blunders(rows: Floats) -> Flags:
+    """Values so far out that one of them would swamp its column's spread."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About a column in which nothing is known.
+        low, middle, high = np.nanquantile(rows, (0.25, 0.5, 0.75), axis=0, method="lower")
+    reach = _BLUNDER * np.maximum(high - low, abs(middle))
+    return np.asarray((abs(rows - middle) > reach) & (reach > 0))
+
+
 class GraspSpace:
     """The centre and spread of some outcomes. Inputs with one unit share one spread."""
 
@@ -44,12 +56,13 @@ class GraspSpace:
         if schema.has_pose:
             self.owners = [*self.owners[:-4], *["orientation"] * ROTATION_SIZE]
 
-        known = np.ma.masked_invalid(coordinates(schema, outcomes.values))
-        if not len(outcomes):
-            known = np.ma.zeros((1, len(self.owners)))
+        rows = coordinates(schema, outcomes.values)
+        rows = rows if len(rows) else np.full((1, len(self.owners)), np.nan)
+        left_out = np.isnan(rows) | (_blunders(rows) & (np.array(self.owners) != "orientation"))
+        known = np.ma.array(np.nan_to_num(rows), mask=left_out)
         self.centre: Floats = known.mean(axis=0).filled(0.0)
-        variance = known.var(axis=0).filled(0.0)
-        size = abs(known).mean(axis=0).filled(0.0)
+        variance = known.var(axis=0).filled(_UNMEASURED**2)
+        size = abs(known).mean(axis=0).filled(_UNMEASURED)
         self.tolerance: Floats = schema.object_tolerance * size[:objects] + 1e-9
 
         least = 1e-6 * size + 1e-9

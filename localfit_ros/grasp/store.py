@@ -119,13 +119,14 @@ class GraspStore:
         return uuid.uuid5(self._namespace, request_key).bytes
 
     def add(self, outcomes: Outcomes) -> int:
-        """Store the outcomes whose ids are new, and return how many that was."""
+        """Store the outcomes whose ids are new and not forgotten, and return how many that was."""
         schema = outcomes.schema
         with writing(self._connection, self.path):
             stored = self.schema()
             if (stored.columns, stored.object_features) != (schema.columns, schema.object_features):
                 raise InputError(f"{self.path} holds grasps with {listed(stored.columns)}.")
-            insert = f"INSERT INTO grasps ({FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+            insert = f"INSERT INTO grasps ({FIELDS}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
+            insert += " WHERE ?1 NOT IN forgotten"
             rows = encode(outcomes)
             return self._connection.executemany(f"{insert} ON CONFLICT DO NOTHING", rows).rowcount
 
@@ -142,9 +143,15 @@ class GraspStore:
         return count
 
     def forgotten(self) -> set[bytes]:
-        """The ids that were removed, which a merge must not bring back."""
+        """The ids that were removed, which nothing may bring back."""
         with explained(self.path):
             return {one for (one,) in self._connection.execute("SELECT id FROM forgotten")}
+
+    def bar(self, ids: Iterable[bytes]) -> None:
+        """Count these ids as forgotten, except any that this store holds."""
+        insert = "INSERT OR IGNORE INTO forgotten SELECT ?1 WHERE ?1 NOT IN (SELECT id FROM grasps)"
+        with writing(self._connection, self.path):
+            self._connection.executemany(insert, zip(ids))
 
     def find(self, one: bytes) -> Outcomes:
         """The outcome with this id, or none."""

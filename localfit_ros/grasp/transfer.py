@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.errors import InputError
+from localfit_ros.grasp.columns import Columns, schema_of
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
-from localfit_ros.grasp.tables import Columns, from_table, schema_of
+from localfit_ros.grasp.tables import from_table
 from localfit_ros.logs import Table
 from localfit_ros.named import listed
 
@@ -28,26 +29,53 @@ class Added(NamedTuple):
 
 def import_tables(path: Path, tables: Sequence[Table], columns: Columns) -> Added:
     """Add the tables' rows, all or none, to a store that need not exist yet."""
-    stored, count = None, 0
+    schema, blank = None, True
     if path.exists() and path.stat().st_size:
         with GraspStore(path) as store:
-            stored, count = store.schema(), len(store)
-    parts, notes, schema = [], [], stored if count else None
+            schema, blank, before = (
+                store.schema(),
+                not len(store),
+                imported_columns(store, tables[0]),
+            )
+        if (
+            columns.outcome
+            and before.outcome == columns.outcome
+            and before.failure != columns.failure
+            and not blank
+        ):
+            how = "with" if before.failure else "without"
+            raise InputError(f"{path} read {before.outcome!r} {how} --failure: do the same again.")
+    parts, notes = [], []
     for table in tables:
-        own = schema_of(table, columns, schema or stored)
+        own = schema_of(table, columns, schema)
         outcomes, skipped = from_table(table, columns, own)
-        schema = schema or own
+        schema = _settled(schema, own) if blank or schema is None else schema
         parts.append(conform(outcomes, schema, table.source))
         notes += skipped
+        blank = False
     outcomes = Outcomes.joined(parts)
     with GraspStore(path, outcomes.schema, verify=False) as store:
         store.set_schema(outcomes.schema)
-        new = store.add(outcomes)
+        added = _add(store, outcomes, notes)
         if columns.outcome:
-            store.put(
-                "import", json.dumps({"outcome": columns.outcome, "failure": columns.failure})
-            )
-    return Added(new, len(outcomes), outcomes.schema, notes)
+            reading = {"outcome": columns.outcome, "failure": columns.failure}
+            store.put("import", json.dumps(reading))
+    return added
+
+
+def _settled(stored: Schema | None, table: Schema) -> Schema:
+    """What an empty store has been told stays. The first table settles the rest."""
+    if stored is None or stored == Schema():
+        return table
+    named = stored if stored.opening_column else table
+    objects, grasps = named.object_features, named.grasp_features
+    return replace(stored, object_features=objects, grasp_features=grasps, has_pose=table.has_pose)
+
+
+def _add(store: GraspStore, outcomes: Outcomes, notes: list[str]) -> Added:
+    if barred := len(store.forgotten().intersection(outcomes.ids.tolist())):
+        notes = [*notes, f"Left out {barred} grasps that have been forgotten."]
+    return Added(store.add(outcomes), len(outcomes), outcomes.schema, notes)
 
 
 def imported_columns(store: GraspStore, table: Table) -> Columns:
@@ -57,11 +85,12 @@ def imported_columns(store: GraspStore, table: Table) -> Columns:
 
 
 def merge_stores(path: Path, sources: Sequence[Path]) -> Added:
-    """Add the other stores' outcomes, except those that this one has, or has forgotten."""
-    found = []
+    """Add the other stores' outcomes, except those that this one has, or any has forgotten."""
+    found, forgotten = [], set()
     for source in sources:
         with GraspStore(source) as store:
             found.append(store.read()[0])
+            forgotten |= store.forgotten()
     schema = found[0].schema
     if path.exists():
         with GraspStore(path) as store:
@@ -69,11 +98,8 @@ def merge_stores(path: Path, sources: Sequence[Path]) -> Added:
     pairs = zip(found, sources, strict=True)
     outcomes = Outcomes.joined([conform(part, schema, str(source)) for part, source in pairs])
     with GraspStore(path, schema, verify=False) as store:
-        forgotten = store.forgotten()
-        wanted = np.array([one not in forgotten for one in outcomes.ids.tolist()], dtype=bool)
-        new = store.add(outcomes.rows(wanted))
-    notes = [] if wanted.all() else [f"Left out {(~wanted).sum()} that this store has forgotten."]
-    return Added(new, len(outcomes), schema, notes)
+        store.bar(forgotten)
+        return _add(store, outcomes, [])
 
 
 def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:

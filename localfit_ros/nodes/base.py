@@ -1,9 +1,8 @@
-"""What the three nodes share: parameters, diagnostics, answering, and a clean exit."""
+"""What the three nodes share: parameters, diagnostics and a clean exit."""
 
 import gc
 import os
 import signal
-import traceback
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,15 +15,13 @@ from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from localfit_ros.errors import InputError, LocalfitError
-from localfit_ros.msg import Status
 from localfit_ros.nodes.parameters import Setting
+from localfit_ros.nodes.serving import ServingNode
 
-Handler = Callable[[Any, Any], None]
 Health = tuple[bytes, str, dict[str, object]]
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
@@ -33,13 +30,12 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 LATEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
-class LocalfitNode(Node):
+class LocalfitNode(ServingNode):
     """A node that outlives a bad file or parameter: it keeps the cause in `fault`, and says it."""
 
     def __init__(self, name: str, settings: Sequence[Setting]) -> None:
         # Overrides are declared first, with whatever type they have, so that we can explain it.
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.fault = ""
         self.values: dict[str, Any] = {}
         self._settings = {setting.name: setting for setting in settings}
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -77,7 +73,7 @@ class LocalfitNode(Node):
         ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
         return ros_home / "localfit" / str(self.get_namespace()).lstrip("/")
 
-    def every(self, period: float, callback: Callable[[], None]) -> None:
+    def every(self, period: float, callback: Callable[[], object]) -> None:
         """Call back on the steady clock, which goes on when /clock stops."""
         self.create_timer(period, callback, clock=self._steady)
 
@@ -93,36 +89,6 @@ class LocalfitNode(Node):
             self.create_subscription(kind, topic, callback, LATEST, event_callbacks=quiet)
         except InvalidTopicNameException as error:
             raise InputError(f"{topic!r} is not a valid topic name.") from error
-
-    def serve(self, kind: Any, name: str, handler: Handler, *, mends_fault: bool = False) -> None:
-        """Offer a service whose every request gets an answer, whatever goes wrong."""
-
-        def answer(request: Any, response: Any) -> Any:
-            try:
-                if fault := self._bad_parameters if mends_fault else self.fault:
-                    raise LocalfitError(fault)
-                handler(request, response)
-                if hasattr(response, "success"):
-                    response.success = True
-            except Exception as error:
-                return self._refusal(kind.Response(), name, error)
-            return response
-
-        self.create_service(kind, name, answer, qos_profile=QoSProfile(depth=100))
-
-    def _refusal(self, response: Any, name: str, error: Exception) -> Any:
-        message = str(error)
-        if isinstance(error, LocalfitError):
-            self.get_logger().warning(f"Refused {name}: {message}", throttle_duration_sec=1.0)
-        else:
-            message = f"Internal error: {error!r}"
-            self.get_logger().error("".join(traceback.format_exception(error)))
-        if hasattr(response, "status"):
-            code = Status.BAD_REQUEST if isinstance(error, InputError) else Status.UNAVAILABLE
-            response.status = Status(code=code, message=message)
-        else:
-            response.message = message
-        return response
 
     def _declare(self, settings: Sequence[Setting]) -> str:
         """Declare the settings, and return what is wrong with the values given for them."""

@@ -19,21 +19,23 @@ class Checkpoints:
 
     def restore(self, learner: online.OnlineLearner) -> None:
         """Let a new learner go on from its file, if it has one."""
-        if (path := self.folder / learner.file_name).exists():
-            learner.restore(path)
+        try:
+            if (path := self.folder / learner.file_name).exists():
+                learner.restore(path)
+        except FileError as error:
+            raise FileError(f"{error} Move that file away, and call ~/reload.") from error
 
-    def save_soon(self, learner: online.OnlineLearner) -> None:
-        """Start a save in the background, if there is news."""
+    def save_soon(self, learner: online.OnlineLearner) -> Path:
+        """Start a save in the background, if there is news, and return the file."""
         if self._saved != (learner, learner.lessons) or self.trouble():
             self._saved = learner, learner.lessons
             self._writing = self._writer.submit(self._write, learner.file_name, learner.snapshot())
+        return self.folder / learner.file_name
 
-    def save_now(self, learner: online.OnlineLearner) -> Path:
-        """Save, and return the file once it is on disk."""
-        self.save_soon(learner)
+    def wait(self) -> None:
+        """Return once the last save is on disk, or raise if it failed."""
         if self._writing:
             self._writing.result()
-        return self.folder / learner.file_name
 
     def trouble(self) -> str:
         """Why the last save failed, if it did."""

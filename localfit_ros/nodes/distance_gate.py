@@ -31,6 +31,7 @@ class DistanceGateNode(LocalfitNode):
         super().__init__("distance_gate", parameters.DISTANCE_GATE)
         self._publisher = self.advertise(msg.Familiarity, "~/familiarity", 10)
         self._message, self._verdict = msg.Familiarity(), SILENCE
+        self._frame = self.values["frame"]
         self._path = Path(self.values["model"]).expanduser()
 
     def start(self) -> None:
@@ -88,6 +89,11 @@ class DistanceGateNode(LocalfitNode):
 
     def _on_pose(self, pose: Any) -> None:
         stamp = pose.header.stamp
+        self._frame = self._frame or pose.header.frame_id
+        if pose.header.frame_id != self._frame:
+            self._watchdog.feed()
+            self._publish(SILENCE._replace(blame="frame_id"), stamp)
+            return
         self._answer(
             self.monitor.see(messages.seconds(stamp), messages.from_pose(pose.pose)), stamp
         )

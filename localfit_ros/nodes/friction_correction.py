@@ -91,7 +91,8 @@ class FrictionCorrectionNode(LocalfitNode):
         self._publish(self.get_clock().now().to_msg())
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
         if self._checkpointing():
-            self._checkpoints.save_now(self._learner())
+            self._checkpoints.save_soon(self._learner())
+            self._checkpoints.wait()
 
     def _checkpointing(self) -> bool:
         return bool(self.values["learn"] and self.values["checkpoint_period"])
@@ -156,29 +157,32 @@ class FrictionCorrectionNode(LocalfitNode):
         message.model_fits = not any(monitor.alarmed.tobytes())
         self._publisher.publish(message)
 
-    def _add_feedforward(self, request: Any, response: Any) -> None:
-        with_effort = add_feedforward(
-            self.corrector,
-            messages.from_trajectory(request.trajectory),
-            period=request.period or DEFAULT_PERIOD,
-            add_rigid_body=request.add_rigid_body,
-        )
-        response.trajectory = messages.to_trajectory(with_effort)
+    async def _add_feedforward(self, request: Any, response: Any) -> None:
+        corrector = self.corrector
+
+        def add() -> Any:
+            planned = messages.from_trajectory(request.trajectory)
+            period, rigid_body = request.period or DEFAULT_PERIOD, request.add_rigid_body
+            dense = add_feedforward(corrector, planned, period=period, add_rigid_body=rigid_body)
+            return messages.to_trajectory(dense)
+
+        response.trajectory = await self.aside(add)
         response.trajectory.header = request.trajectory.header
-        response.unit = self.corrector.model.source.unit
+        response.unit = corrector.model.source.unit
 
     def _enable(self, request: Any, response: Any) -> None:
         self.corrector.enabled = request.data
         response.message = "Ramping up." if request.data else "Ramping down."
 
-    def _reload(self, _: Any, response: Any) -> None:
+    async def _reload(self, _: Any, response: Any) -> None:
         if self.fault:
             self.load()
             self.fault = ""
         else:
             if self._checkpointing():
-                self._checkpoints.save_now(self._learner())
-            corrector = self._read_model()
+                self._checkpoints.save_soon(self._learner())
+            corrector = await self.aside(self._read_model)
+            corrector.configure(_settings(self.values))  # They may have been set meanwhile.
             corrector.take_over(self.corrector)
             self._use(corrector)
         response.message = f"Loaded {self.values['model']}."
@@ -191,8 +195,10 @@ class FrictionCorrectionNode(LocalfitNode):
         self._learner().reset()
         response.message = "Back to the fitted model."
 
-    def _save(self, _: Any, response: Any) -> None:
-        response.message = f"Saved in {self._checkpoints.save_now(self._learner())}."
+    async def _save(self, _: Any, response: Any) -> None:
+        path = self._checkpoints.save_soon(self._learner())
+        await self.aside(self._checkpoints.wait)
+        response.message = f"Saved in {path}."
 
 
 def _settings(values: dict[str, Any]) -> Settings:

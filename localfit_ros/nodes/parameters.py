@@ -96,7 +96,7 @@ FRICTION_CORRECTION = (
     Setting(
         "gains",
         [1.0],
-        "The share of the correction to apply: one for all joints, or one for each.",
+        "The share of the correction to apply: one for all joints, or one for each in the model's order.",
         0,
         1.5,
         live=True,
@@ -163,6 +163,7 @@ DISTANCE_GATE = (
         0,
         live=True,
     ),
+    Setting("frame", "", "A pose in another frame is unfamiliar. Empty means the first pose's."),
     Setting(
         "hysteresis",
         0.2,

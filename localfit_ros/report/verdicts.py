@@ -81,6 +81,9 @@ def _friction_headline(motion: str, errors: JointErrors, joints: int) -> str:
 
 def gate_verdict(gate: "Gate") -> Verdict:
     """What the gate calls familiar, and how much of its inputs' range that is."""
+    if len(gate.known) == 1:
+        headline = "Nothing moved in these logs, so the gate passes one point and flags all else."
+        return Verdict(headline, remarks=["Fit it on a motion.", *gate.notes])
     space, coverage = gate.space, gate.coverage()
     covered = f"{coverage:.1%}" if coverage >= 0.001 else "less than 0.1%"
     headline = (

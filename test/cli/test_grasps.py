@@ -137,3 +137,54 @@ def test_a_bin_of_one_part_is_held_out_by_time(store):
 def test_too_few_grasps_are_not_fitted(store):
     make_store(store, picks(2, 2))
     assert "at least 50" in refusal("fit", "grasps", "--store", store)
+
+
+def test_a_file_that_has_grown_adds_only_its_new_rows(store, table):
+    localfit("grasps", "import", table, "--store", store, *IMPORT)
+    table.write_text(TABLE + "cup,1,0,no\n")
+    assert "Added 1 of 4" in localfit("grasps", "import", table, "--store", store, *IMPORT).err
+    assert "with --failure" in refusal("grasps", "import", table, "--store", store, *IMPORT[:2])
+
+
+def test_an_import_does_not_replace_the_features_that_init_set(store, table):
+    localfit("grasps", "init", "--store", store, "--object-features", "size", "--link", "tool0")
+    importing = "grasps", "import", table, "--store", store, *IMPORT
+    assert "'offset'" in refusal(*importing, "--object-features", "offset")
+    localfit(*importing)
+    assert (contents(store).schema.object_features, contents(store).schema.link) == (
+        ["size"],
+        "tool0",
+    )
+
+
+def test_counters_and_flags_are_not_taken_for_features(store, table):
+    table.write_text(
+        "n,size,ok,held\n" + "".join(f"{n},{n % 7},{n % 2},{n % 2}\n" for n in range(20))
+    )
+    localfit("grasps", "import", table, "--store", store)
+    assert contents(store).schema.object_features == ["size"]
+
+
+def test_time_in_milliseconds_is_refused(store, table):
+    table.write_text("time,size,held\n1700000000000,2,1\n")
+    assert "line 2" in refusal("grasps", "import", table, "--store", store)
+
+
+def test_a_filtered_export_imports_and_nothing_forgotten_comes_back(store, tmp_path):
+    exported = tmp_path / "all.csv"
+    make_store(store, outcomes := picks(3, 4))
+    other = make_store(tmp_path / "other.db", outcomes)
+    header, _, *rows = localfit("grasps", "export", "--store", store).out.splitlines()
+    exported.write_text("\n".join([header, *rows]))
+    localfit("grasps", "import", exported, "--store", tmp_path / "part.db")
+    assert np.array_equal(contents(tmp_path / "part.db").values, outcomes.values[1:])
+
+    with GraspStore(store) as opened:
+        opened.forget(label="box 2")
+    assert (
+        "4 grasps that have been forgotten"
+        in localfit("grasps", "import", exported, "--store", store).err
+    )
+    localfit("grasps", "prune", "--store", store, "-o", tmp_path / "small.db", "--max-grasps", 4)
+    localfit("grasps", "merge", other, tmp_path / "small.db", "--store", tmp_path / "new.db")
+    assert len(contents(store)) == len(contents(tmp_path / "new.db")) == 8

@@ -192,8 +192,8 @@ def test_no_sequence_of_messages_breaks_the_clamp_or_the_rate_limit(friction_mod
             step = random.choice([0.002, 0.01, 0, -0.01, 5, -5], p=[0.4, 0.4, *[0.05] * 4])
             stamp += step
             if corrector.step(stamp, names, numbers(3), numbers(3), numbers(3)):
-                elapsed = corrector.clock.step
-                assert 0 <= elapsed <= settings.timeout
+                assert 0 <= corrector.clock.step <= settings.timeout
+                elapsed = corrector.clock.step + corrector.clock.gap
         elif event < 0.85:
             corrector.follow(names, numbers(3), numbers(3), numbers(3))
         elif event < 0.9:
@@ -206,3 +206,14 @@ def test_no_sequence_of_messages_breaks_the_clamp_or_the_rate_limit(friction_mod
         assert (abs(corrector.output) <= most).all()
         assert (abs(corrector.output - before) <= rate * elapsed + 1e-12).all()
         assert ((corrector.trust >= 0) & (corrector.trust <= 1 + 1e-12)).all()
+
+
+def test_a_reference_does_not_hide_a_dead_sensor(drive):
+    dead = {"position": (np.nan, np.nan), "velocity": ()}
+    assert not drive.run(before=lambda c: c.follow(JOINTS, HOME, SPEED), **dead).any()
+
+
+def test_after_a_gap_it_ramps_up_again_as_listeners_have_dropped_it(drive):
+    full = drive.run()[-1]
+    drive.time += 0.3
+    assert (abs(drive.run(STEP)[0]) < 0.05 * abs(full)).all()

@@ -88,3 +88,10 @@ def test_a_joint_that_is_left_out_must_have_a_known_position(corrector):
 def test_an_unusable_trajectory_is_refused(corrector, change, cause):
     with pytest.raises(InputError, match=cause):
         add_feedforward(corrector, replace(THERE_AND_BACK, **change))
+
+
+def test_it_is_scaled_by_the_gate_when_the_stream_is(corrector):
+    corrector.configure(Settings(gate_scales_correction=True))
+    assert not add_feedforward(corrector, THERE_AND_BACK).effort.any()
+    corrector.set_gate(1.0)
+    assert add_feedforward(corrector, THERE_AND_BACK).effort.any()

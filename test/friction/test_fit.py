@@ -128,7 +128,7 @@ def test_effort_in_amperes_or_reversed_is_noticed_and_can_be_mended(constant, ca
     log, fresh = (replace(one, effort=one.effort / constant) for one in (make_log(), make_log(9)))
     with pytest.raises(InputError, match=cause):
         fit_friction([log], WITH_URDF)
-    model = fit_friction([log], TorqueSource(URDF, torque_constants=[constant] * 2))
+    model = fit_friction([log], WITH_URDF, torque_constants=dict.fromkeys(JOINTS, constant))
     assert errors(model, fresh)["model"] < 0.002
 
 
@@ -158,3 +158,16 @@ def test_a_model_whose_arrays_disagree_is_refused(friction_model, tmp_path):
     replace(friction_model, joints=(*JOINTS, "wrist")).save(tmp_path / "model.npz")
     with pytest.raises(FileError, match="damaged"):
         FrictionModel.load(tmp_path / "model.npz")
+
+
+def test_a_model_torque_of_zero_is_refused():
+    log = make_log()
+    with pytest.raises(InputError, match="zero on every joint"):
+        fit_friction([replace(log, model_effort=0 * log.effort)], TorqueSource())
+
+
+def test_joints_are_in_the_urdfs_order_and_those_not_asked_for_still_load_the_rest():
+    model = fit_friction([make_log().select(JOINTS[::-1])], WITH_URDF, only=["shoulder"])
+    assert model.joints == JOINTS
+    assert "not asked for" in model.summaries[1].description
+    assert model.summaries[0].held_out_rms["model"] < 0.1

@@ -93,3 +93,10 @@ def test_only_one_node_may_serve_a_store(path):
     with GraspMemory(path, BOXES, claim=True), pytest.raises(FileError, match="Another node"):
         GraspMemory(path, claim=True)
     GraspMemory(path, claim=True).close()
+
+
+def test_a_late_retry_does_not_bring_a_forgotten_grasp_back(memory):
+    one, _ = memory.record(BOX, at(0), True, request_key="pick")
+    memory.forget([one])
+    assert memory.record(BOX, at(0), True, request_key="pick") == (one, True)
+    assert len(memory.store) == 0

@@ -115,3 +115,14 @@ def test_recall_leaves_the_stored_objects_as_they_were(memory):
 def test_a_bad_wish_is_refused(memory, wish, cause):
     with pytest.raises(InputError, match=cause):
         memory.recall(BOX, Wish(**wish))
+
+
+def test_slips_on_a_new_object_sink_the_grasp_that_it_borrowed(memory):
+    for offset in (0.0, 0.04, 0.04):
+        memory.record(BOX, at(offset), True, label="known")
+    longer = BOX | {"length": 0.23}
+    assert offsets(memory, longer, allow_unfamiliar=True) == [0.04]
+    for _ in range(3):
+        memory.record(longer, at(0.04), False, label="new")
+    assert offsets(memory, longer, allow_unfamiliar=True) == [0.0]
+    assert offsets(memory) == [0.04]

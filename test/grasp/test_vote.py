@@ -4,6 +4,7 @@ import pytest
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.outcomes import Outcomes, id_texts
+from localfit_ros.grasp.recall import Wish, recall
 from localfit_ros.grasp.schema import Grasp, Schema
 from localfit_ros.grasp.vote import Rules
 from support.grasps import BOX, BOXES, at, picks
@@ -126,3 +127,20 @@ def test_when_new_objects_cannot_be_predicted_the_vote_stays_at_the_base_rate():
 def test_a_bad_query_is_refused_by_name(features, grasp, cause):
     with pytest.raises(InputError, match=cause):
         BOXES.values(features, [grasp])
+
+
+def test_one_record_in_millimetres_leaves_familiarity_as_it_was():
+    outcomes = picks(20, 3)
+    outcomes.values[7, :2] *= 1000
+    outcomes.labels[7] = "mistake"
+    experience, crate = Experience(outcomes), {"length": 0.9, "width": 0.5}
+    assert vote(experience, at(0)).familiar
+    assert not vote(experience, at(0), crate).familiar
+    assert not recall(experience, crate, Wish()).familiar
+
+
+def test_an_opening_that_was_never_given_has_no_say():
+    outcomes = picks()
+    outcomes.values[:, 2] = np.nan
+    assert vote(Experience(outcomes), at(0)).holds
+    assert vote(Experience(picks()), at(0)._replace(opening=0.0)).holds

@@ -83,6 +83,16 @@ def test_a_gate_on_poses_listens_to_poses(graph, tmp_path):
     assert graph.call(CheckFamiliarity, f"{NODE}/check", poses=[to_pose(poses[7])]).familiar
 
 
+def test_a_pose_in_another_frame_is_unfamiliar(graph, tmp_path):
+    poses = np.linspace((0, 0, 0, 0, 0, 0, 1), (1, 0, 0, 0, 0, 0, 1), 50)
+    graph.start(NODE, model=gate_on_columns(tmp_path, "x,y,z,qx,qy,qz,qw", poses), frame="base")
+    answers = heard(graph, *OUTPUTS[NODE])
+    publisher = graph.node.create_publisher(PoseStamped, f"{NODE}/pose", 10)
+    graph.node.create_timer(0.02, lambda: publisher.publish(PoseStamped()))
+    graph.wait(lambda: answers and answers[-1].blame == "frame_id", "the frame to be blamed")
+    assert not any(answer.familiar for answer in answers)
+
+
 def test_a_gate_on_columns_listens_to_named_vectors(graph, tmp_path):
     rows = np.linspace((0, 10), (1, 20), 50)
     graph.start(NODE, model=gate_on_columns(tmp_path, "depth,force", rows))

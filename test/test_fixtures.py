@@ -1,0 +1,63 @@
+"""Files as each released format wrote them. Every later version must open them whole."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from localfit_ros.friction.corrector import Corrector, Settings
+from localfit_ros.friction.model import FrictionModel
+from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.gate.model import Gate
+from localfit_ros.grasp.memory import GraspMemory
+from support.arms import HOME, JOINTS, LOADED, URDF, stribeck
+from support.commands import localfit
+from support.grasps import BOX, at
+
+SPEED = np.array([0.5, -0.3])
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("fixtures").iterdir()), ids=lambda p: p.name)
+def folder(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "copy")
+
+
+def settled(corrector):
+    for step in range(100):
+        corrector.step(1 + step / 100, JOINTS, HOME, SPEED)
+    return corrector.output
+
+
+def test_the_store_has_every_grasp_and_its_tuning_and_takes_more(folder):
+    exported = localfit("grasps", "export", "--store", folder / "grasps.db").out
+    assert exported.splitlines() == (folder / "grasps.csv").read_text().splitlines()
+    with GraspMemory(folder / "grasps.db") as memory:
+        assert memory.experience.rules.metric is not None
+        assert len(memory.store.forgotten()) == 10
+        assert [vote.holds for vote in memory.predict_hold(BOX, [at(0), at(0.05)])] == [True, False]
+        memory.record(BOX, at(0), True)
+        assert len(memory.store) == 121
+
+
+def test_the_export_imports(folder):
+    imported = localfit("grasps", "import", folder / "grasps.csv", "--store", folder / "new.db")
+    assert "Added 120 of 120" in imported.err
+
+
+def test_the_friction_model_corrects_and_is_reported_on(folder):
+    corrector = Corrector(FrictionModel.load(folder / "friction.npz"))
+    assert settled(corrector) == pytest.approx(stribeck(SPEED), abs=0.1)
+    localfit("report", folder / "friction.npz", "-o", folder / "report.html")
+
+
+def test_what_was_learned_online_still_belongs_to_its_model(folder):
+    corrector = Corrector(FrictionModel.load(folder / "friction.npz"), Settings(learn=True))
+    corrector.adaptation.learner.restore(folder / corrector.adaptation.learner.file_name)
+    heavy, light = (RigidBody(urdf, JOINTS).torque(HOME, SPEED, 0) for urdf in (LOADED, URDF))
+    assert settled(corrector) == pytest.approx(stribeck(SPEED) + heavy - light, abs=0.3)
+
+
+def test_the_gate_judges_as_it_did(folder):
+    verdicts = Gate.load(folder / "gate.npz").check(np.array([HOME, (0.6, -2.5)]))
+    assert [verdict.familiar for verdict in verdicts] == [True, False]

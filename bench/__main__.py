@@ -20,6 +20,7 @@ if unknown := set(sys.argv[1:]) - set(GROUPS):
     sys.exit(f"There is no group {', '.join(unknown)}; there are {', '.join(GROUPS)}.")
 # One thread for everything, as in the nodes, so that a ratio does not depend on the core count.
 environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+environment["PYTHONPATH"] = os.pathsep.join(["test", *filter(None, [os.getenv("PYTHONPATH")])])
 failed = False
 for group in sys.argv[1:] or GROUPS:
     print(f"\n== {group}", flush=True)

@@ -12,6 +12,7 @@ from localfit_ros.friction.offline import LogView
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.logs import JointLog, read_log
 from localfit_ros.urdf import read_urdf
+from support.scoring import nmse
 
 
 def compare(title, model, log):
@@ -19,23 +20,22 @@ def compare(title, model, log):
     print(f"{title}: " + "; ".join(f"{name} {one.mean_nmse:.4f}" for name, one in scores.items()))
 
 
-def learning(title, model, log):
-    view, half = LogView(model, log), len(log) // 2
+def published(title, model, log):
+    view, late = LogView(model, log), slice(len(log) // 2, None)
     (frozen, fits), (learned, _) = view.adapt(learn=False), view.adapt(learn=True)
-    whole = view.score({"frozen": frozen, "learning": learned})
-    late = LogView(model, log.rows(slice(half, None))).score(
-        {"frozen": frozen[half:], "learning": learned[half:]}
+    rivals = {
+        "Coulomb + viscous": view.predict(model.coulomb_viscous())[0],
+        "formula": view.predict(model.formula_alone())[0],
+        "model": frozen,
+        "learning": learned,
+    }
+    print(
+        f"{title}: " + "; ".join(f"{name} {nmse(model, log, c):.4f}" for name, c in rivals.items())
     )
-    figures = (
-        f"{name} {whole[name].mean_nmse:.4f}, second half {late[name].mean_nmse:.4f}"
-        for name in whole
-    )
-    moved = (
-        np.diff(log.time)
-        @ ((abs(log.velocity) > 0.02).any(axis=1) & np.minimum.accumulate(fits))[1:]
-    )
-    alarm = "no alarm" if fits.all() else f"alarm after {moved:.1f} s of motion"
-    print(f"{title}: {'; '.join(figures)}; {alarm}")
+    quiet = (abs(log.velocity) > 0.02).any(axis=1) & np.minimum.accumulate(fits)
+    alarm = "no alarm" if fits.all() else f"alarm after {np.diff(log.time) @ quiet[1:]:.1f} s"
+    halves = [nmse(model, log, correction, late) for correction in (frozen, learned)]
+    print(f"  second half {halves[0]:.4f}, learning {halves[1]:.4f}; {alarm}")
 
 
 def differential_wrist(seed):
@@ -82,8 +82,7 @@ for suffix, source in sources.items():
     ur10e = fit_friction([read_log(DATA / f"ur10e/train_{run}{suffix}") for run in "abc"], source)
     for test, recording in tests.items():
         title = f"UR10e, {'URDF' if source.urdf else 'model_effort'}, test_{test}"
-        compare(title, ur10e, recording)
-        learning(title, ur10e, recording)
+        published(title, ur10e, recording)
 
 whole = read_log(DATA / "tiago/tiago.csv")
 early, late = map(whole.rows, np.split(np.arange(len(whole)), [round(0.7 * len(whole))]))

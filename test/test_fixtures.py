@@ -8,10 +8,9 @@ import pytest
 
 from localfit_ros.friction.corrector import Corrector, Settings
 from localfit_ros.friction.model import FrictionModel
-from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.gate.model import Gate
 from localfit_ros.grasp.memory import GraspMemory
-from support.arms import HOME, JOINTS, LOADED, URDF, stribeck
+from support.arms import HOME, JOINTS, stribeck
 from support.commands import localfit
 from support.grasps import BOX, at
 
@@ -54,8 +53,8 @@ def test_the_friction_model_corrects_and_is_reported_on(folder):
 def test_what_was_learned_online_still_belongs_to_its_model(folder):
     corrector = Corrector(FrictionModel.load(folder / "friction.npz"), Settings(learn=True))
     corrector.adaptation.learner.restore(folder / corrector.adaptation.learner.file_name)
-    heavy, light = (RigidBody(urdf, JOINTS).torque(HOME, SPEED, 0) for urdf in (LOADED, URDF))
-    assert settled(corrector) == pytest.approx(stribeck(SPEED) + heavy - light, abs=0.3)
+    learned = settled(corrector) - stribeck(SPEED)
+    assert learned == pytest.approx([-1.26, -0.53], abs=0.02)  # As when it was written.
 
 
 def test_the_gate_judges_as_it_did(folder):

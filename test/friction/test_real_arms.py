@@ -9,19 +9,28 @@ from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import LogView
 from localfit_ros.logs import read_log
 from localfit_ros.urdf import read_urdf
+from support.commands import localfit
 from support.data import shared
+from support.scoring import nmse
 
 
-def score(model, name):
-    return LogView(model, read_log(shared(f"ur10e/{name}.csv"))).compare()["model"].mean_nmse
+@pytest.fixture
+def score(tmp_path):
+    def from_the_command(model, name):
+        model.save(tmp_path / "model.npz")
+        printed = localfit("predict", tmp_path / "model.npz", shared(f"ur10e/{name}.csv"))
+        correction = np.array([printed.column(f"{joint}/correction") for joint in model.joints]).T
+        return nmse(model, read_log(shared(f"ur10e/{name}.csv")), correction)
+
+    return from_the_command
 
 
-def test_the_ur10e_with_its_controllers_model_torque(ur10e_from_column):
+def test_the_ur10e_with_its_controllers_model_torque(ur10e_from_column, score):
     assert score(ur10e_from_column, "test_new") <= 0.0116
     assert score(ur10e_from_column, "test_ptp") <= 0.0145
 
 
-def test_the_ur10e_from_bags_and_a_urdf(ur10e_from_urdf):
+def test_the_ur10e_from_bags_and_a_urdf(ur10e_from_urdf, score):
     assert score(ur10e_from_urdf, "test_new") <= 0.0153
     assert score(ur10e_from_urdf, "test_ptp") <= 0.026
 
@@ -56,8 +65,7 @@ def test_the_ur10es_payload_is_noticed_and_learned(fitted, request):
     assert (abs(log.velocity[: fits.argmin()]) > 0.02).any(axis=1).sum() <= 300
 
     half, learned = len(log) // 2, LogView(model, log).adapt(learn=True)[0]
-    scores = LogView(model, log.rows(slice(half, None))).score({"learning": learned[half:]})
-    assert scores["learning"].mean_nmse <= 0.06
+    assert nmse(model, log, learned, slice(half, None)) <= 0.06
 
 
 @pytest.mark.parametrize("name", ["test_new", "test_ptp"])

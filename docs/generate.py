@@ -11,7 +11,8 @@ from localfit_ros.nodes import parameters
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "<!-- Written by docs/generate.py. Change the code, and run that. -->"
-NODES = ("grasp_memory", "friction_correction", "distance_gate")
+# Each node, and any other modules that give it topics or services.
+NODES = {"grasp_memory": [], "friction_correction": ["learning"], "distance_gate": []}
 ROLES = {"serve": "service", "advertise": "output"}
 
 REFERENCE = """\
@@ -37,10 +38,11 @@ def table(header, rows):
 
 
 def node_section(name):
-    source = (ROOT / "localfit_ros" / "nodes" / f"{name}.py").read_text()
-    links = re.findall(
-        r'(?:self\.(serve|advertise|listen)|: )\((?:msg\.)?(\w+), "([~/\w]+)"', source
+    source = "".join(
+        (ROOT / "localfit_ros" / "nodes" / f"{file}.py").read_text()
+        for file in (name, *NODES[name])
     )
+    links = re.findall(r'(?:\.(serve|advertise|listen)|: )\((?:msg\.)?(\w+), "([~/\w]+)"', source)
     settings = [
         [
             f"`{one.name}`",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from localfit_ros.cli import apply, fit, grasps, report, robot, sim
+from localfit_ros.cli import evaluate, fit, grasps, predict, report, robot, sim
 from localfit_ros.cli.output import say
 from localfit_ros.errors import LocalfitError
 
@@ -20,8 +20,8 @@ app.add_typer(fit.app, name="fit")
 app.add_typer(sim.app, name="sim")
 for command in (
     robot.demo,
-    apply.predict,
-    apply.evaluate,
+    predict.predict,
+    evaluate.evaluate,
     report.report,
     robot.replay,
     robot.excite,

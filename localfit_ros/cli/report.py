@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Optional
 from typer import Argument
 
 from localfit_ros.cli import options
-from localfit_ros.cli.apply import kind_of
 from localfit_ros.cli.output import progress, say
+from localfit_ros.cli.predict import kind_of
 
 if TYPE_CHECKING:
     from localfit_ros.report.page import Section

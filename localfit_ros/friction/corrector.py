@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.compiled import compiled
+from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.friction import curves, limits
 from localfit_ros.friction.acceleration import track
 from localfit_ros.friction.adaptation import Adaptation
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
-from localfit_ros.friction.limits import REFERENCE_DEAD_BAND, State, motion_share
+from localfit_ros.friction.inputs import gather
+from localfit_ros.friction.limits import State
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.joints import LatestJoints, StampClock, Values
 from localfit_ros.named import listed
 
-_FASTEST, _FARTHEST = 1e3, 1e9  # rad/s and rad. Anything beyond is a fault, and not a motion.
 _TEMPERATURE_TIMEOUT = 60.0
+_BOUNDS = "gains", "max_torque", "max_rate", "dead_band"
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,7 @@ class Corrector:
         """Change the settings, or raise and keep the old ones."""
         model, rows = self.model, []
         defaults = np.ones(len(model.joints)), model.max_torque, model.max_rate, model.dead_band
-        names = "gains", "max_torque", "max_rate", "dead_band"
-        for name, default in zip(names, defaults, strict=True):
+        for name, default in zip(_BOUNDS, defaults, strict=True):
             given = getattr(settings, name)
             if len(given) not in (0, 1, len(default)):
                 raise InputError(
@@ -77,6 +76,12 @@ class Corrector:
 
     def take_over(self, old: "Corrector") -> None:
         """Carry on from another corrector's output, so that a new model makes no jump."""
+        by_joint = any(len(getattr(self.settings, name)) > 1 for name in _BOUNDS)
+        if by_joint and self.model.joints != old.model.joints:
+            raise InputError(
+                f"The new model has {listed(self.model.joints)}, and the gains or limits were "
+                f"given for {listed(old.model.joints)}: restart the node with new ones."
+            )
         self.enabled = old.enabled
         ours, theirs = self.adaptation.learner, old.adaptation.learner
         if ours and theirs:
@@ -152,7 +157,7 @@ class Corrector:
 
     def _compute(self, step: float) -> None:
         now, signals = self.clock.now, self.signals
-        _gather(
+        gather(
             self._measured.values,
             self._measured.seen,
             self._reference.values,
@@ -198,49 +203,3 @@ class Corrector:
             self.output,
             self.states,
         )
-
-
-@compiled
-def _gather(
-    measured: Floats,
-    measured_at: Floats,
-    reference: Floats,
-    reference_at: Floats,
-    oldest: float,
-    dead_band: Floats,
-    corrected: Flags,
-    needs_pose: bool,
-    signals: Floats,
-    share: Floats,
-    states: Ints,
-    faulty: Flags,
-) -> None:
-    """Take each joint's motion from the reference if it is fresh, and otherwise as measured."""
-    pose_fault = State.ACTIVE
-    for joint in range(len(states)):
-        position, velocity, load = measured[0, joint], measured[1, joint], np.nan
-        band = dead_band[joint]
-        if reference_at[joint] >= oldest and abs(reference[1, joint]) < _FASTEST:
-            velocity, load, band = reference[1, joint], reference[2, joint], REFERENCE_DEAD_BAND
-            if abs(reference[0, joint]) < _FARTHEST:
-                position = reference[0, joint]
-
-        state = State.ACTIVE
-        if measured_at[joint] < oldest:
-            state = pose_fault = State.STALE
-        elif not abs(measured[0, joint]) < _FARTHEST:  # A reference is no cure for a dead sensor.
-            state = pose_fault = State.INVALID
-        elif not abs(velocity) < _FASTEST:
-            state = State.INVALID
-        if state != State.ACTIVE:
-            position, velocity = position if abs(position) < _FARTHEST else 0.0, 0.0
-        signals[POSITION, joint], signals[VELOCITY, joint] = position, velocity
-        signals[LOAD, joint] = load
-        share[joint] = motion_share(velocity, band)
-        states[joint], faulty[joint] = state, state != State.ACTIVE
-
-    for joint in range(len(states)):
-        if needs_pose and pose_fault != State.ACTIVE:
-            states[joint] = pose_fault  # One unknown position spoils every joint's load.
-        elif not corrected[joint]:
-            states[joint] = State.UNCORRECTED

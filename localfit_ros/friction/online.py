@@ -1,6 +1,7 @@
 """Learning, while the arm moves, what the fitted model still gets wrong."""
 
 import hashlib
+from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from threading import Lock
@@ -94,6 +95,8 @@ class OnlineLearner:
 
 def save(path: Path, snapshot: modelfile.Arrays) -> None:
     """Write a snapshot. This touches no learner, so another thread may do it."""
+    with suppress(OSError):  # If this fails, so does the write, which says why.
+        path.parent.mkdir(parents=True, exist_ok=True)
     modelfile.save(path, KIND, {}, snapshot)
 
 

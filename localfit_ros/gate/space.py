@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from localfit_ros.arrays import Floats, Ints
-from localfit_ros.learn.rotations import ROTATION_SIZE, rotation_points
+from localfit_ros.learn.rotations import ROTATION_SIZE, rotation_points, unit_length
 from localfit_ros.named import LARGEST_VALUE, largest_share
 
 JOINTS, POSE, VECTOR = "joints", "pose", "vector"
@@ -48,7 +48,7 @@ class Space:
         """For each row of (n, inputs) values, the first input that is unusable, or -1."""
         bad = ~(abs(values) <= LARGEST_VALUE)
         if self.kind == POSE:
-            bad[:, 3] |= ~(abs(np.linalg.norm(np.where(bad, 0, values)[:, 3:], axis=1) - 1) <= 0.1)
+            bad[:, 3] |= ~unit_length(np.where(bad, 0, values)[:, 3:])
         return np.where(bad.any(axis=1), bad.argmax(axis=1), -1)
 
     def points(self, values: Floats) -> Floats:

@@ -14,6 +14,7 @@ from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.columns import SCHEMA_COLUMN, Columns, exported_names, is_export
 from localfit_ros.grasp.outcomes import Outcomes, id_bytes, id_texts
 from localfit_ros.grasp.schema import Schema
+from localfit_ros.learn.rotations import unit_length
 from localfit_ros.logs import Table
 from localfit_ros.named import LARGEST_VALUE
 
@@ -52,7 +53,7 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
         usable[:, opening] & (values[:, opening] > 0)
     )
     if schema.has_pose:
-        usable[:, -1] &= abs(np.linalg.norm(np.where(usable, values, 0)[:, -4:], axis=1) - 1) <= 0.1
+        usable[:, -1] &= unit_length(np.where(usable, values, 0)[:, -4:])
     return values, np.asarray(usable.all(axis=1))
 
 

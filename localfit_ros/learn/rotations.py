@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
 
 POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw")
@@ -21,14 +21,19 @@ _PRODUCTS[3, 3] = np.eye(3)
 _PRODUCTS[3, :3] = -2 * _CROSS
 
 
+def unit_length(quaternions: Floats) -> Flags:
+    """Which rows of x, y, z, w are near enough to unit length to be rotations."""
+    return np.asarray(abs(np.linalg.norm(quaternions, axis=1) - 1) <= _NORM_TOLERANCE)
+
+
 def check_quaternions(quaternions: Floats, what: str) -> None:
     """Refuse rows of x, y, z, w that are far from unit length."""
-    norms = np.sqrt(np.einsum("nq,nq->n", quaternions, quaternions))
-    usable = abs(norms - 1) <= _NORM_TOLERANCE
+    usable = unit_length(quaternions)
     if not usable.all():
         bad = int(usable.argmin())
-        where = f"{what} {bad}" if len(norms) > 1 else what
-        raise InputError(f"The quaternion of {where} has length {norms[bad]:.3g}; it must be 1.")
+        length = np.linalg.norm(quaternions[bad])
+        where = f"{what} {bad}" if len(usable) > 1 else what
+        raise InputError(f"The quaternion of {where} has length {length:.3g}; it must be 1.")
 
 
 def rotation_points(quaternions: Floats, half_turn_axis: int | None = None) -> Floats:

@@ -16,11 +16,10 @@ from localfit_ros.friction.corrector import Corrector, Settings
 from localfit_ros.friction.feedforward import DEFAULT_PERIOD, add_feedforward
 from localfit_ros.friction.limits import State
 from localfit_ros.friction.model import FrictionModel
-from localfit_ros.friction.online import OnlineLearner
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
 from localfit_ros.nodes.base import OK, WARN, Health, LocalfitNode, run
-from localfit_ros.nodes.checkpoints import Checkpoints
+from localfit_ros.nodes.learning import Learning
 from localfit_ros.nodes.watchdog import Watchdog
 from localfit_ros.srv import AddFeedforward
 
@@ -33,18 +32,14 @@ class FrictionCorrectionNode(LocalfitNode):
     def __init__(self) -> None:
         super().__init__("friction_correction", parameters.FRICTION_CORRECTION)
         self._publisher = self.advertise(msg.FrictionCorrection, "~/correction")
-        self._checkpoints = Checkpoints(
-            Path(self.values["learned_folder"] or self.home()).expanduser()
-        )
+        self._learning = Learning(self, lambda: self.corrector.adaptation.learner)
 
     def start(self) -> None:
         super().start()
         self.serve(AddFeedforward, "~/add_feedforward", self._add_feedforward)
         self.serve(SetBool, "~/enable", self._enable)
         self.serve(Trigger, "~/reload", self._reload, mends_fault=True)
-        self.serve(SetBool, "~/freeze", self._freeze)
-        self.serve(Trigger, "~/reset", self._reset)
-        self.serve(Trigger, "~/save", self._save)
+        self._learning.serve()
 
     def load(self) -> None:
         corrector = self._read_model()
@@ -57,9 +52,6 @@ class FrictionCorrectionNode(LocalfitNode):
         self.listen(msg.Familiarity, "distance_gate/familiarity", self._on_gate)
         self.listen(msg.NamedVector, "~/temperature", self._on_temperature)
         self.listen(JointState, "joint_states", self._on_state)
-        if self._checkpointing():
-            period = max(self.values["checkpoint_period"], 1.0)
-            self.every(period, lambda: self._checkpoints.save_soon(self._learner()))
 
     def apply(self, values: dict[str, Any]) -> None:
         self.corrector.configure(_settings(values))
@@ -77,7 +69,7 @@ class FrictionCorrectionNode(LocalfitNode):
             return WARN, f"{cause} The correction is zero where it depends on them.", details
         if misfits := list(compress(states, corrector.adaptation.monitor.alarmed)):
             return WARN, f"The model no longer fits {listed(misfits)}: a payload, or wear?", details
-        if trouble := self._checkpoints.trouble():
+        if trouble := self._learning.trouble():
             return WARN, trouble, details
         if State.GATED in states.values():
             topic = self.resolve_topic_name("distance_gate/familiarity")
@@ -90,17 +82,8 @@ class FrictionCorrectionNode(LocalfitNode):
         self.corrector.stop()
         self._publish(self.get_clock().now().to_msg())
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
-        if self._checkpointing():
-            self._checkpoints.save_soon(self._learner())
-            self._checkpoints.wait()
-
-    def _checkpointing(self) -> bool:
-        return bool(self.values["learn"] and self.values["checkpoint_period"])
-
-    def _learner(self) -> OnlineLearner:
-        if (learner := self.corrector.adaptation.learner) is None:
-            raise InputError("Learning is off: start the node with the parameter learn set.")
-        return learner
+        self._learning.checkpoint()
+        self._learning.wait()
 
     def _read_model(self) -> Corrector:
         if not self.values["model"]:
@@ -108,7 +91,7 @@ class FrictionCorrectionNode(LocalfitNode):
         model = FrictionModel.load(Path(self.values["model"]).expanduser())
         corrector = Corrector(model, _settings(self.values))
         if corrector.adaptation.learner:
-            self._checkpoints.restore(corrector.adaptation.learner)
+            self._learning.restore(corrector.adaptation.learner)
         return corrector
 
     def _use(self, corrector: Corrector) -> None:
@@ -179,26 +162,12 @@ class FrictionCorrectionNode(LocalfitNode):
             self.load()
             self.fault = ""
         else:
-            if self._checkpointing():
-                self._checkpoints.save_soon(self._learner())
+            self._learning.checkpoint()
             corrector = await self.aside(self._read_model)
             corrector.configure(_settings(self.values))  # They may have been set meanwhile.
             corrector.take_over(self.corrector)
             self._use(corrector)
         response.message = f"Loaded {self.values['model']}."
-
-    def _freeze(self, request: Any, response: Any) -> None:
-        self._learner().frozen = request.data
-        response.message = "Keeping what is learned, and no more." if request.data else "Learning."
-
-    def _reset(self, _: Any, response: Any) -> None:
-        self._learner().reset()
-        response.message = "Back to the fitted model."
-
-    async def _save(self, _: Any, response: Any) -> None:
-        path = self._checkpoints.save_soon(self._learner())
-        await self.aside(self._checkpoints.wait)
-        response.message = f"Saved in {path}."
 
 
 def _settings(values: dict[str, Any]) -> Settings:

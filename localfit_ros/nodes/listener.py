@@ -25,7 +25,7 @@ class CorrectionListener:
         self._effort = np.zeros(len(joints))
         self._expiry = -np.inf
         latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        self.subscription = node.create_subscription(FrictionCorrection, topic, self._take, latest)
+        node.create_subscription(FrictionCorrection, topic, self._take, latest)
 
     def correction(self) -> Floats:
         """The torque to add now. Joints that the model does not know get zero."""

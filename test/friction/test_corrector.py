@@ -165,6 +165,12 @@ def test_a_new_model_carries_on_from_the_old_output(drive, friction_model):
     assert drive.run(STEP)[0] == pytest.approx(before, abs=0.01)
 
 
+def test_a_model_with_other_joints_cannot_take_over_limits_given_by_joint(friction_model):
+    settings, swapped = Settings(gains=[1, 0]), replace(friction_model, joints=JOINTS[::-1])
+    with pytest.raises(InputError, match="restart the node"):
+        Corrector(swapped, settings).take_over(Corrector(friction_model, settings))
+
+
 def test_limits_of_the_wrong_length_are_refused_and_the_old_ones_stay(drive):
     with pytest.raises(InputError, match="gains has 3 numbers"):
         drive.corrector.configure(Settings(gains=[0, 0, 0]))

@@ -1,7 +1,6 @@
-"""`localfit predict` and `localfit evaluate`: any model, on a file."""
+"""`localfit evaluate`: any model's score on a file."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,41 +8,9 @@ from typer import Argument, Option
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_table
-from localfit_ros.errors import InputError
+from localfit_ros.cli.predict import distances, friction_view, kind_of
 
-Table = dict[str, Any]
-Evaluation = tuple[dict[str, Any], list[list[str]]]
-
-
-def kind_of(model: Path) -> str:
-    """One of "grasps", "friction" and "gate"."""
-    from localfit_ros import modelfile
-    from localfit_ros.grasp.database import is_store
-
-    return "grasps" if is_store(model) else modelfile.kind_of(model)
-
-
-def predict(
-    model: options.Model,
-    source: Annotated[Path, Argument(metavar="INPUT", help="A bag or a CSV file.")],
-    topic: options.Topic = None,
-    learn: Annotated[
-        bool, Option("--learn", help="Friction only: learn from each row after predicting it.")
-    ] = False,
-) -> None:
-    """Print CSV, with one row for each input row."""
-    from localfit_ros.logs import write_table
-
-    kind = kind_of(model)
-    if learn and kind != "friction":
-        raise InputError(f"--learn is for friction models, and {model} is not one.")
-    if kind == "grasps":
-        table = _hold_votes(model, source)
-    elif kind == "gate":
-        table = _distances(model, source, topic)
-    else:
-        table = _corrections(model, source, topic, learn)
-    write_table(sys.stdout, table)
+Evaluation = tuple[dict[str, Any], list[list[str]]]  # Figures for JSON, and a table.
 
 
 def evaluate(
@@ -71,31 +38,8 @@ def evaluate(
         print(json.dumps({"model": str(model), "kind": kind, "results": results}, indent=2))
 
 
-def _friction_view(path: Path, source: Path, topic: str | None) -> Any:
-    from localfit_ros.friction.model import FrictionModel
-    from localfit_ros.friction.offline import LogView
-    from localfit_ros.logs import read_log
-
-    model = FrictionModel.load(path)
-    view = LogView(model, read_log(source, joints=model.joints, topic=topic))
-    say(*view.notes)
-    return view
-
-
-def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> Table:
-    view = _friction_view(model, source, topic)
-    correction, fits = view.adapt(learn=learn)
-    parts = {"correction": correction, "trust": view.predict()[1]}
-    table = {
-        f"{joint}/{part}": values[:, column]
-        for part, values in parts.items()
-        for column, joint in enumerate(view.model.joints)
-    }
-    return table | {"model_fits": fits}
-
-
 def _score_friction(model: Path, source: Path, topic: str | None) -> Evaluation:
-    view = _friction_view(model, source, topic)
+    view = friction_view(model, source, topic)
     if source.name in view.model.logs:
         say(f"The model was fitted on a log named {source.name}, so this score may flatter it.")
     scores, unit = view.compare(), view.model.source.unit
@@ -108,33 +52,11 @@ def _score_friction(model: Path, source: Path, topic: str | None) -> Evaluation:
     return {"unit": unit, **figures}, table
 
 
-def _distances(model: Path, source: Path, topic: str | None) -> Table:
-    from localfit_ros.gate.model import Gate, Verdict
-    from localfit_ros.gate.offline import check_file
-
-    _, verdicts = check_file(Gate.load(model), source, topic)
-    return {name: [getattr(verdict, name) for verdict in verdicts] for name in Verdict._fields}
-
-
 def _score_gate(model: Path, source: Path, topic: str | None) -> Evaluation:
     from statistics import fmean
 
-    familiar = _distances(model, source, topic)["familiar"]
+    familiar = distances(model, source, topic)["familiar"]
     return _one_row({"rows": len(familiar), "familiar": fmean(familiar or [0])})
-
-
-def _hold_votes(model: Path, source: Path) -> Table:
-    from localfit_ros.grasp.memory import GraspMemory
-    from localfit_ros.grasp.offline import vote_on_table
-    from localfit_ros.logs import read_table
-
-    with GraspMemory(model) as memory:
-        votes = vote_on_table(memory.experience, read_table(source))
-    if unusable := sum(vote.probability != vote.probability for vote in votes):
-        say(f"{unusable} rows have an empty or unusable cell, and get no probability.")
-    fields = "holds", "familiar", "distance", "effective_voters", "blame"
-    table = {name: [getattr(vote, name) for vote in votes] for name in fields}
-    return {"hold_probability": [vote.probability for vote in votes], **table}
 
 
 def _score_votes(model: Path, source: Path, outcome: str | None, failure: bool) -> Evaluation:

@@ -1,0 +1,82 @@
+"""The friction node's services for online learning, and its checkpoints."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from std_srvs.srv import SetBool, Trigger
+
+from localfit_ros.errors import FileError, InputError
+from localfit_ros.friction.online import OnlineLearner, save
+from localfit_ros.nodes.base import LocalfitNode
+
+
+class Learning:
+    """Keeps one file for each fitted model, and writes it without holding up the stream."""
+
+    def __init__(self, node: LocalfitNode, current: Callable[[], OnlineLearner | None]) -> None:
+        self._node, self._current = node, current
+        self._folder = Path(node.values["learned_folder"] or node.home()).expanduser()
+        self._period = node.values["checkpoint_period"] if node.values["learn"] else 0
+        self._writer = ThreadPoolExecutor(1, "checkpoint")
+        self._writing: Future[None] | None = None
+        self._saved: tuple[OnlineLearner, int] | None = None
+
+    def serve(self) -> None:
+        """Offer the services, and start the periodic checkpoint."""
+        self._node.serve(SetBool, "~/freeze", self._freeze)
+        self._node.serve(Trigger, "~/reset", self._reset)
+        self._node.serve(Trigger, "~/save", self._save)
+        if self._period:
+            self._node.every(max(self._period, 1.0), self.checkpoint)
+
+    def restore(self, learner: OnlineLearner) -> None:
+        """Let a new learner go on from its file, if it has one."""
+        try:
+            if (path := self._folder / learner.file_name).exists():
+                learner.restore(path)
+        except FileError as error:
+            raise FileError(f"{error} Move that file away, and call ~/reload.") from error
+
+    def checkpoint(self) -> None:
+        """Start a save, unless saving is left to `~/save`."""
+        if self._period and not self._node.fault:
+            self._start_saving()
+
+    def wait(self) -> None:
+        """Return once the last save is on disk, or raise if it failed."""
+        if self._writing:
+            self._writing.result()
+
+    def trouble(self) -> str:
+        """Why the last save failed, if it did."""
+        if self._writing and self._writing.done():
+            return str(self._writing.exception() or "")
+        return ""
+
+    def _learner(self) -> OnlineLearner:
+        if (learner := self._current()) is None:
+            raise InputError("Learning is off: start the node with the parameter learn set.")
+        return learner
+
+    def _start_saving(self) -> Path:
+        learner = self._learner()
+        path = self._folder / learner.file_name
+        if self._saved != (learner, learner.lessons) or self.trouble():
+            self._saved = learner, learner.lessons
+            self._writing = self._writer.submit(save, path, learner.snapshot())
+        return path
+
+    def _freeze(self, request: Any, response: Any) -> None:
+        self._learner().frozen = request.data
+        response.message = "Keeping what is learned, and no more." if request.data else "Learning."
+
+    def _reset(self, _: Any, response: Any) -> None:
+        self._learner().reset()
+        response.message = "Back to the fitted model."
+
+    async def _save(self, _: Any, response: Any) -> None:
+        path = self._start_saving()
+        await self._node.aside(self.wait)
+        response.message = f"Saved in {path}."

@@ -40,6 +40,8 @@ def error_chart(figure: Figure, runs: Mapping[str, Run]) -> str:
         error = 1e3 * np.sqrt(np.mean(run.error**2, axis=1))
         axes.semilogy(run.log.time, error, color=colour, label=name)
     axes.set(xlabel="time (s)", ylabel="tracking error (mrad)", ylim=(_SMALLEST_DRAWN, None))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
     charts.legend(figure)
     return "Tracking error, as the RMS over the joints, on a motion that was not fitted."
 

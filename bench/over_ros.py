@@ -20,7 +20,9 @@ with Graph() as graph:
         service = f"{node}/predict_hold"
         return lambda i: graph.call(PredictHold, service, object_features=asked[i], candidates=one)
 
-    show("predict_hold", race({"empty service": call("echo"), "ours": call("grasp_memory")}, 200))
+    rivals = {"empty service": call("echo"), "ours": call("grasp_memory")}
+    for _ in range(3):
+        show("predict_hold", race(rivals, calls=50, rounds=30))
 
 with Graph() as graph:
     stream, subjects = (
@@ -38,7 +40,7 @@ with Graph() as graph:
         delays, shares = zip(*(block[name] for block in blocks), strict=True)
         slow = np.percentile(np.concatenate(delays), 99)
         print(f"{name}: {np.mean(shares):.2%} answered, 99th percentile {slow:.0f} us")
-    for rate in (1000, 1500, 2000, 3000, 6000):
+    for rate in (750, 1000, 1500, 3000):
         delays, share = stream.run("friction", rate, 2)
         early, late = map(np.median, np.array_split(delays, 2))
         print(f"{stream.achieved:.0f} Hz: {share:.1%} answered, {early:.0f} then {late:.0f} us")

@@ -30,6 +30,7 @@ _FAR_REACHING = (
     "CYCLONEDDS_URI",
 )
 _PR_SET_PDEATHSIG = 1
+_DISCOVERY = 0.2
 
 
 class Graph:
@@ -135,11 +136,17 @@ class Graph:
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, name)
             self.wait(self._clients[name].service_is_ready, f"the service {name}")
+            # Fast DDS drops a reply if the server has not yet found the client in turn.
+            self.spin(lambda: False, _DISCOVERY)
         return self._clients[name]
 
     def call(self, kind: Any, name: str, **fields: Any) -> Any:
         """Call a service, and return its reply."""
-        future = self.client(kind, name).call_async(kind.Request(**fields))
+        is_new = name not in self._clients
+        client, request = self.client(kind, name), kind.Request(**fields)
+        future = client.call_async(request)
+        if is_new and not self.spin(future.done, PATIENCE / 4):
+            future = client.call_async(request)
         self.wait(future.done, f"a reply from {name}")
         return future.result()
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.compiled import compiled
+from localfit_ros.learn import scan
 from localfit_ros.learn.growing import GrowingArray
 from localfit_ros.learn.ivf import build_ivf
 
@@ -35,8 +36,10 @@ class NeighbourIndex:
         ivf = build_ivf(centred) if approximate and len(points) > MOST_SCANNED else None
         self.exact = ivf is None
         self._faiss, self.recall = ivf or (faiss.IndexFlatL2(self.dimensions), 1.0)
+        small = len(points) <= MOST_SCANNED and self.dimensions <= scan.MOST_INPUTS
+        self._scan = scan.Scan(self.dimensions) if small else None
         if self.exact:
-            self._faiss.add(centred)
+            self._index(centred)
 
     def __len__(self) -> int:
         return len(self._points.rows)
@@ -52,7 +55,7 @@ class NeighbourIndex:
     def add(self, points: Floats) -> None:
         """Append `points`, of shape (m, d). The next search sees them."""
         self._points.extend(points)
-        self._faiss.add(_centred(self.points[len(self) - len(points) :], self._centre))
+        self._index(_centred(self.points[len(self) - len(points) :], self._centre))
 
     def search(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
         """Distances and row numbers of the `k` nearest points to each query, nearest first.
@@ -66,6 +69,11 @@ class NeighbourIndex:
             raise ValueError(f"Queries have {queries.shape[1]} inputs, not {self.dimensions}.")
         return self._search(np.ascontiguousarray(queries, dtype=float), k, k + _SPARE_CANDIDATES)
 
+    def _index(self, centred: Floats) -> None:
+        self._faiss.add(centred)
+        if self._scan:
+            self._scan.add(centred)
+
     def _search(self, queries: Floats, k: int, candidates: int) -> tuple[Floats, Ints]:
         candidates = min(candidates, len(self))
         block = max(1, _BLOCK_CANDIDATES // candidates)
@@ -75,7 +83,10 @@ class NeighbourIndex:
             return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
 
         centred = _centred(queries, self._centre)
-        rough, rows = self._faiss.search(centred, candidates)
+        lone = len(queries) == 1 and candidates <= scan.MOST_CANDIDATES
+        rough, rows = (self._scan if lone and self._scan else self._faiss).search(
+            centred, candidates
+        )
         if not self.exact and rows[:, k - 1].min() < 0:  # The cells probed held too few points.
             everywhere = faiss.SearchParametersIVF(nprobe=self._faiss.nlist)
             rough, rows = self._faiss.search(centred, candidates, params=everywhere)

@@ -27,7 +27,7 @@ def build_ivf(points: Floats) -> tuple[Any, float] | None:
     index.nprobe = cells
     exact, _ = index.search(queries, _TRIAL_NEIGHBOURS)
     index.nprobe = 2
-    while index.nprobe <= cells // 4:
+    while index.nprobe <= cells // 2:
         found, _ = index.search(queries, _TRIAL_NEIGHBOURS)
         # Each query finds itself first, which proves nothing.
         recall = float((found[:, 1:] <= exact[:, -1:]).mean())

@@ -57,3 +57,25 @@ def test_each_added_point_is_found_by_the_next_search():
 def test_an_index_survives_pickling():
     index = pickle.loads(pickle.dumps(NeighbourIndex(np.eye(3))))
     assert index.search(np.eye(3), 1)[1].tolist() == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize("count", [1, 63, 64, 65, 1000])
+def test_a_lone_query_finds_what_a_batch_finds_as_the_index_grows(count):
+    points, queries = np.split(np.random.default_rng(count).normal(size=(count + 20, 5)), [count])
+    index = NeighbourIndex(points[: count // 2])
+    for part in np.array_split(points[count // 2 :], 3):
+        index.add(part)
+    distances, rows = index.search(queries, 15)
+    for query, expected in zip(queries, zip(distances, rows, strict=True), strict=True):
+        assert np.array_equal(np.vstack(index.search(query[None], 15)), expected)
+
+
+def test_a_large_approximate_index_keeps_its_measured_recall_and_exact_distances():
+    points, queries = np.split(np.random.default_rng(0).normal(size=(60_200, 6)), [60_000])
+    index = NeighbourIndex(points, approximate=True)
+    distances, rows = index.search(queries, 15)
+    assert not index.exact
+    assert np.mean(distances <= NeighbourIndex(points).search(queries, 15)[0][:, -1:]) >= 0.99
+    assert distances == pytest.approx(np.linalg.norm(points[rows] - queries[:, None], axis=2))
+    index.add(queries[:1])
+    assert index.search(queries[:1], 1)[1] == 60_000

@@ -96,7 +96,7 @@ FRICTION_CORRECTION = (
     Setting(
         "gains",
         [1.0],
-        "The share of the correction to apply: one for all joints, or one for each in the model's order.",
+        "The share of the correction to apply: one for all, or one a joint in the model's order.",
         0,
         1.5,
         live=True,

@@ -31,7 +31,11 @@ def vote(choose):
 
 
 def peer(model):
-    return lambda known, asked: model.fit(known.values, known.held).predict_proba(asked)[:, 1]
+    def predict(known, asked):
+        given = ~np.isnan(asked).all(axis=0)  # Neither set has openings.
+        return model.fit(known.values[:, given], known.held).predict_proba(asked[:, given])[:, 1]
+
+    return predict
 
 
 METHODS = {

@@ -17,9 +17,9 @@ from localfit_ros.learn.ties import vote_shares
 
 FAMILIAR_SHARE = 0.99
 FEWEST_TO_CALIBRATE = 50
+LEAST_TRANSFER = 0.001  # Not zero, so that candidates can still be ranked.
 
-# The least is not zero, so that candidates can still be ranked.
-_TRANSFERS = (0.001, 0.01, 0.03, 0.1, 0.2, 0.5, 1.0, 3.0)
+_TRANSFERS = (LEAST_TRANSFER, 0.01, 0.03, 0.1, 0.2, 0.5, 1.0, 3.0)
 _SURE = 3.0  # Standard errors. Among dozens of settings, one beats the base rate by two by luck.
 _WORTHWHILE = 0.02
 _FARTHEST_SANE = 20.0  # Standard deviations, or times the median distance if that is more.

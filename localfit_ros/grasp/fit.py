@@ -3,7 +3,7 @@
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.grasp.calibration import HeldOut, Poll
+from localfit_ros.grasp.calibration import LEAST_TRANSFER, HeldOut, Poll
 from localfit_ros.grasp.metric_learning import Learner, learners
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.tuning import Tuning
@@ -14,6 +14,7 @@ from localfit_ros.learn.splits import standard_error
 MOST_ROWS = 10_000  # Tuning on more takes longer and chooses no better.
 
 _KS = (1, 3, 5, 9, 15, 25, 41, 65, 101)
+_FEWEST_VOTERS = 5  # Fewer are shown on the curve, but could not outvote the base rate.
 _STANDARDISED = "standardised features"
 
 
@@ -26,11 +27,10 @@ def tune(outcomes: Outcomes) -> Tuning:
     for name, learn in offered.items():
         held_out = HeldOut(sample, ks[-1], learn)
         trials = {(k, way): held_out.calibrate(k, way) for way in (True, False) for k in ks}
-        best = min(trials, key=lambda setting: trials[setting].losses.mean())
-        # Where the choice hardly matters, the least error is noise.
-        usual = trials.get((Rules.k, Rules.weighted))
-        if usual and not held_out.clearly_better(trials[best].losses, usual.losses, 1):
-            best = Rules.k, Rules.weighted
+        eligible = [setting for setting in trials if setting[0] >= min(_FEWEST_VOTERS, ks[-1])]
+        best = min(eligible, key=lambda setting: trials[setting].losses.mean())
+        if trials[best].transfer == LEAST_TRANSFER and Rules.k in ks:
+            best = Rules.k, Rules.weighted  # When the vote knows nothing, every choice is noise.
         # A more elaborate metric has to earn its place.
         if chosen is None or held_out.clearly_better(trials[best].losses, chosen[0], 0.5):
             chosen = trials[best].losses, name, best, trials

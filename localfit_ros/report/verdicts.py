@@ -142,7 +142,9 @@ def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
         weighting = "weighted by distance" if tuning.rules.weighted else "with equal weights"
         remarks.append(f"The vote takes the nearest {tuning.rules.k}, {weighting}.")
         remarks.append(f"Nearness is measured by {tuning.metric_name}.")
-        flattered = "Tuning chose by that error, so the table's is the fairer one."
+        flattered = "Tuning saw that error, so the table's is the fairer one."
+        if tuning.curve.best != tuning.rules.k:
+            flattered += " That k was passed over: too few voters, or no better than guessing."
         remarks.append(f"{tuning.curve.describe()} {flattered}")
     remarks += [finding.text for finding in assessment.findings if finding.kind != "constant"]
     return Verdict(headline, table, remarks)

@@ -21,7 +21,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def commands(page):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    lines = [shlex.split(line, comments=True) for block in blocks for line in block.splitlines()]
+    lines = [
+        shlex.split(line.split(" > ")[0], comments=True)
+        for block in blocks
+        for line in block.splitlines()
+    ]
     return [words[1:] for words in lines if words[:1] == ["localfit"]]
 
 
@@ -35,7 +39,15 @@ def test_the_commands_in_the_manual_run_in_order(tmp_path, monkeypatch):
     tried = picks(12, 8)
     with Path("picks.csv").open("w", newline="") as stream:
         columns = dict(zip(BOXES.columns, tried.values.T, strict=True))
-        write_table(stream, {"object": list(tried.labels), "held": tried.held, **columns})
+        write_table(
+            stream,
+            {
+                "object": list(tried.labels),
+                "held": tried.held,
+                "height": [0.04] * len(tried),
+                **columns,
+            },
+        )
     with GraspStore(Path("other_arm.db"), BOXES) as store:
         store.add(picks(3, 5, seed=1))
 

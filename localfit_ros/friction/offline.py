@@ -8,6 +8,7 @@ from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
 from localfit_ros.friction.adaptation import Adaptation
 from localfit_ros.friction.curves import LOAD, VELOCITY
+from localfit_ros.friction.limits import REFERENCE_DEAD_BAND
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.motion import MOVING, recover_motion
 from localfit_ros.friction.samples import residual_of, signals_of
@@ -53,7 +54,8 @@ class LogView:
         Returns the correction, (n, J), and whether the model still fitted at each row.
         """
         adaptation, log = Adaptation(self.model, learn=learn), self.log
-        torque, fits = self.predict()[0], np.ones(len(log), dtype=bool)
+        fitted, fits = self.predict()[0], np.ones(len(log), dtype=bool)
+        torque = fitted.copy()
         measured = np.where(
             np.isnan(log.reference_velocity), self.signals[:, VELOCITY], log.velocity
         )
@@ -65,6 +67,8 @@ class LogView:
                 self.signals[row], measured[row], log.effort[row], torque[row], elapsed[row]
             )
             fits[row] = not adaptation.monitor.alarmed.any()
+        moving = abs(self.signals[:, VELOCITY]) > REFERENCE_DEAD_BAND
+        torque = np.where(moving, torque, fitted)  # What is learned is for motion too.
         return np.clip(torque, -self.model.max_torque, self.model.max_torque), fits
 
     def residual(self) -> Floats:

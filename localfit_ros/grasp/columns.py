@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError, LocalfitError
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.learn.rotations import POSE_COLUMNS
@@ -52,9 +54,8 @@ def schema_of(table: Table, columns: Columns, stored: Schema | None) -> Schema:
     if not columns.object_features and not columns.grasp_features:
         if stored is not None and stored.opening_column:
             return replace(stored, has_pose=has_pose)
-        objects = [
-            name for name in table.columns if name not in taken and _is_measurement(table, name)
-        ]
+        numeric = numeric_columns(table)
+        objects = [name for name in numeric if name not in taken and _is_measurement(numeric[name])]
     if not (objects or grasps or has_pose):
         raise InputError(f"{table.source} has no column to use as a feature, and no pose.")
     return replace(
@@ -94,12 +95,17 @@ def _exported_schema(table: Table) -> Schema | None:
     return replace(described, object_features=objects, grasp_features=grasps, has_pose=has_pose)
 
 
-def _is_measurement(table: Table, name: str) -> bool:
-    """Numbers, but not a row counter, nor a flag, which may well be the outcome again."""
-    try:
-        column = table.numbers([name])[:, 0]
-    except LocalfitError:
-        return False
+def numeric_columns(table: Table) -> dict[str, Floats]:
+    """Every column that holds numbers."""
+    found = {}
+    for name in table.columns:
+        with suppress(LocalfitError):
+            found[name] = table.numbers([name])[:, 0]
+    return found
+
+
+def _is_measurement(column: Floats) -> bool:
+    """Not a row counter, nor a flag, which may well be the outcome again."""
     known = column[np.isfinite(column)]
     counts = len(known) > 10 and (np.diff(known) == 1).all()
     return not (counts or np.isin(known, (0, 1)).all())

@@ -174,5 +174,11 @@ def _in_steps(experience: Experience, values: Floats) -> Floats:
 
 
 def _averages(experience: Experience) -> Floats:
-    """What stands in for a feature that was added after a grasp was stored."""
-    return experience.space.centre[: len(experience.schema.columns)]
+    """What stands in for a feature that was added after a grasp was stored.
+
+    An unknown opening stays unknown, since a gripper would act on it.
+    """
+    schema = experience.schema
+    averages = np.zeros(len(schema.columns))
+    averages[: schema.opening_column] = experience.space.centre[: schema.opening_column]
+    return averages

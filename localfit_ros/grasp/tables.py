@@ -11,7 +11,13 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.columns import SCHEMA_COLUMN, Columns, exported_names, is_export
+from localfit_ros.grasp.columns import (
+    SCHEMA_COLUMN,
+    Columns,
+    exported_names,
+    is_export,
+    numeric_columns,
+)
 from localfit_ros.grasp.outcomes import Outcomes, id_bytes, id_texts
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.learn.rotations import unit_length
@@ -80,7 +86,9 @@ def from_table(table: Table, columns: Columns, schema: Schema) -> tuple[Outcomes
     if is_export(table):
         ids = [id_bytes(text) if text else uuid.uuid4().bytes for text in table.text("id")]
     else:
-        ids = list(_ids_from_contents(np.column_stack([values, held, stamps]), labels))
+        # All the file's numbers, so that choosing other features does not make other grasps.
+        cells = np.column_stack([held, stamps, *numeric_columns(table).values()])
+        ids = list(_ids_from_contents(cells, labels))
     when = np.where(np.isfinite(stamps), stamps, time.time())
     notes = []
     if not usable.all():

@@ -2,13 +2,11 @@
 
 import gc
 import os
-import signal
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
@@ -16,11 +14,11 @@ from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallba
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.nodes.parameters import Setting
 from localfit_ros.nodes.serving import ServingNode
+from localfit_ros.nodes.session import ros_session
 
 Health = tuple[bytes, str, dict[str, object]]
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -151,26 +149,18 @@ class LocalfitNode(ServingNode):
 
 def run(make_node: Callable[[], LocalfitNode]) -> None:
     """Spin a node until SIGINT or SIGTERM."""
-    # rclpy's own handlers would shut the context down before the node could publish its zero.
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: signals.append(number))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node = make_node()
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    try:
-        node.start()
-        gc.freeze()  # Or a full collection over all that was imported would stall the stream.
-        while not signals:
-            executor.spin_once()
-    finally:
+    with ros_session() as signals:
+        node = make_node()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
         try:
-            node.finish()
-        except LocalfitError as error:
-            node.get_logger().error(str(error))
-        node.destroy_node()
-        rclpy.shutdown()
-        # Launch repeats the terminal's SIGINT, which would now kill an exiting interpreter.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_IGN)
+            node.start()
+            gc.freeze()  # Or a full collection over all that was imported would stall the stream.
+            while not signals:
+                executor.spin_once()
+        finally:
+            try:
+                node.finish()
+            except LocalfitError as error:
+                node.get_logger().error(str(error))
+            node.destroy_node()

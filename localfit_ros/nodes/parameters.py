@@ -46,8 +46,11 @@ class Setting:
             math.isfinite(item) and self.low <= item <= self.high
         )
         if type(item) is not kind or not in_range:
+            # ROS turns a list that mixes 0.3 with 0 into text.
+            mixed = kind is float and str(item).startswith("[")
+            hint = ", and each with a decimal point" if mixed else ""
             raise InputError(
-                f"The parameter {self.name} is {whole!r}; it must be {self.constraint}."
+                f"The parameter {self.name} is {whole!r}; it must be {self.constraint}{hint}."
             )
         return item
 

@@ -144,7 +144,8 @@ def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
         remarks.append(f"Nearness is measured by {tuning.metric_name}.")
         flattered = "Tuning saw that error, so the table's is the fairer one."
         if tuning.curve.best != tuning.rules.k:
-            flattered += " That k was passed over: too few voters, or no better than guessing."
+            why = "too few to vote" if tuning.curve.best < 5 else "no clear gain on guessing"
+            flattered += f" That k was passed over, as {why}."
         remarks.append(f"{tuning.curve.describe()} {flattered}")
     remarks += [finding.text for finding in assessment.findings if finding.kind != "constant"]
     return Verdict(headline, table, remarks)

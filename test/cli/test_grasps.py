@@ -141,6 +141,10 @@ def test_too_few_grasps_are_not_fitted(store):
 
 def test_a_file_that_has_grown_adds_only_its_new_rows(store, table):
     localfit("grasps", "import", table, "--store", store, *IMPORT)
+    fewer = "--object-features", "size"  # Only the row that had no offset is then new.
+    assert (
+        "Added 1 of 4" in localfit("grasps", "import", table, "--store", store, *IMPORT, *fewer).err
+    )
     table.write_text(TABLE + "cup,1,0,no\n")
     assert "Added 1 of 4" in localfit("grasps", "import", table, "--store", store, *IMPORT).err
     assert "with --failure" in refusal("grasps", "import", table, "--store", store, *IMPORT[:2])

@@ -134,3 +134,10 @@ def test_saved_and_restored_it_goes_on_exactly(corrector, friction_model, tmp_pa
 def test_another_fitted_model_has_another_file(friction_model):
     other = friction_model.coulomb_viscous()
     assert online.OnlineLearner(other).file_name != online.OnlineLearner(friction_model).file_name
+
+
+def test_on_a_log_too_what_is_learned_is_not_applied_at_rest(friction_model):
+    log = make_log(5, 10, urdf=LOADED)
+    log.velocity[-50:] = 0
+    learned = LogView(friction_model, log).adapt(learn=True)[0]
+    assert not learned[-50:].any()

@@ -126,3 +126,9 @@ def test_slips_on_a_new_object_sink_the_grasp_that_it_borrowed(memory):
         memory.record(longer, at(0.04), False, label="new")
     assert offsets(memory, longer, allow_unfamiliar=True) == [0.0]
     assert offsets(memory) == [0.04]
+
+
+def test_an_opening_that_was_not_recorded_is_not_made_up(memory):
+    memory.record(SMALL, at(0), True)
+    memory.record(BOX, at(0)._replace(opening=0.0), True)
+    assert memory.recall(BOX).grasps[0].grasp.opening == 0

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from sensor_msgs.msg import JointState
 
 from localfit_ros.friction.corrector import Corrector, Settings
 from localfit_ros.friction.model import FrictionModel
@@ -105,3 +106,13 @@ def test_the_friction_node_follows_the_gate_when_asked(graph, arm_files):
     assert until(lambda answer: answer.effort[0] > 2).effort[1] < -1
     faded = until(lambda answer: not any(answer.effort), position=(0.6, -2.5))
     assert set(faded.state) == {FrictionCorrection.GATED}
+
+
+def test_ctrl_c_ends_a_replay_cleanly(graph, arm_files):
+    states = scenarios.heard(graph, JointState, "/replay/joint_states")
+    command = [sys.executable, "-m", "localfit_ros.cli", "replay", arm_files.log, "--rate", "0.1"]
+    with subprocess.Popen(command) as replay:
+        graph.wait(lambda: states, "a joint state")
+        replay.send_signal(signal.SIGINT)
+    assert replay.returncode == 0
+    assert len(states) < 2000

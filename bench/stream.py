@@ -9,8 +9,10 @@ from sensor_msgs.msg import JointState
 
 from bench.made_up import URDF, joint_log
 from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.gate.format import save_gate
 from localfit_ros.msg import FrictionCorrection
 from localfit_ros.nodes.messages import to_time
 from localfit_ros.nodes.replay import to_joint_state
@@ -25,8 +27,8 @@ class Stream:
         self.graph, log = graph, joint_log(40, 500)
         self.states = [to_joint_state(message) for message in log.messages()]
         self.model = graph.folder / "friction.npz"
-        fit_friction([log], TorqueSource(URDF)).save(self.model)
-        fit_joint_gate([log]).save(graph.folder / "gate.npz")
+        save_model(self.model, fit_friction([log], TorqueSource(URDF)))
+        save_gate(graph.folder / "gate.npz", fit_joint_gate([log]))
         self.gate = graph.start("distance_gate", model=graph.folder / "gate.npz")
         self.publishers = {"": graph.node.create_publisher(JointState, "joint_states", 10)}
         self.answered = {}

@@ -7,19 +7,24 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from localfit_ros.errors import FileError, InputError
 
-FORMAT_VERSION = 1
-
 Header = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
 
 _DAMAGE = (ValueError, KeyError, TypeError, IndexError, EOFError, RuntimeError, zlib.error)
+
+
+class Format(NamedTuple):
+    """A kind of file, and the newest version of it."""
+
+    kind: str
+    version: int
 
 
 @contextmanager
@@ -40,40 +45,40 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             draft.unlink()
 
 
-def save(path: Path, kind: str, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
-    """Write a model of this `kind`."""
-    check_replaceable(path, kind)
-    text = json.dumps({"kind": kind, "format": FORMAT_VERSION, **header})
+def save(path: Path, form: Format, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Write a model in this format."""
+    check_replaceable(path, form)
+    text = json.dumps({"kind": form.kind, "format": form.version, **header})
     contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     with replacing(path) as stream:
         np.savez_compressed(stream, **contents)
 
 
-def check_replaceable(path: Path, kind: str) -> None:
+def check_replaceable(path: Path, form: Format) -> None:
     """Refuse to write over anything but a readable model of the same kind."""
     if path.is_file() and path.stat().st_size == 0:
         return
     try:
         if path.exists():
-            with opened(path, kind):
+            with opened(path, form):
                 pass
     except FileError as error:
         raise FileError(f"{error} It was left as it is; write to another name.") from error
 
 
 @contextmanager
-def opened(path: Path, kind: str | None = None) -> Iterator[tuple[Header, Arrays]]:
+def opened(path: Path, form: Format | None = None) -> Iterator[tuple[Header, Arrays]]:
     """The header and arrays of a model. A mismatch met inside the block counts as damage."""
     try:
         with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
-            if header["format"] > FORMAT_VERSION:
+            if form and header["kind"] != form.kind:
+                raise FileError(f"{path} is a {header['kind']} model, not a {form.kind} model.")
+            if form and header["format"] > form.version:
                 raise FileError(
                     f"{path} has format {header['format']}, and this localfit_ros reads up to "
-                    f"{FORMAT_VERSION}: upgrade to open it."
+                    f"{form.version}: upgrade to open it."
                 )
-            if kind not in (None, header["kind"]):
-                raise FileError(f"{path} is a {header['kind']} model, not a {kind} model.")
             yield header, {name: archive[name] for name in archive.files if name != "header"}
     except InputError:
         raise

@@ -3,8 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.gate.format import save_gate
 from localfit_ros.logs import read_log
 from localfit_ros.urdf import read_urdf
 from support import arms
@@ -26,8 +28,8 @@ def arm_files(tmp_path_factory, friction_model):
         urdf=folder / "arm.urdf",
         log=arms.save_csv(folder / "log.csv", arms.make_log(7, 20)),
     )
-    friction_model.save(files.friction)
-    fit_joint_gate([arms.make_log(0)]).save(files.gate)
+    save_model(files.friction, friction_model)
+    save_gate(files.gate, fit_joint_gate([arms.make_log(0)]))
     files.urdf.write_text(arms.URDF)
     return files
 

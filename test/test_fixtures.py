@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from localfit_ros.friction.corrector import Corrector, Settings
-from localfit_ros.friction.model import FrictionModel
-from localfit_ros.gate.model import Gate
+from localfit_ros.friction.format import load_model
+from localfit_ros.gate.format import load_gate
 from localfit_ros.grasp.memory import GraspMemory
 from support.arms import HOME, JOINTS, stribeck
 from support.commands import localfit
@@ -45,18 +45,18 @@ def test_the_export_imports(folder):
 
 
 def test_the_friction_model_corrects_and_is_reported_on(folder):
-    corrector = Corrector(FrictionModel.load(folder / "friction.npz"))
+    corrector = Corrector(load_model(folder / "friction.npz"))
     assert settled(corrector) == pytest.approx(stribeck(SPEED), abs=0.1)
     localfit("report", folder / "friction.npz", "-o", folder / "report.html")
 
 
 def test_what_was_learned_online_still_belongs_to_its_model(folder):
-    corrector = Corrector(FrictionModel.load(folder / "friction.npz"), Settings(learn=True))
+    corrector = Corrector(load_model(folder / "friction.npz"), Settings(learn=True))
     corrector.adaptation.learner.restore(folder / corrector.adaptation.learner.file_name)
     learned = settled(corrector) - stribeck(SPEED)
     assert learned == pytest.approx([-1.26, -0.53], abs=0.02)  # As when it was written.
 
 
 def test_the_gate_judges_as_it_did(folder):
-    verdicts = Gate.load(folder / "gate.npz").check(np.array([HOME, (0.6, -2.5)]))
+    verdicts = load_gate(folder / "gate.npz").check(np.array([HOME, (0.6, -2.5)]))
     assert [verdict.familiar for verdict in verdicts] == [True, False]

@@ -4,26 +4,28 @@ import pytest
 from localfit_ros import modelfile
 from localfit_ros.errors import FileError
 
+GATE = modelfile.Format("gate", 1)
+
 
 @pytest.fixture
 def path(tmp_path):
-    modelfile.save(tmp_path / "model.npz", "gate", {"limit": 1.5}, {"known": np.eye(2)})
+    modelfile.save(tmp_path / "model.npz", GATE, {"limit": 1.5}, {"known": np.eye(2)})
     return tmp_path / "model.npz"
 
 
 def test_a_model_comes_back_as_it_was_saved(path):
-    with modelfile.opened(path, "gate") as (header, arrays):
+    with modelfile.opened(path, GATE) as (header, arrays):
         assert header["limit"] == 1.5
         assert arrays["known"].tolist() == [[1, 0], [0, 1]]
 
 
 def test_a_newer_format_is_refused_and_not_overwritten(path):
-    modelfile.save(path, "gate", {"format": 99}, {})
+    modelfile.save(path, GATE, {"format": 99}, {})
     before = path.read_bytes()
-    with pytest.raises(FileError, match=r"format 99.*upgrade"):
-        modelfile.kind_of(path)
+    with pytest.raises(FileError, match=r"format 99.*upgrade"), modelfile.opened(path, GATE):
+        pass
     with pytest.raises(FileError, match="left as it is"):
-        modelfile.save(path, "gate", {}, {})
+        modelfile.save(path, GATE, {}, {})
     assert path.read_bytes() == before
 
 
@@ -32,7 +34,7 @@ def test_another_kind_of_file_is_not_overwritten(path, tmp_path):
     log.write_text("time\n1\n")
     for target in (log, path):
         with pytest.raises(FileError, match=target.name):
-            modelfile.save(target, "friction", {}, {})
+            modelfile.save(target, modelfile.Format("friction", 1), {}, {})
     assert log.read_text() == "time\n1\n"
 
 

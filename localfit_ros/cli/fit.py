@@ -24,11 +24,12 @@ def friction(
 ) -> None:
     """Fit the torque that a rigid-body model leaves out."""
     from localfit_ros.friction.fit import fit_friction
+    from localfit_ros.friction.format import FORMAT, save_model
     from localfit_ros.friction.samples import read_for_fitting
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.verdicts import friction_verdict
 
-    check_replaceable(output, "friction")
+    check_replaceable(output, FORMAT)
     if urdf and unit != "N m":
         raise InputError("A URDF gives N m: convert effort with --torque-constants, not --unit.")
     source, only = options.torque_source(urdf, effort_is_residual, unit), options.names(joints)
@@ -37,7 +38,7 @@ def friction(
     model = fit_friction(
         read, source, progress("Fitting joints"), only=only, torque_constants=constants
     )
-    model.save(output)
+    save_model(output, model)
     show_verdict(friction_verdict(model))
     say(f"Wrote {output}.")
 
@@ -62,12 +63,13 @@ def gate(
 ) -> None:
     """Learn which poses, or which rows of any columns, are familiar."""
     from localfit_ros.gate.fit import fit_column_gate, fit_joint_gate
+    from localfit_ros.gate.format import FORMAT, save_gate
     from localfit_ros.logs import read_log, read_table
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.verdicts import gate_verdict
     from localfit_ros.urdf import read_urdf
 
-    check_replaceable(output, "gate")
+    check_replaceable(output, FORMAT)
     if columns and (joints or speeds or urdf or continuous or topic):
         raise InputError("--columns is for tables, and goes with none of the options for joints.")
     if columns:
@@ -78,7 +80,7 @@ def gate(
         described = read_urdf(urdf) if urdf else None
         wrapping = options.names(continuous)
         model = fit_joint_gate(read, urdf=described, continuous=wrapping, speeds=speeds)
-    model.save(output)
+    save_gate(output, model)
     show_verdict(gate_verdict(model))
     say(f"Wrote {output}.")
 
@@ -95,6 +97,6 @@ def grasps(store: options.Store) -> None:
         outcomes, _ = opened.read()
         assessment = assess(outcomes, tuned=True, progress=progress("Tuning in each fold"))
         tuning = tune(outcomes)
-        tuning.save(opened)
+        opened.set_tuning(tuning)
     show_verdict(grasp_verdict(assessment, tuning))
     say(f"Kept the choice in {store}.")

@@ -131,7 +131,6 @@ def prune(
     from localfit_ros.grasp.assessment import scores
     from localfit_ros.grasp.calibration import FEWEST_TO_CALIBRATE
     from localfit_ros.grasp.store import GraspStore
-    from localfit_ros.grasp.tuning import Tuning
 
     if max_grasps is None and max_mb is None:
         raise InputError("Give a budget: --max-grasps or --max-mb.")
@@ -140,7 +139,7 @@ def prune(
             opened, output, max_grasps, math.inf if max_mb is None else max_mb * 1e6
         )
         outcomes, _ = opened.read()
-        tuning = Tuning.load(opened, outcomes.schema)
+        tuning = opened.tuning(outcomes.schema)
     say(f"Kept {kept} of {len(outcomes)} grasps in {output}.")
     if len(outcomes) < FEWEST_TO_CALIBRATE:
         say("That is too few to measure the cost.")
@@ -158,11 +157,10 @@ def prune(
 def info(store: options.Store) -> None:
     """Describe a store."""
     from localfit_ros.grasp.store import GraspStore
-    from localfit_ros.grasp.tuning import Tuning
 
     with GraspStore(store) as opened:
         outcomes, _ = opened.read()
-        tuning = Tuning.load(opened, outcomes.schema)
+        tuning = opened.tuning(outcomes.schema)
     facts = {
         "store": store,
         "grasps": len(outcomes),

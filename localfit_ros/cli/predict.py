@@ -49,11 +49,11 @@ def predict(
 
 
 def friction_view(path: Path, source: Path, topic: str | None) -> "LogView":
-    from localfit_ros.friction.model import FrictionModel
+    from localfit_ros.friction.format import load_model
     from localfit_ros.friction.offline import LogView
     from localfit_ros.logs import read_log
 
-    model = FrictionModel.load(path)
+    model = load_model(path)
     view = LogView(model, read_log(source, joints=model.joints, topic=topic))
     say(*view.notes)
     return view
@@ -72,10 +72,11 @@ def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> T
 
 
 def distances(model: Path, source: Path, topic: str | None) -> Table:
-    from localfit_ros.gate.model import Gate, Verdict
+    from localfit_ros.gate.format import load_gate
+    from localfit_ros.gate.model import Verdict
     from localfit_ros.gate.offline import check_file
 
-    _, verdicts = check_file(Gate.load(model), source, topic)
+    _, verdicts = check_file(load_gate(model), source, topic)
     return {name: [getattr(verdict, name) for verdict in verdicts] for name in Verdict._fields}
 
 

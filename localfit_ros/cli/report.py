@@ -34,12 +34,12 @@ def report(
 
 
 def _friction(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
-    from localfit_ros.friction.model import FrictionModel
+    from localfit_ros.friction.format import load_model
     from localfit_ros.friction.offline import LogView
     from localfit_ros.logs import read_log
     from localfit_ros.report import friction
 
-    model = FrictionModel.load(path)
+    model = load_model(path)
     yield friction.model_section(model)
     for source in sources:
         view = LogView(model, read_log(source, joints=model.joints, topic=topic))
@@ -47,11 +47,11 @@ def _friction(path: Path, sources: list[Path], topic: str | None) -> Iterator["S
 
 
 def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
-    from localfit_ros.gate.model import Gate
+    from localfit_ros.gate.format import load_gate
     from localfit_ros.gate.offline import check_file
     from localfit_ros.report import gate
 
-    model = Gate.load(path)
+    model = load_gate(path)
     yield gate.model_section(model)
     for source in sources:
         yield gate.log_section(model, source.name, *check_file(model, source, topic))
@@ -60,13 +60,12 @@ def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Secti
 def _grasps(path: Path, sources: list[Path], _topic: str | None) -> Iterator["Section"]:
     from localfit_ros.grasp.memory import GraspMemory
     from localfit_ros.grasp.offline import vote_on_table
-    from localfit_ros.grasp.tuning import Tuning
     from localfit_ros.logs import read_table
     from localfit_ros.report import grasps
 
     with GraspMemory(path) as memory:
         experience = memory.experience
-        tuning = Tuning.load(memory.store, experience.schema)
+        tuning = memory.store.tuning(experience.schema)
     # Tables come first, so that a bad one is refused before the long work.
     votes = [(source.name, vote_on_table(experience, read_table(source))) for source in sources]
     yield grasps.store_section(experience, tuning, progress("Scoring each fold"))

@@ -11,8 +11,10 @@ from localfit_ros.demo.data import ArmData, GraspData
 from localfit_ros.demo.planner import hold_back, plan
 from localfit_ros.demo.report import sections
 from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.format import save_model
 from localfit_ros.friction.offline import LogView
 from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.gate.format import save_gate
 from localfit_ros.gate.model import Gate
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.harness.graph import Graph
@@ -40,10 +42,10 @@ def run_demo(
             opened.add(stored)
         graph.start("grasp_memory", store=store)
         gate = fit_joint_gate(arm.training, urdf=arm.source.urdf)
-        gate.save(gate_file)
+        save_gate(gate_file, gate)
         graph.start("distance_gate", model=gate_file, timeout=_TIMEOUT)
         model = fit_friction(arm.training, arm.source, **arm.fitting)
-        model.save(friction_file)
+        save_model(friction_file, model)
         graph.start("friction_correction", model=friction_file, timeout=_TIMEOUT)
 
         log = arm.replayed.select(gate.space.joints)

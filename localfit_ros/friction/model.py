@@ -1,22 +1,13 @@
-"""A fitted friction model, and its file."""
+"""A fitted friction model."""
 
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from localfit_ros import modelfile
 from localfit_ros.arrays import Floats
 from localfit_ros.friction.curves import Curves
 
 if TYPE_CHECKING:
     from localfit_ros.friction.rigid_body import RigidBody
-
-KIND = "friction"
-
-_CURVES = ("curves", "curves_without_load", "baseline")
-_LIMITS = ("max_torque", "max_rate", "dead_band", "usual_error")
 
 
 @dataclass(frozen=True)
@@ -77,40 +68,3 @@ class FrictionModel:
     def coulomb_viscous(self) -> "FrictionModel":
         """The usual baseline, fitted on the same rows."""
         return replace(self, curves=self.baseline, curves_without_load=self.baseline)
-
-    def save(self, path: Path) -> None:
-        """Write the model as one file."""
-        header: dict[str, Any] = {}
-        arrays = {}
-        for name, value in asdict(self).items():
-            if name in _CURVES:
-                arrays.update({f"{name}.{part}": array for part, array in value.items()})
-            elif isinstance(value, np.ndarray):
-                arrays[name] = value
-            else:
-                header[name] = value
-        modelfile.save(path, KIND, header, arrays)
-
-    @classmethod
-    def load(cls, path: Path) -> "FrictionModel":
-        """Read a model, and refuse one that could not be run safely."""
-        with modelfile.opened(path, KIND) as (header, arrays):
-            joints = tuple(header["joints"])
-            parts: dict[str, Any] = {name: arrays[name] for name in arrays if "." not in name}
-            for name in _CURVES:
-                parts[name] = Curves(*(arrays[f"{name}.{part}"] for part in Curves.__match_args__))
-                parts[name].check(len(joints))
-            for name in _LIMITS:
-                usable = np.isfinite(parts[name]) & (parts[name] >= 0)
-                if usable.shape != (len(joints),) or not usable.all():
-                    raise ValueError(f"{name} is not one limit for each joint")
-            return cls(
-                joints=joints,
-                source=TorqueSource(**header["source"]),
-                period=float(header["period"]),
-                summaries=tuple(JointSummary(**summary) for summary in header["summaries"]),
-                logs=tuple(header["logs"]),
-                held_out=header["held_out"],
-                notes=tuple(header["notes"]),
-                **parts,
-            )

@@ -1,22 +1,19 @@
 """Learning, while the arm moves, what the fitted model still gets wrong."""
 
-import hashlib
-from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from threading import Lock
 
 import numpy as np
 
-from localfit_ros import modelfile
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled
+from localfit_ros.errors import FileError
 from localfit_ros.friction.curves import POSITION, VELOCITY
+from localfit_ros.friction.learned_format import Checkpoint, file_name, load_checkpoint
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.learn.lwpr.fields import ReceptiveFields
 from localfit_ros.urdf import moving_joints
-
-KIND = "learned"
 
 _WIDTH = 1.0  # Radians. A payload's torque bends about as gently as a sine.
 _DIRECTION = 0.15  # How far apart the two directions of one joint are, in the same radians.
@@ -40,9 +37,7 @@ class OnlineLearner:
         )
         self._point = np.zeros(2 * self._count + int(self._wraps.sum()))
         self._since_lesson = 0.0
-        # What was learned corrects one fitted model, and would be wrong on top of another.
-        fitted = model.curves.formula.tobytes() + model.curves.tables.tobytes()
-        self.file_name = f"learned-{hashlib.sha256(fitted).hexdigest()[:12]}.npz"
+        self.file_name = file_name(model)
         self.reset()
         self.fields.update(self._point, np.zeros(self._count))  # Compiles now, not in a step.
         self.predict(np.zeros((POSITION + 1, self._count)))
@@ -79,25 +74,20 @@ class OnlineLearner:
             self._since_lesson = 0.0
             self.lessons += 1
 
-    def snapshot(self) -> modelfile.Arrays:
-        """A copy of all that was learned, for `save`."""
-        return self.fields.state() | {"since_lesson": np.array(self._since_lesson)}
+    def checkpoint(self) -> Checkpoint:
+        """A copy of all that was learned."""
+        return Checkpoint(self.fields.state(), self._since_lesson)
 
     def restore(self, path: Path) -> None:
-        """Go on from a file that `save` wrote."""
-        with modelfile.opened(path, KIND) as (_, arrays):
-            since_lesson = float(arrays.pop("since_lesson"))
-            fields = ReceptiveFields.from_state(arrays)
+        """Go on from a checkpoint's file."""
+        checkpoint = load_checkpoint(path)
+        try:
+            fields = ReceptiveFields.from_state(checkpoint.fields)
             if fields.predict(self._point)[0].shape != (self._count,):
                 raise ValueError("it was learned on other joints")
-        self.fields, self._since_lesson = fields, since_lesson
-
-
-def save(path: Path, snapshot: modelfile.Arrays) -> None:
-    """Write a snapshot. This touches no learner, so another thread may do it."""
-    with suppress(OSError):  # If this fails, so does the write, which says why.
-        path.parent.mkdir(parents=True, exist_ok=True)
-    modelfile.save(path, KIND, {}, snapshot)
+        except ValueError as error:
+            raise FileError(f"{path} is damaged, or was learned on another arm.") from error
+        self.fields, self._since_lesson = fields, checkpoint.since_update
 
 
 @compiled

@@ -1,17 +1,13 @@
-"""A fitted gate, and its file."""
+"""A fitted gate."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros import modelfile
 from localfit_ros.arrays import Floats
 from localfit_ros.gate.space import Space
 from localfit_ros.learn.index import NeighbourIndex
-
-KIND = "gate"
 
 _NO_TRUST = 1.5  # Times the limit.
 
@@ -63,26 +59,3 @@ class Gate:
         curved = self.space.curved()
         points[:, curved] = known[random.integers(len(known), size=len(points))][:, curved]
         return float(np.mean(self.known.search(points, 1)[0] <= self.limit))
-
-    def save(self, path: Path) -> None:
-        """Write the gate as one file."""
-        header = {
-            "space": asdict(self.space),
-            "limit": self.limit,
-            "logs": self.logs,
-            "notes": self.notes,
-        }
-        modelfile.save(path, KIND, header, {"known": self.known.points, "held_out": self.held_out})
-
-    @classmethod
-    def load(cls, path: Path) -> "Gate":
-        """Read a gate."""
-        with modelfile.opened(path, KIND) as (header, arrays):
-            space, known, limit = Space(**header["space"]), arrays["known"], header["limit"]
-            width = space.points(np.ones((1, len(space.names)))).shape[1]
-            if not (len(known) and known.shape[1:] == (width,) and np.isfinite(known).all()):
-                raise ValueError("the known points do not match the inputs")
-            if not 0 < limit < np.inf:
-                raise ValueError("the limit is not a distance")
-            logs, notes = header["logs"], header["notes"]
-            return cls(space, NeighbourIndex(known), limit, arrays["held_out"], logs, notes)

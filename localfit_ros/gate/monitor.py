@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from localfit_ros.errors import FileError
+from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.gate.model import Gate, Verdict
 from localfit_ros.joints import LatestJoints, StampClock, Values
 
@@ -63,13 +64,13 @@ class Monitor:
         """Add what has been taught to the gate in `path`, and return how many points that is."""
         taught = self.gate.known.points[self._saved :]
         if len(taught):
-            kept = Gate.load(path)  # Read again, as it may have been refitted meanwhile.
+            kept = load_gate(path)  # Read again, as it may have been refitted meanwhile.
             if kept.space != self.gate.space:
                 raise FileError(
                     f"{path} is now a gate on other inputs, so nothing was added to it."
                 )
             kept.known.add(taught)
-            kept.save(path)
+            save_gate(path, kept)
             self._saved += len(taught)
         return len(taught)
 

@@ -1,6 +1,5 @@
 """Which of a table's columns mean what."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError, LocalfitError
+from localfit_ros.grasp.format import unpack_schema
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.learn.rotations import POSE_COLUMNS
 from localfit_ros.logs import Table
@@ -81,8 +81,8 @@ def _exported_schema(table: Table) -> Schema | None:
         return None
     cells = table.text(SCHEMA_COLUMN) if table.has(SCHEMA_COLUMN) else []
     try:
-        described = Schema(**json.loads(next(filter(None, cells), "{}")))
-    except (ValueError, TypeError) as error:
+        described = next(map(unpack_schema, filter(None, cells)), Schema())
+    except (ValueError, TypeError, KeyError) as error:
         raise FileError(
             f"The {SCHEMA_COLUMN!r} column of {table.source} no longer describes a store: put it "
             "back as it was exported, or remove it."

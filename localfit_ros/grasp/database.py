@@ -9,27 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from localfit_ros.errors import FileError, LocalfitError
+from localfit_ros.grasp.format import APPLICATION_ID, TABLES, VERSION, pack_schema
 from localfit_ros.grasp.schema import Schema
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"LFGS", "big")
-
 _PATIENCE = 10.0  # Seconds to wait for another writer.
-_TABLES = (
-    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
-    "CREATE TABLE forgotten (id BLOB PRIMARY KEY) WITHOUT ROWID",
-    """CREATE TABLE grasps (
-        number INTEGER PRIMARY KEY AUTOINCREMENT,
-        id BLOB NOT NULL UNIQUE,
-        time REAL NOT NULL,
-        object TEXT NOT NULL,
-        held INTEGER NOT NULL,
-        object_features BLOB NOT NULL,
-        grasp_features BLOB NOT NULL,
-        geometry BLOB NOT NULL,
-        checksum INTEGER NOT NULL
-    )""",
-)
 _ADVICE = {
     "full": "the disk is full; free some space and try again",
     "readonly": "it is read-only, or was moved; check its permissions and its folder's",
@@ -113,19 +96,19 @@ def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
         if _pragma(connection, "application_id"):
             return  # Another process got here first.
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        for statement in _TABLES:
+        connection.execute(f"PRAGMA user_version = {VERSION}")
+        for statement in TABLES:
             connection.execute(statement)
-        put_entry(connection, "schema", schema.to_json())
+        put_entry(connection, "schema", pack_schema(schema))
         put_entry(connection, "uuid", str(uuid.uuid4()))
 
 
 def _check_format(connection: sqlite3.Connection, path: Path) -> None:
     if _pragma(connection, "application_id") != APPLICATION_ID:
         raise FileError(f"{path} is not a grasp store.")
-    if (version := _pragma(connection, "user_version")) > FORMAT_VERSION:
+    if (version := _pragma(connection, "user_version")) > VERSION:
         raise FileError(
-            f"{path} has format {version}, and this localfit_ros reads up to {FORMAT_VERSION}: "
+            f"{path} has format {version}, and this localfit_ros reads up to {VERSION}: "
             "upgrade to open it."
         )
 

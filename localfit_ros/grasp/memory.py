@@ -14,7 +14,6 @@ from localfit_ros.grasp.outcomes import Outcomes, id_bytes
 from localfit_ros.grasp.recall import Recollection, Wish, recall
 from localfit_ros.grasp.schema import Grasp, Schema
 from localfit_ros.grasp.store import GraspStore
-from localfit_ros.grasp.tuning import Tuning
 
 _REGROWTH = 1.1  # Scale and limits are measured again when the store has grown by this factor.
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
@@ -157,7 +156,7 @@ class GraspMemory:
 
 def _build(store: GraspStore) -> tuple[Experience, int]:
     outcomes, last = store.read()
-    tuning = Tuning.load(store, outcomes.schema)
+    tuning = store.tuning(outcomes.schema)
     return Experience(outcomes, tuning.rules if tuning else None), last
 
 

@@ -1,7 +1,6 @@
 """A learned way to measure how alike two grasps are. `metric_learning` makes these."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -27,21 +26,14 @@ class Metric:
         linear = standard @ self.matrix
         return np.hstack([linear, _leaves(self.trees, standard)]) if len(self.trees) else linear
 
-    def to_json(self) -> dict[str, Any]:
-        """The metric as plain lists."""
-        return {name: array.tolist() for name, array in vars(self).items() if array.size}
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any], width: int) -> "Metric":
-        """The inverse of `to_json`. Compiled code checks no index, so this does."""
-        metric = cls(**{name: np.array(array, dtype=float) for name, array in data.items()})
-        inputs, _, *children = np.moveaxis(metric.trees, 2, 0)
+    def check(self, width: int) -> None:
+        """Raise ValueError unless compiled code, which checks no index, can read this safely."""
+        inputs, _, *children = np.moveaxis(self.trees, 2, 0)
         nodes = np.arange(inputs.shape[1])
         descends = [(inputs < 0) | ((child > nodes) & (child < len(nodes))) for child in children]
-        sizes = {len(metric.centre), len(metric.spread), len(metric.matrix)}
+        sizes = {len(self.centre), len(self.spread), len(self.matrix)}
         if sizes != {width} or len(children) != 2 or not np.all([*descends, inputs < width]):
             raise ValueError("the metric does not match the features")
-        return metric
 
 
 @compiled

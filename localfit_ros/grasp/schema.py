@@ -1,9 +1,8 @@
 """What a store's grasps consist of."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -92,10 +91,6 @@ class Schema:
         pose = tuple(row[-7:].tolist()) if self.has_pose else NO_POSE
         named = dict(zip(self.grasp_features, features, strict=True))
         return Grasp(pose, float(np.nan_to_num(row[self.opening_column])), named)
-
-    def to_json(self) -> str:
-        """The form that a store keeps."""
-        return json.dumps(asdict(self))
 
 
 def checked_pose(pose: Sequence[float], what: str) -> list[float]:

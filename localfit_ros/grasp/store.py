@@ -1,7 +1,6 @@
 """The grasp store: one SQLite file, which is the only truth."""
 
 import fcntl
-import json
 import os
 import sqlite3
 import uuid
@@ -11,9 +10,11 @@ from typing import Any
 
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.database import connect, explained, get_entry, put_entry, writing
+from localfit_ros.grasp.format import pack_schema, pack_tuning, unpack_schema, unpack_tuning
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.rows import FIELDS, decode, encode
 from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.tuning import Tuning
 from localfit_ros.named import listed
 
 _CHUNK = 5000  # Rows for each read, so that a long read never keeps a writer waiting.
@@ -94,7 +95,7 @@ class GraspStore:
     def schema(self) -> Schema:
         """What the store's grasps consist of."""
         with explained(self.path):
-            return Schema(**json.loads(self.get("schema") or ""))
+            return unpack_schema(self.get("schema") or "")
 
     def set_schema(self, new: Schema) -> None:
         """Change the schema. Once there are grasps, features can only be added at the end."""
@@ -111,8 +112,18 @@ class GraspStore:
                 raise InputError(
                     f"{self.path} holds grasps with {listed(old.columns)}: keep those."
                 )
-            put_entry(self._connection, "schema", new.to_json())
+            put_entry(self._connection, "schema", pack_schema(new))
             self._connection.execute("DELETE FROM meta WHERE key = 'tuning'")
+
+    def tuning(self, schema: Schema) -> Tuning | None:
+        """What `fit grasps` chose for this schema, if it has been run."""
+        text = self.get("tuning")
+        with explained(self.path):
+            return None if text is None else unpack_tuning(text, schema)
+
+    def set_tuning(self, tuning: Tuning) -> None:
+        """Keep a tuning, where a running node finds it."""
+        self.put("tuning", pack_tuning(tuning))
 
     def id_for(self, request_key: str) -> bytes:
         """The id that a request with this key gets, each time that it is sent to this store."""

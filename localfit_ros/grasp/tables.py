@@ -18,6 +18,7 @@ from localfit_ros.grasp.columns import (
     is_export,
     numeric_columns,
 )
+from localfit_ros.grasp.format import pack_schema
 from localfit_ros.grasp.outcomes import Outcomes, id_bytes, id_texts
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.learn.rotations import unit_length
@@ -36,7 +37,7 @@ def to_table(outcomes: Outcomes) -> dict[str, Any]:
         "object": list(outcomes.labels),
         "held": outcomes.held,
         **dict(zip(exported_names(schema), outcomes.values.T, strict=True)),
-        SCHEMA_COLUMN: [schema.to_json() if row == 0 else "" for row in range(len(outcomes))],
+        SCHEMA_COLUMN: [pack_schema(schema) if row == 0 else "" for row in range(len(outcomes))],
     }
 
 

@@ -1,6 +1,5 @@
 """Import and merge: outcomes from elsewhere into a store."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.columns import Columns, schema_of
+from localfit_ros.grasp.format import pack_outcome_column, unpack_outcome_column
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
@@ -58,8 +58,7 @@ def import_tables(path: Path, tables: Sequence[Table], columns: Columns) -> Adde
         store.set_schema(outcomes.schema)
         added = _add(store, outcomes, notes)
         if columns.outcome:
-            reading = {"outcome": columns.outcome, "failure": columns.failure}
-            store.put("import", json.dumps(reading))
+            store.put("import", pack_outcome_column(columns.outcome, columns.failure))
     return added
 
 
@@ -80,7 +79,8 @@ def _add(store: GraspStore, outcomes: Outcomes, notes: list[str]) -> Added:
 
 def imported_columns(store: GraspStore, table: Table) -> Columns:
     """The outcome column as the last import read it, if this table has that column."""
-    columns = Columns(**json.loads(store.get("import") or "{}"))
+    text = store.get("import")
+    columns = Columns(*unpack_outcome_column(text)) if text else Columns()
     return columns if columns.outcome and table.has(columns.outcome) else Columns()
 
 

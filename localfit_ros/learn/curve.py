@@ -1,14 +1,11 @@
 """The error at every value tried for a setting, kept so that a user can see how much it matters."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
 
-_ARRAYS = ("values", "held_out", "training", "standard_error")
 _FLAT_SPAN = 2.0
 _ROUNDING = 1e-9
 
@@ -52,15 +49,6 @@ class TuningCurve:
             low, high = self.plateau
             verdict = f"The minimum is flat: {low:.4g} to {high:.4g} do about as well."
         return f"{chosen} has the least {error}. {verdict}"
-
-    def to_json(self) -> dict[str, Any]:
-        """The curve as a string and plain lists."""
-        return {"setting": self.setting} | {name: getattr(self, name).tolist() for name in _ARRAYS}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "TuningCurve":
-        """The inverse of `to_json`."""
-        return cls(data["setting"], *(np.array(data[name], dtype=float) for name in _ARRAYS))
 
     def _within(self, margin: float) -> Floats:
         good: Floats = self.values[self.held_out <= np.nanmin(self.held_out) + np.fmax(margin, 0)]

@@ -11,7 +11,8 @@ from std_srvs.srv import SetBool
 
 from localfit_ros import msg
 from localfit_ros.errors import InputError
-from localfit_ros.gate.model import Gate, Verdict
+from localfit_ros.gate.format import load_gate
+from localfit_ros.gate.model import Verdict
 from localfit_ros.gate.monitor import SILENCE, Monitor
 from localfit_ros.gate.route import check_poses, check_trajectory, check_vectors
 from localfit_ros.gate.space import JOINTS, POSE, VECTOR
@@ -45,7 +46,7 @@ class DistanceGateNode(LocalfitNode):
         if not self.values["model"]:
             raise InputError("Set the parameter model to a file from `localfit fit gate`.")
         faiss.omp_set_num_threads(1)
-        gate = Gate.load(self._path)
+        gate = load_gate(self._path)
         gate.check(np.full((1, len(gate.space.names)), 0.5))  # Compiles before the first input.
         self.monitor = Monitor(gate, timeout=self.values["timeout"])
         self._fitted_limit = gate.limit

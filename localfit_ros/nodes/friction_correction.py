@@ -14,8 +14,8 @@ from localfit_ros import msg
 from localfit_ros.errors import InputError
 from localfit_ros.friction.corrector import Corrector, Settings
 from localfit_ros.friction.feedforward import DEFAULT_PERIOD, add_feedforward
+from localfit_ros.friction.format import load_model
 from localfit_ros.friction.limits import State
-from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
 from localfit_ros.nodes.base import OK, WARN, Health, LocalfitNode, run
@@ -88,7 +88,7 @@ class FrictionCorrectionNode(LocalfitNode):
     def _read_model(self) -> Corrector:
         if not self.values["model"]:
             raise InputError("Set the parameter model to a file from `localfit fit friction`.")
-        model = FrictionModel.load(Path(self.values["model"]).expanduser())
+        model = load_model(Path(self.values["model"]).expanduser())
         corrector = Corrector(model, _settings(self.values))
         if corrector.adaptation.learner:
             self._learning.restore(corrector.adaptation.learner)

@@ -8,7 +8,8 @@ from typing import Any
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.friction.online import OnlineLearner, save
+from localfit_ros.friction.learned_format import save_checkpoint
+from localfit_ros.friction.online import OnlineLearner
 from localfit_ros.nodes.base import LocalfitNode
 
 
@@ -65,7 +66,7 @@ class Learning:
         path = self._folder / learner.file_name
         if self._saved != (learner, learner.lessons) or self.trouble():
             self._saved = learner, learner.lessons
-            self._writing = self._writer.submit(save, path, learner.snapshot())
+            self._writing = self._writer.submit(save_checkpoint, path, learner.checkpoint())
         return path
 
     def _freeze(self, request: Any, response: Any) -> None:

@@ -5,7 +5,8 @@ import pytest
 
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.friction.fit import fit_friction
-from localfit_ros.friction.model import FrictionModel, TorqueSource
+from localfit_ros.friction.format import load_model, save_model
+from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import LogView
 from support.arms import JOINTS, URDF, coulomb_viscous, log_along, make_log, stribeck
 
@@ -150,14 +151,14 @@ def test_a_continuous_joint_gives_the_same_model_as_a_revolute_one(friction_mode
 
 def test_a_saved_model_predicts_exactly_the_same(friction_model, arm_files):
     log = make_log(9, 10)
-    loaded = FrictionModel.load(arm_files.friction)
+    loaded = load_model(arm_files.friction)
     assert np.array_equal(LogView(loaded, log).predict(), LogView(friction_model, log).predict())
 
 
 def test_a_model_whose_arrays_disagree_is_refused(friction_model, tmp_path):
-    replace(friction_model, joints=(*JOINTS, "wrist")).save(tmp_path / "model.npz")
+    save_model(tmp_path / "model.npz", replace(friction_model, joints=(*JOINTS, "wrist")))
     with pytest.raises(FileError, match="damaged"):
-        FrictionModel.load(tmp_path / "model.npz")
+        load_model(tmp_path / "model.npz")
 
 
 def test_a_model_torque_of_zero_is_refused():

@@ -5,6 +5,7 @@ import pytest
 
 from localfit_ros.friction import online
 from localfit_ros.friction.corrector import Corrector, Settings
+from localfit_ros.friction.learned_format import save_checkpoint
 from localfit_ros.friction.offline import LogView
 from support.arms import HOME, JOINTS, LOADED, make_log, stribeck
 
@@ -124,7 +125,7 @@ def test_saved_and_restored_it_goes_on_exactly(corrector, friction_model, tmp_pa
     log, twin = make_log(5, 20, urdf=LOADED), Corrector(friction_model, Settings(learn=True))
     for one in (corrector, twin):
         feed(one, log.rows(slice(1000)))
-    online.save(tmp_path / "learned.npz", corrector.adaptation.learner.snapshot())
+    save_checkpoint(tmp_path / "learned.npz", corrector.adaptation.learner.checkpoint())
     twin.adaptation.learner.reset()
     twin.adaptation.learner.restore(tmp_path / "learned.npz")
     rest = log.rows(slice(1000, None))

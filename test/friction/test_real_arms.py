@@ -5,6 +5,7 @@ import pytest
 
 from localfit_ros.errors import InputError
 from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import LogView
 from localfit_ros.logs import read_log
@@ -17,7 +18,7 @@ from support.scoring import nmse
 @pytest.fixture
 def score(tmp_path):
     def from_the_command(model, name):
-        model.save(tmp_path / "model.npz")
+        save_model(tmp_path / "model.npz", model)
         printed = localfit("predict", tmp_path / "model.npz", shared(f"ur10e/{name}.csv"))
         correction = np.array([printed.column(f"{joint}/correction") for joint in model.joints]).T
         return nmse(model, read_log(shared(f"ur10e/{name}.csv")), correction)

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from localfit_ros.errors import InputError
 from localfit_ros.gate.fit import fit_column_gate, fit_joint_gate
-from localfit_ros.gate.model import Gate
+from localfit_ros.gate.format import load_gate
 from localfit_ros.learn.rotations import POSE_COLUMNS
 from localfit_ros.logs import JointLog, read_log, read_table, write_table
 from support.arms import JOINTS, URDF, make_log
@@ -89,7 +89,7 @@ def test_poses_know_that_q_is_minus_q(tmp_path):
 
 def test_a_saved_gate_gives_the_same_verdicts(arm_files):
     values = make_log(3, 10).position
-    assert Gate.load(arm_files.gate).check(values) == fit_joint_gate([make_log(0)]).check(values)
+    assert load_gate(arm_files.gate).check(values) == fit_joint_gate([make_log(0)]).check(values)
 
 
 def test_speeds_that_were_not_logged_are_refused_by_name():

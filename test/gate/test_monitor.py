@@ -3,7 +3,7 @@ from itertools import count
 import numpy as np
 import pytest
 
-from localfit_ros.gate.model import Gate
+from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.gate.monitor import Monitor
 from support.arms import JOINTS
 
@@ -53,12 +53,12 @@ def test_a_vector_with_a_missing_extra_or_repeated_name_is_unfamiliar(gate, name
 
 
 def test_taught_ground_is_familiar_and_is_kept_with_the_fitted_limit(gate, tmp_path):
-    gate.save(tmp_path / "gate.npz")
+    save_gate(tmp_path / "gate.npz", gate)
     monitor = Monitor(gate)
     gate.limit, monitor.teaching = 0.1, True
     walk(monitor, [*np.linspace(0, 1, 200), np.nan])
     assert monitor.save_taught(tmp_path / "gate.npz") > 0
     assert monitor.save_taught(tmp_path / "gate.npz") == 0
-    kept = Gate.load(tmp_path / "gate.npz")
+    kept = load_gate(tmp_path / "gate.npz")
     assert kept.limit == 0.2
     assert [verdict.familiar for verdict in walk(Monitor(kept), [0.9, 1.5])] == [True, False]

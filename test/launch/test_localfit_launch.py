@@ -14,8 +14,10 @@ from launch_testing.actions import ReadyToTest
 from launch_testing.asserts import assertExitCodes
 
 from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.gate.format import save_gate
 from localfit_ros.harness.graph import Graph
 from localfit_ros.logs import write_bag
 from localfit_ros.msg import FrictionCorrection
@@ -33,8 +35,8 @@ def generate_test_description(case):
         arguments |= {
             name: graph.folder / f"{name}.npz" for name in ("friction_model", "gate_model")
         }
-        fit_friction([log], TorqueSource(arms.URDF)).save(arguments["friction_model"])
-        fit_joint_gate([log]).save(arguments["gate_model"])
+        save_model(arguments["friction_model"], fit_friction([log], TorqueSource(arms.URDF)))
+        save_gate(arguments["gate_model"], fit_joint_gate([log]))
     if case == "bag":
         arguments |= {"bag": graph.folder / "bag", "use_sim_time": "true"}
         write_bag(arguments["bag"], arms.make_log(1, 6))

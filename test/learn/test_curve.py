@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 
 from localfit_ros.learn.curve import TuningCurve
@@ -24,8 +22,3 @@ def test_the_smoothest_of_equals_is_best():
 
 def test_a_value_that_could_not_be_scored_is_not_best():
     assert curve(np.nan, 2, 1).best == 9
-
-
-def test_a_curve_survives_json():
-    saved = curve(2, 1, 3).to_json()
-    assert TuningCurve.from_json(json.loads(json.dumps(saved))).to_json() == saved

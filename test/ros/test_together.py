@@ -7,10 +7,10 @@ import pytest
 from sensor_msgs.msg import JointState
 
 from localfit_ros.friction.corrector import Corrector, Settings
-from localfit_ros.friction.model import FrictionModel
+from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.friction.offline import LogView
 from localfit_ros.gate.fit import fit_joint_gate
-from localfit_ros.gate.model import Gate
+from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.gate.monitor import Monitor
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.logs import read_log, read_messages, write_bag
@@ -47,12 +47,12 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
         write_bag(bag, make_log(5, 15))
     else:
         bag, friction, gate = shared("ur10e/test_new_bag"), tmp_path / "f.npz", tmp_path / "g.npz"
-        request.getfixturevalue("ur10e_from_urdf").save(friction)
-        fit_joint_gate([read_log(shared("ur10e/train_a_bag"))]).save(gate)
+        save_model(friction, request.getfixturevalue("ur10e_from_urdf"))
+        save_gate(gate, fit_joint_gate([read_log(shared("ur10e/train_a_bag"))]))
     graph.start("friction_correction", model=friction, timeout=PATIENT)
     graph.start("distance_gate", model=gate, timeout=PATIENT)
-    corrector = Corrector(FrictionModel.load(friction), Settings(timeout=PATIENT))
-    monitor = Monitor(Gate.load(gate), timeout=PATIENT)
+    corrector = Corrector(load_model(friction), Settings(timeout=PATIENT))
+    monitor = Monitor(load_gate(gate), timeout=PATIENT)
     feed, seen = LockStep(graph, *OUTPUTS), set()
     for message in read_messages(bag):
         state = to_joint_state(message)
@@ -72,7 +72,7 @@ def test_the_ur10e_replayed_at_its_own_pace_loses_most_of_its_residual_torque(
 ):
     """Default parameters, the real `replay` command, and each row gets the latest correction."""
     bag = shared("ur10e/test_new_bag")
-    ur10e_from_urdf.save(tmp_path / "model.npz")
+    save_model(tmp_path / "model.npz", ur10e_from_urdf)
     remap = "joint_states:=/replay/joint_states"
     graph.start("friction_correction", remap, model=tmp_path / "model.npz")
     answers = scenarios.heard(graph, *OUTPUTS["friction_correction"])

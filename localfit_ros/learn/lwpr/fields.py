@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.lwpr import steps
+from localfit_ros.learn.lwpr.format import pack, unpack
 from localfit_ros.learn.lwpr.lines import LARGEST, teach
-from localfit_ros.learn.lwpr.memory import allocate, refill
+from localfit_ros.learn.lwpr.memory import Memory, allocate, refill
 from localfit_ros.learn.lwpr.settings import (
     FORGETTING,
     MAX_FIELDS,
@@ -100,26 +101,20 @@ class ReceptiveFields:
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that was set and learned, as plain arrays."""
-        learned = {key: part[: self._count].copy() for key, part in self._memory._asdict().items()}
-        return {
-            "settings": np.array(self._settings),
-            "max_fields": np.array(self.max_fields),
-            **learned,
-        }
+        learned = Memory._make(part[: self._count].copy() for part in self._memory)
+        return pack(self._settings, self.max_fields, learned)
 
     @classmethod
     def from_state(cls, arrays: Mapping[str, NDArray[Any]]) -> "ReceptiveFields":
         """The fields whose `state` this is. Any other arrays raise ValueError."""
         try:
-            _, outputs, inputs = arrays["slope"].shape
+            settings, max_fields, saved = unpack(arrays)
+            _, outputs, inputs = saved.slope.shape
+            method: Method = "pls" if saved.projections.shape[1] else "ridge"
             fields = cls(
-                inputs,
-                outputs,
-                max_fields=arrays["max_fields"].item(),
-                method="pls" if arrays["projections"].shape[1] else "ridge",
-                **Settings(*arrays["settings"])._asdict(),
+                inputs, outputs, max_fields=max_fields, method=method, **settings._asdict()
             )
-            fields._count = refill(fields._memory, arrays)
+            fields._count = refill(fields._memory, saved)
         except (KeyError, IndexError, TypeError, ValueError, MemoryError) as error:
             raise ValueError(f"These are not saved receptive fields: {error}") from error
         return fields

@@ -1,10 +1,8 @@
 """All that the fields know, in arrays that are allocated once."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from localfit_ros.arrays import Floats, Ints
 
@@ -67,14 +65,14 @@ def allocate(fields: int, inputs: int, outputs: int, *, pls: bool) -> Memory:
     )
 
 
-def refill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> int:
+def refill(memory: Memory, fields: Memory) -> int:
     """Copy saved fields into `memory`, and return how many there are.
 
     Compiled loops check no bounds, so anything that does not fit raises ValueError here.
     """
-    count, inputs = len(arrays["centre"]), memory.centre.shape[1]
-    for name, part in memory._asdict().items():
-        saved, room = arrays[name], part[:count]
+    count, inputs = len(fields.centre), memory.centre.shape[1]
+    for name, part, saved in zip(Memory._fields, memory, fields, strict=True):
+        room = part[:count]
         if len(room) < count or saved.shape != room.shape or saved.dtype != room.dtype:
             raise ValueError(
                 f"{name} is {saved.dtype} {saved.shape}, not {room.dtype} {room.shape}."

@@ -12,7 +12,9 @@ from sensor_msgs.msg import JointState
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import LocalfitError
+from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import FrictionModel
+from localfit_ros.gate.format import save_gate
 from localfit_ros.gate.model import Gate
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
@@ -39,11 +41,11 @@ class Bridge:
         self._correction: Any = None
         common = {"use_sim_time": True, "timeout": _TIMEOUT}
         nodes = ["friction_correction"]
-        model.save(file := graph.folder / "friction.npz")
+        save_model(file := graph.folder / "friction.npz", model)
         parameters = common | {"learned_folder": graph.folder} | parameters
         self._friction = graph.start("friction_correction", model=file, **parameters)
         if gate:
-            gate.save(file := graph.folder / "gate.npz")
+            save_gate(file := graph.folder / "gate.npz", gate)
             graph.start("distance_gate", model=file, **common)
             nodes.append("distance_gate")
         self._clock = graph.node.create_publisher(Clock, "clock", 1)

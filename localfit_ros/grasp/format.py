@@ -1,0 +1,139 @@
+"""What a grasp store keeps. Every table, column and JSON key is spelled here."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from localfit_ros.grasp.metric import Metric
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.tuning import Tuning
+from localfit_ros.grasp.vote import Rules
+from localfit_ros.learn.curve import TuningCurve
+from localfit_ros.learn.rotations import ROTATION_SIZE
+
+VERSION = 1
+APPLICATION_ID = int.from_bytes(b"LFGS", "big")
+TABLES = (
+    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
+    "CREATE TABLE forgotten (id BLOB PRIMARY KEY) WITHOUT ROWID",
+    """CREATE TABLE grasps (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id BLOB NOT NULL UNIQUE,
+        time REAL NOT NULL,
+        object TEXT NOT NULL,
+        held INTEGER NOT NULL,
+        object_features BLOB NOT NULL,
+        grasp_features BLOB NOT NULL,
+        geometry BLOB NOT NULL,
+        checksum INTEGER NOT NULL
+    )""",
+)
+
+
+def pack_schema(schema: Schema) -> str:
+    """The entry `schema`, which an export carries too."""
+    stored = {
+        "object_features": schema.object_features,
+        "grasp_features": schema.grasp_features,
+        "has_pose": schema.has_pose,
+        "gripper": schema.gripper,
+        "link": schema.link,
+        "approach_axis": schema.approach_axis,
+        "half_turn_symmetric": schema.half_turn_symmetric,
+        "object_tolerance": schema.object_tolerance,
+    }
+    return json.dumps(stored)
+
+
+def unpack_schema(text: str) -> Schema:
+    """The inverse of `pack_schema`."""
+    stored = json.loads(text)
+    return Schema(
+        object_features=stored["object_features"],
+        grasp_features=stored["grasp_features"],
+        has_pose=stored["has_pose"],
+        gripper=stored["gripper"],
+        link=stored["link"],
+        approach_axis=stored["approach_axis"],
+        half_turn_symmetric=stored["half_turn_symmetric"],
+        object_tolerance=stored["object_tolerance"],
+    )
+
+
+def pack_outcome_column(name: str, failure: bool) -> str:
+    """The entry `import`: the column that the last import read, and whether it marks slips."""
+    return json.dumps({"outcome": name, "failure": failure})
+
+
+def unpack_outcome_column(text: str) -> tuple[str, bool]:
+    """The inverse of `pack_outcome_column`."""
+    stored = json.loads(text)
+    return stored["outcome"], stored["failure"]
+
+
+def pack_tuning(tuning: Tuning) -> str:
+    """The entry `tuning`."""
+    rules, curve = tuning.rules, tuning.curve
+    stored = {
+        "rules": {
+            "k": rules.k,
+            "weighted": rules.weighted,
+            "transfer": rules.transfer,
+            "metric": rules.metric and _pack_metric(rules.metric),
+        },
+        "metric_name": tuning.metric_name,
+        "curve": {
+            "setting": curve.setting,
+            "values": curve.values.tolist(),
+            "held_out": curve.held_out.tolist(),
+            "training": curve.training.tolist(),
+            "standard_error": curve.standard_error.tolist(),
+        },
+        "count": tuning.count,
+    }
+    return json.dumps(stored)
+
+
+def unpack_tuning(text: str, schema: Schema) -> Tuning:
+    """The inverse of `pack_tuning`, for a store with this schema."""
+    stored = json.loads(text)
+    rules, curve = stored["rules"], stored["curve"]
+    return Tuning(
+        rules=Rules(
+            k=rules["k"],
+            weighted=rules["weighted"],
+            transfer=rules["transfer"],
+            metric=_unpack_metric(rules["metric"], schema) if rules["metric"] else None,
+        ),
+        metric_name=stored["metric_name"],
+        curve=TuningCurve(
+            setting=curve["setting"],
+            values=np.array(curve["values"], dtype=float),
+            held_out=np.array(curve["held_out"], dtype=float),
+            training=np.array(curve["training"], dtype=float),
+            standard_error=np.array(curve["standard_error"], dtype=float),
+        ),
+        count=stored["count"],
+    )
+
+
+def _pack_metric(metric: Metric) -> dict[str, Any]:
+    arrays = {
+        "centre": metric.centre,
+        "spread": metric.spread,
+        "matrix": metric.matrix,
+        "trees": metric.trees,
+    }
+    return {name: array.tolist() for name, array in arrays.items() if array.size}
+
+
+def _unpack_metric(stored: dict[str, Any], schema: Schema) -> Metric:
+    metric = Metric(
+        centre=np.array(stored["centre"], dtype=float),
+        spread=np.array(stored["spread"], dtype=float),
+        matrix=np.array(stored["matrix"], dtype=float),
+        trees=np.array(stored.get("trees", np.empty((0, 0, 4))), dtype=float),
+    )
+    metric.check(len(schema.columns) + (ROTATION_SIZE - 4) * schema.has_pose)
+    return metric

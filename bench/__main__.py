@@ -10,6 +10,7 @@ GROUPS = (
     "grasp_accuracy",
     "friction_speed",
     "friction_accuracy",
+    "spoilt_logs",
     "lwpr",
     "over_ros",
     "endurance",

@@ -22,6 +22,7 @@
     timeout: 0.1                # s; a silent input is stale after this, and the correction is zero
     start_enabled: true
     gains: [1.0]                # one for all joints, or one for each in the model's order
+    assist: 0.5                 # with no reference: the share of friction that is cancelled
     ramp_time: 0.5              # s for the gain to go from 0 to 1
     gate_scales_correction: false
     controller_state_topic: ""  # such as joint_trajectory_controller/controller_state

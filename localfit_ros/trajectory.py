@@ -1,5 +1,6 @@
 """Joint trajectories, interpolated as joint_trajectory_controller does it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,6 +52,13 @@ class Trajectory:
                     f"The {name} of {self.joints[joint]!r} at point {point} is "
                     f"{values[point, joint]}, which is not a usable number."
                 )
+
+    def select(self, joints: Sequence[str]) -> "Trajectory":
+        """The same motion of these joints alone."""
+        columns = [self.joints.index(joint) for joint in joints]
+        rest = self.velocity, self.acceleration, self.effort
+        chosen = (None if values is None else values[:, columns] for values in rest)
+        return Trajectory(tuple(joints), self.time, self.position[:, columns], *chosen)
 
     def timed(self) -> bool:
         """Whether every point comes later than the one before it."""

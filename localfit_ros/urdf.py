@@ -69,3 +69,22 @@ def _described(joint: ElementTree.Element) -> UrdfJoint:
         friction=float(given.get("friction", 0)),
         damping=float(given.get("damping", 0)),
     )
+
+
+def mimic_joints(urdf: str) -> dict[str, tuple[str, float, float]]:
+    """For each mimic joint: the independent joint that it follows, its multiplier and offset."""
+    tags = {
+        joint.get("name", ""): tag
+        for joint in ElementTree.fromstring(urdf).findall("joint")
+        if (tag := joint.find("mimic")) is not None
+    }
+    followed = {}
+    for name in tags:
+        leader, multiplier, offset = name, 1.0, 0.0
+        for _ in tags:  # A mimic may follow another. The count ends a loop of them.
+            if (tag := tags.get(leader)) is not None:
+                leader = tag.get("joint", "")
+                offset += multiplier * float(tag.get("offset", 0))
+                multiplier *= float(tag.get("multiplier", 1))
+        followed[name] = leader, multiplier, offset
+    return followed

@@ -1,6 +1,6 @@
 # Torque to add to a controller's own. Never the whole torque.
 
-uint8 ACTIVE=0       # Correcting.
+uint8 ACTIVE=0       # The whole correction, from a fresh reference.
 uint8 AT_REST=1      # Too slow to tell the direction.
 uint8 UNCORRECTED=2  # The model has nothing for this joint.
 uint8 DISABLED=3     # Switched off.
@@ -8,6 +8,7 @@ uint8 STALE=4        # No recent input.
 uint8 INVALID=5      # The input is missing or not a usable number.
 uint8 GATED=6        # Faded by the distance gate.
 uint8 LIMITED=7      # Held back by the clamp or the rate limit.
+uint8 ASSISTING=8    # No fresh reference: a share of friction alone, from measured speed.
 
 std_msgs/Header header                 # The stamp of the joint state that this answers.
 builtin_interfaces/Duration valid_for  # Drop the correction this long after receiving it.
@@ -18,5 +19,5 @@ float64[] trust  # 0 to 1: how near this joint is to the data that its model was
 uint8[] state    # One of the constants above.
 
 # Where the joint states carry effort, the node compares it with the model while the arm moves.
-bool model_fits   # False once the error has stayed large on any joint: a payload, heat or wear.
+bool model_fits   # False once effort has stayed far from a trusted model. /diagnostics says why.
 float64[] misfit  # Recent RMS error over the usual one. It starts at 1, and the alarm is at 3.

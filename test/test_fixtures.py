@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from localfit_ros.friction.corrector import Corrector, Settings
+from localfit_ros.friction.corrector import Corrector
 from localfit_ros.friction.format import load_model
+from localfit_ros.friction.limits import Settings
 from localfit_ros.gate.format import load_gate
 from localfit_ros.grasp.memory import GraspMemory
 from support.arms import HOME, JOINTS, stribeck
@@ -24,6 +25,7 @@ def folder(request, tmp_path):
 
 def settled(corrector):
     for step in range(100):
+        corrector.follow(JOINTS, HOME, SPEED)
         corrector.step(1 + step / 100, JOINTS, HOME, SPEED)
     return corrector.output
 

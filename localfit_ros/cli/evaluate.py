@@ -9,6 +9,7 @@ from typer import Argument, Option
 from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_table
 from localfit_ros.cli.predict import distances, friction_view, kind_of
+from localfit_ros.errors import InputError, LocalfitError
 
 Evaluation = tuple[dict[str, Any], list[list[str]]]  # Figures for JSON, and a table.
 
@@ -20,36 +21,66 @@ def evaluate(
     topic: options.Topic = None,
     outcome: options.Outcome = None,
     failure: options.Failure = False,
+    check: Annotated[
+        bool, Option("--check", help="Friction only: exit with status 1 if any joint fails.")
+    ] = False,
 ) -> None:
     """Score a model on data that it has not seen."""
-    kind, results = kind_of(model), []
-    for source in sources:
-        if kind == "grasps":
-            figures, table = _score_votes(model, source, outcome, failure)
-        elif kind == "gate":
-            figures, table = _score_gate(model, source, topic)
-        else:
-            figures, table = _score_friction(model, source, topic)
+    kind = kind_of(model)
+    if check and kind != "friction":
+        raise InputError(f"--check is for friction models, and {model} is not one.")
+    if kind == "friction":
+        evaluations = _score_friction(model, sources, topic)
+    elif kind == "gate":
+        evaluations = [_score_gate(model, source, topic) for source in sources]
+    else:
+        evaluations = [_score_votes(model, source, outcome, failure) for source in sources]
+    results = []
+    for source, (figures, table) in zip(sources, evaluations, strict=True):
         results.append({"input": str(source), **figures})
         if not as_json:
             print(source)
             show_table(table)
     if as_json:
         print(json.dumps({"model": str(model), "kind": kind, "results": results}, indent=2))
+    if check:
+        _enforce(results)
 
 
-def _score_friction(model: Path, source: Path, topic: str | None) -> Evaluation:
-    view = friction_view(model, source, topic)
-    if source.name in view.model.logs:
-        say(f"The model was fitted on a log named {source.name}, so this score may flatter it.")
-    scores, unit = view.compare(), view.model.source.unit
-    table = [[f"RMS left ({unit})", *scores]]
-    table += [
-        [name, *(f"{s.rms[name]:.3g}" for s in scores.values())] for name in scores["model"].rms
-    ]
-    table.append(["mean nMSE", *(f"{score.mean_nmse:.4f}" for score in scores.values())])
-    figures = {name: vars(score) | {"mean_nmse": score.mean_nmse} for name, score in scores.items()}
-    return {"unit": unit, **figures}, table
+def _enforce(results: list[dict[str, Any]]) -> None:
+    from localfit_ros.named import listed
+
+    checks = [check for result in results for check in result["checks"].items()]
+    if failed := dict.fromkeys(joint for joint, check in checks if not check["passed"]):
+        raise LocalfitError(f"The check failed for {listed(failed)}.")
+
+
+def _score_friction(path: Path, sources: list[Path], topic: str | None) -> list[Evaluation]:
+    from localfit_ros.friction.acceptance import check_joints
+
+    compared = []
+    for source in sources:
+        view = friction_view(path, source, topic)
+        if source.name in view.model.logs:
+            say(f"The model was fitted on a log named {source.name}, so this score may flatter it.")
+        compared.append(view.compare())
+    unit, evaluations = view.model.source.unit, []
+    for scores, checks in zip(compared, check_joints(view.model, compared), strict=True):
+        table = [[f"RMS left ({unit})", *scores, "check"]]
+        for joint, check in checks.items():
+            cells = [f"{one.rms[joint]:.3g}" if joint in one.rms else "" for one in scores.values()]
+            table.append([joint, *cells, check.describe()])
+        table.append(["mean nMSE", *(f"{score.mean_nmse:.4f}" for score in scores.values()), ""])
+        figures: dict[str, Any] = {
+            name: {"rms": score.rms, "nmse": score.nmse, "mean_nmse": score.mean_nmse}
+            for name, score in scores.items()
+        }
+        figures["checks"] = {
+            joint: {"passed": check.passed, "reason": check.reason}
+            for joint, check in checks.items()
+        }
+        evaluations.append(({"unit": unit, **figures}, table))
+    return evaluations
 
 
 def _score_gate(model: Path, source: Path, topic: str | None) -> Evaluation:

@@ -48,19 +48,22 @@ def predict(
     write_table(sys.stdout, table)
 
 
-def friction_view(path: Path, source: Path, topic: str | None) -> "LogView":
+def friction_view(
+    path: Path, source: Path, topic: str | None, *, follow_reference: bool = False
+) -> "LogView":
     from localfit_ros.friction.format import load_model
     from localfit_ros.friction.offline import LogView
     from localfit_ros.logs import read_log
 
     model = load_model(path)
-    view = LogView(model, read_log(source, joints=model.joints, topic=topic))
+    log = read_log(source, joints=model.joints, topic=topic)
+    view = LogView(model, log, follow_reference=follow_reference)
     say(*view.notes)
     return view
 
 
 def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> Table:
-    view = friction_view(model, source, topic)
+    view = friction_view(model, source, topic, follow_reference=True)
     correction, fits = view.adapt(learn=learn)
     parts = {"correction": correction, "trust": view.predict()[1]}
     table = {

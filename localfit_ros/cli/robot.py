@@ -4,7 +4,6 @@ import shlex
 import signal
 import sys
 from importlib.util import find_spec
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Optional
 
@@ -70,18 +69,21 @@ def replay(
     wait_for: Annotated[int, Option(min=0, help="Subscribers to wait for.")] = 0,
     clock: Annotated[bool, Option("--clock", help="Also publish the stamps on /clock.")] = False,
 ) -> None:
-    """Publish a log's joint states, and nothing else, away from any live arm."""
+    """Publish a log's joint states, and its motion as the reference, away from any live arm."""
     need_ros()
-    from localfit_ros.logs import read_messages
+    from localfit_ros.friction.reference import with_references
+    from localfit_ros.logs import read_log, read_messages
     from localfit_ros.nodes import replay as replaying
 
+    recorded = read_log(log, topic=topic)  # A bad file is refused before anyone is kept waiting.
     messages = read_messages(log, topic=topic)
-    first = next(messages, None)  # A bad file is refused before anyone is kept waiting.
-    if first is None:
-        raise FileError(f"{log} has no joint states.")
+    try:
+        pairs = with_references(messages, recorded)
+    except InputError as error:
+        say(f"No reference is published. {error}")
+        pairs = ((message, None) for message in messages)
     say(f"Replaying {log} on {topic_out}.")
-    whole = chain([first], messages)
-    count = replaying.replay(whole, topic_out, rate=rate, listeners=wait_for, clock=clock)
+    count = replaying.replay(pairs, topic_out, rate=rate, listeners=wait_for, clock=clock)
     say(f"Published {count} joint states.")
 
 

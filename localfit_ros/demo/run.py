@@ -13,6 +13,7 @@ from localfit_ros.demo.report import sections
 from localfit_ros.friction.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.reference import with_references
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.gate.format import save_gate
 from localfit_ros.gate.model import Gate
@@ -54,7 +55,10 @@ def run_demo(
         drawn = sections(model, gate, log, stored)  # While the last node starts.
         tell(f"Replaying {len(log.time)} joint states over ROS ...")
         feed = LockStep(graph, "friction_correction", "distance_gate")
-        answers = [feed.send(to_joint_state(message)) for message in log.messages()]
+        answers = [
+            feed.send(to_joint_state(state), reference and to_joint_state(reference))
+            for state, reference in with_references(log.messages(), log)
+        ]
         story = plan(graph, unseen)
     page.write(report, "Report on the demo's models", drawn)
     corrections, verdicts = zip(*answers, strict=True)

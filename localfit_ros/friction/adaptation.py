@@ -1,16 +1,30 @@
 """Measured effort against the model: watch the difference and, if asked, learn from it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
 from localfit_ros.friction.curves import LOAD, POSITION, VELOCITY
-from localfit_ros.friction.misfit import MisfitMonitor
+from localfit_ros.friction.effort_check import EffortCheck, Torques, check_effort
+from localfit_ros.friction.misfit import MisfitMonitor, watch
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.online import OnlineLearner
-from localfit_ros.named import LARGEST_VALUE
+from localfit_ros.friction.surprises import Surprises, believable
+from localfit_ros.friction.torque import Inputs
 
 _SLOWEST = 0.02  # rad/s. A slower joint may be stuck, and then its effort says nothing.
+_OVERLOAD = 10.0  # The largest plausible effort, over the largest of any joint in the logs.
+_OVER_CEILING = 4.0  # The same, over the torque ceiling: twice the URDF's effort limit.
+
+
+class _Units(NamedTuple):
+    """How to read the joint states."""
+
+    torque_constants: Floats
+    slowest: Floats
+    has_load: bool  # Whether effort includes the rigid-body torque.
 
 
 class Adaptation:
@@ -18,55 +32,77 @@ class Adaptation:
 
     def __init__(self, model: FrictionModel, *, learn: bool) -> None:
         count = len(model.joints)
-        self.monitor = MisfitMonitor(model.usual_error)
+        largest = np.minimum(_OVERLOAD * model.largest_effort, _OVER_CEILING * model.torque_ceiling)
+        self.effort = EffortCheck.start(model.usual_error, largest)
+        self.monitor = MisfitMonitor.start(model.curves.bounds[:, VELOCITY])
         self.learner = OnlineLearner(model) if learn else None
-        self._constants = np.ones(count) * model.source.torque_constants
-        self._less_load = not model.source.effort_is_residual
-        self._slowest = np.maximum(2 * model.dead_band, _SLOWEST)
-        self._slowest[model.usual_error == 0] = np.inf
-        self._leftover = np.empty(count)
+        self._surprises = Surprises.start(count)
+        slowest = np.where(model.usual_error > 0, np.maximum(2 * model.dead_band, _SLOWEST), np.inf)
+        constants = np.ones(count) * model.source.torque_constants
+        self._units = _Units(constants, slowest, not model.source.effort_is_residual)
+        self._learned, self._leftover, self._error = np.zeros((3, count))
+        believable(self._surprises, self._error, 0.0)  # Compiles now, not in a step.
 
-    def step(
-        self, signals: Floats, velocity: Floats, effort: Floats, torque: Floats, elapsed: float
+    def predict(self, signals: Floats, learned: Floats) -> None:
+        """Fill `learned` with the torque to add to the fitted model's."""
+        if self.learner:
+            known = np.isfinite(signals[POSITION] + signals[VELOCITY]).all()
+            self._learned[:] = self.learner.predict(signals) if known else 0.0
+            np.multiply(self._learned, self.effort.confidence, out=learned)
+
+    def fits(self) -> bool:
+        """False if effort has stayed far from the model, or is not to be believed."""
+        return not (any(self.monitor.alarmed.tobytes()) or any(self.effort.faults.tobytes()))
+
+    def observe(
+        self,
+        inputs: Inputs,
+        speed: Floats,
+        effort: Floats,
+        fitted: Floats,
+        trust: Floats,
+        elapsed: float,
     ) -> None:
-        """Add what has been learned to the fitted `torque`, and then take in what was measured.
+        """Take in the speed and effort that were measured in the state last predicted.
 
         Measured effort already holds any correction that was applied, and the arm needed all of
-        it. So the lesson is effort less the fitted model, and never involves our own output.
+        it. So the target is effort less the fitted model, and never involves our own output.
         """
-        leftover, learner = self._leftover, self.learner
-        _left_over(
-            signals,
-            velocity,
-            effort * self._constants,
-            torque,
-            self._less_load,
-            self._slowest,
-            leftover,
-        )
-        if learner is None or not np.isfinite(signals[POSITION] + signals[VELOCITY]).all():
-            self.monitor.watch(leftover, elapsed)
-            return
-        learned = learner.predict(signals)
-        torque += learned
-        if self.monitor.watch(leftover - learned, elapsed) and elapsed > 0:
-            learner.learn(leftover, elapsed)
+        leftover, error = self._leftover, self._error
+        measured, predicted = (speed, effort), (fitted, self._learned, trust)
+        judges = self.effort, self.monitor
+        _compare(self._units, inputs.signals, measured, predicted, judges, elapsed, leftover, error)
+        if self.learner and elapsed > 0:
+            # Without a reference a hand may be guiding the arm, and its push is not the arm's.
+            unusable = ~(self.effort.usable & inputs.referenced)
+            leftover[unusable] = error[unusable] = np.nan
+            if believable(self._surprises, error, elapsed) and not unusable.all():
+                self.learner.learn(leftover, elapsed)
 
 
 @compiled
-def _left_over(
+def _compare(
+    units: _Units,
     signals: Floats,
-    velocity: Floats,
-    effort: Floats,
-    fitted: Floats,
-    less_load: bool,
-    slowest: Floats,
+    measured: tuple[Floats, Floats],
+    predicted: tuple[Floats, Floats, Floats],
+    judges: tuple[EffortCheck, MisfitMonitor],
+    elapsed: float,
     leftover: Floats,
+    error: Floats,
 ) -> None:
-    """Effort that the fitted model misses, or NaN where there is nothing to be learned."""
-    for joint in range(len(leftover)):
-        missed = effort[joint] - fitted[joint] - (signals[LOAD, joint] if less_load else 0.0)
+    """Fill in what the fitted model misses, and what is still missed after learning."""
+    (speed, logged), (fitted, learned, trust), (check, monitor) = measured, predicted, judges
+    effort, load = np.full(len(speed), np.nan), np.zeros(len(speed))
+    for joint in range(len(speed)):
         # An arm that is blocked while its reference moves on must not wind the correction up.
-        along = velocity[joint] * np.sign(signals[VELOCITY, joint])
-        moving = min(along, abs(signals[VELOCITY, joint])) > slowest[joint] and np.isfinite(along)
-        leftover[joint] = missed if moving and abs(missed) < LARGEST_VALUE else np.nan
+        wanted = signals[VELOCITY, joint]
+        along = speed[joint] * np.sign(wanted)
+        if np.isfinite(along) and min(along, abs(wanted)) > units.slowest[joint]:
+            effort[joint] = logged[joint] * units.torque_constants[joint]
+        if units.has_load:
+            load[joint] = signals[LOAD, joint]
+        leftover[joint] = effort[joint] - load[joint] - fitted[joint]
+        error[joint] = (leftover[joint] - learned[joint]) / check.usual_error[joint]
+    check_effort(check, Torques(effort, load, fitted), elapsed)
+    watch(monitor, error, signals[VELOCITY], trust, elapsed)

@@ -1,8 +1,7 @@
 """The fitted function, packed in arrays: a formula for each joint, plus tables of local fits."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +15,15 @@ SIGNALS = ("speed", "acceleration", "load", "position", "temperature")
 
 # The last two take up an error in the mass or balance of the link that the joint carries.
 TERMS = ("offset", "Coulomb", "viscous", "load", "Coulomb by load", "inertia", "sine", "cosine")
+COULOMB, VISCOUS, COULOMB_BY_LOAD, SINE = map(
+    TERMS.index, ("Coulomb", "viscous", "Coulomb by load", "sine")
+)
+REACH = 0.5  # How far past the load, position and acceleration seen the formula goes, in ranges.
 STAGES = 3  # Speed alone, then speed with one partner input, and then with another.
 UNUSED, NO_PARTNER = -2, -1
 
 
-@dataclass(frozen=True)
-class Curves:
+class Curves(NamedTuple):
     """Residual torque as a function of the signals. The first axis of each array is the joint."""
 
     formula: Floats  # (J, 8): the coefficient of each of TERMS.
@@ -41,7 +43,7 @@ class Curves:
 
     def check(self, joints: int) -> None:
         """Raise ValueError unless compiled code, which checks no index, can read these safely."""
-        for name, empty in vars(Curves.zero(joints)).items():
+        for name, empty in Curves.zero(joints)._asdict().items():
             array = getattr(self, name)
             if (array.shape, array.dtype) != (empty.shape, empty.dtype):
                 raise ValueError(f"{name} has the wrong shape or type")
@@ -53,56 +55,64 @@ class Curves:
 
     def formula_alone(self) -> "Curves":
         """The same without the local part."""
-        return replace(self, partners=np.full_like(self.partners, UNUSED))
+        return self._replace(partners=np.full_like(self.partners, UNUSED))
 
     def predict(self, signals: Floats) -> tuple[Floats, Floats]:
-        """Torque and trust, each (n, J), for signals of shape (n, 5, J)."""
+        """Torque before any limit, and trust, each (n, J), for signals of shape (n, 5, J)."""
         torque, trust = np.zeros((2, len(signals), len(self.formula)))
-        _evaluate_rows(
-            self.formula, self.bounds, self.partners, self.tables, signals, torque, trust
-        )
+        _evaluate_rows(self, signals, torque, trust)
         return torque, trust
 
 
 @compiled
-def evaluate(
-    formula: Floats,
-    bounds: Floats,
-    partners: Floats,
-    tables: Floats,
-    signals: Floats,
-    torque: Floats,
-    trust: Floats,
-) -> None:
+def evaluate(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
     """Fill `torque` and `trust`, each (J,), for one state's (5, J) signals."""
-    for joint in range(len(formula)):
+    for joint in range(len(torque)):
+        formula, bounds = curves.formula[joint], curves.bounds[joint]
         torque[joint] = trust[joint] = 0.0
         velocity = signals[VELOCITY, joint]
         forwards = int(velocity > 0)
-        fastest = bounds[joint, VELOCITY, forwards]
+        fastest = bounds[VELOCITY, forwards]
         if fastest == 0 or not math.isfinite(velocity):
             continue
-        trust[joint] = min(1.0, max(0.0, 3 - 2 * velocity / fastest))
+        position = _nearest_turn(signals[POSITION, joint], bounds[POSITION])
+        trust[joint] = speed_trust(velocity, fastest)
+        if formula[SINE] != 0:
+            trust[joint] = min(trust[joint], _range_trust(position, bounds[POSITION]))
         if velocity == 0:
             continue
         held = min(velocity / fastest, 1.0) * fastest
-        acceleration = _within(signals[ACCELERATION, joint], bounds[joint, ACCELERATION])
-        load = _within(signals[LOAD, joint], bounds[joint, LOAD])
-        angle = _within(signals[POSITION, joint], bounds[joint, POSITION])
+        acceleration = within(signals[ACCELERATION, joint], bounds[ACCELERATION])
+        load = within(signals[LOAD, joint], bounds[LOAD])
+        angle = within(position, bounds[POSITION])
         for place, term in enumerate(terms(held, acceleration, load, angle)):
-            torque[joint] += formula[joint, place] * term
+            torque[joint] += formula[place] * term
 
         speed = math.sqrt(velocity / fastest)  # Friction bends most at low speed.
         for stage in range(STAGES):
-            signal, other, lowest, span = partners[joint, stage]
-            if signal == UNUSED:
-                continue
-            second = 0.5
-            if signal != NO_PARTNER:
-                second = (signals[int(signal), int(other)] - lowest) / span
-            torque[joint] += table.read(tables[joint, stage, forwards, 0], speed, second)
-            nearness = table.read(tables[joint, stage, forwards, 1], speed, second)
-            trust[joint] = min(trust[joint], nearness)
+            if curves.partners[joint, stage, 0] != UNUSED:
+                local, nearness = curves.tables[joint, stage, forwards]
+                second = second_input(curves, signals, joint, stage)
+                torque[joint] += table.read(local, speed, second)
+                trust[joint] = min(trust[joint], table.read(nearness, speed, second))
+
+
+@compiled
+def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> float:
+    """The input of a local fit besides speed, scaled to its table."""
+    signal, other, lowest, span = curves.partners[joint, stage]
+    if signal == NO_PARTNER:
+        return 0.5
+    value = signals[int(signal), int(other)]
+    if signal == POSITION:
+        value = _nearest_turn(value, curves.bounds[joint, POSITION])
+    return float((value - lowest) / span)
+
+
+@compiled
+def speed_trust(velocity: float, fastest: float) -> float:
+    """1 up to the fastest speed seen in that direction, falling to 0 at one and a half times it."""
+    return min(1.0, max(0.0, 3 - 2 * velocity / fastest))
 
 
 @compiled
@@ -114,21 +124,31 @@ def terms(velocity: Any, acceleration: Any, load: Any, position: Any) -> tuple[A
 
 
 @compiled
-def _within(value: float, bounds: Floats) -> float:
+def within(value: float, bounds: Floats) -> float:
+    """The nearest value within the bounds, or their middle for NaN."""
     if math.isnan(value):
         return float(bounds[0] + bounds[1]) / 2
     return float(min(max(value, bounds[0]), bounds[1]))
 
 
 @compiled
-def _evaluate_rows(
-    formula: Floats,
-    bounds: Floats,
-    partners: Floats,
-    tables: Floats,
-    signals: Floats,
-    torque: Floats,
-    trust: Floats,
-) -> None:
+def _nearest_turn(angle: float, bounds: Floats) -> float:
+    """The same pose, written as near to the fitted positions as whole turns can bring it."""
+    middle, seen = (bounds[0] + bounds[1]) / 2, (bounds[1] - bounds[0]) / (1 + 2 * REACH)
+    if abs(angle - middle) <= seen / 2:
+        return angle
+    return float(angle - math.tau * np.rint((angle - middle) / math.tau))
+
+
+@compiled
+def _range_trust(value: float, bounds: Floats) -> float:
+    """1 within the range that was seen, falling to 0 at the bounds."""
+    reach = (bounds[1] - bounds[0]) * REACH / (1 + 2 * REACH)
+    inside = min(value - bounds[0], bounds[1] - value)
+    return float(min(inside / reach, 1.0)) if inside > 0 else 0.0
+
+
+@compiled
+def _evaluate_rows(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
     for row in range(len(signals)):
-        evaluate(formula, bounds, partners, tables, signals[row], torque[row], trust[row])
+        evaluate(curves, signals[row], torque[row], trust[row])

@@ -1,26 +1,27 @@
 """The correction along a whole trajectory, for a controller that adds `effort` itself."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.compiled import compiled
 from localfit_ros.errors import InputError
-from localfit_ros.friction.acceleration import causal_acceleration
 from localfit_ros.friction.corrector import Corrector
 from localfit_ros.friction.curves import TEMPERATURE
-from localfit_ros.friction.limits import (
-    GAIN,
-    MAX_RATE,
-    MAX_TORQUE,
-    REFERENCE_DEAD_BAND,
-    motion_share,
-)
+from localfit_ros.friction.derivatives import causal_acceleration
+from localfit_ros.friction.torque import along_motion
 from localfit_ros.named import listed
 from localfit_ros.trajectory import MAX_POINTS, Trajectory
+from localfit_ros.urdf import moving_joints
+
+if TYPE_CHECKING:
+    from localfit_ros.friction.rigid_body import RigidBody
 
 DEFAULT_PERIOD = 0.005
+
+# From the arm's pose to the first point, in rad and m. An arm that has sagged is well within them.
+_FARTHEST_START, _FARTHEST_SLIDE = 0.1, 0.02
 
 
 def add_feedforward(
@@ -41,6 +42,7 @@ def add_feedforward(
     ours = [model.joints.index(name) for name in shared]
 
     time = _dense_times(trajectory, period)
+    _check_start(corrector, trajectory)
     dense = [trajectory.sample(time, derivative) for derivative in range(3)]
     if trajectory.velocity is None:
         dense[1][-1] = 0.0  # The controller stops at the last point.
@@ -50,19 +52,7 @@ def add_feedforward(
     for whole, part in zip((position, velocity, acceleration), dense, strict=True):
         whole[:, ours] = part[:, theirs]
 
-    lagged = causal_acceleration(time, velocity)
-    load = (
-        np.full(position.shape, np.nan)
-        if body is None
-        else body.torques(position, velocity, lagged)
-    )
-    temperature = np.broadcast_to(corrector.signals[TEMPERATURE], position.shape)
-    signals = np.stack([velocity, lagged, load, position, temperature], axis=1)
-    torque, _ = (model.curves_without_load if body is None else model.curves).predict(signals)
-    if learner := corrector.adaptation.learner:
-        torque += learner.predict_many(signals)
-    torque *= corrector.bounds[GAIN] * corrector.enabled * corrector.gate_share()
-    _shape(time, velocity, corrector.bounds[MAX_TORQUE], corrector.bounds[MAX_RATE], torque)
+    torque = _correction(corrector, body, time, position, velocity)
     if add_rigid_body and body is not None:
         torque += body.torques(position, velocity, acceleration)
 
@@ -95,9 +85,25 @@ def _dense_times(trajectory: Trajectory, period: float) -> Floats:
     return np.interp(np.arange(reached[-1] + 1), reached, trajectory.time)
 
 
+def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
+    """The controller would cross any gap at whatever speed it took, with no correction."""
+    described = moving_joints(corrector.model.source.urdf or "<robot/>")
+    for name, now in zip(corrector.model.joints, corrector.stage.measured.values[0], strict=True):
+        if name not in trajectory.joints:
+            continue
+        start, joint = trajectory.position[0, trajectory.joints.index(name)], described.get(name)
+        gap = math.remainder(start - now, math.tau) if joint and joint.continuous else start - now
+        if abs(gap) > (_FARTHEST_SLIDE if joint and joint.sliding else _FARTHEST_START):
+            raise InputError(
+                f"The trajectory starts with {name!r} at {start:.3f}, and the arm has it at "
+                f"{now:.3f}: plan from the arm's current pose."
+            )
+
+
 def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
     """Joints that a trajectory leaves alone stay where they are, which must be known."""
-    pose = corrector.pose()
+    measured = corrector.stage.measured
+    pose = np.where(measured.fresh, measured.values[0], np.nan)
     pairs = zip(corrector.model.joints, pose, strict=True)
     if unknown := [name for name, angle in pairs if name not in moved and not np.isfinite(angle)]:
         raise InputError(
@@ -107,14 +113,22 @@ def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
     return pose
 
 
-@compiled
-def _shape(time: Floats, velocity: Floats, most: Floats, rate: Floats, torque: Floats) -> None:
-    """Apply the dead band, the clamp and the rate limit, from zero and back to zero."""
-    for joint in range(torque.shape[1]):
-        torque[0, joint] = 0.0
-        for row in range(1, len(time)):
-            wanted = torque[row, joint] * motion_share(velocity[row, joint], REFERENCE_DEAD_BAND)
-            reach = min(most[joint], rate[joint] * (time[-1] - time[row]))
-            change = rate[joint] * (time[row] - time[row - 1])
-            last = torque[row - 1, joint]
-            torque[row, joint] = min(max(wanted, last - change, -reach), last + change, reach)
+def _correction(
+    corrector: Corrector, body: "RigidBody | None", time: Floats, position: Floats, velocity: Floats
+) -> Floats:
+    """What the stream would publish with this motion as its reference, from zero to zero."""
+    acceleration, load = causal_acceleration(time, velocity), np.full(position.shape, np.nan)
+    if body is not None:
+        load = body.torques(position, velocity, acceleration)
+    temperature = np.broadcast_to(corrector.stage.inputs.signals[TEMPERATURE], position.shape)
+    signals = np.stack([velocity, acceleration, load, position, temperature], axis=1)
+    learned, limits = None, corrector.limits
+    if learner := corrector.adaptation.learner:
+        learned = learner.predict_many(signals) * corrector.adaptation.effort.confidence
+    elapsed, share = np.diff(time, prepend=time[0]), corrector.enabled * corrector.gate_share()
+    rows = along_motion(
+        corrector.model, signals, elapsed, limits=limits, learned=learned, share=share
+    )
+    # The controller holds the last point's effort for ever.
+    reach = np.outer(time[-1] - time, limits.max_rate)
+    return np.clip(rows.torque, -reach, reach)

@@ -2,28 +2,36 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import PurePath
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
-from localfit_ros.friction.checks import check_effort_scale, obstacle
-from localfit_ros.friction.curves import NO_PARTNER, SIGNALS, VELOCITY
+from localfit_ros.friction.ceiling import torque_ceiling
+from localfit_ros.friction.checks import (
+    Obstacle,
+    check_angles,
+    nothing_to_fit,
+    obstacle,
+)
+from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
+from localfit_ros.friction.diagnosis import check_physics, suspicion, weight_notes
+from localfit_ros.friction.held_out import held_out_rms, repeats
 from localfit_ros.friction.joint_choice import Constants, choose_joints, pair_constants
-from localfit_ros.friction.joint_fit import COULOMB_VISCOUS, FORMULA, Recipe, fit_curves
-from localfit_ros.friction.model import FrictionModel, JointSummary, TorqueSource
-from localfit_ros.friction.motion import MOVING
+from localfit_ros.friction.joint_fit import COULOMB_VISCOUS, Recipe, fit_curves, fit_joint
+from localfit_ros.friction.model import WORTHWHILE, FrictionModel, JointSummary, TorqueSource
+from localfit_ros.friction.physics import budget
 from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.friction.samples import Samples, collect
-from localfit_ros.friction.selection import choose_recipe, hold_out_groups
+from localfit_ros.friction.samples import Collected, Samples, collect
+from localfit_ros.friction.selection import choose_recipe
 from localfit_ros.logs import JointLog
-from localfit_ros.urdf import moving_joints
+from localfit_ros.named import listed
 
 Progress = Callable[[Sequence[int]], Iterable[int]]
 
 _HEADROOM = 1.5  # The clamp, over the largest correction on the training rows.
-_SHARE_OF_MOTOR = 0.5  # The clamp at most, over the URDF's effort limit.
 _RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
 _NOISE_MARGIN = 4.0  # The dead band, in standard deviations of velocity noise.
 _LEAST_DEAD_BAND = 0.005
@@ -48,89 +56,133 @@ def fit_friction(
         notes.append(f"Logged effort is multiplied by: {pairs}.")
     logs = [log.select(joints) for log in logs]
     body = None if source.urdf is None else RigidBody(source.urdf, joints)
-    samples, noise, load_error, period, log_notes = collect(logs, source, body)
-    obstacles = [
-        obstacle(logs, samples, joint) if name in (only or joints) else "it was not asked for"
-        for joint, name in enumerate(joints)
-    ]
-    fitted = [joint for joint, reason in enumerate(obstacles) if reason is None]
-    if not fitted:
-        reasons = "; ".join(f"{name}: {why}" for name, why in zip(joints, obstacles, strict=True))
-        raise InputError(f"No joint can be fitted ({reasons}). Record each joint moving both ways.")
-    if not source.effort_is_residual:
-        notes += check_effort_scale(samples, joints, fitted)
+    collected = collect(logs, source, body)
+    obstacles, doubts = _check(logs, collected, source, body, only or joints)
 
-    # A node with no URDF knows the load only while a reference tells it.
-    blind = samples.without_load() if body is None and not source.effort_is_residual else None
-    recipes: list[Recipe | None] = [None] * len(joints)
-    blind_recipes = list(recipes)
-    summaries = [JointSummary("none", f"not corrected: {reason}") for reason in obstacles]
+    model = _uncorrected(logs, collected, source, obstacles)
+    fitted = [joint for joint, name in enumerate(joints) if name not in obstacles]
+    baselines = [Recipe(COULOMB_VISCOUS) if name not in obstacles else None for name in joints]
+    model = replace(model, baseline=fit_curves(collected.samples, baselines))
     for joint in progress(fitted):
-        recipes[joint] = choose_recipe(samples, joint)
-        summaries[joint] = _summarise(recipes[joint], joints, _held_out_rms(samples, joint))
-        if blind is not None:
-            blind_recipes[joint] = choose_recipe(blind, joint)
+        model = _with_joint(model, collected, joint)
+    notes += [*doubts, *model.notes, *_clamp_notes(model, collected.samples), *collected.notes]
+    return replace(model, notes=tuple(notes))
 
-    curves = fit_curves(samples, recipes)
-    baselines = [None if reason else Recipe(COULOMB_VISCOUS) for reason in obstacles]
-    corrections = curves.predict(samples.signals)[0]
-    max_torque = _clamp(corrections, joints, source)
-    usual_error = np.zeros(len(joints))
-    for joint in fitted:
-        training = np.sqrt(np.nanmean((samples.residual - corrections)[:, joint] ** 2))
-        error = max(training, summaries[joint].held_out_rms.get("model", 0.0))
-        least = _LEAST_ERROR * max_torque[joint]
-        usual_error[joint] = max(np.hypot(error, load_error[joint]), least)
+
+def _check(
+    logs: Sequence[JointLog],
+    collected: Collected,
+    source: TorqueSource,
+    body: RigidBody | None,
+    asked: Sequence[str],
+) -> tuple[dict[str, Obstacle], list[str]]:
+    """Refuse logs that break physics. Returns the joints that cannot be fitted, and notes."""
+    joints, samples = logs[0].joints, collected.samples
+    for log in logs if source.urdf else ():
+        check_angles(log, str(source.urdf))
+    obstacles = {}
+    for joint, name in enumerate(joints):
+        found = (
+            obstacle(logs, samples, joint) if name in asked else Obstacle("it was not asked for")
+        )
+        if found:
+            obstacles[name] = found
+    if len(obstacles) == len(joints):
+        raise nothing_to_fit(obstacles)
+    if not (source.effort_is_residual or (abs(samples.signals[:, LOAD]) > 1e-9).any()):
+        raise InputError(
+            "The model torque is zero on every joint, so gravity would be learned as friction. "
+            "Give a --urdf whose links have masses, or real <joint>/model_effort columns, or pass "
+            "--effort-is-residual if gravity and inertia are already taken out of effort."
+        )
+    budgets = {
+        name: budget(collected, body, joint, both_ways=name not in obstacles)
+        for joint, name in enumerate(joints)
+        if name not in obstacles or obstacles[name].one_way
+    }
+    constants = dict(zip(joints, source.torque_constants, strict=True))
+    check_physics(budgets, source, {name: constants[name] for name in asked})
+    doubted = {name: Obstacle(why) for name, one in budgets.items() if (why := suspicion(one))}
+    return doubted | obstacles, weight_notes(budgets, source)
+
+
+def _uncorrected(
+    logs: Sequence[JointLog],
+    collected: Collected,
+    source: TorqueSource,
+    obstacles: dict[str, Obstacle],
+) -> FrictionModel:
+    """All of a model but its fits."""
+    joints, samples = logs[0].joints, collected.samples
+    nothing, zeros = Curves.zero(len(joints)), np.zeros(len(joints))
+    ceiling, placeholders = torque_ceiling(source.urdf, joints, collected.effort)
     plotted = samples.rows(slice(None, None, 1 + len(samples.run) // _PLOTTED_ROWS))
+    reasons = [obstacles.get(name, Obstacle("")).reason for name in joints]
     return FrictionModel(
         joints=joints,
         source=source,
-        curves=curves,
-        curves_without_load=curves if blind is None else fit_curves(blind, blind_recipes),
-        baseline=fit_curves(samples, baselines),
-        max_torque=max_torque,
-        max_rate=max_torque / _RISE_TIME,
-        dead_band=np.maximum(_NOISE_MARGIN * noise, _LEAST_DEAD_BAND),
-        usual_error=usual_error,
-        period=period,
-        summaries=tuple(summaries),
+        curves=nothing,
+        curves_without_load=nothing,
+        baseline=nothing,
+        max_torque=zeros,
+        torque_ceiling=ceiling,
+        max_rate=zeros,
+        dead_band=np.maximum(_NOISE_MARGIN * collected.speed_noise, _LEAST_DEAD_BAND),
+        usual_error=zeros,
+        speed_from_position=collected.speed_from_position,
+        largest_effort=float(np.nanmax(abs(collected.effort))),
+        summaries=tuple(JointSummary("none", f"not corrected: {reason}") for reason in reasons),
         logs=tuple(PurePath(log.source).name for log in logs),
         held_out="the last run" if len(set(samples.run)) >= 3 else "the last fifth of the motion",
-        notes=(*notes, *log_notes),
+        held_out_repeats=repeats(samples),
+        notes=tuple(
+            f"Logged effort is far above the URDF's effort limit of {limit:g}, so that is taken "
+            "for a placeholder and does not clamp the correction."
+            for limit in placeholders
+        ),
         sample_signals=plotted.signals,
         sample_residual=plotted.residual,
     )
 
 
-def _held_out_rms(samples: Samples, joint: int) -> dict[str, float]:
-    """Choose and fit again without the joint's last group of rows, and score on that group."""
-    rows = np.flatnonzero(np.isfinite(samples.residual[:, joint]))
-    groups = hold_out_groups(samples.run[rows])
-    train, test = (
-        samples.rows(rows[groups < groups.max()]),
-        samples.rows(rows[groups == groups.max()]),
+def _with_joint(model: FrictionModel, collected: Collected, joint: int) -> FrictionModel:
+    """Fit one more joint, and correct it if that helps on held-out motion."""
+    samples = collected.samples
+    recipe, useful = choose_recipe(samples, joint)
+    curves = fit_joint(model.curves, samples, joint, recipe)
+    largest = abs(curves.predict(samples.signals)[0][:, joint]).max()
+    clamp = min(_HEADROOM * largest, model.torque_ceiling[joint])
+    fitted = replace(
+        model,
+        curves=curves,
+        curves_without_load=curves,
+        max_torque=_put(model.max_torque, joint, clamp),
+        max_rate=_put(model.max_rate, joint, clamp / _RISE_TIME),
     )
-    scored = abs(test.signals[:, VELOCITY, joint]) > MOVING
-    if not scored.any():
-        return {}
-    chosen = choose_recipe(train, joint)
-    rivals = {
-        "no correction": None,
-        "Coulomb + viscous": Recipe(COULOMB_VISCOUS),
-        "formula": Recipe(chosen.terms if chosen else FORMULA),
-        "model": chosen,
-    }
-    scores = {}
-    for name, recipe in rivals.items():
-        recipes = [recipe if other == joint else None for other in range(samples.residual.shape[1])]
-        error = test.residual - fit_curves(train, recipes).predict(test.signals)[0]
-        scores[name] = float(np.sqrt(np.mean(error[scored, joint] ** 2)))
-    return scores
+    rms = held_out_rms(fitted, samples, joint)
+    if not useful or (rms and rms["model"] > WORTHWHILE * rms["no correction"]):
+        reason = "it did no better than no correction" if useful else "nothing beats no correction"
+        return _summarised(
+            model, joint, JointSummary("none", f"not corrected: {reason}", held_out_rms=rms)
+        )
+
+    training = np.sqrt(np.nanmean((samples.residual - samples.published(fitted))[:, joint] ** 2))
+    error = max(training, rms.get("model", 0.0))
+    if model.source.urdf is not None:
+        error = np.hypot(error, collected.load_error()[joint])
+    elif not model.source.effort_is_residual:
+        # A node with no URDF knows the load only while a reference tells it.
+        blind = samples.without_load()
+        blind_recipe, useful = choose_recipe(blind, joint)
+        curves = fit_joint(
+            model.curves_without_load, blind, joint, blind_recipe if useful else None
+        )
+    usual_error = _put(model.usual_error, joint, max(error, _LEAST_ERROR * clamp))
+    fitted = replace(fitted, curves_without_load=curves, usual_error=usual_error)
+    return _summarised(fitted, joint, _summary(recipe, model.joints, rms))
 
 
-def _summarise(recipe: Recipe | None, joints: Sequence[str], rms: dict[str, float]) -> JointSummary:
-    if recipe is None:
-        return JointSummary("none", "not corrected: nothing beats no correction", held_out_rms=rms)
+def _summary(recipe: Recipe, joints: Sequence[str], rms: dict[str, float]) -> JointSummary:
     description = "Coulomb + viscous" if recipe.terms == COULOMB_VISCOUS else "formula"
     if recipe.stages:
         partners = [
@@ -145,9 +197,19 @@ def _summarise(recipe: Recipe | None, joints: Sequence[str], rms: dict[str, floa
     return JointSummary(method, description, recipe.terms, [list(s) for s in recipe.stages], rms)
 
 
-def _clamp(corrections: Floats, joints: Sequence[str], source: TorqueSource) -> Floats:
-    limit = _HEADROOM * abs(corrections).max(axis=0)
-    if source.urdf is not None:
-        described = moving_joints(source.urdf)
-        limit = np.minimum(limit, [_SHARE_OF_MOTOR * described[joint].effort for joint in joints])
-    return np.asarray(limit)
+def _summarised(model: FrictionModel, joint: int, summary: JointSummary) -> FrictionModel:
+    summaries = (*model.summaries[:joint], summary, *model.summaries[joint + 1 :])
+    return replace(model, summaries=summaries)
+
+
+def _put(values: Floats, joint: int, value: float) -> Floats:
+    return np.where(np.arange(len(values)) == joint, value, values)
+
+
+def _clamp_notes(model: FrictionModel, samples: Samples) -> list[str]:
+    cut = (abs(model.curves.predict(samples.signals)[0]) > model.max_torque).mean(axis=0) > 0.01
+    note = (
+        f"The correction of {listed(compress(model.joints, cut))} is clamped at half the URDF's "
+        "effort limit, and is scored so."
+    )
+    return [note] if cut.any() else []

@@ -1,16 +1,19 @@
 """The friction model's file. Every name that is stored is spelled here, and nowhere else."""
 
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 
 from localfit_ros import modelfile
 from localfit_ros.arrays import Floats
-from localfit_ros.friction.curves import Curves
+from localfit_ros.friction.ceiling import torque_ceiling
+from localfit_ros.friction.curves import LOAD, Curves
 from localfit_ros.friction.model import FrictionModel, JointSummary, TorqueSource
 from localfit_ros.modelfile import Arrays, Header
+from localfit_ros.named import LARGEST_VALUE
 
-FORMAT = modelfile.Format("friction", 1)
+FORMAT = modelfile.Format("friction", 2)
 
 
 def save_model(path: Path, model: FrictionModel) -> None:
@@ -23,10 +26,11 @@ def save_model(path: Path, model: FrictionModel) -> None:
             "torque_constants": model.source.torque_constants,
             "unit": model.source.unit,
         },
-        "period": model.period,
+        "largest_effort": model.largest_effort,
         "summaries": [_pack_summary(summary) for summary in model.summaries],
         "logs": model.logs,
         "held_out": model.held_out,
+        "held_out_repeats": model.held_out_repeats,
         "notes": model.notes,
     }
     arrays = {
@@ -34,6 +38,8 @@ def save_model(path: Path, model: FrictionModel) -> None:
         **_pack_curves("curves_without_load", model.curves_without_load),
         **_pack_curves("baseline", model.baseline),
         "max_torque": model.max_torque,
+        "torque_ceiling": model.torque_ceiling,
+        "speed_from_position": model.speed_from_position,
         "max_rate": model.max_rate,
         "dead_band": model.dead_band,
         "usual_error": model.usual_error,
@@ -46,6 +52,8 @@ def save_model(path: Path, model: FrictionModel) -> None:
 def load_model(path: Path) -> FrictionModel:
     """Read a model, and refuse one that could not be run safely."""
     with modelfile.opened(path, FORMAT) as (header, arrays):
+        if header["format"] == 1:
+            _migrate_from_1(header, arrays)
         count, source = len(header["joints"]), header["source"]
         return FrictionModel(
             joints=tuple(header["joints"]),
@@ -59,17 +67,37 @@ def load_model(path: Path) -> FrictionModel:
             curves_without_load=_unpack_curves("curves_without_load", arrays, count),
             baseline=_unpack_curves("baseline", arrays, count),
             max_torque=_by_joint(arrays["max_torque"], count),
+            torque_ceiling=_by_joint(arrays["torque_ceiling"], count, most=np.inf),
             max_rate=_by_joint(arrays["max_rate"], count),
             dead_band=_by_joint(arrays["dead_band"], count),
             usual_error=_by_joint(arrays["usual_error"], count),
-            period=float(header["period"]),
+            speed_from_position=_by_joint(arrays["speed_from_position"], count) > 0,
+            largest_effort=float(header["largest_effort"]),
             summaries=tuple(map(_unpack_summary, header["summaries"])),
             logs=tuple(header["logs"]),
             held_out=header["held_out"],
+            held_out_repeats=header["held_out_repeats"],
             notes=tuple(header["notes"]),
             sample_signals=arrays["sample_signals"],
             sample_residual=arrays["sample_residual"],
         )
+
+
+def _migrate_from_1(header: Header, arrays: Arrays) -> None:
+    """Work out what format 2 added, from the notes and the training rows that format 1 kept."""
+    joints, source = header["joints"], header["source"]
+    if source["urdf"] and "mimic" in source["urdf"]:
+        # It was fitted with mimic joints held at zero, so its load must be computed that way.
+        robot = ElementTree.fromstring(source["urdf"])
+        for joint in robot.findall("joint[mimic]"):
+            joint[:] = [part for part in joint if part.tag != "mimic"]
+        source["urdf"] = ElementTree.tostring(robot, encoding="unicode")
+    effort = arrays["sample_residual"] + np.nan_to_num(arrays["sample_signals"][:, LOAD])
+    arrays["torque_ceiling"], _ = torque_ceiling(source["urdf"], joints, effort)
+    arrays["speed_from_position"] = np.array(
+        [any(f": {name}: logged velocity " in note for note in header["notes"]) for name in joints]
+    )
+    header |= {"largest_effort": np.nanmax(abs(effort)), "held_out_repeats": False}
 
 
 def _pack_curves(name: str, curves: Curves) -> Arrays:
@@ -112,7 +140,7 @@ def _unpack_summary(stored: Header) -> JointSummary:
     )
 
 
-def _by_joint(values: Floats, joints: int) -> Floats:
-    if values.shape != (joints,) or not (np.isfinite(values) & (values >= 0)).all():
+def _by_joint(values: Floats, joints: int, most: float = LARGEST_VALUE) -> Floats:
+    if values.shape != (joints,) or not ((values >= 0) & (values <= most)).all():
         raise ValueError("a limit is not one number for each joint")
     return values.astype(float)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from localfit_ros.errors import InputError
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.named import listed
-from localfit_ros.urdf import moving_joints
+from localfit_ros.urdf import mimic_joints, moving_joints
 
 Constants = Mapping[str, float] | Sequence[float]
 
@@ -24,12 +24,16 @@ def choose_joints(
     if source.effort_is_residual:
         raise InputError("Give --urdf or --effort-is-residual, not both.")
     known, notes = moving_joints(source.urdf), []
-    joints = tuple(joint for joint in known if joint in logged)
+    # A mimic joint has no motor, and its leader carries it.
+    followers = [name for name, mimic in mimic_joints(source.urdf).items() if mimic[0] in logged]
+    joints = tuple(joint for joint in known if joint in logged and joint not in followers)
+    if asked := [joint for joint in only if joint in followers]:
+        raise InputError(f"{listed(asked)} only mimics another joint: fit that one.")
     if not joints or not set(only) <= set(joints):
         raise InputError(f"The URDF has {listed(known)}, and not {listed(only or logged)}.")
     if strangers := [joint for joint in logged if joint not in known]:
         notes.append(f"Not in the URDF, so left out: {listed(strangers)}.")
-    if still := [joint for joint in known if joint not in logged]:
+    if still := [joint for joint in known if joint not in (*logged, *followers)]:
         notes.append(f"Not read from the log, so taken to be at zero: {listed(still, most=4)}.")
     return joints, notes
 

@@ -7,14 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.friction.curves import LOAD, NO_PARTNER, POSITION, TERMS, VELOCITY, Curves, terms
+from localfit_ros.friction.curves import (
+    LOAD,
+    NO_PARTNER,
+    POSITION,
+    REACH,
+    TERMS,
+    VELOCITY,
+    Curves,
+    terms,
+)
 from localfit_ros.friction.samples import Samples
 from localfit_ros.learn import table
 
 # Three formulas, each of which is the first so many of TERMS.
 COULOMB_VISCOUS, FORMULA, WITH_GRAVITY = 3, 6, len(TERMS)
-
-_REACH = 0.5  # How far past the load, position and acceleration seen the formula goes, in ranges.
 
 
 class Stage(NamedTuple):
@@ -105,19 +112,25 @@ def fit_curves(samples: Samples, recipes: Sequence[Recipe | None]) -> Curves:
     """Follow one recipe for each joint. A joint with None is left uncorrected."""
     curves = Curves.zero(len(recipes))
     for joint, recipe in enumerate(recipes):
-        if recipe is None or not np.isfinite(samples.residual[:, joint]).any():
-            continue
-        data = JointData(samples, joint)
-        everything = np.ones(len(data.target), dtype=bool)
-        curves.formula[joint] = data.fit_formula(recipe.terms, everything)
-        curves.bounds[joint] = data.bounds + np.diff(data.bounds) * (-_REACH, _REACH)
-        slowest, fastest = data.bounds[VELOCITY]
-        curves.bounds[joint, VELOCITY] = min(slowest, 0.0), max(fastest, 0.0)
-        left = data.target - data.terms @ curves.formula[joint]
-        for place, stage in enumerate(recipe.stages):
-            second, lowest, span = data.partner(stage.signal, stage.joint)
-            local = LocalFit(data, second, left, everything)
-            curves.partners[joint, place] = stage.signal, stage.joint, lowest, span
-            curves.tables[joint, place] = local.tables(stage)
-            left = left - local.predict(curves.tables[joint, place])
+        curves = fit_joint(curves, samples, joint, recipe)
+    return curves
+
+
+def fit_joint(others: Curves, samples: Samples, joint: int, recipe: Recipe | None) -> Curves:
+    """`others`, with one more joint fitted."""
+    if recipe is None or not np.isfinite(samples.residual[:, joint]).any():
+        return others
+    curves, data = Curves._make(map(np.copy, others)), JointData(samples, joint)
+    everything = np.ones(len(data.target), dtype=bool)
+    curves.formula[joint] = data.fit_formula(recipe.terms, everything)
+    curves.bounds[joint] = data.bounds + np.diff(data.bounds) * (-REACH, REACH)
+    slowest, fastest = data.bounds[VELOCITY]
+    curves.bounds[joint, VELOCITY] = min(slowest, 0.0), max(fastest, 0.0)
+    left = data.target - data.terms @ curves.formula[joint]
+    for place, stage in enumerate(recipe.stages):
+        second, lowest, span = data.partner(stage.signal, stage.joint)
+        local = LocalFit(data, second, left, everything)
+        curves.partners[joint, place] = stage.signal, stage.joint, lowest, span
+        curves.tables[joint, place] = local.tables(stage)
+        left = left - local.predict(curves.tables[joint, place])
     return curves

@@ -1,18 +1,17 @@
-"""Everything that stands between a prediction and the motor."""
+"""The settings that bound a correction, and the states in which they can leave a joint."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Ints
-from localfit_ros.compiled import compiled
-
-STOP_TIME = 0.1  # Seconds from the clamp to zero once the input has failed.
-REFERENCE_DEAD_BAND = 0.002  # rad/s. A reference has no noise, but it does have rounding.
-
-# The rows of a `bounds` array.
-GAIN, MAX_TORQUE, MAX_RATE, DEAD_BAND = range(4)
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+from localfit_ros.friction.assist import coupled_joints
+from localfit_ros.friction.model import FrictionModel
+from localfit_ros.named import listed
 
 
 class State(IntEnum):
@@ -26,58 +25,59 @@ class State(IntEnum):
     INVALID = 5
     GATED = 6
     LIMITED = 7
+    ASSISTING = 8
 
 
-@compiled
-def motion_share(speed: float, dead_band: float) -> float:
-    """0 up to the dead band, rising to 1 at twice that, so that noise at rest moves nothing."""
-    if abs(speed) <= dead_band:
-        return 0.0
-    return min(abs(speed) / dead_band - 1, 1.0)
+@dataclass(frozen=True)
+class Settings:
+    """A list is one number for all joints or one for each. An empty one means the model's own."""
+
+    timeout: float = 0.1
+    ramp_time: float = 0.5
+    gains: Sequence[float] = (1.0,)
+    assist: float = 0.5
+    max_torque: Sequence[float] = ()
+    max_rate: Sequence[float] = ()
+    dead_band: Sequence[float] = ()
+    gate_scales_correction: bool = False
+    learn: bool = False
+
+    def by_joint(self) -> bool:
+        """Whether any list depends on the order of the joints."""
+        return max(map(len, (self.gains, self.max_torque, self.max_rate, self.dead_band))) > 1
 
 
-@compiled
-def limit(
-    torque: Floats,
-    share: Floats,
-    bounds: Floats,
-    gate: float,
-    enabled: bool,
-    step: float,
-    ramp_time: float,
-    level: Floats,
-    output: Floats,
-    states: Ints,
-) -> None:
-    """Move `output` towards `torque`, as far as the limits let it in `step` seconds.
-
-    `level` is each joint's gain as it ramps. `states` comes in with any fault of the input.
-    """
-    for joint in range(len(output)):
-        gain, most, rate = bounds[GAIN, joint], bounds[MAX_TORQUE, joint], bounds[MAX_RATE, joint]
-        if states[joint] == State.ACTIVE and not math.isfinite(torque[joint] * share[joint]):
-            states[joint] = State.INVALID
-        failed = states[joint] != State.ACTIVE
-        wanted_level = gain * gate if enabled and not failed else 0.0
-        level[joint] = _towards(level[joint], wanted_level, step / ramp_time)
-
-        wanted = 0.0 if failed else torque[joint] * share[joint] * level[joint]
-        if failed:
-            rate = min(rate, most / STOP_TIME)
-        output[joint] = min(max(_towards(output[joint], wanted, rate * step), -most), most)
-
-        if not enabled:
-            states[joint] = State.DISABLED
-        elif failed:
-            continue
-        elif gate < 1:
-            states[joint] = State.GATED
-        elif output[joint] != wanted:
-            states[joint] = State.LIMITED
-        elif share[joint] == 0:
-            states[joint] = State.AT_REST
+DEFAULTS = Settings()
 
 
-@compiled
-def _towards(value: float, goal: float, most: float) -> float:
-    return goal if abs(goal - value) <= most else value + float(np.sign(goal - value)) * most
+class Limits(NamedTuple):
+    """The settings for one model. Arrays are (J,)."""
+
+    gain: Floats
+    assist: Floats
+    max_torque: Floats
+    max_rate: Floats
+    dead_band: Floats
+    ramp_time: float
+
+
+def limits_for(model: FrictionModel, settings: Settings = DEFAULTS) -> Limits:
+    """Each joint's limits, with the model's own where the settings give none."""
+
+    def each(name: str, given: Sequence[float], default: Floats) -> Floats:
+        if len(given) not in (0, 1, len(default)):
+            raise InputError(
+                f"{name} has {len(given)} numbers: give one, or one for each of "
+                f"{listed(model.joints)}."
+            )
+        return np.array(np.broadcast_to(given, default.shape) if len(given) else default, float)
+
+    max_torque = each("max_torque", settings.max_torque, model.max_torque)
+    return Limits(
+        gain=each("gains", settings.gains, np.ones(len(model.joints))),
+        assist=np.where(coupled_joints(model.curves_without_load), 0.0, settings.assist),
+        max_torque=np.minimum(max_torque, model.torque_ceiling),
+        max_rate=each("max_rate", settings.max_rate, model.max_rate),
+        dead_band=each("dead_band", settings.dead_band, model.dead_band),
+        ramp_time=float(settings.ramp_time),
+    )

@@ -1,51 +1,65 @@
 """The residual monitor. Distance cannot see a payload, but the torque that is left over can."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled
+from localfit_ros.friction.curves import speed_trust
 
 ALARM, ALL_CLEAR = 3.0, 2.0  # Times the usual RMS error.
+LOW_TRUST = 0.5
 
 _MEMORY = 2.0  # Seconds of motion.
 _LOUDEST = 6.0  # An error counts as no more than this, so that a brief knock raises no alarm.
-_SURPRISE = 4.0
-_LONGEST_KNOCK = 0.5  # Seconds. A surprise that lasts longer is a change in the arm.
 
 
-class MisfitMonitor:
-    """Follows each joint's error, over the time in which that joint moves."""
+class MisfitMonitor(NamedTuple):
+    """Follows each joint's error over the time in which it moves. Arrays are (J,).
 
-    def __init__(self, usual_error: Floats) -> None:
-        self.misfit = np.ones(len(usual_error))
-        self.alarmed = np.zeros(len(usual_error), dtype=bool)
-        self._usual = usual_error
-        self._surprised_for = np.zeros(1)
+    Where trust is low a large error is expected, and says nothing of the arm. It is kept apart.
+    """
 
-    def watch(self, error: Floats, step: float) -> bool:
-        """Take in one error for each joint, or NaN. False if this looks like a collision."""
-        state = self.misfit, self.alarmed, self._surprised_for
-        return _watch(error, self._usual, float(step), *state)
+    fastest: Floats  # (J, 2): the fitted speeds, backwards and forwards.
+    misfit: Floats  # The recent RMS error where the model is trusted, over the usual one.
+    alarmed: Flags
+    untrusted_misfit: Floats
+    too_fast: Floats  # 1 while a joint is beyond its fitted speeds, and then falling to 0.
+
+    @classmethod
+    def start(cls, fastest: Floats) -> "MisfitMonitor":
+        """Before any error has been seen."""
+        count = len(fastest)
+        flags = np.zeros(count, dtype=bool)
+        return cls(fastest.copy(), np.ones(count), flags, np.zeros(count), np.zeros(count))
 
 
 @compiled
-def _watch(
-    error: Floats, usual: Floats, step: float, misfit: Floats, alarmed: Flags, surprised_for: Floats
-) -> bool:
-    largest = -1.0
+def watch(
+    monitor: MisfitMonitor, error: Floats, velocity: Floats, trust: Floats, elapsed: float
+) -> None:
+    """Take in each joint's error, in units of its usual one, or NaN."""
     for joint in range(len(error)):
-        size = abs(error[joint]) / usual[joint]
-        if not math.isfinite(size):
+        fastest = monitor.fastest[joint, int(velocity[joint] > 0)]
+        beyond = fastest != 0 and speed_trust(velocity[joint], fastest) < LOW_TRUST
+        fading = max(monitor.too_fast[joint] - elapsed / _MEMORY, 0.0)
+        monitor.too_fast[joint] = 1.0 if beyond else fading
+    # A motion that is too fast is new throughout, and for every joint that it loads.
+    too_fast, share = monitor.too_fast.any(), -math.expm1(-elapsed / _MEMORY)
+    for joint in range(len(error)):
+        if math.isnan(error[joint]):
             continue
-        largest = max(largest, size)
-        news = -math.expm1(-step / _MEMORY) * (min(size, _LOUDEST) ** 2 - misfit[joint] ** 2)
-        misfit[joint] = math.sqrt(misfit[joint] ** 2 + news)
-        alarmed[joint] = misfit[joint] > (ALL_CLEAR if alarmed[joint] else ALARM)
-    if largest < 0:
-        return False
-    # A knock on one joint loads the others too, so the whole sample is in doubt.
-    change = step if largest > _SURPRISE else -step
-    surprised_for[0] = min(max(surprised_for[0] + change, 0.0), 2 * _LONGEST_KNOCK)
-    return bool(largest <= _SURPRISE or surprised_for[0] > _LONGEST_KNOCK)
+        size = min(abs(error[joint]), _LOUDEST)
+        trusted = trust[joint] >= LOW_TRUST and not too_fast
+        untrusted = 0.0 if trusted else size
+        monitor.untrusted_misfit[joint] = _rms(monitor.untrusted_misfit[joint], untrusted, share)
+        if trusted:
+            monitor.misfit[joint] = misfit = _rms(monitor.misfit[joint], size, share)
+            monitor.alarmed[joint] = misfit > (ALL_CLEAR if monitor.alarmed[joint] else ALARM)
+
+
+@compiled
+def _rms(so_far: float, latest: float, share: float) -> float:
+    return math.sqrt(so_far**2 + share * (latest**2 - so_far**2))

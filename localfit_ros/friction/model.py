@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Flags, Floats
 from localfit_ros.friction.curves import Curves
 
 if TYPE_CHECKING:
     from localfit_ros.friction.rigid_body import RigidBody
+
+WORTHWHILE = 0.95  # An error must be below this share of a rival's to count as better.
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,16 @@ class FrictionModel:
     curves_without_load: Curves  # For a state whose model torque is not known.
     baseline: Curves  # Coulomb plus viscous, to compare with.
     max_torque: Floats
+    torque_ceiling: Floats  # No setting raises the clamp above this. Infinite if not known.
     max_rate: Floats  # Per second.
     dead_band: Floats  # The measured speed below which a joint counts as at rest.
     usual_error: Floats  # The RMS torque that a running node sees left over. 0 if not fitted.
-    period: float  # Of the logs, in seconds.
+    speed_from_position: Flags  # The logged velocity could not be used, so neither is the live.
+    largest_effort: float  # Of any joint in the logs.
     summaries: tuple[JointSummary, ...]
     logs: tuple[str, ...]
     held_out: str  # What the scores were measured on.
+    held_out_repeats: bool  # That motion retraces the fitted one, which flatters the scores.
     notes: tuple[str, ...]
     sample_signals: Floats  # Some training rows, for plots.
     sample_residual: Floats

@@ -7,11 +7,10 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
 from localfit_ros.friction.adaptation import Adaptation
-from localfit_ros.friction.curves import LOAD, VELOCITY
-from localfit_ros.friction.limits import REFERENCE_DEAD_BAND
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.motion import MOVING, recover_motion
 from localfit_ros.friction.samples import residual_of, signals_of
+from localfit_ros.friction.torque import SETTLED, Inputs, Outputs, along_motion
 from localfit_ros.logs import JointLog
 
 
@@ -29,24 +28,32 @@ class Score:
 
 
 class LogView:
-    """One log as a model sees it, with the log's motion taken as the reference."""
+    """One log as a node would see it, with the log's motion as the reference.
 
-    def __init__(self, model: FrictionModel, log: JointLog) -> None:
+    Effort belongs to the motion that was measured, so scores need that one. `follow_reference`
+    takes the reference that was logged instead, where there is one.
+    """
+
+    def __init__(
+        self, model: FrictionModel, log: JointLog, *, follow_reference: bool = False
+    ) -> None:
         self.model = model
-        self.log = log.select(model.joints)
+        self.log = log = log.select(model.joints)
         self._body = model.rigid_body()
-        self._rows = np.arange(len(log.time))
-        self._motion = recover_motion(self.log, prefer_reference=True)
-        self.signals = signals_of(self.log, self._motion, self._body, self._rows)
-        self.notes = (*self.log.notes, *self._motion.notes)
+        self._rows = np.arange(len(log))
+        self._motion = followed = recover_motion(log)
+        if follow_reference and np.isfinite(log.reference_velocity).any():
+            followed = recover_motion(log, prefer_reference=True)
+        self.signals = signals_of(log, followed, self._body, self._rows)
+        self.notes = (*log.notes, *self._motion.notes)
+        self._elapsed, self._starts = np.zeros(len(log)), np.zeros(len(log), dtype=bool)
+        for rows in log.stretches():
+            self._elapsed[rows[1:]], self._starts[rows[0]] = np.diff(log.time[rows]), True
 
     def predict(self, model: FrictionModel | None = None) -> tuple[Floats, Floats]:
         """Correction and trust for every row, each (n, J). A bad row gets zero for both."""
-        model = model or self.model
-        torque, trust = model.curves.predict(self.signals)
-        blind = np.isnan(self.signals[:, LOAD]).all(axis=1)
-        torque[blind], trust[blind] = model.curves_without_load.predict(self.signals[blind])
-        return np.clip(torque, -model.max_torque, model.max_torque), trust
+        outputs = self._publish(model or self.model)
+        return outputs.torque, outputs.trust
 
     def adapt(self, *, learn: bool) -> tuple[Floats, Flags]:
         """Go through the log as a node would, so that each row knows only the earlier ones.
@@ -54,22 +61,17 @@ class LogView:
         Returns the correction, (n, J), and whether the model still fitted at each row.
         """
         adaptation, log = Adaptation(self.model, learn=learn), self.log
-        fitted, fits = self.predict()[0], np.ones(len(log), dtype=bool)
-        torque = fitted.copy()
-        measured = np.where(
-            np.isnan(log.reference_velocity), self.signals[:, VELOCITY], log.velocity
-        )
-        elapsed = np.zeros(len(log))
-        for rows in log.stretches():
-            elapsed[rows[1:]] = np.diff(log.time[rows])
+        frozen, inputs = self._publish(self.model), Inputs.empty(len(log.joints))
+        learned, fits = np.zeros(frozen.torque.shape), np.ones(len(log), dtype=bool)
+        effort = np.array(log.effort, order="C")
         for row in np.flatnonzero(log.valid):
-            adaptation.step(
-                self.signals[row], measured[row], log.effort[row], torque[row], elapsed[row]
-            )
-            fits[row] = not adaptation.monitor.alarmed.any()
-        moving = abs(self.signals[:, VELOCITY]) > REFERENCE_DEAD_BAND
-        torque = np.where(moving, torque, fitted)  # What is learned is for motion too.
-        return np.clip(torque, -self.model.max_torque, self.model.max_torque), fits
+            inputs.signals[:] = self.signals[row]
+            adaptation.predict(inputs.signals, learned[row])
+            measured = self._motion.velocity[row], effort[row]
+            predicted = frozen.fitted[row], frozen.trust[row]
+            adaptation.observe(inputs, *measured, *predicted, self._elapsed[row])
+            fits[row] = adaptation.fits()
+        return (self._publish(self.model, learned) if learn else frozen).torque, fits
 
     def residual(self) -> Floats:
         """The torque that a perfect correction would supply: (n, J)."""
@@ -78,7 +80,7 @@ class LogView:
     def score(self, corrections: dict[str, Floats]) -> dict[str, Score]:
         """How much residual torque each of these (n, J) corrections leaves."""
         residual = self.residual()
-        counted = (abs(self.signals[:, VELOCITY]) > MOVING) & np.isfinite(residual)
+        counted = (abs(self._motion.velocity) > MOVING) & np.isfinite(residual)
         scores = {label: Score({}, {}) for label in corrections}
         for joint, name in enumerate(self.model.joints):
             rows = counted[:, joint]
@@ -102,3 +104,13 @@ class LogView:
                 "model": self.predict()[0],
             }
         )
+
+    def _publish(self, model: FrictionModel, learned: Floats | None = None) -> Outputs:
+        """The node was running before each stretch began, so its ramps start at their ends."""
+        valid, rows = self.log.valid, Outputs.zero(*self.log.position.shape)
+        elapsed = np.where(self._starts, SETTLED, self._elapsed)[valid]
+        learned = None if learned is None else learned[valid]
+        found = along_motion(model, self.signals[valid], elapsed, learned=learned)
+        for whole, part in zip(rows, found, strict=True):
+            whole[valid] = part
+        return rows

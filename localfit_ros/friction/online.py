@@ -18,7 +18,7 @@ from localfit_ros.urdf import moving_joints
 _WIDTH = 1.0  # Radians. A payload's torque bends about as gently as a sine.
 _DIRECTION = 0.15  # How far apart the two directions of one joint are, in the same radians.
 _FORGETTING = 0.998
-_PERIOD = 0.009  # Seconds between lessons, so that forgetting does not depend on the arm's rate.
+_PERIOD = 0.009  # Seconds between updates, so that forgetting does not depend on the arm's rate.
 _FADE_FROM, _FADE_TO = 0.1, 0.01  # Of coverage.
 
 
@@ -27,7 +27,7 @@ class OnlineLearner:
 
     def __init__(self, model: FrictionModel) -> None:
         self.frozen = False
-        self.lessons = 0
+        self.updates = 0
         self._changing = Lock()
         self._count = len(model.joints)
         self._scale = np.where(model.usual_error > 0, model.usual_error, 1.0)
@@ -36,7 +36,7 @@ class OnlineLearner:
             [name in described and described[name].continuous for name in model.joints]
         )
         self._point = np.zeros(2 * self._count + int(self._wraps.sum()))
-        self._since_lesson = 0.0
+        self._since_update = 0.0
         self.file_name = file_name(model)
         self.reset()
         self.fields.update(self._point, np.zeros(self._count))  # Compiles now, not in a step.
@@ -48,7 +48,7 @@ class OnlineLearner:
         self.fields = ReceptiveFields(
             len(self._point), self._count, width=_WIDTH, forgetting=_FORGETTING, learn_widths=False
         )
-        self.lessons += 1
+        self.updates += 1
 
     def predict(self, signals: Floats) -> Floats:
         """The torque to add to the fitted model's, which fades to zero away from experience."""
@@ -67,16 +67,16 @@ class OnlineLearner:
 
     def learn(self, leftover: Floats, step: float) -> None:
         """Take in what the fitted model missed at the state last predicted. NaN skips a joint."""
-        self._since_lesson += step
-        if not self.frozen and self._since_lesson >= _PERIOD:
+        self._since_update += step
+        if not self.frozen and self._since_update >= _PERIOD:
             with self._changing:
                 self.fields.update(self._point, leftover / self._scale)
-            self._since_lesson = 0.0
-            self.lessons += 1
+            self._since_update = 0.0
+            self.updates += 1
 
     def checkpoint(self) -> Checkpoint:
         """A copy of all that was learned."""
-        return Checkpoint(self.fields.state(), self._since_lesson)
+        return Checkpoint(self.fields.state(), self._since_update)
 
     def restore(self, path: Path) -> None:
         """Go on from a checkpoint's file."""
@@ -87,7 +87,7 @@ class OnlineLearner:
                 raise ValueError("it was learned on other joints")
         except ValueError as error:
             raise FileError(f"{path} is damaged, or was learned on another arm.") from error
-        self.fields, self._since_lesson = fields, checkpoint.since_update
+        self.fields, self._since_update = fields, checkpoint.since_update
 
 
 @compiled

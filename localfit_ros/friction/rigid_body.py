@@ -8,11 +8,14 @@ import pinocchio
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed
-from localfit_ros.urdf import moving_joints
+from localfit_ros.urdf import mimic_joints, moving_joints
 
 
 class RigidBody:
-    """Inverse dynamics for some of a URDF's joints. The others stand still at zero."""
+    """Inverse dynamics for some of a URDF's joints.
+
+    A joint that mimics one of them follows it, and loads it. The others stand still at zero.
+    """
 
     def __init__(self, urdf: str, joints: Sequence[str]) -> None:
         known = moving_joints(urdf)
@@ -23,21 +26,40 @@ class RigidBody:
         except ValueError as error:
             raise InputError(f"The URDF does not describe a valid robot: {error}") from error
         self._data = self._model.createData()
-        chosen = [self._model.joints[self._model.getJointId(joint)] for joint in joints]
-        self._places = np.array([joint.idx_v for joint in chosen])
-        self._neutral = pinocchio.neutral(self._model)
-        self._motion = np.zeros((3, self._model.nv))
+        # All of the URDF's joints are `offsets + gearing @ position`.
+        self._gearing, offsets = np.zeros((self._model.nv, len(joints))), np.zeros(self._model.nv)
+        mimics = mimic_joints(urdf)
+        for name in known:
+            place = self._model.joints[self._model.getJointId(name)].idx_v
+            leader, multiplier, offset = name, 1.0, 0.0
+            if name in mimics and name not in joints:
+                leader, multiplier, offset = mimics[name]
+            offsets[place] = offset
+            if leader in joints:
+                self._gearing[place, list(joints).index(leader)] = multiplier
+        self._zero = pinocchio.integrate(self._model, pinocchio.neutral(self._model), offsets)
 
     def torque(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
         """The torque, in N m, that one state of motion needs."""
-        offset, speeds, accelerations = self._motion
-        offset[self._places] = position
-        speeds[self._places] = velocity
-        accelerations[self._places] = acceleration
-        # Pinocchio keeps a continuous joint as a cosine and a sine; integrating converts.
-        configuration = pinocchio.integrate(self._model, self._neutral, offset)
-        torque = pinocchio.rnea(self._model, self._data, configuration, speeds, accelerations)
-        return np.asarray(torque[self._places])
+        gearing, pose = self._gearing, self._configuration(position)
+        motion = gearing.dot(velocity), gearing.dot(acceleration)
+        return np.asarray(pinocchio.rnea(self._model, self._data, pose, *motion).dot(gearing))
+
+    def gravity(self, position: Floats) -> Floats:
+        """The torque that holds one pose."""
+        pose = self._configuration(position)
+        torque = pinocchio.computeGeneralizedGravity(self._model, self._data, pose)
+        return np.asarray(torque.dot(self._gearing))
+
+    def gravity_basis(self, position: Floats) -> Floats:
+        """(n, joints, 3): the holding torque if the base's x, y or z axis pointed up."""
+        upright, basis = self._model.gravity.linear.copy(), np.empty((*position.shape, 3))
+        for axis, up in enumerate(np.eye(3)):
+            self._model.gravity.linear = -np.linalg.norm(upright) * up
+            for row, pose in enumerate(position):
+                basis[row, :, axis] = self.gravity(pose)
+        self._model.gravity.linear = upright
+        return basis
 
     def torques(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
         """`torque` for each row of (n, joints) arrays."""
@@ -45,3 +67,7 @@ class RigidBody:
         for row, state in enumerate(zip(position, velocity, acceleration, strict=True)):
             result[row] = self.torque(*state)
         return result
+
+    def _configuration(self, position: Floats) -> Floats:
+        # Pinocchio keeps a continuous joint as a cosine and a sine; integrating converts.
+        return np.asarray(pinocchio.integrate(self._model, self._zero, self._gearing.dot(position)))

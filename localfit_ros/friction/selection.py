@@ -33,8 +33,8 @@ def hold_out_groups(run: Ints) -> Ints:
     return run if len(np.unique(run)) >= 3 else time_blocks(len(run), 5)
 
 
-def choose_recipe(samples: Samples, joint: int) -> Recipe | None:
-    """The best recipe for one joint, or None if nothing clearly beats no correction."""
+def choose_recipe(samples: Samples, joint: int) -> tuple[Recipe, bool]:
+    """The best recipe for one joint, and whether it clearly beats no correction."""
     data = JointData(samples.rows(slice(None, None, 1 + len(samples.run) // _MOST_ROWS)), joint)
     folds = group_folds(hold_out_groups(data.samples.run))
     formulas = {
@@ -61,7 +61,7 @@ def choose_recipe(samples: Samples, joint: int) -> Recipe | None:
         elif step:
             break
     useful = _errors(left, folds).sum() < (1 - _LEAST_USE) * (data.target**2).sum()
-    return Recipe(terms, tuple(stages)) if useful else None
+    return Recipe(terms, tuple(stages)), bool(useful)
 
 
 def _partners(data: JointData) -> list[tuple[int, int]]:

@@ -1,12 +1,14 @@
 """Fit a gate to joint logs, or to columns of tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
+from localfit_ros.gate.glitches import rough_spreads, sound_pieces, sound_rows
 from localfit_ros.gate.model import Gate
 from localfit_ros.gate.path import trace
 from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, VECTOR, Space
@@ -22,6 +24,7 @@ _SPEED_SCALE = 2.0  # rad/s that count as much as one radian.
 _TURN_SCALE = 5.0  # Radians that count as much as one metre: the swing of a 0.2 m tool.
 _TIME_COLUMNS = ("time", "__time", "timestamp")
 _FEWEST_ROWS = 3
+_STRAY = 3.0
 _MOST_QUERIES = 5000
 
 
@@ -54,6 +57,7 @@ def fit_joint_gate(
         _refuse_empty(space, values, log.source)
         paths += [values[rows] for rows in log.stretches()]
     notes = [f"{log.source}: {note}" for log in logs for note in log.notes]
+    paths = _without_glitches(space, _usable(space, paths), True, notes)
     return _calibrate(space, paths, True, [log.source for log in logs], notes)
 
 
@@ -75,13 +79,37 @@ def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
         _refuse_empty(space, values, table.source)
         if skipped := int((space.unusable(values) >= 0).sum()):
             notes.append(f"{table.source}: skipped {skipped} rows with an empty or unusable cell.")
+    timed = all(any(table.has(name) for name in _TIME_COLUMNS) for table in tables)
+    parts = _usable(space, parts)
     if not is_pose:
-        rows = np.vstack([values[space.unusable(values) < 0] for values in parts])
+        space = replace(space, scales=rough_spreads(np.vstack(parts)).tolist())
+    parts = _without_glitches(space, parts, timed, notes)
+    if not is_pose:
+        rows = np.vstack(parts)
         # The floor keeps a column that has been constant so far from dividing by zero.
         spreads = np.maximum(rows.std(axis=0), 1e-6 * abs(rows).max(axis=0) + 1e-12)
-        space = Space(VECTOR, names, spreads.tolist(), [], space.unit)
-    timed = all(any(table.has(name) for name in _TIME_COLUMNS) for table in tables)
+        space = replace(space, scales=spreads.tolist())
     return _calibrate(space, parts, timed, [table.source for table in tables], notes)
+
+
+def _usable(space: Space, parts: Sequence[Floats]) -> list[Floats]:
+    usable = [values[space.unusable(values) < 0] for values in parts]
+    return [values for values in usable if len(values)]
+
+
+def _without_glitches(
+    space: Space, parts: Sequence[Floats], timed: bool, notes: list[str]
+) -> list[Floats]:
+    """The rows that can be believed. A motion is cut wherever it leaps. Adds to `notes`."""
+    if timed:
+        pieces = sound_pieces([space.points(values) for values in parts])
+        sound = [parts[number][rows] for number, rows in pieces]
+    else:
+        rows = np.vstack(parts)
+        sound = [rows[sound_rows(space.points(rows))]]
+    if glitches := sum(map(len, parts)) - sum(map(len, sound)):
+        notes.append(f"Left out {glitches} rows as glitches: they leap away from the rest.")
+    return sound
 
 
 def _refuse_empty(space: Space, values: Floats, source: str) -> None:
@@ -95,8 +123,7 @@ def _refuse_empty(space: Space, values: Floats, source: str) -> None:
 def _calibrate(
     space: Space, parts: Sequence[Floats], timed: bool, sources: list[str], notes: list[str]
 ) -> Gate:
-    usable = [values[space.unusable(values) < 0] for values in parts]
-    paths = [space.points(values) for values in usable if len(values)]
+    paths = [space.points(values) for values in parts]
     if timed:
         points, held_out = trace(paths)
         known = NeighbourIndex(points)
@@ -104,5 +131,9 @@ def _calibrate(
         known = NeighbourIndex(np.unique(np.vstack(paths), axis=0))
         asked = known.points[:: 1 + len(known) // _MOST_QUERIES]
         held_out = known.search(asked, 2)[0][:, -1]
+        # In a small table the top percentile is one row, which could be a stray.
+        held_out = held_out[
+            held_out <= _STRAY * np.quantile(held_out, FAMILIAR_SHARE, method="lower")
+        ]
     limit = max(float(np.quantile(held_out, FAMILIAR_SHARE)), 1e-9)
     return Gate(space, known, limit, held_out, [PurePath(name).name for name in sources], notes)

@@ -50,6 +50,10 @@ class Gate:
             )
         return verdicts
 
+    def distances(self, values: Floats) -> Floats:
+        """The distance alone, for each row of usable values."""
+        return self.known.search(self.space.points(values), 1)[0][:, 0]
+
     def coverage(self) -> float:
         """The share of random inputs, within the range of the known ones, that are familiar."""
         random = np.random.default_rng(0)

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError
 from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.gate.model import Gate, Verdict
-from localfit_ros.joints import LatestJoints, StampClock, Values
+from localfit_ros.joints import LatestJoints, Values
+from localfit_ros.named import LARGEST_VALUE
 
 SILENCE = Verdict(np.inf, False, 0.0, "")
 
 _TEACHING_SPACING = 0.2  # Times the limit.
-_UNSTAMPED_STEP = 0.01
 
 
 class Monitor:
@@ -21,44 +22,43 @@ class Monitor:
 
     def __init__(self, gate: Gate, *, timeout: float = 0.1, hysteresis: float = 0.2) -> None:
         self.gate = gate
-        self.timeout, self.hysteresis = timeout, hysteresis
+        self.hysteresis = hysteresis
         self.teaching = False
         self._saved = len(gate.known)
-        self.clock = StampClock(timeout, _UNSTAMPED_STEP)
         self._outside = False
-        self._latest = LatestJoints(gate.space.joints, 2)
+        self.latest = LatestJoints(gate.space.joints, 2, timeout)
 
     def see_joints(
         self, stamp: float, names: Sequence[str], position: Values, velocity: Values
     ) -> Verdict | None:
         """The verdict after one joint state, or None if it is about other joints."""
-        if not self._latest.concerns(names):
+        if not self.latest.concerns(names):
             return None
-        self.clock.advance(stamp)
-        self._latest.update(self.clock.now, names, position, velocity)
-        fresh = self._latest.seen >= self.clock.now - self.timeout
-        values = np.where(fresh, self._latest.values, np.nan)
-        return self._judge(values.ravel()[: len(self.gate.space.names)])
+        self.latest.advance(stamp, names, position, velocity)
+        return self._judge(self._fresh().ravel()[: len(self.gate.space.names)])
 
     def see(self, stamp: float, values: Values) -> Verdict:
         """The verdict on one pose or vector, in the order of the gate's inputs."""
-        self.clock.advance(stamp)
-        return self._judge(values)
+        return self.see_named(stamp, self.gate.space.names, values)
 
     def see_named(self, stamp: float, names: Sequence[str], values: Values) -> Verdict:
         """The verdict on one vector whose names must be exactly the gate's inputs."""
-        wanted = self.gate.space.names
-        self._latest.values[:] = np.nan
-        self._latest.update(0.0, names, values, ())
-        if extra := [name for name in names if name not in wanted]:
-            self.clock.advance(stamp)
+        self.latest.values[:] = np.nan
+        self.latest.advance(stamp, names, values)
+        if extra := [name for name in names if name not in self.gate.space.names]:
             return SILENCE._replace(blame=extra[0])
-        return self.see(stamp, self._latest.values[0])
+        return self._judge(self._fresh()[0])
 
     def expire(self) -> Verdict:
         """The verdict on silence."""
-        self._latest.seen[:] = -np.inf
+        self.latest.expire()
         return SILENCE
+
+    def arm_state(self) -> Floats | None:
+        """The (2, joints) position and velocity, if every position is fresh and usable."""
+        state = self._fresh()
+        state[~(abs(state) <= LARGEST_VALUE)] = np.nan
+        return None if np.isnan(state[0]).any() else state
 
     def save_taught(self, path: Path) -> int:
         """Add what has been taught to the gate in `path`, and return how many points that is."""
@@ -73,6 +73,9 @@ class Monitor:
             save_gate(path, kept)
             self._saved += len(taught)
         return len(taught)
+
+    def _fresh(self) -> Floats:
+        return np.where(self.latest.fresh, self.latest.values, np.nan)
 
     def _judge(self, values: Values) -> Verdict:
         row = np.asarray(values)[None]

@@ -1,9 +1,11 @@
 """Check poses, vectors or a whole trajectory before the arm moves."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.gate.model import Gate, Verdict
 from localfit_ros.gate.space import JOINTS, POSE
@@ -12,7 +14,9 @@ from localfit_ros.named import in_order, listed
 from localfit_ros.trajectory import MAX_POINTS, Trajectory
 
 _STEPS_PER_LIMIT = 8
-_PROBES = 16  # For each segment, to measure its length.
+_MOST_PROBES, _FEWEST_PROBES = 16, 4  # For each segment, to measure its length.
+_BLOCK = 20_000  # Samples at a time, which bounds the scratch memory.
+_LEAP_TIME = 0.01  # Seconds, in which a controller heads for a first point that is due at once.
 
 
 def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Verdict]:
@@ -36,39 +40,73 @@ def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Verdict]:
     return check_vectors(gate, [dict(zip(names, pose, strict=True)) for pose in poses])
 
 
-def check_trajectory(gate: Gate, trajectory: Trajectory) -> list[Verdict]:
-    """For each waypoint, the worst verdict on the way to it."""
+def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -> list[Verdict]:
+    """For each waypoint, the worst verdict on the way to it.
+
+    `start` is the arm's (2, joints) position and velocity, from which the first is reached.
+    """
     space = gate.space
     if space.kind != JOINTS:
         raise InputError(f"This gate is on {listed(space.names)}, so it cannot check a trajectory.")
     if missing := [joint for joint in space.joints if joint not in trajectory.joints]:
         raise InputError(f"The trajectory lacks {listed(missing)}.")
-    columns = [trajectory.joints.index(joint) for joint in space.joints]
-    count = len(trajectory.time)
-    if count == 1:
-        still = np.zeros_like(trajectory.position)
-        speeds = still if trajectory.velocity is None else trajectory.velocity
-        values = np.hstack([trajectory.position[:, columns], speeds[:, columns]])
-        return gate.check(values[:, : len(space.names)])
+    trajectory = trajectory.select(space.joints)
     if not trajectory.timed():
         if space.names != space.joints:
             raise InputError("This gate is on speeds too, so each point needs a later time.")
-        trajectory = Trajectory(trajectory.joints, np.arange(float(count)), trajectory.position)
+        time = np.arange(float(len(trajectory.time)))
+        trajectory = Trajectory(trajectory.joints, time, trajectory.position)
+    worst = _worst_inputs(gate, trajectory)
+    if start is not None:
+        on_the_way = [worst[0], *_worst_inputs(gate, _first_leg(gate, trajectory, start))]
+        worst[0] = on_the_way[gate.distances(np.array(on_the_way)).argmax()]
+    return gate.check(worst)
 
-    waypoints = np.arange(count)
-    probes = max(1, min(_PROBES, MAX_POINTS // count))
-    times = np.interp(np.arange((count - 1) * probes + 1) / probes, waypoints, trajectory.time)
-    hops = np.linalg.norm(np.diff(trajectory.sample(times)[:, columns], axis=0), axis=1)
-    lengths = hops.reshape(count - 1, probes).max(axis=1) * probes
-    steps = np.maximum(np.ceil(lengths / gate.limit * _STEPS_PER_LIMIT), 1)
+
+def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
+    """From the arm to the first point, as joint_trajectory_controller goes."""
+    position, velocity = start
+    gap = trajectory.position[0] - position
+    wraps = np.isin(trajectory.joints, gate.space.continuous)
+    gap[wraps] -= math.tau * np.rint(gap[wraps] / math.tau)
+    ends = np.array([trajectory.position[0] - gap, trajectory.position[0]])
+    if trajectory.time[0] <= 0:
+        # A small gap is only tracking error, which the controller draws in slowly.
+        duration = _LEAP_TIME if np.linalg.norm(gap) > gate.limit else 1 / _LEAP_TIME
+        return Trajectory(trajectory.joints, np.array([0.0, duration]), ends)
+    speeds, accelerations = (
+        None if given is None else np.array([np.nan_to_num(now), given[0]])
+        for now, given in ((velocity, trajectory.velocity), (0 * gap, trajectory.acceleration))
+    )
+    time = np.array([0.0, trajectory.time[0]])
+    return Trajectory(trajectory.joints, time, ends, speeds, accelerations)
+
+
+def _worst_inputs(gate: Gate, trajectory: Trajectory) -> Floats:
+    """The gate's inputs at the first waypoint, and at the farthest sample of each later leg."""
+    count, space = len(trajectory.time), gate.space
+    if count == 1:
+        speeds = 0 * trajectory.position if trajectory.velocity is None else trajectory.velocity
+        return np.hstack([trajectory.position, speeds])[:, : len(space.names)]
+
+    def inputs(times: Floats) -> Floats:
+        orders = range(len(space.names) // len(space.joints))
+        blocks = np.array_split(times, 1 + len(times) // _BLOCK)
+        return np.vstack([np.hstack([trajectory.sample(b, n) for n in orders]) for b in blocks])
+
+    # Length is measured in the gate's own space, where a change of speed is a distance too.
+    probes = min(max(MAX_POINTS // count, _FEWEST_PROBES), _MOST_PROBES)
+    places = np.arange((count - 1) * probes + 1) / probes
+    probed = inputs(np.interp(places, np.arange(count), trajectory.time)) / space.scales
+    hops = np.linalg.norm(np.diff(probed, axis=0), axis=1).reshape(count - 1, probes)
+    fewest = 1 if space.names == space.joints else 2  # A line has its speed only between its ends.
+    steps = np.maximum(np.ceil(hops.max(axis=1) * probes / gate.limit * _STEPS_PER_LIMIT), fewest)
     if steps.sum() > MAX_POINTS:
         raise InputError(
             f"Checking this path would take {steps.sum():.0f} samples, and the limit is "
             f"{MAX_POINTS}: split it."
         )
     reached = np.concatenate([[0], np.cumsum(steps)]).astype(int)
-    times = np.interp(np.arange(reached[-1] + 1), reached, trajectory.time)
-    values = np.hstack([trajectory.sample(times, order)[:, columns] for order in (0, 1)])
-    verdicts = gate.check(values[:, : len(space.names)])
-    starts = [0, *(reached[:-1] + 1)]
-    return [max(verdicts[start : end + 1]) for start, end in zip(starts, reached, strict=True)]
+    values = inputs(np.interp(np.arange(reached[-1] + 1), reached, trajectory.time))
+    legs = np.searchsorted(reached, np.arange(len(values)))
+    return np.asarray(values[np.lexsort((gate.distances(values), legs))[reached]])

@@ -13,6 +13,7 @@ OUTPUTS = {
     "distance_gate": (Familiarity, "distance_gate/familiarity"),
 }
 
+_REFERENCE = "friction_correction/reference"
 _RESEND_AFTER, _RESENDS = 0.5, 40
 
 
@@ -24,17 +25,21 @@ class LockStep:
         self._stamp: Any = None
         self._answers: dict[str, Any] = {}
         self.publisher = graph.node.create_publisher(JointState, "joint_states", 10)
+        self._references = graph.node.create_publisher(JointState, _REFERENCE, 10)
         inputs = [self._subscribe(name) for name in nodes]
         graph.wait(
             lambda: (
                 self.publisher.get_subscription_count() >= len(nodes)
+                and self._references.get_subscription_count() >= ("friction_correction" in nodes)
                 and all(one.get_publisher_count() for one in inputs)
             ),
             " and ".join(nodes),
         )
 
-    def send(self, state: Any) -> list[Any]:
-        """Each node's answer to `state`."""
+    def send(self, state: Any, reference: Any = None) -> list[Any]:
+        """Each node's answer to `state`, which goes out just after its `reference`."""
+        if reference is not None:
+            self._references.publish(reference)
         self._stamp, self._answers = state.header.stamp, {}
         # The nodes listen best-effort. A repeat has the same stamp, so it changes nothing.
         for _ in range(_RESENDS):

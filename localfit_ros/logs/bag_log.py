@@ -9,7 +9,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Ints
 from localfit_ros.errors import FileError
-from localfit_ros.logs.garbage import without_garbage
+from localfit_ros.logs.garbage import without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import JointLog, JointMessage
 from localfit_ros.logs.publishers import Selection, choose_joints
 
@@ -55,7 +55,8 @@ def log_from_messages(
     # Each buffer is let go once it is unpacked, so that the log is never in memory twice.
     channels = {name: _unpack(series.pop(name), rows, selection) for name in list(series)}
     log = JointLog.of(source, selection.joints, time, **channels)
-    return without_garbage(replace(log, notes=notes))
+    log = replace(log, notes=notes)
+    return without_garbage(log if joints else without_unmeasured_joints(log))
 
 
 def _unpack(series: dict[tuple[str, ...], _Series], rows: Ints, selection: Selection) -> Floats:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from localfit_ros.arrays import Flags
 from localfit_ros.errors import FileError
-from localfit_ros.logs.garbage import LATEST_TIME, without_garbage
+from localfit_ros.logs.garbage import LATEST_TIME, without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import CHANNELS, JointLog
 from localfit_ros.logs.publishers import choose_joints, choose_topic
 from localfit_ros.logs.table import Table
@@ -58,7 +58,8 @@ def log_from_table(table: Table, joints: Sequence[str] | None, topic: str | None
     if (period := usual_period(time)) > 1:
         notes += (f"The rows of {table.source} are {period:g} s apart; is its time in seconds?",)
     log = JointLog.of(table.source, selection.joints, time, **channels)
-    return without_garbage(replace(log, notes=notes), own)
+    log = replace(log, notes=notes)
+    return without_garbage(log if joints else without_unmeasured_joints(log), own)
 
 
 def _joint_columns(table: Table, topic: str | None) -> dict[str, dict[str, str]]:

@@ -1,6 +1,7 @@
 """Telling the rows that an arm produced from those that a failing logger did."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -20,10 +21,26 @@ TIME_MARGIN = 600.0  # s by which a lone row may precede or follow the rest
 EXPECTED_CHANNELS = ("position", "velocity", "effort", "model_effort")
 
 
+def without_unmeasured_joints(log: JointLog) -> JointLog:
+    """The log without the joints that mostly lack a position, as a gripper's driver may."""
+    counts = np.isfinite(log.position).sum(axis=0)
+    measured = 2 * counts >= counts.max()
+    if measured.all():
+        return log
+    names = ", ".join(compress(log.joints, ~measured))
+    note = f"Left out {names}, whose position is mostly missing from {log.source}."
+    return replace(log.select(list(compress(log.joints, measured))), notes=(*log.notes, note))
+
+
 def without_garbage(log: JointLog, candidates: Flags | None = None) -> JointLog:
     """The log with only the sound rows among `candidates` valid, and a note of the others."""
     if candidates is None:
         candidates = np.ones(len(log), dtype=bool)
+    notes = log.notes
+    if (others := _second_publisher(log.effort, candidates)).any():
+        candidates = candidates & ~others
+        rows_of = f"{others.sum()} rows of {log.source} with zero or no effort"
+        notes += (f"Skipped {rows_of}, as from a second publisher of the same joints.",)
     valid = candidates & _complete(log, candidates)
     if not valid.any():
         raise FileError(
@@ -32,11 +49,19 @@ def without_garbage(log: JointLog, candidates: Flags | None = None) -> JointLog:
         )
     rows = np.flatnonzero(valid)
     valid[rows] = _in_place(log.time[rows], log.position[rows])
-    notes = log.notes
     if skipped := int(candidates.sum() - valid.sum()):
         count = f"{skipped} of {candidates.sum()} rows"
         notes += (f"Skipped {count} of {log.source} that are incomplete or garbled.",)
     return replace(log, valid=valid, notes=notes)
+
+
+def _second_publisher(effort: Floats, candidates: Flags) -> Flags:
+    """Rows with no effort on any joint, if they take turns with rows that have some."""
+    blank: Flags = candidates & ~(np.abs(effort) > 0).any(axis=1)
+    turns = np.count_nonzero(np.diff(blank[candidates])) / 2
+    rarer = min(blank.sum(), candidates.sum() - blank.sum())
+    alternate = turns >= max(TRUSTED_RUN, rarer / 3) and blank.sum() < 0.95 * candidates.sum()
+    return blank if alternate else np.zeros_like(blank)
 
 
 def _complete(log: JointLog, candidates: Flags) -> Flags:
@@ -64,7 +89,8 @@ def _in_place(time: Floats, position: Floats) -> Flags:
         reach = LARGEST_JUMP + TOP_SPEED * np.abs(steps)
         smooth = runs_on(steps, period)
         for column in position.T:
-            smooth &= ~(np.abs(column[after] - column[before]) > reach)
+            jump = np.abs(column[after] - column[before])
+            smooth &= ~(np.minimum(jump, np.abs(jump - 2 * np.pi)) > reach)  # an angle may wrap
         return smooth
 
     rows = np.arange(len(time))

@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,10 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from localfit_ros.errors import InputError, LocalfitError
+from localfit_ros.nodes.executors import main_executor, serving_long_requests
 from localfit_ros.nodes.parameters import Setting
 from localfit_ros.nodes.serving import ServingNode
 from localfit_ros.nodes.session import ros_session
@@ -151,11 +152,12 @@ def run(make_node: Callable[[], LocalfitNode]) -> None:
     """Spin a node until SIGINT or SIGTERM."""
     with ros_session() as signals:
         node = make_node()
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
+        executor, cleanup = main_executor(node), ExitStack()
         try:
             node.start()
             gc.freeze()  # Or a full collection over all that was imported would stall the stream.
+            if node.long_services.entities:
+                cleanup.enter_context(serving_long_requests(node))
             while not signals:
                 executor.spin_once()
         finally:
@@ -163,4 +165,5 @@ def run(make_node: Callable[[], LocalfitNode]) -> None:
                 node.finish()
             except LocalfitError as error:
                 node.get_logger().error(str(error))
+            cleanup.close()  # Only now, as the last zero must not wait for a long request.
             node.destroy_node()

@@ -1,5 +1,6 @@
 """The distance_gate node: how far the arm is, or would be, from known ground."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,11 @@ from std_srvs.srv import SetBool
 from localfit_ros import msg
 from localfit_ros.errors import InputError
 from localfit_ros.gate.format import load_gate
-from localfit_ros.gate.model import Verdict
+from localfit_ros.gate.model import Gate, Verdict
 from localfit_ros.gate.monitor import SILENCE, Monitor
 from localfit_ros.gate.route import check_poses, check_trajectory, check_vectors
 from localfit_ros.gate.space import JOINTS, POSE, VECTOR
+from localfit_ros.learn.index import NeighbourIndex
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
 from localfit_ros.nodes.base import OK, WARN, Health, LocalfitNode, run
@@ -39,7 +41,7 @@ class DistanceGateNode(LocalfitNode):
         super().start()
         if self.fault:
             self.every(self.values["timeout"], lambda: self._publish(SILENCE))
-        self.serve(CheckFamiliarity, "~/check", self._check)
+        self.serve(CheckFamiliarity, "~/check", self._check, long=True)
         self.serve(SetBool, "~/teach", self._teach)
 
     def load(self) -> None:
@@ -49,7 +51,7 @@ class DistanceGateNode(LocalfitNode):
         gate = load_gate(self._path)
         gate.check(np.full((1, len(gate.space.names)), 0.5))  # Compiles before the first input.
         self.monitor = Monitor(gate, timeout=self.values["timeout"])
-        self._fitted_limit = gate.limit
+        self._fitted_limit, self._checked_against = gate.limit, NeighbourIndex(gate.known.points)
         self.apply(self.values)
         kind, topic, callback = {
             JOINTS: (JointState, "joint_states", self._on_state),
@@ -69,8 +71,8 @@ class DistanceGateNode(LocalfitNode):
     def health(self) -> Health:
         verdict, gate = self._verdict, self.monitor.gate
         details = verdict._asdict() | {"limit": gate.limit, "known points": len(gate.known)}
-        if self._watchdog.silent:
-            return WARN, f"{self._watchdog.complaint()} That counts as unfamiliar.", details
+        if complaint := self._watchdog.complaint(self.monitor.latest):
+            return WARN, f"{complaint} That counts as unfamiliar.", details
         if verdict.distance == np.inf:
             return WARN, f"Unfamiliar: {verdict.blame} is missing, stale or unusable.", details
         if not verdict.familiar:
@@ -83,34 +85,28 @@ class DistanceGateNode(LocalfitNode):
             self.monitor.save_taught(self._path)
 
     def _on_state(self, state: Any) -> None:
-        stamp = state.header.stamp
         motion = state.name, state.position, state.velocity
-        if verdict := self.monitor.see_joints(messages.seconds(stamp), *motion):
-            self._answer(verdict, stamp)
+        if verdict := self.monitor.see_joints(messages.stamp_of(state), *motion):
+            self._answer(verdict, state.header.stamp)
 
     def _on_pose(self, pose: Any) -> None:
-        stamp = pose.header.stamp
         self._frame = self._frame or pose.header.frame_id
-        if pose.header.frame_id != self._frame:
-            self._watchdog.feed()
-            self._publish(SILENCE._replace(blame="frame_id"), stamp)
-            return
-        self._answer(
-            self.monitor.see(messages.seconds(stamp), messages.from_pose(pose.pose)), stamp
-        )
+        if pose.header.frame_id == self._frame:
+            verdict = self.monitor.see(messages.stamp_of(pose), messages.from_pose(pose.pose))
+        else:
+            verdict = self.monitor.see(messages.stamp_of(pose), ())._replace(blame="frame_id")
+        self._answer(verdict, pose.header.stamp)
 
     def _on_vector(self, sample: Any) -> None:
-        stamp, named = sample.header.stamp, sample.features
-        self._answer(
-            self.monitor.see_named(messages.seconds(stamp), named.names, named.values), stamp
-        )
+        named = sample.features
+        verdict = self.monitor.see_named(messages.stamp_of(sample), named.names, named.values)
+        self._answer(verdict, sample.header.stamp)
 
     def _answer(self, verdict: Verdict, stamp: Any) -> None:
-        if self.monitor.clock.step > 0:  # A stamp that never advances is a dead driver's.
-            self._watchdog.feed()
-        self._publish(SILENCE if self._watchdog.silent else verdict, stamp)
+        self._watchdog.feed(self.monitor.latest)
+        self._publish(verdict, stamp)
 
-    def _on_silence(self, _: float) -> None:
+    def _on_silence(self) -> None:
         self._publish(self.monitor.expire())
 
     def _publish(self, verdict: Verdict, stamp: Any = None) -> None:
@@ -120,7 +116,7 @@ class DistanceGateNode(LocalfitNode):
         self._publisher.publish(message)
 
     def _check(self, request: Any, response: Any) -> None:
-        gate = self.monitor.gate
+        gate, complete = self._own_gate(), True
         if sum(map(bool, (request.vectors, request.poses, request.trajectory.points))) != 1:
             raise InputError("Fill exactly one of vectors, poses and trajectory.")
         if request.vectors:
@@ -129,9 +125,23 @@ class DistanceGateNode(LocalfitNode):
         elif request.poses:
             verdicts = check_poses(gate, [messages.from_pose(pose) for pose in request.poses])
         else:
-            verdicts = check_trajectory(gate, messages.from_trajectory(request.trajectory))
+            start = self.monitor.arm_state()
+            verdicts = check_trajectory(gate, messages.from_trajectory(request.trajectory), start)
+            if not (complete := start is not None):
+                response.status.message = (
+                    f"No current pose has come on {self.resolve_topic_name('joint_states')}, so "
+                    "the way to the first point could not be checked, and counts as unfamiliar."
+                )
         response.results = [msg.Familiarity(limit=gate.limit, **one._asdict()) for one in verdicts]
-        response.familiar = all(verdict.familiar for verdict in verdicts)
+        response.familiar = complete and all(verdict.familiar for verdict in verdicts)
+
+    def _own_gate(self) -> Gate:
+        """The gate on an index of this thread's own, as teaching adds to the stream's."""
+        faiss.omp_set_num_threads(1)
+        gate = self.monitor.gate
+        if len(self._checked_against) != len(gate.known):
+            self._checked_against = NeighbourIndex(gate.known.points)
+        return replace(gate, known=self._checked_against)
 
     def _teach(self, request: Any, response: Any) -> None:
         self.monitor.teaching = request.data

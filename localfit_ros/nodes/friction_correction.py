@@ -2,7 +2,6 @@
 
 from array import array
 from dataclasses import fields
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,16 @@ from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros import msg
 from localfit_ros.errors import InputError
-from localfit_ros.friction.corrector import Corrector, Settings
+from localfit_ros.friction import health
+from localfit_ros.friction.corrector import Corrector
 from localfit_ros.friction.feedforward import DEFAULT_PERIOD, add_feedforward
 from localfit_ros.friction.format import load_model
-from localfit_ros.friction.limits import State
+from localfit_ros.friction.limits import Settings, State
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
 from localfit_ros.nodes.base import OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.learning import Learning
+from localfit_ros.nodes.topics import reference_beside
 from localfit_ros.nodes.watchdog import Watchdog
 from localfit_ros.srv import AddFeedforward
 
@@ -36,7 +37,7 @@ class FrictionCorrectionNode(LocalfitNode):
 
     def start(self) -> None:
         super().start()
-        self.serve(AddFeedforward, "~/add_feedforward", self._add_feedforward)
+        self.serve(AddFeedforward, "~/add_feedforward", self._add_feedforward, long=True)
         self.serve(SetBool, "~/enable", self._enable)
         self.serve(Trigger, "~/reload", self._reload, mends_fault=True)
         self._learning.serve()
@@ -49,6 +50,9 @@ class FrictionCorrectionNode(LocalfitNode):
         self._use(corrector)
         self._watchdog = Watchdog(self, "joint_states", self.values["timeout"], self._on_silence)
         self.listen(JointState, "~/reference", self._on_reference)
+        replayed = reference_beside(self.resolve_topic_name("joint_states"))
+        if "/replay/" in replayed and replayed != self.resolve_topic_name("~/reference"):
+            self.listen(JointState, replayed, self._on_reference)  # One remapping hears a replay.
         self.listen(msg.Familiarity, "distance_gate/familiarity", self._on_gate)
         self.listen(msg.NamedVector, "~/temperature", self._on_temperature)
         self.listen(JointState, "joint_states", self._on_state)
@@ -58,23 +62,15 @@ class FrictionCorrectionNode(LocalfitNode):
 
     def health(self) -> Health:
         corrector = self.corrector
-        states = dict(
-            zip(corrector.model.joints, map(State, corrector.states.tolist()), strict=True)
-        )
-        details: dict[str, object] = {joint: state.name for joint, state in states.items()}
-        if self._watchdog.silent:
-            return WARN, f"{self._watchdog.complaint()} The correction is zero.", details
-        if faulty := corrector.faulty_joints():
-            cause = f"Position or velocity is missing, stale or not a number for {listed(faulty)}."
-            return WARN, f"{cause} The correction is zero where it depends on them.", details
-        if misfits := list(compress(states, corrector.adaptation.monitor.alarmed)):
-            return WARN, f"The model no longer fits {listed(misfits)}: a payload, or wear?", details
-        if trouble := self._learning.trouble():
-            return WARN, trouble, details
-        if State.GATED in states.values():
+        details = dict[str, object](health.joint_details(corrector))
+        if complaint := self._watchdog.complaint(corrector.stage.measured):
+            return WARN, f"{complaint} The correction is zero.", details
+        if trouble := health.trouble(corrector) or self._learning.trouble():
+            return WARN, f"{trouble} {health.mode(corrector)}", details
+        if State.GATED in corrector.states:
             topic = self.resolve_topic_name("distance_gate/familiarity")
             return WARN, f"The correction is faded: {topic} is unfamiliar or silent.", details
-        return OK, "Correcting." if corrector.enabled else "Disabled.", details
+        return OK, health.mode(corrector), details
 
     def finish(self) -> None:
         if self.fault:
@@ -100,24 +96,23 @@ class FrictionCorrectionNode(LocalfitNode):
         self._message = msg.FrictionCorrection(
             name=list(model.joints),
             unit=model.source.unit,
-            valid_for=messages.to_duration(self.values["timeout"]),
         )
+        self._valid_for = 0.0
         self.get_logger().info(f"Correcting {listed(model.joints)}, in {model.source.unit}.")
 
     def _on_state(self, state: Any) -> None:
-        stamp, corrector = state.header.stamp, self.corrector
         motion = state.name, state.position, state.velocity, state.effort
-        if corrector.step(messages.seconds(stamp), *motion):
-            self._publish(stamp)
-            if corrector.clock.step > 0:  # A stamp that never advances is a dead driver's.
-                self._watchdog.feed()
+        if self.corrector.step(messages.stamp_of(state), *motion):
+            self._publish(state.header.stamp)
+            self._watchdog.feed(self.corrector.stage.measured)
 
     def _on_reference(self, wanted: Any) -> None:
-        self.corrector.follow(wanted.name, wanted.position, wanted.velocity, wanted.effort)
+        motion = wanted.name, wanted.position, wanted.velocity, wanted.effort
+        self.corrector.follow(*motion, stamp=messages.stamp_of(wanted))
 
     def _on_controller_state(self, state: Any) -> None:
-        wanted = state.reference
-        self.corrector.follow(state.joint_names, wanted.positions, wanted.velocities)
+        motion = state.joint_names, state.reference.positions, state.reference.velocities
+        self.corrector.follow(*motion, stamp=messages.stamp_of(state))
 
     def _on_gate(self, familiarity: Any) -> None:
         self.corrector.set_gate(familiarity.trust)
@@ -125,31 +120,29 @@ class FrictionCorrectionNode(LocalfitNode):
     def _on_temperature(self, sample: Any) -> None:
         self.corrector.set_temperature(sample.features.names, sample.features.values)
 
-    def _on_silence(self, elapsed: float) -> None:
-        self.corrector.expire(elapsed)
+    def _on_silence(self) -> None:
+        self.corrector.expire()
         self._publish(self.get_clock().now().to_msg())
 
     def _publish(self, stamp: Any) -> None:
         message, corrector = self._message, self.corrector
         message.header.stamp = stamp
+        if (valid_for := corrector.stage.measured.valid_for) != self._valid_for:
+            self._valid_for, message.valid_for = valid_for, messages.to_duration(valid_for)
         message.effort = array("d", corrector.output.tobytes())
         message.trust = array("d", corrector.trust.tobytes())
         message.state = array("B", corrector.states.tobytes())
-        monitor = corrector.adaptation.monitor
-        message.misfit = array("d", monitor.misfit.tobytes())
-        message.model_fits = not any(monitor.alarmed.tobytes())
+        message.misfit = array("d", corrector.adaptation.monitor.misfit.tobytes())
+        message.model_fits = corrector.adaptation.fits()
         self._publisher.publish(message)
 
-    async def _add_feedforward(self, request: Any, response: Any) -> None:
-        corrector = self.corrector
-
-        def add() -> Any:
-            planned = messages.from_trajectory(request.trajectory)
-            period, rigid_body = request.period or DEFAULT_PERIOD, request.add_rigid_body
-            dense = add_feedforward(corrector, planned, period=period, add_rigid_body=rigid_body)
-            return messages.to_trajectory(dense)
-
-        response.trajectory = await self.aside(add)
+    def _add_feedforward(self, request: Any, response: Any) -> None:
+        corrector, planned = self.corrector, messages.from_trajectory(request.trajectory)
+        period, rigid_body = request.period or DEFAULT_PERIOD, request.add_rigid_body
+        dense = add_feedforward(corrector, planned, period=period, add_rigid_body=rigid_body)
+        if not corrector.stage.measured.fresh.all():
+            response.status.message = "The first point was not checked against a current pose."
+        response.trajectory = messages.to_trajectory(dense)
         response.trajectory.header = request.trajectory.header
         response.unit = corrector.model.source.unit
 

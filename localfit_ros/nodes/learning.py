@@ -64,8 +64,8 @@ class Learning:
     def _start_saving(self) -> Path:
         learner = self._learner()
         path = self._folder / learner.file_name
-        if self._saved != (learner, learner.lessons) or self.trouble():
-            self._saved = learner, learner.lessons
+        if self._saved != (learner, learner.updates) or self.trouble():
+            self._saved = learner, learner.updates
             self._writing = self._writer.submit(save_checkpoint, path, learner.checkpoint())
         return path
 

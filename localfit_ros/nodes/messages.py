@@ -1,6 +1,7 @@
 """Between ROS messages and the library's plain values."""
 
 from collections.abc import Mapping, Sequence
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ _POINT_FIELDS = ("positions", "velocities", "accelerations", "effort")
 def seconds(stamp: Any) -> float:
     """A Time or a Duration."""
     return float(stamp.sec + stamp.nanosec * 1e-9)
+
+
+def stamp_of(message: Any) -> float:
+    """A message's stamp or, if its publisher leaves that at zero, the time of its arrival."""
+    return seconds(message.header.stamp) or monotonic()
 
 
 def to_time(nanoseconds: int) -> Any:

@@ -56,7 +56,11 @@ class Setting:
 
 
 _TIMEOUT = Setting(
-    "timeout", 0.1, "Seconds after which an input that has gone silent is stale.", 0.005, 60
+    "timeout",
+    0.1,
+    "Seconds of silence that make an input stale. A slow input gets two periods, up to 0.25 s.",
+    0.005,
+    60,
 )
 
 GRASP_MEMORY = (
@@ -106,9 +110,18 @@ FRICTION_CORRECTION = (
         item=float,
     ),
     Setting(
+        "assist",
+        0.5,
+        "With no fresh reference: the share of friction that is cancelled.",
+        0,
+        0.9,
+        live=True,
+    ),
+    Setting(
         "max_torque",
         [],
-        "The clamp, for all joints or each. Empty means the model's, from its data and URDF.",
+        "The clamp, for all joints or each, up to half the URDF's effort limit. Empty means the "
+        "model's.",
         0,
         live=True,
         item=float,

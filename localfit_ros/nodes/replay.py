@@ -1,4 +1,4 @@
-"""Publish a log's joint states at their recorded pace."""
+"""Publish a log's joint states at their recorded pace, with its motion as the reference."""
 
 import time
 from array import array
@@ -14,6 +14,7 @@ from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.logs import JointMessage
 from localfit_ros.nodes.messages import to_time
 from localfit_ros.nodes.session import ros_session
+from localfit_ros.nodes.topics import reference_beside
 
 _PATIENCE = 60.0  # Seconds to wait for listeners.
 _DISCOVERY = 0.5  # Seconds for listeners to find the publisher, and later to drain it.
@@ -29,19 +30,25 @@ def to_joint_state(message: JointMessage) -> Any:
 
 
 def replay(
-    messages: Iterable[JointMessage], topic: str, *, rate: float, listeners: int, clock: bool
+    messages: Iterable[tuple[JointMessage, JointMessage | None]],
+    topic: str,
+    *,
+    rate: float,
+    listeners: int,
+    clock: bool,
 ) -> int:
-    """Publish `messages` once `listeners` have subscribed, and return how many there were."""
+    """Publish (state, reference) pairs once `listeners` have subscribed, and count them."""
     with ros_session([]) as signals:
         node = rclpy.create_node("localfit_replay")
         try:
             publisher = node.create_publisher(JointState, topic, 10)
         except InvalidTopicNameException as error:
             raise InputError(f"{topic!r} is not a valid topic name.") from error
+        references = node.create_publisher(JointState, reference_beside(topic), 10)
         ticks = node.create_publisher(Clock, "/clock", 10) if clock else None
         _await_listeners(publisher, listeners, signals)
         count, due, last = 0, time.monotonic(), None
-        for message in messages:
+        for message, reference in messages:
             due += max(message.received - last, 0) / rate if last is not None else 0
             last = message.received
             state = to_joint_state(message)
@@ -51,6 +58,8 @@ def replay(
                 break
             if ticks:
                 ticks.publish(Clock(clock=state.header.stamp))
+            if reference:
+                references.publish(to_joint_state(reference))
             publisher.publish(state)
             count += 1
         time.sleep(_DISCOVERY)

@@ -25,11 +25,23 @@ class ServingNode(Node):
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self.fault = self._bad_parameters = ""
-        self._slow_services = MutuallyExclusiveCallbackGroup()
+        self.long_services = MutuallyExclusiveCallbackGroup()
+        self._waiting_services = MutuallyExclusiveCallbackGroup()
         self._worker = ThreadPoolExecutor(1, "service")
 
-    def serve(self, kind: Any, name: str, handler: Handler, *, mends_fault: bool = False) -> None:
-        """Offer a service. The handler fills the response in, or raises; a slow one is async."""
+    def serve(
+        self,
+        kind: Any,
+        name: str,
+        handler: Handler,
+        *,
+        mends_fault: bool = False,
+        long: bool = False,
+    ) -> None:
+        """Offer a service. The handler fills the response in, or raises.
+
+        One that waits for `aside` is async. A `long` one runs whole in another thread.
+        """
 
         def answer(request: Any, response: Any) -> Any:
             with self._answering(name, response):
@@ -44,9 +56,10 @@ class ServingNode(Node):
             return response
 
         options: dict[str, Any] = {"qos_profile": QoSProfile(depth=100)}
-        if slow := iscoroutinefunction(handler):
-            options["callback_group"] = self._slow_services
-        self.create_service(kind, name, answer_in_time if slow else answer, **options)
+        waits = iscoroutinefunction(handler)
+        if waits or long:
+            options["callback_group"] = self._waiting_services if waits else self.long_services
+        self.create_service(kind, name, answer_in_time if waits else answer, **options)
 
     async def aside(self, work: Callable[[], _Result]) -> _Result:
         """Do long work in another thread, so that the node's stream goes on."""

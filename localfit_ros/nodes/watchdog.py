@@ -1,35 +1,40 @@
-"""Notices when an input falls silent. This is the only part of a node that reads a clock."""
+"""Notices when an input falls silent, on the steady clock."""
 
 import time
 from collections.abc import Callable
 
+from localfit_ros.joints import LatestJoints
 from localfit_ros.nodes.base import LocalfitNode
 
 _PERIOD = 0.02
 
 
 class Watchdog:
-    """Calls `on_silence`, with the seconds since its last call, while no input is fed."""
+    """Calls `on_silence` again and again while no new input comes."""
 
     def __init__(
-        self, node: LocalfitNode, topic: str, timeout: float, on_silence: Callable[[float], None]
+        self, node: LocalfitNode, topic: str, timeout: float, on_silence: Callable[[], None]
     ) -> None:
         self.silent = True
-        self._topic = node.resolve_topic_name(topic)
-        self._timeout, self._on_silence = timeout, on_silence
-        self._period = min(_PERIOD, timeout / 2)
-        self._fed = time.monotonic()
-        node.every(self._period, self._check)
+        self._topic, self._on_silence = node.resolve_topic_name(topic), on_silence
+        self._deadline = time.monotonic() + timeout
+        node.every(min(_PERIOD, timeout / 2), self._check)
 
-    def feed(self) -> None:
-        """Note that input has come."""
-        self._fed, self.silent = time.monotonic(), False
+    def feed(self, latest: LatestJoints) -> None:
+        """Note a message. One whose stamp has not advanced is a hung driver's, and is no news."""
+        if latest.renewed:
+            self._deadline, self.silent = time.monotonic() + latest.valid_for, False
 
-    def complaint(self) -> str:
-        """Which topic is silent."""
-        return f"Nothing new for this model arrives on {self._topic}."
+    def complaint(self, latest: LatestJoints) -> str:
+        """What is wrong with the input's timing, if anything."""
+        if period := latest.too_slow():
+            return (
+                f"Messages on {self._topic} are at least {period:.1g} s apart, and go stale in "
+                "between: publish them faster, or raise the parameter timeout."
+            )
+        return f"Nothing new for this model arrives on {self._topic}." if self.silent else ""
 
     def _check(self) -> None:
-        if time.monotonic() - self._fed > self._timeout:
+        if time.monotonic() > self._deadline:
             self.silent = True
-            self._on_silence(self._period)
+            self._on_silence()

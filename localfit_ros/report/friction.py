@@ -39,7 +39,7 @@ def log_section(view: LogView, name: str) -> Section:
     }
     residual = np.where(abs(view.signals[:, VELOCITY]) > MOVING, view.residual(), np.nan)
     moving = np.flatnonzero(np.isfinite(residual).any(axis=1))
-    rows = Samples(view.signals, residual, np.zeros(len(residual), dtype=int))
+    rows = Samples.scattered(view.signals, residual)
     rows = rows.rows(moving[:: 1 + len(moving) // _MOST_ROWS])
     charts = [fit_chart(model, rows, name), *_comparisons(model, rows, errors, name)]
     verdict = friction_log_verdict(model, name, errors)
@@ -68,8 +68,7 @@ def _comparisons(
 
 
 def _kept_rows(model: FrictionModel) -> Samples:
-    runs = np.zeros(len(model.sample_residual), dtype=int)
-    return Samples(model.sample_signals, model.sample_residual, runs)
+    return Samples.scattered(model.sample_signals, model.sample_residual)
 
 
 def _widened(summary: JointSummary, widening: float) -> Recipe | None:

@@ -29,7 +29,7 @@ from localfit_ros.report.verdicts import RIVALS, JointErrors
 @chart
 def fit_chart(figure: Figure, model: FrictionModel, rows: Samples, origin: str) -> str:
     """Data, fit, error band and thin data, against each joint's speed."""
-    fitted = np.clip(model.curves.predict(rows.signals)[0], -model.max_torque, model.max_torque)
+    fitted = rows.published(model)
     for joint, axes in enumerate(panels(figure, len(model.joints))):
         corrected = model.summaries[joint].method != "none"
         title = model.joints[joint] + ("" if corrected else " (not corrected)")

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from localfit_ros.friction.model import WORTHWHILE, FrictionModel
+
 if TYPE_CHECKING:
-    from localfit_ros.friction.model import FrictionModel
     from localfit_ros.gate.model import Gate
     from localfit_ros.gate.model import Verdict as Familiarity
     from localfit_ros.grasp.assessment import Assessment
@@ -20,8 +21,6 @@ BASELINES = {"constant": "base rate", "line": "logistic regression", "tree": "sm
 
 JointErrors = Mapping[str, Mapping[str, float]]  # RMS error by joint, and then by rival.
 
-_WORTHWHILE = 0.95  # An error must be below this share of a rival's to count as better.
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -32,7 +31,7 @@ class Verdict:
     remarks: list[str] = field(default_factory=list)
 
 
-def friction_verdict(model: "FrictionModel") -> Verdict:
+def friction_verdict(model: FrictionModel) -> Verdict:
     """How much torque the model explains on motion that its fitting never saw."""
     table = [["joint", *RIVALS, "fitted"]]
     scored, remarks = {}, []
@@ -41,16 +40,21 @@ def friction_verdict(model: "FrictionModel") -> Verdict:
         table.append([joint, *_cells(rms), summary.description])
         if rms and summary.method != "none":
             scored[joint] = rms
-            if _WORTHWHILE * rms["model"] > min(rms["formula"], rms["Coulomb + viscous"]):
+            if WORTHWHILE * rms["model"] > min(rms["formula"], rms["Coulomb + viscous"]):
                 remarks.append(f"{joint} did worse than a formula there: record more varied runs.")
     if not scored:
         return Verdict("This model corrects no joint that could be scored.", table, [*model.notes])
     method = f"Figures are RMS torque left, in {model.source.unit}, on {model.held_out}."
     headline = _friction_headline("held-out motion", scored, len(model.joints))
+    if model.held_out_repeats:
+        headline += (
+            " That motion repeats the fitted one, so the score is for this motion only: "
+            "`localfit evaluate` on another will show the rest."
+        )
     return Verdict(headline, table, [method, *remarks, *model.notes])
 
 
-def friction_log_verdict(model: "FrictionModel", name: str, errors: JointErrors) -> Verdict:
+def friction_log_verdict(model: FrictionModel, name: str, errors: JointErrors) -> Verdict:
     """How much torque the model explains on the log with this name."""
     table = [["joint", *RIVALS], *([joint, *_cells(rms)] for joint, rms in errors.items())]
     remarks = [f"Figures are RMS torque left, in {model.source.unit}, while the joint moves."]
@@ -69,9 +73,9 @@ def _friction_headline(motion: str, errors: JointErrors, joints: int) -> str:
     left, share = float(np.mean(own / none)), float(np.mean(own / usual))
     effect = f"removes {1 - left:.0%} of" if left <= 1 else f"adds {left - 1:.0%} to"
     comparison = "Coulomb plus viscous friction does about as well."
-    if share < _WORTHWHILE:
+    if share < WORTHWHILE:
         comparison = f"It leaves {1 - share:.0%} less than Coulomb plus viscous friction does."
-    elif share > 1 / _WORTHWHILE:
+    elif share > 1 / WORTHWHILE:
         comparison = f"It leaves {share - 1:.0%} more than Coulomb plus viscous friction does."
     return (
         f"On {motion} the model {effect} the RMS residual torque, averaged over {len(errors)} of "

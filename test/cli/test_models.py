@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import yaml
 
 from localfit_ros.logs import read_log, write_bag
-from support.arms import JOINTS, make_log, save_csv, stribeck
+from support.arms import JOINTS, LOADED, log_along, make_log, save_csv, stribeck
 from support.commands import localfit, refusal
 from support.data import shared
 
@@ -95,3 +96,46 @@ def test_without_a_start_the_first_move_is_slow_from_anywhere(tmp_path, arm_file
     localfit("excite", arm_files.urdf, "-o", tmp_path / "goal.yaml", "--duration", 10)
     first = yaml.safe_load((tmp_path / "goal.yaml").read_text())["trajectory"]["points"][0]
     assert 1.875 * 3 / first["time_from_start"]["sec"] <= 0.3
+
+
+def test_evaluate_passes_or_fails_each_joint_and_check_makes_that_the_status(tmp_path, arm_files):
+    good = make_log(8, 10)
+    logs = {
+        "no better than no correction": replace(good, effort=good.model_effort + 0.1 * good.effort),
+        "times its usual error": make_log(8, 10, urdf=LOADED),
+        "not tested": replace(good, effort=good.effort * (1, np.nan)),
+    }
+    assert localfit("evaluate", arm_files.friction, arm_files.log, "--check").out.count("pass") == 2
+    for reason, log in logs.items():
+        words = "evaluate", arm_files.friction, save_csv(tmp_path / "log.csv", log)
+        (result,) = json.loads(localfit(*words, "--json").out)["results"]
+        assert not result["checks"]["elbow"]["passed"]
+        assert reason in result["checks"]["elbow"]["reason"]
+        assert "'elbow'" in refusal(*words, "--check")
+    localfit(*words, arm_files.log, "--check")  # The second log tests the elbow.
+    assert "for friction models" in refusal("evaluate", arm_files.gate, arm_files.log, "--check")
+
+
+def test_a_joint_that_sticks_while_its_reference_moves_scores_as_from_its_joint_states(
+    tmp_path, arm_files
+):
+    wanted = make_log(8, 10)
+    position = wanted.position.copy()
+    position[:, 1] = np.maximum(position[:, 1], np.median(position[:, 1]))
+    log = replace(log_along(wanted.time, position), reference_velocity=wanted.velocity)
+    sent = "position", "velocity", "effort"
+    paths = [
+        save_csv(tmp_path / "states.csv", log, sent),
+        save_csv(tmp_path / "controller.csv", log, (*sent, "reference_velocity")),
+    ]
+    results = json.loads(localfit("evaluate", arm_files.friction, *paths, "--json").out)["results"]
+    assert results[0]["model"] == results[1]["model"]
+    predicted = [
+        localfit("predict", arm_files.friction, p).column("elbow/correction") for p in paths
+    ]
+    assert np.count_nonzero(predicted[1]) > 1.5 * np.count_nonzero(predicted[0])
+
+
+def test_a_log_in_milliseconds_is_not_predicted_on(tmp_path, arm_files):
+    log = save_csv(tmp_path / "log.csv", replace(log := make_log(8, 5), time=log.time * 1000))
+    assert "milliseconds" in refusal("predict", arm_files.friction, log)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from localfit_ros.errors import InputError
-from localfit_ros.friction.corrector import Corrector, Settings
+from localfit_ros.friction.corrector import Corrector
 from localfit_ros.friction.feedforward import add_feedforward
+from localfit_ros.friction.limits import Settings
 from localfit_ros.trajectory import Trajectory
 from support.arms import HOME, JOINTS, stribeck
 
@@ -95,3 +96,22 @@ def test_it_is_scaled_by_the_gate_when_the_stream_is(corrector):
     assert not add_feedforward(corrector, THERE_AND_BACK).effort.any()
     corrector.set_gate(1.0)
     assert add_feedforward(corrector, THERE_AND_BACK).effort.any()
+
+
+def test_a_first_point_far_from_the_arm_is_refused(corrector):
+    corrector.step(1.0, JOINTS, np.add(HOME, (0.04, 0)), (0, 0))
+    assert add_feedforward(corrector, THERE_AND_BACK).effort.any()
+    corrector.step(1.01, JOINTS, np.add(HOME, (0, 0.5)), (0, 0))
+    with pytest.raises(InputError, match=r"'elbow' at 0.500, and the arm has it at 1.000"):
+        add_feedforward(corrector, THERE_AND_BACK)
+
+
+def test_it_gives_what_the_stream_publishes_along_the_same_motion(friction_model):
+    corrector, published = Corrector(friction_model, Settings(max_rate=[20.0])), []
+    dense = add_feedforward(corrector, THERE_AND_BACK)
+    waiting = [(time, HOME, (0, 0)) for time in np.arange(-200, 0) * 0.005]
+    for time, *motion in [*waiting, *zip(dense.time, dense.position, dense.velocity, strict=True)]:
+        corrector.follow(JOINTS, *motion)
+        corrector.step(2 + time, JOINTS, *motion)
+        published.append(corrector.output.copy())
+    assert dense.effort[:-50] == pytest.approx(np.array(published[200:-50]), abs=1e-6)

@@ -3,24 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from localfit_ros.friction import online
-from localfit_ros.friction.corrector import Corrector, Settings
+from localfit_ros.friction.corrector import Corrector
 from localfit_ros.friction.learned_format import save_checkpoint
+from localfit_ros.friction.limits import Settings
 from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.online import OnlineLearner
 from support.arms import HOME, JOINTS, LOADED, make_log, stribeck
+from support.drive import feed
 
 
 @pytest.fixture
 def corrector(friction_model):
     return Corrector(friction_model, Settings(learn=True))
-
-
-def feed(corrector, log):
-    outputs = []
-    for state in log.messages():
-        corrector.step(*state[:5])
-        outputs.append(corrector.output.copy())
-    return np.array(outputs)
 
 
 def late_error(model, log, correction):
@@ -62,11 +56,13 @@ def test_its_own_correction_is_not_counted_twice(friction_model):
         outputs = feed(on, log)
         feed(off, log)
     assert late_error(friction_model, log, outputs) < 0.02
-    assert np.array_equal(*(one.adaptation.learner.predict(on.signals) for one in (on, off)))
+    assert np.array_equal(
+        *(one.adaptation.learner.predict(on.stage.inputs.signals) for one in (on, off))
+    )
 
 
 @pytest.mark.parametrize(
-    ("velocity", "effort", "reference"),
+    ("velocity", "effort", "blocked"),
     [
         ((0.001, -0.001), (9, 9), False),
         ((0.5, 0.5), (np.nan, 1e20), False),
@@ -77,14 +73,13 @@ def test_its_own_correction_is_not_counted_twice(friction_model):
     ids=["rest", "bad effort", "no effort", "bad speed", "blocked"],
 )
 def test_nothing_is_learned_from_rest_bad_samples_or_a_blocked_arm(
-    corrector, velocity, effort, reference
+    corrector, velocity, effort, blocked
 ):
     for step in range(500):
-        if reference:
-            corrector.follow(JOINTS, HOME, (0.5, 0.5))
+        corrector.follow(JOINTS, HOME, (0.5, 0.5) if blocked else velocity)
         corrector.step(1 + step / 100, JOINTS, HOME, velocity, effort)
     assert len(corrector.adaptation.learner.fields) == 0
-    assert not corrector.adaptation.monitor.alarmed.any()
+    assert not corrector.adaptation.monitor.alarmed[0]
 
 
 def test_a_brief_collision_is_not_learned_and_raises_no_alarm(friction_model):
@@ -102,9 +97,10 @@ def test_a_brief_collision_is_not_learned_and_raises_no_alarm(friction_model):
 
 
 def test_what_is_learned_stays_within_the_clamp_and_fades_far_away(corrector):
-    feed(corrector, replace(log := make_log(5, 20), effort=log.effort + 500))
-    assert (abs(feed(corrector, log.rows(slice(500)))) <= corrector.model.max_torque).all()
-    far = corrector.signals.copy()
+    feed(corrector, replace(log := make_log(5, 20), effort=log.effort + 9))
+    outputs = abs(feed(corrector, log.rows(slice(500))))
+    assert list(outputs.max(axis=0)) == list(corrector.model.max_torque)
+    far = corrector.stage.inputs.signals.copy()
     far[3] += 20
     assert not corrector.adaptation.learner.predict(far).any()
 
@@ -112,7 +108,7 @@ def test_what_is_learned_stays_within_the_clamp_and_fades_far_away(corrector):
 def test_frozen_it_keeps_what_it_has_and_reset_it_is_the_fitted_model(corrector):
     learner = corrector.adaptation.learner
     feed(corrector, make_log(5, 20, urdf=LOADED))
-    learner.frozen, state = True, corrector.signals.copy()
+    learner.frozen, state = True, corrector.stage.inputs.signals.copy()
     before = learner.predict(state)
     feed(corrector, make_log(6, 20, lambda velocity: 2 * stribeck(velocity)))
     assert before.all()
@@ -134,7 +130,7 @@ def test_saved_and_restored_it_goes_on_exactly(corrector, friction_model, tmp_pa
 
 def test_another_fitted_model_has_another_file(friction_model):
     other = friction_model.coulomb_viscous()
-    assert online.OnlineLearner(other).file_name != online.OnlineLearner(friction_model).file_name
+    assert OnlineLearner(other).file_name != OnlineLearner(friction_model).file_name
 
 
 def test_on_a_log_too_what_is_learned_is_not_applied_at_rest(friction_model):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -96,3 +98,81 @@ def test_speeds_that_were_not_logged_are_refused_by_name():
     log = JointLog.of("log", JOINTS, np.arange(9.0), np.zeros((9, 2)))
     with pytest.raises(InputError, match="shoulder/velocity"):
         fit_joint_gate([log], speeds=True)
+
+
+def poses(count=4000):
+    time = np.arange(count) / 100
+    place = [0.1 * np.sin(0.7 * time), 0.1 * np.cos(0.3 * time), 0.5 + 0 * time]
+    turn = np.tile([0.0, 0, 0, 1], (count, 1)).T
+    return {"time": time, **dict(zip(POSE_COLUMNS, [*place, *turn], strict=True))}
+
+
+def glitched(values, kind, size):
+    values, random = np.array(values), np.random.default_rng(0)
+    if kind == "one":
+        values[700] += size
+    elif kind == "first":
+        values[0] += size
+    elif kind == "twelve":
+        values[700:712] = size
+    elif kind == "garbage":
+        values[700:790] = size * random.normal(size=values[700:790].shape)
+    elif kind == "stuck":
+        values[700:1000] = size
+    elif kind == "scattered":
+        values[random.integers(len(values), size=30)] += size
+    else:
+        values[700:800] += size  # It goes on moving, somewhere else.
+    return values
+
+
+GLITCHES = "one", "first", "twelve", "garbage", "stuck", "scattered", "offset"
+
+
+@pytest.mark.parametrize("kind", GLITCHES)
+@pytest.mark.parametrize("size", [2.0, 999.0])
+def test_no_glitch_moves_the_limit_of_a_pose_gate(tmp_path, kind, size):
+    clean = poses()
+    limit = column_gate(tmp_path, clean, POSE_COLUMNS).limit
+    gate = column_gate(tmp_path, clean | {"x": glitched(clean["x"], kind, size)}, POSE_COLUMNS)
+    assert gate.limit == pytest.approx(limit, rel=0.05)
+    assert passed(gate, np.array([[size, 0, 0.5, 0, 0, 0, 1]])) == 0
+    assert "glitches" in gate.notes[-1]
+
+
+@pytest.mark.parametrize("kind", GLITCHES)
+@pytest.mark.parametrize("speeds", [False, True])
+def test_no_glitch_moves_the_limit_of_a_joint_gate(kind, speeds):
+    log = make_log()
+    clean = fit_joint_gate([log], speeds=speeds)
+    gate = fit_joint_gate([replace(log, position=glitched(log.position, kind, 50))], speeds=speeds)
+    assert clean.notes == []
+    assert gate.limit == pytest.approx(clean.limit, rel=0.1)
+    assert abs(gate.known.points).max() < 2
+
+
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize("column", ["x", "z"])
+def test_no_glitch_moves_the_scale_of_a_column(tmp_path, timed, column):
+    columns = {name: values for name, values in poses().items() if timed or name != "time"}
+    clean = column_gate(tmp_path, columns, "xyz")
+    gate = column_gate(tmp_path, columns | {column: glitched(columns[column], "one", 999)}, "xyz")
+    assert gate.space.scales == pytest.approx(clean.space.scales, rel=0.01)
+    assert gate.limit == pytest.approx(clean.limit, rel=0.05)
+
+
+def test_one_stray_row_does_not_set_the_limit_of_a_small_table(tmp_path):
+    line = np.linspace(0, 1, 50)
+    limit = column_gate(tmp_path, {"a": line}).limit
+    assert column_gate(tmp_path, {"a": np.append(line, 2)}).limit < 1.1 * limit
+
+
+def test_waypoints_slow_sensors_and_two_work_areas_are_no_glitches(tmp_path):
+    waypoints = np.random.default_rng(0).uniform(-1, 1, (30, 2))
+    log = make_log()
+    logs = [
+        [JointLog.of("waypoints", JOINTS, np.arange(30.0), waypoints)],
+        [replace(log, position=np.repeat(log.position[::20], 20, axis=0))],
+        [log, replace(log, position=log.position + 20)],
+    ]
+    assert [fit_joint_gate(some).notes for some in logs] == [[], [], []]

@@ -62,3 +62,23 @@ def test_taught_ground_is_familiar_and_is_kept_with_the_fitted_limit(gate, tmp_p
     kept = load_gate(tmp_path / "gate.npz")
     assert kept.limit == 0.2
     assert [verdict.familiar for verdict in walk(Monitor(kept), [0.9, 1.5])] == [True, False]
+
+
+def test_a_joint_whose_stamp_freezes_while_another_goes_on_is_silent(gate):
+    monitor, verdicts = Monitor(gate), []
+    for step in range(20):
+        monitor.see_joints(100.0, ["shoulder"], [1.0], [])
+        verdicts.append(monitor.see_joints(100 + step / 100, ["elbow"], [0.0], []))
+    assert verdicts[5].familiar
+    assert verdicts[-1] == (np.inf, False, 0.0, "shoulder")
+    assert monitor.arm_state() is None
+
+
+def test_two_publishers_need_not_share_a_clock_or_a_rate(gate):
+    monitor, verdicts = Monitor(gate), []
+    for step in range(300):
+        if step % 15 == 0:
+            monitor.see_joints(5 + step / 100, ["elbow"], [0.0], [])
+        verdicts.append(monitor.see_joints(1e9 + step / 100, ["shoulder"], [1.0], []))
+    assert all(verdict.familiar for verdict in verdicts[100:])
+    assert monitor.arm_state()[0].tolist() == [1, 0]

@@ -1,7 +1,9 @@
 import shutil
+from itertools import count
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool
 
 from localfit_ros.gate.format import load_gate
@@ -98,3 +100,53 @@ def test_a_gate_on_columns_listens_to_named_vectors(graph, tmp_path):
     graph.start(NODE, model=gate_on_columns(tmp_path, "depth,force", rows))
     sample = NamedVector(features=to_features({"force": 15, "depth": 0.5}))
     assert verdict_on(graph, NamedVector, "vector", sample).familiar
+
+
+def test_a_check_starts_from_the_arms_pose_and_says_so_if_it_has_none(graph, arm_files):
+    graph.start(NODE, model=arm_files.gate, timeout=30)
+    goal = to_trajectory(Trajectory(JOINTS, np.array([3.0]), np.array([HOME])))
+
+    def check():
+        return graph.call(CheckFamiliarity, f"{NODE}/check", trajectory=goal)
+
+    blind = check()
+    assert (blind.familiar, blind.results[0].familiar) == (False, True)
+    assert "No current pose" in blind.status.message
+    feed = LockStep(graph, NODE)
+    feed.send(joint_state(1.0, HOME))
+    assert (check().familiar, check().status.message) == (True, "")
+    feed.send(joint_state(1.01, FAR))
+    assert not check().results[0].familiar
+
+
+def test_the_stream_goes_on_while_a_long_trajectory_is_checked(graph, arm_files):
+    graph.start(NODE, model=arm_files.gate, timeout=30)
+    feed, time = LockStep(graph, NODE), np.arange(12_001) * 0.005
+    position, velocity = HOME + 0.5 * np.sin(time)[:, None], 0.5 * np.cos([time, time]).T
+    request = CheckFamiliarity.Request(
+        trajectory=to_trajectory(Trajectory(JOINTS, time, position, velocity))
+    )
+    reply, answered = graph.client(CheckFamiliarity, f"{NODE}/check").call_async(request), 0
+    while not reply.done():
+        answered += 1
+        feed.send(joint_state(answered / 100))
+    assert len(reply.result().results) == 12_001
+    assert answered > 20
+
+
+def test_a_driver_whose_stamp_freezes_is_silence(graph, arm_files):
+    answers = heard(graph, *OUTPUTS[NODE])
+    graph.start(NODE, model=arm_files.gate)
+    publisher, stamps = graph.node.create_publisher(JointState, "joint_states", 10), count(1, 0.01)
+    frozen = []
+
+    def publish():
+        stamp = next(stamps)
+        publisher.publish(joint_state(0.5 if frozen else stamp))
+        publisher.publish(joint_state(stamp, [0.0], [0.0], ["finger"]))
+
+    graph.node.create_timer(0.01, publish)
+    graph.wait(lambda: answers and answers[-1].familiar, "known ground")
+    frozen.append(True)
+    graph.wait(lambda: len(answers) > 50 and not any(a.familiar for a in answers[-50:]), "silence")
+    assert answers[-1].distance == np.inf

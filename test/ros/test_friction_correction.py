@@ -13,9 +13,9 @@ from std_srvs.srv import SetBool, Trigger
 from localfit_ros.friction.limits import State
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.msg import FrictionCorrection, Status
-from localfit_ros.nodes.base import ERROR, WARN
+from localfit_ros.nodes.base import ERROR, OK, WARN
 from localfit_ros.nodes.listener import CorrectionListener
-from localfit_ros.nodes.messages import from_trajectory, to_trajectory
+from localfit_ros.nodes.messages import from_trajectory, seconds, to_trajectory
 from localfit_ros.srv import AddFeedforward
 from localfit_ros.trajectory import Trajectory
 from support.arms import HOME, JOINTS, stribeck
@@ -33,9 +33,11 @@ class Arm:
         self.process = graph.start(NODE, model=model, timeout=timeout, **parameters)
         self.feed = LockStep(graph, NODE)
 
-    def run(self, steps=80, **motion):
-        answers = [self.feed.send(joint_state(next(self.stamps), **motion)) for _ in range(steps)]
-        return np.array(answers[-1][0].effort)
+    def run(self, steps=80, reference=True, **motion):
+        for _ in range(steps):
+            state = joint_state(next(self.stamps), **motion)
+            (self.answer,) = self.feed.send(state, state if reference else None)
+        return np.array(self.answer.effort)
 
     def set(self, name, value):
         parameters = [Parameter(name, value=value).to_parameter_msg()]
@@ -119,7 +121,7 @@ def test_the_watchdog_fires_with_clock_stopped_and_names_the_topic(graph, arm_fi
         gripper.publish(joint_state(stamp, [0.0], [0.0], ["finger"]))
 
     graph.node.create_timer(0.01, publish)
-    graph.wait(lambda: answers and answers[-1].effort[0] > 2, "a correction")
+    graph.wait(lambda: answers and answers[-1].effort[0] > 1, "a correction")
     moving.clear()
     graph.wait(lambda: not any(answers[-1].effort), "a zero")
     assert set(answers[-1].state) == {FrictionCorrection.STALE}
@@ -138,7 +140,7 @@ def test_the_reference_is_followed_while_the_arm_is_still_stuck(graph, arm_files
     graph.wait(publisher.get_subscription_count, "a subscriber")
     for _ in range(10):
         publisher.publish(wanted)
-        effort = arm.run(20, velocity=(0.0, 0.0))
+        effort = arm.run(20, reference=False, velocity=(0.0, 0.0))
     assert effort == pytest.approx(FRICTION, abs=0.1)
 
 
@@ -151,6 +153,7 @@ def test_a_trajectory_comes_back_with_effort(graph, arm_files):
     effort = from_trajectory(reply.trajectory).effort
     assert (len(effort), reply.unit, list(effort[-1])) == (101, "N m", [0, 0])
     assert effort[50] == pytest.approx(FRICTION, abs=0.1)
+    assert "not checked against a current pose" in reply.status.message
 
     asked.points[1].positions.pop()
     status = graph.call(AddFeedforward, f"{NODE}/add_feedforward", trajectory=asked).status
@@ -181,3 +184,69 @@ def test_the_stream_goes_on_while_a_long_trajectory_is_computed(graph, arm_files
         answered += 1
     assert len(reply.result().trajectory.points) == 40_001
     assert answered > 10
+
+
+def test_without_a_reference_it_assists_and_says_so(graph, arm_files):
+    arm = Arm(graph, arm_files.friction)
+    assert arm.run(reference=False) == pytest.approx(FRICTION / 2, abs=0.05)
+    assert set(arm.answer.state) == {FrictionCorrection.ASSISTING}
+    assert "50% of friction" in diagnostic(graph, NODE, OK)
+    assert "from 0 to 0.9" in arm.set("assist", 1.0).reason
+    assert arm.set("assist", 0.0).successful
+    assert not arm.run(5, reference=False).any()
+
+
+class Driver:
+    """Publishes at a steady rate, while each of `sending` is set."""
+
+    def __init__(self, graph, period, *, stamped):
+        self.sending = {"joint_states": True, f"{NODE}/reference": True}
+        publishers = {at: graph.node.create_publisher(JointState, at, 10) for at in self.sending}
+        stamps, self.answers = count(1, period), heard(graph, *OUTPUTS[NODE])
+
+        def publish():
+            stamp = next(stamps) * stamped
+            for topic, speed in ((f"{NODE}/reference", SPEED), ("joint_states", (0.0, 0.0))):
+                if self.sending[topic]:
+                    publishers[topic].publish(joint_state(stamp, velocity=speed))
+
+        graph.node.create_timer(period, publish)
+        graph.wait(self.whole, "the whole correction")
+
+    def whole(self):
+        return self.answers and np.allclose(self.answers[-1].effort, FRICTION, atol=0.1)
+
+
+def test_with_zero_stamps_a_dead_reference_expires_in_time(graph, arm_files):
+    graph.start(NODE, model=arm_files.friction)
+    driver = Driver(graph, 1 / 30, stamped=False)
+    driver.sending[f"{NODE}/reference"], since = False, len(driver.answers)
+    graph.wait(lambda: not any(driver.answers[-1].effort), "a zero")
+    # A busy machine sends fewer states in the timeout and the fade, and never more.
+    assert len(driver.answers) - since <= 12
+
+
+def test_states_at_ten_hertz_get_the_whole_correction_and_it_lasts_between_them(graph, arm_files):
+    graph.start(NODE, model=arm_files.friction)
+    driver = Driver(graph, 0.1, stamped=True)
+    assert seconds(driver.answers[-1].valid_for) > 0.15
+
+
+def test_states_that_are_too_slow_are_named_as_the_cause(graph, arm_files):
+    arm = Arm(graph, arm_files.friction, timeout=0.1)
+    arm.stamps = count(1, 0.5)
+    assert not arm.run(20).any()
+    assert "publish them faster" in diagnostic(graph, NODE, WARN)
+
+
+def test_when_input_stops_there_is_one_fall_to_zero_whatever_max_rate_is(graph, arm_files):
+    graph.start(NODE, model=arm_files.friction, max_rate=[2.0], timeout=0.5)
+    driver = Driver(graph, 0.01, stamped=True)
+    driver.sending["joint_states"] = False
+
+    def stale():
+        return [one for one in driver.answers if one.state[0] == FrictionCorrection.STALE]
+
+    driver.answers.clear()
+    graph.wait(lambda: len(stale()) > 3, "silence to be noticed")
+    assert not any(any(answer.effort) for answer in stale())

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from std_srvs.srv import SetBool, Trigger
 
-from localfit_ros.friction.corrector import Corrector, Settings
+from localfit_ros.friction.corrector import Corrector
+from localfit_ros.friction.limits import Settings
 from localfit_ros.harness.lockstep import LockStep
 from localfit_ros.nodes.base import ERROR, WARN
 from localfit_ros.nodes.messages import seconds
@@ -20,7 +21,7 @@ def start(graph, model, **parameters):
 
 
 def efforts(feed, states=STATES):
-    return np.array([feed.send(state)[0].effort for state in states])
+    return np.array([feed.send(state, state)[0].effort for state in states])
 
 
 def test_a_payload_is_reported_and_learning_is_off_unless_asked_for(graph, arm_files):
@@ -40,8 +41,9 @@ def test_the_node_learns_as_the_library_does_and_keeps_it_apart_from_the_model(
     corrector = Corrector(friction_model, Settings(timeout=30, learn=True))
     for state in STATES:
         stamp = seconds(state.header.stamp)
+        corrector.follow(state.name, state.position, state.velocity, state.effort, stamp)
         corrector.step(stamp, state.name, state.position, state.velocity, state.effort)
-        assert list(feed.send(state)[0].effort) == list(corrector.output)
+        assert list(feed.send(state, state)[0].effort) == list(corrector.output)
     assert graph.call(SetBool, f"{NODE}/freeze", data=True).success
     learned = efforts(feed, STATES[:300])[-1]
     assert graph.stop(node) == 0

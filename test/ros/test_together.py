@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from sensor_msgs.msg import JointState
 
-from localfit_ros.friction.corrector import Corrector, Settings
+from localfit_ros.friction.corrector import Corrector
 from localfit_ros.friction.format import load_model, save_model
+from localfit_ros.friction.limits import Settings
 from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.reference import with_references
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.gate.monitor import Monitor
@@ -54,9 +56,10 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
     corrector = Corrector(load_model(friction), Settings(timeout=PATIENT))
     monitor = Monitor(load_gate(gate), timeout=PATIENT)
     feed, seen = LockStep(graph, *OUTPUTS), set()
-    for message in read_messages(bag):
+    for message, reference in with_references(read_messages(bag), read_log(bag)):
         state = to_joint_state(message)
-        correction, verdict = feed.send(state)
+        correction, verdict = feed.send(state, to_joint_state(reference))
+        corrector.follow(*reference[1:5], stamp=seconds(state.header.stamp))
         motion = seconds(state.header.stamp), message.names, message.position, message.velocity
         corrector.step(*motion)
         assert list(correction.effort) == list(corrector.output)
@@ -100,7 +103,8 @@ def test_the_friction_node_follows_the_gate_when_asked(graph, arm_files):
     feed, stamps = LockStep(graph, *OUTPUTS), iter(np.arange(1, 100, 0.01))
 
     def until(done, **motion):
-        answers = (feed.send(scenarios.joint_state(stamp, **motion))[0] for stamp in stamps)
+        states = (scenarios.joint_state(stamp, **motion) for stamp in stamps)
+        answers = (feed.send(state, state)[0] for state in states)
         return next(answer for answer in answers if done(answer))
 
     assert until(lambda answer: answer.effort[0] > 2).effort[1] < -1

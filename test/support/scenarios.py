@@ -59,7 +59,7 @@ def grasps_are_recorded_recalled_and_scored(graph):
 def joint_states_are_answered_and_silence_is_zero(graph):
     feed = LockStep(graph, *OUTPUTS)
     for step in range(1, 1000):
-        correction, verdict = feed.send(joint_state(step / 100))
+        correction, verdict = feed.send(state := joint_state(step / 100), state)
         if np.allclose(correction.effort, stribeck(np.array(SPEED)), atol=0.1):
             break
     else:

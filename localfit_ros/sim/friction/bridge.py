@@ -49,21 +49,16 @@ class Bridge:
             graph.start("distance_gate", model=file, **common)
             nodes.append("distance_gate")
         self._clock = graph.node.create_publisher(Clock, "clock", 1)
-        self._reference = graph.node.create_publisher(
-            JointState, "friction_correction/reference", 1
-        )
         self._nodes = LockStep(graph, *nodes)
-        graph.wait(self._reference.get_subscription_count, "a listener for the reference")
 
     def exchange(self, cycle: Cycle, *, reference: bool = True) -> Floats:
         """The latest correction, or zero once it has expired."""
         self._cycles += 1
         stamp = messages.to_time(self._cycles * round(CYCLE * 1e9))
-        if reference:
-            self._reference.publish(_state(stamp, cycle.wanted_position, cycle.wanted_velocity))
         if self._alive:
             state = _state(stamp, cycle.position, cycle.velocity, cycle.effort)
-            self._correction, *verdicts = self._nodes.send(state)
+            wanted = _state(stamp, cycle.wanted_position, cycle.wanted_velocity)
+            self._correction, *verdicts = self._nodes.send(state, wanted if reference else None)
             self.familiar += [verdict.familiar for verdict in verdicts]
         if self._cycles % _CYCLES_PER_TICK == 0:
             self._clock.publish(Clock(clock=stamp))

@@ -1,0 +1,71 @@
+"""Friction proper: the only part of a model that may be driven by measured speed.
+
+Every other part can put energy into a joint, and from its own motion that is positive feedback.
+A share of a torque that always opposes the motion only makes the joint easier to move.
+"""
+
+import math
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats
+from localfit_ros.compiled import compiled
+from localfit_ros.friction.curves import (
+    COULOMB,
+    COULOMB_BY_LOAD,
+    LOAD,
+    STAGES,
+    UNUSED,
+    VELOCITY,
+    VISCOUS,
+    Curves,
+    second_input,
+    speed_trust,
+    within,
+)
+from localfit_ros.learn import table
+
+_WEAK_COUPLING = 0.1  # The RMS torque that depends on another joint's speed, over friction.
+
+
+@compiled
+def friction_proper(curves: Curves, signals: Floats, joint: int, gravity: float) -> float:
+    """Half the change in torque when this joint reverses, with the sign of its speed.
+
+    It fades to zero beyond the fitted speeds. `gravity` is the joint's load, or NaN.
+    """
+    formula, bounds = curves.formula[joint], curves.bounds[joint]
+    backwards, forwards = -bounds[VELOCITY, 0], bounds[VELOCITY, 1]
+    velocity, fastest = signals[VELOCITY, joint], min(backwards, forwards)
+    if fastest == 0:
+        return 0.0
+    speed, load = min(abs(velocity), fastest), within(gravity, bounds[LOAD])
+    friction = formula[COULOMB] + formula[VISCOUS] * speed + formula[COULOMB_BY_LOAD] * abs(load)
+    for stage in range(STAGES):
+        signal, _, lowest, span = curves.partners[joint, stage]
+        if signal in (UNUSED, VELOCITY):
+            continue
+        second = second_input(curves, signals, joint, stage)
+        if signal == LOAD:
+            second = (gravity - lowest) / span
+        tables = curves.tables[joint, stage]
+        friction += table.read(tables[1, 0], math.sqrt(speed / forwards), second) / 2
+        friction -= table.read(tables[0, 0], math.sqrt(speed / backwards), second) / 2
+    return float(np.sign(velocity) * max(friction, 0.0) * speed_trust(abs(velocity), fastest))
+
+
+def coupled_joints(curves: Curves) -> Flags:
+    """The joints that share a motor with another, going by how much its speed matters to them.
+
+    Two such joints can move while that motor stands still, and its friction is then not there
+    to be cancelled.
+    """
+    coupled = np.zeros(len(curves.formula), dtype=bool)
+    for joint, stage in np.argwhere(curves.partners[..., 0] == VELOCITY):
+        torque, nearness = np.moveaxis(curves.tables[joint, stage], 1, 0)
+        varying = np.ma.array(torque, mask=nearness < 1).std(axis=2)
+        formula, speed = curves.formula[joint], np.ptp(curves.bounds[joint, VELOCITY]) / 4
+        friction = formula[COULOMB] + formula[VISCOUS] * speed
+        if np.sqrt(np.ma.mean(varying**2)) > _WEAK_COUPLING * friction:
+            coupled[[joint, int(curves.partners[joint, stage, 1])]] = True
+    return coupled

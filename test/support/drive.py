@@ -1,0 +1,42 @@
+"""Ways to feed a corrector, as the node does."""
+
+import numpy as np
+
+from localfit_ros.friction.corrector import Corrector
+from localfit_ros.friction.limits import Settings
+from support.arms import HOME, JOINTS
+
+SPEED = np.array([0.5, -0.3])
+STEP = 0.01
+
+
+class Drive:
+    """One state after another at 100 Hz. The reference is the same motion, none, or a speed."""
+
+    def __init__(self, model, **settings):
+        self.corrector, self.time = Corrector(model, Settings(**settings)), 1.0
+
+    def run(
+        self, seconds=1.0, velocity=SPEED, position=HOME, names=JOINTS, before=None, reference=True
+    ):
+        outputs = []
+        for _ in range(round(seconds / STEP)):
+            self.time += STEP
+            if before:
+                before(self.corrector)
+            if reference is not False:
+                self.corrector.follow(names, position, velocity if reference is True else reference)
+            self.corrector.step(self.time, names, position, velocity)
+            outputs.append(self.corrector.output.copy())
+        return np.array(outputs)
+
+
+def feed(corrector, log, *, reference=True):
+    """The correction for each row of a log."""
+    outputs = []
+    for state in log.messages():
+        if reference:
+            corrector.follow(state.names, state.position, state.velocity)
+        corrector.step(*state[:5])
+        outputs.append(corrector.output.copy())
+    return np.array(outputs)

@@ -7,6 +7,9 @@ from xml.etree import ElementTree
 
 from localfit_ros.errors import FileError
 
+_MOVING = ("revolute", "continuous", "prismatic")
+_UNLIMITED = (-math.inf, math.inf)
+
 
 @dataclass(frozen=True)
 class UrdfJoint:
@@ -21,11 +24,22 @@ class UrdfJoint:
     effort: float
     friction: float
     damping: float
+    soft_lower: float = -math.inf  # From <safety_controller>.
+    soft_upper: float = math.inf
+    leader: str = ""  # The joint that this one mimics.
+    ancestors: tuple[str, ...] = ()  # The moving joints that carry this one, from the base out.
+
+    @property
+    def bounded(self) -> bool:
+        """Whether it has both position limits."""
+        return math.isfinite(self.upper - self.lower)
 
     @property
     def middle(self) -> float:
-        """The position farthest from both limits."""
-        return 0.0 if self.continuous else (self.lower + self.upper) / 2
+        """The position farthest from both limits, or nearest to zero if one is missing."""
+        if self.bounded:
+            return (self.lower + self.upper) / 2
+        return min(max(0.0, self.lower), self.upper)
 
 
 def read_urdf(path: Path) -> str:
@@ -46,26 +60,63 @@ def read_urdf(path: Path) -> str:
 
 def moving_joints(urdf: str) -> dict[str, UrdfJoint]:
     """The joints with one degree of freedom, by name, in the file's order."""
+    joints = ElementTree.fromstring(urdf).findall("joint")
+    by_child = {link: joint for joint in joints if (link := _attribute(joint, "child", "link"))}
     return {
-        joint.get("name", ""): _described(joint)
-        for joint in ElementTree.fromstring(urdf).findall("joint")
-        if joint.get("type") in ("revolute", "continuous", "prismatic")
+        joint.get("name", ""): _described(joint, _ancestors(joint, by_child))
+        for joint in joints
+        if joint.get("type") in _MOVING
     }
 
 
-def _described(joint: ElementTree.Element) -> UrdfJoint:
-    parts = joint.findall("limit") + joint.findall("dynamics")
+def _ancestors(
+    joint: ElementTree.Element, by_child: dict[str, ElementTree.Element]
+) -> tuple[str, ...]:
+    path = [joint]
+    while (above := by_child.get(_attribute(path[-1], "parent", "link"))) is not None:
+        if above in path:
+            raise ValueError(f"the joint {above.get('name')!r} is part of a loop")
+        path.append(above)
+    return tuple(one.get("name", "") for one in reversed(path[1:]) if one.get("type") in _MOVING)
+
+
+def _described(joint: ElementTree.Element, ancestors: tuple[str, ...]) -> UrdfJoint:
+    parts = joint.findall("limit") + joint.findall("dynamics") + joint.findall("safety_controller")
     given = {key: value for part in parts for key, value in part.items()}
     continuous = joint.get("type") == "continuous"
+    lower, upper = _UNLIMITED if continuous else _range(given, "lower", "upper")
+    soft = _range(given, "soft_lower_limit", "soft_upper_limit")
+    soft_lower, soft_upper = soft if soft[0] < soft[1] and not continuous else _UNLIMITED
     return UrdfJoint(
         continuous=continuous,
         sliding=joint.get("type") == "prismatic",
         mimics=joint.find("mimic") is not None,
-        lower=-math.inf if continuous else float(given.get("lower", 0)),
-        upper=math.inf if continuous else float(given.get("upper", 0)),
-        # Exporters write zero where they do not know.
-        speed=float(given.get("velocity", 0)) or math.inf,
-        effort=float(given.get("effort", 0)) or math.inf,
+        lower=lower,
+        upper=upper,
+        speed=_positive_limit(given, "velocity"),
+        effort=_positive_limit(given, "effort"),
         friction=float(given.get("friction", 0)),
         damping=float(given.get("damping", 0)),
+        soft_lower=soft_lower,
+        soft_upper=soft_upper,
+        leader=_attribute(joint, "mimic", "joint"),
+        ancestors=ancestors,
     )
+
+
+def _range(given: dict[str, str], lower: str, upper: str) -> tuple[float, float]:
+    if lower not in given and upper not in given:
+        return _UNLIMITED
+    # Beside a limit that is given, URDF takes a missing one as zero.
+    return float(given.get(lower, 0)), float(given.get(upper, 0))
+
+
+def _positive_limit(given: dict[str, str], key: str) -> float:
+    # Exporters write 0 where they do not know, and SDF writes -1 for no limit.
+    limit = float(given.get(key, 0))
+    return limit if limit > 0 else math.inf
+
+
+def _attribute(joint: ElementTree.Element, tag: str, key: str) -> str:
+    element = joint.find(tag)
+    return "" if element is None else element.get(key, "")

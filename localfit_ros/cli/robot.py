@@ -12,9 +12,7 @@ from typer import Argument, Option
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_verdict
-from localfit_ros.errors import FileError, InputError, LocalfitError
-
-_SETTLING = 2.0  # Seconds for a controller to take up a pose that the arm is already in.
+from localfit_ros.errors import FileError, LocalfitError
 
 
 def need_ros() -> None:
@@ -98,31 +96,37 @@ def excite(
     seed: Annotated[int, Option(min=0, help="Another seed gives another motion.")] = 0,
 ) -> None:
     """Write a motion to record for `fit friction`, as a FollowJointTrajectory goal."""
-    from localfit_ros.friction.excite import excitation, goal_yaml, lead_in
+    from localfit_ros.friction.arm_joints import choose_joints, start_pose
+    from localfit_ros.friction.goal import excitation_goal, goal_yaml
     from localfit_ros.modelfile import replacing
     from localfit_ros.named import listed
     from localfit_ros.urdf import moving_joints, read_urdf
 
     known = moving_joints(read_urdf(urdf))
-    names = options.names(joints) or [name for name, joint in known.items() if not joint.mimics]
-    if unknown := [name for name in names if name not in known]:
-        raise InputError(f"The URDF has no joint {listed(unknown)}; it has {listed(known)}.")
+    chosen = choose_joints(known, options.names(joints))
+    numbers = options.numbers(start, "--start")
+    pose = start_pose(known, list(chosen), numbers) if numbers else None
     if output.exists() and not (output.is_file() and output.read_bytes()[:11] == b"trajectory:"):
         raise FileError(f"{output} exists and is not a goal: choose another name.")
-    chosen = {name: known[name] for name in names}
-    pose = options.numbers(start, "--start") or [joint.middle for joint in chosen.values()]
-    motion = excitation(chosen, pose, reach=reach, speed=speed, duration=duration, seed=seed)
-    delay = _SETTLING if start else lead_in(chosen, pose, speed)
+    goal = excitation_goal(chosen, pose, reach=reach, speed=speed, duration=duration, seed=seed)
     with replacing(output) as stream:
-        stream.write(goal_yaml(motion, delay).encode())
+        stream.write(goal_yaml(goal).encode())
 
-    where = ", ".join(f"{name} {angle:.3g}" for name, angle in zip(names, pose, strict=True))
+    first = zip(goal.joints, goal.position[0], strict=True)
+    where = ", ".join(f"{name} {position:.3g}" for name, position in first)
     beginning = f"The arm must already be at {where}."
-    if not start:
+    if pose is None:
         beginning = (
-            f"With no --start, the arm first moves for {delay:.0f} s to the middle of its range "
-            f"({where}). Give --start to stay near where it is."
+            f"With no --start, the arm first moves for {goal.time[0]:.0f} s to the middle of its "
+            f"range ({where}). Give --start to stay near where it is."
         )
+    others = [name for name, joint in known.items() if name not in chosen and not joint.mimics]
+    if others and not options.names(joints):
+        say(f"Left out {listed(others)}, taken for a gripper. --joints chooses other joints.")
+    if unlimited := [
+        name for name, joint in chosen.items() if not (joint.bounded or joint.continuous)
+    ]:
+        say(f"The URDF lacks position limits for {listed(unlimited)}: check that there is room.")
     say(
         f"Wrote {duration:.0f} s of motion to {output}. {beginning}",
         "This motion knows nothing of obstacles, or of the arm itself: check it in simulation, "

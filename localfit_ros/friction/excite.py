@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import yaml
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
@@ -12,10 +11,12 @@ from localfit_ros.trajectory import Trajectory
 from localfit_ros.urdf import UrdfJoint
 
 PEAK_OVER_MEAN = 1.875  # Of speed, in a minimum-jerk move.
+LEAST_TRAVEL = 0.001  # Radians. A joint that moves less stands still.
 
 _SPEED_SHARES = (1.0, 0.25, 0.7, 0.45, 1.0, 0.85, 0.15)  # An odd count, so each comes both ways.
 _METRES_PER_RADIAN = 0.2  # For a sliding joint.
 _CLEARANCE = 0.02  # The share of a joint's travel that is kept clear of each limit.
+_LONGEST_TRAVEL = 2 * math.tau  # So that a limit of 1e16, or none, leaves the other one usable.
 _SHORTEST_MOVE, _LONGEST_MOVE = 0.8, 6.0
 _PERIOD = 0.05
 
@@ -29,7 +30,11 @@ def excitation(
     duration: float = 120.0,
     seed: int = 0,
 ) -> Trajectory:
-    """Stay within `reach` of `start`, below `speed`, and within the URDF's limits."""
+    """Stay within `reach` of `start`, below `speed`, and within the URDF's limits.
+
+    A joint with no room or no speed stands still. For a real arm use `goal.excitation_goal`,
+    which refuses that, and checks the result.
+    """
     if len(start) != len(joints):
         raise InputError(f"--start has {len(start)} numbers for the joints {', '.join(joints)}.")
     if not (0 < reach < math.inf and 0 < speed < math.inf and 5 <= duration <= 3600):
@@ -39,38 +44,26 @@ def excitation(
     columns = []
     for (name, joint), home in zip(joints.items(), start, strict=True):
         if not (joint.lower <= home <= joint.upper and math.isfinite(home)):
-            raise InputError(f"{name} starts at {home}, outside {joint.lower} to {joint.upper}.")
-        unit = _METRES_PER_RADIAN if joint.sliding else 1.0
-        clear = 0.0 if joint.continuous else _CLEARANCE * (joint.upper - joint.lower)
-        low = min(max(home - reach * unit, joint.lower + clear), home)
-        high = max(min(home + reach * unit, joint.upper - clear), home)
-        moves = _moves(home, low, high, min(speed * unit, 0.9 * joint.speed), duration, random)
+            raise InputError(
+                f"{name} starts at {home}, outside {joint.lower} to {joint.upper}: give --start "
+                "in radians or metres, with the arm inside its limits."
+            )
+        clear = _CLEARANCE * min(joint.upper - joint.lower, _LONGEST_TRAVEL)
+        low = min(max(home - reach * scale(joint), joint.lower + clear, joint.soft_lower), home)
+        high = max(min(home + reach * scale(joint), joint.upper - clear, joint.soft_upper), home)
+        moves = _moves(home, low, high, top_speed(joint, speed), duration, random)
         columns.append([moves.sample(time, derivative)[:, 0] for derivative in range(3)])
     return Trajectory(tuple(joints), time, *np.transpose(columns, (1, 2, 0)))
 
 
-def lead_in(joints: Mapping[str, UrdfJoint], start: Sequence[float], speed: float) -> float:
-    """Seconds in which to reach `start` from anywhere without passing `speed`."""
-    needs = []
-    for joint, home in zip(joints.values(), start, strict=True):
-        farthest = math.tau if joint.continuous else max(home - joint.lower, joint.upper - home)
-        allowed = min(speed * (_METRES_PER_RADIAN if joint.sliding else 1.0), joint.speed)
-        needs.append(PEAK_OVER_MEAN * farthest / allowed)
-    return math.ceil(max(needs))
+def scale(joint: UrdfJoint) -> float:
+    """What one radian of `reach` or `speed` is, in this joint's unit."""
+    return _METRES_PER_RADIAN if joint.sliding else 1.0
 
 
-def goal_yaml(motion: Trajectory, delay: float) -> str:
-    """A FollowJointTrajectory goal that reaches the motion's start after `delay` seconds."""
-    arrays = np.round(np.array([motion.position, motion.velocity, motion.acceleration]), 7) + 0.0
-    points = []
-    for row, time in enumerate(motion.time + delay):
-        sec, nanosec = divmod(round(time * 1e9), 10**9)
-        point = dict(
-            zip(("positions", "velocities", "accelerations"), arrays[:, row].tolist(), strict=True)
-        )
-        points.append(point | {"time_from_start": {"sec": sec, "nanosec": nanosec}})
-    goal = {"trajectory": {"joint_names": list(motion.joints), "points": points}}
-    return str(yaml.safe_dump(goal, default_flow_style=None, sort_keys=False, width=200))
+def top_speed(joint: UrdfJoint, speed: float) -> float:
+    """The speed asked for, in this joint's unit, and a little below its velocity limit."""
+    return min(speed * scale(joint), 0.9 * joint.speed)
 
 
 def _moves(
@@ -83,8 +76,12 @@ def _moves(
 
     times, places = [0.0], [home]
     turn = int(random.integers(2 * len(_SPEED_SHARES)))
-    while True:
+    farthest = speed * duration / 2 / PEAK_OVER_MEAN  # With time to come back.
+    while min(high - low, farthest) > LEAST_TRAVEL * _METRES_PER_RADIAN:
         share, end = _SPEED_SHARES[turn % len(_SPEED_SHARES)], (low, high)[turn % 2]
+        turn += 1
+        if end == places[-1]:
+            continue  # It starts at this end, and a pause would be interpolated past the limit.
         most = speed * share * _LONGEST_MOVE / PEAK_OVER_MEAN
         distance = float(np.clip(end - places[-1], -most, most)) * random.uniform(0.6, 1.0)
         arrival, place = times[-1] + lasting(distance, share), places[-1] + distance
@@ -92,7 +89,10 @@ def _moves(
             break
         times.append(arrival)
         places.append(place)
-        turn += 1
+    if np.ptp(places) < LEAST_TRAVEL:  # No move fitted in, so go once towards the farther end.
+        room = max(low - home, high - home, key=abs)
+        times = [0.0, duration / 2]
+        places = [home, home + 0.9 * float(np.clip(room, -farthest, farthest))]
     rest: Floats = np.zeros((len(times) + 1, 1))
     return Trajectory(
         ("",), np.array([*times, duration]), np.array([*places, home])[:, None], rest, rest

@@ -3,7 +3,6 @@
 import gc
 import os
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,14 @@ from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.nodes.parameters import Setting
 from localfit_ros.nodes.serving import ServingNode
 from localfit_ros.nodes.session import ros_session
+from localfit_ros.nodes.spelling import misspelled_limit, near_miss
 
 Health = tuple[bytes, str, dict[str, object]]
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -26,6 +27,8 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 # Best effort hears every kind of publisher. Two places, so that a gripper's message cannot push
 # the arm's out, and no more, so that an overloaded node drops old states.
 LATEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+_ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
 
 
 class LocalfitNode(ServingNode):
@@ -90,14 +93,8 @@ class LocalfitNode(ServingNode):
 
     def _declare(self, settings: Sequence[Setting]) -> str:
         """Declare the settings, and return what is wrong with the values given for them."""
-        given = {name: value.value for name, value in self.get_parameters_by_prefix("").items()}
-        faults = []
-        for name in given.keys() - self._settings.keys():
-            # Other names may be meant for other nodes, but a near miss would drop a limit.
-            if close := get_close_matches(name, self._settings, 1, 0.8):
-                faults.append(f"There is no parameter {name}: did you mean {close[0]}?")
-            elif name not in ("use_sim_time", "start_type_description_service"):
-                self.get_logger().warning(f"The parameter {name} is not one of this node's.")
+        given = _parameter_values(self)
+        faults = self._misspellings(given)
         for setting in settings:
             value = setting.default
             try:
@@ -116,6 +113,40 @@ class LocalfitNode(ServingNode):
             self.declare_parameter(setting.name, typed, descriptor, ignore_override=True)
             self.values[setting.name] = value
         return " ".join(faults)
+
+    def _misspellings(self, given: dict[str, Any]) -> list[str]:
+        """The unknown names that were surely meant for this node. The rest get a warning."""
+        unknown = sorted(given.keys() - self._settings.keys() - _ROS_PARAMETERS)
+        meant = {name: near_miss(name, self._settings) for name in unknown}
+        shared = self._shared_parameters() if any(meant.values()) else {}
+        faults = []
+        for name, close in meant.items():
+            fault = f"There is no parameter {name}: did you mean {close}?"
+            if close and shared.get(name) != given[name]:
+                faults.append(fault)
+            elif close and misspelled_limit(name, self._settings[close]):
+                faults.append(f"{fault} If it is another node's, put it under that node's name.")
+            else:
+                hint = f" If you meant {close}, correct it." if close else ""
+                self.get_logger().warning(f"The parameter {name} is not one of this node's.{hint}")
+        return faults
+
+    def _shared_parameters(self) -> dict[str, Any]:
+        """What any node in this namespace would be given, whatever its name."""
+        # rclpy does not say which section a value came from, so ask as a node of another name.
+        rules = ["-r", f"__node:=_probe_{os.getpid()}", "-r", f"__ns:={self.get_namespace()}"]
+        probe = Node(
+            "probe",
+            context=self.context,
+            cli_args=["--ros-args", *rules],
+            enable_rosout=False,
+            start_parameter_services=False,
+            automatically_declare_parameters_from_overrides=True,
+        )
+        try:
+            return _parameter_values(probe)
+        finally:
+            probe.destroy_node()
 
     def _on_set(self, parameters: Sequence[Any]) -> Any:
         values = dict(self.values)
@@ -145,6 +176,10 @@ class LocalfitNode(ServingNode):
         report = DiagnosticArray(status=[status])
         report.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(report)
+
+
+def _parameter_values(node: Node) -> dict[str, Any]:
+    return {name: one.value for name, one in node.get_parameters_by_prefix("").items()}
 
 
 def run(make_node: Callable[[], LocalfitNode]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from localfit_ros.errors import InputError
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.named import listed
-from localfit_ros.urdf import mimic_joints, moving_joints
+from localfit_ros.urdf import driver_of, moving_joints
 
 Constants = Mapping[str, float] | Sequence[float]
 
@@ -25,7 +25,10 @@ def choose_joints(
         raise InputError("Give --urdf or --effort-is-residual, not both.")
     known, notes = moving_joints(source.urdf), []
     # A mimic joint has no motor, and its leader carries it.
-    followers = [name for name, mimic in mimic_joints(source.urdf).items() if mimic[0] in logged]
+    motors = [name for name in logged if name in known and not known[name].mimics]
+    followers = [
+        name for name in known if name not in motors and driver_of(name, known, motors)[0] in motors
+    ]
     joints = tuple(joint for joint in known if joint in logged and joint not in followers)
     if asked := [joint for joint in only if joint in followers]:
         raise InputError(f"{listed(asked)} only mimics another joint: fit that one.")

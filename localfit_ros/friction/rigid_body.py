@@ -8,7 +8,7 @@ import pinocchio
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed
-from localfit_ros.urdf import mimic_joints, moving_joints
+from localfit_ros.urdf import driver_of, moving_joints
 
 
 class RigidBody:
@@ -28,13 +28,9 @@ class RigidBody:
         self._data = self._model.createData()
         # All of the URDF's joints are `offsets + gearing @ position`.
         self._gearing, offsets = np.zeros((self._model.nv, len(joints))), np.zeros(self._model.nv)
-        mimics = mimic_joints(urdf)
         for name in known:
             place = self._model.joints[self._model.getJointId(name)].idx_v
-            leader, multiplier, offset = name, 1.0, 0.0
-            if name in mimics and name not in joints:
-                leader, multiplier, offset = mimics[name]
-            offsets[place] = offset
+            leader, multiplier, offsets[place] = driver_of(name, known, joints)
             if leader in joints:
                 self._gearing[place, list(joints).index(leader)] = multiplier
         self._zero = pinocchio.integrate(self._model, pinocchio.neutral(self._model), offsets)

@@ -48,6 +48,14 @@ def test_a_killed_node_leaves_the_arm_as_it_is_uncorrected(results):
     assert run.rms(RECOVERED) == pytest.approx(uncorrected.rms(RECOVERED), rel=0.05)
 
 
+def test_pushed_under_gravity_compensation_the_arm_comes_to_rest(results):
+    assert len(results.pushes) == 4
+    for push in results.pushes:
+        assert push.correction > 1
+        assert 0.02 < push.travel < 1.5  # It moved, and no joint limit stopped it.
+        assert push.drift < 0.1
+
+
 def test_the_gate_flags_new_ground_promptly_and_not_before(results):
     assert 0 <= results.flag_delay <= 0.05
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from localfit_ros.sim.friction.controller import Run
 from localfit_ros.sim.friction.payload import Payload, carry
 from localfit_ros.sim.friction.plant import gazebo_arm
+from localfit_ros.sim.friction.pushes import Push, push_about
 from localfit_ros.sim.friction.trials import STREAM, Hold, Trials
 
 
@@ -18,6 +19,7 @@ class Results:
     holds: dict[str, Hold]
     killed: Run
     flag_delay: float
+    pushes: list[Push]
     payload: Payload
 
 
@@ -35,11 +37,14 @@ def experiment(*, seed: int, short: bool, window: bool, tell: Callable[[str], No
         stribeck = trials.compare()
         tell("Holding still, losing the node and leaving known ground ...")
         holds = {
-            "with the reference": trials.hold(reference=True, gain=1.0),
-            "measured speed only, 20% too strong": trials.hold(reference=False, gain=1.2),
+            "with the reference": trials.hold(reference=True),
+            "no reference, assist at 0.9": trials.hold(reference=False, assist=0.9),
         }
         killed, flag_delay = trials.lose_the_node(), trials.stray()
 
+    tell("Pushing the arm about under gravity compensation ...")
+    pushes = push_about(trials.model, seed, window=window)
+
     tell("Picking up a payload, with learning on ...")
     payload = carry(trials, stribeck[STREAM], carried, window=window)
-    return Results(plain, stribeck, holds, killed, flag_delay, payload)
+    return Results(plain, stribeck, holds, killed, flag_delay, pushes, payload)

@@ -25,7 +25,6 @@ CYCLE = STEP * STEPS_PER_CYCLE  # Seconds for which a command is held.
 
 Control = Callable[[int, Floats, Floats], Floats]  # Cycle, position and velocity to torque.
 
-_COULOMB = np.array([joint.friction for joint in JOINTS.values()])
 _REST: Floats = np.zeros(len(NAMES))
 _BROADCASTER = (
     '<plugin filename="gz-sim-scene-broadcaster-system" name="gz::sim::systems::SceneBroadcaster"/>'
@@ -35,8 +34,12 @@ _BROADCASTER = (
 class Plant:
     """Gazebo applies the URDF's Coulomb and viscous friction. `stribeck` adds `extra_friction`."""
 
-    def __init__(self, sdf: Path, urdf: str, *, stribeck: bool, window: bool) -> None:
+    def __init__(
+        self, sdf: Path, urdf: str, *, stribeck: bool, friction: float, window: bool
+    ) -> None:
+        self._friction = friction
         self._body, self._stribeck = RigidBody(urdf, NAMES), stribeck
+        self._coulomb = np.array([joint.friction for joint in moving_joints(urdf).values()])
         self._joints: list[Any] = []
         self._control: Control | None = None
         self._began = 0
@@ -59,10 +62,12 @@ class Plant:
         if within == 0:
             position = np.array([joint.position(entities)[0] for joint in self._joints])
             self._command = self._control(cycle, position, velocity)
-            self._gravity = self._body.torque(position, _REST, _REST)
+            self._gravity = self._body.gravity(position)
         torque = self._command
         if self._stribeck:
-            torque = torque - arm.extra_friction(velocity, self._gravity, _COULOMB)
+            torque = torque - arm.extra_friction(
+                velocity, self._friction * self._gravity, self._coulomb
+            )
         for joint, force in zip(self._joints, torque.tolist(), strict=True):
             joint.set_force(entities, [force])
 
@@ -70,7 +75,7 @@ class Plant:
         world = sim8.World(sim8.world_entity(entities))
         model = sim8.Model(world.model_by_name(entities, "arm"))
         self._joints = [sim8.Joint(model.joint_by_name(entities, name)) for name in NAMES]
-        holding = self._body.torque(np.array(arm.HOME), _REST, _REST)
+        holding = self._body.gravity(np.array(arm.HOME))
         for joint, angle, force in zip(self._joints, arm.HOME, holding, strict=True):
             joint.enable_position_check(entities, True)
             joint.enable_velocity_check(entities, True)
@@ -80,11 +85,18 @@ class Plant:
 
 
 @contextmanager
-def gazebo_arm(*, stribeck: bool, payload: float = 0.0, window: bool = False) -> Iterator[Plant]:
-    """The arm in a world of its own, with `payload` kilograms in its tool."""
+def gazebo_arm(
+    *, stribeck: bool, payload: float = 0.0, friction: float = 1.0, window: bool = False
+) -> Iterator[Plant]:
+    """The arm in a world of its own, with `payload` kilograms in its tool.
+
+    All its friction is multiplied by `friction`.
+    """
     robot = ElementTree.fromstring(URDF)
     (mass,) = robot.findall("link[@name='tool']/inertial/mass")
     mass.set("value", str(float(mass.attrib["value"]) + payload))
+    for dynamics in robot.findall("joint/dynamics"):
+        dynamics.attrib = {key: str(friction * float(value)) for key, value in dynamics.items()}
     urdf = ElementTree.tostring(robot, "unicode")
     with TemporaryDirectory(prefix="localfit-") as folder:
         model, sdf = Path(folder, "arm.urdf"), Path(folder, "world.sdf")
@@ -92,6 +104,6 @@ def gazebo_arm(*, stribeck: bool, payload: float = 0.0, window: bool = False) ->
         template = Path(__file__).with_name("world.sdf").read_text()
         plugins = _BROADCASTER if window else ""
         sdf.write_text(template.format(step=STEP, pace=int(window), plugins=plugins, urdf=model))
-        plant = Plant(sdf, urdf, stribeck=stribeck, window=window)
+        plant = Plant(sdf, urdf, stribeck=stribeck, friction=friction, window=window)
         with plant.world:
             yield plant

@@ -1,6 +1,6 @@
 """What the friction simulation found, in words and plots."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from localfit_ros.report.verdicts import Verdict
 from localfit_ros.sim.friction.controller import VELOCITY_NOISE, Run
 from localfit_ros.sim.friction.experiment import Results
 from localfit_ros.sim.friction.payload import MASS, Payload
+from localfit_ros.sim.friction.pushes import DELAY, Push
 from localfit_ros.sim.friction.trials import KILL_TIME, STREAM, UNCORRECTED
 
 RECOVERED = KILL_TIME + 1.0  # By then the controller has settled without the correction.
@@ -28,6 +29,7 @@ def sections(results: Results) -> list[Section]:
         _holding(results),
         _losing(results.killed, results.stribeck[UNCORRECTED]),
         _straying(results.flag_delay),
+        _pushing(results.pushes),
         _carrying(results.payload),
     ]
 
@@ -77,6 +79,20 @@ def _losing(killed: Run, uncorrected: Run) -> Section:
 def _straying(delay: float) -> Section:
     headline = f"The gate's flag came {1e3 * delay:.0f} ms after the arm left known ground."
     return Section("Leaving known ground", Verdict(headline))
+
+
+def _pushing(pushes: Sequence[Push]) -> Section:
+    table = [["friction", "reference", "correction (N m)", "travel (rad)", "last drift (mrad)"]]
+    for push in pushes:
+        figures = f"{push.correction:.2f}", f"{push.travel:.2f}", f"{push.drift:.3f}"
+        table.append(
+            [f"{push.friction_share:.0%}", "stops" if push.reference else "none", *figures]
+        )
+    headline = (
+        f"Pushed under gravity compensation, with {1e3 * DELAY:.0f} ms of delay, the arm ends up "
+        f"drifting by at most {max(push.drift for push in pushes):.3f} mrad in half a second."
+    )
+    return Section("A push", Verdict(headline, table))
 
 
 def _carrying(payload: Payload) -> Section:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Floats
 from localfit_ros.friction.fit import fit_friction
-from localfit_ros.friction.limits import Settings
+from localfit_ros.friction.limits import DEFAULTS
 from localfit_ros.friction.model import FrictionModel, TorqueSource
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.logs import read_log, write_bag
@@ -68,10 +68,10 @@ class Trials:
             FEEDFORWARD: follow(with_effort),
         }
 
-    def hold(self, *, reference: bool, gain: float) -> Hold:
+    def hold(self, *, reference: bool, **parameters: float) -> Hold:
         """Arrive, and stand still. An arm that had never moved could not be caught hunting."""
         motion = motions.sweep(_ARRIVAL, self.seed, rest=_SETTLING + _HOLDING)
-        with nodes(self.model, gains=[gain]) as bridge:
+        with nodes(self.model, None, **parameters) as bridge:
             exchange = partial(bridge.exchange, reference=reference)
             run = track(self._plant, motion, self.seed, exchange)
         still = run.log.time >= _ARRIVAL + _SETTLING
@@ -82,7 +82,7 @@ class Trials:
     def lose_the_node(self) -> Run:
         """Track the motion, and kill the friction node on the way."""
         # The shipped timeout, because it is also how long the last correction stays valid.
-        with nodes(self.model, timeout=Settings.timeout) as bridge:
+        with nodes(self.model, timeout=DEFAULTS.timeout) as bridge:
 
             def exchange(cycle: Cycle) -> Floats:
                 if cycle.time >= KILL_TIME:

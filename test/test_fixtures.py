@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from localfit_ros import modelfile
 from localfit_ros.friction.corrector import Corrector
-from localfit_ros.friction.format import load_model
+from localfit_ros.friction.format import load_model, save_model
+from localfit_ros.friction.learned_format import load_checkpoint, save_checkpoint
 from localfit_ros.friction.limits import Settings
-from localfit_ros.gate.format import load_gate
+from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.grasp.memory import GraspMemory
+from localfit_ros.urdf import moving_joints
 from support.arms import HOME, JOINTS, stribeck
 from support.commands import localfit
 from support.grasps import BOX, at
@@ -62,3 +65,31 @@ def test_what_was_learned_online_still_belongs_to_its_model(folder):
 def test_the_gate_judges_as_it_did(folder):
     verdicts = load_gate(folder / "gate.npz").check(np.array([HOME, (0.6, -2.5)]))
     assert [verdict.familiar for verdict in verdicts] == [True, False]
+
+
+def test_a_friction_model_of_format_1_gets_what_format_2_added(folder):
+    path = folder / "friction.npz"
+    with modelfile.opened(path) as (header, arrays):
+        header["notes"] = ["run.csv: elbow: logged velocity is missing, so speed is taken from ..."]
+        mimic = """<link name="cam"/><joint name="cam" type="continuous"><mimic joint="elbow"/>
+        <parent link="lower"/><child link="cam"/></joint></robot>"""
+        header["source"]["urdf"] = header["source"]["urdf"].replace("</robot>", mimic)
+    modelfile.save(path, modelfile.Format("friction", 1), header, arrays)
+    save_model(path, load_model(path))
+    model = load_model(path)
+    assert list(model.speed_from_position) == [False, True]
+    assert list(model.torque_ceiling) == [50, 50]
+    assert 20 < model.largest_effort < 50
+    assert not moving_joints(model.source.urdf)["cam"].mimics
+
+
+def test_files_are_written_under_the_names_that_were_released(folder, tmp_path):
+    learned = next(folder.glob("learned-*"))
+    save_model(tmp_path / "friction.npz", load_model(folder / "friction.npz"))
+    save_gate(tmp_path / "gate.npz", load_gate(folder / "gate.npz"))
+    save_checkpoint(tmp_path / learned.name, load_checkpoint(learned))
+    for name in ("friction.npz", "gate.npz", learned.name):
+        with modelfile.opened(folder / name) as old, modelfile.opened(tmp_path / name) as new:
+            kept = {key: value for key, value in old[0].items() if key not in ("format", "period")}
+            assert kept == {key: new[0][key] for key in kept}
+            np.testing.assert_equal(old[1], {key: new[1][key] for key in old[1]})

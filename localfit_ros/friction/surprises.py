@@ -11,13 +11,14 @@ from localfit_ros.friction.effort_check import CLEAR_ERROR
 
 _LONGEST_KNOCK = 0.5  # Seconds. A surprise that lasts longer is a change in the arm.
 _CALM = 0.05  # Seconds without a surprise, after which the next one is a new one.
-_FOLLOWING = 0.05  # Seconds in which `level` can move by one clear error.
+_RISE = 0.05  # Seconds in which the expected error can grow by a clear error.
+_MEMORY = 5.0  # Seconds of motion in which it is forgotten.
 
 
 class Surprises(NamedTuple):
     """Errors are in units of each joint's usual one."""
 
-    level: Floats  # (J,): the error that has lasted, and so is believed.
+    expected: Floats  # (J,): the size of error that has lasted of late, and so is believed.
     lasted: Floats  # (2,): seconds of surprise, and of calm since.
 
     @classmethod
@@ -28,23 +29,21 @@ class Surprises(NamedTuple):
 
 @compiled
 def believable(surprises: Surprises, error: Floats, elapsed: float) -> bool:
-    """Whether every joint's error is small, or near one that has lasted. NaN is no error.
+    """Whether no joint's error is clearly larger than what has lasted. NaN is no error.
 
-    So no single sample can pull the learner by more than a clear error.
+    That bounds the pull of any one sample on the learner.
     """
-    level, lasted = surprises
-    surprised = False
-    for joint in range(len(error)):
-        # A knock on one joint loads the others too, so the whole sample is in doubt.
-        surprised |= min(abs(error[joint]), abs(error[joint] - level[joint])) > CLEAR_ERROR
+    expected, lasted = surprises
+    # A knock on one joint loads the others too, so the whole sample is in doubt.
+    surprised = bool((np.abs(error) > expected + CLEAR_ERROR).any())
     if surprised:
         lasted[0], lasted[1] = lasted[0] + elapsed, 0.0
     else:
         lasted[1] += elapsed
         lasted[0] *= lasted[1] < _CALM
-    if not surprised or lasted[0] > _LONGEST_KNOCK:
-        share = -math.expm1(-elapsed / _FOLLOWING)
-        for joint, gap in enumerate(error - level):
-            if math.isfinite(gap):
-                level[joint] += share * min(max(gap, -CLEAR_ERROR), CLEAR_ERROR)
+    for joint, gap in enumerate(np.abs(error) - expected):
+        if gap < 0:
+            expected[joint] -= gap * math.expm1(-elapsed / _MEMORY)
+        elif gap > 0 and lasted[0] > _LONGEST_KNOCK:
+            expected[joint] -= min(gap, CLEAR_ERROR) * math.expm1(-elapsed / _RISE)
     return not surprised

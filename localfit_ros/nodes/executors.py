@@ -54,6 +54,5 @@ def serving_long_requests(node: ServingNode) -> Iterator[None]:
     try:
         yield
     finally:
-        stopping.set()
-        executor.wake()
+        executor.create_task(stopping.set)  # Only work ends a wait.
         thread.join()

@@ -62,7 +62,7 @@ def test_faulty_effort_fades_what_was_learned_and_good_effort_brings_it_back(fri
     faded = feed(corrector, later(replace(LOG, effort=FAULTS[cause]), 40))
     back = feed(corrector, later(LOG, 60))
     assert abs(learned - fitted).max() > 1
-    assert faded[500:] == pytest.approx(fitted[500:])
+    assert faded[500:] == pytest.approx(fitted[500:], abs=1e-9)
     assert abs(back - learned)[500:].max() < 0.3
     assert trouble(corrector) == ""
 

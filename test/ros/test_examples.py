@@ -60,7 +60,7 @@ def test_the_effort_controller_adds_the_correction_to_its_own_torque(graph, arm_
     stand_still(graph)
     graph.wait(lambda: commands, "a command")
     body = RigidBody(URDF, JOINTS)
-    assert commands[-1].data == pytest.approx(body.torque(HOME, 0, 0))
+    assert commands[-1].data == pytest.approx(body.gravity(HOME))
 
     speed = np.array([0.02, -0.02])
     line = Trajectory(JOINTS, np.array([0, 60.0]), np.array([HOME, HOME + 60 * speed]))
@@ -69,7 +69,7 @@ def test_the_effort_controller_adds_the_correction_to_its_own_torque(graph, arm_
     publisher.publish(to_trajectory(line))
 
     def corrected():
-        added = commands[-1].data - body.torque(wanted[-1].position, speed, 0)
+        added = commands[-1].data - body.torque(wanted[-1].position, speed, (0, 0))
         return np.allclose(added, stribeck(speed), atol=0.2)
 
     graph.wait(lambda: wanted and corrected(), "the correction in the command")

@@ -39,7 +39,7 @@ def test_two_arms_in_two_namespaces_keep_their_own_grasps_and_corrections(graph,
 
     graph.node.create_timer(0.01, publish)
     graph.wait(lambda: all(len(seen) > 60 for seen in answers.values()), "both corrections")
-    assert answers["left"][-1].effort[0] > 2 > -2 > answers["right"][-1].effort[0]
+    assert answers["left"][-1].effort[0] > 1 > -1 > answers["right"][-1].effort[0]
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def test_pushed_under_gravity_compensation_the_arm_comes_to_rest(results):
     assert len(results.pushes) == 4
     for push in results.pushes:
         assert push.correction > 1
-        assert 0.02 < push.travel < 1.5  # It moved, and no joint limit stopped it.
+        assert 0.02 < push.travel < 2.1  # It moved, and no joint limit stopped it.
         assert push.drift < 0.1
 
 

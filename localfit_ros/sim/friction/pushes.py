@@ -48,7 +48,7 @@ def _push(plant: Plant, bridge: Bridge, share: float, seed: int, *, reference: b
     random, body = np.random.default_rng(seed), RigidBody(URDF, NAMES)
     way = random.choice([-1.0, 1.0], len(NAMES))
     hand = 3 * share * way * [joint.friction for joint in JOINTS.values()]
-    on_the_way = deque([np.zeros(len(NAMES))] * round(DELAY / CYCLE))
+    on_the_way = deque[Floats]([np.zeros(len(NAMES))] * round(DELAY / CYCLE))
     positions, corrections = np.zeros((2, round(_DURATION / CYCLE), len(NAMES)))
 
     def control(row: int, position: Floats, velocity: Floats) -> Floats:
@@ -59,7 +59,7 @@ def _push(plant: Plant, bridge: Bridge, share: float, seed: int, *, reference: b
         speed = _REFERENCE_SPEED * way * (moving > 0)
         cycle = Cycle(time, position, measured, effort, HOME + speed * moving, speed)
         on_the_way.append(bridge.exchange(cycle, reference=reference and time < _PUSH_TO))
-        return effort + hand * (_PUSH_FROM <= time < _PUSH_TO)
+        return effort + hand if _PUSH_FROM <= time < _PUSH_TO else effort
 
     plant.run(len(positions), control)
     return Push(

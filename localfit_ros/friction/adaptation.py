@@ -7,7 +7,7 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
 from localfit_ros.friction.curves import LOAD, POSITION, VELOCITY
-from localfit_ros.friction.effort_check import EffortCheck, Torques, check_effort
+from localfit_ros.friction.effort_check import CLEAR_ERROR, EffortCheck, Torques, check_effort
 from localfit_ros.friction.misfit import MisfitMonitor, watch
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.online import OnlineLearner
@@ -24,6 +24,7 @@ class _Units(NamedTuple):
 
     torque_constants: Floats
     slowest: Floats
+    usual_error: Floats
     has_load: bool  # Whether effort includes the rigid-body torque.
 
 
@@ -33,13 +34,17 @@ class Adaptation:
     def __init__(self, model: FrictionModel, *, learn: bool) -> None:
         count = len(model.joints)
         largest = np.minimum(_OVERLOAD * model.largest_effort, _OVER_CEILING * model.torque_ceiling)
-        self.effort = EffortCheck.start(model.usual_error, largest)
+        # However rough the fit, an error of half the clamp is no noise.
+        noise = np.minimum(model.usual_error, model.max_torque / 2 / CLEAR_ERROR)
+        self.effort = EffortCheck.start(noise, largest)
         self.monitor = MisfitMonitor.start(model.curves.bounds[:, VELOCITY])
         self.learner = OnlineLearner(model) if learn else None
         self._surprises = Surprises.start(count)
         slowest = np.where(model.usual_error > 0, np.maximum(2 * model.dead_band, _SLOWEST), np.inf)
         constants = np.ones(count) * model.source.torque_constants
-        self._units = _Units(constants, slowest, not model.source.effort_is_residual)
+        self._units = _Units(
+            constants, slowest, model.usual_error, not model.source.effort_is_residual
+        )
         self._learned, self._leftover, self._error = np.zeros((3, count))
         believable(self._surprises, self._error, 0.0)  # Compiles now, not in a step.
 
@@ -75,7 +80,7 @@ class Adaptation:
         if self.learner and elapsed > 0:
             # Without a reference a hand may be guiding the arm, and its push is not the arm's.
             unusable = ~(self.effort.usable & inputs.referenced)
-            leftover[unusable] = error[unusable] = np.nan
+            leftover[unusable] = error[~(self.effort.measured & inputs.referenced)] = np.nan
             if believable(self._surprises, error, elapsed) and not unusable.all():
                 self.learner.learn(leftover, elapsed)
 
@@ -103,6 +108,6 @@ def _compare(
         if units.has_load:
             load[joint] = signals[LOAD, joint]
         leftover[joint] = effort[joint] - load[joint] - fitted[joint]
-        error[joint] = (leftover[joint] - learned[joint]) / check.usual_error[joint]
+        error[joint] = (leftover[joint] - learned[joint]) / units.usual_error[joint]
     check_effort(check, Torques(effort, load, fitted), elapsed)
     watch(monitor, error, signals[VELOCITY], trust, elapsed)

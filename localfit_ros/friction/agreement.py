@@ -6,6 +6,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.signal import correlate
 
 from localfit_ros.arrays import Floats, Ints
@@ -16,6 +17,7 @@ from localfit_ros.logs.garbage import TOP_SPEED
 _LONGEST_PERIOD = 0.21  # Seconds. Rows that are further apart cannot show friction.
 _LEAST_TRAVEL = 0.02  # rad. A joint that moves less cannot be judged.
 _FEWEST_ROWS = 20
+_SMOOTHING = 0.3  # Seconds.
 _LEAST_LAG, _MOST_LAG = 0.03, 0.5
 _TOLERANCE = 1.2  # Two speeds agree within this factor.
 _LEAST_CORRELATION = 0.5
@@ -50,8 +52,8 @@ def velocity_faults(log: JointLog, stretches: Sequence[Ints], derived: Floats) -
         if travel[joint] > _LEAST_TRAVEL
         and (match := _match(logged[:, joint], derived[:, joint], period))
     }
-    _check_time(log.source, period, list(matches.values()))
     _check_position(log.source, steps, moves)
+    _check_time(log.source, period, list(matches.values()))
     faults = {name: _fault(match, period) for name, match in matches.items()}
     absent = np.isfinite(logged).sum(axis=0) == 0
     faults |= dict.fromkeys(compress(log.joints, absent), "is missing")
@@ -59,7 +61,9 @@ def velocity_faults(log: JointLog, stretches: Sequence[Ints], derived: Floats) -
 
 
 def _match(logged: Floats, derived: Floats, period: float) -> _Match | None:
-    logged, derived = np.nan_to_num(logged), np.nan_to_num(derived)
+    # Smoothed alike, so that neither a coarse encoder nor a noisy velocity biases their ratio.
+    window = round(_SMOOTHING / period) + 1
+    logged, derived = (uniform_filter1d(np.nan_to_num(one), window) for one in (logged, derived))
     # Weighted by travel, so that neither time at rest nor a few spikes set the usual speed.
     speeds = np.sort(abs(derived))[:-_FEWEST_ROWS]
     if not speeds.any():

@@ -20,11 +20,13 @@ from localfit_ros.friction.curves import (
     VISCOUS,
     Curves,
     second_input,
+    seen_range,
     speed_trust,
     within,
 )
 from localfit_ros.learn import table
 
+_MOST_BY_LOAD = 0.2  # The friction of a poor gearbox, over the load that it carries.
 _WEAK_COUPLING = 0.1  # The RMS torque that depends on another joint's speed, over friction.
 
 
@@ -51,6 +53,11 @@ def friction_proper(curves: Curves, signals: Floats, joint: int, gravity: float)
         tables = curves.tables[joint, stage]
         friction += table.read(tables[1, 0], math.sqrt(speed / forwards), second) / 2
         friction -= table.read(tables[0, 0], math.sqrt(speed / backwards), second) / 2
+    # A fit at heavy loads cannot tell how much of its friction a lighter one would keep.
+    least, most = seen_range(bounds[LOAD])
+    relief = max(least, -most) - abs(gravity)
+    if relief > 0:
+        friction -= _MOST_BY_LOAD * relief
     return float(np.sign(velocity) * max(friction, 0.0) * speed_trust(abs(velocity), fastest))
 
 

@@ -132,19 +132,25 @@ def within(value: float, bounds: Floats) -> float:
 
 
 @compiled
+def seen_range(bounds: Floats) -> tuple[float, float]:
+    """The range of a signal in the training rows, from its bounds."""
+    reach = (bounds[1] - bounds[0]) * REACH / (1 + 2 * REACH)
+    return bounds[0] + reach, bounds[1] - reach
+
+
+@compiled
 def _nearest_turn(angle: float, bounds: Floats) -> float:
     """The same pose, written as near to the fitted positions as whole turns can bring it."""
-    middle, seen = (bounds[0] + bounds[1]) / 2, (bounds[1] - bounds[0]) / (1 + 2 * REACH)
-    if abs(angle - middle) <= seen / 2:
+    lowest, highest = seen_range(bounds)
+    if lowest <= angle <= highest:
         return angle
-    return float(angle - math.tau * np.rint((angle - middle) / math.tau))
+    return float(angle - math.tau * np.rint((angle - (lowest + highest) / 2) / math.tau))
 
 
 @compiled
 def _range_trust(value: float, bounds: Floats) -> float:
     """1 within the range that was seen, falling to 0 at the bounds."""
-    reach = (bounds[1] - bounds[0]) * REACH / (1 + 2 * REACH)
-    inside = min(value - bounds[0], bounds[1] - value)
+    inside, reach = min(value - bounds[0], bounds[1] - value), seen_range(bounds)[0] - bounds[0]
     return float(min(inside / reach, 1.0)) if inside > 0 else 0.0
 
 

@@ -36,6 +36,27 @@ def check_physics(budgets: Budgets, source: TorqueSource, constants: Mapping[str
         raise InputError(" ".join(causes))
 
 
+def check_logs_agree(each: Mapping[str, Budgets], whole: Budgets, source: TorqueSource) -> None:
+    """Raise if some logs, but not all, are far off. Among the others they could pass unseen."""
+    material = _MATERIAL * max(one.weight for one in whole.values())
+    faults = {}
+    for name, budgets in each.items():
+        loaded = [one.gravity for one in budgets.values() if one.weight > material]
+        value, doubt = common_factor([] if source.effort_is_residual else loaded)
+        if backwards := [joint for joint, one in budgets.items() if one.friction < -one.noise]:
+            faults[name] = f"friction helps the motion of {listed(backwards)}"
+        elif value + doubt < _LIGHTEST_ARM**2 or value - doubt > _HEAVIEST**2:
+            faults[name] = f"effort is {value:.2g} times the gravity torque"
+        elif _LIGHTEST_ARM < value < _HEAVIEST and _vouches(budgets, doubt):
+            faults[name] = ""
+    odd = [f"In {name}, {fault}" for name, fault in faults.items() if fault]
+    if 0 < len(odd) < len(faults):
+        raise InputError(
+            f"{'. '.join(odd)}, unlike in the other logs: leave it out, or give its effort the "
+            "same unit and sign, with gravity in it."
+        )
+
+
 def suspicion(one: Budget) -> str:
     """Why a joint is better left uncorrected, where that is too unsure to refuse the logs for."""
     value, doubt = one.gravity
@@ -43,6 +64,9 @@ def suspicion(one: Budget) -> str:
         return "its friction seems to help the motion"
     if 2 * doubt < value < _LIGHTEST_JOINT - 2 * doubt:
         return f"its effort is {value:.2g} times its gravity torque, so it may not be in N m"
+    # A motor's inertia only adds to that of the links.
+    if doubt > 1 and one.model.value > 0.03 and one.model.value + 2 * one.model.doubt < 0.5:
+        return f"its effort is {one.model.value:.2g} times the model's, so it may not be in N m"
     return ""
 
 
@@ -59,6 +83,14 @@ def weight_notes(budgets: Budgets, source: TorqueSource) -> list[str]:
     ]
     note = f"Effort exceeds the gravity torque ({', '.join(heavy)}): is a tool or payload left out?"
     return [note] if heavy else []
+
+
+def _vouches(budgets: Budgets, doubt: float) -> bool:
+    """Whether a log shows its effort's sign, and its size wherever gravity loads the arm."""
+    unloaded = all(one.weight < 1e-6 for one in budgets.values())
+    return any(one.friction > one.noise for one in budgets.values()) and (
+        doubt < 2 * _SURE or unloaded
+    )
 
 
 def _reversed(budgets: Budgets) -> list[str]:
@@ -90,8 +122,8 @@ def _gravity_fault(budgets: Budgets, source: TorqueSource, constants: Mapping[st
     if scaled and -0.3 < arm.value < 3 * arm.doubt:
         return (
             f"Effort carries little of the arm's weight ({arm.value:.2f} times the gravity "
-            "torque): gravity is already taken out of it, or does not load the arm as it is "
-            "mounted. Record the motors' whole torque. If inertia is out of effort too, fit with "
+            "torque): gravity is already taken out of it, unless the URDF's mounting or zeros "
+            "are wrong. Record the motors' whole torque. If inertia is out of effort too, fit with "
             "--effort-is-residual alone."
         )
     if scaled and arm.value > 0:
@@ -143,9 +175,10 @@ def _mounting(budgets: Budgets, *, suspect: bool) -> str:
         return ""
     roll, pitch = tilt.roll_and_pitch
     return (
-        f"Effort follows a gravity that is tilted {tilt.degrees:.0f} degrees from the URDF's: the "
-        "arm is mounted another way up, as on a wall or a ceiling. In the URDF, fix the root link "
-        f'to a new one with <origin rpy="{roll:.2f} {pitch:.2f} 0"/>, or with the true angles.'
+        f"Effort follows a gravity that is tilted {tilt.degrees:.0f} degrees from the URDF's. If "
+        "the arm is mounted that way, as on a wall or a ceiling, fix the URDF's root link to a new "
+        f'one with <origin rpy="{roll:.2f} {pitch:.2f} 0"/>, or with the true angles. If not, '
+        "a joint's zero or axis differs from the URDF's."
     )
 
 

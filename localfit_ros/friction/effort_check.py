@@ -8,13 +8,14 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.compiled import compiled
+from localfit_ros.friction.gain_check import NO, UNKNOWN, YES, GainCheck, check_gain
 
 CLEAR_ERROR = 4.0  # Times a joint's usual error. Anything smaller could be noise.
 
 _PATIENCE = 0.25  # Seconds of motion for which effort must be bad to be called faulty.
+_GAIN_PATIENCE = 1.0  # The same for a wrong gain, which a payload can mimic for a moment.
 _FADE_TIME = 1.0  # Seconds in which what was learned fades out, or back in.
 _NEAR = 0.25  # Of the size of the expected effort.
-_NO, _UNKNOWN, _YES = -1, 0, 1
 
 
 class EffortFault(IntEnum):
@@ -25,7 +26,7 @@ class EffortFault(IntEnum):
     STUCK = 2
     TOO_LARGE = 3
     NO_GRAVITY = 4
-    WRONG_SCALE = 5
+    WRONG_GAIN = 5
 
 
 class Torques(NamedTuple):
@@ -37,17 +38,20 @@ class Torques(NamedTuple):
 
 
 class EffortCheck(NamedTuple):
-    """The state of the check. Arrays are (J,), but for the last."""
+    """The state of the check. Arrays are (J,), unless noted."""
 
     usual_error: Floats
     largest: Floats  # The most that a joint's motor could give.
     faults: Ints
-    usable: Flags  # Whether the latest effort may be learned from.
+    measured: Flags  # Whether the latest effort seems to be a measurement.
+    usable: Flags  # Whether it may be learned from, too.
     confidence: Floats  # The share of what was learned that is applied.
     last: Floats
     expected_then: Floats  # What was expected when the effort last changed.
     bad_for: Floats
     arm_bad_for: Floats  # (2,): for want of gravity, and in scale.
+    gain_bad_for: Floats
+    gain: GainCheck
 
     @classmethod
     def start(cls, usual_error: Floats, largest: Floats) -> "EffortCheck":
@@ -57,36 +61,42 @@ class EffortCheck(NamedTuple):
             usual_error=usual_error,
             largest=largest,
             faults=np.zeros(count, dtype=np.uint8),
+            measured=np.zeros(count, dtype=bool),
             usable=np.zeros(count, dtype=bool),
             confidence=np.ones(count),
             last=np.full(count, np.nan),
             expected_then=np.zeros(count),
             bad_for=np.zeros(count),
             arm_bad_for=np.zeros(2),
+            gain_bad_for=np.zeros(count),
+            gain=GainCheck.start(count),
         )
 
 
 @compiled
 def check_effort(check: EffortCheck, torques: Torques, elapsed: float) -> None:
-    """Take in one state, and update `usable`, `faults` and `confidence`."""
+    """Take in one state, and update `measured`, `usable`, `faults` and `confidence`."""
     for joint in range(len(check.faults)):
         _check_joint(check, torques, joint, elapsed)
+        check.usable[joint] = check.measured[joint] and _check_gain(check, torques, joint, elapsed)
     has_gravity, right_scale = _compare_with_model(check, torques)
     for test, verdict in enumerate((has_gravity, right_scale)):
         # Only a pass lifts a fault, as many poses cannot show it either way.
-        if verdict != _UNKNOWN:
-            check.arm_bad_for[test] = check.arm_bad_for[test] + elapsed if verdict == _NO else 0.0
-        if verdict == _NO or check.arm_bad_for[test] > _PATIENCE:
+        if verdict != UNKNOWN:
+            check.arm_bad_for[test] = check.arm_bad_for[test] + elapsed if verdict == NO else 0.0
+        if verdict == NO or check.arm_bad_for[test] > _PATIENCE:
             check.usable[:] = False
 
     arm_fault = EffortFault.NONE
     if check.arm_bad_for[1] > _PATIENCE:
-        arm_fault = EffortFault.WRONG_SCALE
+        arm_fault = EffortFault.WRONG_GAIN
     elif check.arm_bad_for[0] > _PATIENCE:
         arm_fault = EffortFault.NO_GRAVITY
     for joint in range(len(check.faults)):
         if check.bad_for[joint] <= _PATIENCE:
             check.faults[joint] = arm_fault if check.usual_error[joint] > 0 else EffortFault.NONE
+            if not check.faults[joint] and check.gain_bad_for[joint] > _GAIN_PATIENCE:
+                check.faults[joint] = EffortFault.WRONG_GAIN
         change = -elapsed if check.faults[joint] else elapsed
         check.confidence[joint] = min(max(check.confidence[joint] + change / _FADE_TIME, 0.0), 1.0)
 
@@ -94,7 +104,7 @@ def check_effort(check: EffortCheck, torques: Torques, elapsed: float) -> None:
 @compiled
 def _check_joint(check: EffortCheck, torques: Torques, joint: int, elapsed: float) -> None:
     effort, expected = torques.effort[joint], torques.load[joint] + torques.fitted[joint]
-    check.usable[joint] = False
+    check.measured[joint] = False
     if math.isnan(effort) or math.isnan(expected):
         return
     clear, repeated = CLEAR_ERROR * check.usual_error[joint], effort == check.last[joint]
@@ -109,10 +119,23 @@ def _check_joint(check: EffortCheck, torques: Torques, joint: int, elapsed: floa
         fault = EffortFault.STUCK
     else:
         if effort != 0 and not repeated:
-            check.usable[joint], check.bad_for[joint] = True, 0.0
+            check.measured[joint], check.bad_for[joint] = True, 0.0
         return
     check.bad_for[joint] += elapsed
     check.faults[joint] = EffortFault.ZERO if effort == 0 else fault
+
+
+@compiled
+def _check_gain(check: EffortCheck, torques: Torques, joint: int, elapsed: float) -> bool:
+    """A clear error is believed only once the joint's effort has shown the right gain."""
+    expected = (torques.load[joint] + torques.fitted[joint]) / check.usual_error[joint]
+    error = torques.effort[joint] / check.usual_error[joint] - expected
+    agrees = abs(error) < CLEAR_ERROR
+    verdict = check_gain(check.gain, joint, expected, error, agrees, elapsed)
+    if verdict != UNKNOWN:
+        check.gain_bad_for[joint] = check.gain_bad_for[joint] + elapsed if verdict == NO else 0.0
+    doubted = verdict == NO or check.gain_bad_for[joint] > _GAIN_PATIENCE
+    return bool((agrees or check.gain.proven[joint]) and not doubted)
 
 
 @compiled
@@ -122,7 +145,7 @@ def _compare_with_model(check: EffortCheck, torques: Torques) -> tuple[int, int]
     A payload only adds weight. Either answer is unknown in a state that could not show it.
     """
     noise = friction = load = carried = expected = effort = mirrored = 0.0
-    for joint in np.flatnonzero(check.usable):
+    for joint in np.flatnonzero(check.measured):
         own_effort, own_load = torques.effort[joint], torques.load[joint]
         own_fitted = torques.fitted[joint]
         noise += (CLEAR_ERROR * check.usual_error[joint]) ** 2
@@ -133,9 +156,9 @@ def _compare_with_model(check: EffortCheck, torques: Torques) -> tuple[int, int]
         effort += own_effort**2
         mirrored += (own_effort + own_load + own_fitted) ** 2
 
-    has_gravity = right_scale = _UNKNOWN
+    has_gravity = right_scale = UNKNOWN
     if load > max(friction, noise):
-        has_gravity = _YES if carried > _NEAR * load else _NO
-    if expected > max((1 - _NEAR) * friction, noise):
-        right_scale = _YES if min(effort, mirrored) > _NEAR**2 * expected else _NO
+        has_gravity = YES if carried > _NEAR * load else NO
+    if expected > max((1 - _NEAR) * friction, _NEAR * noise):
+        right_scale = YES if min(effort, mirrored / 4) > _NEAR**2 * expected else NO
     return has_gravity, right_scale

@@ -7,9 +7,11 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
+from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
 from localfit_ros.friction.corrector import Corrector
 from localfit_ros.friction.curves import TEMPERATURE
 from localfit_ros.friction.derivatives import causal_acceleration
+from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.torque import along_motion
 from localfit_ros.named import listed
 from localfit_ros.trajectory import MAX_POINTS, Trajectory
@@ -54,7 +56,10 @@ def add_feedforward(
 
     torque = _correction(corrector, body, time, position, velocity)
     if add_rigid_body and body is not None:
-        torque += body.torques(position, velocity, acceleration)
+        rigid = body.torques(position, velocity, acceleration)
+        rigid[-1] = body.gravity(position[-1])  # It is held at rest, for ever.
+        _check_effort(model, time, rigid[:, ours], ours)
+        torque += rigid
 
     effort = np.zeros_like(dense[0])
     if trajectory.effort is not None:
@@ -98,6 +103,18 @@ def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
                 f"The trajectory starts with {name!r} at {start:.3f}, and the arm has it at "
                 f"{now:.3f}: plan from the arm's current pose."
             )
+
+
+def _check_effort(model: FrictionModel, time: Floats, rigid: Floats, joints: list[int]) -> None:
+    """Gravity and inertia cannot be clamped, as the arm would fall behind. So refuse too much."""
+    limits = model.torque_ceiling[joints] / SHARE_OF_MOTOR
+    if len(beyond := np.argwhere(abs(rigid) > limits)):
+        row, column = beyond[0]
+        raise InputError(
+            f"At {time[row]:.2f} s, {model.joints[joints[column]]!r} would need "
+            f"{abs(rigid[row, column]):.0f} N m, and the URDF's effort limit is "
+            f"{limits[column]:g}: slow the trajectory down."
+        )
 
 
 def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:

@@ -8,21 +8,13 @@ from pathlib import PurePath
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.errors import InputError
 from localfit_ros.friction.ceiling import torque_ceiling
-from localfit_ros.friction.checks import (
-    Obstacle,
-    check_angles,
-    nothing_to_fit,
-    obstacle,
-)
+from localfit_ros.friction.checks import Obstacle, check_logs
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
-from localfit_ros.friction.diagnosis import check_physics, suspicion, weight_notes
 from localfit_ros.friction.held_out import held_out_rms, repeats
 from localfit_ros.friction.joint_choice import Constants, choose_joints, pair_constants
 from localfit_ros.friction.joint_fit import COULOMB_VISCOUS, Recipe, fit_curves, fit_joint
 from localfit_ros.friction.model import WORTHWHILE, FrictionModel, JointSummary, TorqueSource
-from localfit_ros.friction.physics import budget
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.friction.samples import Collected, Samples, collect
 from localfit_ros.friction.selection import choose_recipe
@@ -57,7 +49,7 @@ def fit_friction(
     logs = [log.select(joints) for log in logs]
     body = None if source.urdf is None else RigidBody(source.urdf, joints)
     collected = collect(logs, source, body)
-    obstacles, doubts = _check(logs, collected, source, body, only or joints)
+    obstacles, doubts = check_logs(logs, collected, source, body, only or joints)
 
     model = _uncorrected(logs, collected, source, obstacles)
     fitted = [joint for joint, name in enumerate(joints) if name not in obstacles]
@@ -69,43 +61,6 @@ def fit_friction(
     return replace(model, notes=tuple(notes))
 
 
-def _check(
-    logs: Sequence[JointLog],
-    collected: Collected,
-    source: TorqueSource,
-    body: RigidBody | None,
-    asked: Sequence[str],
-) -> tuple[dict[str, Obstacle], list[str]]:
-    """Refuse logs that break physics. Returns the joints that cannot be fitted, and notes."""
-    joints, samples = logs[0].joints, collected.samples
-    for log in logs if source.urdf else ():
-        check_angles(log, str(source.urdf))
-    obstacles = {}
-    for joint, name in enumerate(joints):
-        found = (
-            obstacle(logs, samples, joint) if name in asked else Obstacle("it was not asked for")
-        )
-        if found:
-            obstacles[name] = found
-    if len(obstacles) == len(joints):
-        raise nothing_to_fit(obstacles)
-    if not (source.effort_is_residual or (abs(samples.signals[:, LOAD]) > 1e-9).any()):
-        raise InputError(
-            "The model torque is zero on every joint, so gravity would be learned as friction. "
-            "Give a --urdf whose links have masses, or real <joint>/model_effort columns, or pass "
-            "--effort-is-residual if gravity and inertia are already taken out of effort."
-        )
-    budgets = {
-        name: budget(collected, body, joint, both_ways=name not in obstacles)
-        for joint, name in enumerate(joints)
-        if name not in obstacles or obstacles[name].one_way
-    }
-    constants = dict(zip(joints, source.torque_constants, strict=True))
-    check_physics(budgets, source, {name: constants[name] for name in asked})
-    doubted = {name: Obstacle(why) for name, one in budgets.items() if (why := suspicion(one))}
-    return doubted | obstacles, weight_notes(budgets, source)
-
-
 def _uncorrected(
     logs: Sequence[JointLog],
     collected: Collected,
@@ -115,7 +70,7 @@ def _uncorrected(
     """All of a model but its fits."""
     joints, samples = logs[0].joints, collected.samples
     nothing, zeros = Curves.zero(len(joints)), np.zeros(len(joints))
-    ceiling, placeholders = torque_ceiling(source.urdf, joints, collected.effort)
+    ceiling, placeholders = torque_ceiling(source.urdf, joints, samples.signals[:, LOAD])
     plotted = samples.rows(slice(None, None, 1 + len(samples.run) // _PLOTTED_ROWS))
     reasons = [obstacles.get(name, Obstacle("")).reason for name in joints]
     return FrictionModel(
@@ -136,8 +91,8 @@ def _uncorrected(
         held_out="the last run" if len(set(samples.run)) >= 3 else "the last fifth of the motion",
         held_out_repeats=repeats(samples),
         notes=tuple(
-            f"Logged effort is far above the URDF's effort limit of {limit:g}, so that is taken "
-            "for a placeholder and does not clamp the correction."
+            f"The URDF's own masses need far more than its effort limit of {limit:g}, so that is "
+            "taken for a placeholder and does not clamp the correction."
             for limit in placeholders
         ),
         sample_signals=plotted.signals,

@@ -92,8 +92,9 @@ def _migrate_from_1(header: Header, arrays: Arrays) -> None:
         for joint in robot.findall("joint[mimic]"):
             joint[:] = [part for part in joint if part.tag != "mimic"]
         source["urdf"] = ElementTree.tostring(robot, encoding="unicode")
-    effort = arrays["sample_residual"] + np.nan_to_num(arrays["sample_signals"][:, LOAD])
-    arrays["torque_ceiling"], _ = torque_ceiling(source["urdf"], joints, effort)
+    load = arrays["sample_signals"][:, LOAD]
+    effort = arrays["sample_residual"] + np.nan_to_num(load)
+    arrays["torque_ceiling"], _ = torque_ceiling(source["urdf"], joints, load)
     arrays["speed_from_position"] = np.array(
         [any(f": {name}: logged velocity " in note for note in header["notes"]) for name in joints]
     )

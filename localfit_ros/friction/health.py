@@ -14,7 +14,7 @@ _EFFORT_FAULTS = {
     EffortFault.STUCK: "is stuck at one value.",
     EffortFault.TOO_LARGE: "is far larger than the motor could give.",
     EffortFault.NO_GRAVITY: "does not carry the arm's weight: is gravity taken out of it?",
-    EffortFault.WRONG_SCALE: "has another unit or sign than in the training logs.",
+    EffortFault.WRONG_GAIN: "has another unit or sign than in the logs, or is only noise.",
 }
 
 
@@ -30,6 +30,8 @@ def trouble(corrector: Corrector) -> str:
             "Position or velocity is missing, stale or not a number for "
             f"{joints(corrector.stage.faulty)}. The correction is zero where it depends on them."
         )
+    if corrector.stage.reference.too_slow():
+        return "The reference goes stale between its messages: publish it at 5 Hz or more."
     for fault, cause in _EFFORT_FAULTS.items():
         if (faulty := adaptation.effort.faults == fault).any():
             effect = "The model cannot be checked against it."
@@ -56,10 +58,14 @@ def mode(corrector: Corrector) -> str:
     corrected = inputs.faults != State.UNCORRECTED
     if inputs.referenced[corrected].all():
         return "Correcting from the reference."
-    if not inputs.referenced[corrected].any():
-        return f"Assisting: with no reference, {share} of friction is cancelled."
-    others = listed(compress(corrector.model.joints, corrected & ~inputs.referenced))
-    return f"Correcting from the reference, but assisting {others}, which it leaves out."
+    assisted, joints = corrected & ~inputs.referenced, corrector.model.joints
+    said = f"Assisting: with no reference, {share} of friction is cancelled."
+    if inputs.referenced[corrected].any():
+        others = listed(compress(joints, assisted))
+        said = f"Correcting from the reference, but assisting {others}, which it leaves out."
+    if (coupled := assisted & (corrector.limits.assist < corrector.settings.assist)).any():
+        said += f" None is on {listed(compress(joints, coupled))}, which seem to be coupled."
+    return said
 
 
 def joint_details(corrector: Corrector) -> dict[str, str]:

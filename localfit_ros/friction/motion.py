@@ -1,6 +1,6 @@
 """Clean speeds and accelerations from a raw log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.signal import savgol_filter
@@ -9,6 +9,7 @@ from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.friction.agreement import velocity_faults
 from localfit_ros.friction.derivatives import causal_acceleration, causal_speed
 from localfit_ros.logs import JointLog
+from localfit_ros.logs.timeline import without_bursts
 
 MOVING = 0.02  # rad/s. Scores count only the rows that are faster than this.
 
@@ -35,6 +36,7 @@ class Motion:
 
 def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
     """Use the logged speed, unless it disagrees with position: then position's derivative."""
+    log = _evenly_stamped(log)
     velocity, smooth, centred, causal = np.full((4, *log.position.shape), np.nan)
     stretches = _stretches(log)
     for rows in stretches:
@@ -64,11 +66,18 @@ def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
 
 def differencing_noise(log: JointLog) -> Floats:
     """Each joint's speed noise in a node that takes speed from position, and so from the past."""
+    log = _evenly_stamped(log)
     speed, smooth = np.full((2, *log.position.shape), np.nan)
     for rows in _stretches(log):
         speed[rows] = causal_speed(log.time[rows], log.position[rows])
         smooth[rows] = _smoothed(log.time[rows], speed[rows], _SMOOTHING, 0)
     return _noise(speed, smooth)
+
+
+def _evenly_stamped(log: JointLog) -> JointLog:
+    time = log.time.copy()
+    time[log.valid] = without_bursts(time[log.valid])
+    return replace(log, time=time)
 
 
 def _stretches(log: JointLog) -> list[Ints]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Flags, Floats
 from localfit_ros.friction.curves import ACCELERATION, POSITION, VELOCITY
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.friction.samples import Collected
@@ -23,7 +23,7 @@ class Factor(NamedTuple):
 
 
 class Budget(NamedTuple):
-    """One joint's effort, taken apart. Sizes are RMS torques."""
+    """One joint's effort, taken apart. Sizes are RMS torques, without white noise."""
 
     friction: float  # Negative if it helps the motion, and 0 if the joint moved one way only.
     noise: float  # What nothing explains.
@@ -55,10 +55,13 @@ class Tilt(NamedTuple):
         return math.atan2(y, z), math.atan2(-x, math.hypot(y, z))
 
 
-def budget(collected: Collected, body: RigidBody | None, joint: int, *, both_ways: bool) -> Budget:
-    """Without a `body`, the part of the model torque that is not inertia stands for gravity."""
-    rows = np.flatnonzero(np.isfinite(collected.effort[:, joint]))
-    rows = rows[:: 1 + len(rows) // _MOST_ROWS]
+def budget(
+    collected: Collected, usable: Flags, body: RigidBody | None, joint: int, both_ways: bool
+) -> Budget:
+    """From the `usable` rows. With no `body`, the model torque less inertia stands for gravity."""
+    rows = np.flatnonzero(usable)
+    pairs = rows[: len(rows) // 2 * 2].reshape(-1, 2)  # Neighbours, to tell white noise by.
+    rows = pairs[:: 1 + len(rows) // _MOST_ROWS].ravel()
     signals, effort = collected.samples.signals[rows], collected.effort[rows, joint]
     velocity, angle = signals[:, VELOCITY, joint], signals[:, POSITION, joint]
     model = effort - collected.samples.residual[rows, joint]
@@ -74,7 +77,7 @@ def budget(collected: Collected, body: RigidBody | None, joint: int, *, both_way
     design = np.column_stack([friction, inertia, basis, offset, np.sin(angle), np.cos(angle)])
     coefficients = _solve(design, effort)
     signed = float(np.mean(friction @ coefficients[:2] * np.sign(velocity))) * both_ways
-    noise = _rms(effort - design @ coefficients)
+    noise = _systematic(effort - design @ coefficients)
 
     # Gravity is judged with no offset, as its level says as much as its changes.
     others = np.column_stack([friction, inertia])
@@ -85,7 +88,7 @@ def budget(collected: Collected, body: RigidBody | None, joint: int, *, both_way
     return Budget(
         friction=signed,
         noise=noise,
-        unexplained=_rms(left - gravity.value * basis_left[:, 2]),
+        unexplained=_systematic(left - gravity.value * basis_left[:, 2]),
         weight=_rms(basis[:, 2]),
         gravity=gravity,
         model=_factor(_less(plain, effort), _less(plain, model), leak),
@@ -139,6 +142,11 @@ def _solve(design: Floats, values: Floats) -> Floats:
     size = np.sqrt((design**2).mean(axis=0))
     size[size < 1e-9] = np.inf  # A column that is rounding error gets no coefficient.
     return np.asarray((np.linalg.lstsq(design / size, values, rcond=1e-3)[0].T / size).T)
+
+
+def _systematic(pairs: Floats) -> float:
+    """The RMS of what neighbouring rows share, and a little of the rest for luck."""
+    return math.sqrt(max(float(np.mean(pairs[::2] * pairs[1::2])), 0.04 * _rms(pairs) ** 2))
 
 
 def _rms(values: Floats) -> float:

@@ -154,7 +154,8 @@ def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
         left = residual[rows, joint]
         firsts = np.flatnonzero(np.diff(effort[rows, joint], prepend=np.nan) != 0)
         counts = np.diff(firsts, append=len(rows))
-        changed = np.maximum.reduceat(left, firsts) > np.minimum.reduceat(left, firsts)
+        step = np.median(abs(np.diff(effort[rows[firsts], joint])))  # Effort may be coarse.
+        changed = np.maximum.reduceat(left, firsts) - np.minimum.reduceat(left, firsts) > 3 * step
         lasting = counts * np.median(np.diff(time[rows])) > _STUCK
         size = abs(left - np.median(left))
         spikes = size > _SPIKE * (np.quantile(size, 0.99) or np.inf)

@@ -1,5 +1,6 @@
 """Fit a gate to joint logs, or to columns of tables."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
@@ -55,6 +56,7 @@ def fit_joint_gate(
     for log in logs:
         values = joint_values(space, log)
         _refuse_empty(space, values, log.source)
+        _refuse_degrees(space, values, log.source)
         paths += [values[rows] for rows in log.stretches()]
     notes = [f"{log.source}: {note}" for log in logs for note in log.notes]
     paths = _without_glitches(space, _usable(space, paths), True, notes)
@@ -118,6 +120,20 @@ def _refuse_empty(space: Space, values: Floats, source: str) -> None:
         bad = listed(sorted({space.names[fault] for fault in faults if fault >= 0}))
         cause = f" ({bad} is missing or not a number)" if (faults >= 0).any() else ""
         raise InputError(f"{source} has fewer than {_FEWEST_ROWS} usable rows{cause}.")
+
+
+def _refuse_degrees(space: Space, values: Floats, source: str) -> None:
+    """One log in degrees would set the scale for all."""
+    limited = [name not in space.continuous for name in space.joints]
+    low, high = np.nanquantile(values[:, : len(limited)][:, limited], [0.2, 0.8], axis=0).reshape(
+        2, -1
+    )
+    turning, moving = (high - low > 2 * math.tau).sum(), (high - low > 0.1).sum()
+    if turning >= 2 and 2 * turning > moving:
+        raise InputError(
+            f"Most joints in {source} travel over two turns. If its angles are in degrees, convert "
+            "them to radians. If these joints turn without end, name them with --continuous."
+        )
 
 
 def _calibrate(

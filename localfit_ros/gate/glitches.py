@@ -6,36 +6,37 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 
-_LEAP = 10.0  # Times the usual step of a path.
-_SHORTEST_PIECE = 25  # Rows. What leaps away and back in fewer was not a motion.
+_LEAP = 10.0  # Times the usual fast step of a path.
+_SHORTEST_PIECE = 25  # Rows. What lies between two leaps and has fewer was not a motion.
 _FAR = 3.0  # Times the size of the ground that most rows cover.
-_MOST_STRAYS = 0.2  # If a larger share of the rows is far away, it is another work area.
+_MOST_STRAYS = 0.2  # Of the rows. More than this, somewhere else, is another work area.
 
 
 def sound_pieces(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
     """The unbroken pieces of (n, d) paths that are no glitch: each one's path and rows."""
-    steps = [np.linalg.norm(np.diff(path, axis=0), axis=1) for path in paths]
-    leap = _LEAP * _usual_step(paths)
-    pieces, moving, doubted = [], [], []
-    for number, (path, step) in enumerate(zip(paths, steps, strict=True)):
-        parts = np.split(np.arange(len(path)), np.flatnonzero(step > leap) + 1)
-        for rows in parts:
-            pieces.append((number, rows))
-            moving.append(len(rows) >= _SHORTEST_PIECE and _size(path[rows]) > leap / _LEAP)
-            doubted.append(len(parts) > 1 and not moving[-1])
-    counts = np.array([len(rows) for _, rows in pieces])
-    if counts[doubted].sum() > counts.sum() / 2:
-        doubted = [False] * len(pieces)  # A list of poses, with no motion to judge a row by.
+    usual, pieces, cut = _usual_step(paths), [], []
+    for number, path in enumerate(paths):
+        steps = np.diff(path, axis=0)
+        leaps = (np.linalg.norm(steps, axis=1) > _LEAP * usual) & ~_steady(steps)
+        between = np.split(np.arange(len(path)), np.flatnonzero(leaps) + 1)
+        parts = _without_excursions(path, between, usual)
+        pieces += [(number, rows) for rows in parts]
+        cut += [len(parts) > 1] * len(parts)
+    points = [paths[number][rows] for number, rows in pieces]
+    counts = np.array([len(rows) for rows in points])
+    moving = (counts >= _SHORTEST_PIECE) & [_size(rows) > usual for rows in points]
+    doubted = np.array(cut) & ~moving
+    doubted &= 2 * counts[doubted].sum() < counts.sum()  # Or else it is a list of poses.
 
     # The main ground is that of the longest pieces, and of those that move if any does.
-    weights = counts * (moving if any(moving) else 1)
+    weights = counts * (moving if moving.any() else 1)
     order = np.argsort(-weights, kind="stable")
     main = order[: np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2) + 1]
-    ground = np.vstack([paths[pieces[one][0]][pieces[one][1]] for one in main])
-    middle, reach = (ground.min(axis=0) + ground.max(axis=0)) / 2, _FAR * _size(ground)
-    centres = np.array([paths[number][rows].mean(axis=0) for number, rows in pieces])
-    far = np.linalg.norm(centres - middle, axis=1) > reach
-    far &= counts[far & ~np.array(doubted)].sum() < _MOST_STRAYS * counts.sum()
+    ground = np.vstack([points[one] for one in main])
+    middle = (ground.min(axis=0) + ground.max(axis=0)) / 2
+    away = np.linalg.norm([rows.mean(axis=0) for rows in points] - middle, axis=1)
+    far = (away > _FAR * _size(ground)) & (np.array(cut) | ~moving)
+    far &= counts[far & ~doubted].sum() < _MOST_STRAYS * counts.sum()
     return [piece for piece, bad in zip(pieces, far | doubted, strict=True) if not bad]
 
 
@@ -53,21 +54,47 @@ def rough_spreads(rows: Floats) -> Floats:
     return np.asarray(np.where(high > low, high - low, whole))
 
 
+def _without_excursions(path: Floats, parts: Sequence[Ints], usual: float) -> list[Ints]:
+    """Drop each brief part that the path leaps to and back from, and join its neighbours."""
+    kept: list[list[Ints]] = []
+    sizes: list[int] = []
+    for part in parts:
+        if len(kept) >= 2 and sizes[-1] <= min(sizes[-2] + len(part), _MOST_STRAYS * len(path)):
+            before, first, last = path[[kept[-2][-1][-1], kept[-1][0][0], kept[-1][-1][-1]]]
+            out, back, across = np.linalg.norm(
+                [first - before, path[part[0]] - last, path[part[0]] - before], axis=1
+            )
+            if across < min(out / 2, back / 2, usual * (_LEAP + part[0] - kept[-2][-1][-1])):
+                del kept[-1], sizes[-1]
+                kept[-1].append(part)
+                sizes[-1] += len(part)
+                continue
+        kept.append([part])
+        sizes.append(len(part))
+    return [np.concatenate(joined) for joined in kept]
+
+
 def _usual_step(paths: Sequence[Floats]) -> float:
-    """A fast step of real motion, which unlike garbage goes on in one direction."""
-    lengths, smooth = [], []
+    """A fast step of real motion."""
+    lengths, steady = [], []
     for path in paths:
         steps = np.diff(path, axis=0)
         steps = steps[steps.any(axis=1)]  # A slow sensor repeats itself in a fast log.
-        length = np.linalg.norm(steps, axis=1)
-        steady = np.linalg.norm(np.diff(steps, axis=0), axis=1) < length[1:] / 2
-        lengths.append(length)
-        smooth.append(length[2:-1][steady[:-2] & steady[1:-1] & steady[2:]])
-    length, steady_length = np.concatenate(lengths), np.concatenate(smooth)
+        lengths.append(np.linalg.norm(steps, axis=1))
+        steady.append(_steady(steps))
+    length, is_steady = np.concatenate(lengths), np.concatenate(steady)
     if len(length) == 0:
         return np.inf
-    fast = np.quantile(steady_length, 0.95) if len(steady_length) else 0.0
+    fast = np.quantile(length[is_steady], 0.95) if is_steady.any() else 0.0
     return float(max(np.quantile(length, 0.5, method="lower"), fast))
+
+
+def _steady(steps: Floats) -> Flags:
+    """The steps that go on as their neighbours do, as motion does and garbage does not."""
+    alike = np.linalg.norm(np.diff(steps, axis=0), axis=1) < np.linalg.norm(steps[1:], axis=1) / 2
+    steady = np.zeros(len(steps), dtype=bool)
+    steady[2:-1] = alike[:-2] & alike[1:-1] & alike[2:]
+    return steady
 
 
 def _size(points: Floats) -> float:

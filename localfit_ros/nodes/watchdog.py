@@ -29,8 +29,9 @@ class Watchdog:
         """What is wrong with the input's timing, if anything."""
         if period := latest.too_slow():
             return (
-                f"Messages on {self._topic} are at least {period:.1g} s apart, and go stale in "
-                "between: publish them faster, or raise the parameter timeout."
+                f"The stamps on {self._topic} are at least {period:.1g} s apart, so it goes stale "
+                "between them: publish them faster, or raise the parameter timeout. Or do two "
+                "nodes publish the same joints, on different clocks?"
             )
         return f"Nothing new for this model arrives on {self._topic}." if self.silent else ""
 

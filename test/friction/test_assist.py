@@ -147,6 +147,7 @@ def test_joints_that_share_a_motor_get_no_assist():
 
     drive = Drive(fit_friction([make_log(0, 60, shared_motor)], TorqueSource(URDF)))
     assert not drive.run(reference=False).any()
+    assert "None is on 'shoulder', 'elbow'" in mode(drive.corrector)
     assert drive.run()[-1].all()
 
 
@@ -169,3 +170,12 @@ def test_speed_from_position_is_not_upset_by_a_wrap(models):
     plain, turned = (feed(Corrector(models[2]), one, reference=False) for one in (log, wrapped))
     assert turned == pytest.approx(plain)
     assert plain[-1].all()
+
+
+def test_at_a_lighter_load_than_any_fitted_it_cancels_less_than_the_true_friction():
+    log = make_log()
+    log = log_along(log.time, (1.2, 0.3) + 0.2 * (log.position - HOME), np.zeros_like)
+    geared = log.effort + (1 + 0.15 * abs(log.model_effort)) * np.sign(log.velocity)
+    drive = Drive(fit_friction([replace(log, effort=geared)], TorqueSource(URDF)))
+    assert drive.run(1, (0.1, 0.1), (1.2, 0.3), reference=False)[-1, 0] > 2
+    assert drive.run(1, (0.1, 0.1), (0.0, 0.0), reference=False).max(axis=1)[-1] <= 0.6

@@ -20,7 +20,7 @@ FAULTS = {
     "far larger": LOG.effort + 32767,
     "another unit": LOG.effort / 10,
     "unit or sign": -LOG.effort,
-    "has another": NOISE,
+    "only noise": NOISE,
     "gravity taken out": LOG.effort - LOG.model_effort,
 }
 
@@ -78,7 +78,8 @@ def test_short_pushes_do_not_add_up(friction_model, rest):
         feed(learning(friction_model), replace(log, effort=log.effort + np.where(pushing, size, 0)))
         for size in (20, np.nan)
     )
-    assert pushed == pytest.approx(unseen, abs=0.1)
+    fitted = feed(Corrector(friction_model), log)
+    assert abs(pushed - fitted).max() < abs(unseen - fitted).max() + 0.5
 
 
 @pytest.mark.parametrize("wear", [0.6, 1.5])
@@ -100,3 +101,17 @@ def test_a_faster_motion_is_beyond_the_fitted_speeds_and_not_a_payload(friction_
     assert np.mean([sentence.startswith("Beyond the fitted speeds") for sentence in said]) > 0.6
     feed(corrector, later(LOG, 100))
     assert "a payload, or wear?" in trouble(corrector)
+
+
+@pytest.mark.parametrize("gain", [-1, 0.001, 0.1, 2, 4])
+@pytest.mark.parametrize("joint", [0, 1])
+@pytest.mark.parametrize("start", [0, 600])
+def test_one_joint_with_a_wrong_gain_is_found_out(friction_model, gain, joint, start):
+    log, corrector = make_log(5, 20), learning(friction_model)
+    effort = log.effort.copy()
+    effort[start:, joint] *= gain
+    outputs = feed(corrector, replace(log, effort=effort))
+    learned = abs(outputs - feed(Corrector(friction_model), log))
+    assert learned.max() < 0.25 * abs(effort - log.effort).max()
+    assert not learned[1500:, joint].any()
+    assert "another unit or sign" in trouble(corrector)

@@ -293,3 +293,10 @@ def test_the_same_pose_some_turns_on_gets_the_same_torque(turns):
     assert there.corrector.trust == pytest.approx(here.corrector.trust)
     there.run(position=np.add(HOME, (0, 2.5)))
     assert there.corrector.trust[1] == 0
+
+
+def test_a_reference_that_is_too_slow_is_named(drive):
+    for _ in range(8):
+        drive.corrector.follow(JOINTS, HOME, SPEED, stamp=drive.time)
+        drive.run(0.5, reference=False)
+    assert "publish it at 5 Hz or more" in trouble(drive.corrector)

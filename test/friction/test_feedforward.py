@@ -115,3 +115,11 @@ def test_it_gives_what_the_stream_publishes_along_the_same_motion(friction_model
         corrector.step(2 + time, JOINTS, *motion)
         published.append(corrector.output.copy())
     assert dense.effort[:-50] == pytest.approx(np.array(published[200:-50]), abs=1e-6)
+
+
+def test_the_last_point_holds_the_arm_and_no_more_and_too_much_torque_is_refused(corrector):
+    cubic = replace(THERE_AND_BACK, acceleration=None, time=np.array([0, 1.0, 2.0]))
+    effort = add_feedforward(corrector, cubic, add_rigid_body=True).effort
+    assert effort[-1] == pytest.approx(corrector.model.rigid_body().gravity(HOME))
+    with pytest.raises(InputError, match=r"'shoulder' would need \d+ N m.* limit is 100"):
+        add_feedforward(corrector, replace(cubic, time=cubic.time / 10), add_rigid_body=True)

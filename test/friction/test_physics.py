@@ -187,3 +187,39 @@ def test_a_mimic_joint_follows_its_leader_and_loads_it():
     assert model.joints == JOINTS[:1]
     assert model.summaries[0].description.startswith("Coulomb + viscous")
     assert error(model, log.select(model.joints)) < 0.03
+
+
+@pytest.mark.parametrize("factor", [100, 0.1])
+def test_a_joint_that_gravity_does_not_load_gets_no_torque_from_effort_in_another_unit(factor):
+    arm = ARM.each(lambda log: {"effort": log.effort * (factor, 1, 1)})
+    if factor > 1:
+        assert "'pan' reaches" in refusal(arm)
+    else:
+        assert "may not be in N m" in arm.fit().summaries[0].description
+
+
+@pytest.mark.parametrize("change", [spoil.amperes, spoil.negated, spoil.without_gravity])
+def test_one_spoilt_log_among_good_ones_is_named(change):
+    spoilt = replace(change(ARM).logs[0], source="tuesday")
+    good = [replace(ARM.logs[0], source=name) for name in ("monday", "wednesday", "thursday")]
+    assert refusal(ARM._replace(logs=[*good, spoilt])).startswith("In tuesday, ")
+
+
+def bursts(log):
+    return {"time": log.time[3::4].repeat(4) + np.arange(len(log)) % 4 * 5e-5}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        bursts,
+        lambda log: {"effort": np.round(log.effort)},
+        lambda log: {
+            "effort": log.effort + np.random.default_rng(0).normal(0, 4, log.effort.shape)
+        },
+        lambda log: {"position": np.radians(np.round(np.degrees(log.position)))},
+    ],
+    ids=["stamped in bursts", "coarse effort", "noisy effort", "coarse encoder"],
+)
+def test_a_crude_but_honest_log_is_fitted(change):
+    assert error(ARM.each(change).fit(), ARM.logs[0]) < 0.4

@@ -175,4 +175,25 @@ def test_waypoints_slow_sensors_and_two_work_areas_are_no_glitches(tmp_path):
         [replace(log, position=np.repeat(log.position[::20], 20, axis=0))],
         [log, replace(log, position=log.position + 20)],
     ]
-    assert [fit_joint_gate(some).notes for some in logs] == [[], [], []]
+    fine, transfer = log.position / 20, np.clip(log.time - 45, 0, 1)[:, None] ** 2
+    logs.append([replace(log, position=fine + 2 * np.sin(transfer * np.pi / 2))])
+    logs.append([replace(log, position=fine), replace(log, position=fine + 2).rows(slice(500))])
+    assert [fit_joint_gate(some).notes for some in logs] == [[]] * 5
+
+
+@pytest.mark.parametrize(
+    "rows", [slice(700, 800), slice(None, None, 12)], ids=["1 s", "every 12th"]
+)
+def test_one_joint_that_glitches_while_the_others_move_loses_just_those_rows(rows):
+    log = make_log()
+    position = log.position.copy()
+    position[rows, 0] = 5
+    gate = fit_joint_gate([replace(log, position=position)])
+    assert gate.limit == pytest.approx(fit_joint_gate([log]).limit, rel=0.1)
+    assert gate.notes[0].startswith(f"Left out {len(position[rows])} rows")
+
+
+def test_a_log_in_degrees_is_refused_by_name():
+    log = make_log()
+    with pytest.raises(InputError, match="odd travel over two turns"):
+        fit_joint_gate([log, replace(log, source="odd", position=np.degrees(log.position))])

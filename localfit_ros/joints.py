@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled_in_place
 
 Values = Sequence[float] | Floats
 
@@ -45,6 +45,8 @@ class LatestJoints:
         self._timing = _Timing(
             np.full(count, np.nan), self.steps, np.zeros(count), np.full(count, np.inf)
         )
+        self.update(math.nan, ())  # Compiles now, not at the first message.
+        self.expire()
 
     def concerns(self, names: Sequence[str]) -> bool:
         """Whether a message with these names speaks of any of the joints."""
@@ -85,7 +87,7 @@ class LatestJoints:
         return elapsed
 
 
-@compiled
+@compiled_in_place
 def _renew(
     timing: _Timing, joints: Ints, stamp: float, timeout: float, keeps_time: bool, fresh: Flags
 ) -> tuple[float, bool, float]:
@@ -113,14 +115,14 @@ def _renew(
     return elapsed, renewed, valid_for
 
 
-@compiled
+@compiled_in_place
 def _grow_older(age: Floats, period: Floats, timeout: float, elapsed: float, fresh: Flags) -> None:
     for joint in range(len(age)):
         age[joint] += elapsed
         fresh[joint] = age[joint] < _longest_wait(period[joint], timeout)
 
 
-@compiled
+@compiled_in_place
 def _longest_wait(period: float, timeout: float) -> float:
     return max(timeout, min(2 * period, LONGEST_WAIT))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.curves import LOAD, POSITION, VELOCITY
 from localfit_ros.friction.effort_check import CLEAR_ERROR, EffortCheck, Torques, check_effort
 from localfit_ros.friction.misfit import MisfitMonitor, watch
@@ -28,6 +28,15 @@ class _Units(NamedTuple):
     has_load: bool  # Whether effort includes the rigid-body torque.
 
 
+class _Comparison(NamedTuple):
+    """One state's effort against the model. Arrays are (J,), and NaN for a joint at rest."""
+
+    effort: Floats
+    load: Floats
+    leftover: Floats  # What the fitted model misses.
+    error: Floats  # What is still missed after learning, over the usual error.
+
+
 class Adaptation:
     """The same code serves the node and `localfit predict --learn`."""
 
@@ -45,8 +54,11 @@ class Adaptation:
         self._units = _Units(
             constants, slowest, model.usual_error, not model.source.effort_is_residual
         )
-        self._learned, self._leftover, self._error = np.zeros((3, count))
-        believable(self._surprises, self._error, 0.0)  # Compiles now, not in a step.
+        self._learned, self._found = np.zeros(count), _Comparison(*np.zeros((4, count)))
+        # Compiles now, not in a step.
+        unknown = np.full(count, np.nan)
+        self.observe(Inputs.empty(count), unknown, unknown, unknown, unknown, 0.0)
+        believable(self._surprises, unknown, 0.0)
 
     def predict(self, signals: Floats, learned: Floats) -> None:
         """Fill `learned` with the torque to add to the fitted model's."""
@@ -73,19 +85,19 @@ class Adaptation:
         Measured effort already holds any correction that was applied, and the arm needed all of
         it. So the target is effort less the fitted model, and never involves our own output.
         """
-        leftover, error = self._leftover, self._error
         measured, predicted = (speed, effort), (fitted, self._learned, trust)
         judges = self.effort, self.monitor
-        _compare(self._units, inputs.signals, measured, predicted, judges, elapsed, leftover, error)
+        _compare(self._units, inputs.signals, measured, predicted, judges, elapsed, self._found)
         if self.learner and elapsed > 0:
             # Without a reference a hand may be guiding the arm, and its push is not the arm's.
+            leftover, error = self._found.leftover, self._found.error
             unusable = ~(self.effort.usable & inputs.referenced)
             leftover[unusable] = error[~(self.effort.measured & inputs.referenced)] = np.nan
             if believable(self._surprises, error, elapsed) and not unusable.all():
                 self.learner.learn(leftover, elapsed)
 
 
-@compiled
+@compiled_in_place
 def _compare(
     units: _Units,
     signals: Floats,
@@ -93,20 +105,18 @@ def _compare(
     predicted: tuple[Floats, Floats, Floats],
     judges: tuple[EffortCheck, MisfitMonitor],
     elapsed: float,
-    leftover: Floats,
-    error: Floats,
+    found: _Comparison,
 ) -> None:
-    """Fill in what the fitted model misses, and what is still missed after learning."""
+    """Fill `found` in, and show it to the effort check and the monitor."""
     (speed, logged), (fitted, learned, trust), (check, monitor) = measured, predicted, judges
-    effort, load = np.full(len(speed), np.nan), np.zeros(len(speed))
+    effort, load, leftover, error = found
     for joint in range(len(speed)):
         # An arm that is blocked while its reference moves on must not wind the correction up.
         wanted = signals[VELOCITY, joint]
         along = speed[joint] * np.sign(wanted)
-        if np.isfinite(along) and min(along, abs(wanted)) > units.slowest[joint]:
-            effort[joint] = logged[joint] * units.torque_constants[joint]
-        if units.has_load:
-            load[joint] = signals[LOAD, joint]
+        moving = np.isfinite(along) and min(along, abs(wanted)) > units.slowest[joint]
+        effort[joint] = logged[joint] * units.torque_constants[joint] if moving else np.nan
+        load[joint] = signals[LOAD, joint] if units.has_load else 0.0
         leftover[joint] = effort[joint] - load[joint] - fitted[joint]
         error[joint] = (leftover[joint] - learned[joint]) / units.usual_error[joint]
     check_effort(check, Torques(effort, load, fitted), elapsed)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.curves import (
     COULOMB,
     COULOMB_BY_LOAD,
@@ -30,7 +30,7 @@ _MOST_BY_LOAD = 0.2  # The friction of a poor gearbox, over the load that it car
 _WEAK_COUPLING = 0.1  # The RMS torque that depends on another joint's speed, over friction.
 
 
-@compiled
+@compiled_in_place
 def friction_proper(curves: Curves, signals: Floats, joint: int, gravity: float) -> float:
     """Half the change in torque when this joint reverses, with the sign of its speed.
 

@@ -31,9 +31,7 @@ class Corrector:
         self._gate = LatestJoints(_GATE, 1, settings.timeout)
         self._ramps, self._outputs = Ramps.zero(len(model.joints)), Outputs.zero(len(model.joints))
         self.output, _, self.trust, self.states = self._outputs
-        # Compiles now, so that the first real step is as quick as the rest.
-        self.follow((), (), ())
-        self._compute(0.0)
+        self._compute(0.0)  # Compiles now, so that the first real step is as quick as the rest.
 
     def configure(self, settings: Settings) -> None:
         """Change the settings, or raise and keep the old ones."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.learn import table
 
 # The rows of a `signals` array, whose columns are joints. NaN marks what is not known.
@@ -64,7 +64,7 @@ class Curves(NamedTuple):
         return torque, trust
 
 
-@compiled
+@compiled_in_place
 def evaluate(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
     """Fill `torque` and `trust`, each (J,), for one state's (5, J) signals."""
     for joint in range(len(torque)):
@@ -97,7 +97,7 @@ def evaluate(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> 
                 trust[joint] = min(trust[joint], table.read(nearness, speed, second))
 
 
-@compiled
+@compiled_in_place
 def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> float:
     """The input of a local fit besides speed, scaled to its table."""
     signal, other, lowest, span = curves.partners[joint, stage]
@@ -109,7 +109,7 @@ def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> flo
     return float((value - lowest) / span)
 
 
-@compiled
+@compiled_in_place
 def speed_trust(velocity: float, fastest: float) -> float:
     """1 up to the fastest speed seen in that direction, falling to 0 at one and a half times it."""
     return min(1.0, max(0.0, 3 - 2 * velocity / fastest))
@@ -123,7 +123,7 @@ def terms(velocity: Any, acceleration: Any, load: Any, position: Any) -> tuple[A
     return (*friction, acceleration, np.sin(position), np.cos(position))
 
 
-@compiled
+@compiled_in_place
 def within(value: float, bounds: Floats) -> float:
     """The nearest value within the bounds, or their middle for NaN."""
     if math.isnan(value):
@@ -131,14 +131,14 @@ def within(value: float, bounds: Floats) -> float:
     return float(min(max(value, bounds[0]), bounds[1]))
 
 
-@compiled
+@compiled_in_place
 def seen_range(bounds: Floats) -> tuple[float, float]:
     """The range of a signal in the training rows, from its bounds."""
     reach = (bounds[1] - bounds[0]) * REACH / (1 + 2 * REACH)
     return bounds[0] + reach, bounds[1] - reach
 
 
-@compiled
+@compiled_in_place
 def _nearest_turn(angle: float, bounds: Floats) -> float:
     """The same pose, written as near to the fitted positions as whole turns can bring it."""
     lowest, highest = seen_range(bounds)
@@ -147,7 +147,7 @@ def _nearest_turn(angle: float, bounds: Floats) -> float:
     return float(angle - math.tau * np.rint((angle - (lowest + highest) / 2) / math.tau))
 
 
-@compiled
+@compiled_in_place
 def _range_trust(value: float, bounds: Floats) -> float:
     """1 within the range that was seen, falling to 0 at the bounds."""
     inside, reach = min(value - bounds[0], bounds[1] - value), seen_range(bounds)[0] - bounds[0]

@@ -5,20 +5,20 @@ import math
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled, compiled_in_place
 
 # Seconds. A shorter memory passes sensor noise on to the motor, and a longer one lags the motion.
 _ACCELERATION_MEMORY = 0.04
 _SPEED_MEMORY = 0.01
 
 
-@compiled
+@compiled_in_place
 def track_acceleration(state: Floats, velocity: float, step: float) -> float:
     """One joint's acceleration, `step` seconds on. NaN in `state`, (2,), starts it afresh."""
     return _track(state, velocity, velocity - state[0], step, _ACCELERATION_MEMORY)
 
 
-@compiled
+@compiled_in_place
 def track_speed(state: Floats, position: float, step: float) -> float:
     """One joint's speed, in the same way. The position may wrap."""
     change = position - state[0]
@@ -49,7 +49,7 @@ def causal_speed(time: Floats, position: Floats) -> Floats:
     return speed
 
 
-@compiled
+@compiled_in_place
 def _track(state: Floats, value: float, change: float, step: float, memory: float) -> float:
     """A critically damped alpha-beta filter. `state` is the smoothed value and its rate."""
     surprise = change - state[1] * step

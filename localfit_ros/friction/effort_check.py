@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.gain_check import NO, UNKNOWN, YES, GainCheck, check_gain
 
 CLEAR_ERROR = 4.0  # Times a joint's usual error. Anything smaller could be noise.
@@ -73,7 +73,7 @@ class EffortCheck(NamedTuple):
         )
 
 
-@compiled
+@compiled_in_place
 def check_effort(check: EffortCheck, torques: Torques, elapsed: float) -> None:
     """Take in one state, and update `measured`, `usable`, `faults` and `confidence`."""
     for joint in range(len(check.faults)):
@@ -101,7 +101,7 @@ def check_effort(check: EffortCheck, torques: Torques, elapsed: float) -> None:
         check.confidence[joint] = min(max(check.confidence[joint] + change / _FADE_TIME, 0.0), 1.0)
 
 
-@compiled
+@compiled_in_place
 def _check_joint(check: EffortCheck, torques: Torques, joint: int, elapsed: float) -> None:
     effort, expected = torques.effort[joint], torques.load[joint] + torques.fitted[joint]
     check.measured[joint] = False
@@ -125,7 +125,7 @@ def _check_joint(check: EffortCheck, torques: Torques, joint: int, elapsed: floa
     check.faults[joint] = EffortFault.ZERO if effort == 0 else fault
 
 
-@compiled
+@compiled_in_place
 def _check_gain(check: EffortCheck, torques: Torques, joint: int, elapsed: float) -> bool:
     """A clear error is believed only once the joint's effort has shown the right gain."""
     expected = (torques.load[joint] + torques.fitted[joint]) / check.usual_error[joint]
@@ -138,14 +138,16 @@ def _check_gain(check: EffortCheck, torques: Torques, joint: int, elapsed: float
     return bool((agrees or check.gain.proven[joint]) and not doubted)
 
 
-@compiled
+@compiled_in_place
 def _compare_with_model(check: EffortCheck, torques: Torques) -> tuple[int, int]:
     """Whether the arm's effort carries its weight, and whether it is near zero or mirrored.
 
     A payload only adds weight. Either answer is unknown in a state that could not show it.
     """
     noise = friction = load = carried = expected = effort = mirrored = 0.0
-    for joint in np.flatnonzero(check.measured):
+    for joint in range(len(check.measured)):
+        if not check.measured[joint]:
+            continue
         own_effort, own_load = torques.effort[joint], torques.load[joint]
         own_fitted = torques.fitted[joint]
         noise += (CLEAR_ERROR * check.usual_error[joint]) ** 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled_in_place
 
 NO, UNKNOWN, YES = -1, 0, 1
 
@@ -38,7 +38,7 @@ class GainCheck(NamedTuple):
         )
 
 
-@compiled
+@compiled_in_place
 def check_gain(
     check: GainCheck, joint: int, expected: float, error: float, agrees: bool, elapsed: float
 ) -> int:

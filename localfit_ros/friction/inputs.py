@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
 from localfit_ros.friction.derivatives import track_acceleration, track_speed
 from localfit_ros.friction.limits import State
@@ -90,7 +90,7 @@ class InputStage:
         self._sensing.speed_filter[:] = self._sensing.acceleration_filter[:] = np.nan
 
 
-@compiled
+@compiled_in_place
 def _gather(
     topics: _Topics, sensing: _Sensing, needs_pose: bool, elapsed: float, inputs: Inputs
 ) -> tuple[bool, bool]:

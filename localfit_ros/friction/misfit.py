@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.curves import speed_trust
 
 ALARM, ALL_CLEAR = 3.0, 2.0  # Times the usual RMS error.
@@ -36,7 +36,7 @@ class MisfitMonitor(NamedTuple):
         return cls(fastest.copy(), np.ones(count), flags, np.zeros(count), np.zeros(count))
 
 
-@compiled
+@compiled_in_place
 def watch(
     monitor: MisfitMonitor, error: Floats, velocity: Floats, trust: Floats, elapsed: float
 ) -> None:
@@ -60,6 +60,6 @@ def watch(
             monitor.alarmed[joint] = misfit > (ALL_CLEAR if monitor.alarmed[joint] else ALARM)
 
 
-@compiled
+@compiled_in_place
 def _rms(so_far: float, latest: float, share: float) -> float:
     return math.sqrt(so_far**2 + share * (latest**2 - so_far**2))

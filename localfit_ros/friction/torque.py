@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.friction.assist import friction_proper
 from localfit_ros.friction.curves import LOAD, VELOCITY, Curves, evaluate
 from localfit_ros.friction.limits import Limits, State, limits_for
@@ -93,7 +93,7 @@ def along_motion(
     return rows
 
 
-@compiled
+@compiled_in_place
 def correct(
     curves: Curves,
     without_load: Curves,
@@ -106,7 +106,9 @@ def correct(
 ) -> None:
     """Move `outputs` on by `elapsed` seconds. `share` scales every gain, as the gate does."""
     signals = inputs.signals
-    has_load = not np.isnan(signals[LOAD]).all()
+    has_load = False
+    for load in signals[LOAD]:
+        has_load |= not math.isnan(load)
     evaluate(curves if has_load else without_load, signals, outputs.fitted, outputs.trust)
     for joint in range(len(outputs.torque)):
         velocity, referenced = signals[VELOCITY, joint], inputs.referenced[joint]
@@ -141,7 +143,7 @@ def correct(
         outputs.states[joint] = state
 
 
-@compiled
+@compiled_in_place
 def _motion_share(speed: float, dead_band: float) -> float:
     """0 up to the dead band, rising to 1 at twice that, so that noise at rest moves nothing."""
     if abs(speed) <= dead_band:
@@ -149,7 +151,7 @@ def _motion_share(speed: float, dead_band: float) -> float:
     return min(abs(speed) / dead_band - 1, 1.0)
 
 
-@compiled
+@compiled_in_place
 def _hand_over(
     ramps: Ramps, joint: int, wanted: float, referenced: bool, elapsed: float, failed: bool
 ) -> float:
@@ -163,7 +165,7 @@ def _hand_over(
     return float(ramps.wanted[joint])
 
 
-@compiled
+@compiled_in_place
 def _limit(
     limits: Limits,
     joint: int,
@@ -184,7 +186,7 @@ def _limit(
     return float(min(max(torque, -most), most))
 
 
-@compiled
+@compiled_in_place
 def _state(share: float, limited: bool, moving: float, referenced: bool) -> State:
     if share < 1:
         return State.GATED
@@ -195,7 +197,7 @@ def _state(share: float, limited: bool, moving: float, referenced: bool) -> Stat
     return State.ACTIVE if referenced else State.ASSISTING
 
 
-@compiled
+@compiled_in_place
 def _towards(value: float, goal: float, most: float) -> float:
     return goal if abs(goal - value) <= most else value + float(np.sign(goal - value)) * most
 

@@ -1,4 +1,7 @@
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -300,3 +303,24 @@ def test_a_reference_that_is_too_slow_is_named(drive):
         drive.corrector.follow(JOINTS, HOME, SPEED, stamp=drive.time)
         drive.run(0.5, reference=False)
     assert "publish it at 5 Hz or more" in trouble(drive.corrector)
+
+
+def test_nothing_is_compiled_in_a_step(arm_files):
+    script = f"""
+import gc, pathlib, numba
+from localfit_ros.friction.format import load_model
+from support.arms import LOADED, make_log
+from support.drive import Drive, feed
+
+def compiled():
+    loops = [one for one in gc.get_objects() if type(one) is numba.core.registry.CPUDispatcher]
+    return {{(one.__name__, len(one.signatures)) for one in loops if "localfit" in one.__module__}}
+
+log = make_log(5, 5, urdf=LOADED)
+corrector = Drive(load_model(pathlib.Path("{arm_files.friction}")), learn=True).corrector
+before = compiled()
+feed(corrector, log), feed(corrector, log, reference=False), corrector.set_gate(1)
+corrector.set_temperature(["elbow"], [30]), corrector.expire()
+assert compiled() == before, compiled() - before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1])

@@ -93,3 +93,17 @@ def test_files_are_written_under_the_names_that_were_released(folder, tmp_path):
             kept = {key: value for key, value in old[0].items() if key not in ("format", "period")}
             assert kept == {key: new[0][key] for key in kept}
             np.testing.assert_equal(old[1], {key: new[1][key] for key in old[1]})
+
+
+@pytest.mark.parametrize("change", ["none", "a note", "a note, and later sorted"])
+def test_a_table_that_was_imported_adds_nothing_and_its_forgotten_rows_stay_out(folder, change):
+    """The store has this table's boxes, and has forgotten its cups."""
+    table, store = folder / "imported.csv", folder / "imported.db"
+    header, *rows = table.read_text().splitlines()
+    if change != "none":
+        rows[5] += "wet"
+    for order in (1, -1) if "sorted" in change else (1,):
+        table.write_text("\n".join([header, *rows[::order]]))
+        said = localfit("grasps", "import", table, "--store", store).err
+        assert "Added 0 of 12" in said
+        assert "Left out 4 grasps that have been forgotten" in said

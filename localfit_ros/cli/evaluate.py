@@ -21,6 +21,7 @@ def evaluate(
     topic: options.Topic = None,
     outcome: options.Outcome = None,
     failure: options.Failure = False,
+    threshold: options.Threshold = None,
     check: Annotated[
         bool, Option("--check", help="Friction only: exit with status 1 if any joint fails.")
     ] = False,
@@ -34,7 +35,9 @@ def evaluate(
     elif kind == "gate":
         evaluations = [_score_gate(model, source, topic) for source in sources]
     else:
-        evaluations = [_score_votes(model, source, outcome, failure) for source in sources]
+        evaluations = [
+            _score_votes(model, source, outcome, failure, threshold) for source in sources
+        ]
     results = []
     for source, (figures, table) in zip(sources, evaluations, strict=True):
         results.append({"input": str(source), **figures})
@@ -90,7 +93,9 @@ def _score_gate(model: Path, source: Path, topic: str | None) -> Evaluation:
     return _one_row({"rows": len(familiar), "familiar": fmean(familiar or [0])})
 
 
-def _score_votes(model: Path, source: Path, outcome: str | None, failure: bool) -> Evaluation:
+def _score_votes(
+    model: Path, source: Path, outcome: str | None, failure: bool, threshold: float | None
+) -> Evaluation:
     import numpy as np
 
     from localfit_ros.grasp.assessment import scores
@@ -102,8 +107,8 @@ def _score_votes(model: Path, source: Path, outcome: str | None, failure: bool) 
 
     table = read_table(source)
     with GraspMemory(model) as memory:
-        columns = Columns(outcome, failure)
-        if outcome is None and not failure:
+        columns = Columns(outcome, failure, threshold=threshold)
+        if columns == Columns():
             columns = imported_columns(memory.store, table)
         outcomes, notes = from_table(table, columns, memory.experience.schema)
         votes = memory.experience.predict(outcomes.values)

@@ -75,13 +75,41 @@ def import_(
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
     group: options.Group = None,
+    threshold: options.Threshold = None,
+    batch: Annotated[
+        str,
+        Option(
+            help="A name for these tries, if rows with no time equal earlier ones.",
+            show_default=False,
+        ),
+    ] = "",
 ) -> None:
     """Add grasps from tables. Features may be patterns, such as '*_biotac_*'."""
     from localfit_ros.grasp.transfer import import_tables
     from localfit_ros.logs import read_table
 
     columns = options.columns(outcome, failure, object_features, grasp_features, group)
-    _tell(import_tables(store, [read_table(file) for file in files], columns), store)
+    tables = [read_table(file) for file in files]
+    _tell(import_tables(store, tables, replace(columns, threshold=threshold), batch), store)
+
+
+@app.command()
+def forget(
+    store: options.Store,
+    before: Annotated[
+        Optional[str], Option(help="Only grasps before this, such as 2025-01-31. UTC unless given.")
+    ] = None,
+    label: Annotated[str, Option(help="Only grasps of this object.", show_default=False)] = "",
+    ids: Annotated[str, Option(help="These grasps too: ID1,ID2.", show_default=False)] = "",
+) -> None:
+    """Remove grasps for good: no retry, import or merge brings them back."""
+    from localfit_ros.grasp.memory import forget_in
+    from localfit_ros.grasp.store import GraspStore
+
+    time = None if before is None else options.seconds(before, "--before")
+    with GraspStore(store) as opened:
+        count = forget_in(opened, options.names(ids), label, time)
+        say(f"Forgot {count} grasps, and {len(opened)} are left in {store}.")
 
 
 @app.command()

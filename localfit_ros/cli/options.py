@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Optional
 
@@ -29,6 +30,9 @@ TorqueConstants = Annotated[
 
 Outcome = Annotated[Optional[str], Option(help="The column that says whether a grasp held.")]
 Failure = Annotated[bool, Option("--failure", help="The outcome column marks slips.")]
+Threshold = Annotated[
+    Optional[float], Option(help="For an outcome that is a number: from here up it counts as 1.")
+]
 ObjectFeatures = Annotated[
     str, Option(help="Numbers that describe the object: A,B.", show_default=False)
 ]
@@ -49,6 +53,17 @@ def numbers(text: str, option: str) -> list[float]:
         return [float(number) for number in names(text)]
     except ValueError as error:
         raise InputError(f"{option} is {text!r}; give numbers with commas between them.") from error
+
+
+def seconds(text: str, option: str) -> float:
+    """An ISO 8601 date or time, in UTC if it has no zone, as seconds since 1970."""
+    try:
+        when = datetime.fromisoformat(text.strip().replace("Z", "+00:00"))
+    except ValueError as error:
+        raise InputError(
+            f"{option} is {text!r}; give a date such as 2025-01-31, or 2025-01-31T14:30+01:00."
+        ) from error
+    return when.replace(tzinfo=when.tzinfo or timezone.utc).timestamp()
 
 
 def constants(text: str) -> list[float] | dict[str, float]:

@@ -15,6 +15,7 @@ from localfit_ros.logs import Table
 from localfit_ros.named import listed
 
 SCHEMA_COLUMN = "store"  # An export keeps its schema in the first cell of this column.
+EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Columns:
     object_features: Sequence[str] = ()
     grasp_features: Sequence[str] = ()
     group: str | None = None
+    threshold: float | None = None  # An outcome that is a number is 1 from here up.
 
 
 def schema_of(table: Table, columns: Columns, stored: Schema | None) -> Schema:
@@ -37,6 +39,8 @@ def schema_of(table: Table, columns: Columns, stored: Schema | None) -> Schema:
     if not has_pose and any(name.startswith("q") for name in present):
         missing = [name for name in POSE_COLUMNS if name not in present]
         raise InputError(f"{table.source} has part of a pose, but no {listed(missing)}.")
+    if not has_pose and _has_euler_pose(table, columns, stored):
+        present, has_pose = list(EULER_COLUMNS), True
     reserved = [
         columns.outcome or "held",
         "held",
@@ -61,6 +65,14 @@ def schema_of(table: Table, columns: Columns, stored: Schema | None) -> Schema:
     return replace(
         stored or Schema(), object_features=objects, grasp_features=grasps, has_pose=has_pose
     )
+
+
+def _has_euler_pose(table: Table, columns: Columns, stored: Schema | None) -> bool:
+    """Whether it has all six columns, and none of them is a feature by its own name."""
+    features = [*columns.object_features, *columns.grasp_features]
+    features += stored.columns[: stored.opening_column] if stored else []
+    taken = {name.casefold() for name in features}
+    return all(table.has(name) and name not in taken for name in EULER_COLUMNS)
 
 
 def exported_names(schema: Schema) -> list[str]:

@@ -1,6 +1,7 @@
 """What a grasp store keeps. Every table, column and JSON key is spelled here."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -61,15 +62,26 @@ def unpack_schema(text: str) -> Schema:
     )
 
 
-def pack_outcome_column(name: str, failure: bool) -> str:
-    """The entry `import`: the column that the last import read, and whether it marks slips."""
-    return json.dumps({"outcome": name, "failure": failure})
+def pack_outcome_column(name: str, failure: bool, threshold: float | None) -> str:
+    """The entry `import`: the column that the last import read, and how."""
+    stored = {"outcome": name, "failure": failure}
+    return json.dumps(stored if threshold is None else stored | {"threshold": threshold})
 
 
-def unpack_outcome_column(text: str) -> tuple[str, bool]:
+def unpack_outcome_column(text: str) -> tuple[str, bool, float | None]:
     """The inverse of `pack_outcome_column`."""
     stored = json.loads(text)
-    return stored["outcome"], stored["failure"]
+    return stored["outcome"], stored["failure"], stored.get("threshold")
+
+
+def pack_identity(names: Sequence[str]) -> str:
+    """The entry `identity`: the columns from which an imported row's id is made."""
+    return json.dumps(list(names))
+
+
+def unpack_identity(text: str) -> list[str]:
+    """The inverse of `pack_identity`."""
+    return [str(name) for name in json.loads(text)]
 
 
 def pack_tuning(tuning: Tuning) -> str:

@@ -16,6 +16,7 @@ from localfit_ros.grasp.schema import Grasp, Schema
 from localfit_ros.grasp.store import GraspStore
 
 _REGROWTH = 1.1  # Scale and limits are measured again when the store has grown by this factor.
+_DAY = 86_400.0
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
 
 
@@ -83,12 +84,10 @@ class GraspMemory:
             self._start_rebuild()
         return str(uuid.UUID(bytes=one)), duplicate
 
-    def forget(self, ids: Sequence[str] = (), label: str = "") -> int:
-        """Remove outcomes by id, or all those of one object. Returns how many there were."""
-        if not ids and not label:
-            raise InputError("Say what to forget: give ids or an object label.")
+    def forget(self, ids: Sequence[str] = (), label: str = "", before: float | None = None) -> int:
+        """Remove outcomes for good, as `forget_in` does. Returns how many there were."""
         self.refresh()
-        if count := self.store.forget([id_bytes(one) for one in ids], label):
+        if count := forget_in(self.store, ids, label, before):
             self._build_now(self.store)
         return count
 
@@ -152,6 +151,18 @@ class GraspMemory:
         if news.schema == self.experience.schema:
             self.experience.add(news)
             self._last = last
+
+
+def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float | None) -> int:
+    """Remove outcomes by id, and those of one object, before a time, or both."""
+    if not ids and not label and before is None:
+        raise InputError("Say what to forget: give ids, an object label, or a time.")
+    if before is not None and not before < time.time() + _DAY:
+        raise InputError(
+            f"The time {before:.0f} s after 1970 is in the future, so every grasp would be "
+            "forgotten for good: check the year and the unit."
+        )
+    return store.forget([id_bytes(one) for one in ids], label, before)
 
 
 def _build(store: GraspStore) -> tuple[Experience, int]:

@@ -60,7 +60,7 @@ def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
         with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
             copy.add(outcomes)
             copy.bar(store.forgotten())
-            for key in ("uuid", "tuning", "import"):
+            for key in ("uuid", "tuning", "import", "identity"):
                 if entry := store.get(key):
                     copy.put(key, entry)
         return copy.path.read_bytes()

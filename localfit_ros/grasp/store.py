@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -141,16 +141,20 @@ class GraspStore:
             rows = encode(outcomes)
             return self._connection.executemany(f"{insert} ON CONFLICT DO NOTHING", rows).rowcount
 
-    def forget(self, ids: Iterable[bytes] = (), label: str = "") -> int:
-        """Remove outcomes by id and by object, and return how many there were."""
-        removals: list[tuple[str, bytes | str]] = [("id", one) for one in ids]
-        removals += [("object", label)] if label else []
+    def forget(
+        self, ids: Iterable[bytes] = (), label: str = "", before: float | None = None
+    ) -> int:
+        """Remove outcomes by id, and all that match `label` and `before`. Returns how many."""
+        removals: list[tuple[str, Sequence[object]]] = [("id = ?", [one]) for one in ids]
+        filters = {"object = ?": label or None, "time < ?": before}
+        if given := {test: value for test, value in filters.items() if value is not None}:
+            removals.append((" AND ".join(given), list(given.values())))
         count, execute = 0, self._connection.execute
         with writing(self._connection, self.path):
-            for column, value in removals:
-                chosen = f"FROM grasps WHERE {column} = ?"
-                execute(f"INSERT OR IGNORE INTO forgotten SELECT id {chosen}", (value,))
-                count += execute(f"DELETE {chosen}", (value,)).rowcount
+            for test, values in removals:
+                chosen = f"FROM grasps WHERE {test}"
+                execute(f"INSERT OR IGNORE INTO forgotten SELECT id {chosen}", values)
+                count += execute(f"DELETE {chosen}", values).rowcount
         return count
 
     def forgotten(self) -> set[bytes]:

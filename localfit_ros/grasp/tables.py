@@ -1,17 +1,17 @@
 """Outcomes to and from tables."""
 
-import hashlib
-import json
+import math
 import time
-import uuid
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.columns import (
+    EULER_COLUMNS,
     SCHEMA_COLUMN,
     Columns,
     exported_names,
@@ -19,9 +19,9 @@ from localfit_ros.grasp.columns import (
     numeric_columns,
 )
 from localfit_ros.grasp.format import pack_schema
-from localfit_ros.grasp.outcomes import Outcomes, id_bytes, id_texts
+from localfit_ros.grasp.outcomes import Outcomes, id_texts
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.learn.rotations import unit_length
+from localfit_ros.learn.rotations import POSE_COLUMNS, unit_length
 from localfit_ros.logs import Table
 from localfit_ros.named import LARGEST_VALUE
 
@@ -46,16 +46,14 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
     exported = is_export(table)
     names = exported_names(schema) if exported else schema.columns
     opening = schema.opening_column
-    if "opening" in names[:opening] or not table.has("opening"):
-        values = np.insert(
-            table.numbers(names[:opening] + names[opening + 1 :]), opening, np.nan, axis=1
-        )
-    else:
-        values = table.numbers(names)
+    features = table.numbers(names[:opening])
+    width = named_values(table, ["opening"])
+    if "opening" in names[:opening]:
+        width[:] = np.nan
+    values = np.hstack([features, width, *([_poses(table)] if schema.has_pose else [])])
     usable = abs(values) <= LARGEST_VALUE
     if exported:
         usable[:, :opening] |= np.isnan(values[:, :opening])  # Features that were added later.
-    values[values[:, opening] == 0, opening] = np.nan
     usable[:, opening] = np.isnan(values[:, opening]) | (
         usable[:, opening] & (values[:, opening] > 0)
     )
@@ -64,11 +62,61 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
     return values, np.asarray(usable.all(axis=1))
 
 
+def named_values(table: Table, names: Sequence[str]) -> Floats:
+    """These of a store's columns as the table gives them, and NaN for those that it lacks."""
+    values = np.full((len(table), len(names)), np.nan)
+    poses = _poses(table) if "qw" in names else None
+    for column, name in zip(values.T, names, strict=True):
+        if poses is not None and name in POSE_COLUMNS:
+            column[:] = poses[:, POSE_COLUMNS.index(name)]
+        elif table.has(name):
+            column[:] = table.numbers([name])[:, 0]
+        if name == "opening":
+            column[column == 0] = np.nan  # Nothing is held at a width of zero: it was not given.
+    return values
+
+
+def _poses(table: Table) -> Floats:
+    """From a quaternion, or else from turns about the fixed x, y and z axes, as in a URDF."""
+    if table.has("qw") or not table.has("yaw"):
+        return table.numbers(POSE_COLUMNS)
+    place, angles = np.hsplit(table.numbers(EULER_COLUMNS), 2)
+    if (large := (abs(angles) > 2 * np.pi + 0.01).any(axis=1)).any():
+        raise FileError(
+            f"{table.source} line {table.line(int(large.argmax()))} has an angle of over a whole "
+            "turn: give roll, pitch and yaw in radians, not degrees."
+        )
+    turns = Rotation.from_euler("xyz", np.nan_to_num(angles)).as_quat()
+    turns[np.isnan(angles).any(axis=1)] = np.nan
+    return np.hstack([place, turns])
+
+
+class TableRows(NamedTuple):
+    """Every row of a table, usable or not."""
+
+    outcome: Floats  # 1 for held, 0 for slipped, or NaN.
+    time: Floats  # NaN where the table gives none.
+    labels: list[str]
+    values: Floats
+    usable: Flags
+    notes: list[str]
+
+    def outcomes(self, schema: Schema, ids: Sequence[bytes] | None = None) -> Outcomes:
+        """The usable rows. One with no time is of now."""
+        when = np.where(np.isfinite(self.time), self.time, time.time())
+        every = Outcomes.of(schema, self.values, self.outcome == 1, self.labels, when, ids)
+        return every.rows(self.usable)
+
+
 def from_table(table: Table, columns: Columns, schema: Schema) -> tuple[Outcomes, list[str]]:
-    """The table's usable rows as outcomes, and a note on any others."""
-    if columns.outcome is None and not table.has("held"):
-        raise InputError(f"Say with --outcome which column of {table.source} is the outcome.")
-    held = table.flags(columns.outcome or "held", columns.failure)
+    """The table's usable rows as outcomes with new ids, and a note on any others."""
+    rows = read_rows(table, columns, schema)
+    return rows.outcomes(schema), rows.notes
+
+
+def read_rows(table: Table, columns: Columns, schema: Schema) -> TableRows:
+    """All that an import needs from a table."""
+    held = _outcome(table, columns)
     values, usable = values_of(table, schema)
     usable &= np.isfinite(held)
     if not usable.any():
@@ -76,33 +124,36 @@ def from_table(table: Table, columns: Columns, schema: Schema) -> tuple[Outcomes
     group = columns.group or "object"
     labels = table.text(group) if columns.group or table.has(group) else [""] * len(table)
     stamps = table.seconds("time") if table.has("time") else np.full(len(table), np.nan)
-
     if (stamps > _LATEST).any():
         row = int((stamps > _LATEST).argmax())
         raise FileError(
             f"{table.source} line {table.line(row)} has the time {stamps[row]:.0f}: give seconds "
             "since 1970, not milliseconds or nanoseconds."
         )
-
-    if is_export(table):
-        ids = [id_bytes(text) if text else uuid.uuid4().bytes for text in table.text("id")]
-    else:
-        # All the file's numbers, so that choosing other features does not make other grasps.
-        cells = np.column_stack([held, stamps, *numeric_columns(table).values()])
-        ids = list(_ids_from_contents(cells, labels))
-    when = np.where(np.isfinite(stamps), stamps, time.time())
     notes = []
     if not usable.all():
         notes.append(
             f"{table.source}: skipped {(~usable).sum()} rows with an empty or unusable cell, "
             f"the first on line {table.line(int(usable.argmin()))}."
         )
-    return Outcomes.of(schema, values, held == 1, labels, when, ids).rows(usable), notes
+    return TableRows(held, stamps, labels, values, usable, notes)
 
 
-def _ids_from_contents(numbers: Floats, labels: list[str]) -> Iterator[bytes]:
-    """Each id follows from the rows up to its own, so a file that has grown adds only its news."""
-    digest = hashlib.sha256()
-    for row, label in zip(np.nan_to_num(numbers, nan=np.inf), labels, strict=True):
-        digest.update(row.tobytes() + json.dumps(label).encode())
-        yield uuid.UUID(bytes=digest.digest()[:16], version=5).bytes
+def _outcome(table: Table, columns: Columns) -> Floats:
+    if columns.outcome is None and not table.has("held"):
+        raise InputError(f"Say with --outcome which column of {table.source} is the outcome.")
+    name = columns.outcome or "held"
+    if columns.threshold is not None:
+        if not math.isfinite(columns.threshold):
+            raise InputError(f"--threshold is {columns.threshold}; it must be a number.")
+        score = table.numbers([name])[:, 0]
+        return np.where(np.isnan(score), np.nan, (score >= columns.threshold) != columns.failure)
+    try:
+        return table.flags(name, columns.failure)
+    except FileError as error:
+        if table.match([name])[0] not in numeric_columns(table):
+            raise
+        way = "slipped" if columns.failure else "held"
+        raise FileError(
+            f"{error} Or give --threshold, from which a number counts as {way}."
+        ) from error

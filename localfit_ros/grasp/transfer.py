@@ -1,19 +1,29 @@
 """Import and merge: outcomes from elsewhere into a store."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from localfit_ros.arrays import Flags
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.columns import Columns, schema_of
-from localfit_ros.grasp.format import pack_outcome_column, unpack_outcome_column
-from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.columns import Columns, is_export, schema_of
+from localfit_ros.grasp.format import (
+    pack_identity,
+    pack_outcome_column,
+    unpack_identity,
+    unpack_outcome_column,
+)
+from localfit_ros.grasp.identity import Known, row_ids, under_earlier_ids
+from localfit_ros.grasp.leaks import leak_notes
+from localfit_ros.grasp.outcomes import Outcomes, id_bytes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
-from localfit_ros.grasp.tables import from_table
+from localfit_ros.grasp.tables import TableRows, read_rows
 from localfit_ros.logs import Table
 from localfit_ros.named import listed
 
@@ -27,39 +37,84 @@ class Added(NamedTuple):
     notes: list[str]
 
 
-def import_tables(path: Path, tables: Sequence[Table], columns: Columns) -> Added:
-    """Add the tables' rows, all or none, to a store that need not exist yet."""
-    schema, blank = None, True
+def import_tables(path: Path, tables: Sequence[Table], columns: Columns, batch: str = "") -> Added:
+    """Add the tables' new rows, all or none, to a store that need not exist yet.
+
+    Equal rows are different tries if they are imported under different `batch` names.
+    """
+    schema, known, names = None, Known(Outcomes.of(Schema(), np.empty(0), ()), set()), None
     if path.exists() and path.stat().st_size:
         with GraspStore(path) as store:
-            schema, blank, before = (
-                store.schema(),
-                not len(store),
-                imported_columns(store, tables[0]),
-            )
-        if (
-            columns.outcome
-            and before.outcome == columns.outcome
-            and before.failure != columns.failure
-            and not blank
-        ):
-            how = "with" if before.failure else "without"
-            raise InputError(f"{path} read {before.outcome!r} {how} --failure: do the same again.")
-    parts, notes = [], []
+            schema, known = store.schema(), Known(store.read()[0], store.forgotten())
+            if len(known.outcomes):
+                _refuse_another_reading(path, imported_columns(store, tables[0]), columns)
+            if identity := store.get("identity"):
+                names = unpack_identity(identity)
+    parts, notes, offered, blank = [], [], 0, not len(known.outcomes)
+    aliases: list[bytes] = []
+    stored = set(known.outcomes.ids.tolist())
     for table in tables:
         own = schema_of(table, columns, schema)
-        outcomes, skipped = from_table(table, columns, own)
-        schema = _settled(schema, own) if blank or schema is None else schema
-        parts.append(conform(outcomes, schema, table.source))
-        notes += skipped
-        blank = False
+        rows = read_rows(table, columns, own)
+        schema, blank = _settled(schema, own) if blank or schema is None else schema, False
+        held, forgotten = np.zeros((2, len(table)), dtype=bool)
+        if is_export(table):
+            ids = [id_bytes(text) if text else uuid.uuid4().bytes for text in table.text("id")]
+        else:
+            # They stay the first import's, so that adding a feature makes no row new.
+            names = names or sorted(schema.columns)
+            ids = row_ids(table, rows, names, batch)
+            if not batch:
+                held, forgotten = under_earlier_ids(table, rows, names, known)
+                aliases += compress(ids, held | forgotten)
+        held |= [one in stored for one in ids]
+        forgotten = (forgotten | [one in known.forgotten for one in ids]) & ~held
+        notes += rows.notes + _left_out(table, rows, held, forgotten)
+        new = rows._replace(usable=rows.usable & ~held & ~forgotten)
+        parts.append(conform(new.outcomes(own, ids), schema, table.source))
+        stored.update(compress(ids, new.usable))
+        offered += int(rows.usable.sum())
+
     outcomes = Outcomes.joined(parts)
     with GraspStore(path, outcomes.schema, verify=False) as store:
         store.set_schema(outcomes.schema)
-        added = _add(store, outcomes, notes)
-        if columns.outcome:
-            store.put("import", pack_outcome_column(columns.outcome, columns.failure))
-    return added
+        if names:
+            store.put("identity", pack_identity(names))
+        store.bar(aliases)  # So that they stay out even once the table has been sorted.
+        added = store.add(outcomes)
+        if columns.outcome or columns.threshold is not None:
+            reading = columns.outcome or "held", columns.failure, columns.threshold
+            store.put("import", pack_outcome_column(*reading))
+    return Added(added, offered, outcomes.schema, notes + leak_notes(outcomes))
+
+
+def _refuse_another_reading(path: Path, before: Columns, now: Columns) -> None:
+    if before.outcome is None or before.outcome != (now.outcome or "held"):
+        return
+    if before.failure != now.failure:
+        how = "with --failure" if before.failure else "without --failure"
+    elif before.threshold != now.threshold:
+        how = (
+            f"with --threshold {before.threshold:g}"
+            if before.threshold is not None
+            else "without --threshold"
+        )
+    else:
+        return
+    raise InputError(f"{path} read {before.outcome!r} {how}: do the same again.")
+
+
+def _left_out(table: Table, rows: TableRows, held: Flags, forgotten: Flags) -> list[str]:
+    notes = []
+    if barred := (forgotten & rows.usable).sum():
+        notes.append(f"Left out {barred} grasps that have been forgotten.")
+    if not is_export(table) and (untimed := (held & rows.usable & np.isnan(rows.time)).sum()):
+        notes.append(
+            f"{table.source}: took {untimed} rows as stored already, as they have no time and "
+            "equal earlier ones. If they are new tries, give the table a time column, or import "
+            "it with --batch and a name of its own."
+        )
+    return notes
 
 
 def _settled(stored: Schema | None, table: Schema) -> Schema:
@@ -80,8 +135,8 @@ def _add(store: GraspStore, outcomes: Outcomes, notes: list[str]) -> Added:
 def imported_columns(store: GraspStore, table: Table) -> Columns:
     """The outcome column as the last import read it, if this table has that column."""
     text = store.get("import")
-    columns = Columns(*unpack_outcome_column(text)) if text else Columns()
-    return columns if columns.outcome and table.has(columns.outcome) else Columns()
+    outcome, failure, threshold = unpack_outcome_column(text) if text else ("", False, None)
+    return Columns(outcome, failure, threshold=threshold) if table.has(outcome) else Columns()
 
 
 def merge_stores(path: Path, sources: Sequence[Path]) -> Added:

@@ -111,7 +111,8 @@ class GraspMemoryNode(LocalfitNode):
         )
 
     def _forget(self, request: Any, response: Any) -> None:
-        response.forgotten = self.memory.forget(request.ids, request.object_label)
+        before = messages.seconds(request.before) or None
+        response.forgotten = self.memory.forget(request.ids, request.object_label, before)
 
 
 def _object(request: Any) -> dict[str, float]:

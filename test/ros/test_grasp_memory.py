@@ -9,7 +9,7 @@ from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.msg import Features, Status
 from localfit_ros.nodes.base import ERROR
-from localfit_ros.nodes.messages import from_pose, to_features, to_grasp, to_pose
+from localfit_ros.nodes.messages import from_pose, to_features, to_grasp, to_pose, to_time
 from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
 from support import grasps
 from support.commands import localfit
@@ -61,6 +61,9 @@ def test_recall_gives_a_stamped_pose_a_cost_and_markers(graph):
 
     far = ask(graph, RecallGrasp, "recall", BOX | {"width": 50})
     assert (far.status.code, far.grasps, far.blame) == (Status.UNFAMILIAR, [], "width")
+    long_ago = to_time(10**9)
+    ask(graph, RecordGrasp, "record", held=False, stamp=to_time(1))
+    assert graph.call(ForgetGrasps, "grasp_memory/forget", before=long_ago).forgotten == 1
     assert graph.call(ForgetGrasps, "grasp_memory/forget", ids=[stored.id]).forgotten == 1
     assert ask(graph, RecallGrasp, "recall").status.code == Status.NOTHING_TO_RECALL
 

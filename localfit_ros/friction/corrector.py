@@ -128,7 +128,7 @@ class Corrector:
         correct(*fits, self.limits, inputs, share, elapsed, self._ramps, outputs)
         if not self.enabled:
             self.states[:] = State.DISABLED
-        if sound:
+        if sound and elapsed > 0:
             effort = stage.measured.values[2]
             self.adaptation.observe(
                 inputs, stage.speed, effort, outputs.fitted, outputs.trust, elapsed

@@ -43,7 +43,8 @@ def watch(
     """Take in each joint's error, in units of its usual one, or NaN."""
     for joint in range(len(error)):
         fastest = monitor.fastest[joint, int(velocity[joint] > 0)]
-        beyond = fastest != 0 and speed_trust(velocity[joint], fastest) < LOW_TRUST
+        known = fastest != 0 and math.isfinite(velocity[joint])
+        beyond = known and speed_trust(velocity[joint], fastest) < LOW_TRUST
         fading = max(monitor.too_fast[joint] - elapsed / _MEMORY, 0.0)
         monitor.too_fast[joint] = 1.0 if beyond else fading
     # A motion that is too fast is new throughout, and for every joint that it loads.

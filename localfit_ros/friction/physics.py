@@ -52,7 +52,8 @@ class Tilt(NamedTuple):
     def roll_and_pitch(self) -> tuple[float, float]:
         """The turn that brings `up` upright."""
         x, y, z = self.up
-        return math.atan2(y, z), math.atan2(-x, math.hypot(y, z))
+        on_its_side = math.hypot(y, z) < 0.02 * abs(x)  # Then any roll would do.
+        return 0.0 if on_its_side else math.atan2(y, z), math.atan2(-x, math.hypot(y, z))
 
 
 def budget(

@@ -130,7 +130,7 @@ def collect(logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | No
         if (dead := _not_measured(time, effort, residual)).any():
             residual[dead] = np.nan
             count = dead.any(axis=1).sum()
-            notes.append(f"{log.source}: left out stuck or spiking effort in {count} rows.")
+            notes.append(f"{log.source}: left out zero, stuck or spiking effort in {count} rows.")
         effort[np.isnan(residual)] = np.nan
         parts.append((signals, residual, np.full(len(rows), run), time, effort))
         noises.append(noise)
@@ -145,8 +145,8 @@ def collect(logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | No
 
 
 def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
-    """Where effort spikes, or stays the same while the model torque changes: (n, J)."""
-    dead = np.zeros(effort.shape, dtype=bool)
+    """Where effort is all zeros, spikes, or stays the same as the model torque changes: (n, J)."""
+    dead = ~(abs(effort) > 0).any(axis=1, keepdims=True) & (abs(residual) > 0)
     for joint in range(effort.shape[1]):
         rows = np.flatnonzero(np.isfinite(residual[:, joint]))
         if len(rows) == 0 or np.ptp(effort[rows, joint]) == 0:
@@ -159,7 +159,7 @@ def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
         lasting = counts * np.median(np.diff(time[rows])) > _STUCK
         size = abs(left - np.median(left))
         spikes = size > _SPIKE * (np.quantile(size, 0.99) or np.inf)
-        dead[rows, joint] = spikes | np.repeat(changed & lasting, counts)
+        dead[rows, joint] |= spikes | np.repeat(changed & lasting, counts)
     return dead
 
 

@@ -22,7 +22,7 @@ class LockStep:
 
     def __init__(self, graph: Graph, *nodes: str) -> None:
         self._graph, self._nodes = graph, nodes
-        self._stamp: Any = None
+        self._last: Any = None
         self._answers: dict[str, Any] = {}
         self.publisher = graph.node.create_publisher(JointState, "joint_states", 10)
         self._references = graph.node.create_publisher(JointState, _REFERENCE, 10)
@@ -40,7 +40,7 @@ class LockStep:
         """Each node's answer to `state`, which goes out just after its `reference`."""
         if reference is not None:
             self._references.publish(reference)
-        self._stamp, self._answers = state.header.stamp, {}
+        self._last, self._answers = state, {}
         # The nodes listen best-effort. A repeat has the same stamp, so it changes nothing.
         for _ in range(_RESENDS):
             self.publisher.publish(state)
@@ -49,9 +49,18 @@ class LockStep:
         silent = [name for name in self._nodes if name not in self._answers]
         raise LocalfitError(f"{' and '.join(silent)} did not answer a joint state.")
 
+    def send_in_order(self, state: Any, reference: Any) -> list[Any]:
+        """`send`, and sure to be taken after `reference`, which has a topic of its own."""
+        if self._last is None:
+            self._references.publish(reference)
+            self._graph.spin(lambda: False, _RESEND_AFTER)
+        else:
+            self.send(self._last, reference)  # Once this repeat is answered, both have arrived.
+        return self.send(state)
+
     def _subscribe(self, name: str) -> Any:
         def take(message: Any) -> None:
-            if message.header.stamp == self._stamp:
+            if self._last and message.header.stamp == self._last.header.stamp:
                 self._answers.setdefault(name, message)
 
         return self._graph.node.create_subscription(*OUTPUTS[name], take, 100)

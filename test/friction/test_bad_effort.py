@@ -115,3 +115,9 @@ def test_one_joint_with_a_wrong_gain_is_found_out(friction_model, gain, joint, s
     assert learned.max() < 0.25 * abs(effort - log.effort).max()
     assert not learned[1500:, joint].any()
     assert "another unit or sign" in trouble(corrector)
+
+
+def test_a_new_corrector_on_a_good_log_has_no_trouble(friction_model):
+    corrector = Corrector(friction_model)
+    feed(corrector, make_log(5, 5).rows(slice(5)))
+    assert trouble(corrector) == ""

@@ -128,6 +128,10 @@ def test_a_second_publisher_with_effort_of_its_own_is_refused(tmp_path):
     assert "two nodes published the same joints" in refusal(arm)
 
 
+def test_rows_of_zero_effort_are_left_out_however_the_log_was_made():
+    assert error(spoil.second_publisher(ARM).fit(), ARM.logs[0]) < 0.1
+
+
 def test_effort_that_sticks_for_a_while_is_left_out():
     effort = ARM.logs[0].effort.copy()
     effort[500:900] = effort[500]

@@ -43,7 +43,7 @@ def test_the_node_learns_as_the_library_does_and_keeps_it_apart_from_the_model(
         stamp = seconds(state.header.stamp)
         corrector.follow(state.name, state.position, state.velocity, state.effort, stamp)
         corrector.step(stamp, state.name, state.position, state.velocity, state.effort)
-        assert list(feed.send(state, state)[0].effort) == list(corrector.output)
+        assert list(feed.send_in_order(state, state)[0].effort) == list(corrector.output)
     assert graph.call(SetBool, f"{NODE}/freeze", data=True).success
     learned = efforts(feed, STATES[:300])[-1]
     assert graph.stop(node) == 0

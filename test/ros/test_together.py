@@ -58,7 +58,7 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
     feed, seen = LockStep(graph, *OUTPUTS), set()
     for message, reference in with_references(read_messages(bag), read_log(bag)):
         state = to_joint_state(message)
-        correction, verdict = feed.send(state, to_joint_state(reference))
+        correction, verdict = feed.send_in_order(state, to_joint_state(reference))
         corrector.follow(*reference[1:5], stamp=seconds(state.header.stamp))
         motion = seconds(state.header.stamp), message.names, message.position, message.velocity
         corrector.step(*motion)

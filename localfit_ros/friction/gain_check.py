@@ -17,10 +17,9 @@ NO, UNKNOWN, YES = -1, 0, 1
 _MEMORY = 2.0  # Seconds of motion.
 _LEAST_WEIGHT = 0.1  # Of a full memory.
 _LEAST_SWING = 1.5  # The spread of the expected effort, in usual errors, that can show a gain.
-_WIDE_SWING = 4.0  # One so wide that a wrong gain could not hide in the noise.
 _SPIKE = 8.0  # A jump of this many usual errors would outweigh all the other samples.
 _LOWEST, _HIGHEST = 0.55, 1.7
-_UNEXPLAINED, _EXPLAINED = 0.6, 0.85  # Shares of the error's variance that a gain accounts for.
+_EXPLAINED = 0.85  # The share of the error's variance that a wrong gain must account for.
 
 
 class GainCheck(NamedTuple):
@@ -61,11 +60,10 @@ def check_gain(
     if swing < _LEAST_SWING**2:
         return UNKNOWN
     slope = (product - mean * mean_error / weight) / weight / swing
-    explained = slope**2 * swing * weight / (square_error - mean_error**2 / weight)
-    if _LOWEST < 1 + slope < _HIGHEST or (explained < _UNEXPLAINED and swing > _WIDE_SWING**2):
+    if _LOWEST < 1 + slope < _HIGHEST:
         check.proven[joint] = True
         return YES
-    if explained < _EXPLAINED:
+    if slope**2 * swing < _EXPLAINED * (square_error - mean_error**2 / weight) / weight:
         return UNKNOWN
     check.proven[joint] = False
     return NO

@@ -9,6 +9,8 @@ from localfit_ros.sim.friction.plant import gazebo_arm
 from localfit_ros.sim.friction.pushes import Push, push_about
 from localfit_ros.sim.friction.trials import STREAM, Hold, Trials
 
+_CARRIED = 30.0  # Seconds. In less, the result depends on which poses the practice happens to visit.
+
 
 @dataclass(frozen=True)
 class Results:
@@ -24,8 +26,8 @@ class Results:
 
 
 def experiment(*, seed: int, short: bool, window: bool, tell: Callable[[str], None]) -> Results:
-    """`short` records, tracks and carries for half as long."""
-    training, tracking, carried = (60.0, 4.0, 15.0) if short else (120.0, 8.0, 30.0)
+    """`short` records and tracks for half as long."""
+    training, tracking = (60.0, 4.0) if short else (120.0, 8.0)
 
     tell("Gazebo's own friction: exciting, fitting and tracking ...")
     with gazebo_arm(stribeck=False, window=window) as plant:
@@ -46,5 +48,5 @@ def experiment(*, seed: int, short: bool, window: bool, tell: Callable[[str], No
     pushes = push_about(trials.model, seed, window=window)
 
     tell("Picking up a payload, with learning on ...")
-    payload = carry(trials, stribeck[STREAM], carried, window=window)
+    payload = carry(trials, stribeck[STREAM], _CARRIED, window=window)
     return Results(plain, stribeck, holds, killed, flag_delay, pushes, payload)

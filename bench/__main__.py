@@ -8,6 +8,7 @@ GROUPS = (
     "search",
     "grasp_speed",
     "grasp_accuracy",
+    "cell",
     "friction_speed",
     "friction_accuracy",
     "spoilt_logs",

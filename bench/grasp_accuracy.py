@@ -1,6 +1,7 @@
 """The vote on held-out objects, tuned inside each fold, beside scikit-learn's models."""
 
 import numpy as np
+from sklearn.cluster import AgglomerativeClustering
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -16,6 +17,7 @@ from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.tables import from_table
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.logs import read_table
+from localfit_ros.report.grasps import reliability
 
 
 def read(paths, columns):
@@ -49,16 +51,34 @@ METHODS = {
 }
 
 
+def clusters(outcomes, count):
+    """A number for each row, shared by objects whose mean readings are alike."""
+    _, objects = np.unique(outcomes.labels, return_inverse=True)
+    readings = StandardScaler().fit_transform(outcomes.values[:, : outcomes.schema.opening_column])
+    means = [readings[objects == one].mean(axis=0) for one in range(objects.max() + 1)]
+    return AgglomerativeClustering(count).fit_predict(means)[objects]
+
+
 def compare(title, outcomes, folds):
     for name, method in METHODS.items():
         probabilities = np.empty(len(outcomes))
-        for fold in group_folds(outcomes.labels, folds):
+        for fold in folds:
             probabilities[fold] = method(outcomes.rows(~fold), outcomes.values[fold])
         figures = scores(outcomes.held, probabilities)
-        print(f"{title}, {name}: AUROC {figures['auroc']:.3f}, Brier {figures['brier']:.4f}")
+        error = abs(np.subtract(*reliability(probabilities, outcomes.held))).mean()
+        print(
+            f"{title}, {name}: AUROC {figures['auroc']:.3f}, Brier {figures['brier']:.4f}, "
+            f"calibration error {error:.3f}"
+        )
 
 
 need_data()
 touch = Columns("slipped", failure=True, grasp_features=["*_biotac_*"])
-compare("BioTac", read(DATA.glob("biotac/*.csv"), touch), folds=5)
-compare("GRASPA", read(DATA.glob("graspa/*.csv"), Columns("held")), folds=15)
+biotac, graspa = (
+    read(DATA.glob("biotac/*.csv"), touch),
+    read(DATA.glob("graspa/*.csv"), Columns("held")),
+)
+compare("BioTac", biotac, group_folds(biotac.labels))
+for count in (3, 5, 8):
+    compare(f"BioTac, {count} clusters", biotac, group_folds(clusters(biotac, count), count))
+compare("GRASPA", graspa, group_folds(graspa.labels, 15))

@@ -1,6 +1,8 @@
-"""One hold query beside scikit-learn; and the node's start, memory and `record` as stores grow."""
+"""One hold query beside scikit-learn; recall; and the node's start, memory and `record`."""
 
 import time
+import tracemalloc
+from functools import partial
 
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
@@ -9,12 +11,16 @@ from sklearn.preprocessing import StandardScaler
 
 from bench.made_up import FEATURES, grasp_rows, grasp_store
 from bench.measure import megabytes, race, show
+from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.outcomes import id_texts
+from localfit_ros.grasp.recall import Wish, recall
 from localfit_ros.grasp.schema import Grasp
+from localfit_ros.grasp.vote import NEIGHBOURS
 from localfit_ros.harness.graph import Graph
 from localfit_ros.nodes.messages import to_features
 from localfit_ros.srv import PredictHold, RecordGrasp
+from support.grasps import LONG, TURNS, history, sized
 
 QUERIES, _ = grasp_rows(1000, seed=1)
 NAMED = [dict(zip(FEATURES, row, strict=True)) for row in QUERIES.tolist()]
@@ -30,12 +36,30 @@ def query(path, count):
             "scikit-learn": lambda i: peer.predict_proba(QUERIES[i : i + 1]),
         }
         times = race(rivals)
-        for named in NAMED[:200]:
-            point = experience.space.points(experience.schema.values(named, candidates))
-            squared = ((experience.index.points - point) ** 2).sum(axis=1)
-            nearest = id_texts(experience.outcomes.ids[np.argpartition(squared, 15)[:15]])
-            found.append(len({*nearest} & {*memory.predict_hold(named, candidates)[0].voter_ids}))
-    show(f"One query, {count} grasps, recall {np.mean(found) / 15:.3f}", times)
+        for named in NAMED[:500]:
+            space, index = experience.space, experience.index
+            point = space.points(space.steps(experience.schema.values(named, candidates)))
+            nearest = ((index.points - point) ** 2).sum(axis=1).argmin()
+            found.append(nearest in index.candidates(point, NEIGHBOURS))
+    show(f"One query, {count} grasps, nearest found {np.mean(found):.3f}", times)
+
+
+def recall_cost(title, scatter, excluded=0, turns=()):
+    """One part's tries, scattered by so many metres about one pose."""
+    rivals, peaks = {}, []
+    for count in (20, 100_000):
+        random = np.random.default_rng(0)
+        tries = history([(LONG, 0, random.random(count) < 0.95)])
+        tries.values[:, 4:7] += random.normal(0, scatter, (count, 3))
+        asked = Wish(exclude_ids=id_texts(tries.ids[:excluded]), symmetries=turns)
+        call = partial(recall, Experience(tries), sized(LONG), asked)
+        rivals[f"{count} tries"] = lambda _, call=call: call()
+        call()
+        tracemalloc.start()
+        call()
+        peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
+        tracemalloc.stop()
+    show(f"Recall, {title}, peak {peaks[0]:.2f} and {peaks[1]:.2f} MB", race(rivals, calls=20))
 
 
 def start(graph, path, count):
@@ -48,6 +72,10 @@ def start(graph, path, count):
     return lambda i: graph.call(RecordGrasp, service, object_features=to_features(NAMED[i])).id[0]
 
 
+recall_cost("one grasp", 0)
+recall_cost("grasps 1 cm apart", 0.01)
+recall_cost("no grasp twice", 0.3)
+recall_cost("359 symmetries, 10 excluded", 0.01, excluded=10, turns=TURNS)
 with Graph() as private:
     records = {}
     for size in (10_000, 100_000, 1_000_000):

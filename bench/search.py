@@ -1,4 +1,4 @@
-"""One neighbour query, beside the floors: bare FAISS and SciPy's k-d tree."""
+"""One query for the nearest point, beside the floors: bare FAISS and SciPy's k-d tree."""
 
 import faiss
 import numpy as np
@@ -17,9 +17,9 @@ def compare(count, inputs):
     bare.add(points.astype(np.float32))
     single = queries.astype(np.float32)
     rivals = {
-        "ours": lambda i: ours.search(queries[i : i + 1], 15),
-        "FAISS flat": lambda i: bare.search(single[i : i + 1], 15),
-        "k-d tree": lambda i: tree.query(queries[i], 15),
+        "ours": lambda i: ours.search(queries[i : i + 1], 1),
+        "FAISS flat": lambda i: bare.search(single[i : i + 1], 1),
+        "k-d tree": lambda i: tree.query(queries[i], 1),
     }
     show(f"{count} x {inputs}, recall {ours.recall:.3f}", race(rivals, calls=20, rounds=5))
 

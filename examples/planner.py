@@ -14,6 +14,7 @@ from localfit_ros.msg import Features, Grasp, Status
 from localfit_ros.srv import PredictHold, RecallGrasp, RecordGrasp
 
 DOWN = Vector3(z=-1.0)
+RECALLED = 3
 
 
 class Memory:
@@ -49,6 +50,11 @@ def own_candidates(length, width, height):
     return [Grasp(pose=Pose(position=p, orientation=from_above), opening=width) for p in places]
 
 
+def best_first(votes, candidates):
+    """By the optimistic score. Ranking by `probability` would stay with the first fair grasp."""
+    return sorted(zip(votes, candidates, strict=True), key=lambda pair: -pair[0].optimistic)
+
+
 def execute(grasp):
     """Your robot goes here. True if it held, False if it slipped, None if no motion was found."""
     return None if random.random() < 0.15 else abs(grasp.pose.position.x) < 0.025
@@ -57,14 +63,17 @@ def execute(grasp):
 def pick(memory, size, pose):
     features = Features(names=["length", "width", "height"], values=size)
     recalled = memory.call(
-        "recall", object_features=features, object_pose=pose, max_grasps=3, approach_direction=DOWN
+        "recall",
+        object_features=features,
+        object_pose=pose,
+        max_grasps=RECALLED,
+        approach_direction=DOWN,
     )
     # Nothing is recalled for an unfamiliar object, so the planner's own ideas are always there.
     candidates = [found.grasp for found in recalled.grasps] + own_candidates(*size)
     votes = memory.call("predict_hold", object_features=features, candidates=candidates).predictions
-    ranked = sorted(zip(votes, candidates, strict=True), key=lambda pair: -pair[0].probability)
 
-    for vote, grasp in ranked:
+    for vote, grasp in best_first(votes, candidates):
         held = execute(grasp)
         if held is None:
             continue  # A planning failure says nothing about the grasp, so it is not recorded.

@@ -8,3 +8,5 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
+Structs: TypeAlias = NDArray[Any]  # Rows with named fields, which compiled code can read.
+Struct: TypeAlias = Any  # One such row. Setting its fields changes the array.

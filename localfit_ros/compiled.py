@@ -19,3 +19,8 @@ def compiled_in_place(function: _Function) -> _Function:
     It counts no references to its arrays, which is most of the cost of a short call.
     """
     return cast(_Function, numba.njit(cache=True, error_model="numpy", _nrt=False)(function))
+
+
+def compiled_without_gil(function: _Function) -> _Function:
+    """The same for a long call in a worker thread, so that requests are served meanwhile."""
+    return cast(_Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))

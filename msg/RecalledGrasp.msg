@@ -3,7 +3,9 @@
 string id                       # UUID of the stored outcome.
 Grasp grasp                     # In the object's frame. Send this to ~/record after trying it.
 geometry_msgs/PoseStamped pose  # In the frame of the request's object_pose.
-float64 hold_probability
+float64 hold_probability        # These three are what ~/predict_hold gives for this grasp.
+float64 uncertainty
+float64 optimistic
 float64 cost                    # -log(hold_probability): lower is better.
-uint32 holds                    # Times that this grasp held on this object.
+uint32 holds                    # Times that this grasp held on this object, or on the one that lends it.
 uint32 slips                    # Times that it slipped.

@@ -33,11 +33,11 @@ def settled(corrector):
     return corrector.output
 
 
-def test_the_store_has_every_grasp_and_its_tuning_and_takes_more(folder):
+def test_the_store_has_every_grasp_and_takes_more(folder):
     exported = localfit("grasps", "export", "--store", folder / "grasps.db").out
     assert exported.splitlines() == (folder / "grasps.csv").read_text().splitlines()
     with GraspMemory(folder / "grasps.db") as memory:
-        assert memory.experience.rules.metric is not None
+        assert len(memory.experience) == 120
         assert len(memory.store.forgotten()) == 10
         assert [vote.holds for vote in memory.predict_hold(BOX, [at(0), at(0.05)])] == [True, False]
         memory.record(BOX, at(0), True)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.recall import MAX_SYMMETRIES, Wish
+from localfit_ros.grasp.poses import MAX_SYMMETRIES
+from localfit_ros.grasp.recall import Wish
 from localfit_ros.grasp.schema import MAX_BATCH, MAX_FEATURES, Grasp, Schema
 from localfit_ros.trajectory import MAX_POINTS, Trajectory
 

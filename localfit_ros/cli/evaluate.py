@@ -112,8 +112,9 @@ def _score_votes(
             columns = imported_columns(memory.store, table)
         outcomes, notes = from_table(table, columns, memory.experience.schema)
         votes = memory.experience.predict(outcomes.values)
+        known = set(map(bytes, memory.experience.outcomes.values))
     say(*notes)
-    if stored := sum(vote.distance == 0 for vote in votes):
+    if stored := sum(bytes(row) in known for row in outcomes.values):
         say(f"{stored} of these grasps are in the store already, which flatters this score.")
     figures = scores(outcomes.held, np.array([vote.probability for vote in votes]))
     familiar = float(np.mean([vote.familiar for vote in votes]))

@@ -87,7 +87,7 @@ def gate(
 
 @app.command()
 def grasps(store: options.Store) -> None:
-    """Choose the vote's k, weighting and metric, with whole objects held out."""
+    """Score the vote and choose its leaf size, with whole objects held out."""
     from localfit_ros.grasp.assessment import assess
     from localfit_ros.grasp.fit import tune
     from localfit_ros.grasp.store import GraspStore

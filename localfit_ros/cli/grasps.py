@@ -59,9 +59,9 @@ def init(
         return replace(old, **changes)
 
     with GraspStore(store, amended(Schema())) as opened:
-        was_tuned = opened.get("tuning")
+        was_tuned = opened.tuning()
         opened.set_schema(amended(opened.schema()))
-        if was_tuned and not opened.get("tuning"):
+        if was_tuned and not opened.tuning():
             say("The vote is back on its default rules: run `localfit fit grasps` again.")
     info(store)
 
@@ -157,7 +157,7 @@ def prune(
     """Write a smaller copy of a store, and say what that costs in accuracy."""
     from localfit_ros.grasp import prune as pruning
     from localfit_ros.grasp.assessment import scores
-    from localfit_ros.grasp.calibration import FEWEST_TO_CALIBRATE
+    from localfit_ros.grasp.fit import FEWEST_TO_JUDGE
     from localfit_ros.grasp.store import GraspStore
 
     if max_grasps is None and max_mb is None:
@@ -167,9 +167,9 @@ def prune(
             opened, output, max_grasps, math.inf if max_mb is None else max_mb * 1e6
         )
         outcomes, _ = opened.read()
-        tuning = opened.tuning(outcomes.schema)
+        tuning = opened.tuning()
     say(f"Kept {kept} of {len(outcomes)} grasps in {output}.")
-    if len(outcomes) < FEWEST_TO_CALIBRATE:
+    if len(outcomes) < FEWEST_TO_JUDGE:
         say("That is too few to measure the cost.")
         return
     rules = tuning.rules if tuning else None
@@ -188,14 +188,14 @@ def info(store: options.Store) -> None:
 
     with GraspStore(store) as opened:
         outcomes, _ = opened.read()
-        tuning = opened.tuning(outcomes.schema)
+        tuning = opened.tuning()
     facts = {
         "store": store,
         "grasps": len(outcomes),
         "held": outcomes.held.sum(),
         "named objects": len(set(outcomes.labels) - {""}),
         **{name.replace("_", " "): value for name, value in vars(outcomes.schema).items()},
-        "tuned": tuning and f"k = {tuning.rules.k}, {tuning.metric_name}, at {tuning.count} grasps",
+        "tuned": tuning and f"leaf size {tuning.rules.leaf_size}, at {tuning.count} grasps",
     }
     for name, value in facts.items():
         text = ", ".join(value) if isinstance(value, list) else value

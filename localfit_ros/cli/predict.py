@@ -92,6 +92,14 @@ def _hold_votes(model: Path, source: Path) -> Table:
         votes = vote_on_table(memory.experience, read_table(source))
     if unusable := sum(math.isnan(vote.probability) for vote in votes):
         say(f"{unusable} rows have an empty or unusable cell, and get no probability.")
-    fields = "holds", "familiar", "distance", "effective_voters", "blame"
+    fields = (
+        "holds",
+        "familiar",
+        "distance",
+        "effective_voters",
+        "blame",
+        "uncertainty",
+        "optimistic",
+    )
     table = {name: [getattr(vote, name) for vote in votes] for name in fields}
     return {"hold_probability": [vote.probability for vote in votes], **table}

@@ -61,12 +61,13 @@ def _grasps(path: Path, sources: list[Path], _topic: str | None) -> Iterator["Se
     from localfit_ros.grasp.memory import GraspMemory
     from localfit_ros.grasp.offline import vote_on_table
     from localfit_ros.logs import read_table
-    from localfit_ros.report import grasps
+    from localfit_ros.report import grasps, picks
 
     with GraspMemory(path) as memory:
         experience = memory.experience
-        tuning = memory.store.tuning(experience.schema)
+        tuning = memory.store.tuning()
     # Tables come first, so that a bad one is refused before the long work.
     votes = [(source.name, vote_on_table(experience, read_table(source))) for source in sources]
+    yield picks.picks_section(experience)
     yield grasps.store_section(experience, tuning, progress("Scoring each fold"))
     yield from (grasps.table_section(*named) for named in votes)

@@ -8,8 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.calibration import FEWEST_TO_CALIBRATE, default_rules
-from localfit_ros.grasp.fit import MOST_ROWS, tune, vote_with
+from localfit_ros.grasp.fit import FEWEST_TO_JUDGE, MOST_ROWS, tune, vote_with
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.space import GraspSpace
 from localfit_ros.learn.diagnostics import Finding, baseline_predictions, findings
@@ -30,18 +29,19 @@ class Assessment:
 
 def assess(outcomes: Outcomes, *, tuned: bool, progress: Progress = iter) -> Assessment:
     """Score the vote and its baselines. If it is `tuned`, it is tuned anew inside each fold."""
-    if len(outcomes) < FEWEST_TO_CALIBRATE:
+    if len(outcomes) < FEWEST_TO_JUDGE:
         raise InputError(
             f"The store holds {len(outcomes)} grasps, and judging the vote takes at least "
-            f"{FEWEST_TO_CALIBRATE}. Until then the default rules serve."
+            f"{FEWEST_TO_JUDGE}. Until then the default rules serve."
         )
     sample = outcomes.sample(MOST_ROWS)
     groups, probabilities = sample.groups(), np.empty(len(sample))
     for fold in progress(group_folds(groups)):
         voters = sample.rows(~fold)
-        rules = tune(voters).rules if tuned else default_rules(voters)
+        rules = tune(voters).rules if tuned else None
         probabilities[fold] = vote_with(rules, voters, sample.rows(fold))
-    points = GraspSpace(sample).points(sample.values)
+    space = GraspSpace(sample)
+    points = space.points(space.steps(sample.values))
     points = points[:, (np.ptp(points, axis=0) > 0) | (np.arange(points.shape[1]) == 0)]
     baselines = baseline_predictions(points, sample.held, groups, classify=True)
     found = findings(points, sample.held, probabilities, baselines, groups, classify=True)

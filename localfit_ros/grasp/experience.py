@@ -3,24 +3,33 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from localfit_ros.arrays import Floats, Ints
-from localfit_ros.grasp.calibration import default_rules, grasp_limit, object_limit
-from localfit_ros.grasp.outcomes import COLUMNS, Outcomes, id_texts
-from localfit_ros.grasp.space import GraspSpace, coordinates
-from localfit_ros.grasp.vote import Rules, base_rate, count_votes, hold_probability
+from localfit_ros.arrays import Floats, Ints, Structs
+from localfit_ros.grasp import calibration
+from localfit_ros.grasp.forest import Forest, Members, Rules
+from localfit_ros.grasp.history import NONE, History
+from localfit_ros.grasp.outcomes import COLUMNS, Outcomes, id_texts, is_date
+from localfit_ros.grasp.poses import NO_SYMMETRIES, with_twins
+from localfit_ros.grasp.shortfall import Shortfall
+from localfit_ros.grasp.space import GraspSpace
+from localfit_ros.grasp.vote import NEIGHBOURS, VOTE, VOTERS_NAMED, Calibration, cast_votes
 from localfit_ros.learn.growing import GrowingArray
 from localfit_ros.learn.index import NeighbourIndex
-from localfit_ros.learn.ties import nearest_with_ties
 
 _SCALE_ROWS = 20_000
-_TIE = 1e-9
+_REPLAYED = 200  # The newest picks, each predicted before it is added, for the shortfall.
+_REGROWTH = 1.1
+_LATE = 600.0  # Seconds. Arms that share a store do not report in strict order.
+_TIE, _LEAST_SUPPORT = 1e-6, 0.02
 
 
 class HoldPrediction(NamedTuple):
     """The vote on one grasp."""
 
     probability: float
+    uncertainty: float
+    optimistic: float
     holds: bool
     familiar: bool
     distance: float
@@ -31,93 +40,144 @@ class HoldPrediction(NamedTuple):
 
 
 class Experience:
-    """Scale and limits are those of the outcomes it was built on. Later ones can be added."""
+    """Scales, trees, trust and limits are of the outcomes that it was built on. Add later ones."""
 
     def __init__(self, outcomes: Outcomes, rules: Rules | None = None) -> None:
-        """Without `rules` from tuning, only the trust in the vote is calibrated."""
-        self.schema = outcomes.schema
-        self.built_on = len(outcomes)
-        self.rules = rules or default_rules(outcomes)
+        self.schema, self.rules = outcomes.schema, rules or Rules()
         self.space = GraspSpace(outcomes.sample(_SCALE_ROWS))
-        self._noise_weights = self.space.noise_weights()
-        self._columns = {name: GrowingArray(getattr(outcomes, name)) for name in COLUMNS}
-        self._holds = GrowingArray(np.flatnonzero(outcomes.held))
-
-        points = self.space.points(outcomes.values)
-        # Familiarity stays standardised: a learned metric ignores what has not mattered so far.
-        self.index = self._voters = NeighbourIndex(points, approximate=True)
-        if self.rules.metric is not None:
-            self._voters = NeighbourIndex(self._learned(outcomes.values), approximate=True)
-        self._held_objects = NeighbourIndex(self._objects(points[outcomes.held]))
-        self.limit = grasp_limit(self.index, _label_numbers(outcomes), self.space)
-        self.object_limit = object_limit(outcomes, self.space)
+        self.history, self._shortfall = History(self.space), Shortfall()
+        outcomes = outcomes.in_order()
+        older, newest = _split(outcomes, min(_REPLAYED, len(outcomes) // 10))
+        self._columns = {name: GrowingArray(getattr(older, name)) for name in COLUMNS}
+        self._by_id = np.argsort(older.ids)
+        self.history.add(older)
+        self._index_grasps()
+        self._index_objects()
+        self._built_on, self._late = len(outcomes), False
+        self.add(newest)
 
     def __len__(self) -> int:
-        return len(self.index)
+        return len(self.history.tables.tries)
 
     @property
     def outcomes(self) -> Outcomes:
-        """All that is known, in the order of the index's rows."""
+        """All that is known, from oldest to newest."""
         return Outcomes(self.schema, *(column.rows for column in self._columns.values()))
+
+    @property
+    def outdated(self) -> bool:
+        """Whether to build again: it has grown by a tenth, or an old outcome has come late."""
+        return self._late or len(self) > _REGROWTH * self._built_on
 
     def add(self, outcomes: Outcomes) -> None:
         """Count these outcomes from the next query on."""
-        points = self.space.points(outcomes.values)
-        self._holds.extend(len(self) + np.flatnonzero(outcomes.held))
-        self._held_objects.add(self._objects(points[outcomes.held]))
-        for name, column in self._columns.items():
-            column.extend(getattr(outcomes, name))
-        self.index.add(points)
-        if self._voters is not self.index:
-            self._voters.add(self._learned(outcomes.values))
+        latest = self._columns["time"].rows[-1:].max(initial=0.0)
+        self._late |= bool((is_date(outcomes.time) & (outcomes.time < latest - _LATE)).any())
+        older, newest = _split(outcomes.in_order(), _REPLAYED)
+        if len(older):
+            self._extend(older)
+        for row in range(len(newest)):
+            pick = newest.rows(slice(row, row + 1))
+            claimed = self.votes(pick.values)[0]["probability"][0] / self._shortfall.factor
+            self._shortfall.add(float(claimed), bool(pick.held[0]))
+            self._extend(pick)
 
-    def nearest_hold(self, point: Floats) -> tuple[float, int] | None:
-        """The distance and row of the held grasp whose object is most like this point's."""
-        distances, rows = self._held_objects.search(self._objects(point[None]), 1)
-        return (float(distances[0, 0]), int(self._holds.rows[rows[0, 0]])) if rows.size else None
-
-    def predict(self, values: Floats) -> list[HoldPrediction]:
+    def predict(self, values: Floats, symmetries: Floats = NO_SYMMETRIES) -> list[HoldPrediction]:
         """The vote on each row of checked values."""
-        rules, limit, known = self.rules, self.limit, self.index.points
-        base = base_rate(len(self._holds.rows), len(known))
-        if not len(known) or not len(values):
-            return [HoldPrediction(base, False, False, np.inf, limit, "", 0.0, []) for _ in values]
-        points = self.space.points(values)
-        asked = points if rules.metric is None else self._learned(values)
-        distances, rows, shares = nearest_with_ties(self._voters, asked, rules.k)
-        held, ids = self._columns["held"].rows, self._columns["ids"].rows
-        votes, effective = count_votes(
-            distances, rows, shares, rules.weighted, held, known, points, self._noise_weights
-        )
-        probabilities = hold_probability(votes, rules.transfer, base).tolist()
-        away, nearest = (distances, rows) if asked is points else self.index.search(points, 1)
-
-        predictions = []
-        for query, probability in enumerate(probabilities):
-            distance = float(away[query, 0])
+        votes, voters = self.votes(values, symmetries)
+        ids, limit, predictions = self._columns["ids"].rows, self.limit, []
+        for row, vote in enumerate(votes.tolist()):
+            chance, uncertainty, optimistic, support, distance, effective, named, nearest = vote[:8]
             familiar = distance <= limit
-            blame = "" if familiar else self.space.blame(points[query] - known[nearest[query, 0]])
-            holds = familiar and probability > 0.5 + _TIE
-            voters = id_texts(ids.take(rows[query]))
-            if not shares[query, -1]:  # Another query's tie has widened the batch.
-                del voters[np.count_nonzero(shares[query]) :]
-            evidence = distance, limit, blame, float(effective[query]), voters
-            predictions.append(HoldPrediction(probability, holds, familiar, *evidence))
+            holds = familiar and support > _LEAST_SUPPORT and chance > 0.5 + _TIE
+            blame = "" if familiar or not len(self) else self._blame(values[row], nearest)
+            evidence = distance, limit, blame, effective, id_texts(ids.take(voters[row, :named]))
+            predictions.append(
+                HoldPrediction(chance, uncertainty, optimistic, holds, familiar, *evidence)
+            )
         return predictions
 
-    def _learned(self, values: Floats) -> Floats:
-        standard = coordinates(self.schema, values)
-        return standard if self.rules.metric is None else self.rules.metric.points(standard)
+    def votes(self, values: Floats, symmetries: Floats = NO_SYMMETRIES) -> tuple[Structs, Ints]:
+        """The same as arrays: a VOTE for each row, and the rows of its heaviest voters."""
+        if not len(self) or not len(values):
+            guess = np.array((0.5, 0.5 / np.sqrt(3), 0.5, 0, np.inf, 0, 0, 0, 0, 0), VOTE)
+            return np.tile(guess, len(values)), np.zeros((len(values), VOTERS_NAMED), dtype=int)
+        twins = with_twins(values, symmetries) if self.schema.has_pose else values
+        steps = self.space.steps(twins)
+        points = self.space.points(steps)
+        neighbours = self.index.candidates(points, NEIGHBOURS)
+        asked = steps, points, neighbours, len(twins) // len(values)
+        known = self.space.spread, self.forest.nodes, self.forest.links, self._calibration
+        return cast_votes(*asked, *known, *self.history.tables)
 
-    def _objects(self, points: Floats) -> Floats:
+    def nearest_objects(self, view: Floats, count: int) -> Ints:
+        """The objects on which a grasp has held that are most like one in steps, nearest first."""
+        _, rows = self._held_index.search(self._object_points(view[None]), count)
+        return np.asarray(self._held_objects.rows[rows[0]])
+
+    def rows_of(self, ids: NDArray[np.void]) -> Ints:
+        """The rows of those outcomes that have one of these ids."""
+        known, order = self._columns["ids"].rows, self._by_id
+        places = np.searchsorted(known[: len(order)], ids, sorter=order)
+        rows = np.append(order[places[places < len(order)]], np.arange(len(order), len(known)))
+        return rows[np.isin(known[rows], ids)]
+
+    def _index_grasps(self) -> None:
+        """Grow the forest, index the distinct grasps, and measure both on held-out objects."""
+        steps, groups = self.history.steps(slice(None)), calibration.grasp_groups(self.history)
+        points = self.space.points(steps)
+        self.index = NeighbourIndex(points, approximate=True)
+        spacing = calibration.spacing(self.index, steps, groups, self.space)
+        self.limit = spacing.limit
+
+        rates = self.history.tables.grasps["recent_rate"]
+        self.members = members = Members.sample(points, rates, groups)
+        self.forest = Forest(members, self.rules)
+        trust = calibration.trust_in(self.forest.held_out_votes(), members)
+        self.calibration = Calibration(
+            base_rate=calibration.base_rate(members),
+            trust=trust.slope,
+            measured=trust.measured,
+            reach=spacing.reach,
+            delivered=1.0,
+        )
+        self._calibration = np.array(self.calibration)
+
+    def _index_objects(self) -> None:
+        tables = self.history.tables
+        held = np.flatnonzero(tables.objects["first_hold"] != NONE)
+        steps, groups = tables.object_steps[held], calibration.object_groups(self.history, held)
+        self._held_objects = GrowingArray(held)
+        self._held_index = NeighbourIndex(self._object_points(steps))
+        self.object_limit = calibration.spacing(self._held_index, steps, groups, self.space).limit
+
+    def _extend(self, outcomes: Outcomes) -> None:
+        history, grasps, tries = self.history, len(self.index), len(self)
+        for name, column in self._columns.items():
+            column.extend(getattr(outcomes, name))
+        history.add(outcomes)
+        tables = history.tables
+        if len(new := np.arange(grasps, len(tables.grasps))):
+            points = self.space.points(history.steps(new))
+            self.index.add(points)
+            self.forest.add(new, points)
+        tried = np.unique(tables.grasps["object"][tables.tries["grasp"][tries:]])
+        if len(first := tried[tables.objects["first_hold"][tried] >= tries]):
+            self._held_objects.extend(first)
+            self._held_index.add(self._object_points(tables.object_steps[first]))
+        self._calibration[-1] = self._shortfall.factor
+
+    def _object_points(self, steps: Floats) -> Floats:
         # With no object features, every grasp is of the same object.
-        width = self.space.object_width
-        return points[:, :width] if width else np.zeros((len(points), 1))
+        return self.space.points(steps) if steps.shape[1] else np.zeros((len(steps), 1))
+
+    def _blame(self, values: Floats, nearest: int) -> str:
+        point = self.space.points(self.space.steps(values[None]))[0]
+        return self.space.blame(point - self.index.points[nearest])
 
 
-def _label_numbers(outcomes: Outcomes) -> Ints | None:
-    """A number for each row's named object, -1 for none; or None if few objects are named."""
-    if not outcomes.names_objects():
-        return None
-    numbers = {"": -1}
-    return np.array([numbers.setdefault(label, len(numbers)) for label in outcomes.labels])
+def _split(outcomes: Outcomes, most: int) -> tuple[Outcomes, Outcomes]:
+    """The older outcomes, and at most so many of the newest that each have a time of their own."""
+    tied = np.flatnonzero(np.diff(outcomes.time) == 0)
+    start = max(len(outcomes) - most, tied[-1] + 2 if len(tied) else 0)
+    return outcomes.rows(slice(start)), outcomes.rows(slice(start, None))

@@ -2,16 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from localfit_ros.grasp.metric import Metric
+from localfit_ros.grasp.forest import Rules
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.tuning import Tuning
-from localfit_ros.grasp.vote import Rules
+from localfit_ros.grasp.tuning import SETTING, Tuning
 from localfit_ros.learn.curve import TuningCurve
-from localfit_ros.learn.rotations import ROTATION_SIZE
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"LFGS", "big")
@@ -85,18 +82,11 @@ def unpack_identity(text: str) -> list[str]:
 
 
 def pack_tuning(tuning: Tuning) -> str:
-    """The entry `tuning`."""
-    rules, curve = tuning.rules, tuning.curve
+    """The entry `forest`."""
+    curve = tuning.curve
     stored = {
-        "rules": {
-            "k": rules.k,
-            "weighted": rules.weighted,
-            "transfer": rules.transfer,
-            "metric": rules.metric and _pack_metric(rules.metric),
-        },
-        "metric_name": tuning.metric_name,
+        "leaf_size": tuning.rules.leaf_size,
         "curve": {
-            "setting": curve.setting,
             "values": curve.values.tolist(),
             "held_out": curve.held_out.tolist(),
             "training": curve.training.tolist(),
@@ -107,20 +97,14 @@ def pack_tuning(tuning: Tuning) -> str:
     return json.dumps(stored)
 
 
-def unpack_tuning(text: str, schema: Schema) -> Tuning:
-    """The inverse of `pack_tuning`, for a store with this schema."""
+def unpack_tuning(text: str) -> Tuning:
+    """The inverse of `pack_tuning`."""
     stored = json.loads(text)
-    rules, curve = stored["rules"], stored["curve"]
+    curve = stored["curve"]
     return Tuning(
-        rules=Rules(
-            k=rules["k"],
-            weighted=rules["weighted"],
-            transfer=rules["transfer"],
-            metric=_unpack_metric(rules["metric"], schema) if rules["metric"] else None,
-        ),
-        metric_name=stored["metric_name"],
+        rules=Rules(leaf_size=max(int(stored["leaf_size"]), 1)),
         curve=TuningCurve(
-            setting=curve["setting"],
+            setting=SETTING,
             values=np.array(curve["values"], dtype=float),
             held_out=np.array(curve["held_out"], dtype=float),
             training=np.array(curve["training"], dtype=float),
@@ -128,24 +112,3 @@ def unpack_tuning(text: str, schema: Schema) -> Tuning:
         ),
         count=stored["count"],
     )
-
-
-def _pack_metric(metric: Metric) -> dict[str, Any]:
-    arrays = {
-        "centre": metric.centre,
-        "spread": metric.spread,
-        "matrix": metric.matrix,
-        "trees": metric.trees,
-    }
-    return {name: array.tolist() for name, array in arrays.items() if array.size}
-
-
-def _unpack_metric(stored: dict[str, Any], schema: Schema) -> Metric:
-    metric = Metric(
-        centre=np.array(stored["centre"], dtype=float),
-        spread=np.array(stored["spread"], dtype=float),
-        matrix=np.array(stored["matrix"], dtype=float),
-        trees=np.array(stored.get("trees", np.empty((0, 0, 4))), dtype=float),
-    )
-    metric.check(len(schema.columns) + (ROTATION_SIZE - 4) * schema.has_pose)
-    return metric

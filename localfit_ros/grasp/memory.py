@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.drift import Drift, find_drift
 from localfit_ros.grasp.experience import Experience, HoldPrediction
 from localfit_ros.grasp.outcomes import Outcomes, id_bytes
+from localfit_ros.grasp.poses import checked_symmetries
 from localfit_ros.grasp.recall import Recollection, Wish, recall
 from localfit_ros.grasp.schema import Grasp, Schema
 from localfit_ros.grasp.store import GraspStore
 
-_REGROWTH = 1.1  # Scale and limits are measured again when the store has grown by this factor.
 _DAY = 86_400.0
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
 
@@ -27,6 +28,8 @@ class GraspMemory:
         """Open the store, or create it with the schema `new`. A node must `claim` it."""
         self._claim = claim
         self._revision = self._last = 0
+        self._drift: list[Drift] = []
+        self._drift_of: object = None
         self._worker = ThreadPoolExecutor(1, "grasp-index")
         self._rebuild: Future[tuple[Experience, int]] | None = None
         self.store = self._open(path, new)
@@ -49,10 +52,14 @@ class GraspMemory:
         return recall(self.experience, object_features, wish or Wish())
 
     def predict_hold(
-        self, object_features: Mapping[str, float], candidates: Sequence[Grasp]
+        self,
+        object_features: Mapping[str, float],
+        candidates: Sequence[Grasp],
+        symmetries: Sequence[Sequence[float]] = (),
     ) -> list[HoldPrediction]:
         """The vote on each candidate grasp of one object."""
-        return self.experience.predict(self.experience.schema.values(object_features, candidates))
+        values = self.experience.schema.values(object_features, candidates)
+        return self.experience.predict(values, checked_symmetries(symmetries, len(values)))
 
     def record(
         self,
@@ -80,7 +87,7 @@ class GraspMemory:
                     "give each attempt its own key."
                 )
         self._catch_up()
-        if len(self.experience) >= _REGROWTH * self.experience.built_on and not self._rebuild:
+        if self.experience.outdated and not self._rebuild:
             self._start_rebuild()
         return str(uuid.UUID(bytes=one)), duplicate
 
@@ -91,6 +98,12 @@ class GraspMemory:
             self._build_now(self.store)
         return count
 
+    def drift(self) -> list[Drift]:
+        """The objects, and the whole cell, that now hold less often than their records predict."""
+        if self._drift_of != (state := (id(self.experience), self._last, len(self.experience))):
+            self._drift_of, self._drift = state, find_drift(self.experience)
+        return self._drift
+
     @property
     def rebuilding(self) -> bool:
         """Whether a new index is on its way, which `refresh` will take up."""
@@ -99,8 +112,10 @@ class GraspMemory:
     def warm_up(self) -> None:
         """Compile the hot loops now, so that the first request is as quick as the rest."""
         schema = self.experience.schema
-        sample = Outcomes.of(schema, np.full((2, len(schema.columns)), 0.5), True)
-        Experience(sample, self.experience.rules).predict(sample.values)
+        values = np.full((20, len(schema.columns)), 0.5)
+        sample = Experience(Outcomes.of(schema, values, True, time=np.arange(len(values))))
+        recall(sample, dict.fromkeys(schema.object_features, 0.5), Wish())
+        find_drift(sample)
 
     def refresh(self, wait: bool = True) -> None:
         """Take up what other programs have changed, and any index that has been rebuilt.
@@ -167,7 +182,7 @@ def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float |
 
 def _build(store: GraspStore) -> tuple[Experience, int]:
     outcomes, last = store.read()
-    tuning = store.tuning(outcomes.schema)
+    tuning = store.tuning()
     return Experience(outcomes, tuning.rules if tuning else None), last
 
 

@@ -11,5 +11,6 @@ def vote_on_table(experience: Experience, table: Table) -> list[HoldPrediction]:
     """A vote for each row. One with an unusable cell is unfamiliar, with no probability."""
     values, usable = values_of(table, experience.schema)
     votes = iter(experience.predict(values[usable]))
-    unusable = HoldPrediction(np.nan, False, False, np.inf, experience.limit, "", 0.0, [])
+    nan, limit = np.nan, experience.limit
+    unusable = HoldPrediction(nan, nan, nan, False, False, np.inf, limit, "", 0.0, [])
     return [next(votes) if row else unusable for row in usable]

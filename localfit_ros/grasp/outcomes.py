@@ -17,6 +17,7 @@ from localfit_ros.learn.splits import FOLDS, time_blocks
 ID = np.dtype("V16")
 COLUMNS = ("ids", "time", "labels", "held", "values")
 
+_FIRST_DATE, _LAST_DATE = 1e9, 1e10  # Seconds since 1970.
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
@@ -72,6 +73,19 @@ class Outcomes:
             return self
         return self.rows(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
 
+    def in_order(self) -> "Outcomes":
+        """From oldest to newest. One with no date follows those stored before it.
+
+        Neighbours with one time are shuffled, since a table may be sorted by outcome.
+        """
+        if len(self) < 2:
+            return self
+        dated = is_date(self.time)
+        dates = np.where(dated, self.time, np.maximum.accumulate(self.time * dated))
+        runs = np.cumsum(np.diff(self.time, prepend=np.nan) != 0) * ~dated
+        order = np.lexsort((np.random.default_rng(0).random(len(self)), runs, dates))
+        return self.rows(order)
+
     def names_objects(self) -> bool:
         """Whether there are enough named objects to hold whole ones out."""
         return len(set(self.labels) - {""}) >= FOLDS
@@ -84,6 +98,11 @@ class Outcomes:
             return blocks
         names, numbers = np.unique(self.labels, return_inverse=True)
         return np.where(self.labels == "", len(names) + blocks, numbers)
+
+
+def is_date(seconds: Floats | float) -> Flags:
+    """False for a simulation's time, or that of a clock that was never set."""
+    return np.asarray((seconds >= _FIRST_DATE) & (seconds < _LAST_DATE))
 
 
 def id_texts(ids: NDArray[np.void]) -> list[str]:

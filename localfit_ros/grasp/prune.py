@@ -7,11 +7,10 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.calibration import default_rules
 from localfit_ros.grasp.fit import vote_with
+from localfit_ros.grasp.forest import Rules
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.store import GraspStore
-from localfit_ros.grasp.vote import Rules
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.modelfile import replacing
 
@@ -44,15 +43,10 @@ def cost_of_pruning(
     for fold in group_folds(outcomes.groups()):
         voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(_ASKED_PER_FOLD)
         thinned = thin(voters, max(1, round(share * len(voters))))
-        votes = [vote_with(_untaught(rules, some), some, asked) for some in (voters, thinned)]
+        votes = [vote_with(rules, some, asked) for some in (voters, thinned)]
         parts.append((asked.held, *votes))
     held, whole, pruned = (np.concatenate(column) for column in zip(*parts, strict=True))
     return held, whole, pruned
-
-
-def _untaught(rules: Rules | None, voters: Outcomes) -> Rules:
-    # A learned metric has seen the held-out outcomes, and would hide what pruning loses.
-    return rules if rules and rules.metric is None else default_rules(voters)
 
 
 def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
@@ -60,7 +54,7 @@ def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
         with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
             copy.add(outcomes)
             copy.bar(store.forgotten())
-            for key in ("uuid", "tuning", "import", "identity"):
+            for key in ("uuid", "forest", "import", "identity"):
                 if entry := store.get(key):
                     copy.put(key, entry)
         return copy.path.read_bytes()

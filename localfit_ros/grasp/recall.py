@@ -1,28 +1,28 @@
 """Recall: the most similar object first, and then its grasps by how likely they are to hold."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Floats, Ints, Struct
+from localfit_ros.compiled import compiled
 from localfit_ros.errors import InputError
+from localfit_ros.grasp.calibration import distances_between
+from localfit_ros.grasp.closeness import is_look_alike
 from localfit_ros.grasp.experience import Experience
-from localfit_ros.grasp.outcomes import ID, Outcomes, id_bytes, id_texts
-from localfit_ros.grasp.poses import approach_angles, compose
+from localfit_ros.grasp.outcomes import ID, id_bytes, id_texts
+from localfit_ros.grasp.poses import approach_angles, checked_symmetries, compose, with_twins
 from localfit_ros.grasp.schema import NO_POSE, Grasp, checked_pose
-from localfit_ros.grasp.space import coordinates
+from localfit_ros.grasp.space import steps_apart
 from localfit_ros.learn.rotations import check_quaternions
 
-MAX_SYMMETRIES = 360
-
-_MOST_TRIES = 2000  # Of one object, symmetric copies included. The newest are used.
-_RECENCY = 0.8  # What a try is worth beside the next try of the same grasp.
-# Grasps nearer than this are one grasp: metres, radians, and standard deviations of a feature.
-_SAME_SHIFT, _SAME_TURN, _SAME_FEATURE = 0.005, 0.1, 0.1
+_OBJECTS = 16  # The nearest are tried in turn.
+_MOST_GRASPS = 256  # Of one object's that have held, the most recently tried.
+_SPARE = 5  # Grasps that are put to the vote, beyond those asked for.
+_GOOD = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,7 @@ class Wish:
         check_quaternions(
             np.array([checked_pose(self.object_pose, "object pose")[3:]]), "the object"
         )
-        check_quaternions(np.array(self.symmetries, dtype=float).reshape(-1, 4), "symmetry")
-        if len(self.symmetries) > MAX_SYMMETRIES:
-            raise InputError(f"There are more than {MAX_SYMMETRIES} symmetries.")
+        checked_symmetries(self.symmetries)
         if self.max_grasps < 1:
             raise InputError(f"max_grasps is {self.max_grasps}; it must be at least 1.")
         if not math.isfinite(math.hypot(*self.approach_direction)):
@@ -59,6 +57,8 @@ class RecalledGrasp(NamedTuple):
     grasp: Grasp
     pose: Sequence[float]
     hold_probability: float
+    uncertainty: float
+    optimistic: float
     holds: int
     slips: int
 
@@ -83,102 +83,152 @@ class Recollection:
 def recall(
     experience: Experience, object_features: Mapping[str, float], wish: Wish
 ) -> Recollection:
-    """The best distinct grasps that held on the object most like this one."""
+    """The best distinct grasps of the object most like this one, or of the next if none is good."""
     schema, space, limit = experience.schema, experience.space, experience.object_limit
     blank = Grasp(features=dict.fromkeys(schema.grasp_features, 0.0))
     asked = schema.values(object_features, [blank])
-    excluded = np.frombuffer(b"".join(map(id_bytes, wish.exclude_ids)), dtype=ID)
-    point = space.points(asked)[0, : space.object_width]
-    if (nearest := experience.nearest_hold(point)) is None:
+    search = _Search(experience, asked[0, : space.object_width], wish)
+    view = space.steps(asked)[0, : space.object_width]
+    if not len(objects := experience.nearest_objects(view, _OBJECTS)):
         return Recollection(False, math.inf, limit)
 
-    distance, row = nearest
-    outcomes, objects = experience.outcomes, experience.index.points[:, : space.object_width]
-    label = outcomes.labels[row]
-    familiar = distance <= limit
-    blame = "" if familiar else space.blame(point - objects[row])
-    found = Recollection(familiar, distance, limit, blame, label)
-    if familiar or wish.allow_unfamiliar:
-        same = space.same_object(objects, objects[row])
-        if label:
-            same = (outcomes.labels == label) | (same & (outcomes.labels == ""))
-        # If this object has only slipped so far, that counts against the grasps it borrows.
-        like_this = space.same_object(objects, point)
-        rows = np.flatnonzero(same if like_this[row] else same | like_this)
-        rows = rows[np.argsort(outcomes.time[rows], kind="stable")]
-        recent = rows[-max(1, _MOST_TRIES // (1 + len(wish.symmetries))) :]
-        older = rows[: len(rows) - len(recent)]
-        # However old, the nearest hold is on offer, and an excluded grasp bars its copies.
-        kept = older[(older == row) | np.isin(outcomes.ids[older], excluded)]
-        tries = outcomes.rows(np.concatenate([kept, recent]))
-        tries.values[:, : space.object_width] = asked[0, : space.object_width]
-        found.grasps.extend(_best(experience, tries, np.isin(tries.ids, excluded), wish))
-    return found
+    tables = experience.history.tables
+    centres = tables.object_steps[objects]
+    distances = distances_between(
+        np.tile(view, (len(objects), 1)), centres, len(view), space.spread
+    )
+    apart = np.array([steps_apart(view, centre, math.inf) for centre in centres])
+    order = np.lexsort((apart, distances))
+    objects, distances, apart = objects[order], distances[order], apart[order]
+    nearest, familiar = tables.objects[objects[0]], bool(distances[0] <= limit)
+    offset = space.points(view[None]) - space.points(tables.object_steps[objects[:1]])
+    blame = "" if familiar else space.blame(offset[0])
+    label = experience.history.labels[nearest["label"]]
+
+    allowed = (distances <= limit) | wish.allow_unfamiliar
+    same = apart <= max(apart[0], 1.0)
+    for place in np.flatnonzero(same)[1:]:
+        same[place] = not is_look_alike(
+            tables.objects[objects[place]], apart[place], nearest, apart[0]
+        )
+    found: list[_Candidate] = []
+    for group in (objects[allowed & same], *objects[allowed & ~same, None]):
+        found += search.candidates(group)
+        if any(candidate.vote["probability"] > _GOOD for candidate in found):
+            break
+    return Recollection(familiar, float(distances[0]), limit, blame, label, search.best(found))
 
 
-def _best(
-    experience: Experience, tries: Outcomes, barred: Flags, wish: Wish
-) -> list[RecalledGrasp]:
-    """Rank one object's held grasps, given its tries from oldest to newest."""
-    schema = experience.schema
-    copies, origin = _symmetric_copies(tries, wish.symmetries)
-    # Each copy against each try: a slip counts against all of that grasp's symmetric twins.
-    steps = _in_steps(experience, copies)
-    near = cdist(steps, steps) <= 1
-    repeats = near.reshape(len(copies), -1, len(tries)).any(axis=1)
+class _Candidate(NamedTuple):
+    """A stored grasp on the asked object, and those of its symmetric twins that are wanted."""
 
-    own = copies[:, -7:] if schema.has_pose else np.tile(NO_POSE, (len(copies), 1))
-    poses = compose(np.array(wish.object_pose, dtype=float), own)
-    offered = tries.held[origin] & ~repeats[:, barred].any(axis=1)
-    if any(wish.approach_direction):
-        angles = approach_angles(poses, schema.approach_axis, np.array(wish.approach_direction))
-        offered &= angles <= wish.max_approach_angle
-
-    prior = np.zeros(len(tries))
-    prior[tries.held] = [vote.probability for vote in experience.predict(tries.values[tries.held])]
-    later_tries = np.cumsum(repeats[:, ::-1], axis=1)[:, ::-1] - repeats
-    weights = repeats * _RECENCY**later_tries
-    probability = (weights @ tries.held + prior[origin]) / (weights.sum(axis=1) + 1)
-
-    best: list[RecalledGrasp] = []
-    ids = id_texts(tries.ids[origin])
-    while offered.any() and len(best) < wish.max_grasps:
-        pick = int(np.where(offered, probability, -1).argmax())
-        offered &= ~near[pick]
-        holds = int((repeats[pick] & tries.held).sum())
-        record = float(probability[pick]), holds, int(repeats[pick].sum()) - holds
-        row = np.where(np.isnan(copies[pick]), _averages(experience), copies[pick])
-        best.append(RecalledGrasp(ids[pick], schema.grasp(row), poses[pick].tolist(), *record))
-    return best
+    grasp: int
+    vote: Struct
+    values: Floats  # A row for each twin, as in the next two.
+    steps: Floats
+    poses: Floats
 
 
-def _symmetric_copies(
-    tries: Outcomes, symmetries: Sequence[Sequence[float]]
-) -> tuple[Floats, Ints]:
-    """The tries' values, then the same turned by each symmetry; and the try behind each row."""
-    copies = [tries.values]
-    for turn in symmetries if tries.schema.has_pose else ():
-        turned = compose(np.array([0.0, 0.0, 0.0, *turn]), tries.values[:, -7:])
-        copies.append(np.hstack([tries.values[:, :-7], turned]))
-    return np.vstack(copies), np.tile(np.arange(len(tries)), len(copies))
+class _Search:
+    """Finds and ranks what one request allows."""
+
+    def __init__(self, experience: Experience, features: Floats, wish: Wish) -> None:
+        self._experience, self._features, self._wish = experience, features, wish
+        self._outcomes, self._tables = experience.outcomes, experience.history.tables
+        self._turns = checked_symmetries(wish.symmetries if experience.schema.has_pose else ())
+        ids = np.frombuffer(b"".join(map(id_bytes, wish.exclude_ids)), dtype=ID)
+        excluded = experience.rows_of(ids) if len(ids) else np.empty(0, dtype=int)
+        self._excluded = self._tables.tries["grasp"][excluded]
+        self._barred = experience.space.steps(self._on_object(excluded))
+
+    def candidates(self, objects: Ints) -> list[_Candidate]:
+        """The most promising of these objects' grasps, with their votes."""
+        wanted = self._wish.max_grasps + (_SPARE if len(self._turns) < _SPARE else 0)
+        grasps = self._by_promise(objects, _MOST_GRASPS + wanted)
+        found: list[_Candidate] = []
+        for start in range(0, len(grasps), wanted):
+            found += self._allowed(grasps[start : start + wanted])
+            if len(found) >= wanted:
+                break
+        values = np.array([candidate.values[0] for candidate in found])
+        votes, _ = self._experience.votes(values, self._turns)
+        return [candidate._replace(vote=vote) for candidate, vote in zip(found, votes, strict=True)]
+
+    def best(self, candidates: list[_Candidate]) -> list[RecalledGrasp]:
+        """The likeliest to hold, with none the same as a better one."""
+        best: list[RecalledGrasp] = []
+        taken = self._barred[:0]
+        for candidate in sorted(candidates, key=lambda one: -one.vote["probability"]):
+            for twin, steps in enumerate(candidate.steps):
+                if not _any_same(steps[None], taken):
+                    best.append(self._recalled(candidate, twin))
+                    taken = np.vstack([taken, steps])
+                if len(best) == self._wish.max_grasps:
+                    return best
+        return best
+
+    def _by_promise(self, objects: Ints, most: int) -> Ints:
+        """Grasps that have held: the one in use, and then the others by their recent record."""
+        lists = [self._experience.history.held_grasps(one, most) for one in objects]
+        numbers = np.concatenate([np.empty(0, dtype=int), *lists])
+        numbers = numbers[~np.isin(numbers, self._excluded)] if len(self._excluded) else numbers
+        grasps = self._tables.grasps[numbers]
+        promise = (grasps["recent_rate"] * grasps["recent_tries"] + 1) / (
+            grasps["recent_tries"] + 2
+        )
+        promise[grasps["newest_hold"] == grasps["newest_hold"].max(initial=0)] = 1
+        return np.asarray(numbers[np.argsort(-promise, kind="stable")])
+
+    def _allowed(self, grasps: Ints) -> Iterator[_Candidate]:
+        """Those that are not excluded, each with the twins that approach from the right side."""
+        wish, schema = self._wish, self._experience.schema
+        values = with_twins(
+            self._on_object(self._tables.grasps["newest_hold"][grasps]), self._turns
+        )
+        own = values[:, -7:] if schema.has_pose else np.tile(NO_POSE, (len(values), 1))
+        poses = compose(np.array(wish.object_pose, dtype=float), own)
+        steps, wanted = self._experience.space.steps(values), np.ones(len(values), dtype=bool)
+        if any(wish.approach_direction):
+            angles = approach_angles(poses, schema.approach_axis, np.array(wish.approach_direction))
+            wanted = angles <= wish.max_approach_angle
+        for grasp, twins in zip(
+            grasps, np.arange(len(values)).reshape(len(grasps), -1), strict=True
+        ):
+            if len(kept := twins[wanted[twins]]) and not _any_same(steps[twins], self._barred):
+                yield _Candidate(grasp, None, values[kept], steps[kept], poses[kept])
+
+    def _on_object(self, rows: Ints) -> Floats:
+        """Stored grasps, as they would be tried on the asked object.
+
+        A feature that was added later is average. An unknown opening stays unknown, since a
+        gripper would act on it.
+        """
+        values, averages = self._outcomes.values[rows], self._experience.space.averages
+        features = values[:, : len(averages)]
+        features[:] = np.where(np.isnan(features), averages, features)
+        values[:, : len(self._features)] = self._features
+        return values
+
+    def _recalled(self, candidate: _Candidate, twin: int) -> RecalledGrasp:
+        vote, stored = candidate.vote, self._tables.grasps[candidate.grasp]
+        record = vote if vote["tries"] else stored  # Until it is tried here, it has the lender's.
+        return RecalledGrasp(
+            id=id_texts(self._outcomes.ids[[stored["newest_hold"]]])[0],
+            grasp=self._experience.schema.grasp(candidate.values[twin]),
+            pose=candidate.poses[twin].tolist(),
+            hold_probability=float(vote["probability"]),
+            uncertainty=float(vote["uncertainty"]),
+            optimistic=float(vote["optimistic"]),
+            holds=int(record["holds"]),
+            slips=int(record["tries"] - record["holds"]),
+        )
 
 
-def _in_steps(experience: Experience, values: Floats) -> Floats:
-    """Coordinates in which two grasps are the same if they are at most 1 apart."""
-    space, schema = experience.space, experience.schema
-    step = _SAME_FEATURE * space.spread
-    step[schema.opening_column] = _SAME_SHIFT
-    for block, size in zip(space.pose_blocks(), (_SAME_SHIFT, _SAME_TURN), strict=False):
-        step[block] = size
-    return np.nan_to_num((coordinates(schema, values) - space.centre) / step)
-
-
-def _averages(experience: Experience) -> Floats:
-    """What stands in for a feature that was added after a grasp was stored.
-
-    An unknown opening stays unknown, since a gripper would act on it.
-    """
-    schema = experience.schema
-    averages = np.zeros(len(schema.columns))
-    averages[: schema.opening_column] = experience.space.centre[: schema.opening_column]
-    return averages
+@compiled
+def _any_same(ones: Floats, others: Floats) -> bool:
+    """Whether any row of one array of steps is within a step of any row of another."""
+    for one in ones:
+        for other in others:
+            if steps_apart(one, other, 1.0) <= 1:
+                return True
+    return False

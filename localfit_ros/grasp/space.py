@@ -1,4 +1,8 @@
-"""Grasps as standardised points, and which of them are of one object."""
+"""How grasps are compared: in steps, for what is the same, and standardised, for what is near.
+
+Two objects, or two grasps, are the same if they are at most one step apart. An object's step is a
+share of its own size, so its features are on a logarithmic scale.
+"""
 
 import math
 import warnings
@@ -6,19 +10,94 @@ import warnings
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import AXES, Schema
 from localfit_ros.learn.rotations import ROTATION_SIZE, rotation_points
 from localfit_ros.named import largest_share
 
-# Differences that a gripper hardly notices. No spread counts as smaller than these.
-_LEAST_OPENING, _LEAST_SHIFT, _LEAST_TURN = 0.002, 0.005, 0.1
+_SHIFT_STEP, _TURN_STEP = 0.005, 0.1  # Metres and radians that a gripper hardly notices.
+_FEATURE_STEP, _LEAST_FEATURE_STEP = 0.1, 0.01  # Shares of a grasp feature's spread and size.
+_NOISE = 1.5  # Steps. Two views of one object are seldom farther apart.
+# A camera measures a thin part no better than one of this size, in metres.
+_THIN, _SIZE_WORDS = 0.02, ("length", "width", "height", "depth", "diameter", "thickness", "size")
 _BLUNDER = 100.0  # Times a column's usual size: millimetres for metres, but not a heavy object.
-_UNMEASURED = 1e15  # The spread of a column with no known value, which then has no say.
+_UNMEASURED = 1e15  # The size of a column with no known value, which then has no say.
 
 
-def coordinates(schema: Schema, values: Floats) -> Floats:
+class GraspSpace:
+    """The scales of some outcomes. In a row of coordinates, the object's come first."""
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        schema = self.schema = outcomes.schema
+        self.object_width = width = len(schema.object_features)
+        self.owners = schema.columns
+        if schema.has_pose:
+            self.owners = [*self.owners[:-4], *["orientation"] * ROTATION_SIZE]
+
+        rows = _coordinates(schema, outcomes.values)
+        rows = rows if len(rows) else np.full((1, len(self.owners)), np.nan)
+        left_out = np.isnan(rows) | (_blunders(rows) & (np.array(self.owners) != "orientation"))
+        known = np.ma.array(np.nan_to_num(rows), mask=left_out)
+        size = abs(known).mean(axis=0).filled(_UNMEASURED)
+        self.averages: Floats = known.mean(axis=0).filled(0.0)[: schema.opening_column]
+        self._knees = _knees(schema, size[:width], known.min(axis=0).filled(0.0)[:width])
+
+        self._step = np.full(len(self.owners), _SHIFT_STEP)
+        self._step[:width] = schema.object_tolerance * math.sqrt(width)
+        spread = known.std(axis=0).filled(_UNMEASURED)
+        own = slice(width, schema.opening_column)
+        self._step[own] = np.maximum(_FEATURE_STEP * spread, _LEAST_FEATURE_STEP * size)[own] + 1e-9
+        self._step[schema.opening_column + 4 :] = _TURN_STEP
+
+        steps = np.ma.array(_in_steps(known.filled(0.0), self._knees, self._step), mask=left_out)
+        variance = steps.var(axis=0).filled(_UNMEASURED**2)
+        if schema.has_pose:  # One spread keeps a distance the same in every direction.
+            shift, turn = np.split(variance[schema.opening_column + 1 :], [3])
+            shift[:], turn[:] = shift.mean(), turn.sum() / 3
+        least = np.ones(len(variance))  # So that noise is not magnified.
+        least[:width] = 1 / max(width, 1)
+        self.centre: Floats = steps.mean(axis=0).filled(0.0)
+        self.spread: Floats = np.sqrt(np.maximum(variance, least))
+
+    def steps(self, values: Floats) -> Floats:
+        """Rows of values as coordinates in steps. What is not known stays NaN."""
+        return _in_steps(_coordinates(self.schema, values), self._knees, self._step)
+
+    def points(self, steps: Floats) -> Floats:
+        """Standardised points, of whole rows or of objects. What is not known is average."""
+        return _standardise(steps, self.centre, self.spread)
+
+    def blame(self, offset: Floats) -> str:
+        """The feature that adds most to the length of a difference between two points."""
+        return largest_share(self.owners[: len(offset)], offset)
+
+
+@compiled_in_place
+def steps_apart(one: Floats, other: Floats, most: float) -> float:
+    """The distance over the coordinates that both know, or infinity if it is beyond `most`."""
+    squared = 0.0
+    for column in range(len(one)):
+        offset = one[column] - other[column]
+        if not math.isnan(offset):
+            squared += offset * offset
+            if squared > most * most:
+                return np.inf
+    return math.sqrt(squared)
+
+
+@compiled_in_place
+def beyond_noise(one: Floats, other: Floats, spread: Floats) -> float:
+    """The standardised distance between coordinates in steps, less what noise would explain."""
+    steps = standard = 0.0
+    for column in range(len(one)):
+        offset = one[column] - other[column]
+        if not math.isnan(offset):
+            steps, standard = steps + offset**2, standard + (offset / spread[column]) ** 2
+    return math.sqrt(standard) * (1 - _NOISE / math.sqrt(steps)) if steps > _NOISE**2 else 0.0
+
+
+def _coordinates(schema: Schema, values: Floats) -> Floats:
     """Rows of values, with each quaternion replaced by coordinates that distance works on."""
     if not schema.has_pose:
         return values
@@ -26,15 +105,13 @@ def coordinates(schema: Schema, values: Floats) -> Floats:
     return np.concatenate([values[:, :-4], rotation_points(values[:, -4:], axis)], axis=1)
 
 
-@compiled
-def standardise(values: Floats, centre: Floats, spread: Floats) -> Floats:
-    """Centre and scale each column. A value that is not known counts as average."""
-    points = np.empty(values.shape)
-    for row in range(len(values)):
-        for column in range(values.shape[1]):
-            scaled = (values[row, column] - centre[column]) / spread[column]
-            points[row, column] = 0.0 if np.isnan(scaled) else scaled
-    return points
+def _knees(schema: Schema, size: Floats, lowest: Floats) -> Floats:
+    """For each object feature, the value below which its scale is linear."""
+    names = [name.lower() for name in schema.object_features]
+    sizes = np.array([any(word in name for word in _SIZE_WORDS) for name in names], dtype=bool)
+    # A share of a value means nothing where the value can pass through zero.
+    knees = np.where(lowest > 0, np.where(sizes, np.minimum(_THIN, size), 0.01 * lowest), size)
+    return knees + 1e-9
 
 
 def _blunders(rows: Floats) -> Flags:
@@ -46,56 +123,22 @@ def _blunders(rows: Floats) -> Flags:
     return np.asarray((abs(rows - middle) > reach) & (reach > 0))
 
 
-class GraspSpace:
-    """The centre and spread of some outcomes. Inputs with one unit share one spread."""
+@compiled
+def _in_steps(coordinates: Floats, knees: Floats, step: Floats) -> Floats:
+    steps = np.empty(coordinates.shape, dtype=np.float32)
+    for row in range(len(steps)):
+        for column in range(len(step)):
+            value = coordinates[row, column]
+            value = math.asinh(value / knees[column]) if column < len(knees) else value
+            steps[row, column] = value / step[column]
+    return steps
 
-    def __init__(self, outcomes: Outcomes) -> None:
-        schema = self.schema = outcomes.schema
-        self.object_width = objects = len(schema.object_features)
-        self.owners = schema.columns
-        if schema.has_pose:
-            self.owners = [*self.owners[:-4], *["orientation"] * ROTATION_SIZE]
 
-        rows = coordinates(schema, outcomes.values)
-        rows = rows if len(rows) else np.full((1, len(self.owners)), np.nan)
-        left_out = np.isnan(rows) | (_blunders(rows) & (np.array(self.owners) != "orientation"))
-        known = np.ma.array(np.nan_to_num(rows), mask=left_out)
-        self.centre: Floats = known.mean(axis=0).filled(0.0)
-        variance = known.var(axis=0).filled(_UNMEASURED**2)
-        size = abs(known).mean(axis=0).filled(_UNMEASURED)
-        self.tolerance: Floats = schema.object_tolerance * size[:objects] + 1e-9
-
-        least = 1e-6 * size + 1e-9
-        least[:objects] = self.tolerance / 2
-        least[schema.opening_column] = _LEAST_OPENING
-        if schema.has_pose:
-            shift, turn = self.pose_blocks()
-            variance[shift], least[shift] = variance[shift].mean(), _LEAST_SHIFT
-            variance[turn], least[turn] = variance[turn].sum() / 3, _LEAST_TURN
-        self.spread: Floats = np.maximum(np.sqrt(variance), least)
-
-    def pose_blocks(self) -> tuple[slice, ...]:
-        """The coordinates of position and those of orientation, if there are poses."""
-        start = self.schema.opening_column + 1
-        return (slice(start, start + 3), slice(start + 3, None)) if self.schema.has_pose else ()
-
-    def points(self, values: Floats) -> Floats:
-        """Standardised points for rows of values. The object's coordinates come first."""
-        return standardise(coordinates(self.schema, values), self.centre, self.spread)
-
-    def same_object(self, objects: Floats, one: Floats) -> Flags:
-        """Which rows of standardised object features are `one`, give or take camera noise."""
-        offsets = (objects - one) * self.noise_weights()
-        return np.asarray(np.einsum("nd,nd->n", offsets, offsets) <= 1)
-
-    def noise_weights(self) -> Floats:
-        """Factors on standardised object features that put the edge of camera noise at 1."""
-        return self.spread[: self.object_width] / self.tolerance / math.sqrt(self.object_width or 1)
-
-    def noise_radius(self) -> float:
-        """How far camera noise moves a standardised point."""
-        return float(np.linalg.norm(self.tolerance / self.spread[: self.object_width])) + 1e-9
-
-    def blame(self, offset: Floats) -> str:
-        """The feature that adds most to the length of a difference between two points."""
-        return largest_share(self.owners[: len(offset)], offset)
+@compiled
+def _standardise(steps: Floats, centre: Floats, spread: Floats) -> Floats:
+    points = np.empty(steps.shape)
+    for row in range(len(steps)):
+        for column in range(steps.shape[1]):
+            scaled = (steps[row, column] - centre[column]) / spread[column]
+            points[row, column] = 0.0 if math.isnan(scaled) else scaled
+    return points

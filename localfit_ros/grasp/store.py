@@ -113,17 +113,17 @@ class GraspStore:
                     f"{self.path} holds grasps with {listed(old.columns)}: keep those."
                 )
             put_entry(self._connection, "schema", pack_schema(new))
-            self._connection.execute("DELETE FROM meta WHERE key = 'tuning'")
+            self._connection.execute("DELETE FROM meta WHERE key = 'forest'")
 
-    def tuning(self, schema: Schema) -> Tuning | None:
-        """What `fit grasps` chose for this schema, if it has been run."""
-        text = self.get("tuning")
+    def tuning(self) -> Tuning | None:
+        """What `fit grasps` chose, if it has been run."""
+        text = self.get("forest")
         with explained(self.path):
-            return None if text is None else unpack_tuning(text, schema)
+            return None if text is None else unpack_tuning(text)
 
     def set_tuning(self, tuning: Tuning) -> None:
         """Keep a tuning, where a running node finds it."""
-        self.put("tuning", pack_tuning(tuning))
+        self.put("forest", pack_tuning(tuning))
 
     def id_for(self, request_key: str) -> bytes:
         """The id that a request with this key gets, each time that it is sent to this store."""

@@ -71,7 +71,9 @@ def import_tables(path: Path, tables: Sequence[Table], columns: Columns, batch: 
         forgotten = (forgotten | [one in known.forgotten for one in ids]) & ~held
         notes += rows.notes + _left_out(table, rows, held, forgotten)
         new = rows._replace(usable=rows.usable & ~held & ~forgotten)
-        parts.append(conform(new.outcomes(own, ids), schema, table.source))
+        part = conform(new.outcomes(own, ids), schema, table.source)
+        # Times that are not dates count in the order in which they are stored.
+        parts.append(part if is_export(table) else part.rows(np.argsort(part.time, kind="stable")))
         stored.update(compress(ids, new.usable))
         offered += int(rows.usable.sum())
 

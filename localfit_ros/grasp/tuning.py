@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from localfit_ros.grasp.vote import Rules
+from localfit_ros.grasp.forest import Rules
 from localfit_ros.learn.curve import TuningCurve
+
+SETTING = "leaf size"
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,5 @@ class Tuning:
     """The rules of the vote, and the evidence for them."""
 
     rules: Rules
-    metric_name: str
-    curve: TuningCurve  # Brier score against k.
+    curve: TuningCurve  # Brier score against the leaf size.
     count: int  # Outcomes in the store at the time.

@@ -1,81 +1,158 @@
-"""The hold vote: near outcomes, weighted by distance, shrunk towards the base rate."""
+"""One hold probability: the forest's vote is the prior, and the grasp's own record updates it."""
 
-from dataclasses import dataclass
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.compiled import compiled
-from localfit_ros.grasp.metric import Metric
+from localfit_ros.arrays import Floats, Ints, Struct, Structs
+from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.grasp.closeness import Surroundings, look_around, steps_from_a_hold
+from localfit_ros.grasp.forest import leaf_mates
+from localfit_ros.grasp.history import Tables, first_try_rate
+from localfit_ros.grasp.track_record import Prior, estimate, newest_tries
+from localfit_ros.grasp.voters import name_voters
 
-_SOFTENING = 0.01  # Times the last voter's distance: an exact match is heavy but not infinite.
-_PRIOR_VOTES = 1.0
-_LEAST_OWN = 0.3
+NEIGHBOURS = 12  # Distinct grasps among which a query looks for its own record.
+VOTERS_NAMED = 15
+
+VOTE = np.dtype(
+    [
+        ("probability", "f8"),
+        ("uncertainty", "f8"),
+        ("optimistic", "f8"),
+        ("support", "f8"),  # What the stored outcomes alone say, from -1 for "slips" to 1.
+        ("distance", "f8"),
+        ("effective_voters", "f8"),
+        ("voters", "i8"),  # How many are named.
+        ("nearest", "i8"),  # Grasp.
+        ("holds", "i8"),  # Of this very grasp on this very object.
+        ("tries", "i8"),
+    ]
+)
+
+_LEAST_OWN_TRUST = 0.7  # In the forest's vote on an object that has been tried.
+_UNPROVEN_REACH = 1.5  # Steps.
+_SUREST_PRIOR = 0.98
+_PRIOR_TRIES, _CHANGE = 1.2, 0.001
+_RISK_PER_STEP = 0.03  # Of leaving a pose that has held, as an edge may be near.
+
+# The optimistic score's prior is this far towards a rate that is good enough to stop looking.
+_OPTIMISM, _GOOD_ENOUGH = 0.9, 0.95
+_HOPE_TRIES, _HOPE_CHANGE = 3.0, _CHANGE / 4
+_HOPE_SHARPNESS = 8  # A power of closeness: a slip beside a grasp does not rule it out.
+_ENOUGH_GRASPS = 50  # Optimism is halved once so many have been tried on an object.
 
 
-@dataclass(frozen=True)
-class Rules:
-    """How the vote is taken."""
+class Calibration(NamedTuple):
+    """What has been measured of the vote."""
 
-    k: int = 15
-    weighted: bool = True
-    transfer: float = 1.0  # What an outcome on another object is worth, in votes.
-    metric: Metric | None = None  # None is distance between standardised features.
-
-
-class Tally(NamedTuple):
-    """Votes on each of m queries. The k voters share k votes by their weights."""
-
-    votes: Floats  # (m, 2, 2): from other objects or from this one; for a slip or for a hold.
-    effective: Floats  # (m,): the effective number of voters.
-
-
-def base_rate(holds: int, count: int) -> float:
-    """The share that held, kept away from 0 and 1 while there are few outcomes."""
-    return (holds + 1) / (count + 2)
+    base_rate: float  # Of distinct grasps.
+    trust: float  # The share of the forest's departure from it that proved real on new objects.
+    measured: float  # How much of `trust` is measured and not assumed.
+    reach: float  # The distance at which the forest's vote is worth half.
+    delivered: float  # The share of its latest claims that the cell has met.
 
 
 @compiled
-def count_votes(
-    distances: Floats,
-    rows: Ints,
-    shares: Floats,
-    weighted: bool,
-    held: Flags,
+def cast_votes(
+    steps: Floats,
     points: Floats,
-    queries: Floats,
-    noise_weights: Floats,
-) -> tuple[Floats, Floats]:
-    """The parts of a `Tally`, from (m, w) neighbours among standardised `points`."""
-    votes, effective = np.zeros((len(rows), 2, 2)), np.zeros(len(rows))
-    for query in range(len(rows)):
-        farthest = 0.0
-        for voter in range(rows.shape[1]):
-            if shares[query, voter] > 0:
-                farthest = max(farthest, distances[query, voter])
-        total = squares = 0.0
-        for voter, row in enumerate(rows[query]):
-            weight = shares[query, voter]
-            if weighted and farthest > 0 and weight > 0:
-                weight /= distances[query, voter] / farthest + _SOFTENING
-            unlike = 0.0 if len(noise_weights) else np.inf
-            for column, factor in enumerate(noise_weights):
-                unlike += ((points[row, column] - queries[query, column]) * factor) ** 2
-            votes[query, int(unlike <= 1), int(held[row])] += weight
-            total, squares = total + weight, squares + weight * weight
-        if total > 0:
-            effective[query] = total * total / squares
-            for part in np.ndindex(2, 2):
-                votes[query][part] *= shares[query].sum() / total
-    return votes, effective
+    neighbours: Ints,
+    copies: int,
+    spread: Floats,
+    nodes: Structs,
+    links: Ints,
+    numbers: Floats,
+    *arrays: Structs,
+) -> tuple[Structs, Ints]:
+    """A VOTE, and the rows of its heaviest voters, for each run of `copies` symmetric queries.
+
+    `numbers` are a Calibration and `arrays` are Tables: Numba is slow to take a named tuple.
+    """
+    tables = Tables(*arrays)
+    calibration = Calibration(numbers[0], numbers[1], numbers[2], numbers[3], numbers[4])
+    votes = np.zeros(len(steps) // copies, dtype=VOTE)
+    voters = np.zeros((len(votes), VOTERS_NAMED), dtype=np.int64)
+    near = np.empty(copies * neighbours.shape[1], dtype=np.int64)
+    closeness = np.empty(len(near))
+    for query, vote in enumerate(votes):
+        twins = slice(query * copies, (query + 1) * copies)
+        found = look_around(tables, steps[twins], neighbours[twins], spread, near, closeness)
+        vote["distance"], vote["nearest"] = found.distance, found.nearest
+        twin, owner = query * copies + found.twin, tables.objects[found.owner]
+
+        mates, weights = leaf_mates(nodes, links, points[twin])
+        rate = _poll(tables.grasps, mates, weights)
+        prior, trust = _prior(rate, found, owner, calibration)
+        rows, shares = mates[:0], weights[:0]
+        vote["probability"], vote["optimistic"] = prior, _hope(prior, found, owner)
+        variance, prior_share = prior * (1 - prior) / (_PRIOR_TRIES + 1), 1.0
+        if found.close:
+            own = near[: found.close], closeness[: found.close]
+            rows, shares, variance, prior_share = _add_record(vote, tables, steps[twin], *own)
+
+        vote["probability"] *= calibration.delivered
+        vote["optimistic"] *= calibration.delivered
+        vote["uncertainty"] = math.sqrt(variance)
+        vote["support"] += prior_share * trust * (2 * rate - 1)
+        weights *= prior_share * trust
+        everyone = np.concatenate((rows, mates)), np.concatenate((shares, weights))
+        vote["voters"], vote["effective_voters"] = name_voters(*everyone, voters[query])
+    return votes, voters
+
+
+@compiled_in_place
+def _poll(grasps: Structs, mates: Ints, weights: Floats) -> float:
+    """The forest's vote. Each of the `mates` is replaced by the row of its newest try."""
+    rate = 0.0 if len(mates) else 0.5
+    for place, mate in enumerate(mates):
+        rate += weights[place] * grasps[mate]["recent_rate"]
+        mates[place] = grasps[mate]["newest_try"]
+    return rate
+
+
+@compiled_in_place
+def _prior(
+    rate: float, found: Surroundings, owner: Struct, calibration: Calibration
+) -> tuple[float, float]:
+    """The forest's `rate`, as far as it deserves trust; and how far that is."""
+    base = calibration.base_rate
+    base += found.known * (first_try_rate(owner, base) - base)
+    trust = calibration.trust + found.known * max(_LEAST_OWN_TRUST - calibration.trust, 0.0)
+    nearness = 1 / (1 + (found.distance / calibration.reach) ** 2)
+    # Until the vote has proved itself on new objects, it carries only to those of nearly one size.
+    unlike = (max(found.apart - 1, 0.0) / _UNPROVEN_REACH) ** 2
+    nearness *= 1 - (1 - calibration.measured) ** 3 * unlike / (1 + unlike)
+    far = min(base, 0.5)  # However well the store does, "unknown" must not read as "holds".
+    prior = far + nearness * (base + trust * (rate - base) - far)
+    return min(max(prior, 1 - _SUREST_PRIOR), _SUREST_PRIOR), trust * nearness
+
+
+@compiled_in_place
+def _hope(prior: float, found: Surroundings, owner: Struct) -> float:
+    explored = found.known * owner["grasps"] / _ENOUGH_GRASPS
+    return float(prior + max(_GOOD_ENOUGH - prior, 0.0) * _OPTIMISM / (1 + explored**2))
 
 
 @compiled
-def hold_probability(votes: Floats, transfer: float, base: float | Floats) -> Floats:
-    """Shrink towards `base`. Outcomes on the very object count even if others do not."""
-    own = max(transfer, _LEAST_OWN)
-    holds = transfer * votes[:, 0, 1] + own * votes[:, 1, 1]
-    slips = transfer * votes[:, 0, 0] + own * votes[:, 1, 0]
-    probability: Floats = (holds + _PRIOR_VOTES * base) / (holds + slips + _PRIOR_VOTES)
-    return probability
+def _add_record(
+    vote: Struct, tables: Tables, steps: Floats, near: Ints, closeness: Floats
+) -> tuple[Ints, Floats, float, float]:
+    """Update a vote that holds its two priors with the tries of the `near` grasps.
+
+    Returns those tries' rows and shares, the variance, and the prior's share.
+    """
+    tries = tables.tries
+    rows, weights = newest_tries(tries, tables.grasps, near, closeness)
+    own = estimate(tries, rows, weights, Prior(vote["probability"], _PRIOR_TRIES, _CHANGE))
+    hope = Prior(vote["optimistic"], _HOPE_TRIES, _HOPE_CHANGE)
+    hoped = estimate(tries, rows, weights**_HOPE_SHARPNESS, hope)
+    safe = 1 - _RISK_PER_STEP * steps_from_a_hold(tables, steps, near) * (1 - own.prior_share)
+    vote["probability"], vote["optimistic"] = safe * own.mean, safe * max(hoped.mean, own.mean)
+    for place, row in enumerate(rows):
+        vote["support"] += own.shares[place] * (2 * tries[row]["held"] - 1)
+    for number in near[closeness == 1]:
+        vote["holds"] += tables.grasps[number]["holds"]
+        vote["tries"] += tables.grasps[number]["tries"]
+    return rows, own.shares, own.variance, own.prior_share

@@ -10,14 +10,20 @@ class GrowingArray:
     """Rows with room to spare behind them. `rows` is the filled part."""
 
     def __init__(self, rows: NDArray[Any]) -> None:
-        self._buffer = self.rows = rows[:0]
+        self._buffer = self.rows = np.empty((0, *rows.shape[1:]), rows.dtype)
         self.extend(rows)
 
     def extend(self, rows: NDArray[Any]) -> None:
         """Append rows of the same shape and type."""
-        count, total = len(self.rows), len(self.rows) + len(rows)
-        if total > len(self._buffer) or count == 0:
-            self._buffer = np.empty((total + total // 4 + 16, *rows.shape[1:]), self.rows.dtype)
-            self._buffer[:count] = self.rows
-        self._buffer[count:total] = rows
-        self.rows = self._buffer[:total]
+        count = len(self.rows)
+        self.resize(count + len(rows))[count:] = rows
+
+    def resize(self, count: int) -> NDArray[Any]:
+        """Make `rows` this long, and return it. New rows are not initialised."""
+        if count > len(self._buffer):
+            self._buffer = np.empty(
+                (count + count // 4 + 16, *self.rows.shape[1:]), self.rows.dtype
+            )
+            self._buffer[: len(self.rows)] = self.rows
+        self.rows = self._buffer[:count]
+        return self.rows

@@ -14,6 +14,7 @@ from localfit_ros.learn.ivf import build_ivf
 
 MOST_SCANNED = 50_000  # Points. An approximate index takes over beyond this, if it is allowed.
 
+_CENTRE_ROWS = 1000
 _SPARE_CANDIDATES = 4
 _BLOCK_CANDIDATES = 2_000_000  # Bounds the scratch memory of a large batch.
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
@@ -30,8 +31,9 @@ class NeighbourIndex:
         """
         self.dimensions = points.shape[1]
         self._points = GrowingArray(np.asarray(points, dtype=float))
+        sample = self.points[:: 1 + len(points) // _CENTRE_ROWS]
         # Centred points keep more of their digits in float32.
-        self._centre = self.points.mean(axis=0) if len(points) else np.zeros(self.dimensions)
+        self._centre = np.median(sample, axis=0) if len(points) else np.zeros(self.dimensions)
         centred = _centred(self.points, self._centre)
         ivf = build_ivf(centred) if approximate and len(points) > MOST_SCANNED else None
         self.exact = ivf is None
@@ -69,6 +71,20 @@ class NeighbourIndex:
             raise ValueError(f"Queries have {queries.shape[1]} inputs, not {self.dimensions}.")
         return self._search(np.ascontiguousarray(queries, dtype=float), k, k + _SPARE_CANDIDATES)
 
+    def candidates(self, queries: Floats, k: int) -> Ints:
+        """The rows that `search` would rank, for a caller that measures distances its own way."""
+        return self._propose(_centred(queries, self._centre), min(k, len(self)), k)[1]
+
+    def _propose(self, centred: Floats, count: int, needed: int) -> tuple[Floats, Ints]:
+        """Rough squared distances and rows. Those after the first `needed` may be -1, for none."""
+        if len(centred) == 1 and self._scan and count <= scan.MOST_CANDIDATES:
+            return self._scan.search(centred, count)
+        rough, rows = self._faiss.search(centred, count)
+        if not self.exact and rows[:, needed - 1].min() < 0:  # The cells held too few points.
+            everywhere = faiss.SearchParametersIVF(nprobe=self._faiss.nlist)
+            rough, rows = self._faiss.search(centred, count, params=everywhere)
+        return rough, rows
+
     def _index(self, centred: Floats) -> None:
         self._faiss.add(centred)
         if self._scan:
@@ -83,13 +99,7 @@ class NeighbourIndex:
             return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
 
         centred = _centred(queries, self._centre)
-        lone = len(queries) == 1 and candidates <= scan.MOST_CANDIDATES
-        rough, rows = (self._scan if lone and self._scan else self._faiss).search(
-            centred, candidates
-        )
-        if not self.exact and rows[:, k - 1].min() < 0:  # The cells probed held too few points.
-            everywhere = faiss.SearchParametersIVF(nprobe=self._faiss.nlist)
-            rough, rows = self._faiss.search(centred, candidates, params=everywhere)
+        rough, rows = self._propose(centred, candidates, k)
         distances, rows, unsure, any_unsure = _rank(self.points, queries, centred, rough, rows, k)
         if any_unsure and candidates < len(self):
             distances[unsure], rows[unsure] = self._search(queries[unsure], k, 8 * candidates)

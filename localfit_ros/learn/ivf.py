@@ -8,15 +8,15 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 
-WANTED_RECALL = 0.997
+WANTED_RECALL = 0.99
 
 _TRAINING_POINTS_PER_CELL = 40
-_TRIAL_QUERIES, _TRIAL_NEIGHBOURS = 300, 16
+_TRIAL_QUERIES, _TRIAL_NEIGHBOURS = 500, 2
 
 
 def build_ivf(points: Floats) -> tuple[Any, float] | None:
     """An index of float32 `points` and its recall on them, or None if it would save little."""
-    cells = round(math.sqrt(len(points)))
+    cells = round(2 * math.sqrt(len(points)))
     random = np.random.default_rng(0)
     index = faiss.index_factory(points.shape[1], f"IVF{cells},Flat")
     index.cp.min_points_per_centroid = 1

@@ -7,7 +7,7 @@ blocks, input by input, the same scan runs across points in SIMD and takes under
 import numpy as np
 
 from localfit_ros.arrays import Floats, Ints
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.learn.growing import GrowingArray
 
 MOST_INPUTS, MOST_CANDIDATES = 32, 128
@@ -38,7 +38,13 @@ class Scan:
 @compiled
 def _nearest(blocks: Floats, query: Floats, k: int) -> tuple[Floats, Ints]:
     best, rows = np.full((1, k), np.inf, dtype=np.float32), np.full((1, k), -1)
-    squared = np.empty(_BLOCK, dtype=np.float32)
+    _scan(blocks, query, np.empty(_BLOCK, dtype=np.float32), best, rows)
+    return best, rows
+
+
+@compiled_in_place
+def _scan(blocks: Floats, query: Floats, squared: Floats, best: Floats, rows: Ints) -> None:
+    k = best.shape[1]
     for number in range(len(blocks)):
         squared[:] = 0
         for column in range(blocks.shape[1]):
@@ -52,10 +58,9 @@ def _nearest(blocks: Floats, query: Floats, k: int) -> tuple[Floats, Ints]:
         for lane in range(_BLOCK if nearer else 0):
             if squared[lane] < best[0, k - 1]:
                 _keep_sorted(best[0], rows[0], squared[lane], number * _BLOCK + lane)
-    return best, rows
 
 
-@compiled
+@compiled_in_place
 def _keep_sorted(distances: Floats, rows: Ints, distance: float, row: int) -> None:
     """Insert a neighbour that is nearer than the last, which drops out."""
     place = len(distances) - 1

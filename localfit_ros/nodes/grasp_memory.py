@@ -1,5 +1,6 @@
 """The grasp_memory node: recall, predict, record and forget, as services."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from localfit_ros.grasp.recall import RecalledGrasp, Recollection, Wish
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
-from localfit_ros.nodes.base import ERROR, OK, Health, LocalfitNode, run
+from localfit_ros.nodes.base import ERROR, OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.markers import recall_markers
 from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
 
 _POLL_PERIOD = 0.25  # Seconds between looks at what the commands may have changed.
+_DRIFTS_TOLD = 3
 
 
 class GraspMemoryNode(LocalfitNode):
@@ -62,7 +64,12 @@ class GraspMemoryNode(LocalfitNode):
             "search": "exact" if experience.index.exact else "IVF",
             "neighbour recall": f"{experience.index.recall:.3f}",
         }
-        return (ERROR, self._trouble, details) if self._trouble else (OK, "Ready.", details)
+        if self._trouble:
+            return ERROR, self._trouble, details
+        if drifts := self.memory.drift():
+            details["drifting objects"] = sum(drift.part is not None for drift in drifts)
+            return WARN, " ".join(drift.describe() for drift in drifts[:_DRIFTS_TOLD]), details
+        return OK, "Ready.", details
 
     def finish(self) -> None:
         if not self.fault:
@@ -81,7 +88,7 @@ class GraspMemoryNode(LocalfitNode):
             object_pose=messages.from_pose(request.object_pose.pose),
             max_grasps=request.max_grasps,
             exclude_ids=request.exclude_ids,
-            symmetries=[messages.from_quaternion(turn) for turn in request.symmetries],
+            symmetries=_symmetries(request),
             approach_direction=(towards.x, towards.y, towards.z),
             max_approach_angle=request.max_approach_angle,
             allow_unfamiliar=request.allow_unfamiliar,
@@ -97,7 +104,7 @@ class GraspMemoryNode(LocalfitNode):
 
     def _predict_hold(self, request: Any, response: Any) -> None:
         candidates = [messages.from_grasp(grasp) for grasp in request.candidates]
-        votes = self.memory.predict_hold(_object(request), candidates)
+        votes = self.memory.predict_hold(_object(request), candidates, _symmetries(request))
         response.predictions = [msg.HoldPrediction(**vote._asdict()) for vote in votes]
 
     def _record(self, request: Any, response: Any) -> None:
@@ -119,12 +126,18 @@ def _object(request: Any) -> dict[str, float]:
     return messages.from_features(request.object_features, "object feature")
 
 
+def _symmetries(request: Any) -> list[Sequence[float]]:
+    return [messages.from_quaternion(turn) for turn in request.symmetries]
+
+
 def _recalled(found: RecalledGrasp, header: Any) -> Any:
     return msg.RecalledGrasp(
         id=found.id,
         grasp=messages.to_grasp(found.grasp),
         pose=PoseStamped(header=header, pose=messages.to_pose(found.pose)),
         hold_probability=found.hold_probability,
+        uncertainty=found.uncertainty,
+        optimistic=found.optimistic,
         cost=found.cost,
         holds=found.holds,
         slips=found.slips,
@@ -143,7 +156,7 @@ def _recall_status(found: Recollection, wish: Wish) -> Any:
         code = msg.Status.NOTHING_TO_RECALL
         why = "no stored grasp has held"
         if found.familiar or found.blame:
-            why = "every grasp that held on this object is excluded or approaches the wrong way"
+            why = "every grasp that held on a like object is excluded or approaches the wrong way"
         message = f"Nothing to recall: {why}."
     return msg.Status(code=code, message=message)
 

@@ -26,6 +26,7 @@ _STYLE: dict[str, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
+    "date.converter": "concise",
     "legend.frameon": False,
     "figure.constrained_layout.hspace": 0.08,
 }

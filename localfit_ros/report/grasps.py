@@ -16,7 +16,7 @@ from localfit_ros.report.hold_map import choose_axes, hold_map
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import BASELINES, Verdict, grasp_table_verdict, grasp_verdict
 
-_TITLE = "Grasp store"
+_TITLE = "The vote"
 _BINS = 10
 
 
@@ -75,14 +75,14 @@ def held_out_chart(figure: Figure, assessment: Assessment) -> str:
 
 @chart
 def tuning_chart(figure: Figure, tuning: Tuning, *, in_use: bool) -> str:
-    """Held-out and training error against k."""
+    """Held-out and training error against the leaf size."""
     axes, curve = figure.add_subplot(), tuning.curve
     low, high = curve.held_out - curve.standard_error, curve.held_out + curve.standard_error
     axes.fill_between(curve.values, low, high, color=BLUE, alpha=0.15, lw=0, label="standard error")
     axes.plot(curve.values, curve.held_out, "o-", color=BLUE, label="held out")
     axes.plot(curve.values, curve.training, "s--", color=ORANGE, label="training")
-    axes.axvline(tuning.rules.k, color=RED, label="chosen" if in_use else "would be chosen")
-    axes.set(xscale="log", xlabel="k (neighbours that vote)", ylabel="Brier score")
+    axes.axvline(tuning.rules.leaf_size, color=RED, label="chosen" if in_use else "would be chosen")
+    axes.set(xscale="log", xlabel="fewest grasps in a leaf", ylabel="Brier score")
     axes.set_xticks(curve.values, [f"{k:g}" for k in curve.values])
     axes.minorticks_off()
     legend(figure)
@@ -90,7 +90,7 @@ def tuning_chart(figure: Figure, tuning: Tuning, *, in_use: bool) -> str:
     if not in_use:
         status = "The store is not tuned: this curve was made for the report, and was not saved."
     return (
-        "Tuning curve. Training error flatters a small k, because each grasp votes for itself; "
+        "Tuning curve. Training error flatters small leaves, because each grasp votes for itself; "
         f"only held-out error counts. {status}"
     )
 

@@ -8,29 +8,35 @@ from localfit_ros.arrays import Flags, Floats
 from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.learn.splits import standard_error
 from localfit_ros.report.charts import BLUE, chart, legend
 
 _CELLS = 28  # Along each axis.
 _DONORS = 3  # Stored grasps that lend a cell the features that are not on an axis.
-_MOST_DRAWN = 800
+_MOST_DRAWN, _MOST_COMPARED = 800, 20_000
+_SURE = 2.0  # Standard errors. Noise is expected to lose, since each cell is estimated.
 _CUTS = (0.2, 0.4, 0.6, 0.8)
 
 
 def choose_axes(outcomes: Outcomes) -> list[int]:
-    """Up to two columns: the one that best parts holds from slips, and the one that adds most."""
-    schema, values = outcomes.schema, outcomes.values
+    """Up to two columns: the one that best parts holds from slips, and the one that adds most.
+
+    A column that does no better than luck would is left out.
+    """
+    sample = outcomes.sample(_MOST_COMPARED)
+    schema, values, held = sample.schema, sample.values, sample.held
     # One number of a quaternion means nothing by itself.
     columns = range(len(schema.columns) - 4 * schema.has_pose)
     offered = [column for column in columns if len(values) and np.ptp(values[:, column]) > 0]
     chosen: list[int] = []
     while offered and len(chosen) < 2:
-        best = min(offered, key=lambda column: _error(values[:, [*chosen, column]], outcomes.held))
+        errors = {column: _errors(values[:, [*chosen, column]], held) for column in offered}
+        best = min(offered, key=lambda column: errors[column].mean())
+        gain = _errors(values[:, chosen], held) - errors[best]
+        if gain.mean() <= _SURE * standard_error(gain):
+            break
         chosen.append(best)
         offered.remove(best)
-        # Two features of the object would put all its grasps on one spot.
-        of_grasp = [column for column in offered if column >= len(schema.object_features)]
-        if best < len(schema.object_features) and of_grasp:
-            offered = of_grasp
     return chosen
 
 
@@ -89,9 +95,11 @@ def _draw_outcomes(axes: Axes, x: Floats, y: Floats, held: Flags) -> None:
     axes.plot(x[~held], y[~held], "x", ms=3.5, mew=0.9, color="black", label="slipped")
 
 
-def _error(values: Floats, held: Flags) -> float:
-    """The Brier score of guessing each outcome from the others in its cell of a coarse grid."""
-    steps = [np.searchsorted(np.quantile(column, _CUTS), column) for column in values.T]
-    cell = np.ravel_multi_index(tuple(steps), [len(_CUTS) + 1] * len(steps))
+def _errors(values: Floats, held: Flags) -> Floats:
+    """The squared error of guessing each outcome from the others in its cell of a coarse grid."""
+    cell = np.zeros(len(held), dtype=int)
+    for column in values.T:
+        cuts = np.quantile(np.unique(column), _CUTS)  # A grasp that is repeated counts once.
+        cell = cell * (len(cuts) + 1) + np.searchsorted(cuts, column)
     guess = (np.bincount(cell, held)[cell] - held + held.mean()) / np.bincount(cell)[cell]
-    return float(np.mean((guess - held) ** 2))
+    return np.asarray((guess - held) ** 2)

@@ -143,13 +143,10 @@ def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
     if tuning is None:
         remarks.append("The vote has its default rules; `localfit fit grasps` tunes them.")
     else:
-        weighting = "weighted by distance" if tuning.rules.weighted else "with equal weights"
-        remarks.append(f"The vote takes the nearest {tuning.rules.k}, {weighting}.")
-        remarks.append(f"Nearness is measured by {tuning.metric_name}.")
+        remarks.append(f"The forest's leaves hold at least {tuning.rules.leaf_size} grasps.")
         flattered = "Tuning saw that error, so the table's is the fairer one."
-        if tuning.curve.best != tuning.rules.k:
-            why = "too few to vote" if tuning.curve.best < 5 else "no clear gain on guessing"
-            flattered += f" That k was passed over, as {why}."
+        if tuning.curve.best != tuning.rules.leaf_size:
+            flattered += " That size was passed over, as no clear gain on the default."
         remarks.append(f"{tuning.curve.describe()} {flattered}")
     remarks += [finding.text for finding in assessment.findings if finding.kind != "constant"]
     return Verdict(headline, table, remarks)

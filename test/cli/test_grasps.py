@@ -114,8 +114,10 @@ def test_pruning_meets_its_budget_keeps_every_object_and_tells_the_cost(store, t
     assert "exists" in refusal("grasps", "prune", "--store", store, "-o", store, "--max-grasps", 5)
 
 
-def test_fitting_learns_a_metric_that_the_store_then_votes_with(store, tmp_path):
-    make_store(store, picks(30, 10))
+def test_fitting_chooses_larger_leaves_for_noisy_outcomes(store, tmp_path):
+    noisy = picks(60, 15)
+    noisy.held[:] ^= np.random.default_rng(0).random(len(noisy)) < 0.3
+    make_store(store, noisy)
     fresh = make_store(tmp_path / "fresh.db", picks(30, 10, seed=1))
     localfit("grasps", "export", "--store", fresh, "-o", tmp_path / "fresh.csv")
 
@@ -125,8 +127,8 @@ def test_fitting_learns_a_metric_that_the_store_then_votes_with(store, tmp_path)
 
     untuned = brier()
     assert "On new objects the vote beats" in localfit("fit", "grasps", "--store", store).out
-    assert brier() < untuned / 2
-    assert "tuned: k = " in localfit("grasps", "info", "--store", store).out
+    assert brier() < untuned
+    assert "tuned: leaf size " in localfit("grasps", "info", "--store", store).out
 
 
 def test_a_bin_of_one_part_is_held_out_by_time(store):

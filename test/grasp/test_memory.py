@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.store import GraspStore
 from support.grasps import BOX, BOXES, at, picks
@@ -45,10 +46,12 @@ def test_forgetting_by_id_and_by_object_counts_at_once(memory):
 
 
 def test_scale_and_limit_keep_up_as_the_store_grows(memory):
-    outcomes = picks(8, 4)
+    outcomes = picks(20, 2)
     for row, held in zip(outcomes.values, outcomes.held, strict=True):
         memory.record(dict(zip(BOX, row, strict=False)), BOXES.grasp(row), held)
-    assert memory.experience.space.spread[0] == pytest.approx(outcomes.values[:, 0].std(), rel=0.15)
+    afresh = Experience(outcomes)
+    assert memory.experience.space.spread == pytest.approx(afresh.space.spread, rel=0.15)
+    assert memory.experience.object_limit > Experience(outcomes.rows(slice(8))).object_limit
 
 
 def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, path):

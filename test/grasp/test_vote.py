@@ -6,15 +6,14 @@ from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.outcomes import Outcomes, id_texts
 from localfit_ros.grasp.recall import Wish, recall
 from localfit_ros.grasp.schema import Grasp, Schema
-from localfit_ros.grasp.vote import Rules
 from support.grasps import BOX, BOXES, at, picks
 
 LINE = Schema(grasp_features=["offset"], has_pose=False)
 
 
-def on_a_line(offsets, held, asked, rules=None):
+def on_a_line(offsets, held, asked):
     outcomes = Outcomes.of(LINE, np.column_stack([offsets, np.zeros(len(offsets))]), held)
-    return Experience(outcomes, rules).predict(np.array([[asked, 0.0]]))[0]
+    return Experience(outcomes).predict(np.array([[asked, 0.0]]))[0]
 
 
 def vote(experience, grasp, features=BOX):
@@ -28,7 +27,7 @@ def test_the_vote_learns_where_grasps_hold():
     assert middle.probability > 0.8 > 0.2 > end.probability
 
 
-def test_the_voters_are_the_nearest_stored_grasps():
+def test_a_stored_grasp_is_its_own_heaviest_voter():
     outcomes = picks()
     answer = Experience(outcomes).predict(outcomes.values[7:8])[0]
     assert answer.voter_ids[0] == id_texts(outcomes.ids)[7]
@@ -36,7 +35,7 @@ def test_the_voters_are_the_nearest_stored_grasps():
 
 
 def test_two_stored_grasps_are_two_voters():
-    answer = on_a_line([1, 2], [True, True], 1.5, Rules(k=5))
+    answer = on_a_line([1, 2], [True, True], 1.5)
     assert (len(answer.voter_ids), answer.effective_voters) == (2, pytest.approx(2))
 
 
@@ -45,10 +44,9 @@ def test_an_empty_store_is_unfamiliar():
     assert (answer.probability, answer.holds, answer.familiar) == (0.5, False, False)
 
 
-@pytest.mark.parametrize("k", [1, 15])
-def test_a_tie_does_not_hold_in_either_order(k):
+def test_a_tie_does_not_hold_in_either_order():
     for offsets, held in (([1, -1], [True, False]), ([-1, 1], [False, True])):
-        answer = on_a_line(offsets, held, 0, Rules(k=k))
+        answer = on_a_line(offsets, held, 0)
         assert (answer.probability, answer.holds) == (pytest.approx(0.5), False)
 
 
@@ -56,10 +54,9 @@ def test_one_grasp_stored_as_both_is_a_half():
     assert on_a_line([1, 1], [True, False], 1).probability == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("k", [1, 15])
-def test_one_exact_hold_among_near_slips_is_not_certain(k):
+def test_one_exact_hold_among_near_slips_is_not_certain():
     offsets = np.linspace(-0.01, 0.01, 31)
-    assert on_a_line(offsets, np.arange(31) == 15, offsets[15], Rules(k=k)).probability < 0.85
+    assert on_a_line(offsets, np.arange(31) == 15, offsets[15]).probability < 0.85
 
 
 def test_a_far_query_is_unfamiliar_and_never_holds():
@@ -101,11 +98,12 @@ def test_a_half_turn_is_the_same_grasp_only_for_a_symmetric_gripper(symmetric):
     assert (turned.holds, turned.blame) == ((True, "") if symmetric else (False, "orientation"))
 
 
-def test_when_new_objects_cannot_be_predicted_the_vote_stays_at_the_base_rate():
+def test_when_new_objects_cannot_be_predicted_the_vote_stays_near_the_base_rate():
     outcomes = picks(40, informative=False)
     experience = Experience(outcomes)
-    fresh = [answer.probability for answer in experience.predict(picks(seed=5).values)]
-    assert np.median(abs(np.array(fresh) - outcomes.held.mean())) < 0.02
+    answers = experience.predict(picks(100, 3, seed=5).values)
+    fresh = [answer.probability for answer in answers if answer.distance > 0.2]
+    assert np.median(abs(np.array(fresh) - outcomes.held.mean())) < 0.06
     known = np.array([answer.probability for answer in experience.predict(outcomes.values)])
     assert np.mean((known > 0.5) == outcomes.held) > 0.95
 

@@ -75,7 +75,9 @@ def test_a_large_approximate_index_keeps_its_measured_recall_and_exact_distances
     index = NeighbourIndex(points, approximate=True)
     distances, rows = index.search(queries, 15)
     assert not index.exact
-    assert np.mean(distances <= NeighbourIndex(points).search(queries, 15)[0][:, -1:]) >= 0.99
+    nearest = NeighbourIndex(points).search(queries, 1)[0]
+    assert np.mean(distances[:, :1] == nearest) == pytest.approx(index.recall, abs=0.02)
+    assert index.recall >= 0.99
     assert distances == pytest.approx(np.linalg.norm(points[rows] - queries[:, None], axis=2))
     index.add(queries[:1])
     assert index.search(queries[:1], 1)[1] == 60_000

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from localfit_ros.grasp.drift import time_text
 from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
@@ -8,7 +11,7 @@ from localfit_ros.grasp.store import GraspStore
 from localfit_ros.report.grasps import reliability
 from localfit_ros.report.hold_map import choose_axes, votes_over
 from support.commands import localfit
-from support.grasps import picks
+from support.grasps import FLAT, LONG, SHORT, history, picks
 from support.pages import report
 
 
@@ -23,7 +26,8 @@ def test_the_page_repeats_what_fit_printed(tmp_path):
     printed = localfit("fit", "grasps", "--store", store).out.splitlines()
     shown = report(tmp_path, store)
     assert {printed[0], *(line[2:] for line in printed if line[0] == "-")} <= set(shown.lines)
-    hold_map, held_out, tuning = map(set, shown.figures)
+    success, hold_map, held_out, tuning = map(set, shown.figures)
+    assert "picks that held (%)" in success
     assert {"x (m)", "hold probability"} <= hold_map
     assert {"Reliability", "base rate", "logistic regression"} <= held_out
     assert {"held out", "training", "chosen"} <= tuning
@@ -35,12 +39,12 @@ def test_an_untuned_store_gets_a_curve_and_is_left_as_it_was(tmp_path):
     before = store.read_bytes()
     shown = report(tmp_path, store, tmp_path / "picks.csv")
     assert 'On new objects the vote is no better than "always' in shown.text
-    assert "would be chosen" in shown.figures[2]
+    assert "would be chosen" in shown.figures[-2]
     assert "Of the 80 grasps in picks.csv, 80 are familiar" in shown.text
     assert store.read_bytes() == before
 
 
-@pytest.mark.parametrize(("count", "figures"), [(0, 0), (1, 0), (2, 1), (20, 1)])
+@pytest.mark.parametrize(("count", "figures"), [(0, 0), (1, 0), (2, 0), (20, 2)])
 def test_a_tiny_store_says_that_it_cannot_be_judged(tmp_path, count, figures):
     shown = report(tmp_path, stored(tmp_path, picks().rows(slice(count))))
     assert f"The store holds {count} grasps" in shown.text
@@ -58,7 +62,7 @@ def test_the_axes_are_the_two_features_that_matter_and_not_a_copy():
 
 def test_the_map_shows_where_grasps_hold():
     outcomes = picks()
-    (offsets, _), probability = votes_over(Experience(outcomes), choose_axes(outcomes))
+    (offsets, _), probability = votes_over(Experience(outcomes), [3, 0])
     assert np.nanmean(probability[:, abs(offsets) < 0.015]) > 0.8
     assert np.nanmean(probability[:, abs(offsets) > 0.045]) < 0.2
 
@@ -69,3 +73,40 @@ def test_honest_probabilities_lie_on_the_diagonal():
     assert len(held) == 10
     assert held == pytest.approx(promised, abs=0.03)
     assert np.ravel(reliability(np.full(4, 0.5), np.arange(4) > 0)).tolist() == [0.5, 0.75]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_axis_is_only_noise(seed):
+    random, outcomes = np.random.default_rng(seed), picks(seed=seed)
+    assert choose_axes(outcomes) == [3]
+    assert choose_axes(history([(LONG, 0, random.random(500) < 0.8)], seed=seed)) == []
+
+
+def test_an_operator_sees_the_worst_objects_first_and_since_when(tmp_path):
+    steady = np.arange(300) % 50 > 0
+    picked = [
+        (SHORT, 0, steady),
+        (LONG, 0.02, steady),
+        (FLAT, 0, [0, 1, 1] * 20),
+        (LONG, 0.02, [0] * 9),
+    ]
+    outcomes = history(picked, labels={SHORT: "<b>cup", LONG: "rod"}, noise=0)
+    shown = report(tmp_path, stored(tmp_path, outcomes))
+    began = time_text(outcomes.time[-9])
+    assert f"Object 'rod' has held in 0% of 9 tries since {began}" in shown.text
+    rows = [
+        shown.lines.index(name) for name in ("rod", "length 0.3, width 0.1, height 0.02", "<b>cup")
+    ]
+    assert rows == sorted(rows)
+    _, overall, grasp, chance, recent, since = shown.lines[rows[0] : rows[0] + 6]
+    assert (overall, recent, since) == ("294 of 309", "11 of 20", began)
+    assert grasp.startswith("at 20, 0, 0; opening 50; id ")
+    assert float(chance) < 0.2
+    assert "drift began" in shown.figures[0]
+    assert shown.text.index("picks held") < shown.text.index("Brier")
+
+
+def test_picks_with_no_times_get_no_trend(tmp_path):
+    shown = report(tmp_path, stored(tmp_path, replace(picks(), time=np.zeros(300))))
+    assert "too few distinct times" in shown.text
+    assert "last 20" not in shown.text

@@ -8,7 +8,7 @@ from visualization_msgs.msg import MarkerArray
 from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.msg import Features, Status
-from localfit_ros.nodes.base import ERROR
+from localfit_ros.nodes.base import ERROR, OK, WARN
 from localfit_ros.nodes.messages import from_pose, to_features, to_grasp, to_pose, to_time
 from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
 from support import grasps
@@ -130,3 +130,21 @@ def test_eight_clients_at_once_each_get_their_own_right_answers(graph, store):
         for future, expected in zip(futures, experience.predict(rows), strict=True):
             (vote,) = future.result().predictions
             assert (vote.probability, vote.voter_ids) == (expected.probability, expected.voter_ids)
+
+
+def test_a_part_that_changes_is_named_in_diagnostics_until_its_past_is_forgotten(graph, tmp_path):
+    with GraspStore(tmp_path / "grasps.db", grasps.PARTS) as opened:
+        opened.add(grasps.history([(grasps.LONG, 0, [1] * 500)], labels={grasps.LONG: "rod"}))
+    graph.start("grasp_memory", store=opened.path)
+    rod, grasp, began = grasps.sized(grasps.LONG), to_grasp(at(0)), 1_700_010_000 * 10**9
+    for slip in range(6):
+        ask(graph, RecordGrasp, "record", rod, grasp=grasp, stamp=to_time(began + slip * 10**9))
+    (recalled,) = ask(graph, RecallGrasp, "recall", rod).grasps
+    (vote,) = ask(graph, PredictHold, "predict_hold", rod, candidates=[grasp]).predictions
+    assert (recalled.hold_probability, recalled.optimistic) == (vote.probability, vote.optimistic)
+    assert not vote.holds
+    warning = diagnostic(graph, "memory", WARN)
+    assert "Object 'rod' has held in 0%" in warning
+    assert "since 2023-11-15 01:00:00 UTC" in warning
+    graph.call(ForgetGrasps, "grasp_memory/forget", before=to_time(began))
+    assert diagnostic(graph, "memory", OK) == "Ready."

@@ -7,6 +7,9 @@ from localfit_ros.grasp.schema import Grasp, Schema
 
 BOXES = Schema(["length", "width"])
 BOX = {"length": 0.2, "width": 0.05}
+PARTS = Schema(["length", "width", "height"])
+LONG, SHORT, FLAT = (0.2, 0.05, 0.04), (0.05, 0.02, 0.02), (0.3, 0.1, 0.02)
+TURNS = [(0, 0, np.sin(half), np.cos(half)) for half in np.radians(np.arange(1, 360)) / 2]
 FROM_ABOVE = (1.0, 0.0, 0.0, 0.0)
 
 
@@ -23,3 +26,19 @@ def picks(objects=20, tries=15, seed=0, *, informative=True):
     values = [[*size, 0.05, *at(offset).pose] for size, offset in zip(sizes, offsets, strict=True)]
     labels = [f"box {row // tries}" for row in range(len(sizes))]
     return Outcomes.of(BOXES, np.array(values), held, labels, np.arange(len(sizes)) + 1.0)
+
+
+def sized(size):
+    return dict(zip(PARTS.object_features, size, strict=True))
+
+
+def history(stretches, *, labels=None, noise=0.001, seed=0):
+    """A cell's picks, ten seconds apart. A stretch is a size, a grasp or its x, and outcomes."""
+    random, rows, held, names = np.random.default_rng(seed), [], [], []
+    for size, grasp, outcomes in stretches:
+        geometry = PARTS.grasp_values(grasp if isinstance(grasp, Grasp) else at(grasp))
+        seen = random.normal(size, noise, (len(outcomes), 3))
+        rows.append(np.hstack([seen, np.tile(geometry, (len(seen), 1))]))
+        held += list(outcomes)
+        names += [(labels or {}).get(size, "")] * len(seen)
+    return Outcomes.of(PARTS, np.vstack(rows), held, names, 1.7e9 + 10 * np.arange(len(held)))

@@ -9,7 +9,9 @@ from localfit_ros.sim.friction.plant import gazebo_arm
 from localfit_ros.sim.friction.pushes import Push, push_about
 from localfit_ros.sim.friction.trials import STREAM, Hold, Trials
 
-_CARRIED = 30.0  # Seconds. In less, the result depends on which poses the practice happens to visit.
+_CARRIED = (
+    30.0  # Seconds. In less, the result depends on which poses the practice happens to visit.
+)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """How far to trust the forest, and how far is too far, measured on held-out objects."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from localfit_ros.learn.splits import FOLDS
 
 FAMILIAR_SHARE = 0.99
 
-_USUAL_TRUST, _TRUST_SPREAD = 0.4, 0.4  # Before any is measured.
+_USUAL_SHARE = 0.9
+_USUAL_TRUST, _TRUST_SPREAD = 0.7, 0.6  # Before any is measured.
 _LUCKY_GROUPS = 1.5  # A few groups can agree by luck.
-_LEAST_TRUST, _MOST_TRUST = 0.01, 1.25  # Not zero, so that candidates can still be ranked.
+_DISSENT = 0.1  # A unanimous vote is not certain.
+_SLOPES = np.linspace(0.01, 2.5, 50)  # Not zero, so that candidates can still be ranked.
 _GRASPS_PER_GROUP = 4  # One object's grasps say no more of the next object than this many.
 _LEAST_LIMIT, _LEAST_REACH = 0.25, 3.0  # Standard deviations.
-_REACH = 1.5
 _FARTHEST_SANE = 20.0  # Standard deviations, or times the median distance if that is more.
 _FEW_GROUPS = 8  # So many say little of what lies between them, and claim half the way.
 _LIMIT_QUERIES, _LIMIT_NEIGHBOURS = 400, 256
@@ -53,6 +54,18 @@ class Trust(NamedTuple):
     measured: float = 0.0  # How much of that is measured and not assumed, from 0 to 1.
 
 
+@compiled
+def trusted(vote: Any, base: Any, slope: float) -> Any:
+    """The base rate, moved towards the vote by `slope` times their difference in log odds."""
+    return 1 / (1 + (1 - base) / base * np.exp(-slope * _departure(vote, base)))
+
+
+@compiled
+def _departure(vote: Any, base: Any) -> Any:
+    vote = base + (1 - _DISSENT) * (vote - base)
+    return np.log(vote / (1 - vote) * (1 - base) / base)
+
+
 def trust_in(votes: Floats, members: Members) -> Trust:
     """The slope of hold rates on their held-out `votes`, as far as the groups agree on it."""
     voted = np.isfinite(votes)
@@ -62,21 +75,26 @@ def trust_in(votes: Floats, members: Members) -> Trust:
     votes, rates = votes[voted], members.rates[voted]
     others = len(rates) - np.bincount(groups)
     base = ((rates.sum() - np.bincount(groups, rates)) / others)[groups]
-    claimed, real = votes - base, rates - base
-    if (evidence := claimed @ claimed) < 1e-9:
+    base = base.clip(0.02, 0.98)
+    claimed = _departure(votes, base)
+    if np.ptp(rates) == 0 or claimed @ claimed < 1e-9:
         return Trust()
-    slope = claimed @ real / evidence
-    errors = np.bincount(groups, claimed * (real - slope * claimed))
-    variance = errors @ errors / evidence**2 * count / (count - 2)
+    tried = np.array([trusted(votes, base, slope) for slope in _SLOPES])
+    best = ((tried - rates) ** 2).sum(axis=1).argmin()
+    slope, chances = _SLOPES[best], tried[best]
+    gradient = claimed * chances * (1 - chances)
+    errors = np.bincount(groups, gradient * (rates - chances))
+    variance = errors @ errors / (gradient @ gradient) ** 2 * count / (count - 2)
     variance += (_LUCKY_GROUPS / count) ** 2
     measured = float(_TRUST_SPREAD**2 / (variance + _TRUST_SPREAD**2))
     slope = _USUAL_TRUST + measured * (slope - _USUAL_TRUST)
-    return Trust(float(np.clip(slope, _LEAST_TRUST, _MOST_TRUST)), measured)
+    return Trust(float(slope), measured)
 
 
 class Spacing(NamedTuple):
     """How far a point usually is from the nearest one of another group."""
 
+    usual: float  # Nine in ten are within it.
     distance: float  # Nearly all are within it.
     groups: int
 
@@ -87,14 +105,14 @@ class Spacing(NamedTuple):
 
     @property
     def reach(self) -> float:
-        """The distance at which the forest's vote is worth half."""
-        return max(_REACH * self.distance, _LEAST_REACH)
+        """How far beyond the usual distance the forest's vote is worth half."""
+        return max(self.distance - self.usual, _LEAST_REACH)
 
 
 def spacing(index: NeighbourIndex, steps: Floats, groups: Ints, space: GraspSpace) -> Spacing:
     """`steps` and `groups` have a row for each indexed point."""
     if (count := len(np.unique(groups))) < 2:
-        return Spacing(0.0, count)
+        return Spacing(0.0, 0.0, count)
     asked = np.arange(0, len(index), 1 + len(index) // _LIMIT_QUERIES)
     rows = index.candidates(index.points[asked], _LIMIT_NEIGHBOURS)
     other = groups[rows] != groups[asked, None]
@@ -103,7 +121,8 @@ def spacing(index: NeighbourIndex, steps: Floats, groups: Ints, space: GraspSpac
     distances = distances_between(steps[asked], steps[nearest], space.object_width, space.spread)
     # One record in the wrong unit has no say in the limit.
     sane = distances[distances <= _FARTHEST_SANE * max(float(np.median(distances)), 1.0)]
-    return Spacing(float(np.quantile(sane, FAMILIAR_SHARE)), count)
+    usual, most = np.quantile(sane, (_USUAL_SHARE, FAMILIAR_SHARE)).tolist()
+    return Spacing(usual, most, count)
 
 
 @compiled

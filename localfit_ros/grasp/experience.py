@@ -107,7 +107,7 @@ class Experience:
         points = self.space.points(steps)
         neighbours = self.index.candidates(points, NEIGHBOURS)
         asked = steps, points, neighbours, len(twins) // len(values)
-        known = self.space.spread, self.forest.nodes, self.forest.links, self._calibration
+        known = self.space.spread, self.forest.nodes, self.forest.links, tuple(self.calibration)
         return cast_votes(*asked, *known, *self.history.tables)
 
     def nearest_objects(self, view: Floats, count: int) -> Ints:
@@ -138,10 +138,10 @@ class Experience:
             base_rate=calibration.base_rate(members),
             trust=trust.slope,
             measured=trust.measured,
+            usual_distance=spacing.usual,
             reach=spacing.reach,
             delivered=1.0,
         )
-        self._calibration = np.array(self.calibration)
 
     def _index_objects(self) -> None:
         tables = self.history.tables
@@ -165,7 +165,7 @@ class Experience:
         if len(first := tried[tables.objects["first_hold"][tried] >= tries]):
             self._held_objects.extend(first)
             self._held_index.add(self._object_points(tables.object_steps[first]))
-        self._calibration[-1] = self._shortfall.factor
+        self.calibration = self.calibration._replace(delivered=self._shortfall.factor)
 
     def _object_points(self, steps: Floats) -> Floats:
         # With no object features, every grasp is of the same object.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.grasp.calibration import base_rate, trust_in
+from localfit_ros.grasp.calibration import base_rate, trust_in, trusted
 from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.forest import Forest, Members, Rules, leaf_mates
 from localfit_ros.grasp.outcomes import Outcomes
@@ -43,7 +43,7 @@ def _losses(members: Members, rules: Rules) -> tuple[Floats, Floats]:
     """Each member's squared error while its group is held out, and while it votes itself."""
     forest, base = Forest(members, rules), base_rate(members)
     votes = forest.held_out_votes()
-    held_out = np.clip(base + trust_in(votes, members).slope * np.nan_to_num(votes - base), 0, 1)
+    held_out = trusted(np.nan_to_num(votes, nan=base), base, trust_in(votes, members).slope)
     rates = np.zeros(members.grasps.max() + 1)
     rates[members.grasps] = members.rates
     mates = (leaf_mates(forest.nodes, forest.links, point) for point in members.points)

@@ -20,7 +20,7 @@ MOST_PER_LEAF = 64  # Only a leaf's newest members vote.
 _NODE = np.dtype([("column", "i4"), ("threshold", "f4"), ("link", "i4")])
 _LEAF = -1
 _PLACES, _FEWEST_TREES, _MOST_TREES = 320_000, 32, 128  # Trees times members, to bound the cost.
-_COLUMN_SHARE = 0.3  # Of the columns, tried at each split.
+_DRAWS = 40  # Random cuts that are tried at each split.
 _LARGEST_PURE_LEAF = 8  # Small enough that a first slip is heard.
 _LEFT_OUT = 3  # Each tree is grown without one group in so many.
 
@@ -59,7 +59,7 @@ class Forest:
         order = random.permuted(np.tile(np.arange(count), (trees, 1)), axis=1)
         self._left_out = order < (count + 1) // _LEFT_OUT
         varying = np.flatnonzero((points != points[:1]).any(axis=0))
-        draws = round(max(np.sqrt(len(varying)), _COLUMN_SHARE * len(varying)))
+        draws = _DRAWS
         columns = np.ascontiguousarray(points.T, dtype=np.float32)
         seen = np.ascontiguousarray(~self._left_out[:, groups])
         self.nodes = _grow(columns, rates, seen, varying, draws, rules.leaf_size, random)

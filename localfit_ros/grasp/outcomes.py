@@ -107,11 +107,11 @@ def is_date(seconds: Floats | float) -> Flags:
 
 def id_texts(ids: NDArray[np.void]) -> list[str]:
     """UUIDs in their usual spelling."""
-    return _spell(ids.tobytes()).tobytes().decode().split()
+    return _spell(ids.ravel().view(np.uint8)).tobytes().decode().split()
 
 
 @compiled
-def _spell(ids: bytes) -> Ints:
+def _spell(ids: Ints) -> Ints:
     """ASCII, with a space after each id. Python's own formatting would take longer than a vote."""
     text = np.full((len(ids) // 16, 37), ord("-"), dtype=np.uint8)
     text[:, -1] = ord(" ")

@@ -7,6 +7,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Ints, Struct, Structs
 from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.grasp.calibration import trusted
 from localfit_ros.grasp.closeness import Surroundings, look_around, steps_from_a_hold
 from localfit_ros.grasp.forest import leaf_mates
 from localfit_ros.grasp.history import Tables, first_try_rate
@@ -50,7 +51,8 @@ class Calibration(NamedTuple):
     base_rate: float  # Of distinct grasps.
     trust: float  # The share of the forest's departure from it that proved real on new objects.
     measured: float  # How much of `trust` is measured and not assumed.
-    reach: float  # The distance at which the forest's vote is worth half.
+    usual_distance: float  # Of the grasps that it was measured on.
+    reach: float  # How far beyond that the forest's vote is worth half.
     delivered: float  # The share of its latest claims that the cell has met.
 
 
@@ -63,7 +65,7 @@ def cast_votes(
     spread: Floats,
     nodes: Structs,
     links: Ints,
-    numbers: Floats,
+    numbers: tuple[float, ...],
     *arrays: Structs,
 ) -> tuple[Structs, Ints]:
     """A VOTE, and the rows of its heaviest voters, for each run of `copies` symmetric queries.
@@ -71,7 +73,7 @@ def cast_votes(
     `numbers` are a Calibration and `arrays` are Tables: Numba is slow to take a named tuple.
     """
     tables = Tables(*arrays)
-    calibration = Calibration(numbers[0], numbers[1], numbers[2], numbers[3], numbers[4])
+    calibration = Calibration(*numbers)
     votes = np.zeros(len(steps) // copies, dtype=VOTE)
     voters = np.zeros((len(votes), VOTERS_NAMED), dtype=np.int64)
     near = np.empty(copies * neighbours.shape[1], dtype=np.int64)
@@ -120,13 +122,15 @@ def _prior(
     base = calibration.base_rate
     base += found.known * (first_try_rate(owner, base) - base)
     trust = calibration.trust + found.known * max(_LEAST_OWN_TRUST - calibration.trust, 0.0)
-    nearness = 1 / (1 + (found.distance / calibration.reach) ** 2)
+    nearness = 1 / (
+        1 + (max(found.distance - calibration.usual_distance, 0.0) / calibration.reach) ** 2
+    )
     # Until the vote has proved itself on new objects, it carries only to those of nearly one size.
     unlike = (max(found.apart - 1, 0.0) / _UNPROVEN_REACH) ** 2
     nearness *= 1 - (1 - calibration.measured) ** 3 * unlike / (1 + unlike)
     far = min(base, 0.5)  # However well the store does, "unknown" must not read as "holds".
-    prior = far + nearness * (base + trust * (rate - base) - far)
-    return min(max(prior, 1 - _SUREST_PRIOR), _SUREST_PRIOR), trust * nearness
+    prior = far + nearness * (trusted(rate, base, trust) - far)
+    return min(max(prior, 1 - _SUREST_PRIOR), _SUREST_PRIOR), min(trust, 1.0) * nearness
 
 
 @compiled_in_place

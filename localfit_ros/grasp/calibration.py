@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.compiled import compiled
 from localfit_ros.grasp.forest import Members
 from localfit_ros.grasp.history import UNNAMED, History
@@ -14,15 +14,14 @@ from localfit_ros.learn.splits import FOLDS
 
 FAMILIAR_SHARE = 0.99
 
-_USUAL_SHARE = 0.9
 _USUAL_TRUST, _TRUST_SPREAD = 0.7, 0.6  # Before any is measured.
 _LUCKY_GROUPS = 1.5  # A few groups can agree by luck.
 _DISSENT = 0.1  # A unanimous vote is not certain.
 _SLOPES = np.linspace(0.01, 2.5, 50)  # Not zero, so that candidates can still be ranked.
 _GRASPS_PER_GROUP = 4  # One object's grasps say no more of the next object than this many.
-_LEAST_LIMIT, _LEAST_REACH = 0.25, 3.0  # Standard deviations.
+_LEAST_LIMITS = 0.25, 0.5  # Standard deviations.
 _FARTHEST_SANE = 20.0  # Standard deviations, or times the median distance if that is more.
-_FEW_GROUPS = 8  # So many say little of what lies between them, and claim half the way.
+_FEW = 7  # So many examples say little of what lies between them, and claim half the way.
 _LIMIT_QUERIES, _LIMIT_NEIGHBOURS = 400, 256
 
 
@@ -91,47 +90,49 @@ def trust_in(votes: Floats, members: Members) -> Trust:
     return Trust(float(slope), measured)
 
 
-class Spacing(NamedTuple):
-    """How far a point usually is from the nearest one of another group."""
+class Limits(NamedTuple):
+    """The largest standardised distances that are familiar."""
 
-    usual: float  # Nine in ten are within it.
-    distance: float  # Nearly all are within it.
-    groups: int
-
-    @property
-    def limit(self) -> float:
-        """The largest distance that is familiar."""
-        return max(self.distance / (1 + (_FEW_GROUPS / max(self.groups, 1)) ** 3), _LEAST_LIMIT)
-
-    @property
-    def reach(self) -> float:
-        """How far beyond the usual distance the forest's vote is worth half."""
-        return max(self.distance - self.usual, _LEAST_REACH)
+    object: float
+    grasp: float
 
 
-def spacing(index: NeighbourIndex, steps: Floats, groups: Ints, space: GraspSpace) -> Spacing:
-    """`steps` and `groups` have a row for each indexed point."""
-    if (count := len(np.unique(groups))) < 2:
-        return Spacing(0.0, 0.0, count)
+def familiar_limits(
+    index: NeighbourIndex, steps: Floats, objects: Ints, groups: Ints, space: GraspSpace
+) -> Limits:
+    """How far nearly every point is from the nearest of another group, or of its own object.
+
+    The arrays have a row for each indexed point.
+    """
+    if len(index) < 2:
+        return Limits(*_LEAST_LIMITS)
     asked = np.arange(0, len(index), 1 + len(index) // _LIMIT_QUERIES)
     rows = index.candidates(index.points[asked], _LIMIT_NEIGHBOURS)
     other = groups[rows] != groups[asked, None]
+    own = (objects[rows] == objects[asked, None]) & ~other & (rows != asked[:, None])
     other[:, -1] = True
-    nearest = rows[np.arange(len(rows)), other.argmax(axis=1)]
-    distances = distances_between(steps[asked], steps[nearest], space.object_width, space.spread)
-    # One record in the wrong unit has no say in the limit.
-    sane = distances[distances <= _FARTHEST_SANE * max(float(np.median(distances)), 1.0)]
-    usual, most = np.quantile(sane, (_USUAL_SHARE, FAMILIAR_SHARE)).tolist()
-    return Spacing(usual, most, count)
+
+    def gaps(among: Flags, examples: int) -> Floats:
+        if examples < 2:
+            return np.zeros(2)
+        found = among.any(axis=1)
+        pairs = steps[asked[found]], steps[rows[found, among[found].argmax(axis=1)]]
+        parts = distances_between(*pairs, space.object_width, space.spread)
+        # One record in the wrong unit has no say.
+        whole = np.hypot(*parts.T)
+        sane = parts[whole <= _FARTHEST_SANE * max(float(np.median(whole)), 1.0)]
+        most: Floats = np.quantile(sane, FAMILIAR_SHARE, axis=0)
+        return most / (1 + (_FEW / examples) ** 4)
+
+    between, within = gaps(other, len(np.unique(groups))), gaps(own, own.any(axis=1).sum())
+    return Limits(*np.maximum(between, within).clip(_LEAST_LIMITS).tolist())
 
 
 @compiled
 def distances_between(ones: Floats, others: Floats, width: int, spread: Floats) -> Floats:
-    """The distance between each pair of rows in steps, of whole grasps or of objects."""
-    distances = np.empty(len(ones))
+    """The objects' and the grasps' distance, (n, 2), for each pair of rows in steps."""
+    distances = np.empty((len(ones), 2))
     for row, one in enumerate(ones):
-        objects = beyond_noise(one[:width], others[row, :width], spread[:width])
-        distances[row] = np.hypot(
-            objects, beyond_noise(one[width:], others[row, width:], spread[width:])
-        )
+        distances[row, 0] = beyond_noise(one[:width], others[row, :width], spread[:width])
+        distances[row, 1] = beyond_noise(one[width:], others[row, width:], spread[width:])
     return distances

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from localfit_ros.arrays import Floats, Ints, Struct
 from localfit_ros.compiled import compiled_in_place
-from localfit_ros.grasp.history import UNNAMED, Tables
+from localfit_ros.grasp.history import FAMILY, NONE, UNNAMED, Tables
 from localfit_ros.grasp.space import beyond_noise, steps_apart
+
+LATEST_GRASPS = 6  # An object's, which a search would miss among many old ones that are nearer.
 
 _OBJECT_WIDTH, _GRASP_WIDTH = 0.5, 1.5  # Steps over which closeness falls, beyond the first.
 _FAR, _LEAST_CLOSENESS = 5.0, 0.03
+_TELLABLE = 0.1  # Steps.
 _LOOK_ALIKE = 0.1  # The closeness of a part that the query is clearly not.
 
 
@@ -22,6 +25,7 @@ class Surroundings(NamedTuple):
     owner: int  # The nearest object.
     apart: float  # Steps to it.
     known: float  # Its closeness. Zero if the store has no features to tell objects by.
+    changed: int  # The row at which it last changed, if it is this object.
     close: int  # How many grasps are.
 
 
@@ -39,8 +43,14 @@ def look_around(
             owner, owner_apart = one, apart
 
     nearest, least, nearest_twin, count = 0, math.inf, 0, 0
+    found = neighbours.shape[1]
     for twin in range(len(twins)):
-        for number in neighbours[twin]:
+        latest = tables.objects[owner]["newest_grasp"]
+        for place in range(found + LATEST_GRASPS):
+            number = neighbours[twin, place] if place < found else latest
+            if number == NONE:
+                break
+            latest = latest if place < found else tables.grasps[latest]["next"]
             one, asked = tables.grasps[number]["object"], twins[twin, width:]
             centre, steps = tables.object_steps[one], tables.grasp_steps[number]
             squared = beyond_noise(view, centre, spread[:width]) ** 2
@@ -55,19 +65,23 @@ def look_around(
                     close *= _LOOK_ALIKE
                 count = _keep_closest(near, closeness, count, number, close)
     known = _bell(owner_apart, _OBJECT_WIDTH) if width else 0.0
-    return Surroundings(nearest, math.sqrt(least), nearest_twin, owner, owner_apart, known, count)
+    changed = tables.objects[tables.objects[owner]["family"]]["changed"] * (owner_apart <= FAMILY)
+    distance = math.sqrt(least)
+    return Surroundings(nearest, distance, nearest_twin, owner, owner_apart, known, changed, count)
 
 
 @compiled_in_place
 def is_look_alike(one: Struct, apart: float, nearest: Struct, nearest_apart: float) -> bool:
     """Whether an object has another label than the nearest, and is clearly farther."""
     named = min(one["label"], nearest["label"]) != UNNAMED
-    return bool(named and one["label"] != nearest["label"] and apart > 2 * nearest_apart)
+    return bool(
+        named and one["label"] != nearest["label"] and apart > 2 * nearest_apart + _TELLABLE
+    )
 
 
 @compiled_in_place
 def steps_from_a_hold(tables: Tables, steps: Floats, near: Ints) -> float:
-    """How far a query is from the newest hold of any `near` grasp, up to one step."""
+    """How far a query is from the example of any `near` grasp, up to one step."""
     asked, nearest = steps[tables.object_steps.shape[1] :], 1.0
     for number in near:
         if tables.grasps[number]["holds"]:

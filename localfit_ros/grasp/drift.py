@@ -4,7 +4,6 @@ The hold probability follows a change within a few tries, so it would hide one. 
 compared instead with the whole record of that grasp before it, by Page's CUSUM.
 """
 
-import math
 from datetime import datetime, timezone
 from typing import NamedTuple
 
@@ -13,13 +12,14 @@ import numpy as np
 from localfit_ros.arrays import Ints, Structs
 from localfit_ros.compiled import compiled
 from localfit_ros.grasp.experience import Experience
-from localfit_ros.grasp.history import NONE
+from localfit_ros.grasp.history import NONE, SUDDEN, surprise_of
 from localfit_ros.grasp.outcomes import is_date
 from localfit_ros.grasp.parts import part_name, part_numbers
 
 WINDOW = 20_000  # The newest tries that are searched.
 
-_WORSE = (4.0, 32.0)  # Factors on the odds of a slip: wear, and a sudden change.
+_STILL_PICKED = 2000  # An object that is in none of so many picks needs no warning.
+_WORSE = (4.0, SUDDEN)  # Factors on the odds of a slip: wear, and a sudden change.
 _ALARM = 14.0  # A log likelihood ratio. Luck reaches it less than once in a million picks.
 
 
@@ -56,6 +56,7 @@ def find_drift(experience: Experience) -> list[Drift]:
         return Drift(part, name, first, experience.outcomes.time[first], len(rows), *shares)
 
     starts = _alarms(tries, groups)
+    starts[~np.isin(parts, numbers[-_STILL_PICKED:])] = NONE
     found = [
         drift(int(part), start + np.flatnonzero(numbers[start:] == part))
         for part, start in zip(parts[starts != NONE], starts[starts != NONE], strict=True)
@@ -88,12 +89,12 @@ def _alarms(tries: Structs, groups: Ints) -> Ints:
             np.zeros(count, np.bool_),
         )
         for row, group in enumerate(groups):
-            tried = tries[row]
             if evidence[group] == 0:
                 starts[group] = row
-            ratio = (1.0 if tried["held"] else factor) / (factor - (factor - 1) * tried["expected"])
             # With a ceiling, an alarm ends soon after a repair, however long it has stood.
-            evidence[group] = min(max(evidence[group] + math.log(ratio), 0.0), _ALARM)
+            evidence[group] = min(
+                max(evidence[group] + surprise_of(tries[row], factor), 0.0), _ALARM
+            )
             raised[group] = evidence[group] >= (_ALARM / 4 if raised[group] else _ALARM)
         for group in np.flatnonzero(raised):
             alarms[group] = starts[group]  # The sharper test, which is last, dates a change better.

@@ -1,5 +1,6 @@
 """Outcomes in memory, indexed for the two questions that planners ask."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ class HoldPrediction(NamedTuple):
 class Experience:
     """Scales, trees, trust and limits are of the outcomes that it was built on. Add later ones."""
 
+    limit = 1.0  # Of a prediction's distance.
+
     def __init__(self, outcomes: Outcomes, rules: Rules | None = None) -> None:
         self.schema, self.rules = outcomes.schema, rules or Rules()
         self.space = GraspSpace(outcomes.sample(_SCALE_ROWS))
@@ -53,8 +56,9 @@ class Experience:
         self.history.add(older)
         self._index_grasps()
         self._index_objects()
-        self._built_on, self._late = len(outcomes), False
+        self._built_on, self._misfit = len(outcomes), False
         self.add(newest)
+        self._misfit = False
 
     def __len__(self) -> int:
         return len(self.history.tables.tries)
@@ -66,13 +70,15 @@ class Experience:
 
     @property
     def outdated(self) -> bool:
-        """Whether to build again: it has grown by a tenth, or an old outcome has come late."""
-        return self._late or len(self) > _REGROWTH * self._built_on
+        """Whether to build again: it has grown by a tenth, or an outcome did not fit in."""
+        return self._misfit or len(self) > _REGROWTH * self._built_on
 
     def add(self, outcomes: Outcomes) -> None:
         """Count these outcomes from the next query on."""
-        latest = self._columns["time"].rows[-1:].max(initial=0.0)
-        self._late |= bool((is_date(outcomes.time) & (outcomes.time < latest - _LATE)).any())
+        latest = min(self._columns["time"].rows[-1:].max(initial=0.0), time.time())
+        unmeasured = outcomes.values[:, : len(self.space.unmeasured)][:, self.space.unmeasured]
+        self._misfit |= bool(np.isfinite(unmeasured).any())
+        self._misfit |= bool((is_date(outcomes.time) & (outcomes.time < latest - _LATE)).any())
         older, newest = _split(outcomes.in_order(), _REPLAYED)
         if len(older):
             self._extend(older)
@@ -107,7 +113,7 @@ class Experience:
         points = self.space.points(steps)
         neighbours = self.index.candidates(points, NEIGHBOURS)
         asked = steps, points, neighbours, len(twins) // len(values)
-        known = self.space.spread, self.forest.nodes, self.forest.links, tuple(self.calibration)
+        known = self._units, self.forest.nodes, self.forest.links, tuple(self.calibration)
         return cast_votes(*asked, *known, *self.history.tables)
 
     def nearest_objects(self, view: Floats, count: int) -> Ints:
@@ -127,8 +133,10 @@ class Experience:
         steps, groups = self.history.steps(slice(None)), calibration.grasp_groups(self.history)
         points = self.space.points(steps)
         self.index = NeighbourIndex(points, approximate=True)
-        spacing = calibration.spacing(self.index, steps, groups, self.space)
-        self.limit = spacing.limit
+        objects, width = self.history.tables.grasps["object"], self.space.object_width
+        limits = calibration.familiar_limits(self.index, steps, objects, groups, self.space)
+        # In these units both limits are 1, so that wide gaps in one do not excuse the other.
+        self._units = self.space.spread * np.repeat(limits, (width, steps.shape[1] - width))
 
         rates = self.history.tables.grasps["recent_rate"]
         self.members = members = Members.sample(points, rates, groups)
@@ -138,8 +146,6 @@ class Experience:
             base_rate=calibration.base_rate(members),
             trust=trust.slope,
             measured=trust.measured,
-            usual_distance=spacing.usual,
-            reach=spacing.reach,
             delivered=1.0,
         )
 
@@ -149,7 +155,8 @@ class Experience:
         steps, groups = tables.object_steps[held], calibration.object_groups(self.history, held)
         self._held_objects = GrowingArray(held)
         self._held_index = NeighbourIndex(self._object_points(steps))
-        self.object_limit = calibration.spacing(self._held_index, steps, groups, self.space).limit
+        limits = calibration.familiar_limits(self._held_index, steps, held, groups, self.space)
+        self.object_limit = limits.object
 
     def _extend(self, outcomes: Outcomes) -> None:
         history, grasps, tries = self.history, len(self.index), len(self)
@@ -172,8 +179,8 @@ class Experience:
         return self.space.points(steps) if steps.shape[1] else np.zeros((len(steps), 1))
 
     def _blame(self, values: Floats, nearest: int) -> str:
-        point = self.space.points(self.space.steps(values[None]))[0]
-        return self.space.blame(point - self.index.points[nearest])
+        offset = self.space.steps(values[None]) - self.history.steps(np.array([nearest]))
+        return self.space.blame(np.nan_to_num(offset[0]) / self._units)
 
 
 def _split(outcomes: Outcomes, most: int) -> tuple[Outcomes, Outcomes]:

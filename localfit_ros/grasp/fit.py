@@ -1,5 +1,7 @@
 """Choose the forest's leaf size with whole objects held out."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from localfit_ros.arrays import Floats
@@ -35,8 +37,9 @@ def tune(outcomes: Outcomes) -> Tuning:
 
 
 def vote_with(rules: Rules | None, voters: Outcomes, asked: Outcomes) -> Floats:
-    """The hold probability that `voters` give each of the `asked` outcomes."""
-    return np.asarray(Experience(voters, rules).votes(asked.values)[0]["probability"])
+    """The hold probability that `voters` give each of the `asked` outcomes, whenever it was."""
+    timeless = replace(voters, time=np.zeros(len(voters)))
+    return np.asarray(Experience(timeless, rules).votes(asked.values)[0]["probability"])
 
 
 def _losses(members: Members, rules: Rules) -> tuple[Floats, Floats]:

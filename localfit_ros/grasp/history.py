@@ -17,6 +17,8 @@ from localfit_ros.learn.growing import GrowingArray
 
 NONE = -1
 UNNAMED = 0
+FAMILY = 2.0  # Steps.
+SUDDEN = 32.0  # The factor on the odds of a slip when a part changes.
 
 TRY = np.dtype(
     [
@@ -34,6 +36,7 @@ GRASP = np.dtype(
         ("next", "i4"),  # The object's grasps, the most recently tried first.
         ("newest_try", "i4"),
         ("newest_hold", "i4"),
+        ("example", "i4"),  # The hold that recall offers. It changes only after a slip.
         ("holds", "i4"),
         ("tries", "i4"),
         ("recent_tries", "f4"),
@@ -52,13 +55,17 @@ OBJECT = np.dtype(
         ("tries", "i4"),
         ("repeats", "i4"),  # Tries of grasps that had mostly held until then.
         ("repeat_holds", "i4"),
+        # These three are kept for a whole family, by its first object.
+        ("surprise", "f4"),  # A CUSUM of its slips.
+        ("surprised_since", "i4"),
+        ("changed", "i4"),  # Tries before this row were of the part as it used to be.
     ]
 )
 
-_FAMILY = 2.0  # Steps.
 _BUCKETS = 4096
 # A try that matches none of these newest starts a second entry, which the vote joins to the first.
 _OBJECTS_SEARCHED, _GRASPS_SEARCHED = 256, 1024
+_CHANGED = 8.0  # Three slips in a row of a grasp that had held 98%.
 _RECENCY = 0.9  # What a try is worth in `recent_rate`, beside the next.
 _OBJECT_PRIOR, _PROVEN_PRIOR = 4.0, 16.0  # In tries.
 
@@ -70,7 +77,7 @@ class Tables(NamedTuple):
     grasps: Structs
     objects: Structs
     grasp_steps: Floats  # Of each grasp's first try.
-    hold_steps: Floats  # Of its newest hold.
+    hold_steps: Floats  # Of its example.
     object_steps: Floats  # The mean of each object's views.
 
 
@@ -96,7 +103,7 @@ class History:
         moments = self._moment + np.cumsum(np.diff(outcomes.time, prepend=self._time) != 0)
         room.tries["moment"][known:], room.tries["held"][known:] = moments, outcomes.held
         numbers = np.array([self._number(label) for label in outcomes.labels], dtype=int)
-        steps = self._space.steps(outcomes.values)
+        steps = self._space.averaged(self._space.steps(outcomes.values))
         grasps, objects, self._held_at_once = _sort_tries(
             room, self._buckets, steps, numbers, grasps, objects, self._held_at_once
         )
@@ -153,14 +160,34 @@ def _sort_tries(
             grasps, held_at_once = grasps + 1, held_at_once + tried["held"]
             one["grasps"] += 1
             one["held_at_once"] += tried["held"]
+        if row == 0 or tables.tries[row - 1]["moment"] != tried["moment"]:
+            _watch_for_change(tables.objects[one["family"]], tried, row)
         if tried["held"]:
-            _copy(steps[new, width:], tables.hold_steps[number])
+            # Following every hold would let a noisy robot walk the grasp off to an edge.
+            if not grasp["holds"] or not tables.tries[grasp["newest_try"]]["held"]:
+                grasp["example"] = row
+                _copy(steps[new, width:], tables.hold_steps[number])
             one["first_hold"] = row if one["first_hold"] == NONE else one["first_hold"]
         if _is_proven(grasp):
             one["repeats"] += 1
             one["repeat_holds"] += tried["held"]
         _count_try(tables.tries, row, grasp, number)
     return grasps, objects, held_at_once
+
+
+@compiled_in_place
+def surprise_of(tried: Struct, worse: float) -> float:
+    """The log likelihood ratio of a try, for odds of a slip that are `worse` times the expected."""
+    return math.log((1.0 if tried["held"] else worse) / (worse - (worse - 1) * tried["expected"]))
+
+
+@compiled_in_place
+def _watch_for_change(family: Struct, tried: Struct, row: int) -> None:
+    if family["surprise"] == 0:
+        family["surprised_since"] = row
+    family["surprise"] = min(max(family["surprise"] + surprise_of(tried, SUDDEN), 0.0), _CHANGED)
+    if family["surprise"] == _CHANGED:
+        family["changed"] = family["surprised_since"]
 
 
 @compiled_in_place
@@ -182,16 +209,16 @@ def _place_object(tables: Tables, buckets: Ints, view: Floats, label: int, unuse
     """The nearest object within a step that has no other label, or else row `unused`."""
     objects, centres = tables.objects, tables.object_steps
     # The same object is within one bucket of its first coordinate. With none, the label tells.
-    key = label if len(view) == 0 else 0 if math.isnan(view[0]) else math.floor(view[0] / _FAMILY)
+    key = label if len(view) == 0 else 0 if math.isnan(view[0]) else math.floor(view[0] / FAMILY)
     found, nearest, home, before = unused, 1.0, key % _BUCKETS, NONE
-    family, family_apart = unused, _FAMILY
+    family, family_apart = unused, FAMILY
     for bucket in range(key - 1, key + 2) if len(view) else range(key, key + 1):
         number, previous = buckets[bucket % _BUCKETS], NONE
         for _ in range(_OBJECTS_SEARCHED):
             if number == NONE:
                 break
-            apart, name = steps_apart(view, centres[number], _FAMILY), objects[number]["label"]
-            if apart < _FAMILY and (name == label or min(name, label) == UNNAMED):
+            apart, name = steps_apart(view, centres[number], FAMILY), objects[number]["label"]
+            if apart < FAMILY and (name == label or min(name, label) == UNNAMED):
                 if apart < nearest:
                     found, nearest, home, before = number, apart, bucket % _BUCKETS, previous
                 if apart < family_apart and objects[number]["family"] == number:
@@ -203,6 +230,7 @@ def _place_object(tables: Tables, buckets: Ints, view: Floats, label: int, unuse
         one["label"], one["newest_grasp"], one["first_hold"] = label, NONE, NONE
         one["grasps"], one["held_at_once"], one["tries"] = 0, 0, 0
         one["repeats"], one["repeat_holds"], one["family"] = 0, 0, family
+        one["surprise"], one["surprised_since"], one["changed"] = 0, 0, 0
         _copy(view, centres[found])
     elif before == NONE:
         buckets[home] = one["next"]

@@ -1,5 +1,6 @@
 """Grasp memory as a planner sees it: recall, predict, record and forget."""
 
+import math
 import time
 import uuid
 from collections.abc import Mapping, Sequence
@@ -30,6 +31,7 @@ class GraspMemory:
         self._revision = self._last = 0
         self._drift: list[Drift] = []
         self._drift_of: object = None
+        self._stamps = math.nan, math.nan  # The last one given, and as it was stored.
         self._worker = ThreadPoolExecutor(1, "grasp-index")
         self._rebuild: Future[tuple[Experience, int]] | None = None
         self.store = self._open(path, new)
@@ -76,7 +78,7 @@ class GraspMemory:
         schema = self.experience.schema
         values = schema.values(object_features, [grasp])
         one = self.store.id_for(request_key) if request_key else uuid.uuid4().bytes
-        when = time.time() if stamp is None else stamp
+        when = self._time_of(stamp)
         duplicate = not self.store.add(Outcomes.of(schema, values, held, label, when, [one]))
         if duplicate:
             first = self.store.find(one)  # Empty if it has since been forgotten.
@@ -138,6 +140,14 @@ class GraspMemory:
         elif not self._rebuild:
             self._start_rebuild()
             self._revision = revision
+
+    def _time_of(self, stamp: float | None) -> float:
+        """A stamp that repeats is moved on a little, so that the outcomes keep their order."""
+        if stamp is not None and not math.isfinite(stamp):
+            raise InputError(f"The stamp is {stamp}; it must be a time in seconds.")
+        given, (last_given, last) = time.time() if stamp is None else stamp, self._stamps
+        self._stamps = given, math.nextafter(last, math.inf) if given == last_given else given
+        return self._stamps[1]
 
     def _open(self, path: Path, new: Schema | None) -> GraspStore:
         store = GraspStore(path, new)

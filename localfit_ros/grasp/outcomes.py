@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from time import time as now
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ ID = np.dtype("V16")
 COLUMNS = ("ids", "time", "labels", "held", "values")
 
 _FIRST_DATE, _LAST_DATE = 1e9, 1e10  # Seconds since 1970.
+_CLOCK_ERROR = 1.0  # Seconds.
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 
@@ -76,6 +78,7 @@ class Outcomes:
     def in_order(self) -> "Outcomes":
         """From oldest to newest. One with no date follows those stored before it.
 
+        One that is dated in the future precedes those stored after it, whose clock was right.
         Neighbours with one time are shuffled, since a table may be sorted by outcome.
         """
         if len(self) < 2:
@@ -83,7 +86,10 @@ class Outcomes:
         dated = is_date(self.time)
         dates = np.where(dated, self.time, np.maximum.accumulate(self.time * dated))
         runs = np.cumsum(np.diff(self.time, prepend=np.nan) != 0) * ~dated
-        order = np.lexsort((np.random.default_rng(0).random(len(self)), runs, dates))
+        future = dates > now() + _CLOCK_ERROR
+        following = np.minimum.accumulate(np.where(future, np.inf, dates)[::-1])[::-1]
+        shuffled = np.random.default_rng(0).random(len(self))
+        order = np.lexsort((shuffled, runs, dates, ~future, np.where(future, following, dates)))
         return self.rows(order)
 
     def names_objects(self) -> bool:

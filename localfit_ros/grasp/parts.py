@@ -47,9 +47,10 @@ def part_numbers(experience: Experience, rows: slice = slice(None)) -> Ints:
     objects = tables.objects[seen]
     order = np.lexsort((-objects["tries"], objects["family"]))
     largest = order[np.searchsorted(objects["family"][order], objects["family"])]
-    main = np.where(
-        objects["tries"] < _STRAY * objects["tries"][largest], largest, np.arange(len(seen))
-    )
+    centres = np.nan_to_num(tables.object_steps[seen])
+    same = np.linalg.norm(centres - centres[largest], axis=1) <= 1
+    stray = objects["tries"] < _STRAY * objects["tries"][largest]
+    main = np.where(same | stray, largest, np.arange(len(seen)))
     labels = np.where(objects["label"] == UNNAMED, objects["label"][main], objects["label"])
     return np.take(np.where(labels == UNNAMED, -1 - seen[main], labels), places)
 

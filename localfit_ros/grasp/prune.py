@@ -5,16 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.fit import vote_with
 from localfit_ros.grasp.forest import Rules
 from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.parts import part_numbers
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.modelfile import replacing
 
 _ASKED_PER_FOLD = 1000
+_NEWEST_KEPT = 6
 
 
 def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: float) -> int:
@@ -63,17 +66,25 @@ def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
 def thin(outcomes: Outcomes, keep: int) -> Outcomes:
     """At most `keep` outcomes, with every object's holds and slips in their old proportions.
 
-    Each object's newest hold is kept first, so that recall still knows it. Keeping only the
-    borderline cases would classify as well, but would make every probability wrong.
+    Each object's newest hold is kept first, so that recall still knows it, and then the slips
+    since, so that a grasp that has begun to slip stays known for that. Keeping only the borderline
+    cases would classify as well, but would make every probability wrong.
     """
-    names = np.unique(outcomes.labels, return_inverse=True)[1]
-    strata = 2 * np.where(outcomes.labels == "", -1 - outcomes.groups(), names) + outcomes.held
-    newest_first = np.lexsort((-np.arange(len(outcomes)), -outcomes.time, strata))
-    _, starts, sizes = np.unique(strata[newest_first], return_index=True, return_counts=True)
-    random = np.random.default_rng(0)
-    priority = np.empty(len(outcomes))
-    for start, size in zip(starts, sizes, strict=True):
-        rows = newest_first[start : start + size]
-        priority[rows[0]] = -float(outcomes.held[rows[0]])
-        priority[rows[1:]] = (random.permutation(size - 1) + 1.5) / size
+    experience = Experience(outcomes)
+    outcomes, parts = experience.outcomes, part_numbers(experience)
+    age, _ = _ranks(parts, -np.arange(len(parts)))
+    strata = 2 * parts + outcomes.held
+    place, size = _ranks(strata, np.random.default_rng(0).random(len(parts)))
+    age_in_kind, _ = _ranks(strata, age)
+    latest_slips = ~outcomes.held & (age_in_kind == age) & (age < _NEWEST_KEPT)
+    priority = np.where(latest_slips, age / _NEWEST_KEPT - 1, (place + 1.0) / size)
+    priority[outcomes.held & (age_in_kind == 0)] = -2
     return outcomes.rows(np.sort(np.argsort(priority, kind="stable")[:keep]))
+
+
+def _ranks(groups: Ints, keys: Floats | Ints) -> tuple[Ints, Ints]:
+    """Each row's place in its group, by rising key, and the size of that group."""
+    order = np.lexsort((keys, groups))
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    places = np.argsort(order)
+    return places - np.repeat(starts, sizes)[places], np.repeat(sizes, sizes)[places]

@@ -19,7 +19,7 @@ from localfit_ros.grasp.schema import NO_POSE, Grasp, checked_pose
 from localfit_ros.grasp.space import steps_apart
 from localfit_ros.learn.rotations import check_quaternions
 
-_OBJECTS = 16  # The nearest are tried in turn.
+_OBJECTS = 32  # The nearest are tried in turn.
 _MOST_GRASPS = 256  # Of one object's that have held, the most recently tried.
 _SPARE = 5  # Grasps that are put to the vote, beyond those asked for.
 _GOOD = 0.5
@@ -96,7 +96,7 @@ def recall(
     centres = tables.object_steps[objects]
     distances = distances_between(
         np.tile(view, (len(objects), 1)), centres, len(view), space.spread
-    )
+    )[:, 0]
     apart = np.array([steps_apart(view, centre, math.inf) for centre in centres])
     order = np.lexsort((apart, distances))
     objects, distances, apart = objects[order], distances[order], apart[order]
@@ -182,9 +182,7 @@ class _Search:
     def _allowed(self, grasps: Ints) -> Iterator[_Candidate]:
         """Those that are not excluded, each with the twins that approach from the right side."""
         wish, schema = self._wish, self._experience.schema
-        values = with_twins(
-            self._on_object(self._tables.grasps["newest_hold"][grasps]), self._turns
-        )
+        values = with_twins(self._on_object(self._tables.grasps["example"][grasps]), self._turns)
         own = values[:, -7:] if schema.has_pose else np.tile(NO_POSE, (len(values), 1))
         poses = compose(np.array(wish.object_pose, dtype=float), own)
         steps, wanted = self._experience.space.steps(values), np.ones(len(values), dtype=bool)
@@ -213,7 +211,7 @@ class _Search:
         vote, stored = candidate.vote, self._tables.grasps[candidate.grasp]
         record = vote if vote["tries"] else stored  # Until it is tried here, it has the lender's.
         return RecalledGrasp(
-            id=id_texts(self._outcomes.ids[[stored["newest_hold"]]])[0],
+            id=id_texts(self._outcomes.ids[[stored["example"]]])[0],
             grasp=self._experience.schema.grasp(candidate.values[twin]),
             pose=candidate.poses[twin].tolist(),
             hold_probability=float(vote["probability"]),

@@ -16,6 +16,7 @@ from localfit_ros.grasp.history import NONE
 MOST_TRIES = 128
 
 _RATE_AFTER_CHANGE, _TRIES_AFTER_CHANGE = 0.4, 1.2
+_STALE_TRIES = 3  # Together they count as one.
 _FLUKE = 0.02  # Even a perfect record expects a slip this often, and so survives one.
 _BORROWED = 2.0  # A grasp of closeness c lends 1 + this * c / (1 - c) of its tries.
 
@@ -39,19 +40,22 @@ class Estimate(NamedTuple):
 
 @compiled
 def newest_tries(
-    tries: Structs, grasps: Structs, near: Ints, closeness: Floats
+    tries: Structs, grasps: Structs, near: Ints, closeness: Floats, changed: int
 ) -> tuple[Ints, Floats]:
     """The rows and weights of the `near` grasps' tries, newest first.
 
-    A grasp that is only similar lends a few, since no number of them makes it this grasp.
+    A grasp that is only similar lends a few, since no number of them makes it this grasp. Only a
+    few are taken from before the row at which the object `changed`.
     """
     rows, weights = np.empty(MOST_TRIES, dtype=np.int32), np.empty(MOST_TRIES)
     heads = np.array([grasps[number]["newest_try"] for number in near])
     allowed = 1 + _BORROWED * closeness / (1 - closeness)
-    count = 0
-    while count < MOST_TRIES and len(heads) and heads.max() != NONE:
+    count = stale = 0
+    while count < MOST_TRIES and stale < _STALE_TRIES and len(heads) and heads.max() != NONE:
         place = heads.argmax()
         rows[count], weights[count] = heads[place], closeness[place] * min(allowed[place], 1.0)
+        if rows[count] < changed:
+            weights[count], stale = weights[count] / _STALE_TRIES, stale + 1
         allowed[place] -= 1
         heads[place] = tries[heads[place]]["previous"] if allowed[place] > 0 else NONE
         count += 1

@@ -8,7 +8,7 @@ import numpy as np
 from localfit_ros.arrays import Floats, Ints, Struct, Structs
 from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.grasp.calibration import trusted
-from localfit_ros.grasp.closeness import Surroundings, look_around, steps_from_a_hold
+from localfit_ros.grasp.closeness import LATEST_GRASPS, Surroundings, look_around, steps_from_a_hold
 from localfit_ros.grasp.forest import leaf_mates
 from localfit_ros.grasp.history import Tables, first_try_rate
 from localfit_ros.grasp.track_record import Prior, estimate, newest_tries
@@ -34,6 +34,10 @@ VOTE = np.dtype(
 
 _LEAST_OWN_TRUST = 0.7  # In the forest's vote on an object that has been tried.
 _UNPROVEN_REACH = 1.5  # Steps.
+# In limits: the vote starts to fade at the first, and is halved within the second.
+_USUAL_DISTANCE, _REACH = 0.7, 0.45
+_BOLD_FADE = 16  # A power of nearness. Trust above 1 is the first thing to go.
+_FEW_GRASPS = 2
 _SUREST_PRIOR = 0.98
 _PRIOR_TRIES, _CHANGE = 1.2, 0.001
 _RISK_PER_STEP = 0.03  # Of leaving a pose that has held, as an edge may be near.
@@ -51,8 +55,6 @@ class Calibration(NamedTuple):
     base_rate: float  # Of distinct grasps.
     trust: float  # The share of the forest's departure from it that proved real on new objects.
     measured: float  # How much of `trust` is measured and not assumed.
-    usual_distance: float  # Of the grasps that it was measured on.
-    reach: float  # How far beyond that the forest's vote is worth half.
     delivered: float  # The share of its latest claims that the cell has met.
 
 
@@ -76,7 +78,7 @@ def cast_votes(
     calibration = Calibration(*numbers)
     votes = np.zeros(len(steps) // copies, dtype=VOTE)
     voters = np.zeros((len(votes), VOTERS_NAMED), dtype=np.int64)
-    near = np.empty(copies * neighbours.shape[1], dtype=np.int64)
+    near = np.empty(copies * (neighbours.shape[1] + LATEST_GRASPS), dtype=np.int64)
     closeness = np.empty(len(near))
     for query, vote in enumerate(votes):
         twins = slice(query * copies, (query + 1) * copies)
@@ -85,13 +87,13 @@ def cast_votes(
         twin, owner = query * copies + found.twin, tables.objects[found.owner]
 
         mates, weights = leaf_mates(nodes, links, points[twin])
-        rate = _poll(tables.grasps, mates, weights)
+        rate = _poll(tables.grasps, mates, weights, found.changed, calibration.base_rate)
         prior, trust = _prior(rate, found, owner, calibration)
         rows, shares = mates[:0], weights[:0]
         vote["probability"], vote["optimistic"] = prior, _hope(prior, found, owner)
         variance, prior_share = prior * (1 - prior) / (_PRIOR_TRIES + 1), 1.0
         if found.close:
-            own = near[: found.close], closeness[: found.close]
+            own = near[: found.close], closeness[: found.close], found.changed
             rows, shares, variance, prior_share = _add_record(vote, tables, steps[twin], *own)
 
         vote["probability"] *= calibration.delivered
@@ -105,13 +107,16 @@ def cast_votes(
 
 
 @compiled_in_place
-def _poll(grasps: Structs, mates: Ints, weights: Floats) -> float:
+def _poll(grasps: Structs, mates: Ints, weights: Floats, changed: int, base_rate: float) -> float:
     """The forest's vote. Each of the `mates` is replaced by the row of its newest try."""
-    rate = 0.0 if len(mates) else 0.5
+    departure = 0.0
     for place, mate in enumerate(mates):
-        rate += weights[place] * grasps[mate]["recent_rate"]
-        mates[place] = grasps[mate]["newest_try"]
-    return rate
+        rate, mates[place] = grasps[mate]["recent_rate"], grasps[mate]["newest_try"]
+        # A hold from before the object changed promises nothing.
+        departure += weights[place] * (
+            (min(rate, 0.5) if mates[place] < changed else rate) - base_rate
+        )
+    return base_rate + departure * len(grasps) / (len(grasps) + _FEW_GRASPS)
 
 
 @compiled_in_place
@@ -121,10 +126,10 @@ def _prior(
     """The forest's `rate`, as far as it deserves trust; and how far that is."""
     base = calibration.base_rate
     base += found.known * (first_try_rate(owner, base) - base)
+    base = min(base, 0.5) if found.changed else base
     trust = calibration.trust + found.known * max(_LEAST_OWN_TRUST - calibration.trust, 0.0)
-    nearness = 1 / (
-        1 + (max(found.distance - calibration.usual_distance, 0.0) / calibration.reach) ** 2
-    )
+    nearness = 1 / (1 + (max(found.distance - _USUAL_DISTANCE, 0.0) / _REACH) ** 2)
+    trust = min(trust, 1 + max(trust - 1, 0.0) * nearness**_BOLD_FADE)
     # Until the vote has proved itself on new objects, it carries only to those of nearly one size.
     unlike = (max(found.apart - 1, 0.0) / _UNPROVEN_REACH) ** 2
     nearness *= 1 - (1 - calibration.measured) ** 3 * unlike / (1 + unlike)
@@ -141,21 +146,21 @@ def _hope(prior: float, found: Surroundings, owner: Struct) -> float:
 
 @compiled
 def _add_record(
-    vote: Struct, tables: Tables, steps: Floats, near: Ints, closeness: Floats
+    vote: Struct, tables: Tables, steps: Floats, near: Ints, closeness: Floats, changed: int
 ) -> tuple[Ints, Floats, float, float]:
     """Update a vote that holds its two priors with the tries of the `near` grasps.
 
     Returns those tries' rows and shares, the variance, and the prior's share.
     """
     tries = tables.tries
-    rows, weights = newest_tries(tries, tables.grasps, near, closeness)
+    rows, weights = newest_tries(tries, tables.grasps, near, closeness, changed)
     own = estimate(tries, rows, weights, Prior(vote["probability"], _PRIOR_TRIES, _CHANGE))
     hope = Prior(vote["optimistic"], _HOPE_TRIES, _HOPE_CHANGE)
     hoped = estimate(tries, rows, weights**_HOPE_SHARPNESS, hope)
     safe = 1 - _RISK_PER_STEP * steps_from_a_hold(tables, steps, near) * (1 - own.prior_share)
     vote["probability"], vote["optimistic"] = safe * own.mean, safe * max(hoped.mean, own.mean)
     for place, row in enumerate(rows):
-        vote["support"] += own.shares[place] * (2 * tries[row]["held"] - 1)
+        vote["support"] += own.shares[place] * (2 * tries[row]["held"] - 1) * (row >= changed)
     for number in near[closeness == 1]:
         vote["holds"] += tables.grasps[number]["holds"]
         vote["tries"] += tables.grasps[number]["tries"]

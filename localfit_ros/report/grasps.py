@@ -82,7 +82,7 @@ def tuning_chart(figure: Figure, tuning: Tuning, *, in_use: bool) -> str:
     axes.plot(curve.values, curve.held_out, "o-", color=BLUE, label="held out")
     axes.plot(curve.values, curve.training, "s--", color=ORANGE, label="training")
     axes.axvline(tuning.rules.leaf_size, color=RED, label="chosen" if in_use else "would be chosen")
-    axes.set(xscale="log", xlabel="fewest grasps in a leaf", ylabel="Brier score")
+    axes.set(xscale="log", xlabel="fewest grasps in a leaf", ylabel="squared error of hold rates")
     axes.set_xticks(curve.values, [f"{k:g}" for k in curve.values])
     axes.minorticks_off()
     legend(figure)

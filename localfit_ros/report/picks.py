@@ -44,7 +44,7 @@ def picks_section(experience: Experience) -> Section:
         table.append([part.name, overall, *best, recent, since.get(part.number, "")])
     table = [row[: 4 + bool(timed or since) + bool(since)] for row in table]
 
-    remarks = ["The worst objects come first. Lengths are in mm, and in the object's frame."]
+    remarks = ["The worst objects come first. Grasps are in mm, in the object's frame."]
     if count > len(parts):
         remarks.append(f"These are {len(parts)} of {count} objects.")
     if not timed:

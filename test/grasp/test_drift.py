@@ -66,7 +66,8 @@ def test_a_table_that_is_sorted_by_outcome_is_no_drift():
     assert find_drift(Experience(replace(outcomes, time=np.full(1000, 1.7e9)))) == []
 
 
-def test_drift_ends_after_a_repair():
+def test_drift_ends_after_a_repair_or_once_the_part_is_no_longer_picked():
+    assert drift([*GOOD, (LONG, 0, [0] * 30), (FLAT, 0, [1] * 2000)]) == []
     assert drift([*GOOD, (LONG, 0, [0] * 30 + [1] * 150)]) == []
 
 

@@ -103,3 +103,8 @@ def test_a_late_retry_does_not_bring_a_forgotten_grasp_back(memory):
     memory.forget([one])
     assert memory.record(BOX, at(0), True, request_key="pick") == (one, True)
     assert len(memory.store) == 0
+
+
+def test_a_stamp_that_is_no_number_is_refused(memory):
+    with pytest.raises(InputError, match="stamp is nan"):
+        memory.record(BOX, at(0), True, stamp=float("nan"))

@@ -1,5 +1,6 @@
 """What the memory claims as a cell runs on: parts change, new ones come, and history piles up."""
 
+import time
 import tracemalloc
 from dataclasses import replace
 
@@ -10,7 +11,9 @@ from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.fit import tune
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.outcomes import Outcomes, id_texts
+from localfit_ros.grasp.parts import part_numbers
 from localfit_ros.grasp.poses import checked_symmetries
+from localfit_ros.grasp.prune import thin
 from localfit_ros.grasp.recall import Wish, recall
 from localfit_ros.grasp.schema import Grasp, Schema
 from support.grasps import BOX, BOXES, LONG, PARTS, SHORT, TURNS, at, history, picks, sized
@@ -45,10 +48,83 @@ def test_five_slips_end_any_record_and_one_does_not(size, holds, seed):
         assert not vote(experience, size).holds
 
 
-def test_slips_count_when_the_pose_is_never_quite_the_same():
-    outcomes = history([(LONG, 0, [1] * 1000 + [0] * 5)])
-    outcomes.values[:, 3:7] += np.random.default_rng(0).normal(0, 0.0015, (1005, 4))
-    assert not vote(Experience(outcomes), LONG).holds
+@pytest.mark.parametrize("noise", [0.001, 0.002, 0.003])
+@pytest.mark.parametrize("size", [LONG, (0.06, 0.03, 0.015)])
+def test_slips_count_when_neither_view_nor_pose_is_ever_quite_the_same(size, noise):
+    outcomes = history([(size, 0, [1] * 1000 + [0] * 5)], noise=noise)
+    outcomes.values[:, 3:7] += np.random.default_rng(0).normal(0, noise, (1005, 4))
+    experience = Experience(outcomes)
+    assert np.mean([one.holds for one in experience.predict(outcomes.values[:100])]) < 0.1
+    assert np.bincount(np.unique(part_numbers(experience), return_inverse=True)[1]).max() > 990
+
+
+def test_sizes_that_really_differ_are_not_taken_for_noise():
+    widths = np.random.default_rng(0).uniform(0.04, 0.06, 400)
+    stretches = [((0.2, width, 0.04), 0, [width < 0.05]) for width in widths]
+    experience = Experience(history(stretches, noise=0.0003))
+    assert [vote(experience, (0.2, width, 0.04)).holds for width in (0.043, 0.058)] == [True, False]
+
+
+def test_a_label_shows_how_noisy_other_features_are():
+    schema, random = Schema([f"code {number}" for number in range(32)]), np.random.default_rng(0)
+    codes = random.normal(size=(5, 32))[np.arange(1025) % 5] + random.normal(0, 0.1, (1025, 32))
+    values = np.hstack([codes, np.tile(PARTS.grasp_values(at(0)), (1025, 1))])
+    rows = np.arange(1025)
+    outcomes = Outcomes.of(
+        schema, values, (rows < 1000) | (rows % 5 > 0), (rows % 5).astype(str), rows
+    )
+    assert [one.holds for one in Experience(outcomes).predict(values[:3])] == [False, True, True]
+
+
+def test_flags_that_agree_do_not_make_two_sizes_one_object():
+    schema = Schema(["length", *(f"is kind {kind}" for kind in range(50))])
+    rows = np.hstack(
+        [
+            np.full((500, 1), 0.2),
+            np.eye(50)[np.arange(500) % 50],
+            np.tile(PARTS.grasp_values(at(0)), (500, 1)),
+        ]
+    )
+    experience, shorter = Experience(Outcomes.of(schema, rows, True)), rows[:1].copy()
+    shorter[0, 0] = 0.14
+    assert experience.predict(shorter)[0].probability < 0.75
+
+
+def test_a_small_part_tells_grasps_4_mm_apart():
+    chip = (0.012, 0.004, 0.003)
+    experience = Experience(history([(chip, 0, [1]), (chip, 0.004, [0])] * 50, noise=0.0001))
+    assert (vote(experience, chip).holds, vote(experience, chip, 0.004).holds) == (True, False)
+
+
+def test_a_first_try_with_no_opening_does_not_join_all_openings(memory):
+    memory.record(BOX, at(0)._replace(opening=0.0), True)
+    narrow, wide = at(0), at(0)._replace(opening=0.09)
+    for _ in range(10):
+        memory.record(BOX, narrow, True)
+        memory.record(BOX, wide, False)
+    assert [one.holds for one in memory.predict_hold(BOX, [narrow, wide])] == [True, False]
+
+
+@pytest.mark.parametrize("stamps", ["fast", "stuck"])
+def test_a_wrong_clock_does_not_hide_slips(memory, stamps):
+    for second in range(30):
+        memory.record(
+            BOX, at(0), True, stamp=time.time() + 3600 + second if stamps == "fast" else 5
+        )
+    for _ in range(5):
+        memory.record(BOX, at(0), False, stamp=None if stamps == "fast" else 5)
+    with GraspMemory(memory.store.path) as again:
+        assert not any(one.predict_hold(BOX, [at(0)])[0].holds for one in (memory, again))
+
+
+def test_recall_stays_on_one_pose_when_the_robot_is_never_exact():
+    outcomes = history([(LONG, 0, [1] * 50)])
+    outcomes.values[1:, 4] += np.random.default_rng(0).normal(0, 0.001, 49)
+    assert recalled(Experience(outcomes), LONG)[0].grasp == at(0)
+
+
+def test_pruning_does_not_revive_a_grasp_that_has_begun_to_slip():
+    assert not vote(Experience(thin(history([(LONG, 0, [1] * 3000 + [0] * 10)]), 100)), LONG).holds
 
 
 def test_a_grasp_that_holds_again_is_trusted_again():
@@ -216,3 +292,11 @@ def test_features_that_pass_through_zero_or_are_all_there_is_keep_a_record():
     experience = Experience(Outcomes.of(schema, values, held, time=np.arange(305)))
     asked = [schema.values({"tilt": tilt}, [Grasp(features={"force": 30})]) for tilt in (0, 1)]
     assert [one.holds for one in experience.predict(np.vstack(asked))] == [False, True]
+
+
+def test_one_part_with_many_touch_readings_is_learned():
+    schema = Schema(["length"], [f"touch {number}" for number in range(20)], has_pose=False)
+    touch = np.random.default_rng(0).normal(size=(700, 20))
+    values, held = np.column_stack([np.full(700, 0.2), touch, np.full(700, 0.05)]), touch[:, 0] > 0
+    votes = Experience(Outcomes.of(schema, values[:500], held[:500])).predict(values[500:])
+    assert np.mean([one.holds for one in votes] == held[500:]) > 0.9

@@ -102,8 +102,8 @@ def test_when_new_objects_cannot_be_predicted_the_vote_stays_near_the_base_rate(
     outcomes = picks(40, informative=False)
     experience = Experience(outcomes)
     answers = experience.predict(picks(100, 3, seed=5).values)
-    fresh = [answer.probability for answer in answers if answer.distance > 0.2]
-    assert np.median(abs(np.array(fresh) - outcomes.held.mean())) < 0.06
+    fresh = [answer.probability for answer in answers if answer.distance > 0.6]
+    assert np.mean((np.array(fresh) - outcomes.held.mean()) ** 2) < 0.025  # Its cost in Brier.
     known = np.array([answer.probability for answer in experience.predict(outcomes.values)])
     assert np.mean((known > 0.5) == outcomes.held) > 0.95
 

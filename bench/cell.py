@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from localfit_ros.grasp.drift import find_drift
+from localfit_ros.grasp.query.drift import find_drift
 from support.cell import Cell, Part, Picks
 
 SEEDS = range(20)

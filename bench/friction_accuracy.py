@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.made_up import joint_log
 from bench.measure import DATA, need_data
-from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import LogView
 from localfit_ros.gate.fit import fit_joint_gate

@@ -11,11 +11,11 @@ import numpy as np
 
 from bench.made_up import JOINTS, URDF, joint_log
 from bench.measure import megabytes, race, show
-from localfit_ros.friction.corrector import Corrector
-from localfit_ros.friction.fit import fit_friction
-from localfit_ros.friction.joint_fit import JointData, Stage
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.fitting.fit import fit_friction
+from localfit_ros.friction.fitting.joint_fit import JointData, Stage
+from localfit_ros.friction.fitting.samples import collect
 from localfit_ros.friction.model import TorqueSource
-from localfit_ros.friction.samples import collect
 from localfit_ros.learn import table
 from localfit_ros.logs import write_bag
 

@@ -9,12 +9,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench.measure import DATA, need_data
-from localfit_ros.grasp.assessment import scores
-from localfit_ros.grasp.columns import Columns, schema_of
-from localfit_ros.grasp.experience import Experience
-from localfit_ros.grasp.fit import tune
+from localfit_ros.grasp.exchange.tables import Columns, from_table, schema_of
+from localfit_ros.grasp.fitting.assessment import scores
+from localfit_ros.grasp.fitting.fit import tune
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.tables import from_table
+from localfit_ros.grasp.query.experience import Experience
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.logs import read_table
 from localfit_ros.report.grasps import reliability

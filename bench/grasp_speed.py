@@ -11,12 +11,12 @@ from sklearn.preprocessing import StandardScaler
 
 from bench.made_up import FEATURES, grasp_rows, grasp_store
 from bench.measure import megabytes, race, show
-from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.outcomes import id_texts
-from localfit_ros.grasp.recall import Wish, recall
+from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.recall import Wish, recall
+from localfit_ros.grasp.query.vote.probability import NEIGHBOURS
 from localfit_ros.grasp.schema import Grasp
-from localfit_ros.grasp.vote import NEIGHBOURS
 from localfit_ros.harness.graph import Graph
 from localfit_ros.nodes.messages import to_features
 from localfit_ros.srv import PredictHold, RecordGrasp

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from localfit_ros.friction.excite import excitation
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.harness import arm
 from localfit_ros.logs import JointLog
+from localfit_ros.robot.excitation import excitation
 from localfit_ros.urdf import moving_joints
 
 FEATURES = [f"feature{number}" for number in range(8)]

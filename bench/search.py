@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bench.measure import race, show
-from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 
 def compare(count, inputs):

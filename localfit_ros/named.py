@@ -1,5 +1,6 @@
 """Numbers that travel by name."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -34,17 +35,19 @@ def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[st
 
 def in_order(wanted: Sequence[str], given: Mapping[str, float], what: str) -> list[float]:
     """The values of exactly the `wanted` names, each of which must be a usable number."""
-    if len(given) != len(wanted) or not all(map(given.__contains__, wanted)):
+    values = [given[name] for name in wanted if name in given]
+    if not len(values) == len(wanted) == len(given):
         faults = {
             "unknown": [name for name in given if name not in wanted],
             "missing": [name for name in wanted if name not in given],
         }
         told = "; ".join(f"{fault} {listed(found)}" for fault, found in faults.items() if found)
         raise InputError(f"Wrong {what}s: {told}. Expected: {listed(wanted)}.")
-    for name, value in given.items():
-        if not abs(value) <= LARGEST_VALUE:
-            raise InputError(f"The {what} {name!r} is {value}, which is not a usable number.")
-    return [given[name] for name in wanted]
+    if not math.hypot(*values) <= LARGEST_VALUE:  # One quick test passes nearly every request.
+        for name, value in given.items():
+            if not abs(value) <= LARGEST_VALUE:
+                raise InputError(f"The {what} {name!r} is {value}, which is not a usable number.")
+    return values
 
 
 def largest_share(owners: Sequence[str], offset: Floats) -> str:

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.gate.fit import fit_joint_gate

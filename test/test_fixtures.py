@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from localfit_ros import modelfile
-from localfit_ros.friction.corrector import Corrector
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.limits import Settings
+from localfit_ros.friction.control.online.format import load_checkpoint, save_checkpoint
 from localfit_ros.friction.format import load_model, save_model
-from localfit_ros.friction.learned_format import load_checkpoint, save_checkpoint
-from localfit_ros.friction.limits import Settings
 from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.urdf import moving_joints

@@ -3,9 +3,9 @@ import pytest
 
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.poses import MAX_SYMMETRIES
-from localfit_ros.grasp.recall import Wish
+from localfit_ros.grasp.query.recall import Wish
 from localfit_ros.grasp.schema import MAX_BATCH, MAX_FEATURES, Grasp, Schema
-from localfit_ros.trajectory import MAX_POINTS, Trajectory
+from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
 
 
 @pytest.mark.parametrize(

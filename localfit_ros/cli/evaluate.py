@@ -98,11 +98,10 @@ def _score_votes(
 ) -> Evaluation:
     import numpy as np
 
-    from localfit_ros.grasp.assessment import scores
-    from localfit_ros.grasp.columns import Columns
+    from localfit_ros.grasp.exchange.tables import Columns, from_table
+    from localfit_ros.grasp.exchange.transfer import imported_columns
+    from localfit_ros.grasp.fitting.assessment import scores
     from localfit_ros.grasp.memory import GraspMemory
-    from localfit_ros.grasp.tables import from_table
-    from localfit_ros.grasp.transfer import imported_columns
     from localfit_ros.logs import read_table
 
     table = read_table(source)

@@ -23,9 +23,9 @@ def friction(
     unit: Annotated[str, Option(help="The unit of effort, if it is to stay as logged.")] = "N m",
 ) -> None:
     """Fit the torque that a rigid-body model leaves out."""
-    from localfit_ros.friction.fit import fit_friction
+    from localfit_ros.friction.fitting.fit import fit_friction
+    from localfit_ros.friction.fitting.samples import read_for_fitting
     from localfit_ros.friction.format import FORMAT, save_model
-    from localfit_ros.friction.samples import read_for_fitting
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.verdicts import friction_verdict
 
@@ -88,8 +88,8 @@ def gate(
 @app.command()
 def grasps(store: options.Store) -> None:
     """Score the vote and choose its leaf size, with whole objects held out."""
-    from localfit_ros.grasp.assessment import assess
-    from localfit_ros.grasp.fit import tune
+    from localfit_ros.grasp.fitting.assessment import assess
+    from localfit_ros.grasp.fitting.fit import tune
     from localfit_ros.grasp.store import GraspStore
     from localfit_ros.report.verdicts import grasp_verdict
 

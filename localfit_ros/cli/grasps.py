@@ -14,7 +14,7 @@ from localfit_ros.cli.output import say, show_table
 from localfit_ros.errors import FileError, InputError
 
 if TYPE_CHECKING:
-    from localfit_ros.grasp.transfer import Added
+    from localfit_ros.grasp.exchange.transfer import Added
 
 app = Typer(help="Make, fill and look after a grasp store.", no_args_is_help=True)
 
@@ -85,7 +85,7 @@ def import_(
     ] = "",
 ) -> None:
     """Add grasps from tables. Features may be patterns, such as '*_biotac_*'."""
-    from localfit_ros.grasp.transfer import import_tables
+    from localfit_ros.grasp.exchange.transfer import import_tables
     from localfit_ros.logs import read_table
 
     columns = options.columns(outcome, failure, object_features, grasp_features, group)
@@ -118,8 +118,8 @@ def export(
     output: Annotated[Optional[Path], Option("--output", "-o", help="A new CSV file.")] = None,
 ) -> None:
     """Print every grasp as CSV, from which `import` makes the same store."""
+    from localfit_ros.grasp.exchange.tables import to_table
     from localfit_ros.grasp.store import GraspStore
-    from localfit_ros.grasp.tables import to_table
     from localfit_ros.logs import write_table
     from localfit_ros.modelfile import replacing
 
@@ -142,7 +142,7 @@ def merge(
     store: options.Store,
 ) -> None:
     """Add other arms' grasps to a store, each once."""
-    from localfit_ros.grasp.transfer import merge_stores
+    from localfit_ros.grasp.exchange.transfer import merge_stores
 
     _tell(merge_stores(store, others), store)
 
@@ -155,9 +155,9 @@ def prune(
     max_mb: Annotated[Optional[float], Option(min=0, help="Keep the file this small.")] = None,
 ) -> None:
     """Write a smaller copy of a store, and say what that costs in accuracy."""
-    from localfit_ros.grasp import prune as pruning
-    from localfit_ros.grasp.assessment import scores
-    from localfit_ros.grasp.fit import FEWEST_TO_JUDGE
+    from localfit_ros.grasp.exchange import prune as pruning
+    from localfit_ros.grasp.fitting.assessment import scores
+    from localfit_ros.grasp.fitting.fit import FEWEST_TO_JUDGE
     from localfit_ros.grasp.store import GraspStore
 
     if max_grasps is None and max_mb is None:

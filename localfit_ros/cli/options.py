@@ -10,7 +10,7 @@ from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
     from localfit_ros.friction.model import TorqueSource
-    from localfit_ros.grasp.columns import Columns
+    from localfit_ros.grasp.exchange.tables import Columns
 
 Model = Annotated[Path, Argument(help="A friction model, a gate or a grasp store.")]
 Logs = Annotated[list[Path], Argument(help="Bags or CSV files.")]
@@ -85,6 +85,6 @@ def torque_source(urdf: Path | None, effort_is_residual: bool, unit: str = "N m"
 def columns(
     outcome: str | None, failure: bool, object_features: str, grasp_features: str, group: str | None
 ) -> "Columns":
-    from localfit_ros.grasp.columns import Columns
+    from localfit_ros.grasp.exchange.tables import Columns
 
     return Columns(outcome, failure, names(object_features), names(grasp_features), group)

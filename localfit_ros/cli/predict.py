@@ -20,7 +20,7 @@ Table = dict[str, Any]
 def kind_of(model: Path) -> str:
     """One of "grasps", "friction" and "gate"."""
     from localfit_ros import modelfile
-    from localfit_ros.grasp.database import is_store
+    from localfit_ros.grasp.store.database import is_store
 
     return "grasps" if is_store(model) else modelfile.kind_of(model)
 
@@ -84,8 +84,8 @@ def distances(model: Path, source: Path, topic: str | None) -> Table:
 
 
 def _hold_votes(model: Path, source: Path) -> Table:
+    from localfit_ros.grasp.exchange.offline import vote_on_table
     from localfit_ros.grasp.memory import GraspMemory
-    from localfit_ros.grasp.offline import vote_on_table
     from localfit_ros.logs import read_table
 
     with GraspMemory(model) as memory:

@@ -58,8 +58,8 @@ def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Secti
 
 
 def _grasps(path: Path, sources: list[Path], _topic: str | None) -> Iterator["Section"]:
+    from localfit_ros.grasp.exchange.offline import vote_on_table
     from localfit_ros.grasp.memory import GraspMemory
-    from localfit_ros.grasp.offline import vote_on_table
     from localfit_ros.logs import read_table
     from localfit_ros.report import grasps, picks
 

@@ -98,10 +98,10 @@ def excite(
     seed: Annotated[int, Option(min=0, help="Another seed gives another motion.")] = 0,
 ) -> None:
     """Write a motion to record for `fit friction`, as a FollowJointTrajectory goal."""
-    from localfit_ros.friction.arm_joints import choose_joints, start_pose
-    from localfit_ros.friction.goal import excitation_goal, goal_yaml
     from localfit_ros.modelfile import replacing
     from localfit_ros.named import listed
+    from localfit_ros.robot.arm_joints import choose_joints, start_pose
+    from localfit_ros.robot.goal import excitation_goal, goal_yaml
     from localfit_ros.urdf import moving_joints, read_urdf
 
     known = moving_joints(read_urdf(urdf))

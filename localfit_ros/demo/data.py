@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.friction.excite import excitation
+from localfit_ros.friction.fitting.samples import read_for_fitting
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.friction.samples import read_for_fitting
-from localfit_ros.grasp.columns import Columns, schema_of
+from localfit_ros.grasp.exchange.tables import Columns, from_table, schema_of
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.tables import from_table
 from localfit_ros.harness import arm
 from localfit_ros.logs import JointLog, read_table
+from localfit_ros.robot.excitation import excitation
 from localfit_ros.urdf import moving_joints, read_urdf
 
 _RATE = 100

@@ -10,7 +10,7 @@ import numpy as np
 from localfit_ros.demo.data import ArmData, GraspData
 from localfit_ros.demo.planner import hold_back, plan
 from localfit_ros.demo.report import sections
-from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.offline import LogView
 from localfit_ros.friction.reference import with_references

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from localfit_ros.friction.misfit import ALARM
+from localfit_ros.friction.control.online.misfit import ALARM
 from localfit_ros.friction.model import WORTHWHILE, FrictionModel
 from localfit_ros.friction.offline import Score
 

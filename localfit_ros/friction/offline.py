@@ -6,11 +6,11 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
-from localfit_ros.friction.adaptation import Adaptation
+from localfit_ros.friction.control.online.adaptation import Adaptation
+from localfit_ros.friction.control.torque import SETTLED, Inputs, Outputs, along_motion
+from localfit_ros.friction.fitting.motion import MOVING, recover_motion
+from localfit_ros.friction.fitting.samples import residual_of, signals_of
 from localfit_ros.friction.model import FrictionModel
-from localfit_ros.friction.motion import MOVING, recover_motion
-from localfit_ros.friction.samples import residual_of, signals_of
-from localfit_ros.friction.torque import SETTLED, Inputs, Outputs, along_motion
 from localfit_ros.logs import JointLog
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from localfit_ros.friction.motion import recover_motion
+from localfit_ros.friction.fitting.motion import recover_motion
 from localfit_ros.logs import JointLog, JointMessage
 
 

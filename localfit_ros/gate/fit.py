@@ -13,7 +13,7 @@ from localfit_ros.gate.glitches import rough_spreads, sound_pieces, sound_rows
 from localfit_ros.gate.model import Gate
 from localfit_ros.gate.path import trace
 from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, VECTOR, Space
-from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.rotations import POSE_COLUMNS
 from localfit_ros.logs import JointLog, Table
 from localfit_ros.named import listed

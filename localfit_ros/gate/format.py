@@ -7,7 +7,7 @@ import numpy as np
 from localfit_ros import modelfile
 from localfit_ros.gate.model import Gate
 from localfit_ros.gate.space import Space
-from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 FORMAT = modelfile.Format("gate", 1)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.gate.space import Space
-from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 _NO_TRUST = 1.5  # Times the limit.
 

@@ -9,8 +9,8 @@ from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError
 from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.gate.model import Gate, Verdict
-from localfit_ros.joints import LatestJoints, Values
 from localfit_ros.named import LARGEST_VALUE
+from localfit_ros.robot.joints import LatestJoints, Values
 
 SILENCE = Verdict(np.inf, False, 0.0, "")
 

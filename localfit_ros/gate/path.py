@@ -6,7 +6,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
-from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 _LEFT_OUT = 0.1  # The stretch of path that is held out, as a share of the path's radius.
 _POINTS_PER_STRETCH = 10

@@ -11,7 +11,7 @@ from localfit_ros.gate.model import Gate, Verdict
 from localfit_ros.gate.space import JOINTS, POSE
 from localfit_ros.learn.rotations import check_quaternions
 from localfit_ros.named import in_order, listed
-from localfit_ros.trajectory import MAX_POINTS, Trajectory
+from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
 
 _STEPS_PER_LIMIT = 8
 _MOST_PROBES, _FEWEST_PROBES = 16, 4  # For each segment, to measure its length.

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.drift import Drift, find_drift
-from localfit_ros.grasp.experience import Experience, HoldPrediction
 from localfit_ros.grasp.outcomes import Outcomes, id_bytes
 from localfit_ros.grasp.poses import checked_symmetries
-from localfit_ros.grasp.recall import Recollection, Wish, recall
+from localfit_ros.grasp.query.drift import Drift, find_drift
+from localfit_ros.grasp.query.experience import Experience, HoldPrediction
+from localfit_ros.grasp.query.recall import Recollection, Wish, recall
 from localfit_ros.grasp.schema import Grasp, Schema
 from localfit_ros.grasp.store import GraspStore
 

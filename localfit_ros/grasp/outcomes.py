@@ -111,20 +111,21 @@ def is_date(seconds: Floats | float) -> Flags:
     return np.asarray((seconds >= _FIRST_DATE) & (seconds < _LAST_DATE))
 
 
-def id_texts(ids: NDArray[np.void]) -> list[str]:
-    """UUIDs in their usual spelling."""
-    return _spell(ids.ravel().view(np.uint8)).tobytes().decode().split()
+def id_texts(ids: NDArray[np.void], rows: Ints | None = None) -> list[str]:
+    """UUIDs, or those in some `rows`, in their usual spelling."""
+    rows = np.arange(len(ids)) if rows is None else rows
+    return str(_spell(np.ascontiguousarray(ids).view(np.uint8), rows), "ascii").split()
 
 
 @compiled
-def _spell(ids: Ints) -> Ints:
+def _spell(ids: Ints, rows: Ints) -> Any:
     """ASCII, with a space after each id. Python's own formatting would take longer than a vote."""
-    text = np.full((len(ids) // 16, 37), ord("-"), dtype=np.uint8)
+    text = np.full((len(rows), 37), ord("-"), dtype=np.uint8)
     text[:, -1] = ord(" ")
-    for number, byte in enumerate(ids):
-        line, place = divmod(number, 16)
-        at = 2 * place + (place >= 4) + (place >= 6) + (place >= 8) + (place >= 10)
-        text[line, at], text[line, at + 1] = _HEX[byte >> 4], _HEX[byte & 15]
+    for line, row in enumerate(rows):
+        for place, byte in enumerate(ids[16 * row : 16 * row + 16]):
+            at = 2 * place + (place >= 4) + (place >= 6) + (place >= 8) + (place >= 10)
+            text[line, at], text[line, at + 1] = _HEX[byte >> 4], _HEX[byte & 15]
     return text
 
 

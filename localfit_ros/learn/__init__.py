@@ -7,24 +7,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from localfit_ros.learn.classifier import NeighbourClassifier as NeighbourClassifier
-    from localfit_ros.learn.gated import Gated as Gated
+    from localfit_ros.learn.estimators.classifier import NeighbourClassifier as NeighbourClassifier
+    from localfit_ros.learn.estimators.gated import Gated as Gated
+    from localfit_ros.learn.estimators.outliers import DistanceGate as DistanceGate
+    from localfit_ros.learn.estimators.regressors import KernelRegressor as KernelRegressor
+    from localfit_ros.learn.estimators.regressors import (
+        LocalLinearRegressor as LocalLinearRegressor,
+    )
+    from localfit_ros.learn.estimators.regressors import NeighbourRegressor as NeighbourRegressor
+    from localfit_ros.learn.estimators.regressors import SmoothingSpline as SmoothingSpline
     from localfit_ros.learn.lwpr.regressor import LWPRRegressor as LWPRRegressor
-    from localfit_ros.learn.outliers import DistanceGate as DistanceGate
-    from localfit_ros.learn.regressors import KernelRegressor as KernelRegressor
-    from localfit_ros.learn.regressors import LocalLinearRegressor as LocalLinearRegressor
-    from localfit_ros.learn.regressors import NeighbourRegressor as NeighbourRegressor
-    from localfit_ros.learn.regressors import SmoothingSpline as SmoothingSpline
 else:  # Hidden from type checkers, which would otherwise accept any name.
     _MODULES = {
-        "DistanceGate": "outliers",
-        "Gated": "gated",
-        "KernelRegressor": "regressors",
+        "DistanceGate": "estimators.outliers",
+        "Gated": "estimators.gated",
+        "KernelRegressor": "estimators.regressors",
         "LWPRRegressor": "lwpr.regressor",
-        "LocalLinearRegressor": "regressors",
-        "NeighbourClassifier": "classifier",
-        "NeighbourRegressor": "regressors",
-        "SmoothingSpline": "regressors",
+        "LocalLinearRegressor": "estimators.regressors",
+        "NeighbourClassifier": "estimators.classifier",
+        "NeighbourRegressor": "estimators.regressors",
+        "SmoothingSpline": "estimators.regressors",
     }
     __all__ = list(_MODULES)
 

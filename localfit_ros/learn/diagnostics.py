@@ -16,9 +16,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from localfit_ros.arrays import Floats, Ints
 from localfit_ros.errors import InputError
-from localfit_ros.learn.outer import held_out_predictions, indicators
-from localfit_ros.learn.scaling import Scaling, variances
-from localfit_ros.learn.spacing import sample_rows
+from localfit_ros.learn.estimators.outer import held_out_predictions, indicators
+from localfit_ros.learn.neighbours.scaling import Scaling, variances
+from localfit_ros.learn.neighbours.spacing import sample_rows
 from localfit_ros.learn.splits import FOLDS, number_groups, standard_error
 
 _SMALL_TREE = {"max_leaf_nodes": 8, "min_samples_leaf": 5, "random_state": 0}

@@ -1,9 +1,9 @@
 """Bags and CSV files to arrays, and back. Nothing here needs ROS."""
 
-from localfit_ros.logs.export import write_table
 from localfit_ros.logs.files import is_bag, read_log, read_messages, write_bag
 from localfit_ros.logs.joint_log import JointLog, JointMessage
-from localfit_ros.logs.table import Table, read_table
+from localfit_ros.logs.tables.export import write_table
+from localfit_ros.logs.tables.table import Table, read_table
 
 __all__ = [
     "JointLog",

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError
-from localfit_ros.logs.bag_log import log_from_messages
-from localfit_ros.logs.csv_log import log_from_table
+from localfit_ros.logs.bags.bag_log import log_from_messages
 from localfit_ros.logs.joint_log import JointLog, JointMessage
-from localfit_ros.logs.table import read_table
+from localfit_ros.logs.tables.csv_log import log_from_table
+from localfit_ros.logs.tables.table import read_table
 
 BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".zstd")
 BAG_METADATA = "metadata.yaml"
@@ -38,13 +38,13 @@ def read_messages(path: str | Path, *, topic: str | None = None) -> Iterator[Joi
 
 def write_bag(path: str | Path, log: JointLog) -> None:
     """Write the log's valid rows to a new ROS 2 bag, as MCAP, on /joint_states."""
-    from localfit_ros.logs.bag import write_states  # rosbags is slow to import
+    from localfit_ros.logs.bags.bag import write_states  # rosbags is slow to import
 
     write_states(Path(path), log.messages())
 
 
 def _read_states(path: Path, topic: str | None) -> Iterator[tuple[JointMessage, Floats]]:
-    from localfit_ros.logs.bag import read_states  # rosbags is slow to import
+    from localfit_ros.logs.bags.bag import read_states  # rosbags is slow to import
 
     return read_states(_locate_bag(path), topic)
 

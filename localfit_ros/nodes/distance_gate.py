@@ -17,11 +17,11 @@ from localfit_ros.gate.model import Gate, Verdict
 from localfit_ros.gate.monitor import SILENCE, Monitor
 from localfit_ros.gate.route import check_poses, check_trajectory, check_vectors
 from localfit_ros.gate.space import JOINTS, POSE, VECTOR
-from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
-from localfit_ros.nodes.base import OK, WARN, Health, LocalfitNode, run
-from localfit_ros.nodes.watchdog import Watchdog
+from localfit_ros.nodes.base.node import OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.watchdog import Watchdog
 from localfit_ros.srv import CheckFamiliarity
 
 

@@ -11,17 +11,17 @@ from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros import msg
 from localfit_ros.errors import InputError
-from localfit_ros.friction import health
-from localfit_ros.friction.corrector import Corrector
-from localfit_ros.friction.feedforward import DEFAULT_PERIOD, add_feedforward
+from localfit_ros.friction.control import health
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.feedforward import DEFAULT_PERIOD, add_feedforward
+from localfit_ros.friction.control.limits import Settings, State
 from localfit_ros.friction.format import load_model
-from localfit_ros.friction.limits import Settings, State
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
-from localfit_ros.nodes.base import OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.node import OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.watchdog import Watchdog
 from localfit_ros.nodes.learning import Learning
 from localfit_ros.nodes.topics import reference_beside
-from localfit_ros.nodes.watchdog import Watchdog
 from localfit_ros.srv import AddFeedforward
 
 

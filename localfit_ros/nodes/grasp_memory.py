@@ -12,11 +12,11 @@ from visualization_msgs.msg import MarkerArray
 from localfit_ros import msg
 from localfit_ros.errors import LocalfitError
 from localfit_ros.grasp.memory import GraspMemory
-from localfit_ros.grasp.recall import RecalledGrasp, Recollection, Wish
+from localfit_ros.grasp.query.recall import RecalledGrasp, Recollection, Wish
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages, parameters
-from localfit_ros.nodes.base import ERROR, OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.node import ERROR, OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.markers import recall_markers
 from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
 

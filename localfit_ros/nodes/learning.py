@@ -8,9 +8,9 @@ from typing import Any
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.friction.learned_format import save_checkpoint
-from localfit_ros.friction.online import OnlineLearner
-from localfit_ros.nodes.base import LocalfitNode
+from localfit_ros.friction.control.online.format import save_checkpoint
+from localfit_ros.friction.control.online.learner import OnlineLearner
+from localfit_ros.nodes.base.node import LocalfitNode
 
 
 class Learning:

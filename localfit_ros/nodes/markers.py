@@ -8,7 +8,7 @@ from geometry_msgs.msg import Point, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from localfit_ros.grasp.recall import RecalledGrasp
+from localfit_ros.grasp.query.recall import RecalledGrasp
 from localfit_ros.grasp.schema import AXES
 from localfit_ros.nodes.messages import to_pose
 

@@ -14,7 +14,7 @@ from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.schema import Grasp
 from localfit_ros.named import by_name
-from localfit_ros.trajectory import Trajectory
+from localfit_ros.robot.trajectory import Trajectory
 
 _POINT_FIELDS = ("positions", "velocities", "accelerations", "effort")
 

@@ -12,8 +12,8 @@ from sensor_msgs.msg import JointState
 
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.logs import JointMessage
+from localfit_ros.nodes.base.session import ros_session
 from localfit_ros.nodes.messages import to_time
-from localfit_ros.nodes.session import ros_session
 from localfit_ros.nodes.topics import reference_beside
 
 _PATIENCE = 60.0  # Seconds to wait for listeners.

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from localfit_ros.friction.curves import VELOCITY, Curves
-from localfit_ros.friction.joint_fit import Recipe, Stage, fit_curves
+from localfit_ros.friction.fitting.joint_fit import Recipe, Stage, fit_curves
+from localfit_ros.friction.fitting.motion import MOVING
+from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import FrictionModel, JointSummary
-from localfit_ros.friction.motion import MOVING
 from localfit_ros.friction.offline import LogView
-from localfit_ros.friction.samples import Samples
 from localfit_ros.report.charts import Chart
 from localfit_ros.report.friction_charts import bandwidth_chart, error_chart, fit_chart
 from localfit_ros.report.page import Section

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from localfit_ros.arrays import Floats
 from localfit_ros.friction.curves import VELOCITY, Curves
+from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import FrictionModel
-from localfit_ros.friction.samples import Samples
 from localfit_ros.report.charts import (
     BLUE,
     DOTS,

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.assessment import Assessment, Progress, assess, scores
-from localfit_ros.grasp.experience import Experience, HoldPrediction
-from localfit_ros.grasp.fit import tune
+from localfit_ros.grasp.fitting.assessment import Assessment, Progress, assess, scores
+from localfit_ros.grasp.fitting.fit import tune
+from localfit_ros.grasp.query.experience import Experience, HoldPrediction
 from localfit_ros.grasp.tuning import Tuning
 from localfit_ros.report.charts import BLUE, GREY, ORANGE, PALE, RED, chart, legend, panels
 from localfit_ros.report.hold_map import choose_axes, hold_map

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.learn.index import NeighbourIndex
+from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.splits import standard_error
 from localfit_ros.report.charts import BLUE, chart, legend
 

@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from localfit_ros.grasp.drift import Drift, find_drift, time_text
-from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.outcomes import Outcomes, is_date
-from localfit_ros.grasp.parts import RECENT_TRIES, BestGrasp, worst_parts
+from localfit_ros.grasp.query.drift import Drift, find_drift, time_text
+from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.parts import RECENT_TRIES, BestGrasp, worst_parts
 from localfit_ros.report.charts import BLUE, RED, chart, legend
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import Verdict

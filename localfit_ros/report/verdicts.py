@@ -12,8 +12,8 @@ from localfit_ros.friction.model import WORTHWHILE, FrictionModel
 if TYPE_CHECKING:
     from localfit_ros.gate.model import Gate
     from localfit_ros.gate.model import Verdict as Familiarity
-    from localfit_ros.grasp.assessment import Assessment
-    from localfit_ros.grasp.experience import HoldPrediction
+    from localfit_ros.grasp.fitting.assessment import Assessment
+    from localfit_ros.grasp.query.experience import HoldPrediction
     from localfit_ros.grasp.tuning import Tuning
 
 RIVALS = ("no correction", "Coulomb + viscous", "formula", "model")
@@ -124,7 +124,7 @@ def grasp_table_verdict(name: str, votes: Sequence["HoldPrediction"]) -> Verdict
 
 def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
     """Whether the vote beats guessing on objects that it has not seen."""
-    from localfit_ros.grasp.assessment import scores  # Imports scikit-learn, which is slow.
+    from localfit_ros.grasp.fitting.assessment import scores  # Imports scikit-learn, which is slow.
 
     outcomes = assessment.outcomes
     rows = {"vote": assessment.probabilities}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from localfit_ros.trajectory import Trajectory
+from localfit_ros.robot.trajectory import Trajectory
 from support.commands import localfit, refusal
 from support.data import shared
 from support.urdfs import chain, joint, robot

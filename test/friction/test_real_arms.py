@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from localfit_ros.errors import InputError
-from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import LogView

@@ -5,7 +5,7 @@ from localfit_ros.errors import InputError
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.gate.route import check_poses, check_trajectory, check_vectors
 from localfit_ros.logs import JointLog
-from localfit_ros.trajectory import Trajectory
+from localfit_ros.robot.trajectory import Trajectory
 from support.arms import HOME, JOINTS, make_log
 
 

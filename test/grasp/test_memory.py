@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.memory import GraspMemory
+from localfit_ros.grasp.query.experience import Experience
 from localfit_ros.grasp.store import GraspStore
 from support.grasps import BOX, BOXES, at, picks
 

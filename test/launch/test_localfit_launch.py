@@ -16,7 +16,7 @@ from launch_testing.actions import ReadyToTest
 from launch_testing.asserts import assertExitCodes
 from rcl_interfaces.srv import GetParameters
 
-from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.gate.fit import fit_joint_gate

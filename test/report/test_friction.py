@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from localfit_ros.friction.fit import fit_friction
+from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.report.friction import model_section, refit
 from localfit_ros.report.speeds import SpeedBins, thin_stretches

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from localfit_ros.grasp.drift import time_text
-from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.query.drift import time_text
+from localfit_ros.grasp.query.experience import Experience
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.report.grasps import reliability

@@ -9,10 +9,10 @@ from std_srvs.srv import SetBool
 from localfit_ros.gate.format import load_gate
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.msg import NamedVector, Status
-from localfit_ros.nodes.base import ERROR, WARN
+from localfit_ros.nodes.base.node import ERROR, WARN
 from localfit_ros.nodes.messages import to_features, to_pose, to_trajectory
+from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.srv import CheckFamiliarity
-from localfit_ros.trajectory import Trajectory
 from support.arms import HOME, JOINTS
 from support.commands import localfit
 from support.scenarios import diagnostic, heard, joint_state

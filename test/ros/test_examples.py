@@ -12,7 +12,7 @@ from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.msg import RecalledGrasp
 from localfit_ros.nodes.messages import from_trajectory, to_grasp, to_trajectory
-from localfit_ros.trajectory import Trajectory
+from localfit_ros.robot.trajectory import Trajectory
 from support.arms import HOME, JOINTS, URDF, stribeck
 from support.grasps import at
 from support.scenarios import heard, joint_state

@@ -10,14 +10,14 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 
-from localfit_ros.friction.limits import State
+from localfit_ros.friction.control.limits import State
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.msg import FrictionCorrection, Status
-from localfit_ros.nodes.base import ERROR, OK, WARN
+from localfit_ros.nodes.base.node import ERROR, OK, WARN
 from localfit_ros.nodes.listener import CorrectionListener
 from localfit_ros.nodes.messages import from_trajectory, seconds, to_trajectory
+from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.srv import AddFeedforward
-from localfit_ros.trajectory import Trajectory
 from support.arms import HOME, JOINTS, stribeck
 from support.scenarios import SPEED, diagnostic, heard, joint_state
 

@@ -5,10 +5,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
-from localfit_ros.grasp.experience import Experience
+from localfit_ros.grasp.query.experience import Experience
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.msg import Features, Status
-from localfit_ros.nodes.base import ERROR, OK, WARN
+from localfit_ros.nodes.base.node import ERROR, OK, WARN
 from localfit_ros.nodes.messages import from_pose, to_features, to_grasp, to_pose, to_time
 from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
 from support import grasps

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from std_srvs.srv import SetBool, Trigger
 
-from localfit_ros.friction.corrector import Corrector
-from localfit_ros.friction.limits import Settings
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.limits import Settings
 from localfit_ros.harness.lockstep import LockStep
-from localfit_ros.nodes.base import ERROR, WARN
+from localfit_ros.nodes.base.node import ERROR, WARN
 from localfit_ros.nodes.messages import seconds
 from localfit_ros.nodes.replay import to_joint_state
 from support.arms import LOADED, make_log

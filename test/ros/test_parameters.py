@@ -11,8 +11,8 @@ from rclpy.parameter import parameter_value_to_python
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
 from localfit_ros.nodes import parameters
-from localfit_ros.nodes.base import ERROR
-from localfit_ros.nodes.spelling import misspelled_limit, near_miss
+from localfit_ros.nodes.base.node import ERROR
+from localfit_ros.nodes.base.spelling import misspelled_limit, near_miss
 from support.arms import JOINTS
 from support.scenarios import diagnostic, joint_state
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from sensor_msgs.msg import JointState
 
-from localfit_ros.friction.corrector import Corrector
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.limits import Settings
 from localfit_ros.friction.format import load_model, save_model
-from localfit_ros.friction.limits import Settings
 from localfit_ros.friction.offline import LogView
 from localfit_ros.friction.reference import with_references
 from localfit_ros.gate.fit import fit_joint_gate

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from localfit_ros.friction.excite import excitation
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog, write_table
+from localfit_ros.robot.excitation import excitation
 from localfit_ros.urdf import moving_joints
 
 JOINTS = ("shoulder", "elbow")

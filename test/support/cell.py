@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.grasp.experience import Experience
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.recall import Wish, recall
+from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.recall import Wish, recall
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.nodes.messages import from_grasp
 

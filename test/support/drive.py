@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from localfit_ros.friction.corrector import Corrector
-from localfit_ros.friction.limits import Settings
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.limits import Settings
 from support.arms import HOME, JOINTS
 
 SPEED = np.array([0.5, -0.3])

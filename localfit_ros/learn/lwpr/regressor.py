@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
-from localfit_ros.learn.checks import (
+from localfit_ros.learn.estimators.checks import (
     Setting,
     as_input_error,
     check_examples,
@@ -22,7 +22,7 @@ from localfit_ros.learn.checks import (
 from localfit_ros.learn.lwpr import width as widths
 from localfit_ros.learn.lwpr.fields import ReceptiveFields
 from localfit_ros.learn.lwpr.settings import FORGETTING, MAX_FIELDS, Method
-from localfit_ros.learn.scaling import Scaling
+from localfit_ros.learn.neighbours.scaling import Scaling
 
 _Self = TypeVar("_Self", bound="LWPRRegressor")
 _LEAST_COVERAGE = 0.01  # Three widths from a centre.

@@ -6,7 +6,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.learn.lwpr.fields import ReceptiveFields
-from localfit_ros.learn.scaling import variances
+from localfit_ros.learn.neighbours.scaling import variances
 
 _BLOCKS = 40  # Held out in blocks, since in a time series a row is much like the next.
 _AS_GOOD = 1.05

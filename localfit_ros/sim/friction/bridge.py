@@ -20,10 +20,10 @@ from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
 from localfit_ros.msg import Status
 from localfit_ros.nodes import messages
+from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.sim.friction.controller import Cycle
 from localfit_ros.sim.friction.plant import CYCLE, NAMES
 from localfit_ros.srv import AddFeedforward
-from localfit_ros.trajectory import Trajectory
 
 # The watchdogs read the steady clock. Physics waits for a busy computer, so they must wait too.
 _TIMEOUT = 10.0

@@ -9,8 +9,8 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
+from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.sim.friction.plant import CYCLE, NAMES, URDF, Plant
-from localfit_ros.trajectory import Trajectory
 
 VELOCITY_NOISE = 0.005  # rad/s, as a standard deviation.
 

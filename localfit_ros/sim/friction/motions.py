@@ -4,10 +4,10 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from localfit_ros.arrays import Floats
-from localfit_ros.friction.excite import excitation
 from localfit_ros.harness.arm import HOME
+from localfit_ros.robot.excitation import excitation
+from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.sim.friction.plant import JOINTS, NAMES
-from localfit_ros.trajectory import Trajectory
 
 _WAYPOINT_PERIOD = 0.05
 _PAUSE = 0.5  # Seconds at rest before a sweep, in which the node ramps its gain up.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.friction.limits import DEFAULTS
+from localfit_ros.friction.control.limits import DEFAULTS
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.harness.arm import HOME

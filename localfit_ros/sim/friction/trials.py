@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Floats
-from localfit_ros.friction.fit import fit_friction
-from localfit_ros.friction.limits import DEFAULTS
+from localfit_ros.friction.control.limits import DEFAULTS
+from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import FrictionModel, TorqueSource
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.logs import read_log, write_bag

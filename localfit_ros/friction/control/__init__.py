@@ -1,0 +1,1 @@
+"""What runs in the control loop. Nothing here fits a model offline."""

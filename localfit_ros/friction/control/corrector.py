@@ -1,0 +1,142 @@
+"""The control step: joint states in, a safe correction out. It reads no clock."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+
+from localfit_ros.errors import InputError
+from localfit_ros.friction.control.inputs import InputStage
+from localfit_ros.friction.control.limits import DEFAULTS, Settings, State, limits_for
+from localfit_ros.friction.control.online.adaptation import Adaptation
+from localfit_ros.friction.control.torque import Outputs, Ramps, correct
+from localfit_ros.friction.model import FrictionModel
+from localfit_ros.named import listed
+from localfit_ros.robot.joints import LatestJoints, Values
+
+_GATE = ("trust",)
+
+
+class Corrector:
+    """Call `step` for each joint state, and then read `output`, `trust` and `states`.
+
+    Stamps are in seconds. Each input's need only advance, on any clock.
+    """
+
+    def __init__(self, model: FrictionModel, settings: Settings = DEFAULTS) -> None:
+        self.model = model
+        self.enabled = True
+        self.configure(settings)
+        self.stage = InputStage(model, settings.timeout)
+        self.adaptation = Adaptation(model, learn=settings.learn)
+        self._gate = LatestJoints(_GATE, 1, settings.timeout)
+        self._ramps, self._outputs = Ramps.zero(len(model.joints)), Outputs.zero(len(model.joints))
+        self.output, _, self.trust, self.states = self._outputs
+        self._compute(0.0)  # Compiles now, so that the first real step is as quick as the rest.
+
+    def configure(self, settings: Settings) -> None:
+        """Change the settings, or raise and keep the old ones."""
+        self.limits = limits_for(self.model, settings)
+        self.settings = settings
+
+    def take_over(self, old: "Corrector") -> None:
+        """Carry on from another corrector's output, so that a new model makes no jump."""
+        if self.settings.by_joint() and self.model.joints != old.model.joints:
+            raise InputError(
+                f"The new model has {listed(self.model.joints)}, and the gains or limits were "
+                f"given for {listed(old.model.joints)}: restart the node with new ones."
+            )
+        self.enabled, self._gate = old.enabled, old._gate
+        ours, theirs = self.adaptation.learner, old.adaptation.learner
+        if ours and theirs:
+            ours.frozen = theirs.frozen
+            if ours.file_name == theirs.file_name:
+                self.adaptation = old.adaptation
+        followed = old.stage.reference
+        self.follow(
+            list(compress(old.model.joints, followed.fresh)), *followed.values[:, followed.fresh]
+        )
+        for joint, name in enumerate(self.model.joints):
+            if name in old.model.joints and old.model.source.unit == self.model.source.unit:
+                before = old.model.joints.index(name)
+                self.output[joint] = old.output[before]
+                for ramp, old_ramp in zip(self._ramps, old._ramps, strict=True):
+                    ramp[joint] = old_ramp[before]
+
+    def follow(
+        self,
+        names: Sequence[str],
+        position: Values,
+        velocity: Values,
+        model_torque: Values = (),
+        stamp: float = math.nan,
+    ) -> None:
+        """Take in the controller's reference, which is used until it is stale."""
+        self.stage.reference.update(stamp, names, position, velocity, model_torque)
+
+    def set_temperature(self, names: Sequence[str], values: Values) -> None:
+        """Take in joint temperatures, in the unit of the training logs."""
+        self.stage.temperature.update(math.nan, names, values)
+
+    def set_gate(self, trust: float, stamp: float = math.nan) -> None:
+        """Take in the distance gate's trust. It counts as zero once it is stale."""
+        self._gate.update(stamp, _GATE, [trust if 0 <= trust <= 1 else 0.0])
+
+    def step(
+        self,
+        stamp: float,
+        names: Sequence[str],
+        position: Values,
+        velocity: Values,
+        effort: Values = (),
+    ) -> bool:
+        """Answer one joint state. False if it is about other joints, and so changed nothing."""
+        measured = self.stage.measured
+        if not measured.concerns(names):
+            return False
+        promised = measured.valid_for
+        elapsed = measured.advance(stamp, names, position, velocity, effort)
+        if elapsed > promised:
+            self._start_again()
+            elapsed = 0.0
+        self._compute(elapsed)
+        return True
+
+    def expire(self) -> None:
+        """Zero at once: the joint states have stopped."""
+        self.stage.measured.expire()
+        self._start_again()
+        self.trust[:] = 0.0
+        self.states[:] = State.STALE
+
+    def stop(self) -> None:
+        """Zero at once, for shutdown."""
+        self.output[:] = 0.0
+        self.states[:] = State.DISABLED
+
+    def gate_share(self) -> float:
+        """How much of the correction the distance gate lets through."""
+        if not self.settings.gate_scales_correction:
+            return 1.0
+        return float(self._gate.values[0, 0]) if self._gate.fresh[0] else 0.0
+
+    def _compute(self, elapsed: float) -> None:
+        stage, model, outputs = self.stage, self.model, self._outputs
+        inputs, share = stage.inputs, self.gate_share() if self.enabled else 0.0
+        sound = stage.gather(elapsed)
+        self.adaptation.predict(inputs.signals, inputs.learned)
+        fits = model.curves, model.curves_without_load
+        correct(*fits, self.limits, inputs, share, elapsed, self._ramps, outputs)
+        if not self.enabled:
+            self.states[:] = State.DISABLED
+        if sound and elapsed > 0:
+            effort = stage.measured.values[2]
+            self.adaptation.observe(
+                inputs, stage.speed, effort, outputs.fitted, outputs.trust, elapsed
+            )
+        self._gate.grow_older(elapsed)
+
+    def _start_again(self) -> None:
+        """Listeners have dropped the last correction by now, so it must ramp up from zero."""
+        self.stage.restart()
+        self._gate.expire()
+        self.output[:] = self._ramps.level[:] = self._ramps.carried_share[:] = 0.0

@@ -1,0 +1,151 @@
+"""The correction along a whole trajectory, for a controller that adds `effort` itself."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.derivatives import causal_acceleration
+from localfit_ros.friction.control.torque import along_motion
+from localfit_ros.friction.curves import TEMPERATURE
+from localfit_ros.friction.model import FrictionModel
+from localfit_ros.named import listed
+from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
+from localfit_ros.urdf import moving_joints
+
+if TYPE_CHECKING:
+    from localfit_ros.friction.rigid_body import RigidBody
+
+DEFAULT_PERIOD = 0.005
+
+# From the arm's pose to the first point, in rad and m. An arm that has sagged is well within them.
+_FARTHEST_START, _FARTHEST_SLIDE = 0.1, 0.02
+
+
+def add_feedforward(
+    corrector: Corrector,
+    trajectory: Trajectory,
+    *,
+    period: float = DEFAULT_PERIOD,
+    add_rigid_body: bool = False,
+) -> Trajectory:
+    """`trajectory`, resampled, with the correction added to any effort that it has."""
+    model, body = corrector.model, corrector.model.rigid_body()
+    if add_rigid_body and body is None:
+        raise InputError("add_rigid_body needs a model that was fitted with --urdf.")
+    shared = [name for name in trajectory.joints if name in model.joints]
+    if not shared:
+        raise InputError(f"The trajectory has none of the model's joints: {listed(model.joints)}.")
+    theirs = [trajectory.joints.index(name) for name in shared]
+    ours = [model.joints.index(name) for name in shared]
+
+    time = _dense_times(trajectory, period)
+    _check_start(corrector, trajectory)
+    dense = [trajectory.sample(time, derivative) for derivative in range(3)]
+    if trajectory.velocity is None:
+        dense[1][-1] = 0.0  # The controller stops at the last point.
+    position, velocity, acceleration = np.zeros((3, len(time), len(model.joints)))
+    if body is not None:
+        position[:] = _current_pose(corrector, moved=shared)
+    for whole, part in zip((position, velocity, acceleration), dense, strict=True):
+        whole[:, ours] = part[:, theirs]
+
+    torque = _correction(corrector, body, time, position, velocity)
+    if add_rigid_body and body is not None:
+        rigid = body.torques(position, velocity, acceleration)
+        rigid[-1] = body.gravity(position[-1])  # It is held at rest, for ever.
+        _check_effort(model, time, rigid[:, ours], ours)
+        torque += rigid
+
+    effort = np.zeros_like(dense[0])
+    if trajectory.effort is not None:
+        effort = Trajectory(trajectory.joints, trajectory.time, trajectory.effort).sample(time)
+    effort[:, theirs] += torque[:, ours]
+    # Lines stay lines: a velocity at a corner would make the controller bend them.
+    speeds = None if trajectory.velocity is None else dense[1]
+    accelerations = None if speeds is None or trajectory.acceleration is None else dense[2]
+    return Trajectory(trajectory.joints, time, dense[0], speeds, accelerations, effort)
+
+
+def _dense_times(trajectory: Trajectory, period: float) -> Floats:
+    """The waypoints' times, with even steps of at most `period` between them."""
+    if len(trajectory.time) < 2 or not trajectory.timed():
+        raise InputError(
+            "The trajectory needs two or more points, starting from the current pose, each with "
+            "a later time_from_start than the last."
+        )
+    if not 1e-4 <= period < math.inf:
+        raise InputError(f"period is {period}; it must be at least 0.0001 s.")
+    steps = np.maximum(np.ceil(np.diff(trajectory.time) / period - 1e-6), 1).astype(int)
+    if steps.sum() >= MAX_POINTS:
+        raise InputError(
+            f"That would be {steps.sum() + 1} points, and the limit is {MAX_POINTS}: "
+            "split the trajectory, or ask for a longer period."
+        )
+    reached = np.concatenate([[0], np.cumsum(steps)])
+    return np.interp(np.arange(reached[-1] + 1), reached, trajectory.time)
+
+
+def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
+    """The controller would cross any gap at whatever speed it took, with no correction."""
+    described = moving_joints(corrector.model.source.urdf or "<robot/>")
+    for name, now in zip(corrector.model.joints, corrector.stage.measured.values[0], strict=True):
+        if name not in trajectory.joints:
+            continue
+        start, joint = trajectory.position[0, trajectory.joints.index(name)], described.get(name)
+        gap = math.remainder(start - now, math.tau) if joint and joint.continuous else start - now
+        if abs(gap) > (_FARTHEST_SLIDE if joint and joint.sliding else _FARTHEST_START):
+            raise InputError(
+                f"The trajectory starts with {name!r} at {start:.3f}, and the arm has it at "
+                f"{now:.3f}: plan from the arm's current pose."
+            )
+
+
+def _check_effort(model: FrictionModel, time: Floats, rigid: Floats, joints: list[int]) -> None:
+    """Gravity and inertia cannot be clamped, as the arm would fall behind. So refuse too much."""
+    limits = model.torque_ceiling[joints] / SHARE_OF_MOTOR
+    if len(beyond := np.argwhere(abs(rigid) > limits)):
+        row, column = beyond[0]
+        raise InputError(
+            f"At {time[row]:.2f} s, {model.joints[joints[column]]!r} would need "
+            f"{abs(rigid[row, column]):.0f} N m, and the URDF's effort limit is "
+            f"{limits[column]:g}: slow the trajectory down."
+        )
+
+
+def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
+    """Joints that a trajectory leaves alone stay where they are, which must be known."""
+    measured = corrector.stage.measured
+    pose = np.where(measured.fresh, measured.values[0], np.nan)
+    pairs = zip(corrector.model.joints, pose, strict=True)
+    if unknown := [name for name, angle in pairs if name not in moved and not np.isfinite(angle)]:
+        raise InputError(
+            f"The load depends on {listed(unknown)}: put them in the trajectory, or publish "
+            "their joint states."
+        )
+    return pose
+
+
+def _correction(
+    corrector: Corrector, body: "RigidBody | None", time: Floats, position: Floats, velocity: Floats
+) -> Floats:
+    """What the stream would publish with this motion as its reference, from zero to zero."""
+    acceleration, load = causal_acceleration(time, velocity), np.full(position.shape, np.nan)
+    if body is not None:
+        load = body.torques(position, velocity, acceleration)
+    temperature = np.broadcast_to(corrector.stage.inputs.signals[TEMPERATURE], position.shape)
+    signals = np.stack([velocity, acceleration, load, position, temperature], axis=1)
+    learned, limits = None, corrector.limits
+    if learner := corrector.adaptation.learner:
+        learned = learner.predict_many(signals) * corrector.adaptation.effort.confidence
+    elapsed, share = np.diff(time, prepend=time[0]), corrector.enabled * corrector.gate_share()
+    rows = along_motion(
+        corrector.model, signals, elapsed, limits=limits, learned=learned, share=share
+    )
+    # The controller holds the last point's effort for ever.
+    reach = np.outer(time[-1] - time, limits.max_rate)
+    return np.clip(rows.torque, -reach, reach)

@@ -1,0 +1,81 @@
+"""What a corrector has to say for itself, in the words of /diagnostics."""
+
+from itertools import compress
+
+from localfit_ros.arrays import Flags
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.limits import State
+from localfit_ros.friction.control.online.effort_check import EffortFault
+from localfit_ros.friction.control.online.misfit import ALARM
+from localfit_ros.named import listed
+
+_EFFORT_FAULTS = {
+    EffortFault.ZERO: "is zero: does the driver measure it?",
+    EffortFault.STUCK: "is stuck at one value.",
+    EffortFault.TOO_LARGE: "is far larger than the motor could give.",
+    EffortFault.NO_GRAVITY: "does not carry the arm's weight: is gravity taken out of it?",
+    EffortFault.WRONG_GAIN: "has another unit or sign than in the logs, or is only noise.",
+}
+
+
+def trouble(corrector: Corrector) -> str:
+    """The most pressing thing that is wrong, or nothing."""
+    adaptation, monitor = corrector.adaptation, corrector.adaptation.monitor
+
+    def joints(chosen: Flags) -> str:
+        return listed(compress(corrector.model.joints, chosen))
+
+    if corrector.stage.faulty.any():
+        return (
+            "Position or velocity is missing, stale or not a number for "
+            f"{joints(corrector.stage.faulty)}. The correction is zero where it depends on them."
+        )
+    if corrector.stage.reference.too_slow():
+        return "The reference goes stale between its messages: publish it at 5 Hz or more."
+    for fault, cause in _EFFORT_FAULTS.items():
+        if (faulty := adaptation.effort.faults == fault).any():
+            effect = "The model cannot be checked against it."
+            if adaptation.learner:
+                effect = "Nothing is learned from it, and what was learned is faded out."
+            return f"The effort of {joints(faulty)} {cause} {effect}"
+    if (fast := monitor.too_fast > 0).any():
+        return f"Beyond the fitted speeds of {joints(fast)}: fit on a motion that is as fast."
+    if monitor.alarmed.any():
+        return f"The model no longer fits {joints(monitor.alarmed)}: a payload, or wear?"
+    if (stray := monitor.untrusted_misfit > ALARM).any():
+        return (
+            f"The error of {joints(stray)} is large, beyond the fitted poses, loads or "
+            "temperatures: fit on a motion like this one."
+        )
+    return ""
+
+
+def mode(corrector: Corrector) -> str:
+    """Whether the whole correction is in force, or assist."""
+    if not corrector.enabled:
+        return "Disabled."
+    inputs, share = corrector.stage.inputs, f"{corrector.settings.assist:.0%}"
+    corrected = inputs.faults != State.UNCORRECTED
+    if inputs.referenced[corrected].all():
+        return "Correcting from the reference."
+    assisted, joints = corrected & ~inputs.referenced, corrector.model.joints
+    said = f"Assisting: with no reference, {share} of friction is cancelled."
+    if inputs.referenced[corrected].any():
+        others = listed(compress(joints, assisted))
+        said = f"Correcting from the reference, but assisting {others}, which it leaves out."
+    if (coupled := assisted & (corrector.limits.assist < corrector.settings.assist)).any():
+        said += f" None is on {listed(compress(joints, coupled))}, which seem to be coupled."
+    return said
+
+
+def joint_details(corrector: Corrector) -> dict[str, str]:
+    """Each joint's state, what drives it, and its clamp."""
+    limits, details = corrector.limits, {}
+    for joint, name in enumerate(corrector.model.joints):
+        source = f"assist {limits.assist[joint]:g}"
+        if corrector.stage.inputs.referenced[joint]:
+            source = "reference"
+        details[name] = State(corrector.states[joint]).name
+        details[f"{name} follows"] = source
+        details[f"{name} clamp"] = f"{limits.max_torque[joint]:.3g}"
+    return details

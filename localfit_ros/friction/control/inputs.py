@@ -1,0 +1,143 @@
+"""Which motion a control step works from, and whether it can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats
+from localfit_ros.compiled import compiled_in_place
+from localfit_ros.friction.control.derivatives import track_acceleration, track_speed
+from localfit_ros.friction.control.limits import State
+from localfit_ros.friction.control.torque import Inputs
+from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
+from localfit_ros.friction.model import FrictionModel
+from localfit_ros.robot.joints import LatestJoints
+
+_FASTEST, _FARTHEST = 1e3, 1e9  # rad/s and rad. Anything beyond is a fault, and not a motion.
+_TEMPERATURE_TIMEOUT = 60.0
+
+
+class _Topics(NamedTuple):
+    """The latest (channels, J) values of each topic, and which joints are fresh."""
+
+    measured: Floats
+    measured_fresh: Flags
+    measured_steps: Floats
+    reference: Floats
+    reference_fresh: Flags
+    temperature: Floats
+    temperature_fresh: Flags
+
+
+class _Sensing(NamedTuple):
+    """How each joint's motion is worked out."""
+
+    corrected: Flags
+    speed_from_position: Flags
+    speed_filter: Floats  # (J, 2)
+    acceleration_filter: Floats  # (J, 2)
+    speed: Floats
+    faulty: Flags
+
+
+class InputStage:
+    """Turns the latest messages into the inputs of a step."""
+
+    def __init__(self, model: FrictionModel, timeout: float) -> None:
+        count = len(model.joints)
+        self.measured = LatestJoints(model.joints, 3, timeout)  # Position, velocity and effort.
+        self.reference = LatestJoints(model.joints, 3, timeout)  # The same, with model torque.
+        self.temperature = LatestJoints(model.joints, 1, _TEMPERATURE_TIMEOUT)
+        self.inputs = Inputs.empty(count)
+        self.speed = np.zeros(count)  # As measured, in the way that the fit took it.
+        self.faulty = np.zeros(count, dtype=bool)  # Whether a joint's own input is unusable.
+        self._body = model.rigid_body()
+        self._topics = _Topics(
+            self.measured.values,
+            self.measured.fresh,
+            self.measured.steps,
+            self.reference.values,
+            self.reference.fresh,
+            self.temperature.values,
+            self.temperature.fresh,
+        )
+        self._sensing = _Sensing(
+            np.asarray(model.curves.formula.any(axis=1)),
+            model.speed_from_position,
+            np.full((count, 2), np.nan),
+            np.full((count, 2), np.nan),
+            self.speed,
+            self.faulty,
+        )
+
+    def gather(self, elapsed: float) -> bool:
+        """Fill `inputs` in, `elapsed` seconds after the last time. False if a joint is faulty."""
+        inputs, body = self.inputs, self._body
+        sound, assisting = _gather(self._topics, self._sensing, body is not None, elapsed, inputs)
+        if body is not None:
+            signals = inputs.signals
+            signals[LOAD] = body.torque(signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
+            if assisting:
+                inputs.gravity[:] = body.gravity(signals[POSITION])
+        # Only now, because all that came since the last joint state is as new as this one.
+        self.reference.grow_older(elapsed)
+        self.temperature.grow_older(elapsed)
+        return sound
+
+    def restart(self) -> None:
+        """Forget the reference and the recent motion, after a gap."""
+        self.reference.expire()
+        self._sensing.speed_filter[:] = self._sensing.acceleration_filter[:] = np.nan
+
+
+@compiled_in_place
+def _gather(
+    topics: _Topics, sensing: _Sensing, needs_pose: bool, elapsed: float, inputs: Inputs
+) -> tuple[bool, bool]:
+    """Returns whether every joint is sound, and whether any is moving without a reference."""
+    signals, pose_fault, assisting = inputs.signals, State.ACTIVE, False
+    for joint in range(len(inputs.faults)):
+        measured_position, velocity, _ = topics.measured[:, joint]
+        if sensing.speed_from_position[joint]:
+            step = topics.measured_steps[joint]
+            velocity = track_speed(sensing.speed_filter[joint], measured_position, step)
+        sensing.speed[joint] = velocity
+
+        position, load = measured_position, np.nan
+        wanted_position, wanted_velocity, model_torque = topics.reference[:, joint]
+        referenced = topics.reference_fresh[joint] and abs(wanted_velocity) < _FASTEST
+        if referenced:
+            velocity, load = wanted_velocity, model_torque
+            if abs(wanted_position) < _FARTHEST:
+                position = wanted_position
+
+        fault = State.ACTIVE
+        if not topics.measured_fresh[joint]:
+            fault = pose_fault = State.STALE
+        elif not abs(measured_position) < _FARTHEST:  # A reference is no cure for a dead sensor.
+            fault = pose_fault = State.INVALID
+        elif not abs(velocity) < _FASTEST:
+            fault = State.INVALID
+        if fault != State.ACTIVE:
+            position, velocity = position if abs(position) < _FARTHEST else 0.0, 0.0
+
+        # A jump from one source of speed to another is not an acceleration.
+        acceleration_filter = sensing.acceleration_filter[joint]
+        restarted = np.isnan(topics.measured_steps[joint])
+        if referenced != inputs.referenced[joint] or restarted or sensing.faulty[joint]:
+            acceleration_filter[:] = np.nan
+        signals[POSITION, joint], signals[VELOCITY, joint] = position, velocity
+        signals[ACCELERATION, joint] = track_acceleration(acceleration_filter, velocity, elapsed)
+        signals[LOAD, joint] = load
+        warm = topics.temperature_fresh[joint]
+        signals[TEMPERATURE, joint] = topics.temperature[0, joint] if warm else np.nan
+        inputs.referenced[joint], inputs.faults[joint] = referenced, fault
+        sensing.faulty[joint] = fault != State.ACTIVE
+        assisting |= not referenced and velocity != 0
+
+    for joint in range(len(inputs.faults)):
+        if needs_pose and pose_fault != State.ACTIVE:
+            inputs.faults[joint] = pose_fault  # One unknown position spoils every joint's load.
+        elif not sensing.corrected[joint]:
+            inputs.faults[joint] = State.UNCORRECTED
+    return not sensing.faulty.any(), assisting

@@ -1,0 +1,1 @@
+"""Measured effort against the model, in the loop: the checks, the misfit alarm and the learner."""

@@ -1,0 +1,1 @@
+"""From raw logs to a friction model, offline."""

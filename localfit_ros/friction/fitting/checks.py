@@ -1,0 +1,151 @@
+"""Reasons not to learn from a log or a joint, found before any fitting."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats
+from localfit_ros.errors import InputError
+from localfit_ros.friction.ceiling import SHARE_OF_MOTOR, overloaded, torque_ceiling
+from localfit_ros.friction.curves import LOAD, VELOCITY
+from localfit_ros.friction.fitting.diagnosis import (
+    check_logs_agree,
+    check_physics,
+    suspicion,
+    weight_notes,
+)
+from localfit_ros.friction.fitting.motion import MOVING
+from localfit_ros.friction.fitting.physics import Budget, budget
+from localfit_ros.friction.fitting.samples import Collected, Samples
+from localfit_ros.friction.model import TorqueSource
+from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.logs import JointLog
+from localfit_ros.urdf import moving_joints
+
+_FEWEST_ROWS = 30  # In each direction.
+
+_SMALLEST_EFFORT = 1e-9
+_MOVE = "Record each joint moving both ways."
+_LOG_EFFORT = "Log the motors' effort, or record controller_state and give --topic."
+
+
+class Obstacle(NamedTuple):
+    """Why a joint is not fitted, and what would help."""
+
+    reason: str
+    cure: str = ""
+    one_way: bool = False  # Its effort can still be checked against gravity.
+
+
+def check_logs(
+    logs: Sequence[JointLog],
+    collected: Collected,
+    source: TorqueSource,
+    body: RigidBody | None,
+    asked: Sequence[str],
+) -> tuple[dict[str, Obstacle], list[str]]:
+    """Refuse logs that break physics. Returns the joints that cannot be fitted, and notes."""
+    joints, samples = logs[0].joints, collected.samples
+    for log in logs if source.urdf else ():
+        _check_angles(log, str(source.urdf))
+    obstacles = {name: Obstacle("it was not asked for") for name in joints if name not in asked}
+    for joint, name in enumerate(joints):
+        if name in asked and (found := _obstacle(logs, samples, joint)):
+            obstacles[name] = found
+    if len(obstacles) == len(joints):
+        raise _nothing_to_fit(obstacles)
+    if not (source.effort_is_residual or (abs(samples.signals[:, LOAD]) > 1e-9).any()):
+        raise InputError(
+            "The model torque is zero on every joint, so gravity would be learned as friction. "
+            "Give a --urdf whose links have masses, or real <joint>/model_effort columns, or pass "
+            "--effort-is-residual if gravity and inertia are already taken out of effort."
+        )
+
+    def budgets_of(rows: Flags) -> dict[str, Budget]:
+        found = {}
+        for joint, name in enumerate(joints):
+            usable = rows & np.isfinite(samples.residual[:, joint])
+            fewer, more = _moving_rows(samples.signals[usable, VELOCITY, joint])
+            if more >= _FEWEST_ROWS and (name not in obstacles or obstacles[name].one_way):
+                found[name] = budget(collected, usable, body, joint, fewer >= _FEWEST_ROWS)
+        return found
+
+    budgets = budgets_of(samples.run >= 0)
+    if len(logs) > 1:
+        each = {log.source: budgets_of(samples.run == run) for run, log in enumerate(logs)}
+        check_logs_agree(each, budgets, source)
+    constants = dict(zip(joints, source.torque_constants, strict=True))
+    check_physics(budgets, source, {name: constants[name] for name in asked})
+    _check_effort_limits(collected, source.urdf, joints, asked)
+    doubted = {name: Obstacle(why) for name, one in budgets.items() if (why := suspicion(one))}
+    return doubted | obstacles, weight_notes(budgets, source)
+
+
+def _moving_rows(velocity: Floats) -> list[int]:
+    """How many rows move each way, the fewer first."""
+    return sorted(int((way * velocity > MOVING).sum()) for way in (1, -1))
+
+
+def _check_effort_limits(
+    collected: Collected, urdf: str | None, joints: Sequence[str], asked: Sequence[str]
+) -> None:
+    """Where gravity cannot show that effort is in another unit, the motor's limit may."""
+    ceiling, _ = torque_ceiling(urdf, joints, collected.samples.signals[:, LOAD])
+    limits = ceiling / SHARE_OF_MOTOR
+    beyond = overloaded(collected.effort, limits) & np.isin(joints, asked)
+    if beyond.any():
+        joint = int(beyond.argmax())
+        largest = np.nanmax(abs(collected.effort[:, joint]))
+        raise InputError(
+            f"The effort of {joints[joint]!r} reaches {largest:.4g}, "
+            f"and its limit in the URDF is {limits[joint]:g}. If effort is not in N m, give "
+            "--torque-constants. If the limit is a placeholder, put the true one in the URDF."
+        )
+
+
+def _obstacle(logs: Sequence[JointLog], samples: Samples, joint: int) -> Obstacle | None:
+    """Why nothing can be learned about this joint, if that is so."""
+    effort = np.concatenate([log.effort[log.valid, joint] for log in logs])
+    effort = effort[np.isfinite(effort)]
+    if len(effort) == 0:
+        return Obstacle("its effort was not logged", _LOG_EFFORT)
+    if effort.min() == effort.max():
+        return Obstacle(f"its effort is always {effort[0]:g}", _LOG_EFFORT)
+    if (largest := abs(effort).max()) < _SMALLEST_EFFORT:
+        return Obstacle(f"its effort is at most {largest:.1g}, so it is not measured", _LOG_EFFORT)
+    usable = np.isfinite(samples.residual[:, joint])
+    velocity = samples.signals[:, VELOCITY, joint]
+    fewer, more = _moving_rows(velocity[usable])
+    if more < _FEWEST_ROWS <= (abs(velocity) > 5 * MOVING).sum():
+        return Obstacle("its effort is missing or stuck while it moves", _LOG_EFFORT)
+    if more < _FEWEST_ROWS:
+        return Obstacle("it hardly moved", _MOVE)
+    if fewer < _FEWEST_ROWS:
+        reason = "it moved one way only, so friction cannot be told from an offset"
+        return Obstacle(reason, _MOVE, one_way=True)
+    if np.ptp(samples.residual[usable, joint]) <= 1e-9 * np.ptp(effort):
+        reason = "its effort is the model torque itself, with no friction in it"
+        return Obstacle(reason, _LOG_EFFORT)
+    return None
+
+
+def _nothing_to_fit(obstacles: Mapping[str, Obstacle]) -> InputError:
+    """The refusal when every joint has an obstacle."""
+    reasons = "; ".join(f"{name}: {one.reason}" for name, one in obstacles.items())
+    cures = dict.fromkeys(one.cure for one in obstacles.values() if one.cure)
+    return InputError(f"No joint can be fitted ({reasons}). {' '.join(cures)}")
+
+
+def _check_angles(log: JointLog, urdf: str) -> None:
+    """Refuse positions that no wrapping could bring within the URDF's limits."""
+    described = moving_joints(urdf)
+    for name, positions in zip(log.joints, log.position[log.valid].T, strict=True):
+        joint, farthest = described[name], float(np.quantile(abs(positions), 0.9))
+        if joint.lower < joint.upper and farthest > max(-joint.lower, joint.upper) + math.tau:
+            unit = "metres" if joint.sliding else "radians"
+            raise InputError(
+                f"{name} reaches {farthest:.0f} in {log.source}, and its limits are "
+                f"{joint.lower:.3g} to {joint.upper:.3g}: convert degrees or millimetres to {unit}."
+            )

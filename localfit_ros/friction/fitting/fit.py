@@ -1,0 +1,170 @@
+"""Fit a friction model to raw logs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
+from pathlib import PurePath
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.friction.ceiling import torque_ceiling
+from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
+from localfit_ros.friction.fitting.checks import Obstacle, check_logs
+from localfit_ros.friction.fitting.held_out import held_out_rms, repeats
+from localfit_ros.friction.fitting.joint_choice import Constants, choose_joints, pair_constants
+from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, Recipe, fit_curves, fit_joint
+from localfit_ros.friction.fitting.samples import Collected, Samples, collect
+from localfit_ros.friction.fitting.selection import choose_recipe
+from localfit_ros.friction.model import WORTHWHILE, FrictionModel, JointSummary, TorqueSource
+from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.logs import JointLog
+from localfit_ros.named import listed
+
+Progress = Callable[[Sequence[int]], Iterable[int]]
+
+_HEADROOM = 1.5  # The clamp, over the largest correction on the training rows.
+_RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
+_NOISE_MARGIN = 4.0  # The dead band, in standard deviations of velocity noise.
+_LEAST_DEAD_BAND = 0.005
+_LEAST_ERROR = 0.02  # Of the clamp. However clean the logs, a smaller error is no cause for alarm.
+_PLOTTED_ROWS = 4000
+
+
+def fit_friction(
+    logs: Sequence[JointLog],
+    source: TorqueSource,
+    progress: Progress = iter,
+    *,
+    only: Sequence[str] = (),
+    torque_constants: Constants = (1.0,),
+) -> FrictionModel:
+    """Fit the first log's joints, or `only` some, and say why for those that cannot be fitted."""
+    joints, notes = choose_joints(logs[0].joints, source, only)
+    constants = pair_constants(torque_constants, only or joints)
+    source = replace(source, torque_constants=[constants.get(joint, 1.0) for joint in joints])
+    if set(constants.values()) != {1.0}:
+        pairs = ", ".join(f"{joint} {constant:g}" for joint, constant in constants.items())
+        notes.append(f"Logged effort is multiplied by: {pairs}.")
+    logs = [log.select(joints) for log in logs]
+    body = None if source.urdf is None else RigidBody(source.urdf, joints)
+    collected = collect(logs, source, body)
+    obstacles, doubts = check_logs(logs, collected, source, body, only or joints)
+
+    model = _uncorrected(logs, collected, source, obstacles)
+    fitted = [joint for joint, name in enumerate(joints) if name not in obstacles]
+    baselines = [Recipe(COULOMB_VISCOUS) if name not in obstacles else None for name in joints]
+    model = replace(model, baseline=fit_curves(collected.samples, baselines))
+    for joint in progress(fitted):
+        model = _with_joint(model, collected, joint)
+    notes += [*doubts, *model.notes, *_clamp_notes(model, collected.samples), *collected.notes]
+    return replace(model, notes=tuple(notes))
+
+
+def _uncorrected(
+    logs: Sequence[JointLog],
+    collected: Collected,
+    source: TorqueSource,
+    obstacles: dict[str, Obstacle],
+) -> FrictionModel:
+    """All of a model but its fits."""
+    joints, samples = logs[0].joints, collected.samples
+    nothing, zeros = Curves.zero(len(joints)), np.zeros(len(joints))
+    ceiling, placeholders = torque_ceiling(source.urdf, joints, samples.signals[:, LOAD])
+    plotted = samples.rows(slice(None, None, 1 + len(samples.run) // _PLOTTED_ROWS))
+    reasons = [obstacles.get(name, Obstacle("")).reason for name in joints]
+    return FrictionModel(
+        joints=joints,
+        source=source,
+        curves=nothing,
+        curves_without_load=nothing,
+        baseline=nothing,
+        max_torque=zeros,
+        torque_ceiling=ceiling,
+        max_rate=zeros,
+        dead_band=np.maximum(_NOISE_MARGIN * collected.speed_noise, _LEAST_DEAD_BAND),
+        usual_error=zeros,
+        speed_from_position=collected.speed_from_position,
+        largest_effort=float(np.nanmax(abs(collected.effort))),
+        summaries=tuple(JointSummary("none", f"not corrected: {reason}") for reason in reasons),
+        logs=tuple(PurePath(log.source).name for log in logs),
+        held_out="the last run" if len(set(samples.run)) >= 3 else "the last fifth of the motion",
+        held_out_repeats=repeats(samples),
+        notes=tuple(
+            f"The URDF's own masses need far more than its effort limit of {limit:g}, so that is "
+            "taken for a placeholder and does not clamp the correction."
+            for limit in placeholders
+        ),
+        sample_signals=plotted.signals,
+        sample_residual=plotted.residual,
+    )
+
+
+def _with_joint(model: FrictionModel, collected: Collected, joint: int) -> FrictionModel:
+    """Fit one more joint, and correct it if that helps on held-out motion."""
+    samples = collected.samples
+    recipe, useful = choose_recipe(samples, joint)
+    curves = fit_joint(model.curves, samples, joint, recipe)
+    largest = abs(curves.predict(samples.signals)[0][:, joint]).max()
+    clamp = min(_HEADROOM * largest, model.torque_ceiling[joint])
+    fitted = replace(
+        model,
+        curves=curves,
+        curves_without_load=curves,
+        max_torque=_put(model.max_torque, joint, clamp),
+        max_rate=_put(model.max_rate, joint, clamp / _RISE_TIME),
+    )
+    rms = held_out_rms(fitted, samples, joint)
+    if not useful or (rms and rms["model"] > WORTHWHILE * rms["no correction"]):
+        reason = "it did no better than no correction" if useful else "nothing beats no correction"
+        return _summarised(
+            model, joint, JointSummary("none", f"not corrected: {reason}", held_out_rms=rms)
+        )
+
+    training = np.sqrt(np.nanmean((samples.residual - samples.published(fitted))[:, joint] ** 2))
+    error = max(training, rms.get("model", 0.0))
+    if model.source.urdf is not None:
+        error = np.hypot(error, collected.load_error()[joint])
+    elif not model.source.effort_is_residual:
+        # A node with no URDF knows the load only while a reference tells it.
+        blind = samples.without_load()
+        blind_recipe, useful = choose_recipe(blind, joint)
+        curves = fit_joint(
+            model.curves_without_load, blind, joint, blind_recipe if useful else None
+        )
+    usual_error = _put(model.usual_error, joint, max(error, _LEAST_ERROR * clamp))
+    fitted = replace(fitted, curves_without_load=curves, usual_error=usual_error)
+    return _summarised(fitted, joint, _summary(recipe, model.joints, rms))
+
+
+def _summary(recipe: Recipe, joints: Sequence[str], rms: dict[str, float]) -> JointSummary:
+    description = "Coulomb + viscous" if recipe.terms == COULOMB_VISCOUS else "formula"
+    if recipe.stages:
+        partners = [
+            f"{joints[stage.joint]} speed" if stage.signal == VELOCITY else SIGNALS[stage.signal]
+            for stage in recipe.stages
+            if stage.signal != NO_PARTNER
+        ]
+        description += f" + local fit in {', '.join(['speed', *partners])}"
+    else:
+        description += " alone: no local fit beats it"
+    method = "local" if recipe.stages else "formula"
+    return JointSummary(method, description, recipe.terms, [list(s) for s in recipe.stages], rms)
+
+
+def _summarised(model: FrictionModel, joint: int, summary: JointSummary) -> FrictionModel:
+    summaries = (*model.summaries[:joint], summary, *model.summaries[joint + 1 :])
+    return replace(model, summaries=summaries)
+
+
+def _put(values: Floats, joint: int, value: float) -> Floats:
+    return np.where(np.arange(len(values)) == joint, value, values)
+
+
+def _clamp_notes(model: FrictionModel, samples: Samples) -> list[str]:
+    cut = (abs(model.curves.predict(samples.signals)[0]) > model.max_torque).mean(axis=0) > 0.01
+    note = (
+        f"The correction of {listed(compress(model.joints, cut))} is clamped at half the URDF's "
+        "effort limit, and is scored so."
+    )
+    return [note] if cut.any() else []

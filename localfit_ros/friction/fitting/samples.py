@@ -1,0 +1,174 @@
+"""From logs to what is learned: signals in, residual torque out."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.errors import InputError
+from localfit_ros.friction.control.torque import SETTLED, along_motion
+from localfit_ros.friction.curves import LOAD, POSITION
+from localfit_ros.friction.fitting.motion import Motion, differencing_noise, recover_motion
+from localfit_ros.friction.model import FrictionModel, TorqueSource
+from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.logs import JointLog, read_log
+from localfit_ros.urdf import moving_joints
+
+_MOST_ROWS = 120_000  # More than this adds time to a fit, and nothing to its accuracy.
+_SLOWEST = 0.005  # rad/s. Below this a joint may be stuck, and its torque says nothing.
+_SPIKE = 5.0  # Times the 99th percentile of the residual's size.
+_STUCK = 0.25  # Seconds for which a live effort cannot stay the same while its load changes.
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Training rows from several logs."""
+
+    signals: Floats  # (n, 5, J)
+    residual: Floats  # (n, J), NaN where the joint is at rest or has no effort.
+    run: Ints  # (n,): the log that each row came from.
+    time: Floats  # (n,): in that log.
+
+    @classmethod
+    def scattered(cls, signals: Floats, residual: Floats) -> "Samples":
+        """Rows that do not follow on from each other."""
+        return cls(signals, residual, np.zeros(len(signals), dtype=int), np.zeros(len(signals)))
+
+    def rows(self, index: Ints | slice) -> "Samples":
+        """Some of the rows."""
+        return Samples(self.signals[index], self.residual[index], self.run[index], self.time[index])
+
+    def without_load(self) -> "Samples":
+        """The same rows, as a node sees them when nobody tells it the model torque."""
+        signals = self.signals.copy()
+        signals[:, LOAD] = np.nan
+        return replace(self, signals=signals)
+
+    def published(self, model: FrictionModel) -> Floats:
+        """The (n, J) torque that a node would publish at these rows."""
+        steps = np.diff(self.time, prepend=np.inf)
+        return along_motion(model, self.signals, np.where(steps > 0, steps, SETTLED)).torque
+
+
+def read_for_fitting(
+    path: Path, source: TorqueSource, only: Sequence[str], topic: str | None
+) -> JointLog:
+    """A log of the joints asked for and, with a URDF, of the others that load them."""
+    if source.urdf is None:
+        return read_log(path, joints=only or None, topic=topic)
+    log = read_log(path, topic=topic)
+    others = [joint for joint in only if joint not in log.joints]
+    return read_log(path, joints=[*log.joints, *others], topic=topic) if others else log
+
+
+def signals_of(log: JointLog, motion: Motion, body: RigidBody | None, rows: Ints) -> Floats:
+    """The model's inputs at these rows, as a running node would have them: (n, 5, J)."""
+    position, velocity = log.position[rows], motion.velocity[rows]
+    acceleration = motion.causal_acceleration[rows]
+    if body is None:
+        load = log.model_effort[rows]
+    else:
+        load = body.torques(position, np.nan_to_num(velocity), acceleration)
+    return np.stack([velocity, acceleration, load, position, log.temperature[rows]], axis=1)
+
+
+def residual_of(
+    log: JointLog, motion: Motion, source: TorqueSource, body: RigidBody | None, rows: Ints
+) -> Floats:
+    """Effort less the model torque at these rows: (n, J)."""
+    effort = log.effort[rows] * source.torque_constants
+    if body is not None:
+        velocity = np.nan_to_num(motion.velocity[rows])
+        acceleration = np.nan_to_num(motion.acceleration[rows])
+        return effort - body.torques(log.position[rows], velocity, acceleration)
+    if source.effort_is_residual:
+        return effort
+    if np.isnan(log.model_effort).all():
+        raise InputError(
+            f"{log.source} has no model torque, so gravity would be learned as friction. Give "
+            "--urdf, or add <joint>/model_effort columns, or pass --effort-is-residual if "
+            "gravity and inertia are already taken out of effort."
+        )
+    return effort - log.model_effort[rows]
+
+
+class Collected(NamedTuple):
+    """The rows in which something moves, and what else the logs say about the arm."""
+
+    samples: Samples
+    effort: Floats  # (n, J), and NaN wherever the residual is.
+    speed_noise: Floats  # (J,): as a running node will see it.
+    speed_from_position: Flags  # (J,)
+    notes: list[str]
+
+    def load_error(self) -> Floats:
+        """Each joint's RMS error in the model torque that a node has, for want of the future."""
+        error = np.nan_to_num(self.effort - self.samples.residual - self.samples.signals[:, LOAD])
+        return np.asarray(np.sqrt((error**2).sum(axis=0) / max(len(error), 1)))
+
+
+def collect(logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | None) -> Collected:
+    """Prepare every log, and join them."""
+    parts, noises, from_position, notes = [], [], [], []
+    for run, log in enumerate(logs):
+        motion = recover_motion(log)
+        noise = motion.noise()
+        slowest = np.maximum(3 * noise, _SLOWEST)
+        moving = (abs(motion.smooth_velocity) > slowest) & (abs(motion.velocity) >= slowest)
+        moving &= motion.velocity * motion.smooth_velocity > 0
+        rows = np.flatnonzero(moving.any(axis=1))
+        rows = rows[:: 1 + len(rows) * len(logs) // _MOST_ROWS]
+        signals = signals_of(log, motion, body, rows)
+        residual = residual_of(log, motion, source, body, rows)
+        residual[~moving[rows]] = np.nan
+        effort, time = log.effort[rows] * source.torque_constants, log.time[rows]
+        notes += [f"{log.source}: {note}" for note in (*log.notes, *motion.notes)]
+        if (dead := _not_measured(time, effort, residual)).any():
+            residual[dead] = np.nan
+            count = dead.any(axis=1).sum()
+            notes.append(f"{log.source}: left out zero, stuck or spiking effort in {count} rows.")
+        effort[np.isnan(residual)] = np.nan
+        parts.append((signals, residual, np.full(len(rows), run), time, effort))
+        noises.append(noise)
+        from_position.append(motion.from_position)
+
+    signals, residual, runs, time, effort = map(np.concatenate, zip(*parts, strict=True))
+    _gather_turns(signals[:, POSITION], logs[0].joints, source)
+    noise, differenced = np.max(noises, axis=0), np.any(from_position, axis=0)
+    if differenced.any():
+        noise[differenced] = np.max([differencing_noise(log) for log in logs], axis=0)[differenced]
+    return Collected(Samples(signals, residual, runs, time), effort, noise, differenced, notes)
+
+
+def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
+    """Where effort is all zeros, spikes, or stays the same as the model torque changes: (n, J)."""
+    dead = ~(abs(effort) > 0).any(axis=1, keepdims=True) & (abs(residual) > 0)
+    for joint in range(effort.shape[1]):
+        rows = np.flatnonzero(np.isfinite(residual[:, joint]))
+        if len(rows) == 0 or np.ptp(effort[rows, joint]) == 0:
+            continue
+        left = residual[rows, joint]
+        firsts = np.flatnonzero(np.diff(effort[rows, joint], prepend=np.nan) != 0)
+        counts = np.diff(firsts, append=len(rows))
+        step = np.median(abs(np.diff(effort[rows[firsts], joint])))  # Effort may be coarse.
+        changed = np.maximum.reduceat(left, firsts) - np.minimum.reduceat(left, firsts) > 3 * step
+        lasting = counts * np.median(np.diff(time[rows])) > _STUCK
+        size = abs(left - np.median(left))
+        spikes = size > _SPIKE * (np.quantile(size, 0.99) or np.inf)
+        dead[rows, joint] |= spikes | np.repeat(changed & lasting, counts)
+    return dead
+
+
+def _gather_turns(positions: Floats, joints: Sequence[str], source: TorqueSource) -> None:
+    """Write each joint's angles within one turn, cut where it never went, however they wrap."""
+    described = moving_joints(source.urdf or "<robot/>")
+    for name, angles in zip(joints, positions.T, strict=True):
+        if len(angles) and not (name in described and described[name].sliding):
+            around = np.sort(angles % math.tau)
+            gaps = np.diff(around, append=around[0] + math.tau)
+            turns = (angles - around[gaps.argmax()] - gaps.max() / 2) // math.tau
+            angles[:] -= math.tau * (turns - turns[0])

@@ -1,0 +1,1 @@
+"""Outcomes into and out of a store: tables, merging and pruning."""

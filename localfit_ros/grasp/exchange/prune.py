@@ -1,0 +1,90 @@
+"""A smaller store that answers nearly as the whole one does."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.fitting.fit import vote_with
+from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.parts import part_numbers
+from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.tuning import Rules
+from localfit_ros.learn.splits import group_folds
+from localfit_ros.modelfile import replacing
+
+_ASKED_PER_FOLD = 1000
+_NEWEST_KEPT = 6
+
+
+def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: float) -> int:
+    """Write a thinned copy within both budgets to a new file, and return its number of grasps."""
+    if output.exists():
+        raise FileError(f"{output} exists already: prune writes a new store.")
+    outcomes, _ = store.read()
+    keep = min(len(outcomes), most_grasps or len(outcomes))
+    while True:
+        contents = _copy(store, thin(outcomes, keep))
+        if len(contents) <= most_bytes:
+            break
+        if keep <= 1:
+            raise InputError(f"The smallest such store takes {len(contents) / 1e6:.3g} MB.")
+        keep = max(1, min(keep - 1, int(keep * most_bytes / len(contents))))
+    with replacing(output) as stream:
+        stream.write(contents)
+    return keep
+
+
+def cost_of_pruning(
+    outcomes: Outcomes, share: float, rules: Rules | None
+) -> tuple[Flags, Floats, Floats]:
+    """Held-out outcomes, and their hold probabilities from all the others and from a `share`."""
+    parts = []
+    for fold in group_folds(outcomes.groups()):
+        voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(_ASKED_PER_FOLD)
+        thinned = thin(voters, max(1, round(share * len(voters))))
+        votes = [vote_with(rules, some, asked) for some in (voters, thinned)]
+        parts.append((asked.held, *votes))
+    held, whole, pruned = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return held, whole, pruned
+
+
+def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
+            copy.add(outcomes)
+            copy.bar(store.forgotten())
+            for key in ("uuid", "forest", "import", "identity"):
+                if entry := store.get(key):
+                    copy.put(key, entry)
+        return copy.path.read_bytes()
+
+
+def thin(outcomes: Outcomes, keep: int) -> Outcomes:
+    """At most `keep` outcomes, with every object's holds and slips in their old proportions.
+
+    Each object's newest hold is kept first, so that recall still knows it, and then the slips
+    since, so that a grasp that has begun to slip stays known for that. Keeping only the borderline
+    cases would classify as well, but would make every probability wrong.
+    """
+    experience = Experience(outcomes)
+    outcomes, parts = experience.outcomes, part_numbers(experience)
+    age, _ = _ranks(parts, -np.arange(len(parts)))
+    strata = 2 * parts + outcomes.held
+    place, size = _ranks(strata, np.random.default_rng(0).random(len(parts)))
+    age_in_kind, _ = _ranks(strata, age)
+    latest_slips = ~outcomes.held & (age_in_kind == age) & (age < _NEWEST_KEPT)
+    priority = np.where(latest_slips, age / _NEWEST_KEPT - 1, (place + 1.0) / size)
+    priority[outcomes.held & (age_in_kind == 0)] = -2
+    return outcomes.rows(np.sort(np.argsort(priority, kind="stable")[:keep]))
+
+
+def _ranks(groups: Ints, keys: Floats | Ints) -> tuple[Ints, Ints]:
+    """Each row's place in its group, by rising key, and the size of that group."""
+    order = np.lexsort((keys, groups))
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    places = np.argsort(order)
+    return places - np.repeat(starts, sizes)[places], np.repeat(sizes, sizes)[places]

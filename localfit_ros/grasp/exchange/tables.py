@@ -1,0 +1,260 @@
+"""Which of a table's columns mean what, and outcomes to and from tables."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from localfit_ros.arrays import Flags, Floats
+from localfit_ros.errors import FileError, InputError, LocalfitError
+from localfit_ros.grasp.outcomes import Outcomes, id_texts
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.store.format import pack_schema, unpack_schema
+from localfit_ros.learn.rotations import POSE_COLUMNS, unit_length
+from localfit_ros.logs import Table
+from localfit_ros.named import LARGEST_VALUE, listed
+
+SCHEMA_COLUMN = "store"  # An export keeps its schema in the first cell of this column.
+EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
+_LATEST = 1e10  # Seconds since 1970. A later time is in smaller units.
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which columns mean what. Features may be patterns."""
+
+    outcome: str | None = None
+    failure: bool = False  # The outcome column marks slips.
+    object_features: Sequence[str] = ()
+    grasp_features: Sequence[str] = ()
+    group: str | None = None
+    threshold: float | None = None  # An outcome that is a number is 1 from here up.
+
+
+def schema_of(table: Table, columns: Columns, stored: Schema | None) -> Schema:
+    """The schema that a table implies. Features that are not named are the store's, if any."""
+    if exported := _exported_schema(table):
+        return exported
+    present = [name for name in POSE_COLUMNS if table.has(name)]
+    has_pose = len(present) == len(POSE_COLUMNS)
+    if not has_pose and any(name.startswith("q") for name in present):
+        missing = [name for name in POSE_COLUMNS if name not in present]
+        raise InputError(f"{table.source} has part of a pose, but no {listed(missing)}.")
+    if not has_pose and _has_euler_pose(table, columns, stored):
+        present, has_pose = list(EULER_COLUMNS), True
+    reserved = [
+        columns.outcome or "held",
+        "held",
+        columns.group or "object",
+        "opening",
+        "time",
+        "id",
+    ]
+    taken = table.match([name for name in reserved + present * has_pose if table.has(name)])
+
+    def named(patterns: Sequence[str]) -> list[str]:
+        return [name for name in (table.match(patterns) if patterns else []) if name not in taken]
+
+    objects, grasps = named(columns.object_features), named(columns.grasp_features)
+    if not columns.object_features and not columns.grasp_features:
+        if stored is not None and stored.opening_column:
+            return replace(stored, has_pose=has_pose)
+        numeric = numeric_columns(table)
+        objects = [name for name in numeric if name not in taken and _is_measurement(numeric[name])]
+    if not (objects or grasps or has_pose):
+        raise InputError(f"{table.source} has no column to use as a feature, and no pose.")
+    return replace(
+        stored or Schema(), object_features=objects, grasp_features=grasps, has_pose=has_pose
+    )
+
+
+def _has_euler_pose(table: Table, columns: Columns, stored: Schema | None) -> bool:
+    """Whether it has all six columns, and none of them is a feature by its own name."""
+    features = [*columns.object_features, *columns.grasp_features]
+    features += stored.columns[: stored.opening_column] if stored else []
+    taken = {name.casefold() for name in features}
+    return all(table.has(name) and name not in taken for name in EULER_COLUMNS)
+
+
+def exported_names(schema: Schema) -> list[str]:
+    """Prefixes keep a feature called `time` or `x` apart from the fixed columns."""
+    objects = [f"object/{name}" for name in schema.object_features]
+    grasps = [f"grasp/{name}" for name in schema.grasp_features]
+    return objects + grasps + schema.columns[schema.opening_column :]
+
+
+def is_export(table: Table) -> bool:
+    own = [name for name in table.columns if name.startswith(("object/", "grasp/"))]
+    return table.has("id") and table.has("opening") and bool(own or table.has(SCHEMA_COLUMN))
+
+
+def _exported_schema(table: Table) -> Schema | None:
+    """The headers give the features, so that an export can be filtered, and its cell the rest."""
+    if not is_export(table):
+        return None
+    cells = table.text(SCHEMA_COLUMN) if table.has(SCHEMA_COLUMN) else []
+    try:
+        described = next(map(unpack_schema, filter(None, cells)), Schema())
+    except (ValueError, TypeError, KeyError) as error:
+        raise FileError(
+            f"The {SCHEMA_COLUMN!r} column of {table.source} no longer describes a store: put it "
+            "back as it was exported, or remove it."
+        ) from error
+    objects, grasps = (
+        [name.removeprefix(prefix) for name in table.columns if name.startswith(prefix)]
+        for prefix in ("object/", "grasp/")
+    )
+    has_pose = table.has("qw")
+    return replace(described, object_features=objects, grasp_features=grasps, has_pose=has_pose)
+
+
+def numeric_columns(table: Table) -> dict[str, Floats]:
+    """Every column that holds numbers."""
+    found = {}
+    for name in table.columns:
+        with suppress(LocalfitError):
+            found[name] = table.numbers([name])[:, 0]
+    return found
+
+
+def _is_measurement(column: Floats) -> bool:
+    """Not a row counter, nor a flag, which may well be the outcome again."""
+    known = column[np.isfinite(column)]
+    counts = len(known) > 10 and (np.diff(known) == 1).all()
+    return not (counts or np.isin(known, (0, 1)).all())
+
+
+def to_table(outcomes: Outcomes) -> dict[str, Any]:
+    """Columns from which `from_table` gives the same outcomes and schema back."""
+    schema = outcomes.schema
+    return {
+        "id": id_texts(outcomes.ids),
+        "time": outcomes.time,
+        "object": list(outcomes.labels),
+        "held": outcomes.held,
+        **dict(zip(exported_names(schema), outcomes.values.T, strict=True)),
+        SCHEMA_COLUMN: [pack_schema(schema) if row == 0 else "" for row in range(len(outcomes))],
+    }
+
+
+def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
+    """A row of values for each row of the table, and which of them can be used."""
+    exported = is_export(table)
+    names = exported_names(schema) if exported else schema.columns
+    opening = schema.opening_column
+    features = table.numbers(names[:opening])
+    width = named_values(table, ["opening"])
+    if "opening" in names[:opening]:
+        width[:] = np.nan
+    values = np.hstack([features, width, *([_poses(table)] if schema.has_pose else [])])
+    usable = abs(values) <= LARGEST_VALUE
+    if exported:
+        usable[:, :opening] |= np.isnan(values[:, :opening])  # Features that were added later.
+    usable[:, opening] = np.isnan(values[:, opening]) | (
+        usable[:, opening] & (values[:, opening] > 0)
+    )
+    if schema.has_pose:
+        usable[:, -1] &= unit_length(np.where(usable, values, 0)[:, -4:])
+    return values, np.asarray(usable.all(axis=1))
+
+
+def named_values(table: Table, names: Sequence[str]) -> Floats:
+    """These of a store's columns as the table gives them, and NaN for those that it lacks."""
+    values = np.full((len(table), len(names)), np.nan)
+    poses = _poses(table) if "qw" in names else None
+    for column, name in zip(values.T, names, strict=True):
+        if poses is not None and name in POSE_COLUMNS:
+            column[:] = poses[:, POSE_COLUMNS.index(name)]
+        elif table.has(name):
+            column[:] = table.numbers([name])[:, 0]
+        if name == "opening":
+            column[column == 0] = np.nan  # Nothing is held at a width of zero: it was not given.
+    return values
+
+
+def _poses(table: Table) -> Floats:
+    """From a quaternion, or else from turns about the fixed x, y and z axes, as in a URDF."""
+    if table.has("qw") or not table.has("yaw"):
+        return table.numbers(POSE_COLUMNS)
+    place, angles = np.hsplit(table.numbers(EULER_COLUMNS), 2)
+    if (large := (abs(angles) > 2 * np.pi + 0.01).any(axis=1)).any():
+        raise FileError(
+            f"{table.source} line {table.line(int(large.argmax()))} has an angle of over a whole "
+            "turn: give roll, pitch and yaw in radians, not degrees."
+        )
+    turns = Rotation.from_euler("xyz", np.nan_to_num(angles)).as_quat()
+    turns[np.isnan(angles).any(axis=1)] = np.nan
+    return np.hstack([place, turns])
+
+
+class TableRows(NamedTuple):
+    """Every row of a table, usable or not."""
+
+    outcome: Floats  # 1 for held, 0 for slipped, or NaN.
+    time: Floats  # NaN where the table gives none.
+    labels: list[str]
+    values: Floats
+    usable: Flags
+    notes: list[str]
+
+    def outcomes(self, schema: Schema, ids: Sequence[bytes] | None = None) -> Outcomes:
+        """The usable rows. One with no time is of now."""
+        when = np.where(np.isfinite(self.time), self.time, time.time())
+        every = Outcomes.of(schema, self.values, self.outcome == 1, self.labels, when, ids)
+        return every.rows(self.usable)
+
+
+def from_table(table: Table, columns: Columns, schema: Schema) -> tuple[Outcomes, list[str]]:
+    """The table's usable rows as outcomes with new ids, and a note on any others."""
+    rows = read_rows(table, columns, schema)
+    return rows.outcomes(schema), rows.notes
+
+
+def read_rows(table: Table, columns: Columns, schema: Schema) -> TableRows:
+    """All that an import needs from a table."""
+    held = _outcome(table, columns)
+    values, usable = values_of(table, schema)
+    usable &= np.isfinite(held)
+    if not usable.any():
+        raise FileError(f"{table.source} has no row with an outcome and every feature.")
+    group = columns.group or "object"
+    labels = table.text(group) if columns.group or table.has(group) else [""] * len(table)
+    stamps = table.seconds("time") if table.has("time") else np.full(len(table), np.nan)
+    if (stamps > _LATEST).any():
+        row = int((stamps > _LATEST).argmax())
+        raise FileError(
+            f"{table.source} line {table.line(row)} has the time {stamps[row]:.0f}: give seconds "
+            "since 1970, not milliseconds or nanoseconds."
+        )
+    notes = []
+    if not usable.all():
+        notes.append(
+            f"{table.source}: skipped {(~usable).sum()} rows with an empty or unusable cell, "
+            f"the first on line {table.line(int(usable.argmin()))}."
+        )
+    return TableRows(held, stamps, labels, values, usable, notes)
+
+
+def _outcome(table: Table, columns: Columns) -> Floats:
+    if columns.outcome is None and not table.has("held"):
+        raise InputError(f"Say with --outcome which column of {table.source} is the outcome.")
+    name = columns.outcome or "held"
+    if columns.threshold is not None:
+        if not math.isfinite(columns.threshold):
+            raise InputError(f"--threshold is {columns.threshold}; it must be a number.")
+        score = table.numbers([name])[:, 0]
+        return np.where(np.isnan(score), np.nan, (score >= columns.threshold) != columns.failure)
+    try:
+        return table.flags(name, columns.failure)
+    except FileError as error:
+        if table.match([name])[0] not in numeric_columns(table):
+            raise
+        way = "slipped" if columns.failure else "held"
+        raise FileError(
+            f"{error} Or give --threshold, from which a number counts as {way}."
+        ) from error

@@ -1,0 +1,1 @@
+"""Tuning the vote, and scoring it on held-out objects."""

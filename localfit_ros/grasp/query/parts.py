@@ -1,0 +1,101 @@
+"""The objects as an operator counts them, and each one's record."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros.arrays import Ints
+from localfit_ros.grasp.outcomes import id_texts
+from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.history import UNNAMED
+from localfit_ros.grasp.schema import Grasp
+
+RECENT_TRIES = 20
+
+_STRAY = 0.25  # An object with fewer tries than this share of its family's largest is a bad view.
+_NAMING_FEATURES = 4
+_HOLDS_COMPARED = 200  # The newest.
+_PRIOR_TRIES = 2.0
+
+
+class BestGrasp(NamedTuple):
+    """The likeliest to hold of those that have held."""
+
+    id: str
+    grasp: Grasp
+    hold_probability: float
+
+
+class PartRecord(NamedTuple):
+    """How one part has fared."""
+
+    number: int
+    name: str
+    best: BestGrasp | None
+    tries: int
+    holds: int
+    recent_tries: int
+    recent_holds: int
+
+
+def part_numbers(experience: Experience, rows: slice = slice(None)) -> Ints:
+    """A number for each of these tries, which those of one label or one unnamed part share."""
+    tables = experience.history.tables
+    seen, places = np.unique(
+        tables.grasps["object"][tables.tries["grasp"][rows]], return_inverse=True
+    )
+    objects = tables.objects[seen]
+    order = np.lexsort((-objects["tries"], objects["family"]))
+    largest = order[np.searchsorted(objects["family"][order], objects["family"])]
+    centres = np.nan_to_num(tables.object_steps[seen])
+    same = np.linalg.norm(centres - centres[largest], axis=1) <= 1
+    stray = objects["tries"] < _STRAY * objects["tries"][largest]
+    main = np.where(same | stray, largest, np.arange(len(seen)))
+    labels = np.where(objects["label"] == UNNAMED, objects["label"][main], objects["label"])
+    return np.take(np.where(labels == UNNAMED, -1 - seen[main], labels), places)
+
+
+def part_name(experience: Experience, number: int, rows: Ints) -> str:
+    """A part's label, or else its usual features over some of its tries."""
+    if number > UNNAMED:
+        return experience.history.labels[number]
+    names = experience.schema.object_features[:_NAMING_FEATURES]
+    usual = np.sort(experience.outcomes.values[rows, : len(names)], axis=0)[(len(rows) - 1) // 2]
+    return (
+        ", ".join(f"{name} {value:.3g}" for name, value in zip(names, usual, strict=True))
+        or "unnamed"
+    )
+
+
+def worst_parts(
+    experience: Experience, most: int, first: list[int]
+) -> tuple[list[PartRecord], int]:
+    """The parts numbered `first`, then those with the worst recent record; and how many exist."""
+    numbers, parts, tries = np.unique(
+        part_numbers(experience), return_inverse=True, return_counts=True
+    )
+    order, ends = np.argsort(parts, kind="stable"), np.cumsum(tries)
+    held, recent = experience.outcomes.held, np.minimum(tries, RECENT_TRIES)
+    running = np.append(0, np.cumsum(held[order]))
+    holds, recent_holds = (running[ends] - running[ends - count] for count in (tries, recent))
+    # One slip in one try is not yet the worst record.
+    rates = (recent_holds + _PRIOR_TRIES * held.mean()) / (recent + _PRIOR_TRIES)
+    records = []
+    for part in np.lexsort((rates, ~np.isin(numbers, first)))[:most]:
+        number, rows = int(numbers[part]), order[ends[part] - tries[part] : ends[part]]
+        name, best = part_name(experience, number, rows), _best(experience, rows[held[rows]])
+        counts = (int(column[part]) for column in (tries, holds, recent, recent_holds))
+        records.append(PartRecord(number, name, best, *counts))
+    return records, len(numbers)
+
+
+def _best(experience: Experience, holds: Ints) -> BestGrasp | None:
+    if not len(holds):
+        return None
+    _, newest = np.unique(experience.history.tables.tries["grasp"][holds[::-1]], return_index=True)
+    held = experience.outcomes.rows(holds[::-1][np.sort(newest)[:_HOLDS_COMPARED]])
+    chances = experience.votes(held.values)[0]["probability"]
+    best = int(chances.argmax())
+    return BestGrasp(
+        id_texts(held.ids)[best], held.schema.grasp(held.values[best]), float(chances[best])
+    )

@@ -1,0 +1,1 @@
+"""The hold probability, stage by stage. `probability.py` joins the stages."""

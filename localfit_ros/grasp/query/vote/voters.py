@@ -1,0 +1,41 @@
+"""The stored outcomes behind a vote, by their weight in it."""
+
+import numpy as np
+
+from localfit_ros.arrays import Floats, Ints
+from localfit_ros.compiled import compiled
+from localfit_ros.grasp.query.history import NONE
+
+_HASH = 40_503
+
+
+@compiled
+def name_voters(rows: Ints, weights: Floats, named: Ints) -> tuple[int, float]:
+    """Fill `named` with the rows that weigh most in all, heaviest first.
+
+    Returns how many there were to name, and the effective number of voters.
+    """
+    slots = 16
+    while slots < 2 * len(rows):
+        slots *= 2
+    voters, totals = np.full(slots, NONE, dtype=np.int32), np.zeros(slots)
+    used, count = np.empty(slots, dtype=np.int32), 0
+    for place in range(len(rows)):
+        slot = rows[place] * _HASH & (slots - 1)
+        while (voters[slot] != NONE) & (voters[slot] != rows[place]):
+            slot = (slot + 1) & (slots - 1)
+        used[count] = slot
+        count += voters[slot] == NONE
+        voters[slot] = rows[place]
+        totals[slot] += weights[place]
+
+    heaviest, total, squares = np.zeros(len(named)), 0.0, 0.0
+    for slot in used[:count]:
+        weight, place = totals[slot], len(named) - 1
+        total, squares = total + weight, squares + weight**2
+        if weight > heaviest[place]:
+            while place > 0 and heaviest[place - 1] < weight:
+                heaviest[place], named[place] = heaviest[place - 1], named[place - 1]
+                place -= 1
+            heaviest[place], named[place] = weight, voters[slot]
+    return int(np.count_nonzero(heaviest)), total**2 / squares if squares else 0.0

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators that `localfit_ros.learn` exports."""

@@ -1,0 +1,1 @@
+"""Nearest-neighbour search, and the scaling and spacing that go with it."""

@@ -1,0 +1,148 @@
+"""Nearest-neighbour search: FAISS proposes candidates, and float64 arithmetic ranks them."""
+
+import math
+from typing import Any
+
+import faiss
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.compiled import compiled
+from localfit_ros.learn.growing import GrowingArray
+from localfit_ros.learn.neighbours import scan
+from localfit_ros.learn.neighbours.ivf import build_ivf
+
+MOST_SCANNED = 50_000  # Points. An approximate index takes over beyond this, if it is allowed.
+
+_CENTRE_ROWS = 1000
+_SPARE_CANDIDATES = 4
+_BLOCK_CANDIDATES = 2_000_000  # Bounds the scratch memory of a large batch.
+_FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+_FLOAT32_REACH = 1e15  # Squares of anything larger could overflow in FAISS.
+
+
+class NeighbourIndex:
+    """A growing set of points, searched by Euclidean distance."""
+
+    def __init__(self, points: Floats, approximate: bool = False) -> None:
+        """Index `points`, of shape (n, d). There may be none yet.
+
+        With `approximate`, a large set may miss a few neighbours; `recall` is the share found.
+        """
+        self.dimensions = points.shape[1]
+        self._points = GrowingArray(np.asarray(points, dtype=float))
+        sample = self.points[:: 1 + len(points) // _CENTRE_ROWS]
+        # Centred points keep more of their digits in float32.
+        self._centre = np.median(sample, axis=0) if len(points) else np.zeros(self.dimensions)
+        centred = _centred(self.points, self._centre)
+        ivf = build_ivf(centred) if approximate and len(points) > MOST_SCANNED else None
+        self.exact = ivf is None
+        self._faiss, self.recall = ivf or (faiss.IndexFlatL2(self.dimensions), 1.0)
+        small = len(points) <= MOST_SCANNED and self.dimensions <= scan.MOST_INPUTS
+        self._scan = scan.Scan(self.dimensions) if small else None
+        if self.exact:
+            self._index(centred)
+
+    def __len__(self) -> int:
+        return len(self._points.rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NeighbourIndex, (self.points, not self.exact)
+
+    @property
+    def points(self) -> Floats:
+        """The indexed points, in the order in which they were added."""
+        return self._points.rows
+
+    def add(self, points: Floats) -> None:
+        """Append `points`, of shape (m, d). The next search sees them."""
+        self._points.extend(points)
+        self._index(_centred(self.points[len(self) - len(points) :], self._centre))
+
+    def search(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        """Distances and row numbers of the `k` nearest points to each query, nearest first.
+
+        Both have shape (m, min(k, n)). Distances are exact and not squared.
+        """
+        k = min(k, len(self))
+        if k == 0 or len(queries) == 0:
+            return np.empty((len(queries), k)), np.empty((len(queries), k), dtype=np.int64)
+        if queries.shape[1] != self.dimensions:
+            raise ValueError(f"Queries have {queries.shape[1]} inputs, not {self.dimensions}.")
+        return self._search(np.ascontiguousarray(queries, dtype=float), k, k + _SPARE_CANDIDATES)
+
+    def candidates(self, queries: Floats, k: int) -> Ints:
+        """The rows that `search` would rank, for a caller that measures distances its own way."""
+        return self._propose(_centred(queries, self._centre), min(k, len(self)), k)[1]
+
+    def _propose(self, centred: Floats, count: int, needed: int) -> tuple[Floats, Ints]:
+        """Rough squared distances and rows. Those after the first `needed` may be -1, for none."""
+        if len(centred) == 1 and self._scan and count <= scan.MOST_CANDIDATES:
+            return self._scan.search(centred, count)
+        rough, rows = self._faiss.search(centred, count)
+        if not self.exact and rows[:, needed - 1].min() < 0:  # The cells held too few points.
+            everywhere = faiss.SearchParametersIVF(nprobe=self._faiss.nlist)
+            rough, rows = self._faiss.search(centred, count, params=everywhere)
+        return rough, rows
+
+    def _index(self, centred: Floats) -> None:
+        self._faiss.add(centred)
+        if self._scan:
+            self._scan.add(centred)
+
+    def _search(self, queries: Floats, k: int, candidates: int) -> tuple[Floats, Ints]:
+        candidates = min(candidates, len(self))
+        block = max(1, _BLOCK_CANDIDATES // candidates)
+        if len(queries) > block:
+            starts = range(0, len(queries), block)
+            parts = [self._search(queries[at : at + block], k, candidates) for at in starts]
+            return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
+
+        centred = _centred(queries, self._centre)
+        rough, rows = self._propose(centred, candidates, k)
+        distances, rows, unsure, any_unsure = _rank(self.points, queries, centred, rough, rows, k)
+        if any_unsure and candidates < len(self):
+            distances[unsure], rows[unsure] = self._search(queries[unsure], k, 8 * candidates)
+        return distances, rows
+
+
+@compiled
+def _centred(points: Floats, centre: Floats) -> Floats:
+    centred = np.empty(points.shape, dtype=np.float32)
+    for row in range(len(points)):
+        for column in range(len(centre)):
+            offset = points[row, column] - centre[column]
+            centred[row, column] = min(max(offset, -_FLOAT32_REACH), _FLOAT32_REACH)
+    return centred
+
+
+@compiled
+def _rank(
+    points: Floats, queries: Floats, centred: Floats, rough: Floats, candidates: Ints, k: int
+) -> tuple[Floats, Ints, Flags, bool]:
+    """The best `k` candidates, and where float32 rounding could have hidden a nearer point."""
+    count, dimensions = queries.shape
+    distances, rows = np.full((count, k), np.inf), np.zeros((count, k), dtype=np.int64)
+    unsure = np.zeros(count, dtype=np.bool_)
+    for query in range(count):
+        for found, row in enumerate(candidates[query]):
+            if row < 0:
+                break
+            squared = 0.0
+            for column in range(dimensions):
+                squared += (points[row, column] - queries[query, column]) ** 2
+            # An insertion sort, because FAISS's order is nearly right already.
+            place, distance = min(found, k), math.sqrt(squared)
+            while place > 0 and distances[query, place - 1] > distance:
+                if place < k:
+                    distances[query, place] = distances[query, place - 1]
+                    rows[query, place] = rows[query, place - 1]
+                place -= 1
+            if place < k:
+                distances[query, place], rows[query, place] = distance, row
+        size = farthest = distances[query, k - 1] ** 2
+        for value in centred[query]:
+            size += value * value
+        rounding = 8 * math.sqrt(dimensions) * _FLOAT32_EPSILON * size
+        unsure[query] = max(rough[query, -1] - rounding, 0.0) < farthest
+    return distances, rows, unsure, bool(unsure.any())

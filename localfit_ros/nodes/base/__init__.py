@@ -1,0 +1,1 @@
+"""What the nodes share: parameters, diagnostics, services, timers and a clean exit."""

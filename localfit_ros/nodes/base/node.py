@@ -1,0 +1,204 @@
+"""What the three nodes share: parameters, diagnostics and a clean exit."""
+
+import gc
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from localfit_ros.errors import InputError, LocalfitError
+from localfit_ros.nodes.base.executors import main_executor, serving_long_requests
+from localfit_ros.nodes.base.serving import ServingNode
+from localfit_ros.nodes.base.session import ros_session
+from localfit_ros.nodes.base.spelling import misspelled_limit, near_miss
+from localfit_ros.nodes.parameters import Setting
+
+Health = tuple[bytes, str, dict[str, object]]
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+# Best effort hears every kind of publisher. Two places, so that a gripper's message cannot push
+# the arm's out, and no more, so that an overloaded node drops old states.
+LATEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+_ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
+
+
+class LocalfitNode(ServingNode):
+    """A node that outlives a bad file or parameter: it keeps the cause in `fault`, and says it."""
+
+    def __init__(self, name: str, settings: Sequence[Setting]) -> None:
+        # Overrides are declared first, with whatever type they have, so that we can explain it.
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.values: dict[str, Any] = {}
+        self._settings = {setting.name: setting for setting in settings}
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._last_health = ""
+        self._bad_parameters = self._declare(settings)
+        self.add_on_set_parameters_callback(self._on_set)
+        self._diagnostics = self.advertise(DiagnosticArray, "/diagnostics")
+        self.every(1.0, self._report)
+
+    def start(self) -> None:
+        """Load what the node needs, or note why that cannot be done."""
+        try:
+            if self._bad_parameters:
+                raise InputError(self._bad_parameters)
+            self.load()
+        except LocalfitError as error:
+            self.fault = self._last_health = str(error)
+            self.get_logger().error(self.fault)
+
+    def load(self) -> None:
+        """Open the node's file and subscribe to its inputs."""
+
+    def apply(self, values: dict[str, Any]) -> None:
+        """Take up new parameter values, or raise to refuse them."""
+
+    def health(self) -> Health:
+        """A level, a sentence and details for /diagnostics."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Last words, while publishing still works."""
+
+    def home(self) -> Path:
+        """Where this namespace's files go, unless the user names another place."""
+        ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+        return ros_home / "localfit" / str(self.get_namespace()).lstrip("/")
+
+    def every(self, period: float, callback: Callable[[], object]) -> None:
+        """Call back on the steady clock, which goes on when /clock stops."""
+        self.create_timer(period, callback, clock=self._steady)
+
+    def advertise(self, kind: Any, topic: str, qos: Any = 10) -> Any:
+        """A publisher without rclpy's event handlers, which the executor would poll each time."""
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.create_publisher(kind, topic, qos, event_callbacks=quiet)
+
+    def listen(self, kind: Any, topic: str, callback: Callable[[Any], None]) -> None:
+        """Subscribe to the latest messages of any kind of publisher."""
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        try:
+            self.create_subscription(kind, topic, callback, LATEST, event_callbacks=quiet)
+        except InvalidTopicNameException as error:
+            raise InputError(f"{topic!r} is not a valid topic name.") from error
+
+    def _declare(self, settings: Sequence[Setting]) -> str:
+        """Declare the settings, and return what is wrong with the values given for them."""
+        given = _parameter_values(self)
+        faults = self._misspellings(given)
+        for setting in settings:
+            value = setting.default
+            try:
+                value = setting.checked(given.get(setting.name, value))
+            except InputError as error:
+                faults.append(str(error))
+            if setting.name in given:
+                self.undeclare_parameter(setting.name)
+            descriptor = ParameterDescriptor(
+                description=setting.description,
+                additional_constraints=setting.constraint,
+                read_only=not setting.live,
+                dynamic_typing=True,
+            )
+            typed = None if value == [] else value  # An empty list has no ROS type.
+            self.declare_parameter(setting.name, typed, descriptor, ignore_override=True)
+            self.values[setting.name] = value
+        return " ".join(faults)
+
+    def _misspellings(self, given: dict[str, Any]) -> list[str]:
+        """The unknown names that were surely meant for this node. The rest get a warning."""
+        unknown = sorted(given.keys() - self._settings.keys() - _ROS_PARAMETERS)
+        meant = {name: near_miss(name, self._settings) for name in unknown}
+        shared = self._shared_parameters() if any(meant.values()) else {}
+        faults = []
+        for name, close in meant.items():
+            fault = f"There is no parameter {name}: did you mean {close}?"
+            if close and shared.get(name) != given[name]:
+                faults.append(fault)
+            elif close and misspelled_limit(name, self._settings[close]):
+                faults.append(f"{fault} If it is another node's, put it under that node's name.")
+            else:
+                hint = f" If you meant {close}, correct it." if close else ""
+                self.get_logger().warning(f"The parameter {name} is not one of this node's.{hint}")
+        return faults
+
+    def _shared_parameters(self) -> dict[str, Any]:
+        """What any node in this namespace would be given, whatever its name."""
+        # rclpy does not say which section a value came from, so ask as a node of another name.
+        rules = ["-r", f"__node:=_probe_{os.getpid()}", "-r", f"__ns:={self.get_namespace()}"]
+        probe = Node(
+            "probe",
+            context=self.context,
+            cli_args=["--ros-args", *rules],
+            enable_rosout=False,
+            start_parameter_services=False,
+            automatically_declare_parameters_from_overrides=True,
+        )
+        try:
+            return _parameter_values(probe)
+        finally:
+            probe.destroy_node()
+
+    def _on_set(self, parameters: Sequence[Any]) -> Any:
+        values = dict(self.values)
+        try:
+            for parameter in parameters:
+                if setting := self._settings.get(parameter.name):
+                    values[setting.name] = setting.checked(parameter.value)
+            if not self.fault:
+                self.apply(values)
+        except LocalfitError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.values = values
+        return SetParametersResult(successful=True)
+
+    def _report(self) -> None:
+        level, message, details = (ERROR, self.fault, {}) if self.fault else self.health()
+        if level != OK and message != self._last_health:
+            self.get_logger().warning(message)
+        self._last_health = message
+        status = DiagnosticStatus(
+            level=level,
+            name=self.get_fully_qualified_name(),
+            message=message,
+            hardware_id="none",
+            values=[KeyValue(key=key, value=str(value)) for key, value in details.items()],
+        )
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+
+
+def _parameter_values(node: Node) -> dict[str, Any]:
+    return {name: one.value for name, one in node.get_parameters_by_prefix("").items()}
+
+
+def run(make_node: Callable[[], LocalfitNode]) -> None:
+    """Spin a node until SIGINT or SIGTERM."""
+    with ros_session() as signals:
+        node = make_node()
+        executor, cleanup = main_executor(node), ExitStack()
+        try:
+            node.start()
+            gc.freeze()  # Or a full collection over all that was imported would stall the stream.
+            if node.long_services.entities:
+                cleanup.enter_context(serving_long_requests(node))
+            while not signals:
+                executor.spin_once()
+        finally:
+            try:
+                node.finish()
+            except LocalfitError as error:
+                node.get_logger().error(str(error))
+            cleanup.close()  # Only now, as the last zero must not wait for a long request.
+            node.destroy_node()

@@ -1,0 +1,1 @@
+"""Joint states, trajectories, and motions that excite an arm."""

@@ -1,0 +1,99 @@
+"""A motion worth recording: every joint both ways, at a range of speeds, from rest to rest."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
+from localfit_ros.robot.trajectory import Trajectory
+from localfit_ros.urdf import UrdfJoint
+
+PEAK_OVER_MEAN = 1.875  # Of speed, in a minimum-jerk move.
+LEAST_TRAVEL = 0.001  # Radians. A joint that moves less stands still.
+
+_SPEED_SHARES = (1.0, 0.25, 0.7, 0.45, 1.0, 0.85, 0.15)  # An odd count, so each comes both ways.
+_METRES_PER_RADIAN = 0.2  # For a sliding joint.
+_CLEARANCE = 0.02  # The share of a joint's travel that is kept clear of each limit.
+_LONGEST_TRAVEL = 2 * math.tau  # So that a limit of 1e16, or none, leaves the other one usable.
+_SHORTEST_MOVE, _LONGEST_MOVE = 0.8, 6.0
+_PERIOD = 0.05
+
+
+def excitation(
+    joints: Mapping[str, UrdfJoint],
+    start: Sequence[float],
+    *,
+    reach: float = 0.3,
+    speed: float = 0.3,
+    duration: float = 120.0,
+    seed: int = 0,
+) -> Trajectory:
+    """Stay within `reach` of `start`, below `speed`, and within the URDF's limits.
+
+    A joint with no room or no speed stands still. For a real arm use `goal.excitation_goal`,
+    which refuses that, and checks the result.
+    """
+    if len(start) != len(joints):
+        raise InputError(f"--start has {len(start)} numbers for the joints {', '.join(joints)}.")
+    if not (0 < reach < math.inf and 0 < speed < math.inf and 5 <= duration <= 3600):
+        raise InputError("--range and --speed must be above 0, and --duration from 5 to 3600 s.")
+    random = np.random.default_rng(seed)
+    time = np.linspace(0, duration, round(duration / _PERIOD) + 1)
+    columns = []
+    for (name, joint), home in zip(joints.items(), start, strict=True):
+        if not (joint.lower <= home <= joint.upper and math.isfinite(home)):
+            raise InputError(
+                f"{name} starts at {home}, outside {joint.lower} to {joint.upper}: give --start "
+                "in radians or metres, with the arm inside its limits."
+            )
+        clear = _CLEARANCE * min(joint.upper - joint.lower, _LONGEST_TRAVEL)
+        low = min(max(home - reach * scale(joint), joint.lower + clear, joint.soft_lower), home)
+        high = max(min(home + reach * scale(joint), joint.upper - clear, joint.soft_upper), home)
+        moves = _moves(home, low, high, top_speed(joint, speed), duration, random)
+        columns.append([moves.sample(time, derivative)[:, 0] for derivative in range(3)])
+    return Trajectory(tuple(joints), time, *np.transpose(columns, (1, 2, 0)))
+
+
+def scale(joint: UrdfJoint) -> float:
+    """What one radian of `reach` or `speed` is, in this joint's unit."""
+    return _METRES_PER_RADIAN if joint.sliding else 1.0
+
+
+def top_speed(joint: UrdfJoint, speed: float) -> float:
+    """The speed asked for, in this joint's unit, and a little below its velocity limit."""
+    return min(speed * scale(joint), 0.9 * joint.speed)
+
+
+def _moves(
+    home: float, low: float, high: float, speed: float, duration: float, random: np.random.Generator
+) -> Trajectory:
+    """One joint's minimum-jerk moves, to and fro, ending at home."""
+
+    def lasting(distance: float, share: float) -> float:
+        return max(PEAK_OVER_MEAN * abs(distance) / (speed * share), _SHORTEST_MOVE)
+
+    times, places = [0.0], [home]
+    turn = int(random.integers(2 * len(_SPEED_SHARES)))
+    farthest = speed * duration / 2 / PEAK_OVER_MEAN  # With time to come back.
+    while min(high - low, farthest) > LEAST_TRAVEL * _METRES_PER_RADIAN:
+        share, end = _SPEED_SHARES[turn % len(_SPEED_SHARES)], (low, high)[turn % 2]
+        turn += 1
+        if end == places[-1]:
+            continue  # It starts at this end, and a pause would be interpolated past the limit.
+        most = speed * share * _LONGEST_MOVE / PEAK_OVER_MEAN
+        distance = float(np.clip(end - places[-1], -most, most)) * random.uniform(0.6, 1.0)
+        arrival, place = times[-1] + lasting(distance, share), places[-1] + distance
+        if arrival + lasting(place - home, 1.0) > duration:
+            break
+        times.append(arrival)
+        places.append(place)
+    if np.ptp(places) < LEAST_TRAVEL:  # No move fitted in, so go once towards the farther end.
+        room = max(low - home, high - home, key=abs)
+        times = [0.0, duration / 2]
+        places = [home, home + 0.9 * float(np.clip(room, -farthest, farthest))]
+    rest: Floats = np.zeros((len(times) + 1, 1))
+    return Trajectory(
+        ("",), np.array([*times, duration]), np.array([*places, home])[:, None], rest, rest
+    )

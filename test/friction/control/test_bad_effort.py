@@ -1,0 +1,123 @@
+"""No effort, however wrong, may poison what is learned, or be blamed on a payload."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.health import trouble
+from localfit_ros.friction.control.limits import Settings
+from localfit_ros.friction.offline import LogView
+from support.arms import HOME, LOADED, log_along, make_log, stribeck
+from support.drive import feed
+
+LOG = make_log(5, 15, urdf=LOADED)
+NOISE = np.random.default_rng(0).normal(0, 0.03, LOG.effort.shape)
+FAULTS = {
+    "is zero": 0 * LOG.effort,
+    "is stuck": np.tile(LOG.effort[-1], (len(LOG), 1)),
+    "far larger": LOG.effort + 32767,
+    "another unit": LOG.effort / 10,
+    "unit or sign": -LOG.effort,
+    "only noise": NOISE,
+    "gravity taken out": LOG.effort - LOG.model_effort,
+}
+
+
+def learning(model):
+    return Corrector(model, Settings(learn=True))
+
+
+def later(log, seconds):
+    return replace(log, time=log.time + seconds)
+
+
+@pytest.mark.parametrize("size", [32767, -np.inf, 60, 5])
+@pytest.mark.parametrize("row", [30, 120, 700])
+def test_one_bad_sample_has_no_visible_effect(friction_model, size, row):
+    effort = LOG.effort.copy()
+    effort[row] += size
+    clean, spoilt = (
+        LogView(friction_model, one).adapt(learn=True)[0]
+        for one in (LOG, replace(LOG, effort=effort))
+    )
+    assert abs(spoilt - clean)[row + 50 :].max() < 0.1
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_faulty_effort_teaches_nothing_and_the_cause_is_named(friction_model, cause):
+    corrector, log = learning(friction_model), replace(LOG, effort=FAULTS[cause])
+    outputs = feed(corrector, log)
+    assert abs(outputs - feed(Corrector(friction_model), log)).max() < 0.3
+    assert cause in trouble(corrector)
+    assert not corrector.adaptation.fits()
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_faulty_effort_fades_what_was_learned_and_good_effort_brings_it_back(friction_model, cause):
+    corrector, fitted = learning(friction_model), feed(Corrector(friction_model), LOG)
+    feed(corrector, LOG)
+    learned = feed(corrector, later(LOG, 20))
+    faded = feed(corrector, later(replace(LOG, effort=FAULTS[cause]), 40))
+    back = feed(corrector, later(LOG, 60))
+    assert abs(learned - fitted).max() > 1
+    assert faded[500:] == pytest.approx(fitted[500:], abs=1e-9)
+    assert abs(back - learned)[500:].max() < 0.3
+    assert trouble(corrector) == ""
+
+
+@pytest.mark.parametrize("rest", [0.1, 2.0])
+def test_short_pushes_do_not_add_up(friction_model, rest):
+    time = np.arange(round(500 * (0.4 + rest))) / 100
+    jog, within = np.divmod(time, 0.4 + rest)
+    travel = 0.03 * (jog + (1 - np.cos(np.pi * np.minimum(within / 0.4, 1))) / 2)
+    log = log_along(time, HOME + travel[:, None], noise=0)
+    pushing = ((within > 0.04) & (within < 0.34))[:, None]
+    pushed, unseen = (
+        feed(learning(friction_model), replace(log, effort=log.effort + np.where(pushing, size, 0)))
+        for size in (20, np.nan)
+    )
+    fitted = feed(Corrector(friction_model), log)
+    assert abs(pushed - fitted).max() < abs(unseen - fitted).max() + 0.5
+
+
+@pytest.mark.parametrize("wear", [0.6, 1.5])
+def test_friction_that_has_changed_is_learned_and_is_no_fault(friction_model, wear):
+    corrector, log = learning(friction_model), make_log(5, 20, lambda v: wear * stribeck(v))
+    outputs, moving = feed(corrector, log)[1000:], abs(log.velocity[1000:]) > 0.1
+    error = (outputs - wear * stribeck(log.velocity[1000:]))[moving]
+    assert np.sqrt(np.mean(error**2)) < 0.4
+    assert not corrector.adaptation.effort.faults.any()
+
+
+def test_a_faster_motion_is_beyond_the_fitted_speeds_and_not_a_payload(friction_model):
+    slow, corrector, said = make_log(5, 30), Corrector(friction_model), []
+    fast = log_along(np.arange(len(slow)) / 300, slow.position, lambda v: stribeck(v) + v * abs(v))
+    for rows in np.split(np.arange(len(fast)), 30):
+        feed(corrector, fast.rows(rows))
+        said.append(trouble(corrector))
+    assert not any("payload" in sentence for sentence in said)
+    assert np.mean([sentence.startswith("Beyond the fitted speeds") for sentence in said]) > 0.6
+    feed(corrector, later(LOG, 100))
+    assert "a payload, or wear?" in trouble(corrector)
+
+
+@pytest.mark.parametrize("gain", [-1, 0.001, 0.1, 2, 4])
+@pytest.mark.parametrize("joint", [0, 1])
+@pytest.mark.parametrize("start", [0, 600])
+def test_one_joint_with_a_wrong_gain_is_found_out(friction_model, gain, joint, start):
+    log, corrector = make_log(5, 20), learning(friction_model)
+    effort = log.effort.copy()
+    effort[start:, joint] *= gain
+    outputs = feed(corrector, replace(log, effort=effort))
+    learned = abs(outputs - feed(Corrector(friction_model), log))
+    assert learned.max() < 0.25 * abs(effort - log.effort).max()
+    assert not learned[1500:, joint].any()
+    assert "another unit or sign" in trouble(corrector)
+
+
+def test_a_new_corrector_on_a_good_log_has_no_trouble(friction_model):
+    corrector = Corrector(friction_model)
+    feed(corrector, make_log(5, 5).rows(slice(5)))
+    assert trouble(corrector) == ""

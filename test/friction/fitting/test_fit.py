@@ -1,0 +1,174 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from localfit_ros.errors import FileError, InputError
+from localfit_ros.friction.fitting.fit import fit_friction
+from localfit_ros.friction.format import load_model, save_model
+from localfit_ros.friction.model import TorqueSource
+from localfit_ros.friction.offline import LogView
+from support.arms import JOINTS, URDF, coulomb_viscous, log_along, make_log, stribeck
+
+WITH_URDF = TorqueSource(URDF)
+
+
+def errors(model, log):
+    return {name: score.mean_nmse for name, score in LogView(model, log).compare().items()}
+
+
+def with_elbow(log, channel, values):
+    changed = np.array(getattr(log, channel))
+    changed[:, 1] = values
+    return replace(log, **{channel: changed})
+
+
+def test_the_local_part_learns_what_the_formula_cannot(friction_model):
+    scores = errors(friction_model, make_log(9))
+    assert scores["model"] < scores["formula"] / 10
+    assert all(summary.method == "local" for summary in friction_model.summaries)
+
+
+def test_the_formula_stands_alone_where_it_is_the_truth():
+    model = fit_friction([make_log(friction=coulomb_viscous)], WITH_URDF)
+    assert [summary.method for summary in model.summaries] == ["formula"] * 2
+    assert "no local fit beats it" in model.summaries[0].description
+
+
+def test_noise_is_not_corrected():
+    log = make_log(friction=np.zeros_like)
+    model = fit_friction([log], TorqueSource())
+    assert "nothing beats no correction" in model.summaries[0].description
+    assert not LogView(model, log).predict()[0].any()
+
+
+def test_a_coupled_wrist_is_learned_from_the_other_joints_speed():
+    def differential(velocity):
+        motors = velocity @ np.array([[1, 1], [1, -1]])
+        return (np.tanh(motors / 0.05) + 0.5 * motors) @ np.array([[1, 1], [1, -1]])
+
+    model = fit_friction([make_log(seed, 120, differential) for seed in range(3)], WITH_URDF)
+    scores = errors(model, make_log(9, 60, differential))
+    assert "elbow speed" in model.summaries[0].description
+    assert scores["model"] < scores["Coulomb + viscous"] / 5
+
+
+def test_temperature_is_used_where_it_is_logged():
+    def warm_log(seed):
+        degrees = np.tile(30 + 20 * np.sin(np.arange(6000) / 500 + seed)[:, None], 2)
+        log = make_log(seed, 60, lambda v: coulomb_viscous(v) * (1.6 - degrees / 50))
+        return replace(log, temperature=degrees)
+
+    model = fit_friction([warm_log(seed) for seed in range(3)], WITH_URDF)
+    scores = errors(model, warm_log(9))
+    assert "temperature" in model.summaries[0].description
+    assert scores["model"] < scores["formula"] / 5
+
+
+def test_uneven_stamps_gaps_and_garbage_rows_need_no_hand_work():
+    log = make_log(0, 80)
+    random = np.random.default_rng(0)
+    kept = (random.random(len(log)) < 0.6) & ~((log.time > 30) & (log.time < 36))
+    log = log.rows(kept)
+    garbage = random.random(len(log)) < 0.01
+    log = replace(log, valid=~garbage, effort=np.where(garbage[:, None], 1e6, log.effort))
+    assert errors(fit_friction([log], WITH_URDF), make_log(9))["model"] < 0.002
+
+
+@pytest.mark.parametrize("fault", ["is missing", "lags position by 0.15 s", "is 57.3 times"])
+def test_bad_velocity_is_replaced_by_the_derivative_of_position(fault):
+    log = make_log()
+    velocity = {"is m": np.nan * log.velocity, "lags": np.roll(log.velocity, 15, axis=0)}
+    log = replace(log, velocity=velocity.get(fault[:4], np.degrees(log.velocity)))
+    model = fit_friction([log], WITH_URDF)
+    assert fault in model.notes[0]
+    assert errors(model, make_log(9))["model"] < 0.003
+
+
+def test_ten_minutes_at_rest_leave_the_fit_as_it_was():
+    log = make_log()
+    position = np.vstack([log.position, np.tile(log.position[-1], (60_000, 1))])
+    padded = log_along(np.arange(len(position)) / 100, position, lambda v: stribeck(v) + (v == 0))
+    fits = [fit_friction([one], WITH_URDF) for one in (log, padded)]
+    plain, rested = (LogView(model, make_log(9)).predict()[0] for model in fits)
+    assert np.sqrt(np.mean((plain - rested) ** 2)) < 0.01 * plain.std()
+
+
+@pytest.mark.parametrize(
+    ("effort", "reason"), [(np.nan, "was not logged"), (0, "is always 0"), (3.5, "is always 3.5")]
+)
+def test_a_joint_without_real_effort_is_left_uncorrected_and_unscored(effort, reason):
+    log = with_elbow(make_log(), "effort", effort)
+    model = fit_friction([log], WITH_URDF)
+    view = LogView(model, log)
+    assert reason in model.summaries[1].description
+    assert not view.predict()[0][:, 1].any()
+    assert list(view.compare()["model"].rms) == ["shoulder"]
+
+
+def test_a_joint_that_moved_one_way_is_left_uncorrected():
+    position = make_log().position.copy()
+    position[:, 1] = np.linspace(-1, 2, len(position))
+    model = fit_friction([log_along(np.arange(len(position)) / 100, position)], WITH_URDF)
+    assert "one way only" in model.summaries[1].description
+
+
+def test_an_arm_that_never_moved_is_refused():
+    with pytest.raises(InputError, match="hardly moved"):
+        fit_friction([log_along(np.arange(500) / 100, np.ones((500, 2)))], WITH_URDF)
+
+
+def test_gravity_without_a_model_is_refused_with_three_ways_on():
+    log = make_log()
+    with pytest.raises(InputError, match=r"--urdf.*model_effort.*--effort-is-residual"):
+        fit_friction([replace(log, model_effort=np.nan * log.effort)], TorqueSource())
+
+
+@pytest.mark.parametrize(("constant", "cause"), [(8.0, "amperes"), (-1.0, "opposite sign")])
+def test_effort_in_amperes_or_reversed_is_noticed_and_can_be_mended(constant, cause):
+    log, fresh = (replace(one, effort=one.effort / constant) for one in (make_log(), make_log(9)))
+    with pytest.raises(InputError, match=cause):
+        fit_friction([log], WITH_URDF)
+    model = fit_friction([log], WITH_URDF, torque_constants=dict.fromkeys(JOINTS, constant))
+    assert errors(model, fresh)["model"] < 0.002
+
+
+def test_a_urdf_may_have_more_joints_than_the_log():
+    position = make_log().position * (1, 0)
+    log = log_along(np.arange(len(position)) / 100, position).select(JOINTS[:1])
+    model = fit_friction([log], WITH_URDF)
+    assert model.joints == JOINTS[:1]
+    assert errors(model, log)["model"] < 0.002
+
+
+def test_a_continuous_joint_gives_the_same_model_as_a_revolute_one(friction_model):
+    endless = replace(friction_model, source=TorqueSource(URDF.replace("revolute", "continuous")))
+    log = make_log(9, 10)
+    assert LogView(endless, log).residual() == pytest.approx(
+        LogView(friction_model, log).residual()
+    )
+
+
+def test_a_saved_model_predicts_exactly_the_same(friction_model, arm_files):
+    log = make_log(9, 10)
+    loaded = load_model(arm_files.friction)
+    assert np.array_equal(LogView(loaded, log).predict(), LogView(friction_model, log).predict())
+
+
+def test_a_model_whose_arrays_disagree_is_refused(friction_model, tmp_path):
+    save_model(tmp_path / "model.npz", replace(friction_model, joints=(*JOINTS, "wrist")))
+    with pytest.raises(FileError, match="damaged"):
+        load_model(tmp_path / "model.npz")
+
+
+def test_a_model_torque_of_zero_is_refused():
+    log = make_log()
+    with pytest.raises(InputError, match="zero on every joint"):
+        fit_friction([replace(log, model_effort=0 * log.effort)], TorqueSource())
+
+
+def test_joints_are_in_the_urdfs_order_and_those_not_asked_for_still_load_the_rest():
+    model = fit_friction([make_log().select(JOINTS[::-1])], WITH_URDF, only=["shoulder"])
+    assert model.joints == JOINTS
+    assert "not asked for" in model.summaries[1].description
+    assert model.summaries[0].held_out_rms["model"] < 0.1

@@ -1,0 +1,134 @@
+import math
+
+import numpy as np
+import pytest
+
+from localfit_ros.errors import InputError
+from localfit_ros.grasp.query.recall import Wish
+from support.grasps import BOX, at
+
+SMALL = {"length": 0.1, "width": 0.03}
+FLIP = (1.0, 0.0, 0.0, 0.0)  # Half a turn about x.
+
+
+def offsets(memory, features=BOX, **wish):
+    return [round(found.grasp.pose[0], 3) for found in memory.recall(features, Wish(**wish)).grasps]
+
+
+def test_an_empty_store_and_one_of_slips_have_nothing_to_recall(memory):
+    for _ in range(2):
+        found = memory.recall(BOX, Wish(allow_unfamiliar=True))
+        assert (found.grasps, found.familiar) == ([], False)
+        memory.record(BOX, at(0), False)
+
+
+def test_the_nearest_object_comes_before_the_surest_grasp(memory):
+    for _ in range(5):
+        memory.record(SMALL, at(0.01), True, label="small")
+    memory.record(BOX, at(0.02), True, label="big")
+    memory.record(BOX, at(0.06), False, label="big")
+    assert offsets(memory, BOX | {"length": 0.19}, max_grasps=5) == [0.02]
+    assert memory.recall(BOX).object_label == "big"
+
+
+def test_a_grasp_that_held_once_and_has_slipped_since_sinks(memory):
+    for grasp, held in [(0.04, True), (0.0, True), (0.04, True)]:
+        memory.record(BOX, at(grasp), held)
+    assert offsets(memory, max_grasps=2) == [0.04, 0.0]
+    memory.record(BOX, at(0.041), False)
+    best, sunk = memory.recall(BOX, Wish(max_grasps=2)).grasps
+    assert (best.grasp, sunk.holds, sunk.slips) == (at(0.0), 2, 1)
+    assert best.cost < sunk.cost
+
+
+def test_a_recent_slip_counts_for_more_than_an_old_one(memory):
+    for grasp, held in [(0.0, False), (0.0, True), (0.04, True), (0.04, False)]:
+        memory.record(BOX, at(grasp), held)
+    assert offsets(memory) == [0.0]
+
+
+def test_camera_noise_does_not_make_a_new_object(memory):
+    random = np.random.default_rng(0)
+
+    def seen():
+        return {name: size + random.normal(0, 0.001) for name, size in BOX.items()}
+
+    memory.record(seen(), at(0.04), True)
+    for _ in range(6):
+        memory.record(seen(), at(0.04), False)
+        memory.record(seen(), at(0.0), True)
+    assert [offsets(memory, seen()) for _ in range(30)] == [[0.0]] * 30
+
+
+def test_the_best_few_are_distinct_and_exclusion_covers_near_copies(memory):
+    ids = [memory.record(BOX, at(offset), True)[0] for offset in (0.0, 0.001, 0.03, -0.03)]
+    assert len(offsets(memory, max_grasps=9)) == 3
+    assert sorted(offsets(memory, max_grasps=9, exclude_ids=ids[:1])) == [-0.03, 0.03]
+
+
+def test_an_unfamiliar_object_gets_no_pose_unless_that_is_allowed(memory):
+    memory.record(BOX, at(0), True)
+    found = memory.recall(BOX | {"width": 50})
+    assert (found.grasps, found.familiar, found.blame) == ([], False, "width")
+    assert offsets(memory, BOX | {"width": 50}, allow_unfamiliar=True) == [0]
+
+
+def test_the_pose_is_placed_on_the_object(memory):
+    memory.record(BOX, at(0.1, (0, 0, 0, 1)), True)
+    quarter_turn = (0, 0, math.sqrt(0.5), math.sqrt(0.5))
+    (found,) = memory.recall(BOX, Wish(object_pose=(1, 2, 3, *quarter_turn))).grasps
+    assert found.pose == pytest.approx([1, 2.1, 3, *quarter_turn])
+
+
+def test_a_flipped_box_frame_never_gives_a_grasp_from_under_the_table(memory):
+    memory.record(BOX, at(0.0, z=0.02), True)
+    flipped = {"object_pose": (0, 0, 0, *FLIP), "approach_direction": (0, 0, -1), "max_grasps": 9}
+    assert memory.recall(BOX, Wish(**flipped)).grasps == []
+    (found,) = memory.recall(BOX, Wish(symmetries=[FLIP], **flipped)).grasps
+    assert np.abs(found.pose) == pytest.approx([0, 0, 0.02, 1, 0, 0, 0])
+    assert found.pose[2] > 0
+
+
+def test_a_slip_counts_against_a_grasps_symmetric_twin(memory):
+    memory.record(BOX, at(0.04), True)
+    memory.record(BOX, at(-0.04, (0, 1, 0, 0)), False)
+    assert memory.recall(BOX).grasps[0].slips == 0
+    assert memory.recall(BOX, Wish(symmetries=[(0, 0, 1, 0)])).grasps[0].slips == 1
+
+
+def test_recall_leaves_the_stored_objects_as_they_were(memory):
+    memory.record(BOX, at(0), True)
+    memory.recall(BOX | {"width": 0.051})
+    assert memory.experience.outcomes.values[0, 1] == 0.05
+
+
+@pytest.mark.parametrize(
+    ("wish", "cause"),
+    [
+        ({"object_pose": (0,) * 7}, "quaternion of the object"),
+        ({"symmetries": [(0, 0, 3.14, 0)]}, "quaternion of symmetry"),
+        ({"max_grasps": 0}, "max_grasps"),
+        ({"max_approach_angle": 45}, "rad"),
+        ({"exclude_ids": ["first"]}, "'first' is not a grasp's id"),
+    ],
+)
+def test_a_bad_wish_is_refused(memory, wish, cause):
+    with pytest.raises(InputError, match=cause):
+        memory.recall(BOX, Wish(**wish))
+
+
+def test_slips_on_a_new_object_sink_the_grasp_that_it_borrowed(memory):
+    for offset in (0.0, 0.04, 0.04):
+        memory.record(BOX, at(offset), True, label="known")
+    longer = BOX | {"length": 0.23}
+    assert offsets(memory, longer, allow_unfamiliar=True) == [0.04]
+    for _ in range(3):
+        memory.record(longer, at(0.04), False, label="new")
+    assert offsets(memory, longer, allow_unfamiliar=True) == [0.0]
+    assert offsets(memory) == [0.04]
+
+
+def test_an_opening_that_was_not_recorded_is_not_made_up(memory):
+    memory.record(SMALL, at(0), True)
+    memory.record(BOX, at(0)._replace(opening=0.0), True)
+    assert memory.recall(BOX).grasps[0].grasp.opening == 0

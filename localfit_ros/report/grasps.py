@@ -25,7 +25,7 @@ def store_section(
 ) -> Section:
     """What `fit` finds. A `brief` section has the hold map alone, and never tunes."""
     outcomes = experience.outcomes
-    columns = choose_axes(outcomes)
+    columns = choose_axes(experience)
     charts = [hold_map(experience, columns)] if columns else []
     try:
         assessment = assess(outcomes, tuned=tuning is not None, progress=progress)

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from localfit_ros.arrays import Flags, Floats
-from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.parts import part_numbers
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.splits import standard_error
 from localfit_ros.report.charts import BLUE, chart, legend
@@ -18,13 +18,15 @@ _SURE = 2.0  # Standard errors. Noise is expected to lose, since each cell is es
 _CUTS = (0.2, 0.4, 0.6, 0.8)
 
 
-def choose_axes(outcomes: Outcomes) -> list[int]:
+def choose_axes(experience: Experience) -> list[int]:
     """Up to two columns: the one that best parts holds from slips, and the one that adds most.
 
-    A column that does no better than luck would is left out.
+    A column is left out if it does no better than luck, or only tells which object it is.
     """
-    sample = outcomes.sample(_MOST_COMPARED)
-    schema, values, held = sample.schema, sample.values, sample.held
+    rows = slice(None, None, 1 + len(experience) // _MOST_COMPARED)
+    schema, values = experience.schema, experience.outcomes.values[rows]
+    parts = np.unique(part_numbers(experience, rows), return_inverse=True)[1]
+    held = _unexplained(parts, experience.outcomes.held[rows].astype(float))
     # One number of a quaternion means nothing by itself.
     columns = range(len(schema.columns) - 4 * schema.has_pose)
     offered = [column for column in columns if len(values) and np.ptp(values[:, column]) > 0]
@@ -95,11 +97,16 @@ def _draw_outcomes(axes: Axes, x: Floats, y: Floats, held: Flags) -> None:
     axes.plot(x[~held], y[~held], "x", ms=3.5, mew=0.9, color="black", label="slipped")
 
 
-def _errors(values: Floats, held: Flags) -> Floats:
+def _errors(values: Floats, held: Floats) -> Floats:
     """The squared error of guessing each outcome from the others in its cell of a coarse grid."""
     cell = np.zeros(len(held), dtype=int)
     for column in values.T:
         cuts = np.quantile(np.unique(column), _CUTS)  # A grasp that is repeated counts once.
         cell = cell * (len(cuts) + 1) + np.searchsorted(cuts, column)
-    guess = (np.bincount(cell, held)[cell] - held + held.mean()) / np.bincount(cell)[cell]
-    return np.asarray((guess - held) ** 2)
+    return _unexplained(cell, held) ** 2
+
+
+def _unexplained(groups: Ints, held: Floats) -> Floats:
+    """Each outcome less the mean of the others in its group, and of one that is average."""
+    others = np.bincount(groups, held)[groups] - held + held.sum() / max(len(held), 1)
+    return np.asarray(held - others / np.bincount(groups)[groups])

@@ -6,13 +6,13 @@ from matplotlib.figure import Figure
 from localfit_ros.grasp.outcomes import Outcomes, is_date
 from localfit_ros.grasp.query.drift import Drift, find_drift, time_text
 from localfit_ros.grasp.query.experience import Experience
-from localfit_ros.grasp.query.parts import RECENT_TRIES, BestGrasp, worst_parts
+from localfit_ros.grasp.query.parts import BestGrasp, worst_parts
 from localfit_ros.report.charts import BLUE, RED, chart, legend
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import Verdict
 
 _TITLE = "Picks"
-_LATEST = 100
+_LATEST, _RECENT_TRIES = 100, 20
 _MOST_PARTS, _MOST_DRIFTS, _MOST_FEATURES = 50, 3, 3
 _MOST_DOTS, _FEWEST_PER_DOT = 60, 10
 
@@ -33,9 +33,11 @@ def picks_section(experience: Experience) -> Section:
         news = ["Nothing holds less often than its record predicts."]
 
     since = {drift.part: time_text(drift.since) for drift in drifts if drift.part is not None}
-    parts, count = worst_parts(experience, _MOST_PARTS, list(since))
+    parts, count = worst_parts(
+        experience, _MOST_PARTS, list(since), _RECENT_TRIES if timed else len(outcomes)
+    )
     table = [
-        ["object", "held", "best grasp", "its probability", f"last {RECENT_TRIES}", "drift since"]
+        ["object", "held", "best grasp", "its probability", f"last {_RECENT_TRIES}", "drift since"]
     ]
     for part in parts:
         overall = f"{part.holds} of {part.tries}"

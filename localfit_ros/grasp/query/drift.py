@@ -51,7 +51,11 @@ def find_drift(experience: Experience) -> list[Drift]:
 
     def drift(part: int | None, rows: Ints) -> Drift:
         first = window.start + int(rows[0])
-        name = "" if part is None else part_name(experience, part, window.start + rows)
+        name = (
+            ""
+            if part is None
+            else part_name(experience, part, window.start + np.flatnonzero(numbers == part))
+        )
         shares = (float(tries[field][rows].mean()) for field in ("held", "expected"))
         return Drift(part, name, first, experience.outcomes.time[first], len(rows), *shares)
 

@@ -10,8 +10,6 @@ from localfit_ros.grasp.query.experience import Experience
 from localfit_ros.grasp.query.history import UNNAMED
 from localfit_ros.grasp.schema import Grasp
 
-RECENT_TRIES = 20
-
 _STRAY = 0.25  # An object with fewer tries than this share of its family's largest is a bad view.
 _NAMING_FEATURES = 4
 _HOLDS_COMPARED = 200  # The newest.
@@ -68,14 +66,14 @@ def part_name(experience: Experience, number: int, rows: Ints) -> str:
 
 
 def worst_parts(
-    experience: Experience, most: int, first: list[int]
+    experience: Experience, most: int, first: list[int], window: int
 ) -> tuple[list[PartRecord], int]:
-    """The parts numbered `first`, then those with the worst recent record; and how many exist."""
+    """The parts numbered `first`, then the worst over `window` tries; and how many exist."""
     numbers, parts, tries = np.unique(
         part_numbers(experience), return_inverse=True, return_counts=True
     )
     order, ends = np.argsort(parts, kind="stable"), np.cumsum(tries)
-    held, recent = experience.outcomes.held, np.minimum(tries, RECENT_TRIES)
+    held, recent = experience.outcomes.held, np.minimum(tries, window)
     running = np.append(0, np.cumsum(held[order]))
     holds, recent_holds = (running[ends] - running[ends - count] for count in (tries, recent))
     # One slip in one try is not yet the worst record.

@@ -25,6 +25,9 @@ endif
 
 SIM_VENV := $(VENV)-sim
 RUN := . $(VENV)/bin/activate &&
+# A process for each core, each with whole files, so that their fixtures are made once.
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 RESOLVE = uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
 	--custom-compile-command "make lock" $(ARGS)
 
@@ -61,7 +64,7 @@ bench: build
 	$(RUN) python -m bench $(ARGS)
 
 test: build lint
-	$(RUN) pytest $(ARGS)
+	$(RUN) $(ONE_THREAD) pytest $(PARALLEL) $(ARGS)
 
 lint: build
 	$(RUN) ruff check
@@ -70,8 +73,8 @@ lint: build
 	$(RUN) lint-imports --no-logo
 
 test-oldest: .venv-oldest/.packages
-	env -u PYTHONPATH -u LD_LIBRARY_PATH \
-		.venv-oldest/bin/pytest --ignore test/ros --ignore test/launch $(ARGS)
+	env -u PYTHONPATH -u LD_LIBRARY_PATH $(ONE_THREAD) \
+		.venv-oldest/bin/pytest $(PARALLEL) --ignore test/ros --ignore test/launch $(ARGS)
 
 format: $(VENV)/.tools
 	$(RUN) ruff check --fix-only && ruff format

@@ -14,6 +14,7 @@ GROUPS = (
     "spoilt_logs",
     "lwpr",
     "over_ros",
+    "replay",
     "endurance",
     "gazebo",
 )

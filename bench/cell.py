@@ -21,7 +21,7 @@ def run(seed):
     phases["new product line, 3 parts"] = cell.run(line, 100)
     cell.run(parts + line, 400)
     phases["pads wear, 98 to 58%"] = cell.run(parts + line, 800, wear=0.0005)
-    figures = {"wear is reported": bool(find_drift(cell.experience))}
+    figures = {"wear is reported": bool(find_drift(cell.index))}
 
     cell = Cell(seed)
     cell.run([Part()], 1000)
@@ -37,7 +37,7 @@ def run(seed):
 
     cell = Cell(seed)
     parts = cell.new_parts(4)
-    steady = [(cell.run(parts, 10), find_drift(cell.experience)) for _ in range(1000)]
+    steady = [(cell.run(parts, 10), find_drift(cell.index)) for _ in range(1000)]
     phases["steady, 4 parts"] = picks = Picks(*np.hstack([one for one, _ in steady]))
     figures["points lost in a steady cell"] = 100 * (Part().best - picks.chance.mean())
     figures["false drift alarm"] = any(drifts for _, drifts in steady)

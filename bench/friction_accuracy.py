@@ -8,7 +8,7 @@ from bench.made_up import joint_log
 from bench.measure import DATA, need_data
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
-from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.logs import JointLog, read_log
 from localfit_ros.urdf import read_urdf
@@ -16,12 +16,12 @@ from support.scoring import nmse
 
 
 def compare(title, model, log):
-    scores = LogView(model, log).compare()
+    scores = OfflineRun(model, log).compare()
     print(f"{title}: " + "; ".join(f"{name} {one.mean_nmse:.4f}" for name, one in scores.items()))
 
 
 def published(title, model, log):
-    view, late = LogView(model, log), slice(len(log) // 2, None)
+    view, late = OfflineRun(model, log), slice(len(log) // 2, None)
     (frozen, fits), (learned, _) = view.adapt(learn=False), view.adapt(learn=True)
     rivals = {
         "Coulomb + viscous": view.predict(model.coulomb_viscous())[0],

@@ -13,8 +13,8 @@ from bench.made_up import JOINTS, URDF, joint_log
 from bench.measure import megabytes, race, show
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.fitting.fit import fit_friction
-from localfit_ros.friction.fitting.joint_fit import JointData, Stage
-from localfit_ros.friction.fitting.samples import collect
+from localfit_ros.friction.fitting.joint_fit import JointData, LocalFitSpec
+from localfit_ros.friction.fitting.samples import collect_training_data
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.learn import table
 from localfit_ros.logs import write_bag
@@ -47,13 +47,13 @@ def control_step(seconds):
 
 def table_error(log, model):
     """Every local fit of the model again, exactly, at 300 of the rows."""
-    samples, worst = collect([log], model.source, model.rigid_body())[0], 0.0
+    samples, worst = collect_training_data([log], model.source, model.rigid_body())[0], 0.0
     for joint, summary in enumerate(model.summaries):
         data = JointData(samples, joint)
         asked = np.linspace(0, len(data.target) - 1, 300).astype(int)
         exact = data.terms @ model.curves.formula[joint]
         left, exact = data.target - exact, exact[asked]
-        for place, stage in enumerate(Stage(*numbers) for numbers in summary.stages):
+        for place, stage in enumerate(LocalFitSpec(*numbers) for numbers in summary.stages):
             inputs = np.array([data.speed, data.partner(stage.signal, stage.joint)[0]])
             ways = [(inputs[:, way], left[way]) for way in (~data.forwards, data.forwards)]
             for at, row in enumerate(asked):

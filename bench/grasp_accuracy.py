@@ -9,11 +9,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench.measure import DATA, need_data
-from localfit_ros.grasp.exchange.tables import Columns, from_table, schema_of
+from localfit_ros.grasp.exchange.tables import ColumnRoles, from_table, schema_of
 from localfit_ros.grasp.fitting.assessment import scores
 from localfit_ros.grasp.fitting.fit import tune
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.tuning import LEAF_SIZE
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.logs import read_table
 from localfit_ros.report.grasps import reliability
@@ -27,7 +28,7 @@ def read(paths, columns):
 
 def vote(choose):
     return lambda known, asked: [
-        one.probability for one in Experience(known, choose(known)).predict(asked)
+        one.probability for one in GraspIndex(known, choose(known)).predict(asked)
     ]
 
 
@@ -40,8 +41,8 @@ def peer(model):
 
 
 METHODS = {
-    "ours, tuned": vote(lambda known: tune(known).rules),
-    "ours, untuned": vote(lambda known: None),
+    "ours, tuned": vote(lambda known: tune(known).leaf_size),
+    "ours, untuned": vote(lambda known: LEAF_SIZE),
     "scikit-learn kNN": peer(
         make_pipeline(StandardScaler(), KNeighborsClassifier(5, weights="distance"))
     ),
@@ -72,10 +73,10 @@ def compare(title, outcomes, folds):
 
 
 need_data()
-touch = Columns("slipped", failure=True, grasp_features=["*_biotac_*"])
+touch = ColumnRoles("slipped", failure=True, grasp_features=["*_biotac_*"])
 biotac, graspa = (
     read(DATA.glob("biotac/*.csv"), touch),
-    read(DATA.glob("graspa/*.csv"), Columns("held")),
+    read(DATA.glob("graspa/*.csv"), ColumnRoles("held")),
 )
 compare("BioTac", biotac, group_folds(biotac.labels))
 for count in (3, 5, 8):

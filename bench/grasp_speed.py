@@ -13,8 +13,8 @@ from bench.made_up import FEATURES, grasp_rows, grasp_store
 from bench.measure import megabytes, race, show
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.outcomes import id_texts
-from localfit_ros.grasp.query.experience import Experience
-from localfit_ros.grasp.query.recall import Wish, recall
+from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.recall import RecallOptions, recall
 from localfit_ros.grasp.query.vote.probability import NEIGHBOURS
 from localfit_ros.grasp.schema import Grasp
 from localfit_ros.harness.graph import Graph
@@ -30,17 +30,17 @@ def query(path, count):
     peer = make_pipeline(StandardScaler(), KNeighborsClassifier(15, weights="distance"))
     peer.fit(*grasp_rows(count))
     with GraspMemory(path) as memory:
-        experience, candidates, found = memory.experience, [Grasp()], []
+        index, candidates, found = memory.index, [Grasp()], []
         rivals = {
             "ours": lambda i: memory.predict_hold(NAMED[i], candidates),
             "scikit-learn": lambda i: peer.predict_proba(QUERIES[i : i + 1]),
         }
         times = race(rivals)
         for named in NAMED[:500]:
-            space, index = experience.space, experience.index
-            point = space.points(space.steps(experience.schema.values(named, candidates)))
-            nearest = ((index.points - point) ** 2).sum(axis=1).argmin()
-            found.append(nearest in index.candidates(point, NEIGHBOURS))
+            space, neighbours = index.space, index.neighbours
+            point = space.points(space.steps(index.schema.values(named, candidates)))
+            nearest = ((neighbours.points - point) ** 2).sum(axis=1).argmin()
+            found.append(nearest in neighbours.candidates(point, NEIGHBOURS))
     show(f"One query, {count} grasps, nearest found {np.mean(found):.3f}", times)
 
 
@@ -51,8 +51,8 @@ def recall_cost(title, scatter, excluded=0, turns=()):
         random = np.random.default_rng(0)
         tries = history([(LONG, 0, random.random(count) < 0.95)])
         tries.values[:, 4:7] += random.normal(0, scatter, (count, 3))
-        asked = Wish(exclude_ids=id_texts(tries.ids[:excluded]), symmetries=turns)
-        call = partial(recall, Experience(tries), sized(LONG), asked)
+        asked = RecallOptions(exclude_ids=id_texts(tries.ids[:excluded]), symmetries=turns)
+        call = partial(recall, GraspIndex(tries), sized(LONG), asked)
         rivals[f"{count} tries"] = lambda _, call=call: call()
         call()
         tracemalloc.start()

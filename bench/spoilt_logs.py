@@ -9,12 +9,12 @@ import numpy as np
 
 from bench.measure import DATA, need_data
 from localfit_ros.errors import InputError
-from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.offline import OfflineRun
 from support.spoil import MENDED, REAL_ARMS, REFUSED, real_arm
 
 
 def correction(model, clean):
-    return np.vstack([LogView(model, log).predict()[0] for log in clean.logs])
+    return np.vstack([OfflineRun(model, log).predict()[0] for log in clean.logs])
 
 
 def refused(arm, cause):

@@ -1,19 +1,33 @@
 """Writes reference.md and commands.md from the code. Run it after changing either's subject."""
 
 import json
-import re
 from pathlib import Path
 
 from typer.main import get_command
 
 from localfit_ros.cli import app
-from localfit_ros.nodes import parameters
+from localfit_ros.declared import parameters_of
+from localfit_ros.nodes.base.endpoints import Endpoint
+from localfit_ros.nodes.distance_gate import DistanceGateNode, DistanceGateParameters
+from localfit_ros.nodes.friction_correction import (
+    FrictionCorrectionNode,
+    FrictionCorrectionParameters,
+)
+from localfit_ros.nodes.grasp_memory import GraspMemoryNode, GraspMemoryParameters
+from localfit_ros.nodes.learning import LearningServices
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "<!-- Written by docs/generate.py. Change the code, and run that. -->"
-# Each node, and any other modules that give it topics or services.
-NODES = {"grasp_memory": [], "friction_correction": ["learning"], "distance_gate": []}
-ROLES = {"serve": "service", "advertise": "output"}
+# Each node's parameters, and the classes that declare its topics and services.
+NODES = {
+    "grasp_memory": (GraspMemoryParameters, GraspMemoryNode),
+    "friction_correction": (
+        FrictionCorrectionParameters,
+        FrictionCorrectionNode,
+        LearningServices,
+    ),
+    "distance_gate": (DistanceGateParameters, DistanceGateNode),
+}
 
 REFERENCE = """\
 # Nodes, parameters and interfaces
@@ -22,7 +36,7 @@ Each node works in a namespace and under `use_sim_time`, reports on `/diagnostic
 and exits with status 0 on SIGINT or SIGTERM. A bad file or parameter does not stop it: it logs the
 cause, reports an error, and answers every request with that cause. A bad parameter at start needs
 a restart. Inputs are best effort, so they hear any publisher, and outputs are reliable.
-The gate listens only to the input that its model was fitted on."""
+A live parameter can be set while the node runs."""
 
 COMMANDS = """\
 # Command line
@@ -37,34 +51,33 @@ def table(header, rows):
     return "\n".join(f"| {' | '.join(row)} |" for row in lines)
 
 
-def node_section(name):
-    source = "".join(
-        (ROOT / "localfit_ros" / "nodes" / f"{file}.py").read_text()
-        for file in (name, *NODES[name])
-    )
-    links = re.findall(r'(?:\.(serve|advertise|listen)|: )\((?:msg\.)?(\w+), "([~/\w]+)"', source)
+def node_section(name, declaration, *classes):
+    endpoints = [
+        [f"`{one.name}`", one.role, one.kind.__name__]
+        for owner in classes
+        for one in vars(owner).values()
+        if isinstance(one, Endpoint)
+    ]
     settings = [
         [
             f"`{one.name}`",
             f"`{json.dumps(one.default)}`",
             one.constraint,
             "yes" * one.live,
-            one.description,
+            one.meaning,
         ]
-        for one in getattr(parameters, name.upper())
+        for one in parameters_of(declaration).values()
     ]
     return [
         f"## {name}",
-        table(
-            ["Name", "Role", "Type"],
-            [[f"`{at}`", ROLES.get(how, "input"), kind] for how, kind, at in links],
-        ),
+        table(["Name", "Role", "Type"], endpoints),
+        declaration.__doc__,
         table(["Parameter", "Default", "Values", "Live", "Meaning"], settings),
     ]
 
 
 def reference():
-    parts = [part for name in NODES for part in node_section(name)]
+    parts = [part for name, classes in NODES.items() for part in node_section(name, *classes)]
     for title, folder in (("Services", "srv"), ("Messages", "msg")):
         parts.append(f"## {title}")
         for file in sorted((ROOT / folder).iterdir()):

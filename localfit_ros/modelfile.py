@@ -1,4 +1,4 @@
-"""Model files: one .npz of plain arrays and a JSON header, replaced atomically. No pickle."""
+"""Writing files safely; and model files, each an .npz of plain arrays with a JSON header."""
 
 import json
 import os
@@ -28,7 +28,7 @@ class Format(NamedTuple):
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """A stream that takes the place of `path` once it is whole and on disk."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
@@ -45,12 +45,29 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             draft.unlink()
 
 
+def starts_with(path: Path, signature: bytes) -> bool:
+    """Whether the file's first bytes are these."""
+    try:
+        with path.open("rb") as stream:
+            return stream.read(len(signature)) == signature
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def refuse_other_file(path: Path, signature: bytes, what: str) -> None:
+    """Raise unless `path` is free, or empty, or an earlier file that starts with `signature`."""
+    if path.exists() and not (
+        path.is_file() and (path.stat().st_size == 0 or starts_with(path, signature))
+    ):
+        raise FileError(f"{path} exists and is not {what}: choose another name.")
+
+
 def save(path: Path, form: Format, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
     """Write a model in this format."""
     check_replaceable(path, form)
     text = json.dumps({"kind": form.kind, "format": form.version, **header})
     contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
-    with replacing(path) as stream:
+    with atomic_write(path) as stream:
         np.savez_compressed(stream, **contents)
 
 

@@ -1,8 +1,9 @@
-"""Numbers that travel by name."""
+"""Values that are passed by name: checking them, and naming them in messages."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
@@ -48,6 +49,16 @@ def in_order(wanted: Sequence[str], given: Mapping[str, float], what: str) -> li
             if not abs(value) <= LARGEST_VALUE:
                 raise InputError(f"The {what} {name!r} is {value}, which is not a usable number.")
     return values
+
+
+def fields_of(record: object, names: Iterable[str]) -> dict[str, Any]:
+    """These fields of a record, to store."""
+    return {name: getattr(record, name) for name in names}
+
+
+def entries_of(stored: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """These entries of what was stored, to make a record from. A missing one raises KeyError."""
+    return {name: stored[name] for name in names}
 
 
 def largest_share(owners: Sequence[str], offset: Floats) -> str:

@@ -61,9 +61,9 @@ def read_urdf(path: Path) -> str:
     return text
 
 
-def moving_joints(urdf: str) -> dict[str, UrdfJoint]:
-    """The joints with one degree of freedom, by name, in the file's order."""
-    joints = ElementTree.fromstring(urdf).findall("joint")
+def moving_joints(urdf: str | None) -> dict[str, UrdfJoint]:
+    """The joints with one degree of freedom, by name, in the file's order. No URDF has none."""
+    joints = ElementTree.fromstring(urdf).findall("joint") if urdf else []
     by_child = {link: joint for joint in joints if (link := _attribute(joint, "child", "link"))}
     return {
         joint.get("name", ""): _described(joint, _ancestors(joint, by_child))

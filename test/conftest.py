@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import settings
 
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
@@ -11,6 +12,9 @@ from localfit_ros.logs import read_log
 from localfit_ros.urdf import read_urdf
 from support import arms
 from support.data import shared
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

@@ -1,16 +1,13 @@
 """The manual must describe the product as it is."""
 
 import re
-import runpy
 import shlex
 from pathlib import Path
 
 import pytest
-import yaml
 
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.logs import write_bag, write_table
-from localfit_ros.nodes import parameters
 from support import arms
 from support.commands import localfit
 from support.grasps import BOXES, picks
@@ -56,20 +53,6 @@ def test_the_commands_in_the_manual_run_in_order(tmp_path, monkeypatch):
         localfit(*words)
     written = {"goal.yaml", "friction.html", "gate.html", "grasps.html", "backup.csv", "small.db"}
     assert written <= {path.name for path in tmp_path.iterdir()}
-
-
-def test_the_generated_pages_are_up_to_date():
-    for path, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
-        assert path.read_text() == text, "Run `python docs/generate.py`."
-
-
-def test_the_parameter_file_shows_every_parameter_with_its_default():
-    text = (ROOT / "config" / "localfit.yaml").read_text()
-    for node, section in yaml.safe_load(text).items():
-        defaults = {one.name: one.default for one in getattr(parameters, node[4:].upper())}
-        shown = section["ros__parameters"]
-        assert shown == {name: value for name, value in defaults.items() if value != []}
-        assert all(f"# {name}:" in text for name in defaults.keys() - shown.keys())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

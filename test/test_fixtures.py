@@ -8,7 +8,7 @@ import pytest
 
 from localfit_ros import modelfile
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.limits import Settings
+from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.control.online.format import load_checkpoint, save_checkpoint
 from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.gate.format import load_gate, save_gate
@@ -37,7 +37,7 @@ def test_the_store_has_every_grasp_and_takes_more(folder):
     exported = localfit("grasps", "export", "--store", folder / "grasps.db").out
     assert exported.splitlines() == (folder / "grasps.csv").read_text().splitlines()
     with GraspMemory(folder / "grasps.db") as memory:
-        assert len(memory.experience) == 120
+        assert len(memory.index) == 120
         assert len(memory.store.forgotten()) == 10
         assert [vote.holds for vote in memory.predict_hold(BOX, [at(0), at(0.05)])] == [True, False]
         memory.record(BOX, at(0), True)
@@ -56,7 +56,7 @@ def test_the_friction_model_corrects_and_is_reported_on(folder):
 
 
 def test_what_was_learned_online_still_belongs_to_its_model(folder):
-    corrector = Corrector(load_model(folder / "friction.npz"), Settings(learn=True))
+    corrector = Corrector(load_model(folder / "friction.npz"), CorrectorSettings(learn=True))
     corrector.adaptation.learner.restore(folder / corrector.adaptation.learner.file_name)
     learned = settled(corrector) - stribeck(SPEED)
     assert learned == pytest.approx([-1.26, -0.53], abs=0.02)  # As when it was written.

@@ -3,7 +3,7 @@ import pytest
 
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.poses import MAX_SYMMETRIES
-from localfit_ros.grasp.query.recall import Wish
+from localfit_ros.grasp.query.recall import RecallOptions
 from localfit_ros.grasp.schema import MAX_BATCH, MAX_FEATURES, Grasp, Schema
 from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
 
@@ -13,7 +13,7 @@ from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
     [
         (MAX_BATCH, lambda count: Schema().values({}, [Grasp()] * count)),
         (MAX_FEATURES, lambda count: Schema([f"f{number}" for number in range(count)])),
-        (MAX_SYMMETRIES, lambda count: Wish(symmetries=[(0, 0, 0, 1)] * count)),
+        (MAX_SYMMETRIES, lambda count: RecallOptions(symmetries=[(0, 0, 0, 1)] * count)),
         (MAX_POINTS, lambda count: Trajectory(("a",), np.arange(count), np.zeros((count, 1)))),
     ],
 )

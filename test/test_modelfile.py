@@ -42,7 +42,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(path):
     before = path.read_bytes()
 
     def write_half():
-        with modelfile.replacing(path) as stream:
+        with modelfile.atomic_write(path) as stream:
             stream.write(b"half")
             raise OSError(28, "No space left on device")
 
@@ -52,7 +52,21 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(path):
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_pickles_are_never_loaded(path):
-    np.savez(path, header=np.array([{"kind": "gate"}], dtype=object))
+class Trap:
+    """Unpickling this makes a file."""
+
+    def __init__(self, marker):
+        self.marker = marker
+
+    def __reduce__(self):
+        return self.marker.touch, ()
+
+
+@pytest.mark.parametrize("name", ["header", "known"])
+def test_pickles_are_never_loaded(path, tmp_path, name):
+    with np.load(path) as archive:
+        arrays = dict(archive) | {name: np.array([Trap(tmp_path / "ran")])}
+    np.savez(path, **arrays)
     with pytest.raises(FileError, match="damaged"):
         modelfile.kind_of(path)
+    assert not (tmp_path / "ran").exists()

@@ -18,14 +18,8 @@ app = typer.Typer(
 app.add_typer(grasps.app, name="grasps")
 app.add_typer(fit.app, name="fit")
 app.add_typer(sim.app, name="sim")
-for command in (
-    robot.demo,
-    predict.predict,
-    evaluate.evaluate,
-    report.report,
-    robot.replay,
-    robot.excite,
-):
+_OTHERS = robot.demo, predict.predict, evaluate.evaluate, report.report, robot.replay, robot.excite
+for command in _OTHERS:
     app.command()(command)
 
 

@@ -2,16 +2,21 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_table
-from localfit_ros.cli.predict import distances, friction_view, kind_of
+from localfit_ros.cli.predict import distances, model_kind, offline_run
 from localfit_ros.errors import InputError, LocalfitError
 
-Evaluation = tuple[dict[str, Any], list[list[str]]]  # Figures for JSON, and a table.
+
+class Evaluation(NamedTuple):
+    """One input's score, for JSON and for the terminal."""
+
+    figures: dict[str, Any]
+    table: list[list[str]]
 
 
 def evaluate(
@@ -27,7 +32,7 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a model on data that it has not seen."""
-    kind = kind_of(model)
+    kind = model_kind(model)
     if check and kind != "friction":
         raise InputError(f"--check is for friction models, and {model} is not one.")
     if kind == "friction":
@@ -63,12 +68,12 @@ def _score_friction(path: Path, sources: list[Path], topic: str | None) -> list[
 
     compared = []
     for source in sources:
-        view = friction_view(path, source, topic)
-        if source.name in view.model.logs:
+        run = offline_run(path, source, topic)
+        if source.name in run.model.logs:
             say(f"The model was fitted on a log named {source.name}, so this score may flatter it.")
-        compared.append(view.compare())
-    unit, evaluations = view.model.source.unit, []
-    for scores, checks in zip(compared, check_joints(view.model, compared), strict=True):
+        compared.append(run.compare())
+    unit, evaluations = run.model.source.unit, []
+    for scores, checks in zip(compared, check_joints(run.model, compared), strict=True):
         table = [[f"RMS left ({unit})", *scores, "check"]]
         for joint, check in checks.items():
             cells = [f"{one.rms[joint]:.3g}" if joint in one.rms else "" for one in scores.values()]
@@ -82,7 +87,7 @@ def _score_friction(path: Path, sources: list[Path], topic: str | None) -> list[
             joint: {"passed": check.passed, "reason": check.reason}
             for joint, check in checks.items()
         }
-        evaluations.append(({"unit": unit, **figures}, table))
+        evaluations.append(Evaluation({"unit": unit, **figures}, table))
     return evaluations
 
 
@@ -98,7 +103,7 @@ def _score_votes(
 ) -> Evaluation:
     import numpy as np
 
-    from localfit_ros.grasp.exchange.tables import Columns, from_table
+    from localfit_ros.grasp.exchange.tables import ColumnRoles, from_table
     from localfit_ros.grasp.exchange.transfer import imported_columns
     from localfit_ros.grasp.fitting.assessment import scores
     from localfit_ros.grasp.memory import GraspMemory
@@ -106,12 +111,12 @@ def _score_votes(
 
     table = read_table(source)
     with GraspMemory(model) as memory:
-        columns = Columns(outcome, failure, threshold=threshold)
-        if columns == Columns():
+        columns = ColumnRoles(outcome, failure, threshold=threshold)
+        if columns == ColumnRoles():
             columns = imported_columns(memory.store, table)
-        outcomes, notes = from_table(table, columns, memory.experience.schema)
-        votes = memory.experience.predict(outcomes.values)
-        known = set(map(bytes, memory.experience.outcomes.values))
+        outcomes, notes = from_table(table, columns, memory.index.schema)
+        votes = memory.index.predict(outcomes.values)
+        known = set(map(bytes, memory.index.outcomes.values))
     say(*notes)
     if stored := sum(bytes(row) in known for row in outcomes.values):
         say(f"{stored} of these grasps are in the store already, which flatters this score.")
@@ -124,4 +129,4 @@ def _one_row(figures: dict[str, Any]) -> Evaluation:
     cells = [
         f"{value:.3f}" if isinstance(value, float) else str(value) for value in figures.values()
     ]
-    return figures, [list(figures), cells]
+    return Evaluation(figures, [list(figures), cells])

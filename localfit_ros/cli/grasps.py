@@ -14,7 +14,7 @@ from localfit_ros.cli.output import say, show_table
 from localfit_ros.errors import FileError, InputError
 
 if TYPE_CHECKING:
-    from localfit_ros.grasp.exchange.transfer import Added
+    from localfit_ros.grasp.exchange.transfer import ImportResult
 
 app = Typer(help="Make, fill and look after a grasp store.", no_args_is_help=True)
 
@@ -106,7 +106,7 @@ def forget(
     from localfit_ros.grasp.memory import forget_in
     from localfit_ros.grasp.store import GraspStore
 
-    time = None if before is None else options.seconds(before, "--before")
+    time = None if before is None else options.date_in_seconds(before, "--before")
     with GraspStore(store) as opened:
         count = forget_in(opened, options.names(ids), label, time)
         say(f"Forgot {count} grasps, and {len(opened)} are left in {store}.")
@@ -121,7 +121,7 @@ def export(
     from localfit_ros.grasp.exchange.tables import to_table
     from localfit_ros.grasp.store import GraspStore
     from localfit_ros.logs import write_table
-    from localfit_ros.modelfile import replacing
+    from localfit_ros.modelfile import atomic_write
 
     with GraspStore(store) as opened:
         table = to_table(opened.read()[0])
@@ -130,7 +130,7 @@ def export(
         return
     if output.exists():
         raise FileError(f"{output} exists already: remove it, or choose another name.")
-    with replacing(output) as stream:
+    with atomic_write(output) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
         write_table(text, table)
         text.detach()
@@ -159,6 +159,7 @@ def prune(
     from localfit_ros.grasp.fitting.assessment import scores
     from localfit_ros.grasp.fitting.fit import FEWEST_TO_JUDGE
     from localfit_ros.grasp.store import GraspStore
+    from localfit_ros.grasp.tuning import LEAF_SIZE
 
     if max_grasps is None and max_mb is None:
         raise InputError("Give a budget: --max-grasps or --max-mb.")
@@ -172,8 +173,8 @@ def prune(
     if len(outcomes) < FEWEST_TO_JUDGE:
         say("That is too few to measure the cost.")
         return
-    rules = tuning.rules if tuning else None
-    held, *votes = pruning.cost_of_pruning(outcomes, kept / len(outcomes), rules)
+    leaf_size = tuning.leaf_size if tuning else LEAF_SIZE
+    held, *votes = pruning.cost_of_pruning(outcomes, kept / len(outcomes), leaf_size)
     rows = [["held out", "accuracy", "Brier"]]
     for name, probabilities in zip(("whole", "pruned"), votes, strict=True):
         figures = scores(held, probabilities)
@@ -195,14 +196,14 @@ def info(store: options.Store) -> None:
         "held": outcomes.held.sum(),
         "named objects": len(set(outcomes.labels) - {""}),
         **{name.replace("_", " "): value for name, value in vars(outcomes.schema).items()},
-        "tuned": tuning and f"leaf size {tuning.rules.leaf_size}, at {tuning.count} grasps",
+        "tuned": tuning and f"leaf size {tuning.leaf_size}, at {tuning.count} grasps",
     }
     for name, value in facts.items():
         text = ", ".join(value) if isinstance(value, list) else value
         print(f"{name}: {'-' if text in ('', None) else text}")
 
 
-def _tell(added: "Added", store: Path) -> None:
+def _tell(added: "ImportResult", store: Path) -> None:
     from localfit_ros.named import listed
 
     schema = added.schema

@@ -10,7 +10,7 @@ from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
     from localfit_ros.friction.model import TorqueSource
-    from localfit_ros.grasp.exchange.tables import Columns
+    from localfit_ros.grasp.exchange.tables import ColumnRoles
 
 Model = Annotated[Path, Argument(help="A friction model, a gate or a grasp store.")]
 Logs = Annotated[list[Path], Argument(help="Bags or CSV files.")]
@@ -55,7 +55,7 @@ def numbers(text: str, option: str) -> list[float]:
         raise InputError(f"{option} is {text!r}; give numbers with commas between them.") from error
 
 
-def seconds(text: str, option: str) -> float:
+def date_in_seconds(text: str, option: str) -> float:
     """An ISO 8601 date or time, in UTC if it has no zone, as seconds since 1970."""
     try:
         when = datetime.fromisoformat(text.strip().replace("Z", "+00:00"))
@@ -84,7 +84,7 @@ def torque_source(urdf: Path | None, effort_is_residual: bool, unit: str = "N m"
 
 def columns(
     outcome: str | None, failure: bool, object_features: str, grasp_features: str, group: str | None
-) -> "Columns":
-    from localfit_ros.grasp.exchange.tables import Columns
+) -> "ColumnRoles":
+    from localfit_ros.grasp.exchange.tables import ColumnRoles
 
-    return Columns(outcome, failure, names(object_features), names(grasp_features), group)
+    return ColumnRoles(outcome, failure, names(object_features), names(grasp_features), group)

@@ -1,17 +1,16 @@
 """Data goes to stdout. Progress and messages go to stderr."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 
 if TYPE_CHECKING:
+    from localfit_ros.arrays import Progress
     from localfit_ros.report.verdicts import Verdict
-
-_Item = TypeVar("_Item")
 
 
 def say(*messages: str) -> None:
@@ -20,10 +19,10 @@ def say(*messages: str) -> None:
         print(message, file=sys.stderr)
 
 
-def progress(description: str) -> Callable[[Sequence[_Item]], Iterable[_Item]]:
+def progress(description: str) -> "Progress":
     """A wrapper for a long loop: a bar on a terminal, and one line elsewhere."""
 
-    def wrap(items: Sequence[_Item]) -> Iterable[_Item]:
+    def wrap(items: Sequence[Any]) -> Iterable[Any]:
         console = Console(stderr=True)
         if console.is_terminal:
             return track(items, description, console=console, transient=True)

@@ -12,17 +12,18 @@ from localfit_ros.cli.output import say
 from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
-    from localfit_ros.friction.offline import LogView
+    from localfit_ros.friction.offline import OfflineRun
 
-Table = dict[str, Any]
+OutputColumns = dict[str, Any]
 
 
-def kind_of(model: Path) -> str:
+def model_kind(model: Path) -> str:
     """One of "grasps", "friction" and "gate"."""
     from localfit_ros import modelfile
-    from localfit_ros.grasp.store.database import is_store
 
-    return "grasps" if is_store(model) else modelfile.kind_of(model)
+    return (
+        "grasps" if modelfile.starts_with(model, b"SQLite format 3\0") else modelfile.kind_of(model)
+    )
 
 
 def predict(
@@ -36,7 +37,7 @@ def predict(
     """Print CSV, with one row for each input row."""
     from localfit_ros.logs import write_table
 
-    kind = kind_of(model)
+    kind = model_kind(model)
     if learn and kind != "friction":
         raise InputError(f"--learn is for friction models, and {model} is not one.")
     if kind == "grasps":
@@ -48,58 +49,54 @@ def predict(
     write_table(sys.stdout, table)
 
 
-def friction_view(
+def offline_run(
     path: Path, source: Path, topic: str | None, *, follow_reference: bool = False
-) -> "LogView":
+) -> "OfflineRun":
     from localfit_ros.friction.format import load_model
-    from localfit_ros.friction.offline import LogView
+    from localfit_ros.friction.offline import OfflineRun
     from localfit_ros.logs import read_log
 
     model = load_model(path)
     log = read_log(source, joints=model.joints, topic=topic)
-    view = LogView(model, log, follow_reference=follow_reference)
-    say(*view.notes)
-    return view
+    run = OfflineRun(model, log, follow_reference=follow_reference)
+    say(*run.notes)
+    return run
 
 
-def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> Table:
-    view = friction_view(model, source, topic, follow_reference=True)
-    correction, fits = view.adapt(learn=learn)
-    parts = {"correction": correction, "trust": view.predict()[1]}
+def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> OutputColumns:
+    run = offline_run(model, source, topic, follow_reference=True)
+    correction, fits = run.adapt(learn=learn)
+    parts = {"correction": correction, "trust": run.predict()[1]}
     table = {
         f"{joint}/{part}": values[:, column]
         for part, values in parts.items()
-        for column, joint in enumerate(view.model.joints)
+        for column, joint in enumerate(run.model.joints)
     }
     return table | {"model_fits": fits}
 
 
-def distances(model: Path, source: Path, topic: str | None) -> Table:
+def distances(model: Path, source: Path, topic: str | None) -> OutputColumns:
     from localfit_ros.gate.format import load_gate
-    from localfit_ros.gate.model import Verdict
+    from localfit_ros.gate.model import Familiarity
     from localfit_ros.gate.offline import check_file
 
-    _, verdicts = check_file(load_gate(model), source, topic)
-    return {name: [getattr(verdict, name) for verdict in verdicts] for name in Verdict._fields}
+    _, results = check_file(load_gate(model), source, topic)
+    return {
+        name: [getattr(familiarity, name) for familiarity in results]
+        for name in Familiarity._fields
+    }
 
 
-def _hold_votes(model: Path, source: Path) -> Table:
+def _hold_votes(model: Path, source: Path) -> OutputColumns:
     from localfit_ros.grasp.exchange.offline import vote_on_table
     from localfit_ros.grasp.memory import GraspMemory
     from localfit_ros.logs import read_table
 
     with GraspMemory(model) as memory:
-        votes = vote_on_table(memory.experience, read_table(source))
+        votes = vote_on_table(memory.index, read_table(source))
     if unusable := sum(math.isnan(vote.probability) for vote in votes):
         say(f"{unusable} rows have an empty or unusable cell, and get no probability.")
-    fields = (
-        "holds",
-        "familiar",
-        "distance",
-        "effective_voters",
-        "blame",
-        "uncertainty",
-        "optimistic",
-    )
+    fields = ["holds", "familiar", "distance", "effective_voters", "blame"]
+    fields += ["uncertainty", "optimistic"]
     table = {name: [getattr(vote, name) for vote in votes] for name in fields}
     return {"hold_probability": [vote.probability for vote in votes], **table}

@@ -8,7 +8,7 @@ from typer import Argument
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import progress, say
-from localfit_ros.cli.predict import kind_of
+from localfit_ros.cli.predict import model_kind
 
 if TYPE_CHECKING:
     from localfit_ros.report.page import Section
@@ -26,8 +26,8 @@ def report(
     """Write one HTML page that shows whether a model deserves trust."""
     from localfit_ros.report import page
 
-    page.check_replaceable(output)
-    describe = {"gate": _gate, "grasps": _grasps}.get(kind_of(model), _friction)
+    page.check_page_replaceable(output)
+    describe = {"gate": _gate, "grasps": _grasps}.get(model_kind(model), _friction)
     sections = describe(model, sources or [], topic)
     page.write(output, f"Report on {model.name}", list(sections))
     say(f"Wrote {output}.")
@@ -35,15 +35,15 @@ def report(
 
 def _friction(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
     from localfit_ros.friction.format import load_model
-    from localfit_ros.friction.offline import LogView
+    from localfit_ros.friction.offline import OfflineRun
     from localfit_ros.logs import read_log
     from localfit_ros.report import friction
 
     model = load_model(path)
     yield friction.model_section(model)
     for source in sources:
-        view = LogView(model, read_log(source, joints=model.joints, topic=topic))
-        yield friction.log_section(view, source.name)
+        run = OfflineRun(model, read_log(source, joints=model.joints, topic=topic))
+        yield friction.log_section(run, source.name)
 
 
 def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
@@ -64,10 +64,10 @@ def _grasps(path: Path, sources: list[Path], _topic: str | None) -> Iterator["Se
     from localfit_ros.report import grasps, picks
 
     with GraspMemory(path) as memory:
-        experience = memory.experience
+        index = memory.index
         tuning = memory.store.tuning()
     # Tables come first, so that a bad one is refused before the long work.
-    votes = [(source.name, vote_on_table(experience, read_table(source))) for source in sources]
-    yield picks.picks_section(experience)
-    yield grasps.store_section(experience, tuning, progress("Scoring each fold"))
+    votes = [(source.name, vote_on_table(index, read_table(source))) for source in sources]
+    yield picks.picks_section(index)
+    yield grasps.store_section(index, tuning, progress("Scoring each fold"))
     yield from (grasps.table_section(*named) for named in votes)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_verdict
-from localfit_ros.errors import FileError, InputError, LocalfitError
+from localfit_ros.errors import InputError, LocalfitError
 
 
 def need_ros() -> None:
@@ -41,9 +41,9 @@ def demo(
     """Fit models, run the three nodes on them, say what happened, and write a report."""
     need_ros()
     from localfit_ros.demo import data, run
-    from localfit_ros.report.page import check_replaceable
+    from localfit_ros.report.page import check_page_replaceable
 
-    check_replaceable(output)
+    check_page_replaceable(output)
     source = options.torque_source(urdf, effort_is_residual)
     fitting = {
         "only": options.names(joints),
@@ -69,7 +69,7 @@ def replay(
 ) -> None:
     """Publish a log's joint states, and its motion as the reference, away from any live arm."""
     need_ros()
-    from localfit_ros.friction.reference import with_references
+    from localfit_ros.friction.offline import with_references
     from localfit_ros.logs import read_log, read_messages
     from localfit_ros.nodes import replay as replaying
 
@@ -98,20 +98,19 @@ def excite(
     seed: Annotated[int, Option(min=0, help="Another seed gives another motion.")] = 0,
 ) -> None:
     """Write a motion to record for `fit friction`, as a FollowJointTrajectory goal."""
-    from localfit_ros.modelfile import replacing
+    from localfit_ros.modelfile import atomic_write, refuse_other_file
     from localfit_ros.named import listed
-    from localfit_ros.robot.arm_joints import choose_joints, start_pose
+    from localfit_ros.robot.arm_joints import joints_to_excite, start_pose
     from localfit_ros.robot.goal import excitation_goal, goal_yaml
     from localfit_ros.urdf import moving_joints, read_urdf
 
     known = moving_joints(read_urdf(urdf))
-    chosen = choose_joints(known, options.names(joints))
+    chosen = joints_to_excite(known, options.names(joints))
     numbers = options.numbers(start, "--start")
     pose = start_pose(known, list(chosen), numbers) if numbers else None
-    if output.exists() and not (output.is_file() and output.read_bytes()[:11] == b"trajectory:"):
-        raise FileError(f"{output} exists and is not a goal: choose another name.")
+    refuse_other_file(output, b"trajectory:", "a goal")
     goal = excitation_goal(chosen, pose, reach=reach, speed=speed, duration=duration, seed=seed)
-    with replacing(output) as stream:
+    with atomic_write(output) as stream:
         stream.write(goal_yaml(goal).encode())
 
     first = zip(goal.joints, goal.position[0], strict=True)

@@ -1,6 +1,5 @@
 """`localfit sim`: the shipped nodes in closed loop with Gazebo."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,7 @@ from localfit_ros.cli.robot import need_ros
 from localfit_ros.errors import LocalfitError
 
 if TYPE_CHECKING:
-    from localfit_ros.report.verdicts import Verdict
+    from localfit_ros.report.page import Section
 
 app = Typer()
 
@@ -38,10 +37,11 @@ def friction(
     window: Window = False,
 ) -> None:
     """Excite an arm, record it, fit its friction, and track another motion."""
-    _need_gazebo()
-    from localfit_ros.sim.friction.run import run_friction_sim
+    _prepare(output)
+    from localfit_ros.sim.friction import experiment, report
 
-    _simulate(run_friction_sim, output, seed=seed, short=short, window=window)
+    results = experiment.run_trials(seed=seed, short=short, window=window, tell=say)
+    _finish(output, "Friction correction in Gazebo", report.sections(results))
 
 
 @app.command()
@@ -52,26 +52,31 @@ def grasp(
     window: Window = False,
 ) -> None:
     """Let a gripper learn, from an empty store, how to pick objects up."""
-    _need_gazebo()
-    from localfit_ros.sim.grasp.run import run_grasp_sim
+    _prepare(output)
+    from localfit_ros.sim.grasp import experiment, report
 
-    _simulate(run_grasp_sim, output, seed=seed, short=short, window=window)
+    sizes = experiment.SHORT if short else experiment.FULL
+    results = experiment.run_experiment(*sizes, seed=seed, window=window, tell=say)
+    _finish(output, f"Grasping in Gazebo, seed {seed}", report.sections(results))
 
 
-def _need_gazebo() -> None:
+def _prepare(output: Path) -> None:
+    from localfit_ros.report.page import check_page_replaceable
+
     need_ros()
     if find_spec("gz") is None or find_spec("gz.sim8") is None:
         raise LocalfitError(
             "This command needs Gazebo Harmonic's Python bindings: install python3-gz-sim8, "
             "or run `make sim`."
         )
+    check_page_replaceable(output)
 
 
-def _simulate(run: "Callable[..., list[Verdict]]", output: Path, **choices: int) -> None:
-    from localfit_ros.report.page import check_replaceable
+def _finish(output: Path, title: str, sections: "list[Section]") -> None:
+    from localfit_ros.report.page import write
 
-    check_replaceable(output)
-    for verdict in run(output, tell=say, **choices):
+    write(output, title, sections)
+    for section in sections:
         print()
-        show_verdict(verdict)
+        show_verdict(section.verdict)
     say(f"Wrote {output}.")

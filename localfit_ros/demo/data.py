@@ -11,7 +11,7 @@ from localfit_ros.arrays import Floats
 from localfit_ros.friction.fitting.samples import read_for_fitting
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.grasp.exchange.tables import Columns, from_table, schema_of
+from localfit_ros.grasp.exchange.tables import ColumnRoles, from_table, schema_of
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.harness import arm
@@ -55,7 +55,7 @@ def own_arm(
     )
 
 
-def own_grasps(path: Path, columns: Columns) -> GraspData:
+def own_grasps(path: Path, columns: ColumnRoles) -> GraspData:
     table = read_table(path)
     return GraspData(path.name, from_table(table, columns, schema_of(table, columns, None))[0])
 

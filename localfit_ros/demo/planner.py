@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from localfit_ros.errors import LocalfitError
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.harness.graph import Graph
-from localfit_ros.msg import Status
 from localfit_ros.nodes.messages import to_features, to_grasp
 from localfit_ros.srv import PredictHold, RecallGrasp, RecordGrasp
 
@@ -31,10 +29,8 @@ def plan(graph: Graph, unseen: Outcomes) -> list[str]:
     candidates = [to_grasp(schema.grasp(row)) for row in unseen.values]
 
     def ask(kind: Any, name: str, **fields: Any) -> Any:
-        reply = graph.call(kind, f"grasp_memory/{name}", **{"object_features": features, **fields})
-        if reply.status.code in (Status.BAD_REQUEST, Status.UNAVAILABLE):
-            raise LocalfitError(f"grasp_memory refused {name}: {reply.status.message}")
-        return reply
+        fields.setdefault("object_features", features)
+        return graph.call_or_raise(kind, f"grasp_memory/{name}", **fields)
 
     recalled = ask(RecallGrasp, "recall")
     story = [f"recall: {recalled.status.message}"]

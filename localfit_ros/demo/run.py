@@ -3,27 +3,32 @@
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from localfit_ros.demo.data import ArmData, GraspData
 from localfit_ros.demo.planner import hold_back, plan
-from localfit_ros.demo.report import sections
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
-from localfit_ros.friction.offline import LogView
-from localfit_ros.friction.reference import with_references
-from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.friction.model import FrictionModel
+from localfit_ros.friction.offline import OfflineRun, with_references
+from localfit_ros.gate.fit import fit_joint_gate, joint_values
 from localfit_ros.gate.format import save_gate
 from localfit_ros.gate.model import Gate
+from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
 from localfit_ros.logs import JointLog
+from localfit_ros.msg import Familiarity, FrictionCorrection
 from localfit_ros.nodes.replay import to_joint_state
 from localfit_ros.report import page
-from localfit_ros.report.verdicts import Verdict
+from localfit_ros.report.friction import model_section
+from localfit_ros.report.gate import flag_chart
+from localfit_ros.report.grasps import store_section
+from localfit_ros.report.page import Section
+from localfit_ros.report.verdicts import Verdict, gate_verdict
 
 _MOST_STATES = 20_000
 _TIMEOUT = 2.0  # In lock-step, a busy computer is no reason to call the input stale.
@@ -51,8 +56,8 @@ def run_demo(
 
         log = arm.replayed.select(gate.space.joints)
         log = log.rows(np.concatenate(log.stretches())[:_MOST_STATES])
-        view = LogView(model, log)
-        drawn = sections(model, gate, log, stored)  # While the last node starts.
+        run = OfflineRun(model, log)
+        drawn = _sections(model, gate, log, stored)  # While the last node starts.
         tell(f"Replaying {len(log.time)} joint states over ROS ...")
         feed = LockStep(graph, "friction_correction", "distance_gate")
         answers = [
@@ -66,10 +71,20 @@ def run_demo(
         f"grasp_memory holds {len(stored)} grasps ({grasps.origin}), and meets a new object."
     )
     return [
-        _friction(view, corrections, arm.origin),
+        _friction(run, corrections, arm.origin),
         _gate(gate, log, verdicts),
         Verdict(remembered, remarks=story),
         _next_steps(report),
+    ]
+
+
+def _sections(model: FrictionModel, gate: Gate, log: JointLog, stored: Outcomes) -> list[Section]:
+    """One section for each model. `log` is the one that is replayed."""
+    flags = flag_chart(gate, "the replay", log.time, gate.check(joint_values(gate.space, log)))
+    return [
+        model_section(model, brief=True),
+        Section("Gate", gate_verdict(gate), [flags]),
+        store_section(GraspIndex(stored), None, brief=True),
     ]
 
 
@@ -83,10 +98,10 @@ def _next_steps(report: Path) -> Verdict:
     return Verdict("Next, read the report on these models, and try your own data:", [], commands)
 
 
-def _friction(view: LogView, corrections: Sequence[Any], origin: str) -> Verdict:
+def _friction(run: OfflineRun, corrections: Sequence[FrictionCorrection], origin: str) -> Verdict:
     published = np.array([correction.effort for correction in corrections])
-    scores = view.score({"before": 0 * published, "after": published})
-    unit = view.model.source.unit
+    scores = run.score({"before": 0 * published, "after": published})
+    unit = run.model.source.unit
     table = [["joint", f"RMS before ({unit})", "after", "cut"]]
     for joint, before in scores["before"].rms.items():
         after = scores["after"].rms[joint]
@@ -94,7 +109,7 @@ def _friction(view: LogView, corrections: Sequence[Any], origin: str) -> Verdict
     return Verdict(f"friction_correction on {origin}: torque that the arm's model misses.", table)
 
 
-def _gate(gate: Gate, log: JointLog, verdicts: Sequence[Any]) -> Verdict:
+def _gate(gate: Gate, log: JointLog, verdicts: Sequence[Familiarity]) -> Verdict:
     familiar = np.array([verdict.familiar for verdict in verdicts])
     headline = (
         f"distance_gate passed {familiar.mean():.0%} of the poses, within {gate.limit:.2f} rad of "

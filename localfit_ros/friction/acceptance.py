@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from localfit_ros.friction.control.online.misfit import ALARM
+from localfit_ros.friction.control.online.residual_monitor import ALARM
 from localfit_ros.friction.model import WORTHWHILE, FrictionModel
 from localfit_ros.friction.offline import Score
 
@@ -22,7 +22,7 @@ class JointCheck(NamedTuple):
 def check_joints(
     model: FrictionModel, compared: Sequence[Mapping[str, Score]]
 ) -> list[dict[str, JointCheck]]:
-    """The checks on each log, from `LogView.compare`. A joint that no log tests fails on all."""
+    """The checks on each log, from `OfflineRun.compare`. A joint that no log tests fails on all."""
     tested = {joint for scores in compared for joint in scores["model"].rms}
     return [
         {

@@ -21,6 +21,17 @@ COULOMB, VISCOUS, COULOMB_BY_LOAD, SINE = map(
 REACH = 0.5  # How far past the load, position and acceleration seen the formula goes, in ranges.
 STAGES = 3  # Speed alone, then speed with one partner input, and then with another.
 UNUSED, NO_PARTNER = -2, -1
+BACKWARDS, FORWARDS = range(2)  # The two directions of a table, and the two ends of a speed bound.
+TORQUE = 0  # The first table of a direction. The second holds nearness to the training rows.
+
+
+class Partner(NamedTuple):
+    """The second input of a local fit, beside speed."""
+
+    signal: int  # A row of `signals`; or UNUSED, for no fit; or NO_PARTNER, for speed alone.
+    joint: int
+    lowest: float
+    span: float
 
 
 class Curves(NamedTuple):
@@ -28,7 +39,7 @@ class Curves(NamedTuple):
 
     formula: Floats  # (J, 8): the coefficient of each of TERMS.
     bounds: Floats  # (J, 4, 2): the range of each signal that the formula is trusted over.
-    partners: Floats  # (J, STAGES, 4): the second input's signal, joint, lowest value and span.
+    partners: Floats  # (J, STAGES, 4): the fields of each local fit's Partner.
     tables: Floats  # (J, STAGES, 2, 2, SIZE, SIZE): backwards or forwards; torque or nearness.
 
     @classmethod
@@ -49,8 +60,8 @@ class Curves(NamedTuple):
                 raise ValueError(f"{name} has the wrong shape or type")
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} is not finite")
-        used = self.partners[self.partners[..., 0] >= 0]
-        if ((used[:, 0] >= len(SIGNALS)) | (used[:, 1] < 0) | (used[:, 1] >= joints)).any():
+        signal, other, _, _ = self.partners.T
+        if ((signal >= len(SIGNALS)) | (signal >= 0) & ((other < 0) | (other >= joints))).any():
             raise ValueError("a partner input does not exist")
 
     def formula_alone(self) -> "Curves":
@@ -65,7 +76,7 @@ class Curves(NamedTuple):
 
 
 @compiled_in_place
-def evaluate(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
+def evaluate_curves(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
     """Fill `torque` and `trust`, each (J,), for one state's (5, J) signals."""
     for joint in range(len(torque)):
         formula, bounds = curves.formula[joint], curves.bounds[joint]
@@ -82,15 +93,15 @@ def evaluate(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> 
         if velocity == 0:
             continue
         held = min(velocity / fastest, 1.0) * fastest
-        acceleration = within(signals[ACCELERATION, joint], bounds[ACCELERATION])
-        load = within(signals[LOAD, joint], bounds[LOAD])
-        angle = within(position, bounds[POSITION])
+        acceleration = clip_to(signals[ACCELERATION, joint], bounds[ACCELERATION])
+        load = clip_to(signals[LOAD, joint], bounds[LOAD])
+        angle = clip_to(position, bounds[POSITION])
         for place, term in enumerate(terms(held, acceleration, load, angle)):
             torque[joint] += formula[place] * term
 
         speed = math.sqrt(velocity / fastest)  # Friction bends most at low speed.
         for stage in range(STAGES):
-            if curves.partners[joint, stage, 0] != UNUSED:
+            if partner_of(curves, joint, stage).signal != UNUSED:
                 local, nearness = curves.tables[joint, stage, forwards]
                 second = second_input(curves, signals, joint, stage)
                 torque[joint] += table.read(local, speed, second)
@@ -98,12 +109,19 @@ def evaluate(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> 
 
 
 @compiled_in_place
+def partner_of(curves: Curves, joint: int, stage: int) -> Partner:
+    """The second input of one of a joint's local fits."""
+    signal, other, lowest, span = curves.partners[joint, stage]
+    return Partner(int(signal), int(other), lowest, span)
+
+
+@compiled_in_place
 def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> float:
     """The input of a local fit besides speed, scaled to its table."""
-    signal, other, lowest, span = curves.partners[joint, stage]
+    signal, other, lowest, span = partner_of(curves, joint, stage)
     if signal == NO_PARTNER:
         return 0.5
-    value = signals[int(signal), int(other)]
+    value = signals[signal, other]
     if signal == POSITION:
         value = _nearest_turn(value, curves.bounds[joint, POSITION])
     return float((value - lowest) / span)
@@ -124,18 +142,18 @@ def terms(velocity: Any, acceleration: Any, load: Any, position: Any) -> tuple[A
 
 
 @compiled_in_place
-def within(value: float, bounds: Floats) -> float:
+def clip_to(value: float, bounds: Floats) -> float:
     """The nearest value within the bounds, or their middle for NaN."""
-    if math.isnan(value):
-        return float(bounds[0] + bounds[1]) / 2
-    return float(min(max(value, bounds[0]), bounds[1]))
+    low, high = bounds
+    return float((low + high) / 2 if math.isnan(value) else min(max(value, low), high))
 
 
 @compiled_in_place
 def seen_range(bounds: Floats) -> tuple[float, float]:
     """The range of a signal in the training rows, from its bounds."""
-    reach = (bounds[1] - bounds[0]) * REACH / (1 + 2 * REACH)
-    return bounds[0] + reach, bounds[1] - reach
+    low, high = bounds
+    reach = (high - low) * REACH / (1 + 2 * REACH)
+    return low + reach, high - reach
 
 
 @compiled_in_place
@@ -150,11 +168,12 @@ def _nearest_turn(angle: float, bounds: Floats) -> float:
 @compiled_in_place
 def _range_trust(value: float, bounds: Floats) -> float:
     """1 within the range that was seen, falling to 0 at the bounds."""
-    inside, reach = min(value - bounds[0], bounds[1] - value), seen_range(bounds)[0] - bounds[0]
+    (low, high), (lowest_seen, _) = bounds, seen_range(bounds)
+    inside, reach = min(value - low, high - value), lowest_seen - low
     return float(min(inside / reach, 1.0)) if inside > 0 else 0.0
 
 
 @compiled
 def _evaluate_rows(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
     for row in range(len(signals)):
-        evaluate(curves, signals[row], torque[row], trust[row])
+        evaluate_curves(curves, signals[row], torque[row], trust[row])

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from localfit_ros.friction.rigid_body import RigidBody
 
 WORTHWHILE = 0.95  # An error must be below this share of a rival's to count as better.
+RIVALS = ("no correction", "Coulomb + viscous", "formula", "model")  # What every score compares.
 
 
 @dataclass(frozen=True)

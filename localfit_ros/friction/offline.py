@@ -1,5 +1,6 @@
-"""A model's predictions and scores on a log."""
+"""A log in place of a live arm: its reference, and a model's predictions and scores on it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,11 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.online.adaptation import Adaptation
-from localfit_ros.friction.control.torque import SETTLED, Inputs, Outputs, along_motion
+from localfit_ros.friction.control.torque import SETTLED, Inputs, Measured, Outputs, along_motion
 from localfit_ros.friction.fitting.motion import MOVING, recover_motion
 from localfit_ros.friction.fitting.samples import residual_of, signals_of
-from localfit_ros.friction.model import FrictionModel
-from localfit_ros.logs import JointLog
+from localfit_ros.friction.model import RIVALS, FrictionModel
+from localfit_ros.logs import JointLog, JointMessage
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Score:
         return float(np.mean(list(self.nmse.values())))
 
 
-class LogView:
+class OfflineRun:
     """One log as a node would see it, with the log's motion as the reference.
 
     Effort belongs to the motion that was measured, so scores need that one. `follow_reference`
@@ -66,10 +67,11 @@ class LogView:
         effort = np.array(log.effort, order="C")
         for row in np.flatnonzero(log.valid):
             inputs.signals[:] = self.signals[row]
-            adaptation.predict(inputs.signals, learned[row])
-            measured = self._motion.velocity[row], effort[row]
-            predicted = frozen.fitted[row], frozen.trust[row]
-            adaptation.observe(inputs, *measured, *predicted, self._elapsed[row])
+            adaptation.add_learned(inputs)
+            learned[row] = inputs.learned
+            measured = Measured(self._motion.velocity[row], effort[row])
+            outputs = Outputs._make(part[row] for part in frozen)
+            adaptation.observe(inputs, measured, outputs, self._elapsed[row])
             fits[row] = adaptation.fits()
         return (self._publish(self.model, learned) if learn else frozen).torque, fits
 
@@ -96,14 +98,9 @@ class LogView:
 
     def compare(self) -> dict[str, Score]:
         """The model's score beside those of its simpler rivals."""
-        return self.score(
-            {
-                "no correction": np.zeros(self.log.position.shape),
-                "Coulomb + viscous": self.predict(self.model.coulomb_viscous())[0],
-                "formula": self.predict(self.model.formula_alone())[0],
-                "model": self.predict()[0],
-            }
-        )
+        models = self.model.coulomb_viscous(), self.model.formula_alone(), self.model
+        corrections = [np.zeros(self.log.position.shape), *(self.predict(one)[0] for one in models)]
+        return self.score(dict(zip(RIVALS, corrections, strict=True)))
 
     def _publish(self, model: FrictionModel, learned: Floats | None = None) -> Outputs:
         """The node was running before each stretch began, so its ramps start at their ends."""
@@ -114,3 +111,29 @@ class LogView:
         for whole, part in zip(rows, found, strict=True):
             whole[valid] = part
         return rows
+
+
+def with_references(
+    messages: Iterable[JointMessage], log: JointLog
+) -> Iterator[tuple[JointMessage, JointMessage | None]]:
+    """Each of the messages that `log` was made of, with its reference if it has one.
+
+    The reference has the speed that `predict` takes, and any model torque as its effort.
+    """
+    velocity = recover_motion(log, prefer_reference=True).velocity
+    rows, nothing = np.flatnonzero(log.valid).tolist()[::-1], np.empty(0)
+
+    def reference(message: JointMessage) -> JointMessage | None:
+        if set(log.joints).isdisjoint(message.names):
+            return message._replace(effort=nothing)  # Another publisher's joints.
+        if not rows or log.time[rows[-1]] not in (message.stamp, message.received):
+            return None
+        row = rows.pop()
+        return message._replace(
+            names=log.joints,
+            position=log.position[row],
+            velocity=velocity[row],
+            effort=log.model_effort[row],
+        )
+
+    return ((message, reference(message)) for message in messages)

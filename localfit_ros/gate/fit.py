@@ -7,29 +7,30 @@ from pathlib import PurePath
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, stride
 from localfit_ros.errors import InputError
-from localfit_ros.gate.glitches import rough_spreads, sound_pieces, sound_rows
+from localfit_ros.gate.glitches import inlier_rows, rough_spreads, valid_segments
 from localfit_ros.gate.model import Gate
-from localfit_ros.gate.path import trace
-from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, VECTOR, Space
+from localfit_ros.gate.path import resample_paths
+from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, VECTOR, GateSpace
+from localfit_ros.learn.neighbours.familiarity import FAMILIAR_SHARE, familiar_limit
 from localfit_ros.learn.neighbours.index import NeighbourIndex
+from localfit_ros.learn.neighbours.scaling import Scaling
 from localfit_ros.learn.rotations import POSE_COLUMNS
 from localfit_ros.logs import JointLog, Table
 from localfit_ros.named import listed
 from localfit_ros.urdf import moving_joints
 
-FAMILIAR_SHARE = 0.99
-
 _SPEED_SCALE = 2.0  # rad/s that count as much as one radian.
 _TURN_SCALE = 5.0  # Radians that count as much as one metre: the swing of a 0.2 m tool.
 _TIME_COLUMNS = ("time", "__time", "timestamp")
 _FEWEST_ROWS = 3
-_STRAY = 3.0
+_STRAY = 3.0  # Times the limit that the other rows would give.
+_SENSOR_ROUNDING = 1e-6  # Logged values have often been through float32.
 _MOST_QUERIES = 5000
 
 
-def joint_values(space: Space, log: JointLog) -> Floats:
+def joint_values(space: GateSpace, log: JointLog) -> Floats:
     """A joint gate's inputs for every row of `log`. Garbage rows are NaN."""
     log = log.select(space.joints)
     values = np.hstack([log.position, log.velocity])[:, : len(space.names)]
@@ -47,11 +48,11 @@ def fit_joint_gate(
     joints = list(logs[0].joints)
     if unknown := [name for name in continuous if name not in joints]:
         raise InputError(f"The log has no joint {listed(unknown)}; it has {listed(joints)}.")
-    described = moving_joints(urdf) if urdf else {}
+    described = moving_joints(urdf)
     endless = {*continuous, *(name for name, joint in described.items() if joint.continuous)}
     names = joints + [joint + SPEED_SUFFIX for joint in joints if speeds]
     scales = [1.0 if name in joints else _SPEED_SCALE for name in names]
-    space = Space(JOINTS, names, scales, [name for name in joints if name in endless], "rad")
+    space = GateSpace(JOINTS, names, scales, [name for name in joints if name in endless], "rad")
     paths = []
     for log in logs:
         values = joint_values(space, log)
@@ -73,9 +74,9 @@ def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
     names = list(POSE_COLUMNS) if is_pose else names
     parts = [table.numbers(names) for table in tables]
     if is_pose:
-        space = Space(POSE, names, [1.0] * 3 + [_TURN_SCALE] * 4, [], "m")
+        space = GateSpace(POSE, names, [1.0] * 3 + [_TURN_SCALE] * 4, [], "m")
     else:
-        space = Space(VECTOR, names, [1.0] * len(names), [], "standard deviations")
+        space = GateSpace(VECTOR, names, [1.0] * len(names), [], "standard deviations")
     notes = []
     for table, values in zip(tables, parts, strict=True):
         _refuse_empty(space, values, table.source)
@@ -87,34 +88,32 @@ def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
         space = replace(space, scales=rough_spreads(np.vstack(parts)).tolist())
     parts = _without_glitches(space, parts, timed, notes)
     if not is_pose:
-        rows = np.vstack(parts)
-        # The floor keeps a column that has been constant so far from dividing by zero.
-        spreads = np.maximum(rows.std(axis=0), 1e-6 * abs(rows).max(axis=0) + 1e-12)
-        space = replace(space, scales=spreads.tolist())
+        scaling = Scaling.fit(np.vstack(parts), rounding=_SENSOR_ROUNDING)
+        space = replace(space, scales=scaling.scale.tolist())
     return _calibrate(space, parts, timed, [table.source for table in tables], notes)
 
 
-def _usable(space: Space, parts: Sequence[Floats]) -> list[Floats]:
+def _usable(space: GateSpace, parts: Sequence[Floats]) -> list[Floats]:
     usable = [values[space.unusable(values) < 0] for values in parts]
     return [values for values in usable if len(values)]
 
 
 def _without_glitches(
-    space: Space, parts: Sequence[Floats], timed: bool, notes: list[str]
+    space: GateSpace, parts: Sequence[Floats], timed: bool, notes: list[str]
 ) -> list[Floats]:
     """The rows that can be believed. A motion is cut wherever it leaps. Adds to `notes`."""
     if timed:
-        pieces = sound_pieces([space.points(values) for values in parts])
-        sound = [parts[number][rows] for number, rows in pieces]
+        pieces = valid_segments([space.points(values) for values in parts])
+        valid = [parts[number][rows] for number, rows in pieces]
     else:
         rows = np.vstack(parts)
-        sound = [rows[sound_rows(space.points(rows))]]
-    if glitches := sum(map(len, parts)) - sum(map(len, sound)):
+        valid = [rows[inlier_rows(space.points(rows))]]
+    if glitches := sum(map(len, parts)) - sum(map(len, valid)):
         notes.append(f"Left out {glitches} rows as glitches: they leap away from the rest.")
-    return sound
+    return valid
 
 
-def _refuse_empty(space: Space, values: Floats, source: str) -> None:
+def _refuse_empty(space: GateSpace, values: Floats, source: str) -> None:
     faults = space.unusable(values)
     if (faults < 0).sum() < _FEWEST_ROWS:
         bad = listed(sorted({space.names[fault] for fault in faults if fault >= 0}))
@@ -122,12 +121,11 @@ def _refuse_empty(space: Space, values: Floats, source: str) -> None:
         raise InputError(f"{source} has fewer than {_FEWEST_ROWS} usable rows{cause}.")
 
 
-def _refuse_degrees(space: Space, values: Floats, source: str) -> None:
+def _refuse_degrees(space: GateSpace, values: Floats, source: str) -> None:
     """One log in degrees would set the scale for all."""
     limited = [name not in space.continuous for name in space.joints]
-    low, high = np.nanquantile(values[:, : len(limited)][:, limited], [0.2, 0.8], axis=0).reshape(
-        2, -1
-    )
+    angles = values[:, np.flatnonzero(limited)]
+    low, high = np.nanquantile(angles, [0.2, 0.8], axis=0).reshape(2, -1)
     turning, moving = (high - low > 2 * math.tau).sum(), (high - low > 0.1).sum()
     if turning >= 2 and 2 * turning > moving:
         raise InputError(
@@ -137,19 +135,18 @@ def _refuse_degrees(space: Space, values: Floats, source: str) -> None:
 
 
 def _calibrate(
-    space: Space, parts: Sequence[Floats], timed: bool, sources: list[str], notes: list[str]
+    space: GateSpace, parts: Sequence[Floats], timed: bool, sources: list[str], notes: list[str]
 ) -> Gate:
     paths = [space.points(values) for values in parts]
     if timed:
-        points, held_out = trace(paths)
+        points, held_out = resample_paths(paths)
         known = NeighbourIndex(points)
     else:
         known = NeighbourIndex(np.unique(np.vstack(paths), axis=0))
-        asked = known.points[:: 1 + len(known) // _MOST_QUERIES]
+        asked = known.points[stride(len(known), _MOST_QUERIES)]
         held_out = known.search(asked, 2)[0][:, -1]
         # In a small table the top percentile is one row, which could be a stray.
-        held_out = held_out[
-            held_out <= _STRAY * np.quantile(held_out, FAMILIAR_SHARE, method="lower")
-        ]
-    limit = max(float(np.quantile(held_out, FAMILIAR_SHARE)), 1e-9)
+        usual = np.quantile(held_out, FAMILIAR_SHARE, method="lower")
+        held_out = held_out[held_out <= _STRAY * usual]
+    limit = max(familiar_limit(held_out), 1e-9)
     return Gate(space, known, limit, held_out, [PurePath(name).name for name in sources], notes)

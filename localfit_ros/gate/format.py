@@ -6,45 +6,30 @@ import numpy as np
 
 from localfit_ros import modelfile
 from localfit_ros.gate.model import Gate
-from localfit_ros.gate.space import Space
+from localfit_ros.gate.space import GateSpace
 from localfit_ros.learn.neighbours.index import NeighbourIndex
+from localfit_ros.named import entries_of, fields_of
 
 FORMAT = modelfile.Format("gate", 1)
+
+_SPACE = "kind", "names", "scales", "continuous", "unit"
+_HEADER = "limit", "logs", "notes"
 
 
 def save_gate(path: Path, gate: Gate) -> None:
     """Write the gate as one file."""
-    header = {
-        "space": {
-            "kind": gate.space.kind,
-            "names": gate.space.names,
-            "scales": gate.space.scales,
-            "continuous": gate.space.continuous,
-            "unit": gate.space.unit,
-        },
-        "limit": gate.limit,
-        "logs": gate.logs,
-        "notes": gate.notes,
-    }
+    header = {"space": fields_of(gate.space, _SPACE), **fields_of(gate, _HEADER)}
     modelfile.save(path, FORMAT, header, {"known": gate.known.points, "held_out": gate.held_out})
 
 
 def load_gate(path: Path) -> Gate:
     """Read a gate."""
     with modelfile.opened(path, FORMAT) as (header, arrays):
-        stored, known, limit = header["space"], arrays["known"], header["limit"]
-        space = Space(
-            kind=stored["kind"],
-            names=stored["names"],
-            scales=stored["scales"],
-            continuous=stored["continuous"],
-            unit=stored["unit"],
-        )
+        space, known = GateSpace(**entries_of(header["space"], _SPACE)), arrays["known"]
         width = space.points(np.ones((1, len(space.names)))).shape[1]
         if not (len(known) and known.shape[1:] == (width,) and np.isfinite(known).all()):
             raise ValueError("the known points do not match the inputs")
-        if not 0 < limit < np.inf:
+        if not 0 < header["limit"] < np.inf:
             raise ValueError("the limit is not a distance")
-        return Gate(
-            space, NeighbourIndex(known), limit, arrays["held_out"], header["logs"], header["notes"]
-        )
+        index = NeighbourIndex(known)
+        return Gate(space, index, held_out=arrays["held_out"], **entries_of(header, _HEADER))

@@ -12,7 +12,7 @@ _FAR = 3.0  # Times the size of the ground that most rows cover.
 _MOST_STRAYS = 0.2  # Of the rows. More than this, somewhere else, is another work area.
 
 
-def sound_pieces(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
+def valid_segments(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
     """The unbroken pieces of (n, d) paths that are no glitch: each one's path and rows."""
     usual, pieces, cut = _usual_step(paths), [], []
     for number, path in enumerate(paths):
@@ -40,7 +40,7 @@ def sound_pieces(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
     return [piece for piece, bad in zip(pieces, far | doubted, strict=True) if not bad]
 
 
-def sound_rows(points: Floats) -> Flags:
+def inlier_rows(points: Floats) -> Flags:
     """Which of these independent (n, d) points lie anywhere near the rest."""
     distance = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     usual = np.quantile(distance, 0.95, method="lower") or np.inf

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.gate.space import Space
+from localfit_ros.gate.space import GateSpace
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 _NO_TRUST = 1.5  # Times the limit.
 
 
-class Verdict(NamedTuple):
+class Familiarity(NamedTuple):
     """How far one input is from known ground."""
 
     distance: float
@@ -25,30 +25,30 @@ class Verdict(NamedTuple):
 class Gate:
     """Known points, and how far from them is still familiar."""
 
-    space: Space
+    space: GateSpace
     known: NeighbourIndex
     limit: float
     held_out: Floats  # The distances that the limit was calibrated on.
     logs: list[str]
     notes: list[str]
 
-    def check(self, values: Floats) -> list[Verdict]:
+    def check(self, values: Floats) -> list[Familiarity]:
         """A verdict on each row of (n, inputs) values. Unusable ones are infinitely far."""
         faults = self.space.unusable(values)
         points = self.space.points(values[faults < 0])
         distances, rows = self.known.search(points, 1)
         found = zip(distances[:, 0].tolist(), points - self.known.points[rows[:, 0]], strict=True)
-        verdicts = []
+        results = []
         for fault in faults.tolist():
             if fault >= 0:
-                verdicts.append(Verdict(np.inf, False, 0.0, self.space.names[fault]))
+                results.append(Familiarity(np.inf, False, 0.0, self.space.names[fault]))
                 continue
             distance, offset = next(found)
             trust = min(max((_NO_TRUST - distance / self.limit) / (_NO_TRUST - 1), 0.0), 1.0)
-            verdicts.append(
-                Verdict(distance, distance <= self.limit, trust, self.space.blame(offset))
+            results.append(
+                Familiarity(distance, distance <= self.limit, trust, self.space.blame(offset))
             )
-        return verdicts
+        return results
 
     def distances(self, values: Floats) -> Floats:
         """The distance alone, for each row of usable values."""

@@ -8,19 +8,22 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError
 from localfit_ros.gate.format import load_gate, save_gate
-from localfit_ros.gate.model import Gate, Verdict
+from localfit_ros.gate.model import Familiarity, Gate
 from localfit_ros.named import LARGEST_VALUE
-from localfit_ros.robot.joints import LatestJoints, Values
+from localfit_ros.robot.joints import DEFAULT_TIMEOUT, LatestJoints, Values
 
-SILENCE = Verdict(np.inf, False, 0.0, "")
+SILENCE = Familiarity(np.inf, False, 0.0, "")
+HYSTERESIS = 0.2
 
 _TEACHING_SPACING = 0.2  # Times the limit.
 
 
-class Monitor:
+class GateMonitor:
     """Follows one input. Once unfamiliar, it must come well inside the limit to be familiar."""
 
-    def __init__(self, gate: Gate, *, timeout: float = 0.1, hysteresis: float = 0.2) -> None:
+    def __init__(
+        self, gate: Gate, *, timeout: float = DEFAULT_TIMEOUT, hysteresis: float = HYSTERESIS
+    ) -> None:
         self.gate = gate
         self.hysteresis = hysteresis
         self.teaching = False
@@ -28,28 +31,28 @@ class Monitor:
         self._outside = False
         self.latest = LatestJoints(gate.space.joints, 2, timeout)
 
-    def see_joints(
+    def on_joint_state(
         self, stamp: float, names: Sequence[str], position: Values, velocity: Values
-    ) -> Verdict | None:
+    ) -> Familiarity | None:
         """The verdict after one joint state, or None if it is about other joints."""
         if not self.latest.concerns(names):
             return None
         self.latest.advance(stamp, names, position, velocity)
-        return self._judge(self._fresh().ravel()[: len(self.gate.space.names)])
+        return self._with_hysteresis(self._fresh().ravel()[: len(self.gate.space.names)])
 
-    def see(self, stamp: float, values: Values) -> Verdict:
+    def on_vector(self, stamp: float, values: Values) -> Familiarity:
         """The verdict on one pose or vector, in the order of the gate's inputs."""
-        return self.see_named(stamp, self.gate.space.names, values)
+        return self.on_named_vector(stamp, self.gate.space.names, values)
 
-    def see_named(self, stamp: float, names: Sequence[str], values: Values) -> Verdict:
+    def on_named_vector(self, stamp: float, names: Sequence[str], values: Values) -> Familiarity:
         """The verdict on one vector whose names must be exactly the gate's inputs."""
         self.latest.values[:] = np.nan
         self.latest.advance(stamp, names, values)
         if extra := [name for name in names if name not in self.gate.space.names]:
             return SILENCE._replace(blame=extra[0])
-        return self._judge(self._fresh()[0])
+        return self._with_hysteresis(self._fresh()[0])
 
-    def expire(self) -> Verdict:
+    def expire(self) -> Familiarity:
         """The verdict on silence."""
         self.latest.expire()
         return SILENCE
@@ -77,14 +80,14 @@ class Monitor:
     def _fresh(self) -> Floats:
         return np.where(self.latest.fresh, self.latest.values, np.nan)
 
-    def _judge(self, values: Values) -> Verdict:
+    def _with_hysteresis(self, values: Values) -> Familiarity:
         row = np.asarray(values)[None]
-        (verdict,) = self.gate.check(row)
-        if verdict.distance == np.inf:
-            return verdict
-        if self.teaching and verdict.distance > _TEACHING_SPACING * self.gate.limit:
+        (familiarity,) = self.gate.check(row)
+        if familiarity.distance == np.inf:
+            return familiarity
+        if self.teaching and familiarity.distance > _TEACHING_SPACING * self.gate.limit:
             self.gate.known.add(self.gate.space.points(row))
-            verdict = Verdict(0.0, True, 1.0, verdict.blame)
+            familiarity = Familiarity(0.0, True, 1.0, familiarity.blame)
         threshold = self.gate.limit * (1 - self.hysteresis * self._outside)
-        self._outside = verdict.distance > threshold
-        return verdict._replace(familiar=not self._outside)
+        self._outside = familiarity.distance > threshold
+        return familiarity._replace(familiar=not self._outside)

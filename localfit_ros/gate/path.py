@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, stride
 from localfit_ros.compiled import compiled
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 _LEFT_OUT = 0.1  # The stretch of path that is held out, as a share of the path's radius.
 _POINTS_PER_STRETCH = 10
-_LONGEST_BRIDGE = 30  # In steps. A longer leap between two samples was not a motion.
+_LONGEST_INTERPOLATION = 30  # In steps. A longer leap between two samples was not a motion.
 _MOST_QUERIES = 5000
 _SMALLEST_RADIUS = 0.02
 
 
-def trace(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
+def resample_paths(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
     """Evenly spaced points along (n, d) paths, and a sample of their held-out distances.
 
     A point's held-out distance is to the nearest point beyond a short stretch of path on each
@@ -28,7 +28,7 @@ def trace(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
     stretch = _LEFT_OUT * radius
     points = np.vstack([_resample(path, stretch / _POINTS_PER_STRETCH) for path in paths])
 
-    asked = np.arange(0, len(points), 1 + len(points) // _MOST_QUERIES)
+    asked = np.arange(len(points))[stride(len(points), _MOST_QUERIES)]
     distances, rows = NeighbourIndex(points).search(points[asked], 2 * _POINTS_PER_STRETCH)
     elsewhere = abs(rows - asked[:, None]) >= _POINTS_PER_STRETCH
     held_out = np.where(elsewhere, distances, stretch).min(axis=1)
@@ -42,7 +42,7 @@ def _resample(path: Floats, spacing: float) -> Floats:
     points = [path[0].copy()]
     for sample in path[1:]:
         gap = np.sqrt(((sample - points[-1]) ** 2).sum())
-        if gap > _LONGEST_BRIDGE * spacing:
+        if gap > _LONGEST_INTERPOLATION * spacing:
             points.append(sample.copy())
             continue
         hop = (sample - points[-1]) * spacing / gap

@@ -1,15 +1,14 @@
 """Check poses, vectors or a whole trajectory before the arm moves."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, wrap_angle
 from localfit_ros.errors import InputError
-from localfit_ros.gate.model import Gate, Verdict
+from localfit_ros.gate.model import Familiarity, Gate
 from localfit_ros.gate.space import JOINTS, POSE
-from localfit_ros.learn.rotations import check_quaternions
+from localfit_ros.learn.rotations import QUATERNION, check_quaternions
 from localfit_ros.named import in_order, listed
 from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
 
@@ -19,7 +18,7 @@ _BLOCK = 20_000  # Samples at a time, which bounds the scratch memory.
 _LEAP_TIME = 0.01  # Seconds, in which a controller heads for a first point that is due at once.
 
 
-def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Verdict]:
+def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Familiarity]:
     """A verdict on each set of named inputs. A gate on joints ignores other joints."""
     names = gate.space.names
     if len(vectors) > MAX_POINTS:
@@ -28,11 +27,11 @@ def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Ve
         vectors = [{name: given[name] for name in names if name in given} for given in vectors]
     values = np.array([in_order(names, given, "input") for given in vectors], dtype=float)
     if gate.space.kind == POSE:
-        check_quaternions(values[:, 3:], "pose")
+        check_quaternions(values[:, QUATERNION], "pose")
     return gate.check(values)
 
 
-def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Verdict]:
+def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Familiarity]:
     """A verdict on each x, y, z, qx, qy, qz, qw."""
     names = gate.space.names
     if gate.space.kind != POSE:
@@ -40,7 +39,7 @@ def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Verdict]:
     return check_vectors(gate, [dict(zip(names, pose, strict=True)) for pose in poses])
 
 
-def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -> list[Verdict]:
+def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -> list[Familiarity]:
     """For each waypoint, the worst verdict on the way to it.
 
     `start` is the arm's (2, joints) position and velocity, from which the first is reached.
@@ -68,7 +67,7 @@ def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
     position, velocity = start
     gap = trajectory.position[0] - position
     wraps = np.isin(trajectory.joints, gate.space.continuous)
-    gap[wraps] -= math.tau * np.rint(gap[wraps] / math.tau)
+    gap[wraps] = wrap_angle(gap[wraps])
     ends = np.array([trajectory.position[0] - gap, trajectory.position[0]])
     if trajectory.time[0] <= 0:
         # A small gap is only tracking error, which the controller draws in slowly.

@@ -6,7 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from localfit_ros.arrays import Floats, Ints
-from localfit_ros.learn.rotations import ROTATION_SIZE, rotation_points, unit_length
+from localfit_ros.learn.rotations import (
+    QUATERNION,
+    ROTATION_SIZE,
+    TRANSLATION,
+    rotation_points,
+    unit_length,
+)
 from localfit_ros.named import LARGEST_VALUE, largest_share
 
 JOINTS, POSE, VECTOR = "joints", "pose", "vector"
@@ -14,7 +20,7 @@ SPEED_SUFFIX = "/velocity"
 
 
 @dataclass(frozen=True)
-class Space:
+class GateSpace:
     """Named inputs, and what one unit of distance is in each of them."""
 
     kind: str  # JOINTS, POSE or VECTOR.
@@ -37,7 +43,7 @@ class Space:
     def _owners(self) -> list[str]:
         """The input that each coordinate of a point comes from."""
         if self.kind == POSE:
-            return [*self.names[:3], *["orientation"] * ROTATION_SIZE]
+            return [*self.names[TRANSLATION], *["orientation"] * ROTATION_SIZE]
         return [*self.names, *self.continuous]
 
     def curved(self) -> list[bool]:
@@ -48,14 +54,16 @@ class Space:
         """For each row of (n, inputs) values, the first input that is unusable, or -1."""
         bad = ~(abs(values) <= LARGEST_VALUE)
         if self.kind == POSE:
-            bad[:, 3] |= ~unit_length(np.where(bad, 0, values)[:, 3:])
+            bad[:, 3] |= ~unit_length(np.where(bad, 0, values)[:, QUATERNION])
         return np.where(bad.any(axis=1), bad.argmax(axis=1), -1)
 
     def points(self, values: Floats) -> Floats:
         """Points for rows of usable values."""
         if self.kind == POSE:
-            turns = rotation_points(values[:, 3:])
-            return np.hstack([values[:, :3] / self.scales[:3], turns / self.scales[3]])
+            turns = rotation_points(values[:, QUATERNION])
+            return np.hstack(
+                [values[:, TRANSLATION] / self.scales[TRANSLATION], turns / self.scales[3]]
+            )
         points = values / self.scales
         if not self.continuous:
             return points

@@ -13,10 +13,11 @@ from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.outcomes import Outcomes, id_bytes
 from localfit_ros.grasp.poses import checked_symmetries
 from localfit_ros.grasp.query.drift import Drift, find_drift
-from localfit_ros.grasp.query.experience import Experience, HoldPrediction
-from localfit_ros.grasp.query.recall import Recollection, Wish, recall
+from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
+from localfit_ros.grasp.query.recall import RecallOptions, RecallResult, recall
 from localfit_ros.grasp.schema import Grasp, Schema
 from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.tuning import LEAF_SIZE
 
 _DAY = 86_400.0
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
@@ -33,7 +34,7 @@ class GraspMemory:
         self._drift_of: object = None
         self._stamps = math.nan, math.nan  # The last one given, and as it was stored.
         self._worker = ThreadPoolExecutor(1, "grasp-index")
-        self._rebuild: Future[tuple[Experience, int]] | None = None
+        self._rebuild: Future[tuple[GraspIndex, int]] | None = None
         self.store = self._open(path, new)
 
     def __enter__(self) -> "GraspMemory":
@@ -48,10 +49,10 @@ class GraspMemory:
         self.store.close()
 
     def recall(
-        self, object_features: Mapping[str, float], wish: Wish | None = None
-    ) -> Recollection:
+        self, object_features: Mapping[str, float], options: RecallOptions | None = None
+    ) -> RecallResult:
         """The grasps that held on the most similar object, best first."""
-        return recall(self.experience, object_features, wish or Wish())
+        return recall(self.index, object_features, options or RecallOptions())
 
     def predict_hold(
         self,
@@ -60,8 +61,8 @@ class GraspMemory:
         symmetries: Sequence[Sequence[float]] = (),
     ) -> list[HoldPrediction]:
         """The vote on each candidate grasp of one object."""
-        values = self.experience.schema.values(object_features, candidates)
-        return self.experience.predict(values, checked_symmetries(symmetries, len(values)))
+        values = self.index.schema.values(object_features, candidates)
+        return self.index.predict(values, checked_symmetries(symmetries, len(values)))
 
     def record(
         self,
@@ -75,7 +76,7 @@ class GraspMemory:
     ) -> tuple[str, bool]:
         """Put an outcome on disk. Returns its id, and whether this key had been stored before."""
         self.refresh()
-        schema = self.experience.schema
+        schema = self.index.schema
         values = schema.values(object_features, [grasp])
         one = self.store.id_for(request_key) if request_key else uuid.uuid4().bytes
         when = self._time_of(stamp)
@@ -88,8 +89,8 @@ class GraspMemory:
                     f"The request key {request_key!r} was already used for a different outcome: "
                     "give each attempt its own key."
                 )
-        self._catch_up()
-        if self.experience.outdated and not self._rebuild:
+        self._index_new_rows()
+        if self.index.outdated and not self._rebuild:
             self._start_rebuild()
         return str(uuid.UUID(bytes=one)), duplicate
 
@@ -102,8 +103,8 @@ class GraspMemory:
 
     def drift(self) -> list[Drift]:
         """The objects, and the whole cell, that now hold less often than their records predict."""
-        if self._drift_of != (state := (id(self.experience), self._last, len(self.experience))):
-            self._drift_of, self._drift = state, find_drift(self.experience)
+        if self._drift_of != (state := (id(self.index), self._last, len(self.index))):
+            self._drift_of, self._drift = state, find_drift(self.index)
         return self._drift
 
     @property
@@ -113,10 +114,10 @@ class GraspMemory:
 
     def warm_up(self) -> None:
         """Compile the hot loops now, so that the first request is as quick as the rest."""
-        schema = self.experience.schema
+        schema = self.index.schema
         values = np.full((20, len(schema.columns)), 0.5)
-        sample = Experience(Outcomes.of(schema, values, True, time=np.arange(len(values))))
-        recall(sample, dict.fromkeys(schema.object_features, 0.5), Wish())
+        sample = GraspIndex(Outcomes.of(schema, values, True, time=np.arange(len(values))))
+        recall(sample, dict.fromkeys(schema.object_features, 0.5), RecallOptions())
         find_drift(sample)
 
     def refresh(self, wait: bool = True) -> None:
@@ -131,11 +132,11 @@ class GraspMemory:
             old.close()
         if self._rebuild and self._rebuild.done():
             finished, self._rebuild = self._rebuild, None
-            self.experience, self._last = finished.result()
-            self._catch_up()
+            self.index, self._last = finished.result()
+            self._index_new_rows()
         if (revision := self.store.revision()) == self._revision:
             return
-        if self.store.schema() != self.experience.schema:
+        if self.store.schema() != self.index.schema:
             self._build_now(self.store)
         elif not self._rebuild:
             self._start_rebuild()
@@ -162,19 +163,19 @@ class GraspMemory:
 
     def _build_now(self, store: GraspStore) -> None:
         revision = store.revision()
-        self.experience, self._last = _build(store)
+        self.index, self._last = _build(store)
         self._revision, self._rebuild = revision, None
 
     def _start_rebuild(self) -> None:
-        if len(self.experience) <= _QUICK_TO_BUILD and len(self.store) <= _QUICK_TO_BUILD:
+        if len(self.index) <= _QUICK_TO_BUILD and len(self.store) <= _QUICK_TO_BUILD:
             self._build_now(self.store)
         else:
-            self._rebuild = self._worker.submit(_build_apart, self.store.path)
+            self._rebuild = self._worker.submit(_build_in_worker, self.store.path)
 
-    def _catch_up(self) -> None:
-        news, last = self.store.read(after=self._last)
-        if news.schema == self.experience.schema:
-            self.experience.add(news)
+    def _index_new_rows(self) -> None:
+        added, last = self.store.read(after=self._last)
+        if added.schema == self.index.schema:
+            self.index.add(added)
             self._last = last
 
 
@@ -190,12 +191,12 @@ def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float |
     return store.forget([id_bytes(one) for one in ids], label, before)
 
 
-def _build(store: GraspStore) -> tuple[Experience, int]:
+def _build(store: GraspStore) -> tuple[GraspIndex, int]:
     outcomes, last = store.read()
     tuning = store.tuning()
-    return Experience(outcomes, tuning.rules if tuning else None), last
+    return GraspIndex(outcomes, tuning.leaf_size if tuning else LEAF_SIZE), last
 
 
-def _build_apart(path: Path) -> tuple[Experience, int]:
+def _build_in_worker(path: Path) -> tuple[GraspIndex, int]:
     with GraspStore(path, verify=False) as store:
         return _build(store)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints, sample_rows
 from localfit_ros.compiled import compiled
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.schema import Schema
@@ -65,15 +65,13 @@ class Outcomes:
     def __len__(self) -> int:
         return len(self.held)
 
-    def rows(self, index: Ints | Flags | slice) -> "Outcomes":
+    def rows(self, which: Ints | Flags | slice) -> "Outcomes":
         """Some of the outcomes."""
-        return replace(self, **{name: getattr(self, name)[index] for name in COLUMNS})
+        return replace(self, **{name: getattr(self, name)[which] for name in COLUMNS})
 
     def sample(self, most: int) -> "Outcomes":
         """At most this many outcomes, picked at random but always the same, in their order."""
-        if len(self) <= most:
-            return self
-        return self.rows(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+        return self if len(self) <= most else self.rows(sample_rows(len(self), most))
 
     def in_order(self) -> "Outcomes":
         """From oldest to newest. One with no date follows those stored before it.
@@ -114,11 +112,11 @@ def is_date(seconds: Floats | float) -> Flags:
 def id_texts(ids: NDArray[np.void], rows: Ints | None = None) -> list[str]:
     """UUIDs, or those in some `rows`, in their usual spelling."""
     rows = np.arange(len(ids)) if rows is None else rows
-    return str(_spell(np.ascontiguousarray(ids).view(np.uint8), rows), "ascii").split()
+    return str(_format_uuids(np.ascontiguousarray(ids).view(np.uint8), rows), "ascii").split()
 
 
 @compiled
-def _spell(ids: Ints, rows: Ints) -> Any:
+def _format_uuids(ids: Ints, rows: Ints) -> Any:
     """ASCII, with a space after each id. Python's own formatting would take longer than a vote."""
     text = np.full((len(rows), 37), ord("-"), dtype=np.uint8)
     text[:, -1] = ord(" ")

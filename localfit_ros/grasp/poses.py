@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.schema import AXES, MAX_BATCH
-from localfit_ros.learn.rotations import check_quaternions
+from localfit_ros.learn.rotations import QUATERNION, TRANSLATION, check_quaternions
 
 MAX_SYMMETRIES = 360
 NO_SYMMETRIES = np.empty((0, 4))
@@ -16,14 +16,14 @@ NO_SYMMETRIES = np.empty((0, 4))
 
 def compose(outer: Floats, inner: Floats) -> Floats:
     """Move (n, 7) poses out of the frame that the pose `outer` places."""
-    turn = Rotation.from_quat(outer[3:])
-    orientations = (turn * Rotation.from_quat(inner[:, 3:])).as_quat()
-    return np.hstack([outer[:3] + turn.apply(inner[:, :3]), orientations])
+    turn = Rotation.from_quat(outer[QUATERNION])
+    orientations = (turn * Rotation.from_quat(inner[:, QUATERNION])).as_quat()
+    return np.hstack([outer[TRANSLATION] + turn.apply(inner[:, TRANSLATION]), orientations])
 
 
 def approach_angles(poses: Floats, axis: str, direction: Floats) -> Floats:
     """The angle between one axis of each of (n, 7) poses and a direction."""
-    approach = Rotation.from_quat(poses[:, 3:]).apply(np.eye(3)[AXES.index(axis)])
+    approach = Rotation.from_quat(poses[:, QUATERNION]).apply(np.eye(3)[AXES.index(axis)])
     return np.asarray(np.arccos(np.clip(approach @ direction / np.linalg.norm(direction), -1, 1)))
 
 
@@ -42,12 +42,12 @@ def checked_symmetries(symmetries: Sequence[Sequence[float]], grasps: int = 1) -
     return np.vstack([turns, inverses[abs(inverses @ turns.T).max(axis=1) < 1 - 1e-6]])
 
 
-def with_twins(values: Floats, symmetries: Floats) -> Floats:
+def with_symmetric_copies(values: Floats, symmetries: Floats) -> Floats:
     """Each row that ends with a pose, then its copies turned by each of (s, 4) symmetries."""
     if not len(symmetries):
         return values
-    twins = np.repeat(values, 1 + len(symmetries), axis=0)
+    copies = np.repeat(values, 1 + len(symmetries), axis=0)
     turns = Rotation.from_quat(np.tile(np.vstack([(0, 0, 0, 1), symmetries]), (len(values), 1)))
-    twins[:, -7:-4] = turns.apply(twins[:, -7:-4])
-    twins[:, -4:] = (turns * Rotation.from_quat(twins[:, -4:])).as_quat()
-    return twins
+    copies[:, TRANSLATION] = turns.apply(copies[:, TRANSLATION])
+    copies[:, QUATERNION] = (turns * Rotation.from_quat(copies[:, QUATERNION])).as_quat()
+    return copies

@@ -9,7 +9,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
-from localfit_ros.learn.rotations import POSE_COLUMNS, check_quaternions
+from localfit_ros.learn.rotations import POSE_COLUMNS, POSE_PART, QUATERNION, check_quaternions
 from localfit_ros.named import LARGEST_VALUE, in_order, refuse_repeats
 
 NO_POSE = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
@@ -70,7 +70,7 @@ class Schema:
         rows = [shared + self.grasp_values(grasp) for grasp in grasps]
         values = np.array(rows, dtype=float) if rows else np.empty((0, len(self.columns)))
         if self.has_pose:
-            check_quaternions(values[:, -4:], "grasp")
+            check_quaternions(values[:, QUATERNION], "grasp")
         return values
 
     def grasp_values(self, grasp: Grasp) -> list[float]:
@@ -88,7 +88,7 @@ class Schema:
     def grasp(self, row: Floats) -> Grasp:
         """The grasp in one row of values. A feature that was added later is NaN."""
         features = row[len(self.object_features) : self.opening_column].tolist()
-        pose = tuple(row[-7:].tolist()) if self.has_pose else NO_POSE
+        pose = tuple(row[POSE_PART].tolist()) if self.has_pose else NO_POSE
         named = dict(zip(self.grasp_features, features, strict=True))
         return Grasp(pose, float(np.nan_to_num(row[self.opening_column])), named)
 

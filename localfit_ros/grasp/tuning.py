@@ -1,23 +1,17 @@
-"""The settings of the vote, and what `fit grasps` chose."""
+"""The vote's one setting, and what `fit grasps` chose for it."""
 
 from dataclasses import dataclass
 
 from localfit_ros.learn.curve import TuningCurve
 
 SETTING = "leaf size"
-
-
-@dataclass(frozen=True)
-class Rules:
-    """What `fit grasps` can choose."""
-
-    leaf_size: int = 2  # The fewest grasps that a split may leave on one side.
+LEAF_SIZE = 2  # The fewest grasps that a split may leave on one side, unless tuned.
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The rules of the vote, and the evidence for them."""
+    """The chosen leaf size, and the evidence for it."""
 
-    rules: Rules
+    leaf_size: int
     curve: TuningCurve  # Brier score against the leaf size.
     count: int  # Outcomes in the store at the time.

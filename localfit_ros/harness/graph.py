@@ -15,12 +15,14 @@ from typing import Any
 
 import rclpy
 import yaml
+from rclpy.client import Client
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from localfit_ros.errors import LocalfitError
+from localfit_ros.msg import Status
 
-PATIENCE = 90.0  # Seconds. A node's first start compiles its hot loops.
+WAIT_TIMEOUT = 90.0  # Seconds. A node's first start compiles its hot loops.
 
 _FAR_REACHING = (
     "ROS_STATIC_PEERS",
@@ -41,7 +43,7 @@ class Graph:
         self.folder = Path(self._scratch.name)
         self.namespace = f"/localfit_{os.getpid()}"
         self._children: dict[subprocess.Popen[bytes], Path] = {}
-        self._clients: dict[str, Any] = {}
+        self._clients: dict[str, Client] = {}
         for name in _FAR_REACHING:
             os.environ.pop(name, None)
         os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", GZ_IP="127.0.0.1")
@@ -116,22 +118,22 @@ class Graph:
         """All that a child has printed."""
         return self._children[child].read_text(errors="replace")
 
-    def spin(self, done: Callable[[], object], patience: float) -> bool:
-        """Spin until `done`, or for `patience` seconds. Returns whether it was done."""
-        deadline = time.monotonic() + patience
+    def spin(self, done: Callable[[], object], timeout: float) -> bool:
+        """Spin until `done`, or for `timeout` seconds. Returns whether it was done."""
+        deadline = time.monotonic() + timeout
         while not done():
             if (left := deadline - time.monotonic()) < 0:
                 return False
             self._executor.spin_once(min(left, 0.05))
         return True
 
-    def wait(self, done: Callable[[], object], what: str, patience: float = PATIENCE) -> None:
+    def wait(self, done: Callable[[], object], what: str, timeout: float = WAIT_TIMEOUT) -> None:
         """Spin until `done`, or raise with what the children have said."""
-        if not self.spin(done, patience):
+        if not self.spin(done, timeout):
             said = "".join(self.output(child)[-1000:] for child in self._children)
-            raise LocalfitError(f"Waited {patience:.0f} s in vain for {what}.\n{said}")
+            raise LocalfitError(f"Waited {timeout:.0f} s in vain for {what}.\n{said}")
 
-    def client(self, kind: Any, name: str) -> Any:
+    def client(self, kind: type, name: str) -> Client:
         """A client of a service that is ready."""
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, name)
@@ -145,10 +147,17 @@ class Graph:
         is_new = name not in self._clients
         client, request = self.client(kind, name), kind.Request(**fields)
         future = client.call_async(request)
-        if is_new and not self.spin(future.done, PATIENCE / 4):
+        if is_new and not self.spin(future.done, WAIT_TIMEOUT / 4):
             future = client.call_async(request)
         self.wait(future.done, f"a reply from {name}")
         return future.result()
+
+    def call_or_raise(self, kind: Any, name: str, **fields: Any) -> Any:
+        """The same for one of our services, which must not refuse the request."""
+        reply = self.call(kind, name, **fields)
+        if reply.status.code in (Status.BAD_REQUEST, Status.UNAVAILABLE):
+            raise LocalfitError(f"{name} refused a request: {reply.status.message}")
+        return reply
 
 
 def _unused_domain() -> int:

@@ -1,13 +1,15 @@
 """Send joint states one at a time, each once the last has been answered."""
 
-from typing import Any
+from typing import TypeAlias
 
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import JointState
 
 from localfit_ros.errors import LocalfitError
 from localfit_ros.harness.graph import Graph
 from localfit_ros.msg import Familiarity, FrictionCorrection
 
+Answer: TypeAlias = FrictionCorrection | Familiarity
 OUTPUTS = {
     "friction_correction": (FrictionCorrection, "friction_correction/correction"),
     "distance_gate": (Familiarity, "distance_gate/familiarity"),
@@ -18,12 +20,12 @@ _RESEND_AFTER, _RESENDS = 0.5, 40
 
 
 class LockStep:
-    """Feeds `joint_states` to the named nodes. Speed then has no say in what they answer."""
+    """Feeds `joint_states` to the named nodes. Their answers then do not depend on timing."""
 
     def __init__(self, graph: Graph, *nodes: str) -> None:
         self._graph, self._nodes = graph, nodes
-        self._last: Any = None
-        self._answers: dict[str, Any] = {}
+        self._last: JointState | None = None
+        self._answers: dict[str, Answer] = {}
         self.publisher = graph.node.create_publisher(JointState, "joint_states", 10)
         self._references = graph.node.create_publisher(JointState, _REFERENCE, 10)
         inputs = [self._subscribe(name) for name in nodes]
@@ -36,7 +38,7 @@ class LockStep:
             " and ".join(nodes),
         )
 
-    def send(self, state: Any, reference: Any = None) -> list[Any]:
+    def send(self, state: JointState, reference: JointState | None = None) -> list[Answer]:
         """Each node's answer to `state`, which goes out just after its `reference`."""
         if reference is not None:
             self._references.publish(reference)
@@ -49,17 +51,18 @@ class LockStep:
         silent = [name for name in self._nodes if name not in self._answers]
         raise LocalfitError(f"{' and '.join(silent)} did not answer a joint state.")
 
-    def send_in_order(self, state: Any, reference: Any) -> list[Any]:
-        """`send`, and sure to be taken after `reference`, which has a topic of its own."""
+    def send_in_order(self, state: JointState, reference: JointState) -> list[Answer]:
+        """Like `send`, but waits until `reference` has arrived, as topics have no common order."""
         if self._last is None:
-            self._references.publish(reference)
-            self._graph.spin(lambda: False, _RESEND_AFTER)
+            for _ in range(3):  # A node drops messages until it has discovered their publisher.
+                self._references.publish(reference)
+                self._graph.spin(lambda: False, _RESEND_AFTER)
         else:
             self.send(self._last, reference)  # Once this repeat is answered, both have arrived.
         return self.send(state)
 
-    def _subscribe(self, name: str) -> Any:
-        def take(message: Any) -> None:
+    def _subscribe(self, name: str) -> Subscription:
+        def take(message: Answer) -> None:
             if self._last and message.header.stamp == self._last.header.stamp:
                 self._answers.setdefault(name, message)
 

@@ -10,12 +10,7 @@ if TYPE_CHECKING:
     from localfit_ros.learn.estimators.classifier import NeighbourClassifier as NeighbourClassifier
     from localfit_ros.learn.estimators.gated import Gated as Gated
     from localfit_ros.learn.estimators.outliers import DistanceGate as DistanceGate
-    from localfit_ros.learn.estimators.regressors import KernelRegressor as KernelRegressor
-    from localfit_ros.learn.estimators.regressors import (
-        LocalLinearRegressor as LocalLinearRegressor,
-    )
-    from localfit_ros.learn.estimators.regressors import NeighbourRegressor as NeighbourRegressor
-    from localfit_ros.learn.estimators.regressors import SmoothingSpline as SmoothingSpline
+    from localfit_ros.learn.estimators.regressors import *  # noqa: F403
     from localfit_ros.learn.lwpr.regressor import LWPRRegressor as LWPRRegressor
 else:  # Hidden from type checkers, which would otherwise accept any name.
     _MODULES = {

@@ -18,8 +18,7 @@ class TuningCurve:
     values: Floats
     held_out: Floats
     training: Floats
-    standard_error: Floats
-    """Of the held-out error."""
+    standard_error: Floats  # Of the held-out error.
 
     @property
     def best(self) -> float:

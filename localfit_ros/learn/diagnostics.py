@@ -14,11 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from localfit_ros.arrays import Floats, Ints
+from localfit_ros.arrays import Floats, Ints, sample_rows
 from localfit_ros.errors import InputError
-from localfit_ros.learn.estimators.outer import held_out_predictions, indicators
+from localfit_ros.learn.estimators.cross_validation import held_out_predictions, indicators
 from localfit_ros.learn.neighbours.scaling import Scaling, variances
-from localfit_ros.learn.neighbours.spacing import sample_rows
 from localfit_ros.learn.splits import FOLDS, number_groups, standard_error
 
 _SMALL_TREE = {"max_leaf_nodes": 8, "min_samples_leaf": 5, "random_state": 0}
@@ -39,8 +38,7 @@ _ADVICE = {
 class Finding:
     """One reason for doubt."""
 
-    kind: str
-    """"constant", "line", "tree", "dimensions" or "data"."""
+    kind: str  # "constant", "line", "tree", "dimensions" or "data".
     text: str
 
 
@@ -49,8 +47,8 @@ class Diagnosis:
     """How a model did on an outer split."""
 
     predictions: Floats
+    # For "model" and each baseline: the Brier score, or squared error over variance.
     errors: dict[str, float]
-    """For "model" and each baseline: the Brier score, or squared error over variance."""
     findings: list[Finding]
 
 

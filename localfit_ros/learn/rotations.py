@@ -8,6 +8,8 @@ from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
 
 POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw")
+# The parts of a row that ends with a pose.
+POSE_PART, TRANSLATION, QUATERNION = slice(-7, None), slice(-7, -4), slice(-4, None)
 ROTATION_SIZE = 9
 
 _NORM_TOLERANCE = 0.1  # Passes a quaternion typed to one decimal, but not Euler angles.

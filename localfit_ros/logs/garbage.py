@@ -10,7 +10,7 @@ from localfit_ros.errors import FileError
 from localfit_ros.logs.joint_log import CHANNELS, JointLog, is_absent
 from localfit_ros.logs.timeline import runs_on, usual_period
 
-LARGEST_VALUE = 1e9
+LARGEST_READING = 1e9
 LATEST_TIME = 2.0**31  # s; a ROS stamp holds no more
 TRUSTED_RUN = 10  # rows; garbage does not follow on from itself for this long
 LARGEST_JUMP = 0.5  # rad between two rows, beyond what the top speed explains
@@ -72,7 +72,7 @@ def _complete(log: JointLog, candidates: Flags) -> Flags:
         if is_absent(values):
             continue
         for column in values.T:
-            complete &= ~(np.abs(column) > LARGEST_VALUE)
+            complete &= ~(np.abs(column) > LARGEST_READING)
             logged = ~np.isnan(column)
             share = logged[candidates].mean()
             if name in EXPECTED_CHANNELS and share > (0 if name == "position" else 0.5):

@@ -1,76 +1,112 @@
 """The friction_correction node: a correction for every joint state, and along trajectories."""
 
 from array import array
-from dataclasses import fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
+from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros import msg
+from localfit_ros.declared import parameter
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control import health
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.feedforward import DEFAULT_PERIOD, add_feedforward
-from localfit_ros.friction.control.limits import Settings, State
+from localfit_ros.friction.control.limits import CorrectorSettings, State
 from localfit_ros.friction.format import load_model
 from localfit_ros.named import listed
-from localfit_ros.nodes import messages, parameters
+from localfit_ros.nodes import messages
+from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic, Service, reference_beside
 from localfit_ros.nodes.base.node import OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.base.watchdog import Watchdog
-from localfit_ros.nodes.learning import Learning
-from localfit_ros.nodes.topics import reference_beside
+from localfit_ros.nodes.learning import LearningServices
 from localfit_ros.srv import AddFeedforward
 
+if TYPE_CHECKING:
+    from control_msgs.msg import JointTrajectoryControllerState
 
-class FrictionCorrectionNode(LocalfitNode):
+
+@dataclass(frozen=True)
+class FrictionCorrectionParameters(CorrectorSettings):
+    """A list has one number for all joints, or one for each in the model's order."""
+
+    model: str = parameter("", "From `localfit fit friction`. `~/reload` reads it.", live=True)
+    start_enabled: bool = parameter(True, "If false, the correction is zero until `~/enable`.")
+    learned_folder: str = parameter(
+        "", "Where what is learned is kept. Empty means `$ROS_HOME/localfit/<namespace>`."
+    )
+    checkpoint_period: float = parameter(
+        60.0, "Seconds between saves of what is learned. Zero means only on `~/save`.", 0, 86400
+    )
+    controller_state_topic: str = parameter(
+        "", "Take the reference from this JointTrajectoryControllerState. Needs control_msgs."
+    )
+
+
+class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     """Publishes torque to add. If it dies, the arm loses the correction and nothing else."""
+
+    JOINT_STATES = InputTopic("joint_states", JointState)
+    REFERENCE = InputTopic("~/reference", JointState)
+    TEMPERATURE = InputTopic("~/temperature", msg.NamedVector)
+    GATE = InputTopic("distance_gate/familiarity", msg.Familiarity)
+    CORRECTION = OutputTopic("~/correction", msg.FrictionCorrection)
+    ADD_FEEDFORWARD = Service("~/add_feedforward", AddFeedforward)
+    ENABLE = Service("~/enable", SetBool)
+    RELOAD = Service("~/reload", Trigger)
 
     corrector: Corrector
 
     def __init__(self) -> None:
-        super().__init__("friction_correction", parameters.FRICTION_CORRECTION)
-        self._publisher = self.advertise(msg.FrictionCorrection, "~/correction")
-        self._learning = Learning(self, lambda: self.corrector.adaptation.learner)
+        super().__init__("friction_correction", FrictionCorrectionParameters)
+        self._publisher = self.advertise(self.CORRECTION)
+        self._learning = LearningServices(self, lambda: self.corrector.adaptation.learner)
 
     def start(self) -> None:
         super().start()
-        self.serve(AddFeedforward, "~/add_feedforward", self._add_feedforward, long=True)
-        self.serve(SetBool, "~/enable", self._enable)
-        self.serve(Trigger, "~/reload", self._reload, mends_fault=True)
+        self.serve(self.ADD_FEEDFORWARD, self._add_feedforward, long=True)
+        self.serve(self.ENABLE, self._enable)
+        self.serve(self.RELOAD, self._reload, clears_fault=True)
         self._learning.serve()
 
     def load(self) -> None:
         corrector = self._read_model()
-        corrector.enabled = self.values["start_enabled"]
-        if topic := self.values["controller_state_topic"]:
-            self.listen(_controller_state_type(), topic, self._on_controller_state)
+        corrector.enabled = self.parameters.start_enabled
+        if topic := self.parameters.controller_state_topic:
+            self.listen(InputTopic(topic, _controller_state_type()), self._on_controller_state)
         self._use(corrector)
-        self._watchdog = Watchdog(self, "joint_states", self.values["timeout"], self._on_silence)
-        self.listen(JointState, "~/reference", self._on_reference)
-        replayed = reference_beside(self.resolve_topic_name("joint_states"))
-        if "/replay/" in replayed and replayed != self.resolve_topic_name("~/reference"):
-            self.listen(JointState, replayed, self._on_reference)  # One remapping hears a replay.
-        self.listen(msg.Familiarity, "distance_gate/familiarity", self._on_gate)
-        self.listen(msg.NamedVector, "~/temperature", self._on_temperature)
-        self.listen(JointState, "joint_states", self._on_state)
+        self._watchdog = Watchdog(
+            self, self.JOINT_STATES.name, self.parameters.timeout, self._on_silence
+        )
+        self.listen(self.REFERENCE, self._on_reference)
+        replayed = reference_beside(self.resolve_topic_name(self.JOINT_STATES.name))
+        if "/replay/" in replayed and replayed != self.resolve_topic_name(self.REFERENCE.name):
+            # So that remapping joint_states alone is enough to follow a replay.
+            self.listen(InputTopic(replayed, JointState), self._on_reference)
+        self.listen(self.GATE, self._on_gate)
+        self.listen(self.TEMPERATURE, self._on_temperature)
+        self.listen(self.JOINT_STATES, self._on_state)
 
-    def apply(self, values: dict[str, Any]) -> None:
-        self.corrector.configure(_settings(values))
+    def apply(self, parameters: FrictionCorrectionParameters) -> None:
+        self.corrector.configure(parameters)
 
     def health(self) -> Health:
         corrector = self.corrector
         details = dict[str, object](health.joint_details(corrector))
-        if complaint := self._watchdog.complaint(corrector.stage.measured):
-            return WARN, f"{complaint} The correction is zero.", details
-        if trouble := health.trouble(corrector) or self._learning.trouble():
-            return WARN, f"{trouble} {health.mode(corrector)}", details
+        if timing_fault := self._watchdog.timing_fault(corrector.reader.measured):
+            return Health(WARN, f"{timing_fault} The correction is zero.", details)
+        if warning := health.warning(corrector) or self._learning.warning():
+            return Health(WARN, f"{warning} {health.mode(corrector)}", details)
         if State.GATED in corrector.states:
-            topic = self.resolve_topic_name("distance_gate/familiarity")
-            return WARN, f"The correction is faded: {topic} is unfamiliar or silent.", details
-        return OK, health.mode(corrector), details
+            topic = self.resolve_topic_name(self.GATE.name)
+            return Health(
+                WARN, f"The correction is faded: {topic} is unfamiliar or silent.", details
+            )
+        return Health(OK, health.mode(corrector), details)
 
     def finish(self) -> None:
         if self.fault:
@@ -82,10 +118,10 @@ class FrictionCorrectionNode(LocalfitNode):
         self._learning.wait()
 
     def _read_model(self) -> Corrector:
-        if not self.values["model"]:
+        if not self.parameters.model:
             raise InputError("Set the parameter model to a file from `localfit fit friction`.")
-        model = load_model(Path(self.values["model"]).expanduser())
-        corrector = Corrector(model, _settings(self.values))
+        model = load_model(Path(self.parameters.model).expanduser())
+        corrector = Corrector(model, self.parameters)
         if corrector.adaptation.learner:
             self._learning.restore(corrector.adaptation.learner)
         return corrector
@@ -93,41 +129,38 @@ class FrictionCorrectionNode(LocalfitNode):
     def _use(self, corrector: Corrector) -> None:
         self.corrector, model = corrector, corrector.model
         # One message is filled again and again, which is far quicker than making new ones.
-        self._message = msg.FrictionCorrection(
-            name=list(model.joints),
-            unit=model.source.unit,
-        )
+        self._message = msg.FrictionCorrection(name=list(model.joints), unit=model.source.unit)
         self._valid_for = 0.0
         self.get_logger().info(f"Correcting {listed(model.joints)}, in {model.source.unit}.")
 
-    def _on_state(self, state: Any) -> None:
+    def _on_state(self, state: JointState) -> None:
         motion = state.name, state.position, state.velocity, state.effort
-        if self.corrector.step(messages.stamp_of(state), *motion):
+        if self.corrector.step(messages.stamp_of(state.header), *motion):
             self._publish(state.header.stamp)
-            self._watchdog.feed(self.corrector.stage.measured)
+            self._watchdog.feed(self.corrector.reader.measured)
 
-    def _on_reference(self, wanted: Any) -> None:
+    def _on_reference(self, wanted: JointState) -> None:
         motion = wanted.name, wanted.position, wanted.velocity, wanted.effort
-        self.corrector.follow(*motion, stamp=messages.stamp_of(wanted))
+        self.corrector.follow(*motion, stamp=messages.stamp_of(wanted.header))
 
-    def _on_controller_state(self, state: Any) -> None:
+    def _on_controller_state(self, state: "JointTrajectoryControllerState") -> None:
         motion = state.joint_names, state.reference.positions, state.reference.velocities
-        self.corrector.follow(*motion, stamp=messages.stamp_of(state))
+        self.corrector.follow(*motion, stamp=messages.stamp_of(state.header))
 
-    def _on_gate(self, familiarity: Any) -> None:
+    def _on_gate(self, familiarity: msg.Familiarity) -> None:
         self.corrector.set_gate(familiarity.trust)
 
-    def _on_temperature(self, sample: Any) -> None:
+    def _on_temperature(self, sample: msg.NamedVector) -> None:
         self.corrector.set_temperature(sample.features.names, sample.features.values)
 
     def _on_silence(self) -> None:
         self.corrector.expire()
         self._publish(self.get_clock().now().to_msg())
 
-    def _publish(self, stamp: Any) -> None:
+    def _publish(self, stamp: Time) -> None:
         message, corrector = self._message, self.corrector
         message.header.stamp = stamp
-        if (valid_for := corrector.stage.measured.valid_for) != self._valid_for:
+        if (valid_for := corrector.reader.measured.valid_for) != self._valid_for:
             self._valid_for, message.valid_for = valid_for, messages.to_duration(valid_for)
         message.effort = array("d", corrector.output.tobytes())
         message.trust = array("d", corrector.trust.tobytes())
@@ -136,38 +169,36 @@ class FrictionCorrectionNode(LocalfitNode):
         message.model_fits = corrector.adaptation.fits()
         self._publisher.publish(message)
 
-    def _add_feedforward(self, request: Any, response: Any) -> None:
+    def _add_feedforward(
+        self, request: AddFeedforward.Request, response: AddFeedforward.Response
+    ) -> None:
         corrector, planned = self.corrector, messages.from_trajectory(request.trajectory)
         period, rigid_body = request.period or DEFAULT_PERIOD, request.add_rigid_body
         dense = add_feedforward(corrector, planned, period=period, add_rigid_body=rigid_body)
-        if not corrector.stage.measured.fresh.all():
+        if not corrector.reader.measured.fresh.all():
             response.status.message = "The first point was not checked against a current pose."
         response.trajectory = messages.to_trajectory(dense)
         response.trajectory.header = request.trajectory.header
         response.unit = corrector.model.source.unit
 
-    def _enable(self, request: Any, response: Any) -> None:
+    def _enable(self, request: SetBool.Request, response: SetBool.Response) -> None:
         self.corrector.enabled = request.data
         response.message = "Ramping up." if request.data else "Ramping down."
 
-    async def _reload(self, _: Any, response: Any) -> None:
+    async def _reload(self, _: Trigger.Request, response: Trigger.Response) -> None:
         if self.fault:
             self.load()
             self.fault = ""
         else:
             self._learning.checkpoint()
-            corrector = await self.aside(self._read_model)
-            corrector.configure(_settings(self.values))  # They may have been set meanwhile.
+            corrector = await self.run_in_thread(self._read_model)
+            corrector.configure(self.parameters)  # They may have been set meanwhile.
             corrector.take_over(self.corrector)
             self._use(corrector)
-        response.message = f"Loaded {self.values['model']}."
+        response.message = f"Loaded {self.parameters.model}."
 
 
-def _settings(values: dict[str, Any]) -> Settings:
-    return Settings(**{field.name: values[field.name] for field in fields(Settings)})
-
-
-def _controller_state_type() -> Any:
+def _controller_state_type() -> type:
     try:
         from control_msgs.msg import JointTrajectoryControllerState
     except ImportError as error:
@@ -175,7 +206,7 @@ def _controller_state_type() -> Any:
             "controller_state_topic needs the package control_msgs: install it, or publish the "
             "reference on ~/reference."
         ) from error
-    return JointTrajectoryControllerState
+    return cast(type, JointTrajectoryControllerState)
 
 
 def main() -> None:

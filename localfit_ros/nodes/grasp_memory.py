@@ -1,75 +1,115 @@
 """The grasp_memory node: recall, predict, record and forget, as services."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import faiss
 from geometry_msgs.msg import PoseStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from localfit_ros import msg
+from localfit_ros.declared import parameter
 from localfit_ros.errors import LocalfitError
 from localfit_ros.grasp.memory import GraspMemory
-from localfit_ros.grasp.query.recall import RecalledGrasp, Recollection, Wish
+from localfit_ros.grasp.query.recall import RecalledGrasp, RecallOptions, RecallResult
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.named import listed
-from localfit_ros.nodes import messages, parameters
+from localfit_ros.nodes import messages
+from localfit_ros.nodes.base.endpoints import OutputTopic, Service
 from localfit_ros.nodes.base.node import ERROR, OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.markers import recall_markers
 from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
 
 _POLL_PERIOD = 0.25  # Seconds between looks at what the commands may have changed.
-_DRIFTS_TOLD = 3
+_DRIFTS_SHOWN = 3
 
 
-class GraspMemoryNode(LocalfitNode):
+@dataclass(frozen=True)
+class GraspMemoryParameters:
+    """All but `store` describe a store that does not exist yet. One that exists has its own."""
+
+    store: str = parameter(
+        "", "The SQLite file. Empty means `$ROS_HOME/localfit/<namespace>/grasps.db`."
+    )
+    object_features: Sequence[str] = parameter(
+        ("length", "width", "height"), "The numbers that describe an object."
+    )
+    grasp_features: Sequence[str] = parameter(
+        (), "Numbers that describe a grasp, besides its pose and opening."
+    )
+    gripper: str = parameter(Schema.gripper, "The gripper's name. A merge refuses another's.")
+    link: str = parameter(Schema.link, "The link whose pose a grasp gives.")
+    approach_axis: str = parameter(
+        Schema.approach_axis, "The link's axis that points at the object."
+    )
+    half_turn_symmetric: bool = parameter(
+        Schema.half_turn_symmetric, "Half a turn about the approach axis gives the same grasp."
+    )
+    object_tolerance: float = parameter(
+        Schema.object_tolerance,
+        "Objects whose features differ by less than this share are one.",
+        0.0001,
+        0.5,
+    )
+
+
+class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
     """Serves one store, which no other node may serve."""
+
+    RECALL = Service("~/recall", RecallGrasp)
+    PREDICT_HOLD = Service("~/predict_hold", PredictHold)
+    RECORD = Service("~/record", RecordGrasp)
+    FORGET = Service("~/forget", ForgetGrasps)
+    MARKERS = OutputTopic("~/markers", MarkerArray)
 
     memory: GraspMemory
 
     def __init__(self) -> None:
-        super().__init__("grasp_memory", parameters.GRASP_MEMORY)
-        self._trouble = ""
+        super().__init__("grasp_memory", GraspMemoryParameters)
+        self._store_error = ""
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._markers = self.advertise(MarkerArray, "~/markers", latched)
+        self._markers = self.advertise(self.MARKERS, latched)
 
     def start(self) -> None:
         super().start()
         # Offered last, so that a client that has found a service gets a prompt answer.
-        self.serve(RecallGrasp, "~/recall", self._recall)
-        self.serve(PredictHold, "~/predict_hold", self._predict_hold)
-        self.serve(RecordGrasp, "~/record", self._record)
-        self.serve(ForgetGrasps, "~/forget", self._forget)
+        self.serve(self.RECALL, self._recall)
+        self.serve(self.PREDICT_HOLD, self._predict_hold)
+        self.serve(self.RECORD, self._record)
+        self.serve(self.FORGET, self._forget)
 
     def load(self) -> None:
         faiss.omp_set_num_threads(1)
-        described = dict(self.values)
+        described = asdict(self.parameters)
         path = Path(described.pop("store") or self.home() / "grasps.db").expanduser().absolute()
         self.memory = GraspMemory(path, Schema(**described), claim=True)
         self.memory.warm_up()
         self.every(_POLL_PERIOD, self._poll)
-        experience = self.memory.experience
+        index = self.memory.index
         self.get_logger().info(
-            f"Grasp store: {path} ({len(experience)} grasps; object features: "
-            f"{listed(experience.schema.object_features)})"
+            f"Grasp store: {path} ({len(index)} grasps; object features: "
+            f"{listed(index.schema.object_features)})"
         )
 
     def health(self) -> Health:
-        experience = self.memory.experience
+        index = self.memory.index
         details: dict[str, object] = {
             "store": self.memory.store.path,
-            "grasps": len(experience),
-            "search": "exact" if experience.index.exact else "IVF",
-            "neighbour recall": f"{experience.index.recall:.3f}",
+            "grasps": len(index),
+            "search": "exact" if index.neighbours.exact else "IVF",
+            "neighbour recall": f"{index.neighbours.recall:.3f}",
         }
-        if self._trouble:
-            return ERROR, self._trouble, details
+        if self._store_error:
+            return Health(ERROR, self._store_error, details)
         if drifts := self.memory.drift():
             details["drifting objects"] = sum(drift.part is not None for drift in drifts)
-            return WARN, " ".join(drift.describe() for drift in drifts[:_DRIFTS_TOLD]), details
-        return OK, "Ready.", details
+            return Health(
+                WARN, " ".join(drift.describe() for drift in drifts[:_DRIFTS_SHOWN]), details
+            )
+        return Health(OK, "Ready.", details)
 
     def finish(self) -> None:
         if not self.fault:
@@ -78,13 +118,13 @@ class GraspMemoryNode(LocalfitNode):
     def _poll(self) -> None:
         try:
             self.memory.refresh(wait=False)
-            self._trouble = ""
+            self._store_error = ""
         except LocalfitError as error:
-            self._trouble = str(error)
+            self._store_error = str(error)
 
-    def _recall(self, request: Any, response: Any) -> None:
+    def _recall(self, request: RecallGrasp.Request, response: RecallGrasp.Response) -> None:
         towards, header = request.approach_direction, request.object_pose.header
-        wish = Wish(
+        options = RecallOptions(
             object_pose=messages.from_pose(request.object_pose.pose),
             max_grasps=request.max_grasps,
             exclude_ids=request.exclude_ids,
@@ -93,21 +133,21 @@ class GraspMemoryNode(LocalfitNode):
             max_approach_angle=request.max_approach_angle,
             allow_unfamiliar=request.allow_unfamiliar,
         )
-        found = self.memory.recall(_object(request), wish)
-        schema = self.memory.experience.schema
-        response.status = _recall_status(found, wish)
+        found = self.memory.recall(_object(request), options)
+        schema = self.memory.index.schema
+        response.status = _recall_status(found, options)
         response.grasps = [_recalled(grasp, header) for grasp in found.grasps]
         for field in ("familiar", "distance", "limit", "blame", "object_label"):
             setattr(response, field, getattr(found, field))
         response.gripper, response.link = schema.gripper, schema.link
         self._markers.publish(recall_markers(found.grasps, header.frame_id, schema.approach_axis))
 
-    def _predict_hold(self, request: Any, response: Any) -> None:
+    def _predict_hold(self, request: PredictHold.Request, response: PredictHold.Response) -> None:
         candidates = [messages.from_grasp(grasp) for grasp in request.candidates]
         votes = self.memory.predict_hold(_object(request), candidates, _symmetries(request))
         response.predictions = [msg.HoldPrediction(**vote._asdict()) for vote in votes]
 
-    def _record(self, request: Any, response: Any) -> None:
+    def _record(self, request: RecordGrasp.Request, response: RecordGrasp.Response) -> None:
         response.id, response.duplicate = self.memory.record(
             _object(request),
             messages.from_grasp(request.grasp),
@@ -117,20 +157,22 @@ class GraspMemoryNode(LocalfitNode):
             request_key=request.request_key,
         )
 
-    def _forget(self, request: Any, response: Any) -> None:
+    def _forget(self, request: ForgetGrasps.Request, response: ForgetGrasps.Response) -> None:
         before = messages.seconds(request.before) or None
         response.forgotten = self.memory.forget(request.ids, request.object_label, before)
 
 
-def _object(request: Any) -> dict[str, float]:
+def _object(
+    request: RecallGrasp.Request | PredictHold.Request | RecordGrasp.Request,
+) -> dict[str, float]:
     return messages.from_features(request.object_features, "object feature")
 
 
-def _symmetries(request: Any) -> list[Sequence[float]]:
+def _symmetries(request: RecallGrasp.Request | PredictHold.Request) -> list[Sequence[float]]:
     return [messages.from_quaternion(turn) for turn in request.symmetries]
 
 
-def _recalled(found: RecalledGrasp, header: Any) -> Any:
+def _recalled(found: RecalledGrasp, header: Header) -> msg.RecalledGrasp:
     return msg.RecalledGrasp(
         id=found.id,
         grasp=messages.to_grasp(found.grasp),
@@ -144,10 +186,10 @@ def _recalled(found: RecalledGrasp, header: Any) -> Any:
     )
 
 
-def _recall_status(found: Recollection, wish: Wish) -> Any:
+def _recall_status(found: RecallResult, options: RecallOptions) -> msg.Status:
     code, message = msg.Status.OK, ""
     if found.blame:
-        code = msg.Status.OK if wish.allow_unfamiliar else msg.Status.UNFAMILIAR
+        code = msg.Status.OK if options.allow_unfamiliar else msg.Status.UNFAMILIAR
         message = (
             f"No stored object is like this one: the nearest is {found.distance:.3g} away, the "
             f"limit is {found.limit:.3g}, and {found.blame} differs most."

@@ -3,32 +3,44 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.friction.control.online.format import save_checkpoint
 from localfit_ros.friction.control.online.learner import OnlineLearner
+from localfit_ros.nodes.base.endpoints import Service
 from localfit_ros.nodes.base.node import LocalfitNode
 
+if TYPE_CHECKING:
+    from localfit_ros.nodes.friction_correction import FrictionCorrectionParameters
 
-class Learning:
+
+class LearningServices:
     """Keeps one file for each fitted model, and writes it without holding up the stream."""
 
-    def __init__(self, node: LocalfitNode, current: Callable[[], OnlineLearner | None]) -> None:
+    FREEZE = Service("~/freeze", SetBool)
+    RESET = Service("~/reset", Trigger)
+    SAVE = Service("~/save", Trigger)
+
+    def __init__(
+        self,
+        node: LocalfitNode["FrictionCorrectionParameters"],
+        current: Callable[[], OnlineLearner | None],
+    ) -> None:
         self._node, self._current = node, current
-        self._folder = Path(node.values["learned_folder"] or node.home()).expanduser()
-        self._period = node.values["checkpoint_period"] if node.values["learn"] else 0
+        self._folder = Path(node.parameters.learned_folder or node.home()).expanduser()
+        self._period = node.parameters.checkpoint_period if node.parameters.learn else 0
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
         self._saved: tuple[OnlineLearner, int] | None = None
 
     def serve(self) -> None:
         """Offer the services, and start the periodic checkpoint."""
-        self._node.serve(SetBool, "~/freeze", self._freeze)
-        self._node.serve(Trigger, "~/reset", self._reset)
-        self._node.serve(Trigger, "~/save", self._save)
+        self._node.serve(self.FREEZE, self._freeze)
+        self._node.serve(self.RESET, self._reset)
+        self._node.serve(self.SAVE, self._save)
         if self._period:
             self._node.every(max(self._period, 1.0), self.checkpoint)
 
@@ -50,7 +62,7 @@ class Learning:
         if self._writing:
             self._writing.result()
 
-    def trouble(self) -> str:
+    def warning(self) -> str:
         """Why the last save failed, if it did."""
         if self._writing and self._writing.done():
             return str(self._writing.exception() or "")
@@ -64,20 +76,20 @@ class Learning:
     def _start_saving(self) -> Path:
         learner = self._learner()
         path = self._folder / learner.file_name
-        if self._saved != (learner, learner.updates) or self.trouble():
+        if self._saved != (learner, learner.updates) or self.warning():
             self._saved = learner, learner.updates
             self._writing = self._writer.submit(save_checkpoint, path, learner.checkpoint())
         return path
 
-    def _freeze(self, request: Any, response: Any) -> None:
+    def _freeze(self, request: SetBool.Request, response: SetBool.Response) -> None:
         self._learner().frozen = request.data
         response.message = "Keeping what is learned, and no more." if request.data else "Learning."
 
-    def _reset(self, _: Any, response: Any) -> None:
+    def _reset(self, _: Trigger.Request, response: Trigger.Response) -> None:
         self._learner().reset()
         response.message = "Back to the fitted model."
 
-    async def _save(self, _: Any, response: Any) -> None:
+    async def _save(self, _: Trigger.Request, response: Trigger.Response) -> None:
         path = self._start_saving()
-        await self._node.aside(self.wait)
+        await self._node.run_in_thread(self.wait)
         response.message = f"Saved in {path}."

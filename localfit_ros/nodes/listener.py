@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from localfit_ros.arrays import Floats
@@ -16,7 +16,7 @@ class CorrectionListener:
 
     def __init__(
         self,
-        node: Any,
+        node: Node,
         joints: Sequence[str],
         topic: str = "friction_correction/correction",
         unit: str = "N m",
@@ -33,7 +33,7 @@ class CorrectionListener:
         fresh = time.monotonic() < self._expiry
         return self._effort.copy() if fresh else np.zeros(len(self._joints))
 
-    def _take(self, message: Any) -> None:
+    def _take(self, message: FrictionCorrection) -> None:
         by_name = dict(zip(message.name, message.effort, strict=False))
         effort = np.array([by_name.get(joint, 0.0) for joint in self._joints])
         if message.unit != self._unit or not np.isfinite(effort).all():

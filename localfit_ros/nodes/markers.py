@@ -1,7 +1,6 @@
 """RViz markers for recalled grasps."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, Vector3
@@ -15,7 +14,7 @@ from localfit_ros.nodes.messages import to_pose
 _ARROW_LENGTH = 0.08
 
 
-def recall_markers(grasps: Sequence[RecalledGrasp], frame: str, approach_axis: str) -> Any:
+def recall_markers(grasps: Sequence[RecalledGrasp], frame: str, approach_axis: str) -> MarkerArray:
     """For each grasp, an arrow along its approach and its hold probability, from red to green."""
     markers = [Marker(action=Marker.DELETEALL)]
     x, y, z = (-_ARROW_LENGTH * np.eye(3)[AXES.index(approach_axis)]).tolist()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
 from geometry_msgs.msg import Point, Pose, Quaternion
+from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from localfit_ros import msg
@@ -19,58 +20,57 @@ from localfit_ros.robot.trajectory import Trajectory
 _POINT_FIELDS = ("positions", "velocities", "accelerations", "effort")
 
 
-def seconds(stamp: Any) -> float:
-    """A Time or a Duration."""
+def seconds(stamp: Time | Duration) -> float:
     return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
-def stamp_of(message: Any) -> float:
+def stamp_of(header: Header) -> float:
     """A message's stamp or, if its publisher leaves that at zero, the time of its arrival."""
-    return seconds(message.header.stamp) or monotonic()
+    return seconds(header.stamp) or monotonic()
 
 
-def to_time(nanoseconds: int) -> Any:
+def to_time(nanoseconds: int) -> Time:
     return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
 
 
-def to_duration(time: float) -> Any:
+def to_duration(time: float) -> Duration:
     sec, nanosec = divmod(round(time * 1e9), 10**9)
     return Duration(sec=sec, nanosec=nanosec)
 
 
-def from_features(features: Any, what: str) -> dict[str, float]:
+def from_features(features: msg.Features, what: str) -> dict[str, float]:
     return by_name(features.names, features.values, what)
 
 
-def to_features(named: Mapping[str, float]) -> Any:
+def to_features(named: Mapping[str, float]) -> msg.Features:
     return msg.Features(names=list(named), values=[float(value) for value in named.values()])
 
 
-def from_quaternion(turn: Any) -> tuple[float, ...]:
+def from_quaternion(turn: Quaternion) -> tuple[float, ...]:
     return turn.x, turn.y, turn.z, turn.w
 
 
-def from_pose(pose: Any) -> tuple[float, ...]:
+def from_pose(pose: Pose) -> tuple[float, ...]:
     place = pose.position
     return place.x, place.y, place.z, *from_quaternion(pose.orientation)
 
 
-def to_pose(pose: Sequence[float]) -> Any:
+def to_pose(pose: Sequence[float]) -> Pose:
     x, y, z, qx, qy, qz, qw = map(float, pose)
     return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
 
 
-def from_grasp(grasp: Any) -> Grasp:
+def from_grasp(grasp: msg.Grasp) -> Grasp:
     features = from_features(grasp.features, "grasp feature")
     return Grasp(from_pose(grasp.pose), grasp.opening, features)
 
 
-def to_grasp(grasp: Grasp) -> Any:
+def to_grasp(grasp: Grasp) -> msg.Grasp:
     features = to_features(grasp.features)
     return msg.Grasp(pose=to_pose(grasp.pose), opening=float(grasp.opening), features=features)
 
 
-def from_trajectory(message: Any) -> Trajectory:
+def from_trajectory(message: JointTrajectory) -> Trajectory:
     joints = tuple(message.joint_names)
 
     def column(field: str) -> Floats | None:
@@ -87,7 +87,7 @@ def from_trajectory(message: Any) -> Trajectory:
     return Trajectory(joints, time, *columns)
 
 
-def to_trajectory(trajectory: Trajectory) -> Any:
+def to_trajectory(trajectory: Trajectory) -> JointTrajectory:
     arrays = trajectory.position, trajectory.velocity, trajectory.acceleration, trajectory.effort
     points = [
         JointTrajectoryPoint(time_from_start=to_duration(t)) for t in trajectory.time.tolist()

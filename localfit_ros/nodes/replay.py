@@ -3,24 +3,24 @@
 import time
 from array import array
 from collections.abc import Iterable
-from typing import Any
 
 import rclpy
 from rclpy.exceptions import InvalidTopicNameException
+from rclpy.publisher import Publisher
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.logs import JointMessage
+from localfit_ros.nodes.base.endpoints import reference_beside
 from localfit_ros.nodes.base.session import ros_session
 from localfit_ros.nodes.messages import to_time
-from localfit_ros.nodes.topics import reference_beside
 
-_PATIENCE = 60.0  # Seconds to wait for listeners.
+_WAIT_TIMEOUT = 60.0  # Seconds to wait for listeners.
 _DISCOVERY = 0.5  # Seconds for listeners to find the publisher, and later to drain it.
 
 
-def to_joint_state(message: JointMessage) -> Any:
+def to_joint_state(message: JointMessage) -> JointState:
     """The message as it was recorded."""
     state = JointState(name=list(message.names))
     state.header.stamp = to_time(message.stamp_ns)
@@ -67,13 +67,13 @@ def replay(
     return count
 
 
-def _await_listeners(publisher: Any, listeners: int, signals: list[int]) -> None:
-    deadline = time.monotonic() + _PATIENCE
+def _await_listeners(publisher: Publisher, listeners: int, signals: list[int]) -> None:
+    deadline = time.monotonic() + _WAIT_TIMEOUT
     while (found := publisher.get_subscription_count()) < listeners and not signals:
         if time.monotonic() > deadline:
             raise LocalfitError(
                 f"Only {found} of {listeners} listeners subscribed to {publisher.topic_name} in "
-                f"{_PATIENCE:.0f} s: see what the nodes say."
+                f"{_WAIT_TIMEOUT:.0f} s: see what the nodes say."
             )
         time.sleep(0.05)
     time.sleep(_DISCOVERY)

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from localfit_ros.arrays import stride
 from localfit_ros.friction.curves import VELOCITY, Curves
-from localfit_ros.friction.fitting.joint_fit import Recipe, Stage, fit_curves
+from localfit_ros.friction.fitting.joint_fit import FitSpec, LocalFitSpec, fit_curves
 from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import FrictionModel, JointSummary
-from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.report.charts import Chart
 from localfit_ros.report.friction_charts import bandwidth_chart, error_chart, fit_chart
 from localfit_ros.report.page import Section
@@ -30,26 +31,26 @@ def model_section(model: FrictionModel, *, brief: bool = False) -> Section:
     return Section("Friction model", friction_verdict(model), charts)
 
 
-def log_section(view: LogView, name: str) -> Section:
+def log_section(run: OfflineRun, name: str) -> Section:
     """How the model does on one log."""
-    model, scores = view.model, view.compare()
+    model, scores = run.model, run.compare()
     errors = {
         joint: {rival: score.rms[joint] for rival, score in scores.items()}
         for joint in scores["model"].rms
     }
-    residual = np.where(abs(view.signals[:, VELOCITY]) > MOVING, view.residual(), np.nan)
+    residual = np.where(abs(run.signals[:, VELOCITY]) > MOVING, run.residual(), np.nan)
     moving = np.flatnonzero(np.isfinite(residual).any(axis=1))
-    rows = Samples.scattered(view.signals, residual)
-    rows = rows.rows(moving[:: 1 + len(moving) // _MOST_ROWS])
+    rows = Samples.scattered(run.signals, residual)
+    rows = rows.rows(moving[stride(len(moving), _MOST_ROWS)])
     charts = [fit_chart(model, rows, name), *_comparisons(model, rows, errors, name)]
     verdict = friction_log_verdict(model, name, errors)
-    return Section(name, replace(verdict, remarks=[*verdict.remarks, *view.notes]), charts)
+    return Section(name, replace(verdict, remarks=[*verdict.remarks, *run.notes]), charts)
 
 
 def refit(model: FrictionModel, widening: float) -> Curves:
     """The model fitted again on the rows that it keeps, with every bandwidth times `widening`."""
-    recipes = [_widened(summary, widening) for summary in model.summaries]
-    return fit_curves(_kept_rows(model), recipes)
+    specs = [_widened(summary, widening) for summary in model.summaries]
+    return fit_curves(_kept_rows(model), specs)
 
 
 def _comparisons(
@@ -71,9 +72,9 @@ def _kept_rows(model: FrictionModel) -> Samples:
     return Samples.scattered(model.sample_signals, model.sample_residual)
 
 
-def _widened(summary: JointSummary, widening: float) -> Recipe | None:
+def _widened(summary: JointSummary, widening: float) -> FitSpec | None:
     stages = tuple(
-        Stage(int(signal), int(joint), widening * speed_width, widening * partner_width)
+        LocalFitSpec(int(signal), int(joint), widening * speed_width, widening * partner_width)
         for signal, joint, speed_width, partner_width in summary.stages
     )
-    return Recipe(summary.terms, stages) if stages else None
+    return FitSpec(summary.terms, stages) if stages else None

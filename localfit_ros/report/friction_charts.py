@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, root_mean_square
 from localfit_ros.friction.curves import VELOCITY, Curves
 from localfit_ros.friction.fitting.samples import Samples
-from localfit_ros.friction.model import FrictionModel
+from localfit_ros.friction.model import RIVALS, FrictionModel
 from localfit_ros.report.charts import (
     BLUE,
     DOTS,
@@ -23,7 +23,7 @@ from localfit_ros.report.charts import (
     panels,
 )
 from localfit_ros.report.speeds import SpeedBins, thin_stretches
-from localfit_ros.report.verdicts import RIVALS, JointErrors
+from localfit_ros.report.verdicts import JointErrors
 
 
 @chart
@@ -75,7 +75,7 @@ def bandwidth_chart(
             dashes = "-" if name == "chosen" else "--"
             label = f"{name} bandwidth"
             axes.plot(bins.speed, bins.mean(fit - base), dashes, color=colour, lw=1.2, label=label)
-        errors = " / ".join(f"{np.sqrt(np.mean((torque - fit) ** 2)):.3g}" for fit in fits)
+        errors = " / ".join(f"{root_mean_square(torque - fit):.3g}" for fit in fits)
         title = f"{model.joints[joint]}\nRMS {errors}"
         _label(axes, title, f"left by formula ({model.source.unit})")
     legend(figure)

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from localfit_ros.arrays import Floats
-from localfit_ros.gate.model import Gate, Verdict
-from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, Space
+from localfit_ros.gate.model import Familiarity, Gate
+from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, GateSpace
 from localfit_ros.report.charts import BLUE, DOTS, GREEN, RED, chart, legend, panels
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import gate_log_verdict, gate_verdict
@@ -23,9 +23,9 @@ def model_section(gate: Gate) -> Section:
     return Section("Gate", gate_verdict(gate), [distance_chart(gate), coverage_chart(gate)])
 
 
-def log_section(gate: Gate, name: str, time: Floats, verdicts: Sequence[Verdict]) -> Section:
+def log_section(gate: Gate, name: str, time: Floats, results: Sequence[Familiarity]) -> Section:
     """What the gate makes of one log or table."""
-    return Section(name, gate_log_verdict(name, verdicts), [flag_chart(gate, name, time, verdicts)])
+    return Section(name, gate_log_verdict(name, results), [flag_chart(gate, name, time, results)])
 
 
 @chart
@@ -70,12 +70,12 @@ def coverage_chart(figure: Figure, gate: Gate) -> str:
 
 @chart
 def flag_chart(
-    figure: Figure, gate: Gate, name: str, time: Floats, verdicts: Sequence[Verdict]
+    figure: Figure, gate: Gate, name: str, time: Floats, results: Sequence[Familiarity]
 ) -> str:
     """Distance and flags, row by row."""
     axes, timed = figure.add_subplot(), gate.space.kind == JOINTS
     time = time - np.fmin.reduce(time, initial=np.inf)
-    distance = np.array([verdict.distance for verdict in verdicts])
+    distance = np.array([familiarity.distance for familiarity in results])
     flagged = distance > gate.limit
     strip: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "rasterized": True}
     axes.fill_between(time, 0, 1, flagged, color=RED, alpha=0.15, label="flagged", **strip)
@@ -98,7 +98,7 @@ def _draw_known(axes: Axes, gate: Gate, inputs: list[int]) -> None:
     axes.set(xlabel=labels[0], ylabel=labels[1])
 
 
-def _unit(space: Space, place: int) -> str:
+def _unit(space: GateSpace, place: int) -> str:
     if space.kind == JOINTS:
         return "rad/s" if space.names[place].endswith(SPEED_SUFFIX) else "rad"
     return "m" if space.kind == POSE else "as logged"

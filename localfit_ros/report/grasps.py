@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Flags, Floats, Progress
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.fitting.assessment import Assessment, Progress, assess, scores
+from localfit_ros.grasp.fitting.assessment import Assessment, assess, scores
 from localfit_ros.grasp.fitting.fit import tune
-from localfit_ros.grasp.query.experience import Experience, HoldPrediction
+from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
 from localfit_ros.grasp.tuning import Tuning
 from localfit_ros.report.charts import BLUE, GREY, ORANGE, PALE, RED, chart, legend, panels
 from localfit_ros.report.hold_map import choose_axes, hold_map
@@ -21,12 +21,12 @@ _BINS = 10
 
 
 def store_section(
-    experience: Experience, tuning: Tuning | None, progress: Progress = iter, *, brief: bool = False
+    index: GraspIndex, tuning: Tuning | None, progress: Progress = iter, *, brief: bool = False
 ) -> Section:
     """What `fit` finds. A `brief` section has the hold map alone, and never tunes."""
-    outcomes = experience.outcomes
-    columns = choose_axes(experience)
-    charts = [hold_map(experience, columns)] if columns else []
+    outcomes = index.outcomes
+    columns = choose_axes(index)
+    charts = [hold_map(index, columns)] if columns else []
     try:
         assessment = assess(outcomes, tuned=tuning is not None, progress=progress)
     except InputError as too_few:
@@ -81,7 +81,7 @@ def tuning_chart(figure: Figure, tuning: Tuning, *, in_use: bool) -> str:
     axes.fill_between(curve.values, low, high, color=BLUE, alpha=0.15, lw=0, label="standard error")
     axes.plot(curve.values, curve.held_out, "o-", color=BLUE, label="held out")
     axes.plot(curve.values, curve.training, "s--", color=ORANGE, label="training")
-    axes.axvline(tuning.rules.leaf_size, color=RED, label="chosen" if in_use else "would be chosen")
+    axes.axvline(tuning.leaf_size, color=RED, label="chosen" if in_use else "would be chosen")
     axes.set(xscale="log", xlabel="fewest grasps in a leaf", ylabel="squared error of hold rates")
     axes.set_xticks(curve.values, [f"{k:g}" for k in curve.values])
     axes.minorticks_off()

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.arrays import Flags, Floats, Ints, stride
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.query.parts import part_numbers
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.splits import standard_error
@@ -18,15 +18,15 @@ _SURE = 2.0  # Standard errors. Noise is expected to lose, since each cell is es
 _CUTS = (0.2, 0.4, 0.6, 0.8)
 
 
-def choose_axes(experience: Experience) -> list[int]:
+def choose_axes(index: GraspIndex) -> list[int]:
     """Up to two columns: the one that best parts holds from slips, and the one that adds most.
 
     A column is left out if it does no better than luck, or only tells which object it is.
     """
-    rows = slice(None, None, 1 + len(experience) // _MOST_COMPARED)
-    schema, values = experience.schema, experience.outcomes.values[rows]
-    parts = np.unique(part_numbers(experience, rows), return_inverse=True)[1]
-    held = _unexplained(parts, experience.outcomes.held[rows].astype(float))
+    rows = stride(len(index), _MOST_COMPARED)
+    schema, values = index.schema, index.outcomes.values[rows]
+    parts = np.unique(part_numbers(index, rows), return_inverse=True)[1]
+    held = _unexplained(parts, index.outcomes.held[rows].astype(float))
     # One number of a quaternion means nothing by itself.
     columns = range(len(schema.columns) - 4 * schema.has_pose)
     offered = [column for column in columns if len(values) and np.ptp(values[:, column]) > 0]
@@ -42,9 +42,9 @@ def choose_axes(experience: Experience) -> list[int]:
     return chosen
 
 
-def votes_over(experience: Experience, columns: list[int]) -> tuple[list[Floats], Floats]:
+def votes_over(index: GraspIndex, columns: list[int]) -> tuple[list[Floats], Floats]:
     """Each axis's values, and the hold probability on their grid: NaN where it is unfamiliar."""
-    values = experience.outcomes.values
+    values = index.outcomes.values
     lowest, span = values[:, columns].min(axis=0), np.ptp(values[:, columns], axis=0)
     steps = np.linspace(-0.03, 1.03, _CELLS)
     grid = np.stack(np.meshgrid(*[steps] * len(columns)), axis=-1)
@@ -53,7 +53,7 @@ def votes_over(experience: Experience, columns: list[int]) -> tuple[list[Floats]
     stored = NeighbourIndex((values[:, columns] - lowest) / span)
     asked = values[stored.search(cells, min(_DONORS, len(values)))[1]]
     asked[:, :, columns] = (lowest + cells * span)[:, None]
-    votes = experience.predict(asked.reshape(-1, values.shape[1]))
+    votes = index.predict(asked.reshape(-1, values.shape[1]))
     answers = np.array([(vote.probability, vote.familiar) for vote in votes])
     probability, familiar = answers.reshape(len(cells), -1, 2).mean(axis=1).T
     ticks = [low + steps * width for low, width in zip(lowest, span, strict=True)]
@@ -61,11 +61,11 @@ def votes_over(experience: Experience, columns: list[int]) -> tuple[list[Floats]
 
 
 @chart
-def hold_map(figure: Figure, experience: Experience, columns: list[int]) -> str:
+def hold_map(figure: Figure, index: GraspIndex, columns: list[int]) -> str:
     """The vote over one or two `columns`, under the stored outcomes."""
     figure.set_figheight(5.2)
-    axes, drawn = figure.add_subplot(), experience.outcomes.sample(_MOST_DRAWN)
-    ticks, probability = votes_over(experience, columns)
+    axes, drawn = figure.add_subplot(), index.outcomes.sample(_MOST_DRAWN)
+    ticks, probability = votes_over(index, columns)
     schema = drawn.schema
     labels = [
         f"{schema.columns[column]} ({'m' if column >= schema.opening_column else 'as stored'})"
@@ -85,7 +85,7 @@ def hold_map(figure: Figure, experience: Experience, columns: list[int]) -> str:
     axes.set(xlabel=labels[0], ylabel=labels[1])
     legend(figure)
     return (
-        f"Hold map, with {len(drawn)} of the {len(experience)} stored grasps. The axes are the "
+        f"Hold map, with {len(drawn)} of the {len(index)} stored grasps. The axes are the "
         "features that best part holds from slips. Each spot takes its other features from the "
         "stored grasps nearest to it, so this is the vote on known objects, not on new ones. Where "
         "no probability is drawn, a grasp is unfamiliar."

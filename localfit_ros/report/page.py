@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from localfit_ros.errors import FileError
-from localfit_ros.modelfile import replacing
+from localfit_ros.modelfile import atomic_write, refuse_other_file
 from localfit_ros.report.charts import Chart
 from localfit_ros.report.verdicts import Verdict
 
@@ -34,29 +34,18 @@ def render(title: str, sections: Sequence[Section]) -> bytes:
     return _SIGNATURE + b"\n" + _encode(body)
 
 
-def check_replaceable(path: Path) -> None:
+def check_page_replaceable(path: Path) -> None:
     """Refuse to write over anything but an earlier report."""
     if not path.parent.is_dir():
         raise FileError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.exists() and not _is_report_or_empty(path):
-        raise FileError(f"{path} exists and is not a report: choose another name.")
+    refuse_other_file(path, _SIGNATURE, "a report")
 
 
 def write(path: Path, title: str, sections: Sequence[Section]) -> None:
     """Put the page at `path`, whole or not at all."""
-    check_replaceable(path)
-    with replacing(path) as stream:
+    check_page_replaceable(path)
+    with atomic_write(path) as stream:
         stream.write(render(title, sections))
-
-
-def _is_report_or_empty(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    try:
-        with path.open("rb") as stream:
-            return stream.read(len(_SIGNATURE)) in (_SIGNATURE, b"")
-    except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _encode(text: str) -> bytes:

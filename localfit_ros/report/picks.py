@@ -5,8 +5,9 @@ from matplotlib.figure import Figure
 
 from localfit_ros.grasp.outcomes import Outcomes, is_date
 from localfit_ros.grasp.query.drift import Drift, find_drift, time_text
-from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.query.parts import BestGrasp, worst_parts
+from localfit_ros.learn.rotations import TRANSLATION
 from localfit_ros.report.charts import BLUE, RED, chart, legend
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import Verdict
@@ -17,24 +18,24 @@ _MOST_PARTS, _MOST_DRIFTS, _MOST_FEATURES = 50, 3, 3
 _MOST_DOTS, _FEWEST_PER_DOT = 60, 10
 
 
-def picks_section(experience: Experience) -> Section:
+def picks_section(index: GraspIndex) -> Section:
     """Success over time, any drift, and a table of objects."""
-    outcomes = experience.outcomes
+    outcomes = index.outcomes
     if not len(outcomes):
         return Section(_TITLE, Verdict("Nothing has been recorded yet."))
-    drifts = find_drift(experience)
+    drifts = find_drift(index)
     # Tables with no time column each get the time of their import.
     timed = len(np.unique(outcomes.time)) >= _FEWEST_PER_DOT
     headline = f"{outcomes.held.mean():.0%} of {len(outcomes)} picks held"
     if timed and len(outcomes) > _LATEST:
         headline += f", and {outcomes.held[-_LATEST:].mean():.0%} of the last {_LATEST}"
-    news = [drift.describe() for drift in drifts[:_MOST_DRIFTS]]
+    warnings = [drift.describe() for drift in drifts[:_MOST_DRIFTS]]
     if timed and not drifts:
-        news = ["Nothing holds less often than its record predicts."]
+        warnings = ["Nothing holds less often than its record predicts."]
 
     since = {drift.part: time_text(drift.since) for drift in drifts if drift.part is not None}
     parts, count = worst_parts(
-        experience, _MOST_PARTS, list(since), _RECENT_TRIES if timed else len(outcomes)
+        index, _MOST_PARTS, list(since), _RECENT_TRIES if timed else len(outcomes)
     )
     table = [
         ["object", "held", "best grasp", "its probability", f"last {_RECENT_TRIES}", "drift since"]
@@ -52,7 +53,7 @@ def picks_section(experience: Experience) -> Section:
     if not timed:
         remarks.append("These picks have too few distinct times to show a trend.")
     charts = [success_chart(outcomes, drifts[:_MOST_DRIFTS])] if timed else []
-    return Section(_TITLE, Verdict(" ".join([f"{headline}.", *news]), table, remarks), charts)
+    return Section(_TITLE, Verdict(" ".join([f"{headline}.", *warnings]), table, remarks), charts)
 
 
 @chart
@@ -79,7 +80,9 @@ def _best_cells(best: BestGrasp | None, has_pose: bool) -> list[str]:
         return ["none has held", ""]
     pose, opening, features = best.grasp
     words = (
-        ["at " + ", ".join(str(round(1000 * metres)) for metres in pose[:3])] if has_pose else []
+        ["at " + ", ".join(str(round(1000 * metres)) for metres in pose[TRANSLATION])]
+        if has_pose
+        else []
     )
     words += [f"opening {1000 * opening:.0f}"] if opening else []
     if len(features) <= _MOST_FEATURES:

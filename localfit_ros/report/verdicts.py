@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from localfit_ros.friction.model import WORTHWHILE, FrictionModel
+from localfit_ros.friction.model import RIVALS, WORTHWHILE, FrictionModel
 
 if TYPE_CHECKING:
-    from localfit_ros.gate.model import Gate
-    from localfit_ros.gate.model import Verdict as Familiarity
+    from localfit_ros.gate.model import Familiarity, Gate
     from localfit_ros.grasp.fitting.assessment import Assessment
-    from localfit_ros.grasp.query.experience import HoldPrediction
+    from localfit_ros.grasp.query.index import HoldPrediction
     from localfit_ros.grasp.tuning import Tuning
 
-RIVALS = ("no correction", "Coulomb + viscous", "formula", "model")
 BASELINES = {"constant": "base rate", "line": "logistic regression", "tree": "small tree"}
 
 JointErrors = Mapping[str, Mapping[str, float]]  # RMS error by joint, and then by rival.
@@ -143,9 +141,9 @@ def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
     if tuning is None:
         remarks.append("The vote has its default rules; `localfit fit grasps` tunes them.")
     else:
-        remarks.append(f"The forest's leaves hold at least {tuning.rules.leaf_size} grasps.")
+        remarks.append(f"The forest's leaves hold at least {tuning.leaf_size} grasps.")
         flattered = "Tuning saw that error, so the table's is the fairer one."
-        if tuning.curve.best != tuning.rules.leaf_size:
+        if tuning.curve.best != tuning.leaf_size:
             flattered += " That size was passed over, as no clear gain on the default."
         remarks.append(f"{tuning.curve.describe()} {flattered}")
     remarks += [finding.text for finding in assessment.findings if finding.kind != "constant"]

@@ -7,12 +7,12 @@ from localfit_ros.errors import InputError
 from localfit_ros.named import listed, refuse_repeats
 from localfit_ros.urdf import UrdfJoint
 
-Joints = Mapping[str, UrdfJoint]
+UrdfJoints = Mapping[str, UrdfJoint]
 
 _FINGER = re.compile("finger|gripper|jaw|claw|knuckle|thumb", re.IGNORECASE)
 
 
-def choose_joints(known: Joints, names: Sequence[str]) -> dict[str, UrdfJoint]:
+def joints_to_excite(known: UrdfJoints, names: Sequence[str]) -> dict[str, UrdfJoint]:
     """The joints that are named, in that order, or else the arm's, in the URDF's order."""
     refuse_repeats(names, "joint")
     if unknown := [name for name in names if name not in known]:
@@ -26,7 +26,7 @@ def choose_joints(known: Joints, names: Sequence[str]) -> dict[str, UrdfJoint]:
     return {name: known[name] for name in names or _arm(known)}
 
 
-def start_pose(known: Joints, chosen: Sequence[str], numbers: Sequence[float]) -> list[float]:
+def start_pose(known: UrdfJoints, chosen: Sequence[str], numbers: Sequence[float]) -> list[float]:
     """Where the chosen joints start, from a number for each of them or for each of the URDF's."""
     orders = [chosen]
     # With --joints in an order of its own, a longer list could be meant in either order.
@@ -40,7 +40,7 @@ def start_pose(known: Joints, chosen: Sequence[str], numbers: Sequence[float]) -
     )
 
 
-def _arm(known: Joints) -> list[str]:
+def _arm(known: UrdfJoints) -> list[str]:
     """The chain from the base to the gripper, if the robot is no more than that."""
     children = _tree(known)
     if not children[None]:
@@ -64,16 +64,16 @@ def _arm(known: Joints) -> list[str]:
     return [name for name in known if name in arm]
 
 
-def _driven(known: Joints) -> list[str]:
+def _driven(known: UrdfJoints) -> list[str]:
     return [name for name, joint in known.items() if not joint.mimics]
 
 
-def _parent(name: str, known: Joints) -> str | None:
+def _parent(name: str, known: UrdfJoints) -> str | None:
     """The nearest driven joint that carries this one."""
     return next((one for one in reversed(known[name].ancestors) if not known[one].mimics), None)
 
 
-def _tree(known: Joints) -> dict[str | None, list[str]]:
+def _tree(known: UrdfJoints) -> dict[str | None, list[str]]:
     """The driven joints that each one carries directly. None is the base."""
     children: dict[str | None, list[str]] = {name: [] for name in (None, *_driven(known))}
     for name in _driven(known):
@@ -99,7 +99,7 @@ def _is_hand(branches: list[str], arm: int, children: Mapping[str | None, list[s
     return all(map(_FINGER.search, branches)) or (len(depths) == 1 and max(depths) < arm)
 
 
-def _without_finger(chain: list[str], known: Joints) -> list[str]:
+def _without_finger(chain: list[str], known: UrdfJoints) -> list[str]:
     """A gripper with one motor makes no fork: tell it by its name, or by the finger opposite."""
     *arm, last = chain
     named = _FINGER.search(last) and not all(map(_FINGER.search, arm))

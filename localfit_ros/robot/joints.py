@@ -9,20 +9,28 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.compiled import compiled_in_place
+from localfit_ros.declared import parameter
 
 Values = Sequence[float] | Floats
 
+DEFAULT_TIMEOUT = 0.1
 LONGEST_WAIT = 0.25  # Seconds. A slow input may stretch its timeout this far, and no further.
 
 _DISORDER = 0.1  # Seconds. A stamp may be this far out of order; more is a restart.
 _SMOOTHING = 0.25  # The weight of the latest step in a joint's period.
 
 
+def timeout_parameter() -> float:
+    """The `timeout` of a node that listens to a stream."""
+    meaning = "Seconds of silence that make an input stale. A slow input gets up to 0.25 s."
+    return parameter(DEFAULT_TIMEOUT, meaning, 0.005, 60)
+
+
 class _Timing(NamedTuple):
     """Seconds, for each joint."""
 
     stamp: Floats
-    step: Floats  # From its last stamp to this message's: 0 for no news, and NaN for a restart.
+    step: Floats  # From its last stamp to this message's: 0 if it repeats, and NaN for a restart.
     period: Floats
     age: Floats
 

@@ -18,14 +18,12 @@ Hook = Callable[[Any, Any], None]  # Takes Gazebo's UpdateInfo and EntityCompone
 
 
 class World:
-    """Calls `before` ahead of each physics step, and `after` behind it.
+    """Calls `before` ahead of each physics step.
 
     A window shows the world only if the SDF loads the SceneBroadcaster system.
     """
 
-    def __init__(
-        self, sdf: Path, before: Hook, after: Hook | None = None, *, window: bool = False
-    ) -> None:
+    def __init__(self, sdf: Path, before: Hook, *, window: bool = False) -> None:
         # This host only, and out of sight of any other Gazebo on it.
         os.environ.update(GZ_IP="127.0.0.1", GZ_PARTITION=f"localfit_{os.getpid()}")
         set_verbosity(1)
@@ -34,9 +32,7 @@ class World:
         self._failure: BaseException | None = None
         self._window = _open_window() if window else None
         self._fixture = TestFixture(str(sdf))
-        self._fixture.on_pre_update(self._guarded(self._count))
-        if after:
-            self._fixture.on_post_update(self._guarded(after))
+        self._fixture.on_pre_update(self._step)
         self._fixture.finalize()
 
     def __enter__(self) -> "World":
@@ -58,21 +54,14 @@ class World:
         if self.steps != goal:
             raise LocalfitError(f"Gazebo stopped after {self.steps} of {goal} steps.")
 
-    def _count(self, info: Any, entities: Any) -> None:
-        self._before(info, entities)
-        self.steps += 1
-
-    def _guarded(self, hook: Hook) -> Hook:
+    def _step(self, info: Any, entities: Any) -> None:
         """An exception must not unwind through Gazebo, so it waits for the end of the run."""
-
-        def call(info: Any, entities: Any) -> None:
-            if self._failure is None and not info.paused:
-                try:
-                    hook(info, entities)
-                except BaseException as error:
-                    self._failure = error
-
-        return call
+        if self._failure is None and not info.paused:
+            try:
+                self._before(info, entities)
+                self.steps += 1
+            except BaseException as error:
+                self._failure = error
 
 
 def _open_window() -> "subprocess.Popen[bytes]":

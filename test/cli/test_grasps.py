@@ -109,7 +109,11 @@ def test_pruning_meets_its_budget_keeps_every_object_and_tells_the_cost(store, t
     assert set(small.labels[small.held]) == set(outcomes.labels)
     assert small.held.mean() == pytest.approx(outcomes.held.mean(), abs=0.05)
     whole, pruned = (float(line.split()[-1]) for line in result.out.splitlines()[1:])
-    assert whole < pruned < 0.2
+    assert max(whole, pruned) < 0.05
+    tiny = localfit(
+        "grasps", "prune", "--store", store, "-o", tmp_path / "t.db", "--max-grasps", 35
+    )
+    assert float(tiny.out.split()[-1]) > 2 * whole
     assert store.read_bytes() == before
     assert "exists" in refusal("grasps", "prune", "--store", store, "-o", store, "--max-grasps", 5)
 

@@ -7,7 +7,7 @@ from localfit_ros.errors import InputError
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
-from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.logs import read_log
 from localfit_ros.urdf import read_urdf
 from support.commands import localfit
@@ -40,7 +40,7 @@ def test_the_tiago_is_no_worse_than_coulomb_plus_viscous():
     log = read_log(shared("tiago/tiago.csv"))
     early, late = np.split(np.arange(len(log)), [round(0.7 * len(log))])
     model = fit_friction([log.rows(early)], TorqueSource(read_urdf(shared("tiago/tiago.urdf"))))
-    scores = LogView(model, log.rows(late)).compare()
+    scores = OfflineRun(model, log.rows(late)).compare()
     assert scores["model"].mean_nmse <= scores["Coulomb + viscous"].mean_nmse
 
 
@@ -61,17 +61,17 @@ def test_an_arm_at_rest_is_refused(bag):
 @pytest.mark.parametrize("fitted", ["ur10e_from_column", "ur10e_from_urdf"])
 def test_the_ur10es_payload_is_noticed_and_learned(fitted, request):
     model, log = request.getfixturevalue(fitted), read_log(shared("ur10e/test_payload.csv"))
-    fits = LogView(model, log).adapt(learn=False)[1]
+    fits = OfflineRun(model, log).adapt(learn=False)[1]
     assert not fits.all()
     assert (abs(log.velocity[: fits.argmin()]) > 0.02).any(axis=1).sum() <= 300
 
-    half, learned = len(log) // 2, LogView(model, log).adapt(learn=True)[0]
+    half, learned = len(log) // 2, OfflineRun(model, log).adapt(learn=True)[0]
     assert nmse(model, log, learned, slice(half, None)) <= 0.06
 
 
 @pytest.mark.parametrize("name", ["test_new", "test_ptp"])
 def test_without_a_payload_there_is_no_alarm_and_learning_costs_little(ur10e_from_column, name):
-    view = LogView(ur10e_from_column, read_log(shared(f"ur10e/{name}.csv")))
+    view = OfflineRun(ur10e_from_column, read_log(shared(f"ur10e/{name}.csv")))
     frozen, fits = view.adapt(learn=False)
     scores = view.score({"frozen": frozen, "learning": view.adapt(learn=True)[0]})
     assert fits.all()

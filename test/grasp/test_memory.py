@@ -5,7 +5,7 @@ import pytest
 
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.memory import GraspMemory
-from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.store import GraspStore
 from support.grasps import BOX, BOXES, at, picks
 
@@ -49,9 +49,9 @@ def test_scale_and_limit_keep_up_as_the_store_grows(memory):
     outcomes = picks(20, 2)
     for row, held in zip(outcomes.values, outcomes.held, strict=True):
         memory.record(dict(zip(BOX, row, strict=False)), BOXES.grasp(row), held)
-    afresh = Experience(outcomes)
-    assert memory.experience.space.spread == pytest.approx(afresh.space.spread, rel=0.15)
-    assert memory.experience.object_limit > Experience(outcomes.rows(slice(8))).object_limit
+    afresh = GraspIndex(outcomes)
+    assert memory.index.space.spread == pytest.approx(afresh.space.spread, rel=0.15)
+    assert memory.index.object_limit > GraspIndex(outcomes.rows(slice(8))).object_limit
 
 
 def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, path):
@@ -64,7 +64,7 @@ def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, pa
     assert memory.predict_hold(BOX, [at(0.5)])[0].voter_ids[0] == one
     settle(memory)
     assert memory.predict_hold(BOX, [at(0.5)])[0].voter_ids[0] == one
-    assert len(memory.experience) == 2001
+    assert len(memory.index) == 2001
 
 
 def test_a_feature_added_later_leaves_the_old_grasps_usable(memory, path):
@@ -83,7 +83,7 @@ def test_a_store_that_is_replaced_is_opened_afresh(memory, path, tmp_path):
     shutil.move(other.path, path)
     memory.record(BOX, at(0), True)
     with GraspStore(path) as reopened:
-        assert len(reopened) == len(memory.experience) == 5
+        assert len(reopened) == len(memory.index) == 5
 
 
 def test_a_store_that_is_deleted_acknowledges_nothing_more(memory, path):

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from localfit_ros.errors import InputError
 from localfit_ros.learn import KernelRegressor, NeighbourClassifier, NeighbourRegressor
 from localfit_ros.learn.diagnostics import baseline_predictions, diagnose, findings
-from localfit_ros.learn.estimators.outer import held_out_predictions
+from localfit_ros.learn.estimators.cross_validation import held_out_predictions
 
 RANDOM = np.random.default_rng(0)
 X, NOISE = RANDOM.uniform(-1, 1, (300, 2)), RANDOM.normal(scale=0.1, size=300)

@@ -5,7 +5,7 @@ import pytest
 
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.drift import time_text
-from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.report.grasps import reliability
@@ -57,12 +57,12 @@ def test_the_axes_are_the_two_features_that_matter_and_not_a_copy():
     values[0, 0] = np.nan  # A feature that was added later.
     schema = Schema([], [f"touch {number}" for number in range(20)], has_pose=False)
     held = 2 * values[:, 7] + values[:, 13] > 0
-    assert choose_axes(Experience(Outcomes.of(schema, values, held))) == [7, 13]
+    assert choose_axes(GraspIndex(Outcomes.of(schema, values, held))) == [7, 13]
 
 
 def test_the_map_shows_where_grasps_hold():
     outcomes = picks()
-    (offsets, _), probability = votes_over(Experience(outcomes), [3, 0])
+    (offsets, _), probability = votes_over(GraspIndex(outcomes), [3, 0])
     assert np.nanmean(probability[:, abs(offsets) < 0.015]) > 0.8
     assert np.nanmean(probability[:, abs(offsets) > 0.045]) < 0.2
 
@@ -78,9 +78,9 @@ def test_honest_probabilities_lie_on_the_diagonal():
 @pytest.mark.parametrize("seed", range(10))
 def test_no_axis_is_only_noise(seed):
     random, outcomes = np.random.default_rng(seed), picks(seed=seed)
-    assert choose_axes(Experience(outcomes)) == [3]
+    assert choose_axes(GraspIndex(outcomes)) == [3]
     stretches = [(LONG, 0, random.random(500) < 0.9), (SHORT, 0, random.random(500) < 0.5)]
-    assert choose_axes(Experience(history(stretches, seed=seed))) == []
+    assert choose_axes(GraspIndex(history(stretches, seed=seed))) == []
 
 
 def test_an_operator_sees_the_worst_objects_first_and_since_when(tmp_path):

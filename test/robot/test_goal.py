@@ -17,7 +17,7 @@ def one_joint(**limits):
     return moving_joints(robot(joint("a", **limits)))
 
 
-@settings(deadline=None, max_examples=300, derandomize=True)
+@settings(max_examples=300)
 @given(
     lower=st.floats(-7, 7),
     travel=st.floats(0.01, 14),

@@ -2,6 +2,7 @@ import shutil
 from itertools import count
 
 import numpy as np
+import pytest
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool
@@ -21,6 +22,13 @@ NODE = "distance_gate"
 FAR = (-2.0, -2.0)
 
 
+@pytest.fixture(scope="module")
+def idle(shared_graph, arm_files):
+    """A graph with a gate that never gets a joint state."""
+    shared_graph.start(NODE, model=arm_files.gate)
+    return shared_graph
+
+
 def verdict_on(graph, kind, topic, message):
     answers = heard(graph, *OUTPUTS[NODE])
     publisher = graph.node.create_publisher(kind, f"{NODE}/{topic}", 10)
@@ -36,11 +44,10 @@ def gate_on_columns(folder, header, rows):
     return folder / "gate.npz"
 
 
-def test_silence_is_unfamiliar_and_the_topic_is_named(graph, arm_files):
-    answers = heard(graph, *OUTPUTS[NODE])
-    graph.start(NODE, model=arm_files.gate)
-    assert "joint_states" in diagnostic(graph, NODE, WARN)
-    graph.wait(lambda: answers, "a verdict")
+def test_silence_is_unfamiliar_and_the_topic_is_named(idle):
+    answers = heard(idle, *OUTPUTS[NODE])
+    assert "joint_states" in diagnostic(idle, NODE, WARN)
+    idle.wait(lambda: answers, "a verdict")
     assert (answers[-1].familiar, answers[-1].trust) == (False, 0)
 
 
@@ -67,12 +74,11 @@ def test_a_limit_in_radians_and_taught_ground_count_and_the_teaching_is_kept(
     assert load_gate(model).check(np.array([FAR]))[0].familiar
 
 
-def test_a_trajectory_is_checked_and_a_bad_request_is_answered(graph, arm_files):
-    graph.start(NODE, model=arm_files.gate)
+def test_a_trajectory_is_checked_and_a_bad_request_is_answered(idle):
     path = to_trajectory(Trajectory(JOINTS, np.arange(2.0), np.array([HOME, FAR])))
-    reply = graph.call(CheckFamiliarity, f"{NODE}/check", trajectory=path)
+    reply = idle.call(CheckFamiliarity, f"{NODE}/check", trajectory=path)
     assert [result.familiar for result in reply.results] == [True, False]
-    empty = graph.call(CheckFamiliarity, f"{NODE}/check")
+    empty = idle.call(CheckFamiliarity, f"{NODE}/check")
     assert (empty.status.code, empty.familiar) == (Status.BAD_REQUEST, False)
 
 

@@ -46,6 +46,19 @@ class Arm:
         ).results[0]
 
 
+@pytest.fixture(scope="module")
+def running(shared_graph, arm_files):
+    return Arm(shared_graph, arm_files.friction)
+
+
+@pytest.fixture
+def arm(running):
+    """A shared node with default gains, after a gap that makes it start from zero."""
+    running.stamps = count(next(running.stamps) + 100, 0.01)
+    yield running
+    assert running.set("assist", 0.5).successful
+
+
 def test_the_states_of_the_library_and_the_message_agree():
     assert all(getattr(FrictionCorrection, state.name) == state for state in State)
 
@@ -89,11 +102,11 @@ def test_bad_parameters_are_each_named_and_nothing_is_published(graph, arm_files
     assert (graph.stop(node), answers) == (0, [])
 
 
-def test_empty_velocity_gives_zero_and_one_warning(graph, arm_files):
-    arm = Arm(graph, arm_files.friction)
+def test_empty_velocity_gives_zero_and_one_warning(arm):
     assert not arm.run(velocity=()).any()
-    graph.spin(lambda: False, 2.5)
-    assert graph.output(arm.process).count("velocity is missing") == 1
+    for _ in range(2):
+        assert "velocity is missing" in diagnostic(arm.graph, NODE, WARN)
+    assert arm.graph.output(arm.process).count("velocity is missing") == 1
 
 
 def test_the_last_correction_before_sigint_is_zero(graph, arm_files):
@@ -186,11 +199,10 @@ def test_the_stream_goes_on_while_a_long_trajectory_is_computed(graph, arm_files
     assert answered > 10
 
 
-def test_without_a_reference_it_assists_and_says_so(graph, arm_files):
-    arm = Arm(graph, arm_files.friction)
+def test_without_a_reference_it_assists_and_says_so(arm):
     assert arm.run(reference=False) == pytest.approx(FRICTION / 2, abs=0.05)
     assert set(arm.answer.state) == {FrictionCorrection.ASSISTING}
-    assert "50% of friction" in diagnostic(graph, NODE, OK)
+    assert "50% of friction" in diagnostic(arm.graph, NODE, OK)
     assert "from 0 to 0.9" in arm.set("assist", 1.0).reason
     assert arm.set("assist", 0.0).successful
     assert not arm.run(5, reference=False).any()

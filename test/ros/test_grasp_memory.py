@@ -5,7 +5,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
-from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.msg import Features, Status
 from localfit_ros.nodes.base.node import ERROR, OK, WARN
@@ -23,6 +23,15 @@ def store(tmp_path):
     with GraspStore(tmp_path / "grasps.db", BOXES) as opened:
         opened.add(picks())
     return opened.path
+
+
+@pytest.fixture(scope="module")
+def served(shared_graph):
+    """A graph with a node on a store that no test changes."""
+    with GraspStore(shared_graph.folder / "grasps.db", BOXES) as opened:
+        opened.add(picks())
+    shared_graph.start("grasp_memory", store=opened.path)
+    return shared_graph
 
 
 def test_graspa_is_recalled_scored_and_added_to_across_a_restart(graph, tmp_path):
@@ -68,8 +77,7 @@ def test_recall_gives_a_stamped_pose_a_cost_and_markers(graph):
     assert ask(graph, RecallGrasp, "recall").status.code == Status.NOTHING_TO_RECALL
 
 
-def test_bad_requests_are_answered_and_store_nothing(graph, store):
-    graph.start("grasp_memory", store=store)
+def test_bad_requests_are_answered_and_store_nothing(served):
     cases = {
         "'width' is given more than once": Features(names=["width", "width"], values=[1, 1]),
         "2 object feature names but 1 values": Features(names=["length", "width"], values=[1]),
@@ -79,11 +87,11 @@ def test_bad_requests_are_answered_and_store_nothing(graph, store):
     services = {"recall": RecallGrasp, "predict_hold": PredictHold, "record": RecordGrasp}
     for cause, features in cases.items():
         for name, kind in services.items():
-            status = graph.call(kind, f"grasp_memory/{name}", object_features=features).status
+            status = served.call(kind, f"grasp_memory/{name}", object_features=features).status
             assert status.code == Status.BAD_REQUEST
             assert cause in status.message
-    assert ask(graph, RecallGrasp, "recall", grasps.BOX).grasps
-    assert "grasps: 300" in localfit("grasps", "info", "--store", store).out
+    assert ask(served, RecallGrasp, "recall", grasps.BOX).grasps
+    assert "grasps: 300" in localfit("grasps", "info", "--store", served.folder / "grasps.db").out
 
 
 def test_a_damaged_store_is_explained_and_left_alone(graph, store):
@@ -110,13 +118,14 @@ def test_what_a_command_changes_is_noticed(graph, store, tmp_path):
     assert any(ask(graph, RecallGrasp, "recall", grasps.BOX).grasps for _ in range(20_000))
 
 
-def test_eight_clients_at_once_each_get_their_own_right_answers(graph, store):
-    graph.start("grasp_memory", store=store)
-    graph.client(PredictHold, "grasp_memory/predict_hold")
-    clients = [graph.node.create_client(PredictHold, "grasp_memory/predict_hold") for _ in range(8)]
-    graph.wait(lambda: all(client.service_is_ready() for client in clients), "the service")
-    with GraspStore(store) as opened:
-        experience = Experience(opened.read()[0])
+def test_eight_clients_at_once_each_get_their_own_right_answers(served):
+    served.client(PredictHold, "grasp_memory/predict_hold")
+    clients = [
+        served.node.create_client(PredictHold, "grasp_memory/predict_hold") for _ in range(8)
+    ]
+    served.wait(lambda: all(client.service_is_ready() for client in clients), "the service")
+    with GraspStore(served.folder / "grasps.db") as opened:
+        index = GraspIndex(opened.read()[0])
     for rows in picks(20, 8, seed=3).values.reshape(8, 20, -1).transpose(1, 0, 2):
         requests = [
             PredictHold.Request(
@@ -126,8 +135,8 @@ def test_eight_clients_at_once_each_get_their_own_right_answers(graph, store):
             for row in rows
         ]
         futures = [one.call_async(asked) for one, asked in zip(clients, requests, strict=True)]
-        graph.wait(lambda futures=futures: all(future.done() for future in futures), "replies")
-        for future, expected in zip(futures, experience.predict(rows), strict=True):
+        served.wait(lambda futures=futures: all(future.done() for future in futures), "replies")
+        for future, expected in zip(futures, index.predict(rows), strict=True):
             (vote,) = future.result().predictions
             assert (vote.probability, vote.voter_ids) == (expected.probability, expected.voter_ids)
 

@@ -3,7 +3,7 @@ import pytest
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.limits import Settings
+from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.harness.lockstep import LockStep
 from localfit_ros.nodes.base.node import ERROR, WARN
 from localfit_ros.nodes.messages import seconds
@@ -38,7 +38,7 @@ def test_the_node_learns_as_the_library_does_and_keeps_it_apart_from_the_model(
 ):
     fitted, options = arm_files.friction.read_bytes(), {"learn": True, "learned_folder": tmp_path}
     node, feed = start(graph, arm_files.friction, **options)
-    corrector = Corrector(friction_model, Settings(timeout=30, learn=True))
+    corrector = Corrector(friction_model, CorrectorSettings(timeout=30, learn=True))
     for state in STATES:
         stamp = seconds(state.header.stamp)
         corrector.follow(state.name, state.position, state.velocity, state.effort, stamp)

@@ -8,11 +8,14 @@ import yaml
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 
+from localfit_ros.declared import parameters_of
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
-from localfit_ros.nodes import parameters
 from localfit_ros.nodes.base.node import ERROR
 from localfit_ros.nodes.base.spelling import misspelled_limit, near_miss
+from localfit_ros.nodes.distance_gate import DistanceGateParameters
+from localfit_ros.nodes.friction_correction import FrictionCorrectionParameters
+from localfit_ros.nodes.grasp_memory import GraspMemoryParameters
 from support.arms import JOINTS
 from support.scenarios import diagnostic, joint_state
 
@@ -112,8 +115,12 @@ def test_a_near_miss_under_the_nodes_name_or_a_shared_misspelled_limit_stops_it(
 
 
 def stops_a_node_when_shared(name):
-    tables = parameters.FRICTION_CORRECTION, parameters.DISTANCE_GATE, parameters.GRASP_MEMORY
-    settings = {setting.name: setting for table in tables for setting in table}
+    tables = (
+        FrictionCorrectionParameters,
+        DistanceGateParameters,
+        GraspMemoryParameters,
+    )
+    settings = {name: one for table in tables for name, one in parameters_of(table).items()}
     close = near_miss(name, settings)
     return bool(close) and misspelled_limit(name, settings[close])
 

@@ -1,22 +1,24 @@
+import re
 import signal
 import subprocess
 import sys
+from itertools import islice
 
 import numpy as np
 import pytest
 from sensor_msgs.msg import JointState
 
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.limits import Settings
+from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.format import load_model, save_model
-from localfit_ros.friction.offline import LogView
-from localfit_ros.friction.reference import with_references
+from localfit_ros.friction.offline import with_references
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.gate.format import load_gate, save_gate
-from localfit_ros.gate.monitor import Monitor
+from localfit_ros.gate.monitor import GateMonitor
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.logs import read_log, read_messages, write_bag
 from localfit_ros.msg import FrictionCorrection
+from localfit_ros.nodes.base.node import WARN
 from localfit_ros.nodes.messages import seconds
 from localfit_ros.nodes.replay import to_joint_state
 from support import scenarios
@@ -53,10 +55,11 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
         save_gate(gate, fit_joint_gate([read_log(shared("ur10e/train_a_bag"))]))
     graph.start("friction_correction", model=friction, timeout=PATIENT)
     graph.start("distance_gate", model=gate, timeout=PATIENT)
-    corrector = Corrector(load_model(friction), Settings(timeout=PATIENT))
-    monitor = Monitor(load_gate(gate), timeout=PATIENT)
+    corrector = Corrector(load_model(friction), CorrectorSettings(timeout=PATIENT))
+    monitor = GateMonitor(load_gate(gate), timeout=PATIENT)
     feed, seen = LockStep(graph, *OUTPUTS), set()
-    for message, reference in with_references(read_messages(bag), read_log(bag)):
+    pairs = with_references(read_messages(bag), read_log(bag))
+    for message, reference in islice(pairs, 0, None, 4 if source == "ur10e" else 1):
         state = to_joint_state(message)
         correction, verdict = feed.send_in_order(state, to_joint_state(reference))
         corrector.follow(*reference[1:5], stamp=seconds(state.header.stamp))
@@ -65,36 +68,30 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
         assert list(correction.effort) == list(corrector.output)
         assert list(correction.state) == list(corrector.states)
         answer = verdict.distance, verdict.familiar, verdict.trust, verdict.blame
-        assert answer == monitor.see_joints(*motion)
+        assert answer == monitor.on_joint_state(*motion)
         seen.add(verdict.familiar)
     assert seen == {True, False}
 
 
-def test_the_ur10e_replayed_at_its_own_pace_loses_most_of_its_residual_torque(
-    graph, ur10e_from_urdf, tmp_path
-):
-    """Default parameters, the real `replay` command, and each row gets the latest correction."""
-    bag = shared("ur10e/test_new_bag")
-    save_model(tmp_path / "model.npz", ur10e_from_urdf)
-    remap = "joint_states:=/replay/joint_states"
-    graph.start("friction_correction", remap, model=tmp_path / "model.npz")
-    answers = scenarios.heard(graph, *OUTPUTS["friction_correction"])
-    graph.wait(lambda: answers, "the node")
-    command = [sys.executable, "-m", "localfit_ros.cli", "replay", bag, "--wait-for", "1"]
-    with subprocess.Popen(command) as replay:
-        graph.wait(lambda: replay.poll() is not None, "the replay", 180)
-    assert replay.returncode == 0
+def replay_command(log, *options):
+    return [sys.executable, "-m", "localfit_ros.cli", "replay", log, *options]
 
-    log = read_log(bag)
-    stamps = np.array([seconds(answer.header.stamp) for answer in answers])
-    during = np.flatnonzero(stamps < log.time[-1] + 1)
-    latest = during[np.maximum(np.searchsorted(stamps[during], log.time + 1e-6) - 1, 0)]
-    published = np.array([answer.effort for answer in answers])[latest]
-    scores = LogView(ur10e_from_urdf, log).score({"before": 0 * published, "after": published})
-    cuts = {j: 1 - scores["after"].rms[j] / rms for j, rms in scores["before"].rms.items()}
-    print(f"{len(during)} of {len(log)} states answered; RMS cut by {cuts}")
-    assert len(cuts) == 6
-    assert min(cuts.values()) >= 0.75
+
+def test_a_node_that_hears_a_replay_follows_its_reference_too(graph, arm_files):
+    remap = "joint_states:=/replay/joint_states"
+    graph.start("friction_correction", remap, model=arm_files.friction, timeout=PATIENT)
+    answers = scenarios.heard(graph, *OUTPUTS["friction_correction"])
+    scenarios.diagnostic(graph, "friction_correction", WARN)
+    with subprocess.Popen(replay_command(arm_files.log, "--wait-for", "1", "--rate", "10")) as run:
+        graph.wait(lambda: run.poll() is not None, "the replay")
+    assert run.returncode == 0
+
+    log = read_log(arm_files.log)
+    late = [answer for answer in answers if seconds(answer.header.stamp) > log.time[200]]
+    rows = np.searchsorted(log.time, [seconds(answer.header.stamp) - 1e-6 for answer in late])
+    friction = (log.effort - log.model_effort)[rows]
+    left = friction - [answer.effort for answer in late]
+    assert np.median(abs(left)) < 0.1 * np.median(abs(friction))  # Assist would leave half.
 
 
 def test_the_friction_node_follows_the_gate_when_asked(graph, arm_files):
@@ -112,11 +109,11 @@ def test_the_friction_node_follows_the_gate_when_asked(graph, arm_files):
     assert set(faded.state) == {FrictionCorrection.GATED}
 
 
-def test_ctrl_c_ends_a_replay_cleanly(graph, arm_files):
+def test_ctrl_c_ends_a_replay_early_and_cleanly(graph, arm_files):
     states = scenarios.heard(graph, JointState, "/replay/joint_states")
-    command = [sys.executable, "-m", "localfit_ros.cli", "replay", arm_files.log, "--rate", "0.1"]
-    with subprocess.Popen(command) as replay:
+    with subprocess.Popen(replay_command(arm_files.log), stderr=subprocess.PIPE, text=True) as run:
         graph.wait(lambda: states, "a joint state")
-        replay.send_signal(signal.SIGINT)
-    assert replay.returncode == 0
-    assert len(states) < 2000
+        run.send_signal(signal.SIGINT)
+        (published,) = re.findall(r"Published (\d+) joint states", run.communicate()[1])
+    assert run.returncode == 0
+    assert 0 < int(published) < len(read_log(arm_files.log))

@@ -6,13 +6,13 @@ import pytest
 pytest.importorskip("gz.sim8")
 
 from localfit_ros.report import page
-from localfit_ros.sim.friction.experiment import experiment
+from localfit_ros.sim.friction.experiment import run_trials
 from localfit_ros.sim.friction.plant import gazebo_arm
 from localfit_ros.sim.friction.report import RECOVERED, sections
 from localfit_ros.sim.friction.trials import (
     BASELINE,
     FEEDFORWARD,
-    FORMULA,
+    FORMULA_ALONE,
     KILL_TIME,
     STREAM,
     UNCORRECTED,
@@ -22,11 +22,11 @@ from support.pages import Page
 
 @pytest.fixture(scope="module")
 def results():
-    return experiment(seed=0, short=True, window=False, tell=print)
+    return run_trials(seed=0, short=True, window=False, tell=print)
 
 
 @pytest.mark.parametrize("route", [STREAM, FEEDFORWARD])
-@pytest.mark.parametrize(("rival", "times"), [(UNCORRECTED, 15), (BASELINE, 3), (FORMULA, 2)])
+@pytest.mark.parametrize(("rival", "times"), [(UNCORRECTED, 15), (BASELINE, 3), (FORMULA_ALONE, 2)])
 def test_with_stribeck_and_load_it_tracks_far_better(results, route, rival, times):
     assert results.stribeck[rival].rms() >= times * results.stribeck[route].rms()
 

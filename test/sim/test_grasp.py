@@ -7,7 +7,8 @@ pytest.importorskip("gz.sim8")
 
 from localfit_ros.sim.grasp.lift import Trial, lift
 from localfit_ros.sim.grasp.mallets import SIZES, Mallet, random_mallet
-from localfit_ros.sim.grasp.run import run_grasp_sim
+from support.commands import localfit
+from support.pages import Page
 
 MALLET = Mallet(0.3, 0.05, 0.03, head_density=2700)
 
@@ -15,7 +16,7 @@ MALLET = Mallet(0.3, 0.05, 0.03, head_density=2700)
 @pytest.fixture(scope="module")
 def short_run(tmp_path_factory):
     page = tmp_path_factory.mktemp("grasp") / "report.html"
-    return page, *run_grasp_sim(page, seed=0, short=True, window=False, tell=print)
+    return localfit("sim", "grasp", "--short", "-o", page).out, Page(page)
 
 
 def test_a_mallet_holds_where_it_balances_and_slips_far_from_there():
@@ -42,22 +43,21 @@ def test_trials_that_share_a_world_end_as_they_do_alone():
 
 
 def test_memory_holds_far_more_new_mallets(short_run):
-    _, success, _ = short_run
-    percent = {name: int(held.rstrip("%")) for name, held, _ in success.table[1:]}
+    rows = re.findall(r"^ +([a-z ]+?) +(\d+)%", short_run[0], re.MULTILINE)
+    percent = {name: int(held) for name, held in rows}
     # Thirty mallets give rough figures, so this asks for a gap that chance would not open.
     assert percent["recall alone"] >= percent["without memory"] + 20
     assert percent["recall with the vote"] >= max(80, percent["without memory"] + 20)
 
 
-def test_outlandish_mallets_are_flagged_and_ordinary_ones_seldom(short_run):
-    *_, flags = short_run
-    far_flagged, far, near_flagged, near = map(int, re.findall(r"\d+", flags.headline))
+def test_oversized_mallets_are_flagged_and_ordinary_ones_seldom(short_run):
+    (headline,) = re.findall(".* mallets far outside .*", short_run[0])
+    far_flagged, far, near_flagged, near = map(int, re.findall(r"\d+", headline))
     assert far_flagged == far
     assert near_flagged <= near / 5
 
 
 def test_the_report_has_the_verdicts_and_both_figures(short_run):
-    page, *verdicts = short_run
-    text = page.read_text()
-    assert all(verdict.headline in text for verdict in verdicts)
-    assert text.count("<img") == 2
+    printed, page = short_run
+    assert printed.strip().splitlines()[0] in page.lines
+    assert len(page.figures) == 2

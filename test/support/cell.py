@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.experience import Experience
-from localfit_ros.grasp.query.recall import Wish, recall
+from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.recall import RecallOptions, recall
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.nodes.messages import from_grasp
 
@@ -43,7 +43,7 @@ class Cell:
     def __init__(self, seed):
         random.seed(seed)
         self.random, self._time = np.random.default_rng(seed), 1.7e9
-        self.experience = Experience(Outcomes.of(SCHEMA, np.empty((0, len(SCHEMA.columns))), True))
+        self.index = GraspIndex(Outcomes.of(SCHEMA, np.empty((0, len(SCHEMA.columns))), True))
 
     def new_parts(self, count):
         sizes = self.random.uniform((0.1, 0.02, 0.02), (0.3, 0.07, 0.1), (count, 3))
@@ -58,14 +58,16 @@ class Cell:
     def _pick(self, part):
         seen = self.random.normal(part.size, CAMERA_NOISE).tolist()
         features = dict(zip(SCHEMA.object_features, seen, strict=True))
-        recalled = recall(self.experience, features, Wish(max_grasps=PLANNER["RECALLED"])).grasps
+        recalled = recall(
+            self.index, features, RecallOptions(max_grasps=PLANNER["RECALLED"])
+        ).grasps
         own = map(from_grasp, PLANNER["own_candidates"](*seen))
         values = SCHEMA.values(features, [*(found.grasp for found in recalled), *own])
-        vote, row = PLANNER["best_first"](self.experience.predict(values), values)[0]
+        vote, row = PLANNER["best_first"](self.index.predict(values), values)[0]
 
         chance = part.chance(SCHEMA.grasp(row).pose[0])
         held, self._time = self.random.random() < chance, self._time + 10
-        self.experience.add(Outcomes.of(SCHEMA, row[None], held, time=self._time))
-        if self.experience.outdated:
-            self.experience = Experience(self.experience.outcomes)
+        self.index.add(Outcomes.of(SCHEMA, row[None], held, time=self._time))
+        if self.index.outdated:
+            self.index = GraspIndex(self.index.outcomes)
         return vote.probability, chance, held

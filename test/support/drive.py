@@ -3,7 +3,7 @@
 import numpy as np
 
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.limits import Settings
+from localfit_ros.friction.control.limits import CorrectorSettings
 from support.arms import HOME, JOINTS
 
 SPEED = np.array([0.5, -0.3])
@@ -14,7 +14,7 @@ class Drive:
     """One state after another at 100 Hz. The reference is the same motion, none, or a speed."""
 
     def __init__(self, model, **settings):
-        self.corrector, self.time = Corrector(model, Settings(**settings)), 1.0
+        self.corrector, self.time = Corrector(model, CorrectorSettings(**settings)), 1.0
 
     def run(
         self, seconds=1.0, velocity=SPEED, position=HOME, names=JOINTS, before=None, reference=True

@@ -1,4 +1,4 @@
-"""Friction proper: the only part of a model that may be driven by measured speed.
+"""Dissipative friction: the only part of a model that may be driven by measured speed.
 
 Every other part can put energy into a joint, and from its own motion that is positive feedback.
 A share of a torque that always opposes the motion only makes the joint easier to move.
@@ -11,18 +11,22 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.curves import (
+    BACKWARDS,
     COULOMB,
     COULOMB_BY_LOAD,
+    FORWARDS,
     LOAD,
     STAGES,
+    TORQUE,
     UNUSED,
     VELOCITY,
     VISCOUS,
     Curves,
+    clip_to,
+    partner_of,
     second_input,
     seen_range,
     speed_trust,
-    within,
 )
 from localfit_ros.learn import table
 
@@ -31,28 +35,28 @@ _WEAK_COUPLING = 0.1  # The RMS torque that depends on another joint's speed, ov
 
 
 @compiled_in_place
-def friction_proper(curves: Curves, signals: Floats, joint: int, gravity: float) -> float:
+def dissipative_friction(curves: Curves, signals: Floats, joint: int, gravity: float) -> float:
     """Half the change in torque when this joint reverses, with the sign of its speed.
 
     It fades to zero beyond the fitted speeds. `gravity` is the joint's load, or NaN.
     """
     formula, bounds = curves.formula[joint], curves.bounds[joint]
-    backwards, forwards = -bounds[VELOCITY, 0], bounds[VELOCITY, 1]
+    backwards, forwards = -bounds[VELOCITY, BACKWARDS], bounds[VELOCITY, FORWARDS]
     velocity, fastest = signals[VELOCITY, joint], min(backwards, forwards)
     if fastest == 0:
         return 0.0
-    speed, load = min(abs(velocity), fastest), within(gravity, bounds[LOAD])
+    speed, load = min(abs(velocity), fastest), clip_to(gravity, bounds[LOAD])
     friction = formula[COULOMB] + formula[VISCOUS] * speed + formula[COULOMB_BY_LOAD] * abs(load)
     for stage in range(STAGES):
-        signal, _, lowest, span = curves.partners[joint, stage]
+        signal, _, lowest, span = partner_of(curves, joint, stage)
         if signal in (UNUSED, VELOCITY):
             continue
         second = second_input(curves, signals, joint, stage)
         if signal == LOAD:
             second = (gravity - lowest) / span
         tables = curves.tables[joint, stage]
-        friction += table.read(tables[1, 0], math.sqrt(speed / forwards), second) / 2
-        friction -= table.read(tables[0, 0], math.sqrt(speed / backwards), second) / 2
+        friction += table.read(tables[FORWARDS, TORQUE], math.sqrt(speed / forwards), second) / 2
+        friction -= table.read(tables[BACKWARDS, TORQUE], math.sqrt(speed / backwards), second) / 2
     # A fit at heavy loads cannot tell how much of its friction a lighter one would keep.
     least, most = seen_range(bounds[LOAD])
     relief = max(least, -most) - abs(gravity)
@@ -68,11 +72,13 @@ def coupled_joints(curves: Curves) -> Flags:
     to be cancelled.
     """
     coupled = np.zeros(len(curves.formula), dtype=bool)
-    for joint, stage in np.argwhere(curves.partners[..., 0] == VELOCITY):
+    for joint, stage in np.ndindex(len(coupled), STAGES):
+        if (partner := partner_of(curves, joint, stage)).signal != VELOCITY:
+            continue
         torque, nearness = np.moveaxis(curves.tables[joint, stage], 1, 0)
         varying = np.ma.array(torque, mask=nearness < 1).std(axis=2)
         formula, speed = curves.formula[joint], np.ptp(curves.bounds[joint, VELOCITY]) / 4
         friction = formula[COULOMB] + formula[VISCOUS] * speed
         if np.sqrt(np.ma.mean(varying**2)) > _WEAK_COUPLING * friction:
-            coupled[[joint, int(curves.partners[joint, stage, 1])]] = True
+            coupled[[joint, partner.joint]] = True
     return coupled

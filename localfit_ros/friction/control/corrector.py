@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import compress
 
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.inputs import InputStage
-from localfit_ros.friction.control.limits import DEFAULTS, Settings, State, limits_for
+from localfit_ros.friction.control.inputs import InputReader
+from localfit_ros.friction.control.limits import DEFAULTS, CorrectorSettings, State, limits_for
 from localfit_ros.friction.control.online.adaptation import Adaptation
-from localfit_ros.friction.control.torque import Outputs, Ramps, correct
+from localfit_ros.friction.control.torque import Outputs, Ramps, TorqueLaw, correct
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed
 from localfit_ros.robot.joints import LatestJoints, Values
@@ -19,24 +19,25 @@ _GATE = ("trust",)
 class Corrector:
     """Call `step` for each joint state, and then read `output`, `trust` and `states`.
 
-    Stamps are in seconds. Each input's need only advance, on any clock.
+    Stamps are in seconds. Each input may have a clock of its own, as long as its stamps advance.
     """
 
-    def __init__(self, model: FrictionModel, settings: Settings = DEFAULTS) -> None:
+    def __init__(self, model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> None:
         self.model = model
         self.enabled = True
         self.configure(settings)
-        self.stage = InputStage(model, settings.timeout)
+        self.reader = InputReader(model, settings.timeout)
         self.adaptation = Adaptation(model, learn=settings.learn)
         self._gate = LatestJoints(_GATE, 1, settings.timeout)
         self._ramps, self._outputs = Ramps.zero(len(model.joints)), Outputs.zero(len(model.joints))
         self.output, _, self.trust, self.states = self._outputs
-        self._compute(0.0)  # Compiles now, so that the first real step is as quick as the rest.
+        self._run_stages(0.0)  # Compiles now, so that the first real step is as quick as the rest.
 
-    def configure(self, settings: Settings) -> None:
+    def configure(self, settings: CorrectorSettings) -> None:
         """Change the settings, or raise and keep the old ones."""
         self.limits = limits_for(self.model, settings)
         self.settings = settings
+        self._law = TorqueLaw(self.model.curves, self.model.curves_without_load, self.limits)
 
     def take_over(self, old: "Corrector") -> None:
         """Carry on from another corrector's output, so that a new model makes no jump."""
@@ -51,7 +52,7 @@ class Corrector:
             ours.frozen = theirs.frozen
             if ours.file_name == theirs.file_name:
                 self.adaptation = old.adaptation
-        followed = old.stage.reference
+        followed = old.reader.reference
         self.follow(
             list(compress(old.model.joints, followed.fresh)), *followed.values[:, followed.fresh]
         )
@@ -71,11 +72,11 @@ class Corrector:
         stamp: float = math.nan,
     ) -> None:
         """Take in the controller's reference, which is used until it is stale."""
-        self.stage.reference.update(stamp, names, position, velocity, model_torque)
+        self.reader.reference.update(stamp, names, position, velocity, model_torque)
 
     def set_temperature(self, names: Sequence[str], values: Values) -> None:
         """Take in joint temperatures, in the unit of the training logs."""
-        self.stage.temperature.update(math.nan, names, values)
+        self.reader.temperature.update(math.nan, names, values)
 
     def set_gate(self, trust: float, stamp: float = math.nan) -> None:
         """Take in the distance gate's trust. It counts as zero once it is stale."""
@@ -90,7 +91,7 @@ class Corrector:
         effort: Values = (),
     ) -> bool:
         """Answer one joint state. False if it is about other joints, and so changed nothing."""
-        measured = self.stage.measured
+        measured = self.reader.measured
         if not measured.concerns(names):
             return False
         promised = measured.valid_for
@@ -98,12 +99,12 @@ class Corrector:
         if elapsed > promised:
             self._start_again()
             elapsed = 0.0
-        self._compute(elapsed)
+        self._run_stages(elapsed)
         return True
 
     def expire(self) -> None:
         """Zero at once: the joint states have stopped."""
-        self.stage.measured.expire()
+        self.reader.measured.expire()
         self._start_again()
         self.trust[:] = 0.0
         self.states[:] = State.STALE
@@ -117,26 +118,22 @@ class Corrector:
         """How much of the correction the distance gate lets through."""
         if not self.settings.gate_scales_correction:
             return 1.0
-        return float(self._gate.values[0, 0]) if self._gate.fresh[0] else 0.0
+        return float(self._gate.values.item()) if self._gate.fresh[0] else 0.0
 
-    def _compute(self, elapsed: float) -> None:
-        stage, model, outputs = self.stage, self.model, self._outputs
-        inputs, share = stage.inputs, self.gate_share() if self.enabled else 0.0
-        sound = stage.gather(elapsed)
-        self.adaptation.predict(inputs.signals, inputs.learned)
-        fits = model.curves, model.curves_without_load
-        correct(*fits, self.limits, inputs, share, elapsed, self._ramps, outputs)
+    def _run_stages(self, elapsed: float) -> None:
+        """One control step. docs/architecture.md has its diagram."""
+        inputs, share = self.reader.inputs, self.gate_share() if self.enabled else 0.0
+        valid = self.reader.read(elapsed)
+        self.adaptation.add_learned(inputs)
+        correct(self._law, inputs, share, elapsed, self._ramps, self._outputs)
+        if valid and elapsed > 0:
+            self.adaptation.observe(inputs, self.reader.feedback, self._outputs, elapsed)
         if not self.enabled:
             self.states[:] = State.DISABLED
-        if sound and elapsed > 0:
-            effort = stage.measured.values[2]
-            self.adaptation.observe(
-                inputs, stage.speed, effort, outputs.fitted, outputs.trust, elapsed
-            )
         self._gate.grow_older(elapsed)
 
     def _start_again(self) -> None:
         """Listeners have dropped the last correction by now, so it must ramp up from zero."""
-        self.stage.restart()
+        self.reader.restart()
         self._gate.expire()
         self.output[:] = self._ramps.level[:] = self._ramps.carried_share[:] = 0.0

@@ -7,56 +7,44 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled, compiled_in_place
 
-# Seconds. A shorter memory passes sensor noise on to the motor, and a longer one lags the motion.
-_ACCELERATION_MEMORY = 0.04
-_SPEED_MEMORY = 0.01
+# Seconds. A shorter one passes sensor noise on to the motor, and a longer one lags the motion.
+_ACCELERATION_TIME_CONSTANT = 0.04
+_SPEED_TIME_CONSTANT = 0.01
+_VALUE, _RATE = range(2)  # The state of a filter.
 
 
 @compiled_in_place
 def track_acceleration(state: Floats, velocity: float, step: float) -> float:
     """One joint's acceleration, `step` seconds on. NaN in `state`, (2,), starts it afresh."""
-    return _track(state, velocity, velocity - state[0], step, _ACCELERATION_MEMORY)
+    return _track(state, velocity, velocity - state[_VALUE], step, _ACCELERATION_TIME_CONSTANT)
 
 
 @compiled_in_place
 def track_speed(state: Floats, position: float, step: float) -> float:
     """One joint's speed, in the same way. The position may wrap."""
-    change = position - state[0]
-    return _track(
-        state, position, change - math.tau * np.rint(change / math.tau), step, _SPEED_MEMORY
-    )
+    change = position - state[_VALUE]
+    change -= math.tau * np.rint(change / math.tau)
+    return _track(state, position, change, step, _SPEED_TIME_CONSTANT)
 
 
 @compiled
-def causal_acceleration(time: Floats, velocity: Floats) -> Floats:
-    """What `track_acceleration` gives along (n, joints) velocities."""
-    states, acceleration = np.full((velocity.shape[1], 2), np.nan), np.empty(velocity.shape)
-    for row in range(len(time)):
-        step = time[row] - time[max(row - 1, 0)]
-        for joint, state in enumerate(states):
-            acceleration[row, joint] = track_acceleration(state, velocity[row, joint], step)
-    return acceleration
-
-
-@compiled
-def causal_speed(time: Floats, position: Floats) -> Floats:
-    """What `track_speed` gives along (n, joints) positions."""
-    states, speed = np.full((position.shape[1], 2), np.nan), np.empty(position.shape)
-    for row in range(len(time)):
-        step = time[row] - time[max(row - 1, 0)]
-        for joint, state in enumerate(states):
-            speed[row, joint] = track_speed(state, position[row, joint], step)
-    return speed
+def causal_derivative(time: Floats, values: Floats, of_position: bool = False) -> Floats:
+    """`track_acceleration` along (n, joints) speeds, or `track_speed` along positions."""
+    states, rates = np.full((values.shape[1], 2), np.nan), np.empty(values.shape)
+    for row, joint in np.ndindex(values.shape):
+        given = states[joint], float(values[row, joint]), time[row] - time[max(row - 1, 0)]
+        rates[row, joint] = track_speed(*given) if of_position else track_acceleration(*given)
+    return rates
 
 
 @compiled_in_place
-def _track(state: Floats, value: float, change: float, step: float, memory: float) -> float:
-    """A critically damped alpha-beta filter. `state` is the smoothed value and its rate."""
-    surprise = change - state[1] * step
-    if not math.isfinite(surprise):
-        state[0], state[1] = value, 0.0
+def _track(state: Floats, value: float, change: float, step: float, time_constant: float) -> float:
+    """A critically damped alpha-beta filter."""
+    innovation = change - state[_RATE] * step
+    if not math.isfinite(innovation):
+        state[_VALUE], state[_RATE] = value, 0.0
     elif step > 0:
-        decay = math.exp(-step / memory)
-        state[0] = value - decay**2 * surprise
-        state[1] += (1 - decay) ** 2 / step * surprise
-    return float(state[1])
+        decay = math.exp(-step / time_constant)
+        state[_VALUE] = value - decay**2 * innovation
+        state[_RATE] += (1 - decay) ** 2 / step * innovation
+    return float(state[_RATE])

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, wrap_angle
 from localfit_ros.errors import InputError
 from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.derivatives import causal_acceleration
+from localfit_ros.friction.control.derivatives import causal_derivative
 from localfit_ros.friction.control.torque import along_motion
 from localfit_ros.friction.curves import TEMPERATURE
 from localfit_ros.friction.model import FrictionModel
@@ -45,9 +45,9 @@ def add_feedforward(
 
     time = _dense_times(trajectory, period)
     _check_start(corrector, trajectory)
-    dense = [trajectory.sample(time, derivative) for derivative in range(3)]
+    places, speeds, changes = dense = [trajectory.sample(time, order) for order in range(3)]
     if trajectory.velocity is None:
-        dense[1][-1] = 0.0  # The controller stops at the last point.
+        speeds[-1] = 0.0  # The controller stops at the last point.
     position, velocity, acceleration = np.zeros((3, len(time), len(model.joints)))
     if body is not None:
         position[:] = _current_pose(corrector, moved=shared)
@@ -61,14 +61,15 @@ def add_feedforward(
         _check_effort(model, time, rigid[:, ours], ours)
         torque += rigid
 
-    effort = np.zeros_like(dense[0])
+    effort = np.zeros_like(places)
     if trajectory.effort is not None:
         effort = Trajectory(trajectory.joints, trajectory.time, trajectory.effort).sample(time)
     effort[:, theirs] += torque[:, ours]
     # Lines stay lines: a velocity at a corner would make the controller bend them.
-    speeds = None if trajectory.velocity is None else dense[1]
-    accelerations = None if speeds is None or trajectory.acceleration is None else dense[2]
-    return Trajectory(trajectory.joints, time, dense[0], speeds, accelerations, effort)
+    if trajectory.velocity is None:
+        return Trajectory(trajectory.joints, time, places, effort=effort)
+    accelerations = None if trajectory.acceleration is None else changes
+    return Trajectory(trajectory.joints, time, places, speeds, accelerations, effort)
 
 
 def _dense_times(trajectory: Trajectory, period: float) -> Floats:
@@ -92,12 +93,12 @@ def _dense_times(trajectory: Trajectory, period: float) -> Floats:
 
 def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
     """The controller would cross any gap at whatever speed it took, with no correction."""
-    described = moving_joints(corrector.model.source.urdf or "<robot/>")
-    for name, now in zip(corrector.model.joints, corrector.stage.measured.values[0], strict=True):
+    described = moving_joints(corrector.model.source.urdf)
+    for name, now in zip(corrector.model.joints, corrector.reader.position, strict=True):
         if name not in trajectory.joints:
             continue
         start, joint = trajectory.position[0, trajectory.joints.index(name)], described.get(name)
-        gap = math.remainder(start - now, math.tau) if joint and joint.continuous else start - now
+        gap = wrap_angle(start - now) if joint and joint.continuous else start - now
         if abs(gap) > (_FARTHEST_SLIDE if joint and joint.sliding else _FARTHEST_START):
             raise InputError(
                 f"The trajectory starts with {name!r} at {start:.3f}, and the arm has it at "
@@ -119,8 +120,7 @@ def _check_effort(model: FrictionModel, time: Floats, rigid: Floats, joints: lis
 
 def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
     """Joints that a trajectory leaves alone stay where they are, which must be known."""
-    measured = corrector.stage.measured
-    pose = np.where(measured.fresh, measured.values[0], np.nan)
+    pose = np.where(corrector.reader.measured.fresh, corrector.reader.position, np.nan)
     pairs = zip(corrector.model.joints, pose, strict=True)
     if unknown := [name for name, angle in pairs if name not in moved and not np.isfinite(angle)]:
         raise InputError(
@@ -134,10 +134,10 @@ def _correction(
     corrector: Corrector, body: "RigidBody | None", time: Floats, position: Floats, velocity: Floats
 ) -> Floats:
     """What the stream would publish with this motion as its reference, from zero to zero."""
-    acceleration, load = causal_acceleration(time, velocity), np.full(position.shape, np.nan)
+    acceleration, load = causal_derivative(time, velocity), np.full(position.shape, np.nan)
     if body is not None:
         load = body.torques(position, velocity, acceleration)
-    temperature = np.broadcast_to(corrector.stage.inputs.signals[TEMPERATURE], position.shape)
+    temperature = np.broadcast_to(corrector.reader.inputs.signals[TEMPERATURE], position.shape)
     signals = np.stack([velocity, acceleration, load, position, temperature], axis=1)
     learned, limits = None, corrector.limits
     if learner := corrector.adaptation.learner:

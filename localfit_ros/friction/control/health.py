@@ -1,4 +1,4 @@
-"""What a corrector has to say for itself, in the words of /diagnostics."""
+"""A corrector's warnings and mode, as text for /diagnostics."""
 
 from itertools import compress
 
@@ -6,7 +6,7 @@ from localfit_ros.arrays import Flags
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.limits import State
 from localfit_ros.friction.control.online.effort_check import EffortFault
-from localfit_ros.friction.control.online.misfit import ALARM
+from localfit_ros.friction.control.online.residual_monitor import ALARM
 from localfit_ros.named import listed
 
 _EFFORT_FAULTS = {
@@ -18,19 +18,19 @@ _EFFORT_FAULTS = {
 }
 
 
-def trouble(corrector: Corrector) -> str:
-    """The most pressing thing that is wrong, or nothing."""
+def warning(corrector: Corrector) -> str:
+    """The most urgent warning, or an empty string."""
     adaptation, monitor = corrector.adaptation, corrector.adaptation.monitor
 
     def joints(chosen: Flags) -> str:
         return listed(compress(corrector.model.joints, chosen))
 
-    if corrector.stage.faulty.any():
+    if corrector.reader.faulty.any():
         return (
             "Position or velocity is missing, stale or not a number for "
-            f"{joints(corrector.stage.faulty)}. The correction is zero where it depends on them."
+            f"{joints(corrector.reader.faulty)}. The correction is zero where it depends on them."
         )
-    if corrector.stage.reference.too_slow():
+    if corrector.reader.reference.too_slow():
         return "The reference goes stale between its messages: publish it at 5 Hz or more."
     for fault, cause in _EFFORT_FAULTS.items():
         if (faulty := adaptation.effort.faults == fault).any():
@@ -54,7 +54,7 @@ def mode(corrector: Corrector) -> str:
     """Whether the whole correction is in force, or assist."""
     if not corrector.enabled:
         return "Disabled."
-    inputs, share = corrector.stage.inputs, f"{corrector.settings.assist:.0%}"
+    inputs, share = corrector.reader.inputs, f"{corrector.settings.assist:.0%}"
     corrected = inputs.faults != State.UNCORRECTED
     if inputs.referenced[corrected].all():
         return "Correcting from the reference."
@@ -73,7 +73,7 @@ def joint_details(corrector: Corrector) -> dict[str, str]:
     limits, details = corrector.limits, {}
     for joint, name in enumerate(corrector.model.joints):
         source = f"assist {limits.assist[joint]:g}"
-        if corrector.stage.inputs.referenced[joint]:
+        if corrector.reader.inputs.referenced[joint]:
             source = "reference"
         details[name] = State(corrector.states[joint]).name
         details[f"{name} follows"] = source

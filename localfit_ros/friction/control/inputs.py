@@ -8,7 +8,7 @@ from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.control.derivatives import track_acceleration, track_speed
 from localfit_ros.friction.control.limits import State
-from localfit_ros.friction.control.torque import Inputs
+from localfit_ros.friction.control.torque import Inputs, Measured
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.joints import LatestJoints
@@ -40,7 +40,7 @@ class _Sensing(NamedTuple):
     faulty: Flags
 
 
-class InputStage:
+class InputReader:
     """Turns the latest messages into the inputs of a step."""
 
     def __init__(self, model: FrictionModel, timeout: float) -> None:
@@ -49,7 +49,8 @@ class InputStage:
         self.reference = LatestJoints(model.joints, 3, timeout)  # The same, with model torque.
         self.temperature = LatestJoints(model.joints, 1, _TEMPERATURE_TIMEOUT)
         self.inputs = Inputs.empty(count)
-        self.speed = np.zeros(count)  # As measured, in the way that the fit took it.
+        self.position, _, effort = self.measured.values
+        self.feedback = Measured(speed=np.zeros(count), effort=effort)
         self.faulty = np.zeros(count, dtype=bool)  # Whether a joint's own input is unusable.
         self._body = model.rigid_body()
         self._topics = _Topics(
@@ -66,14 +67,16 @@ class InputStage:
             model.speed_from_position,
             np.full((count, 2), np.nan),
             np.full((count, 2), np.nan),
-            self.speed,
+            self.feedback.speed,
             self.faulty,
         )
 
-    def gather(self, elapsed: float) -> bool:
+    def read(self, elapsed: float) -> bool:
         """Fill `inputs` in, `elapsed` seconds after the last time. False if a joint is faulty."""
         inputs, body = self.inputs, self._body
-        sound, assisting = _gather(self._topics, self._sensing, body is not None, elapsed, inputs)
+        valid, assisting = _read_joints(
+            self._topics, self._sensing, body is not None, elapsed, inputs
+        )
         if body is not None:
             signals = inputs.signals
             signals[LOAD] = body.torque(signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
@@ -82,7 +85,7 @@ class InputStage:
         # Only now, because all that came since the last joint state is as new as this one.
         self.reference.grow_older(elapsed)
         self.temperature.grow_older(elapsed)
-        return sound
+        return valid
 
     def restart(self) -> None:
         """Forget the reference and the recent motion, after a gap."""
@@ -91,10 +94,10 @@ class InputStage:
 
 
 @compiled_in_place
-def _gather(
+def _read_joints(
     topics: _Topics, sensing: _Sensing, needs_pose: bool, elapsed: float, inputs: Inputs
 ) -> tuple[bool, bool]:
-    """Returns whether every joint is sound, and whether any is moving without a reference."""
+    """Returns whether every joint is valid, and whether any is moving without a reference."""
     signals, pose_fault, assisting = inputs.signals, State.ACTIVE, False
     for joint in range(len(inputs.faults)):
         measured_position, velocity, _ = topics.measured[:, joint]
@@ -129,8 +132,8 @@ def _gather(
         signals[POSITION, joint], signals[VELOCITY, joint] = position, velocity
         signals[ACCELERATION, joint] = track_acceleration(acceleration_filter, velocity, elapsed)
         signals[LOAD, joint] = load
-        warm = topics.temperature_fresh[joint]
-        signals[TEMPERATURE, joint] = topics.temperature[0, joint] if warm else np.nan
+        known = topics.temperature_fresh[joint]
+        signals[TEMPERATURE, joint] = topics.temperature[0, joint] if known else np.nan
         inputs.referenced[joint], inputs.faults[joint] = referenced, fault
         sensing.faulty[joint] = fault != State.ACTIVE
         assisting |= not referenced and velocity != 0

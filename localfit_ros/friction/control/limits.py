@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Floats
+from localfit_ros.declared import parameter
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.assist import coupled_joints
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed
+from localfit_ros.robot.joints import timeout_parameter
 
 
 class State(IntEnum):
@@ -29,25 +31,37 @@ class State(IntEnum):
 
 
 @dataclass(frozen=True)
-class Settings:
-    """A list is one number for all joints or one for each. An empty one means the model's own."""
+class CorrectorSettings:
+    """The node's parameters that the library uses. A list has one number, or one for each joint."""
 
-    timeout: float = 0.1
-    ramp_time: float = 0.5
-    gains: Sequence[float] = (1.0,)
-    assist: float = 0.5
-    max_torque: Sequence[float] = ()
-    max_rate: Sequence[float] = ()
-    dead_band: Sequence[float] = ()
-    gate_scales_correction: bool = False
-    learn: bool = False
+    timeout: float = timeout_parameter()
+    gains: Sequence[float] = parameter(
+        (1.0,), "The share of the correction to apply.", 0, 1.5, live=True
+    )
+    assist: float = parameter(
+        0.5, "With no fresh reference: the share of friction to cancel.", 0, 0.9, live=True
+    )
+    max_torque: Sequence[float] = parameter(
+        (), "The clamp, up to half the URDF's effort limit. Empty means the model's.", 0, live=True
+    )
+    max_rate: Sequence[float] = parameter(
+        (), "The largest change per second. Empty means the model's.", 0.001, live=True
+    )
+    dead_band: Sequence[float] = parameter(
+        (), "A joint is at rest below this speed. Empty means the model's.", 0.0001, live=True
+    )
+    ramp_time: float = parameter(0.5, "Seconds to ramp the gain from 0 to 1.", 0.01, 60, live=True)
+    gate_scales_correction: bool = parameter(
+        False, "Scale by the distance gate's trust. A silent gate means zero.", live=True
+    )
+    learn: bool = parameter(False, "Learn what the fitted model misses, from measured effort.")
 
     def by_joint(self) -> bool:
         """Whether any list depends on the order of the joints."""
         return max(map(len, (self.gains, self.max_torque, self.max_rate, self.dead_band))) > 1
 
 
-DEFAULTS = Settings()
+DEFAULTS = CorrectorSettings()
 
 
 class Limits(NamedTuple):
@@ -61,7 +75,7 @@ class Limits(NamedTuple):
     ramp_time: float
 
 
-def limits_for(model: FrictionModel, settings: Settings = DEFAULTS) -> Limits:
+def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> Limits:
     """Each joint's limits, with the model's own where the settings give none."""
 
     def each(name: str, given: Sequence[float], default: Floats) -> Floats:

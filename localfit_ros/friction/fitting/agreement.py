@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import correlate
 
-from localfit_ros.arrays import Floats, Ints
+from localfit_ros.arrays import Floats, Ints, wrap_angle
 from localfit_ros.errors import InputError
 from localfit_ros.logs import JointLog
 from localfit_ros.logs.garbage import TOP_SPEED
@@ -43,7 +43,7 @@ def velocity_faults(log: JointLog, stretches: Sequence[Ints], derived: Floats) -
         return {}
     steps = np.concatenate([np.diff(log.time[rows]) for rows in stretches])
     moves = np.vstack([np.diff(log.position[rows], axis=0) for rows in stretches])
-    moves -= math.tau * np.rint(moves / math.tau)
+    moves = wrap_angle(moves)
     period, logged = float(np.median(steps)), np.where(log.valid[:, None], log.velocity, np.nan)
     travel = np.max([np.ptp(log.position[rows], axis=0) for rows in stretches], axis=0)
     matches = {

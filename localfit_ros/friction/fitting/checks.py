@@ -13,12 +13,12 @@ from localfit_ros.friction.curves import LOAD, VELOCITY
 from localfit_ros.friction.fitting.diagnosis import (
     check_logs_agree,
     check_physics,
-    suspicion,
+    suspected_fault,
     weight_notes,
 )
 from localfit_ros.friction.fitting.motion import MOVING
-from localfit_ros.friction.fitting.physics import Budget, budget
-from localfit_ros.friction.fitting.samples import Collected, Samples
+from localfit_ros.friction.fitting.physics import EffortParts, split_effort
+from localfit_ros.friction.fitting.samples import Samples, TrainingData
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
@@ -31,7 +31,7 @@ _MOVE = "Record each joint moving both ways."
 _LOG_EFFORT = "Log the motors' effort, or record controller_state and give --topic."
 
 
-class Obstacle(NamedTuple):
+class Exclusion(NamedTuple):
     """Why a joint is not fitted, and what would help."""
 
     reason: str
@@ -41,21 +41,21 @@ class Obstacle(NamedTuple):
 
 def check_logs(
     logs: Sequence[JointLog],
-    collected: Collected,
+    training_data: TrainingData,
     source: TorqueSource,
     body: RigidBody | None,
     asked: Sequence[str],
-) -> tuple[dict[str, Obstacle], list[str]]:
+) -> tuple[dict[str, Exclusion], list[str]]:
     """Refuse logs that break physics. Returns the joints that cannot be fitted, and notes."""
-    joints, samples = logs[0].joints, collected.samples
+    joints, samples = logs[0].joints, training_data.samples
     for log in logs if source.urdf else ():
         _check_angles(log, str(source.urdf))
-    obstacles = {name: Obstacle("it was not asked for") for name in joints if name not in asked}
+    exclusions = {name: Exclusion("it was not asked for") for name in joints if name not in asked}
     for joint, name in enumerate(joints):
-        if name in asked and (found := _obstacle(logs, samples, joint)):
-            obstacles[name] = found
-    if len(obstacles) == len(joints):
-        raise _nothing_to_fit(obstacles)
+        if name in asked and (found := _exclusion(logs, samples, joint)):
+            exclusions[name] = found
+    if len(exclusions) == len(joints):
+        raise _nothing_to_fit(exclusions)
     if not (source.effort_is_residual or (abs(samples.signals[:, LOAD]) > 1e-9).any()):
         raise InputError(
             "The model torque is zero on every joint, so gravity would be learned as friction. "
@@ -63,24 +63,26 @@ def check_logs(
             "--effort-is-residual if gravity and inertia are already taken out of effort."
         )
 
-    def budgets_of(rows: Flags) -> dict[str, Budget]:
+    def parts_of(rows: Flags) -> dict[str, EffortParts]:
         found = {}
         for joint, name in enumerate(joints):
             usable = rows & np.isfinite(samples.residual[:, joint])
             fewer, more = _moving_rows(samples.signals[usable, VELOCITY, joint])
-            if more >= _FEWEST_ROWS and (name not in obstacles or obstacles[name].one_way):
-                found[name] = budget(collected, usable, body, joint, fewer >= _FEWEST_ROWS)
+            if more >= _FEWEST_ROWS and (name not in exclusions or exclusions[name].one_way):
+                found[name] = split_effort(
+                    training_data, usable, body, joint, fewer >= _FEWEST_ROWS
+                )
         return found
 
-    budgets = budgets_of(samples.run >= 0)
+    parts = parts_of(samples.run >= 0)
     if len(logs) > 1:
-        each = {log.source: budgets_of(samples.run == run) for run, log in enumerate(logs)}
-        check_logs_agree(each, budgets, source)
+        each = {log.source: parts_of(samples.run == run) for run, log in enumerate(logs)}
+        check_logs_agree(each, parts, source)
     constants = dict(zip(joints, source.torque_constants, strict=True))
-    check_physics(budgets, source, {name: constants[name] for name in asked})
-    _check_effort_limits(collected, source.urdf, joints, asked)
-    doubted = {name: Obstacle(why) for name, one in budgets.items() if (why := suspicion(one))}
-    return doubted | obstacles, weight_notes(budgets, source)
+    check_physics(parts, source, {name: constants[name] for name in asked})
+    _check_effort_limits(training_data, source.urdf, joints, asked)
+    doubted = {name: Exclusion(why) for name, one in parts.items() if (why := suspected_fault(one))}
+    return doubted | exclusions, weight_notes(parts, source)
 
 
 def _moving_rows(velocity: Floats) -> list[int]:
@@ -89,15 +91,15 @@ def _moving_rows(velocity: Floats) -> list[int]:
 
 
 def _check_effort_limits(
-    collected: Collected, urdf: str | None, joints: Sequence[str], asked: Sequence[str]
+    training_data: TrainingData, urdf: str | None, joints: Sequence[str], asked: Sequence[str]
 ) -> None:
     """Where gravity cannot show that effort is in another unit, the motor's limit may."""
-    ceiling, _ = torque_ceiling(urdf, joints, collected.samples.signals[:, LOAD])
+    ceiling, _ = torque_ceiling(urdf, joints, training_data.samples.signals[:, LOAD])
     limits = ceiling / SHARE_OF_MOTOR
-    beyond = overloaded(collected.effort, limits) & np.isin(joints, asked)
+    beyond = overloaded(training_data.effort, limits) & np.isin(joints, asked)
     if beyond.any():
         joint = int(beyond.argmax())
-        largest = np.nanmax(abs(collected.effort[:, joint]))
+        largest = np.nanmax(abs(training_data.effort[:, joint]))
         raise InputError(
             f"The effort of {joints[joint]!r} reaches {largest:.4g}, "
             f"and its limit in the URDF is {limits[joint]:g}. If effort is not in N m, give "
@@ -105,36 +107,36 @@ def _check_effort_limits(
         )
 
 
-def _obstacle(logs: Sequence[JointLog], samples: Samples, joint: int) -> Obstacle | None:
+def _exclusion(logs: Sequence[JointLog], samples: Samples, joint: int) -> Exclusion | None:
     """Why nothing can be learned about this joint, if that is so."""
     effort = np.concatenate([log.effort[log.valid, joint] for log in logs])
     effort = effort[np.isfinite(effort)]
     if len(effort) == 0:
-        return Obstacle("its effort was not logged", _LOG_EFFORT)
+        return Exclusion("its effort was not logged", _LOG_EFFORT)
     if effort.min() == effort.max():
-        return Obstacle(f"its effort is always {effort[0]:g}", _LOG_EFFORT)
+        return Exclusion(f"its effort is always {effort[0]:g}", _LOG_EFFORT)
     if (largest := abs(effort).max()) < _SMALLEST_EFFORT:
-        return Obstacle(f"its effort is at most {largest:.1g}, so it is not measured", _LOG_EFFORT)
+        return Exclusion(f"its effort is at most {largest:.1g}, so it is not measured", _LOG_EFFORT)
     usable = np.isfinite(samples.residual[:, joint])
     velocity = samples.signals[:, VELOCITY, joint]
     fewer, more = _moving_rows(velocity[usable])
     if more < _FEWEST_ROWS <= (abs(velocity) > 5 * MOVING).sum():
-        return Obstacle("its effort is missing or stuck while it moves", _LOG_EFFORT)
+        return Exclusion("its effort is missing or stuck while it moves", _LOG_EFFORT)
     if more < _FEWEST_ROWS:
-        return Obstacle("it hardly moved", _MOVE)
+        return Exclusion("it hardly moved", _MOVE)
     if fewer < _FEWEST_ROWS:
         reason = "it moved one way only, so friction cannot be told from an offset"
-        return Obstacle(reason, _MOVE, one_way=True)
+        return Exclusion(reason, _MOVE, one_way=True)
     if np.ptp(samples.residual[usable, joint]) <= 1e-9 * np.ptp(effort):
         reason = "its effort is the model torque itself, with no friction in it"
-        return Obstacle(reason, _LOG_EFFORT)
+        return Exclusion(reason, _LOG_EFFORT)
     return None
 
 
-def _nothing_to_fit(obstacles: Mapping[str, Obstacle]) -> InputError:
+def _nothing_to_fit(exclusions: Mapping[str, Exclusion]) -> InputError:
     """The refusal when every joint has an obstacle."""
-    reasons = "; ".join(f"{name}: {one.reason}" for name, one in obstacles.items())
-    cures = dict.fromkeys(one.cure for one in obstacles.values() if one.cure)
+    reasons = "; ".join(f"{name}: {one.reason}" for name, one in exclusions.items())
+    cures = dict.fromkeys(one.cure for one in exclusions.values() if one.cure)
     return InputError(f"No joint can be fitted ({reasons}). {' '.join(cures)}")
 
 

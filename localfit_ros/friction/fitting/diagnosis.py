@@ -6,11 +6,17 @@ from collections.abc import Mapping
 import numpy as np
 
 from localfit_ros.errors import InputError
-from localfit_ros.friction.fitting.physics import Budget, Factor, common_factor, find_tilt, mirrored
+from localfit_ros.friction.fitting.physics import (
+    EffortParts,
+    Factor,
+    common_factor,
+    find_tilt,
+    negated,
+)
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.named import listed
 
-Budgets = Mapping[str, Budget]
+EffortPartsByJoint = Mapping[str, EffortParts]
 
 # Effort over the model's gravity torque. Real arms give 0.85 to 1.5, as tools come and go.
 _LIGHTEST_ARM, _LIGHTEST_JOINT, _HEAVIEST = 0.65, 0.35, 2.0
@@ -19,16 +25,18 @@ _SURE = 0.15  # A factor is worth quoting if its doubt is within this share of i
 _LEAST_TILT = 10.0  # Degrees.
 
 
-def check_physics(budgets: Budgets, source: TorqueSource, constants: Mapping[str, float]) -> None:
+def check_physics(
+    parts: EffortPartsByJoint, source: TorqueSource, constants: Mapping[str, float]
+) -> None:
     """Raise unless effort opposes motion, and follows gravity in direction and size."""
-    backwards = _reversed(budgets)
-    righted = {name: mirrored(one) if name in backwards else one for name, one in budgets.items()}
+    backwards = _reversed(parts)
+    righted = {name: negated(one) if name in backwards else one for name, one in parts.items()}
     needed = {name: -value if name in backwards else value for name, value in constants.items()}
     causes = []
     if backwards:
         causes.append(
             f"Friction helps the motion of {listed(backwards)}, so effort has the opposite sign "
-            f"there: give --torque-constants {_spelled(needed)}."
+            f"there: give --torque-constants {_as_option(needed)}."
         )
     if not source.effort_is_residual and (cause := _gravity_fault(righted, source, needed)):
         causes.append(cause)
@@ -36,18 +44,20 @@ def check_physics(budgets: Budgets, source: TorqueSource, constants: Mapping[str
         raise InputError(" ".join(causes))
 
 
-def check_logs_agree(each: Mapping[str, Budgets], whole: Budgets, source: TorqueSource) -> None:
+def check_logs_agree(
+    each: Mapping[str, EffortPartsByJoint], whole: EffortPartsByJoint, source: TorqueSource
+) -> None:
     """Raise if some logs, but not all, are far off. Among the others they could pass unseen."""
     material = _MATERIAL * max(one.weight for one in whole.values())
     faults = {}
-    for name, budgets in each.items():
-        loaded = [one.gravity for one in budgets.values() if one.weight > material]
-        value, doubt = common_factor([] if source.effort_is_residual else loaded)
-        if backwards := [joint for joint, one in budgets.items() if one.friction < -one.noise]:
+    for name, parts in each.items():
+        loaded = [one.gravity for one in parts.values() if one.weight > material]
+        value, uncertainty = common_factor([] if source.effort_is_residual else loaded)
+        if backwards := [joint for joint, one in parts.items() if one.friction < -one.noise]:
             faults[name] = f"friction helps the motion of {listed(backwards)}"
-        elif value + doubt < _LIGHTEST_ARM**2 or value - doubt > _HEAVIEST**2:
+        elif value + uncertainty < _LIGHTEST_ARM**2 or value - uncertainty > _HEAVIEST**2:
             faults[name] = f"effort is {value:.2g} times the gravity torque"
-        elif _LIGHTEST_ARM < value < _HEAVIEST and _vouches(budgets, doubt):
+        elif _LIGHTEST_ARM < value < _HEAVIEST and _is_conclusive(parts, uncertainty):
             faults[name] = ""
     odd = [f"In {name}, {fault}" for name, fault in faults.items() if fault]
     if 0 < len(odd) < len(faults):
@@ -57,69 +67,75 @@ def check_logs_agree(each: Mapping[str, Budgets], whole: Budgets, source: Torque
         )
 
 
-def suspicion(one: Budget) -> str:
+def suspected_fault(one: EffortParts) -> str:
     """Why a joint is better left uncorrected, where that is too unsure to refuse the logs for."""
-    value, doubt = one.gravity
+    value, uncertainty = one.gravity
     if one.friction < -0.3 * one.noise:
         return "its friction seems to help the motion"
-    if 2 * doubt < value < _LIGHTEST_JOINT - 2 * doubt:
+    if 2 * uncertainty < value < _LIGHTEST_JOINT - 2 * uncertainty:
         return f"its effort is {value:.2g} times its gravity torque, so it may not be in N m"
     # A motor's inertia only adds to that of the links.
-    if doubt > 1 and one.model.value > 0.03 and one.model.value + 2 * one.model.doubt < 0.5:
+    if (
+        uncertainty > 1
+        and one.model.value > 0.03
+        and one.model.value + 2 * one.model.uncertainty < 0.5
+    ):
         return f"its effort is {one.model.value:.2g} times the model's, so it may not be in N m"
     return ""
 
 
-def weight_notes(budgets: Budgets, source: TorqueSource) -> list[str]:
+def weight_notes(parts: EffortPartsByJoint, source: TorqueSource) -> list[str]:
     """Remarks on weight that the correction will carry, though only in motion."""
     if source.effort_is_residual:
-        loaded = [name for name, one in budgets.items() if one.unexplained > 2 * one.friction > 0]
+        loaded = [name for name, one in parts.items() if one.unexplained > 2 * one.friction > 0]
         note = f"Most of the effort of {listed(loaded)} is not friction: is gravity still in it?"
         return [note] if loaded else []
     heavy = [
         f"{one.gravity.value:.3g} times on {name}"
-        for name, one in budgets.items()
-        if one.gravity.value - 2 * one.gravity.doubt > 1.25
+        for name, one in parts.items()
+        if one.gravity.value - 2 * one.gravity.uncertainty > 1.25
     ]
     note = f"Effort exceeds the gravity torque ({', '.join(heavy)}): is a tool or payload left out?"
     return [note] if heavy else []
 
 
-def _vouches(budgets: Budgets, doubt: float) -> bool:
+def _is_conclusive(parts: EffortPartsByJoint, uncertainty: float) -> bool:
     """Whether a log shows its effort's sign, and its size wherever gravity loads the arm."""
-    unloaded = all(one.weight < 1e-6 for one in budgets.values())
-    return any(one.friction > one.noise for one in budgets.values()) and (
-        doubt < 2 * _SURE or unloaded
+    unloaded = all(one.weight < 1e-6 for one in parts.values())
+    return any(one.friction > one.noise for one in parts.values()) and (
+        uncertainty < 2 * _SURE or unloaded
     )
 
 
-def _reversed(budgets: Budgets) -> list[str]:
+def _reversed(parts: EffortPartsByJoint) -> list[str]:
     """The joints whose effort has the wrong sign. Gravity cannot say: the arm may hang."""
-    signs = {name: _sign(one) for name, one in budgets.items()}
+    signs = {name: _sign(one) for name, one in parts.items()}
     known = [sign for sign in signs.values() if sign]
-    others = common_factor([budgets[name].gravity for name, sign in signs.items() if not sign])
+    others = common_factor([parts[name].gravity for name, sign in signs.items() if not sign])
     usual = -1 if max(known, default=1) < 0 and (len(known) > 1 or others.value < 0) else 1
     return [name for name, sign in signs.items() if (sign or usual) < 0]
 
 
-def _sign(one: Budget) -> int:
+def _sign(one: EffortParts) -> int:
     if abs(one.friction) > one.noise:
         return int(np.sign(one.friction))
     # A sensor behind the gearbox sees little friction, but inertia has a sign too.
-    if one.gravity.doubt > 1 and abs(one.model.value) > 3 * one.model.doubt:
+    if one.gravity.uncertainty > 1 and abs(one.model.value) > 3 * one.model.uncertainty:
         return int(np.sign(one.model.value))
     return 0
 
 
-def _gravity_fault(budgets: Budgets, source: TorqueSource, constants: Mapping[str, float]) -> str:
-    factors = {name: one.gravity for name, one in budgets.items()}
+def _gravity_fault(
+    parts: EffortPartsByJoint, source: TorqueSource, constants: Mapping[str, float]
+) -> str:
+    factors = {name: one.gravity for name, one in parts.items()}
     arm = common_factor(list(factors.values()))
-    scaled = not _LIGHTEST_ARM < arm.value < _HEAVIEST and abs(arm.value - 1) > 2 * arm.doubt
-    heaviest = max(one.weight for one in budgets.values())
-    odd = {name: factors[name] for name in budgets if _odd_size(budgets, name, heaviest)}
-    if source.urdf is not None and (cause := _mounting(budgets, suspect=scaled or bool(odd))):
+    scaled = not _LIGHTEST_ARM < arm.value < _HEAVIEST and abs(arm.value - 1) > 2 * arm.uncertainty
+    heaviest = max(one.weight for one in parts.values())
+    odd = {name: factors[name] for name in parts if _odd_size(parts, name, heaviest)}
+    if source.urdf is not None and (cause := _mounting(parts, suspect=scaled or bool(odd))):
         return cause
-    if scaled and -0.3 < arm.value < 3 * arm.doubt:
+    if scaled and -0.3 < arm.value < 3 * arm.uncertainty:
         return (
             f"Effort carries little of the arm's weight ({arm.value:.2f} times the gravity "
             "torque): gravity is already taken out of it, unless the URDF's mounting or zeros "
@@ -128,10 +144,10 @@ def _gravity_fault(budgets: Budgets, source: TorqueSource, constants: Mapping[st
         )
     if scaled and arm.value > 0:
         return _wrong_size(f"{arm.value:.3g} times the gravity torque", factors, constants)
-    astray = [name for name, one in budgets.items() if _astray(one, heaviest)]
-    if astray := astray or [name for name, one in odd.items() if one.value < 0]:
+    mismatched = [name for name, one in parts.items() if _mismatches_gravity(one, heaviest)]
+    if mismatched := mismatched or [name for name, one in odd.items() if one.value < 0]:
         return (
-            f"The effort of {listed(astray)} does not follow the model's gravity torque. Check "
+            f"The effort of {listed(mismatched)} does not follow the model's gravity torque. Check "
             "that the model is this arm's, with the same mounting, joint names, zeros and axes, "
             "and record with nothing picked up or touched."
         )
@@ -141,22 +157,22 @@ def _gravity_fault(budgets: Budgets, source: TorqueSource, constants: Mapping[st
     return ""
 
 
-def _odd_size(budgets: Budgets, name: str, heaviest: float) -> bool:
+def _odd_size(parts: EffortPartsByJoint, name: str, heaviest: float) -> bool:
     """Too little weight on a joint, or more than a payload that the others feel could explain."""
-    value, doubt = budgets[name].gravity
-    excess = (value - 1) * budgets[name].weight
-    if abs(excess) < _MATERIAL * heaviest or abs(value - 1) < 2 * doubt:
+    value, uncertainty = parts[name].gravity
+    excess = (value - 1) * parts[name].weight
+    if abs(excess) < _MATERIAL * heaviest or abs(value - 1) < 2 * uncertainty:
         return False
     felt = [
         (one.gravity.value - 1) * one.weight + one.unexplained
-        for other, one in budgets.items()
+        for other, one in parts.items()
         if other != name
     ]
-    too_heavy = value - 2 * doubt > _HEAVIEST and excess > 2 * max(felt, default=0.0)
-    return too_heavy or value + doubt < _LIGHTEST_JOINT
+    too_heavy = value - 2 * uncertainty > _HEAVIEST and excess > 2 * max(felt, default=0.0)
+    return too_heavy or value + uncertainty < _LIGHTEST_JOINT
 
 
-def _astray(one: Budget, heaviest: float) -> bool:
+def _mismatches_gravity(one: EffortParts, heaviest: float) -> bool:
     """Whether a joint's effort swings like a weight, but not like this one."""
     tolerated = max(
         one.friction, 0.4 * max(one.gravity.value, 1) * one.weight, _MATERIAL * heaviest
@@ -164,10 +180,10 @@ def _astray(one: Budget, heaviest: float) -> bool:
     return one.friction != 0 and tolerated < one.unexplained < 2 * heaviest
 
 
-def _mounting(budgets: Budgets, *, suspect: bool) -> str:
+def _mounting(parts: EffortPartsByJoint, *, suspect: bool) -> str:
     """Over a small motion wrong masses look like a tilt, so it must beat them or a worse fault."""
-    tilt = find_tilt(list(budgets.values()))
-    friction = math.sqrt(np.mean([one.friction**2 for one in budgets.values()]))
+    tilt = find_tilt(list(parts.values()))
+    friction = math.sqrt(np.mean([one.friction**2 for one in parts.values()]))
     gain = math.sqrt(max(tilt.left_upright**2 - tilt.left**2, 0.0))
     beats_masses = tilt.left < 0.9 * tilt.left_by_joint or (suspect and gain > tilt.left)
     matters = tilt.degrees > _LEAST_TILT and gain > max(0.5 * tilt.left, 0.3 * friction)
@@ -186,7 +202,7 @@ def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[st
     estimates = ", ".join(
         f"{constants[name] / one.value:.3g} for {name}"
         for name, one in factors.items()
-        if one.doubt < _SURE * one.value
+        if one.uncertainty < _SURE * one.value
     )
     return (
         f"Effort is {found}. If it is not in N m (amperes, perhaps), give --torque-constants with "
@@ -196,7 +212,7 @@ def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[st
     )
 
 
-def _spelled(constants: Mapping[str, float]) -> str:
+def _as_option(constants: Mapping[str, float]) -> str:
     if len(values := set(constants.values())) == 1:
         return f"{values.pop():g}"
     return ",".join(f"{name}={value:g}" for name, value in constants.items() if value != 1)

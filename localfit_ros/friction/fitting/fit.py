@@ -1,27 +1,25 @@
 """Fit a friction model to raw logs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import PurePath
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, Progress, stride
 from localfit_ros.friction.ceiling import torque_ceiling
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
-from localfit_ros.friction.fitting.checks import Obstacle, check_logs
+from localfit_ros.friction.fitting.checks import Exclusion, check_logs
 from localfit_ros.friction.fitting.held_out import held_out_rms, repeats
-from localfit_ros.friction.fitting.joint_choice import Constants, choose_joints, pair_constants
-from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, Recipe, fit_curves, fit_joint
-from localfit_ros.friction.fitting.samples import Collected, Samples, collect
-from localfit_ros.friction.fitting.selection import choose_recipe
+from localfit_ros.friction.fitting.joint_choice import Constants, joints_to_fit, pair_constants
+from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, FitSpec, fit_curves, fit_joint
+from localfit_ros.friction.fitting.samples import Samples, TrainingData, collect_training_data
+from localfit_ros.friction.fitting.selection import choose_spec
 from localfit_ros.friction.model import WORTHWHILE, FrictionModel, JointSummary, TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 from localfit_ros.named import listed
-
-Progress = Callable[[Sequence[int]], Iterable[int]]
 
 _HEADROOM = 1.5  # The clamp, over the largest correction on the training rows.
 _RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
@@ -40,7 +38,7 @@ def fit_friction(
     torque_constants: Constants = (1.0,),
 ) -> FrictionModel:
     """Fit the first log's joints, or `only` some, and say why for those that cannot be fitted."""
-    joints, notes = choose_joints(logs[0].joints, source, only)
+    joints, notes = joints_to_fit(logs[0].joints, source, only)
     constants = pair_constants(torque_constants, only or joints)
     source = replace(source, torque_constants=[constants.get(joint, 1.0) for joint in joints])
     if set(constants.values()) != {1.0}:
@@ -48,31 +46,36 @@ def fit_friction(
         notes.append(f"Logged effort is multiplied by: {pairs}.")
     logs = [log.select(joints) for log in logs]
     body = None if source.urdf is None else RigidBody(source.urdf, joints)
-    collected = collect(logs, source, body)
-    obstacles, doubts = check_logs(logs, collected, source, body, only or joints)
+    training_data = collect_training_data(logs, source, body)
+    exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)
 
-    model = _uncorrected(logs, collected, source, obstacles)
-    fitted = [joint for joint, name in enumerate(joints) if name not in obstacles]
-    baselines = [Recipe(COULOMB_VISCOUS) if name not in obstacles else None for name in joints]
-    model = replace(model, baseline=fit_curves(collected.samples, baselines))
+    model = _uncorrected(logs, training_data, source, exclusions)
+    fitted = [joint for joint, name in enumerate(joints) if name not in exclusions]
+    baselines = [FitSpec(COULOMB_VISCOUS) if name not in exclusions else None for name in joints]
+    model = replace(model, baseline=fit_curves(training_data.samples, baselines))
     for joint in progress(fitted):
-        model = _with_joint(model, collected, joint)
-    notes += [*doubts, *model.notes, *_clamp_notes(model, collected.samples), *collected.notes]
+        model = _with_joint(model, training_data, joint)
+    notes += [
+        *doubts,
+        *model.notes,
+        *_clamp_notes(model, training_data.samples),
+        *training_data.notes,
+    ]
     return replace(model, notes=tuple(notes))
 
 
 def _uncorrected(
     logs: Sequence[JointLog],
-    collected: Collected,
+    training_data: TrainingData,
     source: TorqueSource,
-    obstacles: dict[str, Obstacle],
+    exclusions: dict[str, Exclusion],
 ) -> FrictionModel:
     """All of a model but its fits."""
-    joints, samples = logs[0].joints, collected.samples
+    joints, samples = logs[0].joints, training_data.samples
     nothing, zeros = Curves.zero(len(joints)), np.zeros(len(joints))
     ceiling, placeholders = torque_ceiling(source.urdf, joints, samples.signals[:, LOAD])
-    plotted = samples.rows(slice(None, None, 1 + len(samples.run) // _PLOTTED_ROWS))
-    reasons = [obstacles.get(name, Obstacle("")).reason for name in joints]
+    plotted = samples.rows(stride(len(samples.run), _PLOTTED_ROWS))
+    reasons = [exclusions.get(name, Exclusion("")).reason for name in joints]
     return FrictionModel(
         joints=joints,
         source=source,
@@ -82,10 +85,10 @@ def _uncorrected(
         max_torque=zeros,
         torque_ceiling=ceiling,
         max_rate=zeros,
-        dead_band=np.maximum(_NOISE_MARGIN * collected.speed_noise, _LEAST_DEAD_BAND),
+        dead_band=np.maximum(_NOISE_MARGIN * training_data.speed_noise, _LEAST_DEAD_BAND),
         usual_error=zeros,
-        speed_from_position=collected.speed_from_position,
-        largest_effort=float(np.nanmax(abs(collected.effort))),
+        speed_from_position=training_data.speed_from_position,
+        largest_effort=float(np.nanmax(abs(training_data.effort))),
         summaries=tuple(JointSummary("none", f"not corrected: {reason}") for reason in reasons),
         logs=tuple(PurePath(log.source).name for log in logs),
         held_out="the last run" if len(set(samples.run)) >= 3 else "the last fifth of the motion",
@@ -100,11 +103,11 @@ def _uncorrected(
     )
 
 
-def _with_joint(model: FrictionModel, collected: Collected, joint: int) -> FrictionModel:
+def _with_joint(model: FrictionModel, training_data: TrainingData, joint: int) -> FrictionModel:
     """Fit one more joint, and correct it if that helps on held-out motion."""
-    samples = collected.samples
-    recipe, useful = choose_recipe(samples, joint)
-    curves = fit_joint(model.curves, samples, joint, recipe)
+    samples = training_data.samples
+    spec, useful = choose_spec(samples, joint)
+    curves = fit_joint(model.curves, samples, joint, spec)
     largest = abs(curves.predict(samples.signals)[0][:, joint]).max()
     clamp = min(_HEADROOM * largest, model.torque_ceiling[joint])
     fitted = replace(
@@ -124,32 +127,30 @@ def _with_joint(model: FrictionModel, collected: Collected, joint: int) -> Frict
     training = np.sqrt(np.nanmean((samples.residual - samples.published(fitted))[:, joint] ** 2))
     error = max(training, rms.get("model", 0.0))
     if model.source.urdf is not None:
-        error = np.hypot(error, collected.load_error()[joint])
+        error = np.hypot(error, training_data.load_error()[joint])
     elif not model.source.effort_is_residual:
         # A node with no URDF knows the load only while a reference tells it.
         blind = samples.without_load()
-        blind_recipe, useful = choose_recipe(blind, joint)
-        curves = fit_joint(
-            model.curves_without_load, blind, joint, blind_recipe if useful else None
-        )
+        blind_spec, useful = choose_spec(blind, joint)
+        curves = fit_joint(model.curves_without_load, blind, joint, blind_spec if useful else None)
     usual_error = _put(model.usual_error, joint, max(error, _LEAST_ERROR * clamp))
     fitted = replace(fitted, curves_without_load=curves, usual_error=usual_error)
-    return _summarised(fitted, joint, _summary(recipe, model.joints, rms))
+    return _summarised(fitted, joint, _summary(spec, model.joints, rms))
 
 
-def _summary(recipe: Recipe, joints: Sequence[str], rms: dict[str, float]) -> JointSummary:
-    description = "Coulomb + viscous" if recipe.terms == COULOMB_VISCOUS else "formula"
-    if recipe.stages:
+def _summary(spec: FitSpec, joints: Sequence[str], rms: dict[str, float]) -> JointSummary:
+    description = "Coulomb + viscous" if spec.terms == COULOMB_VISCOUS else "formula"
+    if spec.stages:
         partners = [
             f"{joints[stage.joint]} speed" if stage.signal == VELOCITY else SIGNALS[stage.signal]
-            for stage in recipe.stages
+            for stage in spec.stages
             if stage.signal != NO_PARTNER
         ]
         description += f" + local fit in {', '.join(['speed', *partners])}"
     else:
         description += " alone: no local fit beats it"
-    method = "local" if recipe.stages else "formula"
-    return JointSummary(method, description, recipe.terms, [list(s) for s in recipe.stages], rms)
+    method = "local" if spec.stages else "formula"
+    return JointSummary(method, description, spec.terms, [list(s) for s in spec.stages], rms)
 
 
 def _summarised(model: FrictionModel, joint: int, summary: JointSummary) -> FrictionModel:

@@ -11,7 +11,7 @@ from localfit_ros.urdf import driver_of, moving_joints
 Constants = Mapping[str, float] | Sequence[float]
 
 
-def choose_joints(
+def joints_to_fit(
     logged: Sequence[str], source: TorqueSource, only: Sequence[str]
 ) -> tuple[tuple[str, ...], list[str]]:
     """The model's joints, and notes on the rest.

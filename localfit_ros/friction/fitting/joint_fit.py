@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Flags, Floats, least_squares
 from localfit_ros.friction.curves import (
     LOAD,
     NO_PARTNER,
@@ -24,7 +24,7 @@ from localfit_ros.learn import table
 COULOMB_VISCOUS, FORMULA, WITH_GRAVITY = 3, 6, len(TERMS)
 
 
-class Stage(NamedTuple):
+class LocalFitSpec(NamedTuple):
     """The inputs and kernel of one local fit. Bandwidths are shares of each input's range."""
 
     signal: int
@@ -34,11 +34,11 @@ class Stage(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitSpec:
     """What to fit: how many of the formula's terms, and which local fits after it."""
 
     terms: int = FORMULA
-    stages: tuple[Stage, ...] = ()
+    stages: tuple[LocalFitSpec, ...] = ()
 
 
 class JointData:
@@ -61,13 +61,8 @@ class JointData:
 
     def fit_formula(self, count: int, rows: Flags) -> Floats:
         """Coefficients of the first `count` terms from these rows, and zero for the others."""
-        design = self.terms[rows, :count]
-        size = np.sqrt((design**2).mean(axis=0))
-        size[size < 1e-9] = np.inf  # A term that is rounding error gets no coefficient.
         coefficients = np.zeros(len(TERMS))
-        coefficients[:count] = (
-            np.linalg.lstsq(design / size, self.target[rows], rcond=1e-3)[0] / size
-        )
+        coefficients[:count] = least_squares(self.terms[rows, :count], self.target[rows])
         return coefficients
 
     def partner(self, signal: int, joint: int) -> tuple[Floats, float, float]:
@@ -93,7 +88,7 @@ class LocalFit:
         ]
         self._nearness = [table.nearness(moments) for moments in self._moments]
 
-    def tables(self, stage: Stage) -> Floats:
+    def tables(self, stage: LocalFitSpec) -> Floats:
         """(2, 2, SIZE, SIZE): for each direction, the faded torque and the nearness."""
         widths = stage.speed_bandwidth, stage.partner_bandwidth
         pairs = zip(self._moments, self._nearness, strict=True)
@@ -108,26 +103,26 @@ class LocalFit:
         return values
 
 
-def fit_curves(samples: Samples, recipes: Sequence[Recipe | None]) -> Curves:
+def fit_curves(samples: Samples, specs: Sequence[FitSpec | None]) -> Curves:
     """Follow one recipe for each joint. A joint with None is left uncorrected."""
-    curves = Curves.zero(len(recipes))
-    for joint, recipe in enumerate(recipes):
-        curves = fit_joint(curves, samples, joint, recipe)
+    curves = Curves.zero(len(specs))
+    for joint, spec in enumerate(specs):
+        curves = fit_joint(curves, samples, joint, spec)
     return curves
 
 
-def fit_joint(others: Curves, samples: Samples, joint: int, recipe: Recipe | None) -> Curves:
+def fit_joint(others: Curves, samples: Samples, joint: int, spec: FitSpec | None) -> Curves:
     """`others`, with one more joint fitted."""
-    if recipe is None or not np.isfinite(samples.residual[:, joint]).any():
+    if spec is None or not np.isfinite(samples.residual[:, joint]).any():
         return others
     curves, data = Curves._make(map(np.copy, others)), JointData(samples, joint)
     everything = np.ones(len(data.target), dtype=bool)
-    curves.formula[joint] = data.fit_formula(recipe.terms, everything)
+    curves.formula[joint] = data.fit_formula(spec.terms, everything)
     curves.bounds[joint] = data.bounds + np.diff(data.bounds) * (-REACH, REACH)
     slowest, fastest = data.bounds[VELOCITY]
     curves.bounds[joint, VELOCITY] = min(slowest, 0.0), max(fastest, 0.0)
     left = data.target - data.terms @ curves.formula[joint]
-    for place, stage in enumerate(recipe.stages):
+    for place, stage in enumerate(spec.stages):
         second, lowest, span = data.partner(stage.signal, stage.joint)
         local = LocalFit(data, second, left, everything)
         curves.partners[joint, place] = stage.signal, stage.joint, lowest, span

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import savgol_filter
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.friction.control.derivatives import causal_acceleration, causal_speed
+from localfit_ros.friction.control.derivatives import causal_derivative
 from localfit_ros.friction.fitting.agreement import velocity_faults
 from localfit_ros.logs import JointLog
 from localfit_ros.logs.timeline import without_bursts
@@ -56,7 +56,7 @@ def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
         time, speeds = log.time[rows], velocity[rows]
         smooth[rows] = _smoothed(time, speeds, _SMOOTHING, 0)
         centred[rows] = _smoothed(time, speeds, _ACCELERATING, 1)
-        causal[rows] = causal_acceleration(time, speeds)
+        causal[rows] = causal_derivative(time, speeds)
     notes = tuple(
         f"{name}: logged velocity {fault}, so speed is taken from position."
         for name, fault in faults.items()
@@ -69,7 +69,7 @@ def differencing_noise(log: JointLog) -> Floats:
     log = _evenly_stamped(log)
     speed, smooth = np.full((2, *log.position.shape), np.nan)
     for rows in _stretches(log):
-        speed[rows] = causal_speed(log.time[rows], log.position[rows])
+        speed[rows] = causal_derivative(log.time[rows], log.position[rows], of_position=True)
         smooth[rows] = _smoothed(log.time[rows], speed[rows], _SMOOTHING, 0)
     return _noise(speed, smooth)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.torque import SETTLED, along_motion
 from localfit_ros.friction.curves import LOAD, POSITION
@@ -96,7 +96,7 @@ def residual_of(
     return effort - log.model_effort[rows]
 
 
-class Collected(NamedTuple):
+class TrainingData(NamedTuple):
     """The rows in which something moves, and what else the logs say about the arm."""
 
     samples: Samples
@@ -111,7 +111,9 @@ class Collected(NamedTuple):
         return np.asarray(np.sqrt((error**2).sum(axis=0) / max(len(error), 1)))
 
 
-def collect(logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | None) -> Collected:
+def collect_training_data(
+    logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | None
+) -> TrainingData:
     """Prepare every log, and join them."""
     parts, noises, from_position, notes = [], [], [], []
     for run, log in enumerate(logs):
@@ -121,7 +123,7 @@ def collect(logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | No
         moving = (abs(motion.smooth_velocity) > slowest) & (abs(motion.velocity) >= slowest)
         moving &= motion.velocity * motion.smooth_velocity > 0
         rows = np.flatnonzero(moving.any(axis=1))
-        rows = rows[:: 1 + len(rows) * len(logs) // _MOST_ROWS]
+        rows = rows[stride(len(rows) * len(logs), _MOST_ROWS)]
         signals = signals_of(log, motion, body, rows)
         residual = residual_of(log, motion, source, body, rows)
         residual[~moving[rows]] = np.nan
@@ -137,11 +139,11 @@ def collect(logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | No
         from_position.append(motion.from_position)
 
     signals, residual, runs, time, effort = map(np.concatenate, zip(*parts, strict=True))
-    _gather_turns(signals[:, POSITION], logs[0].joints, source)
+    _unwrap_angles(signals[:, POSITION], logs[0].joints, source)
     noise, differenced = np.max(noises, axis=0), np.any(from_position, axis=0)
     if differenced.any():
         noise[differenced] = np.max([differencing_noise(log) for log in logs], axis=0)[differenced]
-    return Collected(Samples(signals, residual, runs, time), effort, noise, differenced, notes)
+    return TrainingData(Samples(signals, residual, runs, time), effort, noise, differenced, notes)
 
 
 def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
@@ -163,9 +165,9 @@ def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
     return dead
 
 
-def _gather_turns(positions: Floats, joints: Sequence[str], source: TorqueSource) -> None:
+def _unwrap_angles(positions: Floats, joints: Sequence[str], source: TorqueSource) -> None:
     """Write each joint's angles within one turn, cut where it never went, however they wrap."""
-    described = moving_joints(source.urdf or "<robot/>")
+    described = moving_joints(source.urdf)
     for name, angles in zip(joints, positions.T, strict=True):
         if len(angles) and not (name in described and described[name].sliding):
             around = np.sort(angles % math.tau)

@@ -4,16 +4,16 @@ from itertools import product
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, POSITION, STAGES, TEMPERATURE, VELOCITY
 from localfit_ros.friction.fitting.joint_fit import (
     COULOMB_VISCOUS,
     FORMULA,
     WITH_GRAVITY,
+    FitSpec,
     JointData,
     LocalFit,
-    Recipe,
-    Stage,
+    LocalFitSpec,
 )
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.learn.splits import group_folds, time_blocks
@@ -33,9 +33,9 @@ def hold_out_groups(run: Ints) -> Ints:
     return run if len(np.unique(run)) >= 3 else time_blocks(len(run), 5)
 
 
-def choose_recipe(samples: Samples, joint: int) -> tuple[Recipe, bool]:
+def choose_spec(samples: Samples, joint: int) -> tuple[FitSpec, bool]:
     """The best recipe for one joint, and whether it clearly beats no correction."""
-    data = JointData(samples.rows(slice(None, None, 1 + len(samples.run) // _MOST_ROWS)), joint)
+    data = JointData(samples.rows(stride(len(samples.run), _MOST_ROWS)), joint)
     folds = group_folds(hold_out_groups(data.samples.run))
     formulas = {
         terms: [data.target - data.terms @ data.fit_formula(terms, ~held) for held in folds]
@@ -43,25 +43,25 @@ def choose_recipe(samples: Samples, joint: int) -> tuple[Recipe, bool]:
     }
     terms = COULOMB_VISCOUS
     for more in (FORMULA, WITH_GRAVITY):
-        if _gains(formulas[more], formulas[terms], folds):
+        if _improves(formulas[more], formulas[terms], folds):
             terms = more
     left = formulas[terms]
 
-    stages: list[Stage] = []
+    stages: list[LocalFitSpec] = []
     partners = _partners(data)
     for step in range(STAGES):
         offered = partners if step else [(NO_PARTNER, 0)]
         if not offered:
             break
         stage, after = _best_stage(data, offered, left, folds)
-        if _gains(after, left, folds):
+        if _improves(after, left, folds):
             stages.append(stage)
             left = after
             partners = [partner for partner in partners if partner != stage[:2]]
         elif step:
             break
     useful = _errors(left, folds).sum() < (1 - _LEAST_USE) * (data.target**2).sum()
-    return Recipe(terms, tuple(stages)), bool(useful)
+    return FitSpec(terms, tuple(stages)), bool(useful)
 
 
 def _partners(data: JointData) -> list[tuple[int, int]]:
@@ -80,7 +80,7 @@ def _partners(data: JointData) -> list[tuple[int, int]]:
 
 def _best_stage(
     data: JointData, partners: list[tuple[int, int]], left: list[Floats], folds: list[Flags]
-) -> tuple[Stage, list[Floats]]:
+) -> tuple[LocalFitSpec, list[Floats]]:
     """The best further stage, and what it leaves in each fold."""
     fits = {
         partner: [
@@ -90,23 +90,25 @@ def _best_stage(
         for partner in partners
     }
 
-    def leftovers(stage: Stage, only_held: bool) -> list[Floats]:
+    def leftovers(stage: LocalFitSpec, only_held: bool) -> list[Floats]:
         return [
             rest - fit.predict(fit.tables(stage), held if only_held else None)
             for fit, rest, held in zip(fits[stage[:2]], left, folds, strict=True)
         ]
 
-    def error(stage: Stage) -> float:
+    def error(stage: LocalFitSpec) -> float:
         return float(_errors(leftovers(stage, only_held=True), folds).sum())
 
-    screened = [Stage(*pair, width, width) for pair in partners for width in _SCREENING_BANDWIDTHS]
+    screened = [
+        LocalFitSpec(*pair, width, width) for pair in partners for width in _SCREENING_BANDWIDTHS
+    ]
     signal, joint, *_ = min(screened, key=error)
     widths = product(BANDWIDTHS, BANDWIDTHS[-1:] if signal == NO_PARTNER else BANDWIDTHS)
-    best = min((Stage(signal, joint, *pair) for pair in widths), key=error)
+    best = min((LocalFitSpec(signal, joint, *pair) for pair in widths), key=error)
     return best, leftovers(best, only_held=False)
 
 
-def _gains(left: list[Floats], rival: list[Floats], folds: list[Flags]) -> bool:
+def _improves(left: list[Floats], rival: list[Floats], folds: list[Flags]) -> bool:
     """Whether a more elaborate fit earns its place."""
     new, old = _errors(left, folds), _errors(rival, folds)
     return bool(new.sum() < (1 - _LEAST_GAIN) * old.sum() and (new < old).mean() > 0.5)

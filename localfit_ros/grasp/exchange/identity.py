@@ -1,4 +1,4 @@
-"""Which of a table's rows a store has already, so that importing it again adds only its news."""
+"""Which of a table's rows a store has already, so that importing it again adds only new rows."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from localfit_ros.logs import Table
 _BY_ROW, _BY_CHAIN = 8, 5  # The UUID versions of an imported row's id, now and in format 1.
 
 
-class Known(NamedTuple):
+class StoreContents(NamedTuple):
     """What a store has seen."""
 
     outcomes: Outcomes
@@ -32,12 +32,12 @@ def row_ids(table: Table, rows: TableRows, names: Sequence[str], batch: str) -> 
     return list(_ids(rows.outcome, rows.time, rows.labels, named_values(table, names), batch))
 
 
-def under_earlier_ids(
-    table: Table, rows: TableRows, names: Sequence[str], known: Known
+def match_format1_ids(
+    table: Table, rows: TableRows, names: Sequence[str], known: StoreContents
 ) -> tuple[Flags, Flags]:
-    """The rows that a store holds, and those that it forgot, under ids of the chained kind.
+    """The rows that a store holds, and those that it forgot, under the ids that format 1 gave.
 
-    Each of those followed from all the numbers in the rows up to its own.
+    Such an id is a hash of all the numbers in the rows up to its own: a chain.
     """
     earlier = known.outcomes.rows(_versions(known.outcomes.ids.tolist()) == _BY_CHAIN)
     stored, forgotten = np.zeros((2, len(table)), dtype=bool)

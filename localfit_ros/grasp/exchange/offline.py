@@ -3,14 +3,14 @@
 import numpy as np
 
 from localfit_ros.grasp.exchange.tables import values_of
-from localfit_ros.grasp.query.experience import Experience, HoldPrediction
+from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
 from localfit_ros.logs import Table
 
 
-def vote_on_table(experience: Experience, table: Table) -> list[HoldPrediction]:
+def vote_on_table(index: GraspIndex, table: Table) -> list[HoldPrediction]:
     """A vote for each row. One with an unusable cell is unfamiliar, with no probability."""
-    values, usable = values_of(table, experience.schema)
-    votes = iter(experience.predict(values[usable]))
-    nan, limit = np.nan, experience.limit
+    values, usable = values_of(table, index.schema)
+    votes = iter(index.predict(values[usable]))
+    nan, limit = np.nan, index.limit
     unusable = HoldPrediction(nan, nan, nan, False, False, np.inf, limit, "", 0.0, [])
     return [next(votes) if row else unusable for row in usable]

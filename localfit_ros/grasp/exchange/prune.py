@@ -9,12 +9,11 @@ from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.fitting.fit import vote_with
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.query.parts import part_numbers
 from localfit_ros.grasp.store import GraspStore
-from localfit_ros.grasp.tuning import Rules
 from localfit_ros.learn.splits import group_folds
-from localfit_ros.modelfile import replacing
+from localfit_ros.modelfile import atomic_write
 
 _ASKED_PER_FOLD = 1000
 _NEWEST_KEPT = 6
@@ -33,20 +32,20 @@ def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: 
         if keep <= 1:
             raise InputError(f"The smallest such store takes {len(contents) / 1e6:.3g} MB.")
         keep = max(1, min(keep - 1, int(keep * most_bytes / len(contents))))
-    with replacing(output) as stream:
+    with atomic_write(output) as stream:
         stream.write(contents)
     return keep
 
 
 def cost_of_pruning(
-    outcomes: Outcomes, share: float, rules: Rules | None
+    outcomes: Outcomes, share: float, leaf_size: int
 ) -> tuple[Flags, Floats, Floats]:
     """Held-out outcomes, and their hold probabilities from all the others and from a `share`."""
     parts = []
     for fold in group_folds(outcomes.groups()):
         voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(_ASKED_PER_FOLD)
         thinned = thin(voters, max(1, round(share * len(voters))))
-        votes = [vote_with(rules, some, asked) for some in (voters, thinned)]
+        votes = [vote_with(leaf_size, some, asked) for some in (voters, thinned)]
         parts.append((asked.held, *votes))
     held, whole, pruned = (np.concatenate(column) for column in zip(*parts, strict=True))
     return held, whole, pruned
@@ -56,7 +55,7 @@ def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
             copy.add(outcomes)
-            copy.bar(store.forgotten())
+            copy.mark_forgotten(store.forgotten())
             for key in ("uuid", "forest", "import", "identity"):
                 if entry := store.get(key):
                     copy.put(key, entry)
@@ -70,8 +69,8 @@ def thin(outcomes: Outcomes, keep: int) -> Outcomes:
     since, so that a grasp that has begun to slip stays known for that. Keeping only the borderline
     cases would classify as well, but would make every probability wrong.
     """
-    experience = Experience(outcomes)
-    outcomes, parts = experience.outcomes, part_numbers(experience)
+    index = GraspIndex(outcomes)
+    outcomes, parts = index.outcomes, part_numbers(index)
     age, _ = _ranks(parts, -np.arange(len(parts)))
     strata = 2 * parts + outcomes.held
     place, size = _ranks(strata, np.random.default_rng(0).random(len(parts)))

@@ -15,17 +15,18 @@ from localfit_ros.errors import FileError, InputError, LocalfitError
 from localfit_ros.grasp.outcomes import Outcomes, id_texts
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.format import pack_schema, unpack_schema
-from localfit_ros.learn.rotations import POSE_COLUMNS, unit_length
+from localfit_ros.learn.rotations import POSE_COLUMNS, QUATERNION, unit_length
 from localfit_ros.logs import Table
 from localfit_ros.named import LARGEST_VALUE, listed
 
 SCHEMA_COLUMN = "store"  # An export keeps its schema in the first cell of this column.
 EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
+_FIXED_COLUMNS = "held", "opening", "time", "id"
 _LATEST = 1e10  # Seconds since 1970. A later time is in smaller units.
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRoles:
     """Which columns mean what. Features may be patterns."""
 
     outcome: str | None = None
@@ -36,7 +37,7 @@ class Columns:
     threshold: float | None = None  # An outcome that is a number is 1 from here up.
 
 
-def schema_of(table: Table, columns: Columns, stored: Schema | None) -> Schema:
+def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None) -> Schema:
     """The schema that a table implies. Features that are not named are the store's, if any."""
     if exported := _exported_schema(table):
         return exported
@@ -47,14 +48,7 @@ def schema_of(table: Table, columns: Columns, stored: Schema | None) -> Schema:
         raise InputError(f"{table.source} has part of a pose, but no {listed(missing)}.")
     if not has_pose and _has_euler_pose(table, columns, stored):
         present, has_pose = list(EULER_COLUMNS), True
-    reserved = [
-        columns.outcome or "held",
-        "held",
-        columns.group or "object",
-        "opening",
-        "time",
-        "id",
-    ]
+    reserved = [columns.outcome or "held", columns.group or "object", *_FIXED_COLUMNS]
     taken = table.match([name for name in reserved + present * has_pose if table.has(name)])
 
     def named(patterns: Sequence[str]) -> list[str]:
@@ -73,7 +67,7 @@ def schema_of(table: Table, columns: Columns, stored: Schema | None) -> Schema:
     )
 
 
-def _has_euler_pose(table: Table, columns: Columns, stored: Schema | None) -> bool:
+def _has_euler_pose(table: Table, columns: ColumnRoles, stored: Schema | None) -> bool:
     """Whether it has all six columns, and none of them is a feature by its own name."""
     features = [*columns.object_features, *columns.grasp_features]
     features += stored.columns[: stored.opening_column] if stored else []
@@ -159,7 +153,7 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
         usable[:, opening] & (values[:, opening] > 0)
     )
     if schema.has_pose:
-        usable[:, -1] &= unit_length(np.where(usable, values, 0)[:, -4:])
+        usable[:, -1] &= unit_length(np.where(usable, values, 0)[:, QUATERNION])
     return values, np.asarray(usable.all(axis=1))
 
 
@@ -209,13 +203,13 @@ class TableRows(NamedTuple):
         return every.rows(self.usable)
 
 
-def from_table(table: Table, columns: Columns, schema: Schema) -> tuple[Outcomes, list[str]]:
+def from_table(table: Table, columns: ColumnRoles, schema: Schema) -> tuple[Outcomes, list[str]]:
     """The table's usable rows as outcomes with new ids, and a note on any others."""
     rows = read_rows(table, columns, schema)
     return rows.outcomes(schema), rows.notes
 
 
-def read_rows(table: Table, columns: Columns, schema: Schema) -> TableRows:
+def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
     """All that an import needs from a table."""
     held = _outcome(table, columns)
     values, usable = values_of(table, schema)
@@ -240,7 +234,7 @@ def read_rows(table: Table, columns: Columns, schema: Schema) -> TableRows:
     return TableRows(held, stamps, labels, values, usable, notes)
 
 
-def _outcome(table: Table, columns: Columns) -> Floats:
+def _outcome(table: Table, columns: ColumnRoles) -> Floats:
     if columns.outcome is None and not table.has("held"):
         raise InputError(f"Say with --outcome which column of {table.source} is the outcome.")
     name = columns.outcome or "held"

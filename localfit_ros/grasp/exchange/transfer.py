@@ -1,5 +1,6 @@
 """Import and merge: outcomes from elsewhere into a store."""
 
+import json
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,23 +12,28 @@ import numpy as np
 
 from localfit_ros.arrays import Flags
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.exchange.identity import Known, row_ids, under_earlier_ids
+from localfit_ros.grasp.exchange.identity import StoreContents, match_format1_ids, row_ids
 from localfit_ros.grasp.exchange.leaks import leak_notes
-from localfit_ros.grasp.exchange.tables import Columns, TableRows, is_export, read_rows, schema_of
+from localfit_ros.grasp.exchange.tables import (
+    ColumnRoles,
+    TableRows,
+    is_export,
+    read_rows,
+    schema_of,
+)
 from localfit_ros.grasp.outcomes import Outcomes, id_bytes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.store.format import (
-    pack_identity,
+    OutcomeColumn,
     pack_outcome_column,
-    unpack_identity,
     unpack_outcome_column,
 )
 from localfit_ros.logs import Table
 from localfit_ros.named import listed
 
 
-class Added(NamedTuple):
+class ImportResult(NamedTuple):
     """What came of putting outcomes into a store."""
 
     new: int
@@ -36,27 +42,29 @@ class Added(NamedTuple):
     notes: list[str]
 
 
-def import_tables(path: Path, tables: Sequence[Table], columns: Columns, batch: str = "") -> Added:
+def import_tables(
+    path: Path, tables: Sequence[Table], columns: ColumnRoles, batch: str = ""
+) -> ImportResult:
     """Add the tables' new rows, all or none, to a store that need not exist yet.
 
     Equal rows are different tries if they are imported under different `batch` names.
     """
-    schema, known, names = None, Known(Outcomes.of(Schema(), np.empty(0), ()), set()), None
+    schema, known, names = None, StoreContents(Outcomes.of(Schema(), np.empty(0), ()), set()), None
     if path.exists() and path.stat().st_size:
         with GraspStore(path) as store:
-            schema, known = store.schema(), Known(store.read()[0], store.forgotten())
+            schema, known = store.schema(), StoreContents(store.read()[0], store.forgotten())
             if len(known.outcomes):
-                _refuse_another_reading(path, imported_columns(store, tables[0]), columns)
+                _check_same_outcome_options(path, imported_columns(store, tables[0]), columns)
             if identity := store.get("identity"):
-                names = unpack_identity(identity)
+                names = [str(name) for name in json.loads(identity)]
     parts, notes, offered, blank = [], [], 0, not len(known.outcomes)
     aliases: list[bytes] = []
     stored = set(known.outcomes.ids.tolist())
     for table in tables:
         own = schema_of(table, columns, schema)
         rows = read_rows(table, columns, own)
-        schema, blank = _settled(schema, own) if blank or schema is None else schema, False
-        held, forgotten = np.zeros((2, len(table)), dtype=bool)
+        schema, blank = _initial_schema(schema, own) if blank or schema is None else schema, False
+        present, forgotten = np.zeros((2, len(table)), dtype=bool)
         if is_export(table):
             ids = [id_bytes(text) if text else uuid.uuid4().bytes for text in table.text("id")]
         else:
@@ -64,12 +72,12 @@ def import_tables(path: Path, tables: Sequence[Table], columns: Columns, batch: 
             names = names or sorted(schema.columns)
             ids = row_ids(table, rows, names, batch)
             if not batch:
-                held, forgotten = under_earlier_ids(table, rows, names, known)
-                aliases += compress(ids, held | forgotten)
-        held |= [one in stored for one in ids]
-        forgotten = (forgotten | [one in known.forgotten for one in ids]) & ~held
-        notes += rows.notes + _left_out(table, rows, held, forgotten)
-        new = rows._replace(usable=rows.usable & ~held & ~forgotten)
+                present, forgotten = match_format1_ids(table, rows, names, known)
+                aliases += compress(ids, present | forgotten)
+        present |= [one in stored for one in ids]
+        forgotten = (forgotten | [one in known.forgotten for one in ids]) & ~present
+        notes += rows.notes + _left_out(table, rows, present, forgotten)
+        new = rows._replace(usable=rows.usable & ~present & ~forgotten)
         part = conform(new.outcomes(own, ids), schema, table.source)
         # Times that are not dates count in the order in which they are stored.
         parts.append(part if is_export(table) else part.rows(np.argsort(part.time, kind="stable")))
@@ -80,36 +88,31 @@ def import_tables(path: Path, tables: Sequence[Table], columns: Columns, batch: 
     with GraspStore(path, outcomes.schema, verify=False) as store:
         store.set_schema(outcomes.schema)
         if names:
-            store.put("identity", pack_identity(names))
-        store.bar(aliases)  # So that they stay out even once the table has been sorted.
+            store.put("identity", json.dumps(names))
+        store.mark_forgotten(aliases)  # So that they stay out even once the table has been sorted.
         added = store.add(outcomes)
         if columns.outcome or columns.threshold is not None:
-            reading = columns.outcome or "held", columns.failure, columns.threshold
-            store.put("import", pack_outcome_column(*reading))
-    return Added(added, offered, outcomes.schema, notes + leak_notes(outcomes))
+            column = OutcomeColumn(columns.outcome or "held", columns.failure, columns.threshold)
+            store.put("import", pack_outcome_column(column))
+    return ImportResult(added, offered, outcomes.schema, notes + leak_notes(outcomes))
 
 
-def _refuse_another_reading(path: Path, before: Columns, now: Columns) -> None:
+def _check_same_outcome_options(path: Path, before: ColumnRoles, now: ColumnRoles) -> None:
     if before.outcome is None or before.outcome != (now.outcome or "held"):
         return
     if before.failure != now.failure:
         how = "with --failure" if before.failure else "without --failure"
     elif before.threshold != now.threshold:
-        how = (
-            f"with --threshold {before.threshold:g}"
-            if before.threshold is not None
-            else "without --threshold"
-        )
+        given = before.threshold
+        how = "without --threshold" if given is None else f"with --threshold {given:g}"
     else:
         return
     raise InputError(f"{path} read {before.outcome!r} {how}: do the same again.")
 
 
-def _left_out(table: Table, rows: TableRows, held: Flags, forgotten: Flags) -> list[str]:
-    notes = []
-    if barred := (forgotten & rows.usable).sum():
-        notes.append(f"Left out {barred} grasps that have been forgotten.")
-    if not is_export(table) and (untimed := (held & rows.usable & np.isnan(rows.time)).sum()):
+def _left_out(table: Table, rows: TableRows, present: Flags, forgotten: Flags) -> list[str]:
+    notes = _forgotten_note(int((forgotten & rows.usable).sum()))
+    if not is_export(table) and (untimed := (present & rows.usable & np.isnan(rows.time)).sum()):
         notes.append(
             f"{table.source}: took {untimed} rows as stored already, as they have no time and "
             "equal earlier ones. If they are new tries, give the table a time column, or import "
@@ -118,8 +121,8 @@ def _left_out(table: Table, rows: TableRows, held: Flags, forgotten: Flags) -> l
     return notes
 
 
-def _settled(stored: Schema | None, table: Schema) -> Schema:
-    """What an empty store has been told stays. The first table settles the rest."""
+def _initial_schema(stored: Schema | None, table: Schema) -> Schema:
+    """An empty store keeps what `init` gave it, and takes the rest from the first table."""
     if stored is None or stored == Schema():
         return table
     named = stored if stored.opening_column else table
@@ -127,20 +130,20 @@ def _settled(stored: Schema | None, table: Schema) -> Schema:
     return replace(stored, object_features=objects, grasp_features=grasps, has_pose=table.has_pose)
 
 
-def _add(store: GraspStore, outcomes: Outcomes, notes: list[str]) -> Added:
-    if barred := len(store.forgotten().intersection(outcomes.ids.tolist())):
-        notes = [*notes, f"Left out {barred} grasps that have been forgotten."]
-    return Added(store.add(outcomes), len(outcomes), outcomes.schema, notes)
+def _forgotten_note(count: int) -> list[str]:
+    return [f"Left out {count} grasps that have been forgotten."] if count else []
 
 
-def imported_columns(store: GraspStore, table: Table) -> Columns:
+def imported_columns(store: GraspStore, table: Table) -> ColumnRoles:
     """The outcome column as the last import read it, if this table has that column."""
     text = store.get("import")
     outcome, failure, threshold = unpack_outcome_column(text) if text else ("", False, None)
-    return Columns(outcome, failure, threshold=threshold) if table.has(outcome) else Columns()
+    return (
+        ColumnRoles(outcome, failure, threshold=threshold) if table.has(outcome) else ColumnRoles()
+    )
 
 
-def merge_stores(path: Path, sources: Sequence[Path]) -> Added:
+def merge_stores(path: Path, sources: Sequence[Path]) -> ImportResult:
     """Add the other stores' outcomes, except those that this one has, or any has forgotten."""
     found, forgotten = [], set()
     for source in sources:
@@ -154,8 +157,9 @@ def merge_stores(path: Path, sources: Sequence[Path]) -> Added:
     pairs = zip(found, sources, strict=True)
     outcomes = Outcomes.joined([conform(part, schema, str(source)) for part, source in pairs])
     with GraspStore(path, schema, verify=False) as store:
-        store.bar(forgotten)
-        return _add(store, outcomes, [])
+        store.mark_forgotten(forgotten)
+        skipped = len(store.forgotten().intersection(outcomes.ids.tolist()))
+        return ImportResult(store.add(outcomes), len(outcomes), schema, _forgotten_note(skipped))
 
 
 def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:

@@ -1,20 +1,18 @@
 """How good the vote is on objects that neither it nor its tuning has seen."""
 
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Flags, Floats, Progress
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.fitting.fit import FEWEST_TO_JUDGE, MOST_ROWS, tune, vote_with
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.space import GraspSpace
+from localfit_ros.grasp.tuning import LEAF_SIZE
 from localfit_ros.learn.diagnostics import Finding, baseline_predictions, findings
 from localfit_ros.learn.splits import group_folds
-
-Progress = Callable[[Sequence[Flags]], Iterable[Flags]]
 
 
 @dataclass(frozen=True)
@@ -38,8 +36,8 @@ def assess(outcomes: Outcomes, *, tuned: bool, progress: Progress = iter) -> Ass
     groups, probabilities = sample.groups(), np.empty(len(sample))
     for fold in progress(group_folds(groups)):
         voters = sample.rows(~fold)
-        rules = tune(voters).rules if tuned else None
-        probabilities[fold] = vote_with(rules, voters, sample.rows(fold))
+        leaf_size = tune(voters).leaf_size if tuned else LEAF_SIZE
+        probabilities[fold] = vote_with(leaf_size, voters, sample.rows(fold))
     space = GraspSpace(sample)
     points = space.points(space.steps(sample.values))
     points = points[:, (np.ptp(points, axis=0) > 0) | (np.arange(points.shape[1]) == 0)]

@@ -6,10 +6,10 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.experience import Experience
-from localfit_ros.grasp.query.vote.calibration import base_rate, trust_in, trusted
-from localfit_ros.grasp.query.vote.forest import Forest, Members, leaf_mates
-from localfit_ros.grasp.tuning import SETTING, Rules, Tuning
+from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.vote.calibration import base_rate, measure_trust, shrink_vote
+from localfit_ros.grasp.query.vote.forest import Forest, TrainingGrasps, leaf_members
+from localfit_ros.grasp.tuning import LEAF_SIZE, SETTING, Tuning
 from localfit_ros.learn.curve import TuningCurve
 from localfit_ros.learn.splits import standard_error
 
@@ -21,8 +21,8 @@ _LEAF_SIZES = (1, 2, 4, 8, 16, 32)
 
 def tune(outcomes: Outcomes) -> Tuning:
     """The leaf size with the least error on held-out groups, if it clearly beats the default."""
-    members = Experience(outcomes.sample(MOST_ROWS)).members
-    held_out, training = zip(*(_losses(members, Rules(size)) for size in _LEAF_SIZES), strict=True)
+    members = GraspIndex(outcomes.sample(MOST_ROWS)).members
+    held_out, training = zip(*(_losses(members, size) for size in _LEAF_SIZES), strict=True)
     curve = TuningCurve(
         SETTING,
         np.array(_LEAF_SIZES, dtype=float),
@@ -31,24 +31,26 @@ def tune(outcomes: Outcomes) -> Tuning:
         np.array([standard_error(losses, members.groups) for losses in held_out]),
     )
     best = int(curve.best)
-    gain = held_out[_LEAF_SIZES.index(Rules.leaf_size)] - held_out[_LEAF_SIZES.index(best)]
+    gain = held_out[_LEAF_SIZES.index(LEAF_SIZE)] - held_out[_LEAF_SIZES.index(best)]
     clear = gain.mean() > standard_error(gain, members.groups)
-    return Tuning(Rules(best) if clear else Rules(), curve, len(outcomes))
+    return Tuning(best if clear else LEAF_SIZE, curve, len(outcomes))
 
 
-def vote_with(rules: Rules | None, voters: Outcomes, asked: Outcomes) -> Floats:
+def vote_with(leaf_size: int, voters: Outcomes, asked: Outcomes) -> Floats:
     """The hold probability that `voters` give each of the `asked` outcomes, whenever it was."""
     timeless = replace(voters, time=np.zeros(len(voters)))
-    return np.asarray(Experience(timeless, rules).votes(asked.values)[0]["probability"])
+    return np.asarray(GraspIndex(timeless, leaf_size).votes(asked.values)[0]["probability"])
 
 
-def _losses(members: Members, rules: Rules) -> tuple[Floats, Floats]:
+def _losses(members: TrainingGrasps, leaf_size: int) -> tuple[Floats, Floats]:
     """Each member's squared error while its group is held out, and while it votes itself."""
-    forest, base = Forest(members, rules), base_rate(members)
+    forest, base = Forest(members, leaf_size), base_rate(members)
     votes = forest.held_out_votes()
-    held_out = trusted(np.nan_to_num(votes, nan=base), base, trust_in(votes, members).slope)
+    held_out = shrink_vote(
+        np.nan_to_num(votes, nan=base), base, measure_trust(votes, members).slope
+    )
     rates = np.zeros(members.grasps.max() + 1)
     rates[members.grasps] = members.rates
-    mates = (leaf_mates(forest.nodes, forest.links, point) for point in members.points)
-    training = np.array([rates[grasps] @ weights for grasps, weights in mates])
+    leaves = (leaf_members(forest.nodes, forest.links, point) for point in members.points)
+    training = np.array([rates[grasps] @ weights for grasps, weights in leaves])
     return (held_out - members.rates) ** 2, (training - members.rates) ** 2

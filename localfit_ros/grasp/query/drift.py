@@ -12,9 +12,9 @@ import numpy as np
 from localfit_ros.arrays import Ints, Structs
 from localfit_ros.compiled import compiled
 from localfit_ros.grasp.outcomes import is_date
-from localfit_ros.grasp.query.experience import Experience
-from localfit_ros.grasp.query.history import NONE, SUDDEN, surprise_of
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.query.parts import part_name, part_numbers
+from localfit_ros.grasp.query.records import NONE, SUDDEN, slip_evidence
 
 WINDOW = 20_000  # The newest tries that are searched.
 
@@ -43,21 +43,18 @@ class Drift(NamedTuple):
         )
 
 
-def find_drift(experience: Experience) -> list[Drift]:
+def find_drift(index: GraspIndex) -> list[Drift]:
     """The whole cell's drift, if it has one, and then each object's, the most slips first."""
-    window = slice(max(len(experience) - WINDOW, 0), None)
-    tries, numbers = experience.history.tables.tries[window], part_numbers(experience, window)
+    window = slice(max(len(index) - WINDOW, 0), None)
+    tries, numbers = index.history.arrays.tries[window], part_numbers(index, window)
     parts, groups = np.unique(numbers, return_inverse=True)
 
     def drift(part: int | None, rows: Ints) -> Drift:
         first = window.start + int(rows[0])
-        name = (
-            ""
-            if part is None
-            else part_name(experience, part, window.start + np.flatnonzero(numbers == part))
-        )
+        own_rows = window.start + np.flatnonzero(numbers == part)
+        name = "" if part is None else part_name(index, part, own_rows)
         shares = (float(tries[field][rows].mean()) for field in ("held", "expected"))
-        return Drift(part, name, first, experience.outcomes.time[first], len(rows), *shares)
+        return Drift(part, name, first, index.outcomes.time[first], len(rows), *shares)
 
     starts = _alarms(tries, groups)
     starts[~np.isin(parts, numbers[-_STILL_PICKED:])] = NONE
@@ -87,18 +84,14 @@ def _alarms(tries: Structs, groups: Ints) -> Ints:
     count = groups.max() + 1 if len(groups) else 0
     alarms = np.full(count, NONE)
     for factor in _WORSE:
-        evidence, starts, raised = (
-            np.zeros(count),
-            np.zeros(count, np.int64),
-            np.zeros(count, np.bool_),
-        )
+        evidence, starts = np.zeros(count), np.zeros(count, np.int64)
+        raised = np.zeros(count, np.bool_)
         for row, group in enumerate(groups):
             if evidence[group] == 0:
                 starts[group] = row
             # With a ceiling, an alarm ends soon after a repair, however long it has stood.
-            evidence[group] = min(
-                max(evidence[group] + surprise_of(tries[row], factor), 0.0), _ALARM
-            )
+            total = evidence[group] + slip_evidence(tries[row], factor)
+            evidence[group] = min(max(total, 0.0), _ALARM)
             raised[group] = evidence[group] >= (_ALARM / 4 if raised[group] else _ALARM)
         for group in np.flatnonzero(raised):
             alarms[group] = starts[group]  # The sharper test, which is last, dates a change better.

@@ -1,96 +1,49 @@
 """Tries, sorted into objects and into the distinct grasps of each.
 
 Everything else works on distinct grasps, so a grasp that is repeated a million times neither
-outvotes the others nor slows a query. Lists are linked by row numbers, and end with NONE.
+outvotes the others nor slows a query.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Floats, Ints, Struct, Structs
 from localfit_ros.compiled import compiled, compiled_in_place, compiled_without_gil
 from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.query.records import (
+    FAMILY,
+    GRASP,
+    NONE,
+    OBJECT,
+    SUDDEN,
+    TRY,
+    UNNAMED,
+    HistoryArrays,
+    first_try_rate,
+    slip_evidence,
+)
 from localfit_ros.grasp.query.space import GraspSpace, steps_apart
 from localfit_ros.learn.growing import GrowingArray
-
-NONE = -1
-UNNAMED = 0
-FAMILY = 2.0  # Steps.
-SUDDEN = 32.0  # The factor on the odds of a slip when a part changes.
-
-TRY = np.dtype(
-    [
-        ("grasp", "i4"),
-        ("previous", "i4"),  # The try of this grasp before it.
-        ("moment", "i4"),  # Tries with one timestamp share a moment, and have no order.
-        ("expected", "f4"),  # The hold rate that the whole record before it gave.
-        ("held", "?"),
-    ],
-    align=True,
-)
-GRASP = np.dtype(
-    [
-        ("object", "i4"),
-        ("next", "i4"),  # The object's grasps, the most recently tried first.
-        ("newest_try", "i4"),
-        ("newest_hold", "i4"),
-        ("example", "i4"),  # The hold that recall offers. It changes only after a slip.
-        ("holds", "i4"),
-        ("tries", "i4"),
-        ("recent_tries", "f4"),
-        ("recent_rate", "f4"),
-    ]
-)
-OBJECT = np.dtype(
-    [
-        ("label", "i4"),
-        ("family", "i4"),  # The first object that is like enough to be this one, badly measured.
-        ("next", "i4"),  # A bucket's objects, the most recently seen first.
-        ("newest_grasp", "i4"),
-        ("grasps", "i4"),
-        ("held_at_once", "i4"),  # Grasps that held when first tried.
-        ("first_hold", "i4"),
-        ("tries", "i4"),
-        ("repeats", "i4"),  # Tries of grasps that had mostly held until then.
-        ("repeat_holds", "i4"),
-        # These three are kept for a whole family, by its first object.
-        ("surprise", "f4"),  # A CUSUM of its slips.
-        ("surprised_since", "i4"),
-        ("changed", "i4"),  # Tries before this row were of the part as it used to be.
-    ]
-)
 
 _BUCKETS = 4096
 # A try that matches none of these newest starts a second entry, which the vote joins to the first.
 _OBJECTS_SEARCHED, _GRASPS_SEARCHED = 256, 1024
 _CHANGED = 8.0  # Three slips in a row of a grasp that had held 98%.
 _RECENCY = 0.9  # What a try is worth in `recent_rate`, beside the next.
-_OBJECT_PRIOR, _PROVEN_PRIOR = 4.0, 16.0  # In tries.
-
-
-class Tables(NamedTuple):
-    """A history's arrays, for compiled code."""
-
-    tries: Structs
-    grasps: Structs
-    objects: Structs
-    grasp_steps: Floats  # Of each grasp's first try.
-    hold_steps: Floats  # Of its example.
-    object_steps: Floats  # The mean of each object's views.
+_PROVEN_PRIOR = 16.0  # In tries.
 
 
 class History:
-    """Row i of `tables.tries` is the i-th outcome added. Add them from oldest to newest."""
+    """Row i of `arrays.tries` is the i-th outcome added. Add them from oldest to newest."""
 
     def __init__(self, space: GraspSpace) -> None:
         self._space = space
-        widths = [len(space.owners) - space.object_width] * 2 + [space.object_width]
+        widths = [len(space.coordinate_names) - space.object_width] * 2 + [space.object_width]
         empty: list[Structs] = [np.empty(0, kind) for kind in (TRY, GRASP, OBJECT)]
         empty += [np.empty((0, width), np.float32) for width in widths]
-        self._arrays = [GrowingArray(rows) for rows in empty]
-        self.tables = Tables(*empty)
+        self._growing = [GrowingArray(rows) for rows in empty]
+        self.arrays = HistoryArrays(*empty)
         self._buckets = np.full(_BUCKETS, NONE, dtype=np.int32)
         self.labels, self._numbers = [""], {"": UNNAMED}
         self._time, self._moment, self._held_at_once = math.nan, 0, 0
@@ -98,29 +51,31 @@ class History:
     def add(self, outcomes: Outcomes) -> None:
         """Give each outcome to the object and the grasp that it is the same as, or to new ones."""
         count = len(outcomes)
-        known, grasps, objects = map(len, self.tables[:3])
-        room = Tables(*(array.resize(len(array.rows) + count) for array in self._arrays))
+        known, grasps, objects = map(
+            len, (self.arrays.tries, self.arrays.grasps, self.arrays.objects)
+        )
+        grown = HistoryArrays(*(array.resize(len(array.rows) + count) for array in self._growing))
         moments = self._moment + np.cumsum(np.diff(outcomes.time, prepend=self._time) != 0)
-        room.tries["moment"][known:], room.tries["held"][known:] = moments, outcomes.held
+        grown.tries["moment"][known:], grown.tries["held"][known:] = moments, outcomes.held
         numbers = np.array([self._number(label) for label in outcomes.labels], dtype=int)
         steps = self._space.averaged(self._space.steps(outcomes.values))
         grasps, objects, self._held_at_once = _sort_tries(
-            room, self._buckets, steps, numbers, grasps, objects, self._held_at_once
+            grown, self._buckets, steps, numbers, grasps, objects, self._held_at_once
         )
         sizes = known + count, grasps, objects, grasps, grasps, objects
-        self.tables = Tables(*map(GrowingArray.resize, self._arrays, sizes))
+        self.arrays = HistoryArrays(*map(GrowingArray.resize, self._growing, sizes))
         if count:
             self._time, self._moment = outcomes.time[-1], moments[-1]
 
     def steps(self, grasps: Ints | slice) -> Floats:
         """The coordinates of some grasps, each after its object's."""
-        tables = self.tables
-        objects = tables.object_steps[tables.grasps["object"][grasps]]
-        return np.hstack([objects, tables.grasp_steps[grasps]])
+        arrays = self.arrays
+        objects = arrays.object_steps[arrays.grasps["object"][grasps]]
+        return np.hstack([objects, arrays.grasp_steps[grasps]])
 
     def held_grasps(self, one: int, most: int) -> Ints:
         """The most recently tried of an object's grasps that have ever held."""
-        return _held_grasps(self.tables.grasps, self.tables.objects["newest_grasp"][one], most)
+        return _held_grasps(self.arrays.grasps, self.arrays.objects["newest_grasp"][one], most)
 
     def _number(self, label: str) -> int:
         if label not in self._numbers:
@@ -129,17 +84,9 @@ class History:
         return self._numbers[label]
 
 
-@compiled_in_place
-def first_try_rate(one: Struct, store_rate: float) -> float:
-    """How often a grasp that is new to this object holds."""
-    return float(
-        (one["held_at_once"] + _OBJECT_PRIOR * store_rate) / (one["grasps"] + _OBJECT_PRIOR)
-    )
-
-
 @compiled_without_gil
 def _sort_tries(
-    tables: Tables,
+    arrays: HistoryArrays,
     buckets: Ints,
     steps: Floats,
     labels: Ints,
@@ -148,46 +95,40 @@ def _sort_tries(
     held_at_once: int,
 ) -> tuple[int, int, int]:
     """Fill in the last rows of `tries`, and return the three counts as they then stand."""
-    width = tables.object_steps.shape[1]
+    width = arrays.object_steps.shape[1]
     for new, label in enumerate(labels):
-        row = len(tables.tries) - len(labels) + new
-        owner = _place_object(tables, buckets, steps[new, :width], label, objects)
-        number = _place_grasp(tables, owner, steps[new, width:], grasps)
-        one, grasp, tried = tables.objects[owner], tables.grasps[number], tables.tries[row]
+        row = len(arrays.tries) - len(labels) + new
+        owner = _place_object(arrays, buckets, steps[new, :width], label, objects)
+        number = _place_grasp(arrays, owner, steps[new, width:], grasps)
+        one, grasp, tried = arrays.objects[owner], arrays.grasps[number], arrays.tries[row]
         tried["expected"] = _expected(one, grasp, (held_at_once + 1) / (grasps + 2))
         objects += owner == objects
         if number == grasps:
             grasps, held_at_once = grasps + 1, held_at_once + tried["held"]
             one["grasps"] += 1
             one["held_at_once"] += tried["held"]
-        if row == 0 or tables.tries[row - 1]["moment"] != tried["moment"]:
-            _watch_for_change(tables.objects[one["family"]], tried, row)
+        if row == 0 or arrays.tries[row - 1]["moment"] != tried["moment"]:
+            _watch_for_change(arrays.objects[one["family"]], tried, row)
         if tried["held"]:
             # Following every hold would let a noisy robot walk the grasp off to an edge.
-            if not grasp["holds"] or not tables.tries[grasp["newest_try"]]["held"]:
+            if not grasp["holds"] or not arrays.tries[grasp["newest_try"]]["held"]:
                 grasp["example"] = row
-                _copy(steps[new, width:], tables.hold_steps[number])
+                _copy(steps[new, width:], arrays.hold_steps[number])
             one["first_hold"] = row if one["first_hold"] == NONE else one["first_hold"]
         if _is_proven(grasp):
             one["repeats"] += 1
             one["repeat_holds"] += tried["held"]
-        _count_try(tables.tries, row, grasp, number)
+        _count_try(arrays.tries, row, grasp, number)
     return grasps, objects, held_at_once
 
 
 @compiled_in_place
-def surprise_of(tried: Struct, worse: float) -> float:
-    """The log likelihood ratio of a try, for odds of a slip that are `worse` times the expected."""
-    return math.log((1.0 if tried["held"] else worse) / (worse - (worse - 1) * tried["expected"]))
-
-
-@compiled_in_place
 def _watch_for_change(family: Struct, tried: Struct, row: int) -> None:
-    if family["surprise"] == 0:
-        family["surprised_since"] = row
-    family["surprise"] = min(max(family["surprise"] + surprise_of(tried, SUDDEN), 0.0), _CHANGED)
-    if family["surprise"] == _CHANGED:
-        family["changed"] = family["surprised_since"]
+    if family["cusum"] == 0:
+        family["cusum_since"] = row
+    family["cusum"] = min(max(family["cusum"] + slip_evidence(tried, SUDDEN), 0.0), _CHANGED)
+    if family["cusum"] == _CHANGED:
+        family["changed"] = family["cusum_since"]
 
 
 @compiled_in_place
@@ -205,9 +146,11 @@ def _expected(one: Struct, grasp: Struct, store_rate: float) -> float:
 
 
 @compiled_in_place
-def _place_object(tables: Tables, buckets: Ints, view: Floats, label: int, unused: int) -> int:
+def _place_object(
+    arrays: HistoryArrays, buckets: Ints, view: Floats, label: int, unused: int
+) -> int:
     """The nearest object within a step that has no other label, or else row `unused`."""
-    objects, centres = tables.objects, tables.object_steps
+    objects, centres = arrays.objects, arrays.object_steps
     # The same object is within one bucket of its first coordinate. With none, the label tells.
     key = label if len(view) == 0 else 0 if math.isnan(view[0]) else math.floor(view[0] / FAMILY)
     found, nearest, home, before = unused, 1.0, key % _BUCKETS, NONE
@@ -230,7 +173,7 @@ def _place_object(tables: Tables, buckets: Ints, view: Floats, label: int, unuse
         one["label"], one["newest_grasp"], one["first_hold"] = label, NONE, NONE
         one["grasps"], one["held_at_once"], one["tries"] = 0, 0, 0
         one["repeats"], one["repeat_holds"], one["family"] = 0, 0, family
-        one["surprise"], one["surprised_since"], one["changed"] = 0, 0, 0
+        one["cusum"], one["cusum_since"], one["changed"] = 0, 0, 0
         _copy(view, centres[found])
     elif before == NONE:
         buckets[home] = one["next"]
@@ -248,15 +191,15 @@ def _place_object(tables: Tables, buckets: Ints, view: Floats, label: int, unuse
 
 
 @compiled_in_place
-def _place_grasp(tables: Tables, owner: int, steps: Floats, unused: int) -> int:
+def _place_grasp(arrays: HistoryArrays, owner: int, steps: Floats, unused: int) -> int:
     """The object's nearest grasp within a step, or else row `unused`."""
-    grasps, one = tables.grasps, tables.objects[owner]
+    grasps, one = arrays.grasps, arrays.objects[owner]
     found, nearest, before = unused, 1.0, NONE
     number, previous = one["newest_grasp"], NONE
     for _ in range(_GRASPS_SEARCHED):
         if number == NONE or nearest == 0:
             break
-        apart = steps_apart(steps, tables.grasp_steps[number], nearest)
+        apart = steps_apart(steps, arrays.grasp_steps[number], nearest)
         if apart < nearest:
             found, nearest, before = number, apart, previous
         number, previous = grasps[number]["next"], number
@@ -265,7 +208,7 @@ def _place_grasp(tables: Tables, owner: int, steps: Floats, unused: int) -> int:
     if found == unused:
         grasp["object"], grasp["newest_try"], grasp["newest_hold"] = owner, NONE, NONE
         grasp["holds"], grasp["tries"], grasp["recent_tries"], grasp["recent_rate"] = 0, 0, 0, 0
-        _copy(steps, tables.grasp_steps[found])
+        _copy(steps, arrays.grasp_steps[found])
     elif before == NONE:
         return found
     else:

@@ -1,9 +1,9 @@
-"""How much repeated views of one object differ, so that a poor camera does not make it many."""
+"""Noise between views of one object, measured so that a poor camera does not split it up."""
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints, stride
 
 MOST_VIEWS = 300
 
@@ -24,12 +24,9 @@ def view_noise(features: Floats, steps: Floats, labels: Ints, is_size: Flags) ->
     alike = labels[first] == labels[second]
     first, second, apart = first[alike], second[alike], pdist(np.nan_to_num(steps))[alike]
     for radius in _RADII:
-        if (
-            _FEWEST_PAIRS
-            <= (count := (apart < radius).sum())
-            >= (apart < 2 * radius).sum() / _APART
-        ):
-            pairs = np.flatnonzero(apart < radius)[:: 1 + count // 2000]
+        count = (apart < radius).sum()
+        if count >= max(_FEWEST_PAIRS, (apart < 2 * radius).sum() / _APART):
+            pairs = np.flatnonzero(apart < radius)[stride(count, 2000)]
             differences = np.nan_to_num(abs(features[first[pairs]] - features[second[pairs]]))
             # A low quantile, as some of the pairs may be of two like objects.
             spread = np.quantile(differences, 0.25, axis=0) / _QUARTILE

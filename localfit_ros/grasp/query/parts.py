@@ -1,4 +1,4 @@
-"""The objects as an operator counts them, and each one's record."""
+"""Parts: the objects of one label, or unlabelled ones that are nearly alike, counted as one."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from localfit_ros.arrays import Ints
 from localfit_ros.grasp.outcomes import id_texts
-from localfit_ros.grasp.query.experience import Experience
-from localfit_ros.grasp.query.history import UNNAMED
+from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.records import UNNAMED
 from localfit_ros.grasp.schema import Grasp
 
 _STRAY = 0.25  # An object with fewer tries than this share of its family's largest is a bad view.
@@ -36,16 +36,16 @@ class PartRecord(NamedTuple):
     recent_holds: int
 
 
-def part_numbers(experience: Experience, rows: slice = slice(None)) -> Ints:
+def part_numbers(index: GraspIndex, rows: slice = slice(None)) -> Ints:
     """A number for each of these tries, which those of one label or one unnamed part share."""
-    tables = experience.history.tables
+    arrays = index.history.arrays
     seen, places = np.unique(
-        tables.grasps["object"][tables.tries["grasp"][rows]], return_inverse=True
+        arrays.grasps["object"][arrays.tries["grasp"][rows]], return_inverse=True
     )
-    objects = tables.objects[seen]
+    objects = arrays.objects[seen]
     order = np.lexsort((-objects["tries"], objects["family"]))
     largest = order[np.searchsorted(objects["family"][order], objects["family"])]
-    centres = np.nan_to_num(tables.object_steps[seen])
+    centres = np.nan_to_num(arrays.object_steps[seen])
     same = np.linalg.norm(centres - centres[largest], axis=1) <= 1
     stray = objects["tries"] < _STRAY * objects["tries"][largest]
     main = np.where(same | stray, largest, np.arange(len(seen)))
@@ -53,27 +53,23 @@ def part_numbers(experience: Experience, rows: slice = slice(None)) -> Ints:
     return np.take(np.where(labels == UNNAMED, -1 - seen[main], labels), places)
 
 
-def part_name(experience: Experience, number: int, rows: Ints) -> str:
+def part_name(index: GraspIndex, number: int, rows: Ints) -> str:
     """A part's label, or else its usual features over some of its tries."""
     if number > UNNAMED:
-        return experience.history.labels[number]
-    names = experience.schema.object_features[:_NAMING_FEATURES]
-    usual = np.sort(experience.outcomes.values[rows, : len(names)], axis=0)[(len(rows) - 1) // 2]
-    return (
-        ", ".join(f"{name} {value:.3g}" for name, value in zip(names, usual, strict=True))
-        or "unnamed"
-    )
+        return index.history.labels[number]
+    names = index.schema.object_features[:_NAMING_FEATURES]
+    usual = np.sort(index.outcomes.values[rows, : len(names)], axis=0)[(len(rows) - 1) // 2]
+    words = [f"{name} {value:.3g}" for name, value in zip(names, usual, strict=True)]
+    return ", ".join(words) or "unnamed"
 
 
 def worst_parts(
-    experience: Experience, most: int, first: list[int], window: int
+    index: GraspIndex, most: int, first: list[int], window: int
 ) -> tuple[list[PartRecord], int]:
     """The parts numbered `first`, then the worst over `window` tries; and how many exist."""
-    numbers, parts, tries = np.unique(
-        part_numbers(experience), return_inverse=True, return_counts=True
-    )
+    numbers, parts, tries = np.unique(part_numbers(index), return_inverse=True, return_counts=True)
     order, ends = np.argsort(parts, kind="stable"), np.cumsum(tries)
-    held, recent = experience.outcomes.held, np.minimum(tries, window)
+    held, recent = index.outcomes.held, np.minimum(tries, window)
     running = np.append(0, np.cumsum(held[order]))
     holds, recent_holds = (running[ends] - running[ends - count] for count in (tries, recent))
     # One slip in one try is not yet the worst record.
@@ -81,18 +77,18 @@ def worst_parts(
     records = []
     for part in np.lexsort((rates, ~np.isin(numbers, first)))[:most]:
         number, rows = int(numbers[part]), order[ends[part] - tries[part] : ends[part]]
-        name, best = part_name(experience, number, rows), _best(experience, rows[held[rows]])
+        name, best = part_name(index, number, rows), _best(index, rows[held[rows]])
         counts = (int(column[part]) for column in (tries, holds, recent, recent_holds))
         records.append(PartRecord(number, name, best, *counts))
     return records, len(numbers)
 
 
-def _best(experience: Experience, holds: Ints) -> BestGrasp | None:
+def _best(index: GraspIndex, holds: Ints) -> BestGrasp | None:
     if not len(holds):
         return None
-    _, newest = np.unique(experience.history.tables.tries["grasp"][holds[::-1]], return_index=True)
-    held = experience.outcomes.rows(holds[::-1][np.sort(newest)[:_HOLDS_COMPARED]])
-    chances = experience.votes(held.values)[0]["probability"]
+    _, newest = np.unique(index.history.arrays.tries["grasp"][holds[::-1]], return_index=True)
+    held = index.outcomes.rows(holds[::-1][np.sort(newest)[:_HOLDS_COMPARED]])
+    chances = index.votes(held.values)[0]["probability"]
     best = int(chances.argmax())
     return BestGrasp(
         id_texts(held.ids)[best], held.schema.grasp(held.values[best]), float(chances[best])

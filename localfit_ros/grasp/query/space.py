@@ -15,7 +15,7 @@ from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.noise import MOST_VIEWS, view_noise
 from localfit_ros.grasp.schema import AXES, Schema
-from localfit_ros.learn.rotations import ROTATION_SIZE, rotation_points
+from localfit_ros.learn.rotations import QUATERNION, ROTATION_SIZE, rotation_points
 from localfit_ros.named import largest_share
 
 _SHIFT_STEP, _TURN_STEP = 0.005, 0.1  # Metres and radians that a gripper hardly notices.
@@ -25,8 +25,8 @@ _NOISE = 1.5  # Steps. Two views of one object are seldom farther apart.
 # A camera measures a thin part no better than one of this size, in metres.
 _THIN, _SIZE_WORDS = 0.02, ("length", "width", "height", "depth", "diameter", "thickness", "size")
 _OBJECT_WEIGHT = 3.0  # So that a search finds this object's other grasps before other objects'.
-_BLUNDER = 100.0  # Times a column's usual size: millimetres for metres, but not a heavy object.
-_UNMEASURED = 1e15  # The size of a column with no known value, which then has no say.
+_GROSS_ERROR = 100.0  # Times a column's usual size: millimetres for metres, but not a heavy object.
+_UNMEASURED = 1e15  # The size of a column with no known value, which then adds no distance.
 
 
 class GraspSpace:
@@ -35,19 +35,24 @@ class GraspSpace:
     def __init__(self, outcomes: Outcomes) -> None:
         schema = self.schema = outcomes.schema
         self.object_width = width = len(schema.object_features)
-        self.owners = schema.columns
+        self.coordinate_names = schema.columns
         if schema.has_pose:
-            self.owners = [*self.owners[:-4], *["orientation"] * ROTATION_SIZE]
+            self.coordinate_names = [
+                *self.coordinate_names[: QUATERNION.start],
+                *["orientation"] * ROTATION_SIZE,
+            ]
 
         rows = _coordinates(schema, outcomes.values)
-        rows = rows if len(rows) else np.full((1, len(self.owners)), np.nan)
-        left_out = np.isnan(rows) | (_blunders(rows) & (np.array(self.owners) != "orientation"))
+        rows = rows if len(rows) else np.full((1, len(self.coordinate_names)), np.nan)
+        left_out = np.isnan(rows) | (
+            _gross_outliers(rows) & (np.array(self.coordinate_names) != "orientation")
+        )
         known = np.ma.array(np.nan_to_num(rows), mask=left_out)
         size = abs(known).mean(axis=0).filled(_UNMEASURED)
         self.averages: Floats = known.mean(axis=0).filled(0.0)[: schema.opening_column]
         self.unmeasured: Flags = left_out.all(axis=0)[: schema.opening_column + 1]
 
-        self._step = np.full(len(self.owners), _SHIFT_STEP)
+        self._step = np.full(len(self.coordinate_names), _SHIFT_STEP)
         self._scale_objects(outcomes, known[:, :width])
         spread = known.std(axis=0).filled(_UNMEASURED)
         own = slice(width, schema.opening_column)
@@ -56,7 +61,7 @@ class GraspSpace:
         if self.unmeasured[-1]:
             self._step[schema.opening_column] = _UNMEASURED
 
-        steps = np.ma.array(_in_steps(known.filled(0.0), self._knees, self._step), mask=left_out)
+        steps = np.ma.array(_in_steps(known.filled(0.0), self._log_from, self._step), mask=left_out)
         variance = steps.var(axis=0).filled(_UNMEASURED**2)
         if schema.has_pose:  # One spread keeps a distance the same in every direction.
             shift, turn = np.split(variance[schema.opening_column + 1 :], [3])
@@ -69,7 +74,7 @@ class GraspSpace:
 
     def steps(self, values: Floats) -> Floats:
         """Rows of values as coordinates in steps. What is not known stays NaN."""
-        return _in_steps(_coordinates(self.schema, values), self._knees, self._step)
+        return _in_steps(_coordinates(self.schema, values), self._log_from, self._step)
 
     def points(self, steps: Floats) -> Floats:
         """Standardised points, of whole rows or of objects. What is not known is average."""
@@ -83,15 +88,13 @@ class GraspSpace:
 
     def blame(self, offset: Floats) -> str:
         """The feature that adds most to the length of a difference between two points."""
-        return largest_share(self.owners[: len(offset)], offset)
+        return largest_share(self.coordinate_names[: len(offset)], offset)
 
     def _scale_objects(self, outcomes: Outcomes, known: np.ma.MaskedArray[Any, Any]) -> None:
-        """Set the objects' steps and knees, and a finer step of position for small parts."""
+        """Set the objects' steps and scales, and a finer step of position for small parts."""
         schema, width = self.schema, self.object_width
         names = [name.lower() for name in schema.object_features]
-        is_size = np.array(
-            [any(word in name for word in _SIZE_WORDS) for name in names], dtype=bool
-        )
+        is_size = np.array([any(word in name for word in _SIZE_WORDS) for name in names], bool)
         columns = [
             np.append(column.compressed(), [] if column.count() else [0.0]) for column in known.T
         ]
@@ -99,9 +102,10 @@ class GraspSpace:
         size = abs(known).mean(axis=0).filled(_UNMEASURED)
         # A share of a value means nothing where the value can pass through zero.
         least = np.where(is_size, np.minimum(_THIN, size), 0.01 * lowest)
-        self._knees: Floats = np.where(lowest > 0, least, size) + 1e-9
+        # A feature's scale is linear below this value, and logarithmic above.
+        self._log_from: Floats = np.where(lowest > 0, least, size) + 1e-9
 
-        # Sizes share their tolerance, and so do the others. Flags add no noise, and earn none.
+        # Sizes share their tolerance, and so do the others. A flag has no noise, so gets no share.
         noisy = np.array([len(np.unique(column)) > 2 for column in columns], dtype=bool)
         sharing = np.where(is_size, is_size.sum(), (noisy & ~is_size).sum())
         self._step[:width] = schema.object_tolerance * np.sqrt(np.maximum(sharing, min(width, 3)))
@@ -109,9 +113,9 @@ class GraspSpace:
         views = outcomes.sample(MOST_VIEWS)
         features = np.ascontiguousarray(views.values[:, :width])
         labels = np.unique(np.append(views.labels, ""), return_inverse=True)[1][:-1]
-        steps = _in_steps(features, self._knees, self._step[:width])
+        steps = _in_steps(features, self._log_from, self._step[:width])
         noise = view_noise(features, steps, labels, is_size) if width else 0.0
-        self._knees = np.maximum(self._knees, 2 * noise / schema.object_tolerance)
+        self._log_from = np.maximum(self._log_from, 2 * noise / schema.object_tolerance)
 
         if is_size.any() and (usual := np.median(known[:, is_size].filled(0.0).max(axis=1))) > 0:
             self._step[schema.opening_column :] = np.clip(_SHIFT_SHARE * usual, 0.001, _SHIFT_STEP)
@@ -131,7 +135,7 @@ def steps_apart(one: Floats, other: Floats, most: float) -> float:
 
 
 @compiled_in_place
-def beyond_noise(one: Floats, other: Floats, spread: Floats) -> float:
+def distance_beyond_noise(one: Floats, other: Floats, spread: Floats) -> float:
     """The standardised distance between coordinates in steps, less what noise would explain."""
     steps = standard = 0.0
     for column in range(len(one)):
@@ -146,25 +150,27 @@ def _coordinates(schema: Schema, values: Floats) -> Floats:
     if not schema.has_pose:
         return values
     axis = AXES.index(schema.approach_axis) if schema.half_turn_symmetric else None
-    return np.concatenate([values[:, :-4], rotation_points(values[:, -4:], axis)], axis=1)
+    return np.concatenate(
+        [values[:, : QUATERNION.start], rotation_points(values[:, QUATERNION], axis)], axis=1
+    )
 
 
-def _blunders(rows: Floats) -> Flags:
+def _gross_outliers(rows: Floats) -> Flags:
     """Values so far out that one of them would swamp its column's spread."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About a column in which nothing is known.
         low, middle, high = np.nanquantile(rows, (0.25, 0.5, 0.75), axis=0, method="lower")
-    reach = _BLUNDER * np.maximum(high - low, abs(middle))
+    reach = _GROSS_ERROR * np.maximum(high - low, abs(middle))
     return np.asarray((abs(rows - middle) > reach) & (reach > 0))
 
 
 @compiled
-def _in_steps(coordinates: Floats, knees: Floats, step: Floats) -> Floats:
+def _in_steps(coordinates: Floats, log_from: Floats, step: Floats) -> Floats:
     steps = np.empty(coordinates.shape, dtype=np.float32)
     for row in range(len(steps)):
         for column in range(len(step)):
             value = coordinates[row, column]
-            value = math.asinh(value / knees[column]) if column < len(knees) else value
+            value = math.asinh(value / log_from[column]) if column < len(log_from) else value
             steps[row, column] = value / step[column]
     return steps
 

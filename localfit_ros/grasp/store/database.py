@@ -26,7 +26,7 @@ FIELDS = "id, time, object, held, object_features, grasp_features, geometry, che
 _NUMBER = np.dtype("<f8")
 _UNKNOWN = np.array(np.nan, _NUMBER).tobytes()
 _TIME_AND_OUTCOME = struct.Struct("<d?")
-_PATIENCE = 10.0  # Seconds to wait for another writer.
+_BUSY_TIMEOUT = 10.0  # Seconds to wait for another writer.
 _ADVICE = {
     "full": "the disk is full; free some space and try again",
     "readonly": "it is read-only, or was moved; check its permissions and its folder's",
@@ -37,17 +37,8 @@ _ADVICE = {
 }
 
 
-def is_store(path: Path) -> bool:
-    """Whether `path` begins as an SQLite file does."""
-    try:
-        with path.open("rb") as stream:
-            return stream.read(16) == b"SQLite format 3\0"
-    except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror}.") from error
-
-
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def translate_errors(path: Path) -> Iterator[None]:
     """Turn SQLite's errors, and those of decoding damaged rows, into advice."""
     try:
         yield
@@ -61,21 +52,21 @@ def explained(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def writing(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
+def transaction(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
     """All of the block's changes are on disk when it ends, or none of them."""
-    with explained(path), connection:
+    with translate_errors(path), connection:
         connection.execute("BEGIN IMMEDIATE")
         yield
 
 
 def connect(path: Path, new: Schema | None) -> sqlite3.Connection:
     """Open a store. If there is none, create one with the schema `new`, or refuse."""
-    with explained(path):
+    with translate_errors(path):
         if new is not None:
             path.parent.mkdir(parents=True, exist_ok=True)
         elif not path.exists():
             raise FileError(f"There is no grasp store at {path}; `localfit grasps init` makes one.")
-        connection = sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None)
+        connection = sqlite3.connect(path, timeout=_BUSY_TIMEOUT, isolation_level=None)
         try:
             # A rollback journal keeps the store one file, which a plain copy backs up.
             connection.execute("PRAGMA synchronous = EXTRA")
@@ -106,7 +97,7 @@ def put_entry(connection: sqlite3.Connection, key: str, value: str) -> None:
 
 
 def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
-    with writing(connection, path):
+    with transaction(connection, path):
         if _pragma(connection, "application_id"):
             return  # Another process got here first.
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")

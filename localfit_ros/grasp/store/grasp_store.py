@@ -16,10 +16,10 @@ from localfit_ros.grasp.store.database import (
     connect,
     decode,
     encode,
-    explained,
     get_entry,
     put_entry,
-    writing,
+    transaction,
+    translate_errors,
 )
 from localfit_ros.grasp.store.format import pack_schema, pack_tuning, unpack_schema, unpack_tuning
 from localfit_ros.grasp.tuning import Tuning
@@ -37,7 +37,7 @@ class GraspStore:
         self._connection = connect(path, new)
         self._claim: int | None = None
         self._inode = path.stat().st_ino
-        with explained(path):
+        with translate_errors(path):
             if verify and (verdict := self._one("PRAGMA quick_check(1)")) != "ok":
                 self.close()
                 raise sqlite3.DatabaseError(verdict.splitlines()[-1])
@@ -76,14 +76,14 @@ class GraspStore:
 
     def busy(self) -> bool:
         """Whether another program is writing, so that a read would have to wait."""
-        patience = self._one("PRAGMA busy_timeout")
+        timeout = self._one("PRAGMA busy_timeout")
         self._one("PRAGMA busy_timeout = 0")
         try:
             self.revision()
         except FileError as error:
             return "locked" in str(error.__cause__)
         finally:
-            self._one(f"PRAGMA busy_timeout = {patience}")
+            self._one(f"PRAGMA busy_timeout = {timeout}")
         return False
 
     def moved(self) -> bool:
@@ -92,22 +92,22 @@ class GraspStore:
 
     def get(self, key: str) -> str | None:
         """One entry of the store's description of itself."""
-        with explained(self.path):
+        with translate_errors(self.path):
             return get_entry(self._connection, key)
 
     def put(self, key: str, value: str) -> None:
         """Set one entry of the store's description of itself."""
-        with writing(self._connection, self.path):
+        with transaction(self._connection, self.path):
             put_entry(self._connection, key, value)
 
     def schema(self) -> Schema:
         """What the store's grasps consist of."""
-        with explained(self.path):
+        with translate_errors(self.path):
             return unpack_schema(self.get("schema") or "")
 
     def set_schema(self, new: Schema) -> None:
         """Change the schema. Once there are grasps, features can only be added at the end."""
-        with writing(self._connection, self.path):
+        with transaction(self._connection, self.path):
             old = self.schema()
             if new == old:
                 return
@@ -126,7 +126,7 @@ class GraspStore:
     def tuning(self) -> Tuning | None:
         """What `fit grasps` chose, if it has been run."""
         text = self.get("forest")
-        with explained(self.path):
+        with translate_errors(self.path):
             return None if text is None else unpack_tuning(text)
 
     def set_tuning(self, tuning: Tuning) -> None:
@@ -140,7 +140,7 @@ class GraspStore:
     def add(self, outcomes: Outcomes) -> int:
         """Store the outcomes whose ids are new and not forgotten, and return how many that was."""
         schema = outcomes.schema
-        with writing(self._connection, self.path):
+        with transaction(self._connection, self.path):
             stored = self.schema()
             if (stored.columns, stored.object_features) != (schema.columns, schema.object_features):
                 raise InputError(f"{self.path} holds grasps with {listed(stored.columns)}.")
@@ -158,7 +158,7 @@ class GraspStore:
         if given := {test: value for test, value in filters.items() if value is not None}:
             removals.append((" AND ".join(given), list(given.values())))
         count, execute = 0, self._connection.execute
-        with writing(self._connection, self.path):
+        with transaction(self._connection, self.path):
             for test, values in removals:
                 chosen = f"FROM grasps WHERE {test}"
                 execute(f"INSERT OR IGNORE INTO forgotten SELECT id {chosen}", values)
@@ -167,25 +167,25 @@ class GraspStore:
 
     def forgotten(self) -> set[bytes]:
         """The ids that were removed, which nothing may bring back."""
-        with explained(self.path):
+        with translate_errors(self.path):
             return {one for (one,) in self._connection.execute("SELECT id FROM forgotten")}
 
-    def bar(self, ids: Iterable[bytes]) -> None:
+    def mark_forgotten(self, ids: Iterable[bytes]) -> None:
         """Count these ids as forgotten, except any that this store holds."""
         insert = "INSERT OR IGNORE INTO forgotten SELECT ?1 WHERE ?1 NOT IN (SELECT id FROM grasps)"
-        with writing(self._connection, self.path):
+        with transaction(self._connection, self.path):
             self._connection.executemany(insert, zip(ids))
 
     def find(self, one: bytes) -> Outcomes:
         """The outcome with this id, or none."""
-        with explained(self.path):
+        with translate_errors(self.path):
             query = f"SELECT number, {FIELDS} FROM grasps WHERE id = ?"
             return decode(self.schema(), self._connection.execute(query, (one,)).fetchall())
 
     def read(self, after: int = 0) -> tuple[Outcomes, int]:
         """The outcomes stored after the one numbered `after`, and the last one's number."""
         query = f"SELECT number, {FIELDS} FROM grasps WHERE number > ? ORDER BY number LIMIT ?"
-        with explained(self.path):
+        with translate_errors(self.path):
             schema = self.schema()
             parts = [decode(schema, [])]
             while rows := self._connection.execute(query, (after, _CHUNK)).fetchall():
@@ -194,5 +194,5 @@ class GraspStore:
         return Outcomes.joined(parts), after
 
     def _one(self, query: str, *arguments: object) -> Any:
-        with explained(self.path):
+        with translate_errors(self.path):
             return self._connection.execute(query, arguments).fetchone()[0]

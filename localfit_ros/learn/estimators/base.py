@@ -14,9 +14,9 @@ from localfit_ros.learn.estimators.checks import check_inputs, check_values
 from localfit_ros.learn.estimators.evidence import Evidence, effective_count, heaviest, one_sided
 from localfit_ros.learn.estimators.smoothers import Smoother, Weighting
 from localfit_ros.learn.estimators.tuning import try_values
+from localfit_ros.learn.neighbours.familiarity import familiar_limit, held_out_distances
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.neighbours.scaling import Scaling
-from localfit_ros.learn.neighbours.spacing import FAMILIAR_SHARE, held_out_distances
 from localfit_ros.learn.splits import number_groups
 
 
@@ -29,8 +29,7 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
         spacing_: The median distance from a held-out row to the rest.
     """
 
-    _setting: ClassVar[str]
-    """The name of the parameter that is tuned."""
+    _setting: ClassVar[str]  # The name of the parameter that is tuned.
     standardise: bool
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -100,12 +99,12 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
         self.curve_: TuningCurve | None = None
         self._value, self._error_bar = values[0], np.full(targets.shape[1], np.inf)
         if len(points) > 1:
-            trial = try_values(self._build, values, points, targets, numbers)
-            self.curve_ = trial.curve(self._setting, variances)
+            errors = try_values(self._build, values, points, targets, numbers)
+            self.curve_ = errors.curve(self._setting, variances)
             self._value = self.curve_.best
-            self._error_bar = trial.error_bar(self._value)
+            self._error_bar = errors.error_bar(self._value)
 
-        self.limit_ = min(float(np.quantile(distances, FAMILIAR_SHARE)), self._reach())
+        self.limit_ = min(familiar_limit(distances), self._reach())
         self._smoother, self._index = self._build(points), NeighbourIndex(points)
         self._targets = targets
 

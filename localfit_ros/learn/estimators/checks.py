@@ -13,8 +13,8 @@ from sklearn.utils import validation
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 
-Setting: TypeAlias = float | Sequence[float] | Literal["auto"]
-"""One value, several to choose from, or "auto" to choose from values that suit the data."""
+# One value, several to choose from, or "auto" to choose from values that suit the data.
+Tunable: TypeAlias = float | Sequence[float] | Literal["auto"]
 
 _LARGEST = 1e19  # Beyond any measurement, and any time stamp in nanoseconds.
 
@@ -63,7 +63,7 @@ def input_names(estimator: BaseEstimator) -> list[str]:
     return list(getattr(estimator, "feature_names_in_", unnamed))
 
 
-def check_values(name: str, setting: Setting, *, whole: bool = False) -> list[float]:
+def check_values(name: str, setting: Tunable, *, whole: bool = False) -> list[float]:
     """The positive numbers that `setting` gives, in ascending order."""
     values = np.ravel(np.array(setting, dtype=object)).tolist()
     if not values or not all(is_positive(value, whole=whole) for value in values):

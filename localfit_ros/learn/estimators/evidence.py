@@ -16,24 +16,20 @@ _NEGLIGIBLE = 0.005  # A Gaussian gives every point some weight, so "all" means 
 class Evidence:
     """Predictions for m queries, and the grounds for each."""
 
-    prediction: NDArray[Any]
-    """What `predict` returns."""
+    prediction: NDArray[Any]  # What `predict` returns.
+    # (m,): False beyond the data, and for a tied vote. The prediction is then only a guess.
     answered: Flags
-    """(m,): False beyond the data, and for a tied vote. The prediction is then only a guess."""
+    # (m,): to the nearest training row, in standard deviations if inputs are standardised.
     distance: Floats
-    """(m,): to the nearest training row, in standard deviations if inputs are standardised."""
-    limit: float
-    """The greatest distance at which a query is answered."""
-    neighbours: list[Ints]
-    """For each query, the training rows that count, heaviest first."""
-    weights: list[Floats]
-    """For each query, those rows' shares of the whole weight."""
+    limit: float  # The greatest distance at which a query is answered.
+    neighbours: list[Ints]  # For each query, the training rows that count, heaviest first.
+    weights: list[Floats]  # For each query, those rows' shares of the whole weight.
+    # (m,): (Σw)² / Σw², the number of equal observations that the weights are worth.
     effective_count: Floats
-    """(m,): (Σw)² / Σw², the number of equal observations that the weights are worth."""
+    # (m,): whether the neighbours all lie to one side, so that the answer extrapolates.
     one_sided: Flags
-    """(m,): whether the neighbours all lie to one side, so that the answer extrapolates."""
+    # For regression: prediction ± error_bar holds 90% of fresh values at answered queries.
     error_bar: Floats | None = None
-    """For regression: prediction ± error_bar holds 90% of fresh values at answered queries."""
 
 
 def heaviest(weighting: Weighting, most: int) -> list[tuple[Ints, Floats]]:

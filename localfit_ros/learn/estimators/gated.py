@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from localfit_ros.arrays import Flags
-from localfit_ros.learn.estimators.outer import fit_with_groups
+from localfit_ros.learn.estimators.cross_validation import fit_with_groups
 from localfit_ros.learn.estimators.outliers import DistanceGate, GateEvidence
 
 
@@ -19,11 +19,10 @@ class GatedEvidence:
     """A model's predictions for m queries, and the gate's verdict on each."""
 
     prediction: NDArray[Any]
+    # (m,): False where the gate finds the query unfamiliar, or the model declines it.
     answered: Flags
-    """(m,): False where the gate finds the query unfamiliar, or the model declines it."""
     gate: GateEvidence
-    model: Any
-    """The model's own evidence if it has `explain`, else None."""
+    model: Any  # The model's own evidence if it has `explain`, else None.
 
 
 def _model_has(method: str) -> Any:

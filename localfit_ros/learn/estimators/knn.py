@@ -7,7 +7,7 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.estimators.base import LocalEstimator
-from localfit_ros.learn.estimators.checks import Setting, is_positive
+from localfit_ros.learn.estimators.checks import Tunable, is_positive
 from localfit_ros.learn.estimators.smoothers import NearestAverage, Smoother
 
 _K_VALUES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100)
@@ -20,7 +20,7 @@ class NeighbourEstimator(LocalEstimator):
 
     def __init__(
         self,
-        k: Setting = "auto",
+        k: Tunable = "auto",
         *,
         weights: Literal["distance", "uniform"] = "distance",
         softening: float | Literal["auto"] = "auto",

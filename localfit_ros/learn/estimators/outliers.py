@@ -9,9 +9,13 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import InputError
 from localfit_ros.learn.estimators.checks import check_inputs, input_names, is_positive
+from localfit_ros.learn.neighbours.familiarity import (
+    FAMILIAR_SHARE,
+    familiar_limit,
+    held_out_distances,
+)
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.neighbours.scaling import Scaling
-from localfit_ros.learn.neighbours.spacing import FAMILIAR_SHARE, held_out_distances
 from localfit_ros.learn.splits import number_groups
 
 
@@ -19,15 +23,12 @@ from localfit_ros.learn.splits import number_groups
 class GateEvidence:
     """The gate's verdict on m queries."""
 
-    familiar: Flags
-    """(m,): whether the distance is within the limit."""
+    familiar: Flags  # (m,): whether the distance is within the limit.
+    # (m,): to the k-th nearest training row, in standard deviations if standardised.
     distance: Floats
-    """(m,): to the k-th nearest training row, in standard deviations if standardised."""
     limit: float
-    nearest: Ints
-    """(m,): the nearest training row."""
-    blame: list[str]
-    """For each query, the name of the input that differs most from that row."""
+    nearest: Ints  # (m,): the nearest training row.
+    blame: list[str]  # For each query, the name of the input that differs most from that row.
 
 
 class DistanceGate(OutlierMixin, BaseEstimator):
@@ -61,7 +62,7 @@ class DistanceGate(OutlierMixin, BaseEstimator):
         self._index = NeighbourIndex(points)
         self.k_ = max(1, min(int(self.k), len(np.unique(points, axis=0)) - 1))
         distances = held_out_distances(points, number_groups(groups, len(points)), self.k_)
-        self.limit_ = float(np.quantile(distances, self.quantile))
+        self.limit_ = familiar_limit(distances, self.quantile)
         self.offset_ = -self.limit_
         return self
 

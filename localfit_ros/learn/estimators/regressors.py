@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.estimators.base import LocalEstimator
-from localfit_ros.learn.estimators.checks import Setting, as_input_error, check_examples
+from localfit_ros.learn.estimators.checks import Tunable, as_input_error, check_examples
 from localfit_ros.learn.estimators.evidence import Evidence
 from localfit_ros.learn.estimators.knn import NeighbourEstimator
 from localfit_ros.learn.estimators.smoothers import KernelAverage, LocalLine, Smoother
@@ -51,7 +51,7 @@ class KernelRegressor(LocalRegressor):
 
     _setting = "bandwidth"
 
-    def __init__(self, bandwidth: Setting = "auto", *, standardise: bool = True) -> None:
+    def __init__(self, bandwidth: Tunable = "auto", *, standardise: bool = True) -> None:
         """`bandwidth` is the Gaussian's σ: in standard deviations, or raw if not `standardise`."""
         self.bandwidth = bandwidth
         self.standardise = standardise
@@ -87,7 +87,7 @@ class SmoothingSpline(LocalRegressor):
     _setting = "penalty"
 
     def __init__(
-        self, penalty: Setting = "auto", *, column: int | None = None, standardise: bool = True
+        self, penalty: Tunable = "auto", *, column: int | None = None, standardise: bool = True
     ) -> None:
         """`penalty` multiplies ∫ f''². `column` picks the input where there are several."""
         self.penalty = penalty

@@ -25,12 +25,11 @@ _FAINTEST = -100.0  # Weights below e to this power are dropped: underflow is sl
 class Weighting:
     """How m queries draw on the known rows. Each query's weights and coefficients sum to 1."""
 
-    weights: Floats
-    """(m, w): how much each neighbour counts, never negative."""
+    weights: Floats  # (m, w): how much each neighbour counts, never negative.
+    # (m, w): what each neighbour's target is multiplied by. Negative ones extrapolate.
     coefficients: Floats
-    """(m, w): what each neighbour's target is multiplied by. Negative ones extrapolate."""
+    # (m, w): the neighbours' row numbers, or None if they are all the rows in order.
     rows: Ints | None = None
-    """(m, w): the neighbours' row numbers, or None if they are all the rows in order."""
 
     def average(self, targets: Floats) -> Floats:
         """The predictions, (m, outputs), from every known row's `targets`, (n, outputs)."""
@@ -49,8 +48,7 @@ class Smoother(ABC):
 
     def __init__(self, points: Floats) -> None:
         self.points = points
-        self.cost = len(points)
-        """The rough work of weighing one query."""
+        self.cost = len(points)  # The rough work of weighing one query.
 
     @abstractmethod
     def weigh(
@@ -80,8 +78,7 @@ class NearestAverage(Smoother):
     ) -> Iterator[Weighting]:
         """Search once, for the largest k."""
         most = int(max(values)) + (own is not None)
-        distances, rows, shares = nearest_with_ties(self._index, queries, most, len(self.points))
-        distances = np.where(shares > 0, distances, np.inf)
+        distances, rows = nearest_with_ties(self._index, queries, most)
         if own is not None:
             distances[rows == own[:, None]] = np.inf
         closeness: Floats | float = 1.0

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Ints
+from localfit_ros.arrays import Floats, Ints, sample_rows
 from localfit_ros.learn.curve import TuningCurve
 from localfit_ros.learn.estimators.smoothers import Smoother
-from localfit_ros.learn.neighbours.spacing import sample_rows
 from localfit_ros.learn.splits import group_folds, standard_error
 
 COVERAGE = 0.9
@@ -17,16 +16,13 @@ _FEWEST_SCORED = 500
 
 
 @dataclass(frozen=True)
-class Trial:
+class HeldOutErrors:
     """The held-out and training errors of m scored rows at each of v values of a setting."""
 
     values: Sequence[float]
-    held_out: Floats
-    """(v, m, outputs), in the targets' units."""
-    training: Floats
-    """(v, m, outputs), with each row among its own neighbours."""
-    noise_gains: Floats
-    """(v, m), of the held-out predictions."""
+    held_out: Floats  # (v, m, outputs), in the targets' units.
+    training: Floats  # (v, m, outputs), with each row among its own neighbours.
+    noise_gains: Floats  # (v, m), of the held-out predictions.
     groups: Ints | None
 
     def curve(self, setting: str, variances: Floats) -> TuningCurve:
@@ -55,7 +51,7 @@ def try_values(
     points: Floats,
     targets: Floats,
     groups: Ints | None,
-) -> Trial:
+) -> HeldOutErrors:
     """Score the smoother that `build` makes from `points`, (n, d), on `targets`, (n, outputs).
 
     Each row is left out in turn, or with `groups` each fold of whole groups.
@@ -74,7 +70,9 @@ def try_values(
                 build(points[~fold]), values, targets[~fold], points[scored[asked]]
             )
         groups = groups[scored]
-    return Trial(values, predicted - targets[scored], fitted - targets[scored], gains, groups)
+    return HeldOutErrors(
+        values, predicted - targets[scored], fitted - targets[scored], gains, groups
+    )
 
 
 def _predict(

@@ -10,17 +10,17 @@ from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.lwpr import steps
 from localfit_ros.learn.lwpr.format import pack, unpack
-from localfit_ros.learn.lwpr.lines import LARGEST, teach
-from localfit_ros.learn.lwpr.memory import Memory, allocate, refill
+from localfit_ros.learn.lwpr.lines import LARGEST, update_field
 from localfit_ros.learn.lwpr.settings import (
     FORGETTING,
     MAX_FIELDS,
     WIDTH_PENALTY,
     WIDTH_RATE,
+    LwprSettings,
     Method,
-    Settings,
     check_settings,
 )
+from localfit_ros.learn.lwpr.state import FieldArrays, allocate, refill
 
 
 class ReceptiveFields:
@@ -40,21 +40,21 @@ class ReceptiveFields:
         width_rate: float = WIDTH_RATE,
         width_penalty: float = WIDTH_PENALTY,
     ) -> None:
-        """The caller scales the inputs. `Settings` says what the numbers mean.
+        """The caller scales the inputs. `LwprSettings` says what the numbers mean.
 
         All memory is allocated and all loops are compiled here, so that no later call is slow.
         """
-        settings = Settings(
+        settings = LwprSettings(
             width, forgetting, ridge, width_rate if learn_widths else 0, width_penalty
         )
         check_settings(method, settings, inputs=inputs, outputs=outputs, max_fields=max_fields)
-        self._settings = Settings(*map(float, settings))
-        self._memory = allocate(max_fields, inputs, outputs, pls=method == "pls")
+        self._settings = LwprSettings(*map(float, settings))
+        self._state = allocate(max_fields, inputs, outputs, pls=method == "pls")
         self._activations = np.zeros(max_fields)
         self._inputs, self._outputs, self._count = inputs, outputs, 0
 
         x, nothing = np.zeros(inputs), np.full(outputs, np.nan)
-        self._teach(0, x, nothing)
+        self._update_field(0, x, nothing)
         self.update(x, nothing)
         self.predict(x)
 
@@ -73,12 +73,12 @@ class ReceptiveFields:
         """Learn that `x`, (inputs,), gave `y`, (outputs,). An output that is NaN is skipped."""
         x, y = _vector("x", x, self._inputs), _vector("y", y, self._outputs)
         activations = self._activations[: self._count]
-        verdict = steps.learn(self._memory, self._settings, x, y, activations)
-        if verdict == steps.UNCOVERED:
+        outcome = steps.learn(self._state, self._settings, x, y, activations)
+        if outcome == steps.UNCOVERED:
             if np.isfinite(x).all() and np.any(np.abs(y) < LARGEST):
                 self._create(x, y, activations)
-        elif verdict != steps.NO_CHANGE:
-            self._remove(verdict)
+        elif outcome != steps.NO_CHANGE:
+            self._remove(outcome)
 
     def predict(self, x: ArrayLike) -> tuple[Floats, Floats, float]:
         """The mean and its σ, both (outputs,), and the largest activation, from 0 to 1.
@@ -87,7 +87,7 @@ class ReceptiveFields:
         """
         mean, sigma = np.empty(self._outputs), np.empty(self._outputs)
         x = _vector("x", x, self._inputs)
-        return mean, sigma, steps.answer(self._memory, self._count, x, mean, sigma)
+        return mean, sigma, steps.predict_one(self._state, self._count, x, mean, sigma)
 
     def update_all(self, X: Floats, Y: Floats) -> None:
         """`update` with each row in turn."""
@@ -101,7 +101,7 @@ class ReceptiveFields:
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that was set and learned, as plain arrays."""
-        learned = Memory._make(part[: self._count].copy() for part in self._memory)
+        learned = FieldArrays._make(part[: self._count].copy() for part in self._state)
         return pack(self._settings, self.max_fields, learned)
 
     @classmethod
@@ -114,32 +114,32 @@ class ReceptiveFields:
             fields = cls(
                 inputs, outputs, max_fields=max_fields, method=method, **settings._asdict()
             )
-            fields._count = refill(fields._memory, saved)
+            fields._count = refill(fields._state, saved)
         except (KeyError, IndexError, TypeError, ValueError, MemoryError) as error:
             raise ValueError(f"These are not saved receptive fields: {error}") from error
         return fields
 
     def _create(self, x: Floats, y: Floats, activations: Floats) -> None:
         """A field at `x`, shaped like its neighbour. At the cap, the least taught gives way."""
-        memory, settings = self._memory, self._settings
+        state, settings = self._state, self._settings
         near = activations.any()
-        precision = memory.precision[activations.argmax()].copy() if near else settings.width**-2
+        precision = state.precision[activations.argmax()].copy() if near else settings.width**-2
         if self._count == self.max_fields:
-            self._remove(int(memory.weight.sum(axis=1).argmin()))
+            self._remove(int(state.weight.sum(axis=1).argmin()))
         k = self._count
-        for part in memory:
+        for part in state:
             part[k] = 0
-        memory.centre[k], memory.precision[k], memory.projections[k] = x, precision, 1
-        memory.inverse[k] = np.eye(len(x)) / (settings.ridge * settings.width**2)
-        self._teach(k, x, y)
+        state.centre[k], state.precision[k], state.projections[k] = x, precision, 1
+        state.inverse[k] = np.eye(len(x)) / (settings.ridge * settings.width**2)
+        self._update_field(k, x, y)
         self._count += 1
 
-    def _teach(self, k: int, x: Floats, y: Floats) -> None:
-        teach(self._memory, self._settings, k, x, y, 1.0, np.empty((2, len(x))))
+    def _update_field(self, k: int, x: Floats, y: Floats) -> None:
+        update_field(self._state, self._settings, k, x, y, 1.0, np.empty((2, len(x))))
 
     def _remove(self, k: int) -> None:
         self._count -= 1
-        for part in self._memory:
+        for part in self._state:
             part[k] = part[self._count]
 
 

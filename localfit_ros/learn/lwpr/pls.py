@@ -1,6 +1,7 @@
 """A line's slope by incremental partial least squares, with projections added as needed."""
 
 import math
+from typing import NamedTuple
 
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
@@ -11,24 +12,24 @@ _WORTHWHILE = 0.98  # A projection on trial must cut the error to this share.
 _TINY = 1e-100
 
 
+class Projections(NamedTuple):
+    """One line's part of the arrays of the same names in FieldArrays."""
+
+    direction: Floats
+    loading: Floats
+    moments: Floats
+    used: int
+
+
 @compiled
 def project(
-    direction: Floats,
-    loading: Floats,
-    moments: Floats,
-    used: int,
-    x: Floats,
-    y: float,
-    w: float,
-    keep: float,
-    rate: float,
-    ridge: float,
+    line: Projections, x: Floats, y: float, w: float, keep: float, rate: float, ridge: float
 ) -> float:
     """Learn centred `x`, which is used up, and `y`, and return the leverage that `x` had.
 
     The sample counts by `w` and earlier ones by `keep`. Errors are averaged at `rate`.
     """
-    leverage, miss = 0.0, y
+    (direction, loading, moments, used), leverage, miss = line, 0.0, y
     for r in range(min(used + 1, len(x))):
         u, sums = direction[r], moments[r]
         z = dot(u, x) / _length(u)
@@ -58,10 +59,9 @@ def grow(moments: Floats, used: int) -> int:
 
 
 @compiled
-def collapse(
-    direction: Floats, loading: Floats, moments: Floats, used: int, ridge: float, slope: Floats
-) -> None:
+def collapse(line: Projections, ridge: float, slope: Floats) -> None:
     """Write the chain of projections as one `slope`, so that a prediction is one product."""
+    direction, loading, moments, used = line
     slope[:] = 0.0
     for r in range(used - 1, -1, -1):
         along = (moments[r, _ZY] - dot(loading[r], slope)) / (moments[r, _ZZ] + ridge)

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.estimators.checks import (
-    Setting,
+    Tunable,
     as_input_error,
     check_examples,
     check_inputs,
@@ -33,14 +33,12 @@ _NINETY_PERCENT = 1.645  # In standard deviations.
 class FieldEvidence:
     """Predictions for m queries, and how well the fields cover each."""
 
-    prediction: Floats
-    """What `predict` returns."""
+    prediction: Floats  # What `predict` returns.
+    # (m,): False where no field covers the query. The prediction is then only a guess.
     answered: Flags
-    """(m,): False where no field covers the query. The prediction is then only a guess."""
+    # (m,): the largest activation, from 1 at a field's centre to 0 beyond them all.
     coverage: Floats
-    """(m,): the largest activation, from 1 at a field's centre to 0 beyond them all."""
-    error_bar: Floats
-    """1.645 predicted standard deviations: meant to hold 90% of fresh values."""
+    error_bar: Floats  # 1.645 predicted standard deviations: meant to hold 90% of fresh values.
 
 
 class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -51,12 +49,11 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         width_: The initial width in use.
     """
 
-    _early: Floats | None
-    """Inputs and targets side by side, until the warm-up ends."""
+    _early: Floats | None  # Inputs and targets side by side, until the warm-up ends.
 
     def __init__(
         self,
-        width: Setting = "auto",
+        width: Tunable = "auto",
         *,
         method: Method = "ridge",
         max_fields: int = MAX_FIELDS,

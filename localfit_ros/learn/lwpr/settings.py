@@ -21,22 +21,20 @@ _RANGES = {
 }
 
 
-class Settings(NamedTuple):
+class LwprSettings(NamedTuple):
     """The numbers that steer learning."""
 
-    width: float
-    """The first field's σ, in the inputs' unit."""
-    forgetting: float
-    """The share of its past that a field keeps when a sample lands on its centre."""
+    width: float  # The first field's σ, in the inputs' unit.
+    forgetting: float  # The share of its past that a field keeps when a sample lands on its centre.
+    # Holds slopes down, as would so many level samples one width away along each input.
     ridge: float
-    """Holds slopes down, as would so many level samples one width away along each input."""
+    # The step of the gradient descent on each field's size. At 0 sizes stay as they are.
     width_rate: float
-    """The step of the gradient descent on each field's size. At 0 sizes stay as they are."""
+    # How much worse than usual a field must do near its edge before it shrinks.
     width_penalty: float
-    """How much worse than usual a field must do near its edge before it shrinks."""
 
 
-def check_settings(method: str, settings: Settings, **sizes: int) -> None:
+def check_settings(method: str, settings: LwprSettings, **sizes: int) -> None:
     """Refuse what fields cannot be built from."""
     if method not in get_args(Method):
         raise InputError(f'method must be "ridge" or "pls", not {method!r}.')

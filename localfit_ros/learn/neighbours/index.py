@@ -6,7 +6,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.compiled import compiled
 from localfit_ros.learn.growing import GrowingArray
 from localfit_ros.learn.neighbours import scan
@@ -31,7 +31,7 @@ class NeighbourIndex:
         """
         self.dimensions = points.shape[1]
         self._points = GrowingArray(np.asarray(points, dtype=float))
-        sample = self.points[:: 1 + len(points) // _CENTRE_ROWS]
+        sample = self.points[stride(len(points), _CENTRE_ROWS)]
         # Centred points keep more of their digits in float32.
         self._centre = np.median(sample, axis=0) if len(points) else np.zeros(self.dimensions)
         centred = _centred(self.points, self._centre)
@@ -131,15 +131,10 @@ def _rank(
             squared = 0.0
             for column in range(dimensions):
                 squared += (points[row, column] - queries[query, column]) ** 2
-            # An insertion sort, because FAISS's order is nearly right already.
-            place, distance = min(found, k), math.sqrt(squared)
-            while place > 0 and distances[query, place - 1] > distance:
-                if place < k:
-                    distances[query, place] = distances[query, place - 1]
-                    rows[query, place] = rows[query, place - 1]
-                place -= 1
-            if place < k:
-                distances[query, place], rows[query, place] = distance, row
+            distance = math.sqrt(squared)
+            if distance < distances[query, -1]:
+                filled = slice(found + 1)  # FAISS's order is nearly right, so few places move.
+                scan.keep_sorted(distances[query, filled], rows[query, filled], distance, row)
         size = farthest = distances[query, k - 1] ** 2
         for value in centred[query]:
             size += value * value

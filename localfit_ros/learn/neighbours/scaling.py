@@ -6,7 +6,6 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 
-_ROUNDING = 1e-12
 _CONSTANT_SCALE = 1e-6
 
 
@@ -18,15 +17,16 @@ class Scaling:
     scale: Floats
 
     @classmethod
-    def fit(cls, inputs: Floats, standardise: bool = True) -> "Scaling":
+    def fit(cls, inputs: Floats, standardise: bool = True, rounding: float = 1e-12) -> "Scaling":
         """The scaling that gives `inputs`, (n, d), unit spread, or the one that changes nothing.
 
-        An input that has never varied gets a tiny scale, so that any other value is far away.
+        An input that varies by no more than the share `rounding` is constant. It gets a tiny
+        scale, so that any other value is far away.
         """
         if not standardise:
             return cls(np.zeros(inputs.shape[1]), np.ones(inputs.shape[1]))
         size = np.abs(inputs).max(axis=0)
-        constant = np.ptp(inputs, axis=0) <= _ROUNDING * size
+        constant = np.ptp(inputs, axis=0) <= rounding * size
         floor = _CONSTANT_SCALE * np.where(size > 0, size, 1.0)
         return cls(
             np.where(constant, inputs[0], inputs.mean(axis=0)),

@@ -57,11 +57,11 @@ def _scan(blocks: Floats, query: Floats, squared: Floats, best: Floats, rows: In
             nearer += squared[lane] < worst
         for lane in range(_BLOCK if nearer else 0):
             if squared[lane] < best[0, k - 1]:
-                _keep_sorted(best[0], rows[0], squared[lane], number * _BLOCK + lane)
+                keep_sorted(best[0], rows[0], squared[lane], number * _BLOCK + lane)
 
 
 @compiled_in_place
-def _keep_sorted(distances: Floats, rows: Ints, distance: float, row: int) -> None:
+def keep_sorted(distances: Floats, rows: Ints, distance: float, row: int) -> None:
     """Insert a neighbour that is nearer than the last, which drops out."""
     place = len(distances) - 1
     while place > 0 and distances[place - 1] > distance:

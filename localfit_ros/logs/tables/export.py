@@ -19,11 +19,11 @@ NEEDS_QUOTES = re.compile(f'[{SEPARATORS}"\r\n]')
 def write_table(stream: TextIO, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> None:
     """Write columns of one length: floats exactly, NaN and None as empty, flags as 0 or 1."""
     for row in chain([columns], zip(*columns.values(), strict=True)):
-        line = ",".join(map(_spell, row)) or '""'  # a blank line would not count as a row
+        line = ",".join(map(_format_cell, row)) or '""'  # a blank line would not count as a row
         stream.write(f"{line}\n")
 
 
-def _spell(value: object) -> str:
+def _format_cell(value: object) -> str:
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else repr(float(value))
     if isinstance(value, int | np.integer | np.bool_):

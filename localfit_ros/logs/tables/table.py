@@ -1,10 +1,13 @@
 """Any CSV file, as columns that are asked for by name."""
 
-from array import array
+import warnings
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -12,11 +15,9 @@ import pandas as pd
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.logs.tables.cells import to_held, unguard
-from localfit_ros.logs.tables.column import NumberColumn
-from localfit_ros.logs.tables.layout import Layout
+from localfit_ros.logs.tables.cells import is_formatted, to_held, to_number, unguard
+from localfit_ros.logs.tables.layout import Layout, open_text
 
-BLOCK_ROWS = 256
 LISTED_COLUMNS = 30
 
 
@@ -26,27 +27,26 @@ def read_table(path: str | Path) -> "Table":
 
 
 class Table:
-    """Numbers are held in memory. Text is read from the file when it is asked for."""
+    """A CSV file's columns. Names match in any case, and with stray spaces."""
 
     def __init__(self, layout: Layout) -> None:
         self.source = str(layout.path)
         self.columns = tuple(name for name in layout.names if name)
-        self._layout = layout
-        self._lines = array("q")
-        self._numbers = [NumberColumn(layout.decimal) for _ in layout.names]
-        rows = layout.rows()
-        while block := list(islice(rows, BLOCK_ROWS)):
-            lines, cells = zip(*block, strict=True)
-            self._lines.extend(lines)
-            for column, part in zip(self._numbers, zip(*cells, strict=True), strict=True):
-                column.extend(part)
+        self._layout, self._rows = layout, layout.find_rows()
+        numeric = {"decimal": layout.decimal, "float_precision": "round_trip", "na_values": [""]}
+        options = numeric if layout.decimal else {"dtype": str}
+        self._cells = self._parse(range(len(layout.names)), **options)
+        numbers = self._cells.select_dtypes(np.number)
+        if integers := [index for index in numbers if not (numbers[index] % 1 > 0).any()]:
+            # "-0" must keep its sign, because the ids of format 1 are hashes of the floats.
+            self._cells[integers] = self._parse(integers, dtype=float, **numeric)
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self._rows.lines)
 
     def line(self, row: int) -> int:
         """The line of the file, counted from 1, on which a row starts."""
-        return self._lines[row]
+        return int(self._rows.lines[row])
 
     def has(self, name: str) -> bool:
         return bool(self._named(name))
@@ -67,11 +67,9 @@ class Table:
         """Shape (rows, names), with NaN for empty and garbage cells."""
         values = np.empty((len(self), len(names)))
         for target, name in zip(values.T, names, strict=True):
-            column = self._numbers[self._index(name)]
-            if objection := column.objection():
-                cure = "a plain number such as 1234.5, with no unit or thousands separator"
-                raise self._bad_cell(name, *objection, cure)
-            target[:] = column.values
+            cells = self._cells[self._index(name)]
+            target[:] = cells if cells.dtype == float else self._numbers_among_text(name, cells)
+            target[~self._rows.whole] = np.nan
         return values
 
     def flags(self, name: str, failure: bool = False) -> Floats:
@@ -88,16 +86,13 @@ class Table:
         return np.array([meaning[cell] for cell in cells], dtype=float)
 
     def text(self, name: str) -> list[str]:
-        index = self._index(name)
-        texts = [unguard(cells[index]) for _, cells in islice(self._layout.rows(), len(self))]
-        if len(texts) < len(self):
-            raise FileError(f"{self.source} changed while it was being read; try again.")
-        return texts
+        """The cells of one column, without stray spaces."""
+        cells = self._parse([index := self._index(name)], dtype=str)[index].fillna("")
+        return [unguard(cell) for cell in cells.where(self._rows.whole, "")]
 
     def seconds(self, name: str) -> Floats:
         """Numbers as they are, or ISO 8601 times (UTC by default) as seconds since 1970."""
-        objection = self._numbers[self._index(name)].objection()
-        if not objection:
+        with suppress(FileError):
             return self.numbers([name])[:, 0]
         texts = pd.Series(self.text(name))
         # pandas would take "now" for the present, and a bare number for a year.
@@ -105,7 +100,8 @@ class Table:
         times = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
         if 2 * times.count() <= (texts != "").sum():
             cure = "seconds, or a time such as 2024-01-31T12:00:00.250Z"
-            raise self._bad_cell(name, *objection, cure)
+            row = int((times.isna() & (texts != "")).argmax())
+            raise self._bad_cell(name, row, texts[row], cure)
         return np.array((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1), dtype=float)
 
     def describe_columns(self) -> str:
@@ -115,6 +111,47 @@ class Table:
         more = len(self.columns) - LISTED_COLUMNS
         listed = ", ".join(map(repr, self.columns[:LISTED_COLUMNS]))
         return f"it has {listed}" + (f" and {more} more" if more > 0 else "")
+
+    def _parse(self, columns: Sequence[int], **options: Any) -> pd.DataFrame:
+        """Some columns, by their numbers, with a row for each of the table's."""
+        if not len(self):
+            return pd.DataFrame(columns=columns)
+        first, last = self._rows.numbers[[0, -1]]
+        with open_text(self._layout.path) as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About mixed types, which `numbers` deals with.
+            deque(islice(file, self.line(0) - 1), 0)  # `skiprows` would count titles its own way.
+            frame = pd.read_csv(
+                file,
+                sep=self._layout.separator,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                nrows=last + 1 - first,
+                names=range(len(self._layout.names)),
+                usecols=columns,
+                index_col=False,
+                **options,
+            )
+        if len(frame) <= last - first:
+            raise FileError(f"{self.source} changed while it was being read; try again.")
+        return frame.iloc[self._rows.numbers - first]
+
+    def _numbers_among_text(self, name: str, column: pd.Series) -> Floats:
+        """A column that pandas left as text. Garbage becomes NaN, unless that would mislead."""
+        cells = column.where(self._rows.whole).tolist()
+        numbers = [
+            cell if isinstance(cell, float) else to_number(str(cell), self._layout.decimal)
+            for cell in cells
+        ]
+        values = np.array(numbers, dtype=float)
+        refused = [row for row, number in enumerate(numbers) if number is None]
+        if len(refused) <= np.count_nonzero(~np.isnan(values)):
+            # Dropping these as garbage would lose just the large or the negative values.
+            refused = [row for row in refused if is_formatted(str(cells[row]))]
+        if refused:
+            cure = "a plain number such as 1234.5, with no unit or thousands separator"
+            raise self._bad_cell(name, refused[0], str(cells[refused[0]]), cure)
+        return values
 
     def _named(self, name: str) -> list[str]:
         exact = [column for column in self.columns if column == name]

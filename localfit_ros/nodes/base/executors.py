@@ -32,7 +32,7 @@ class _Executor(SingleThreadedExecutor):
         return is_long == self._long_services and bool(super().can_execute(entity))
 
 
-def main_executor(node: ServingNode) -> Any:
+def main_executor(node: ServingNode) -> SingleThreadedExecutor:
     """The executor of everything but the node's long services."""
     executor = _Executor(node, long_services=False)
     executor.add_node(node)

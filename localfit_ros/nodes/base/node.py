@@ -4,8 +4,9 @@ import gc
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -13,16 +14,18 @@ from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
+from localfit_ros.declared import parameters_of
 from localfit_ros.errors import InputError, LocalfitError
+from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic
 from localfit_ros.nodes.base.executors import main_executor, serving_long_requests
 from localfit_ros.nodes.base.serving import ServingNode
 from localfit_ros.nodes.base.session import ros_session
 from localfit_ros.nodes.base.spelling import misspelled_limit, near_miss
-from localfit_ros.nodes.parameters import Setting
 
-Health = tuple[bytes, str, dict[str, object]]
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 # Best effort hears every kind of publisher. Two places, so that a gripper's message cannot push
@@ -30,21 +33,30 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 LATEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 _ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
+_Parameters = TypeVar("_Parameters", bound=Any)
 
 
-class LocalfitNode(ServingNode):
-    """A node that outlives a bad file or parameter: it keeps the cause in `fault`, and says it."""
+class Health(NamedTuple):
+    """One status on /diagnostics."""
 
-    def __init__(self, name: str, settings: Sequence[Setting]) -> None:
+    level: bytes
+    message: str
+    details: dict[str, object]
+
+
+class LocalfitNode(ServingNode, Generic[_Parameters]):
+    """A node that stays up with a bad file or parameter, and reports the cause from `fault`."""
+
+    def __init__(self, name: str, declaration: type[_Parameters]) -> None:
         # Overrides are declared first, with whatever type they have, so that we can explain it.
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.values: dict[str, Any] = {}
-        self._settings = {setting.name: setting for setting in settings}
+        self._declared = parameters_of(declaration)
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._last_health = ""
-        self._bad_parameters = self._declare(settings)
+        values, self._bad_parameters = self._declare()
+        self.parameters = declaration(**values)
         self.add_on_set_parameters_callback(self._on_set)
-        self._diagnostics = self.advertise(DiagnosticArray, "/diagnostics")
+        self._diagnostics = self.advertise(OutputTopic("/diagnostics", DiagnosticArray))
         self.every(1.0, self._report)
 
     def start(self) -> None:
@@ -60,15 +72,15 @@ class LocalfitNode(ServingNode):
     def load(self) -> None:
         """Open the node's file and subscribe to its inputs."""
 
-    def apply(self, values: dict[str, Any]) -> None:
-        """Take up new parameter values, or raise to refuse them."""
+    def apply(self, parameters: _Parameters) -> None:
+        """Use new parameter values, or raise to refuse them."""
 
     def health(self) -> Health:
-        """A level, a sentence and details for /diagnostics."""
+        """What to say on /diagnostics."""
         raise NotImplementedError
 
     def finish(self) -> None:
-        """Last words, while publishing still works."""
+        """Clean up at shutdown, while publishing still works."""
 
     def home(self) -> Path:
         """Where this namespace's files go, unless the user names another place."""
@@ -79,53 +91,55 @@ class LocalfitNode(ServingNode):
         """Call back on the steady clock, which goes on when /clock stops."""
         self.create_timer(period, callback, clock=self._steady)
 
-    def advertise(self, kind: Any, topic: str, qos: Any = 10) -> Any:
+    def advertise(self, topic: OutputTopic, qos: QoSProfile | int = 10) -> Publisher:
         """A publisher without rclpy's event handlers, which the executor would poll each time."""
         quiet = PublisherEventCallbacks(use_default_callbacks=False)
-        return self.create_publisher(kind, topic, qos, event_callbacks=quiet)
+        return self.create_publisher(topic.kind, topic.name, qos, event_callbacks=quiet)
 
-    def listen(self, kind: Any, topic: str, callback: Callable[[Any], None]) -> None:
+    def listen(self, topic: InputTopic, callback: Callable[[Any], None]) -> None:
         """Subscribe to the latest messages of any kind of publisher."""
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         try:
-            self.create_subscription(kind, topic, callback, LATEST, event_callbacks=quiet)
+            self.create_subscription(
+                topic.kind, topic.name, callback, LATEST, event_callbacks=quiet
+            )
         except InvalidTopicNameException as error:
-            raise InputError(f"{topic!r} is not a valid topic name.") from error
+            raise InputError(f"{topic.name!r} is not a valid topic name.") from error
 
-    def _declare(self, settings: Sequence[Setting]) -> str:
-        """Declare the settings, and return what is wrong with the values given for them."""
-        given = _parameter_values(self)
+    def _declare(self) -> tuple[dict[str, Any], str]:
+        """Declare the parameters. Returns their values, and what is wrong with those given."""
+        given, values = _parameter_values(self), {}
         faults = self._misspellings(given)
-        for setting in settings:
-            value = setting.default
+        for name, parameter in self._declared.items():
+            value = parameter.default
             try:
-                value = setting.checked(given.get(setting.name, value))
+                value = parameter.checked(given.get(name, value))
             except InputError as error:
                 faults.append(str(error))
-            if setting.name in given:
-                self.undeclare_parameter(setting.name)
+            if name in given:
+                self.undeclare_parameter(name)
             descriptor = ParameterDescriptor(
-                description=setting.description,
-                additional_constraints=setting.constraint,
-                read_only=not setting.live,
+                description=parameter.meaning,
+                additional_constraints=parameter.constraint,
+                read_only=not parameter.live,
                 dynamic_typing=True,
             )
             typed = None if value == [] else value  # An empty list has no ROS type.
-            self.declare_parameter(setting.name, typed, descriptor, ignore_override=True)
-            self.values[setting.name] = value
-        return " ".join(faults)
+            self.declare_parameter(name, typed, descriptor, ignore_override=True)
+            values[name] = value
+        return values, " ".join(faults)
 
     def _misspellings(self, given: dict[str, Any]) -> list[str]:
         """The unknown names that were surely meant for this node. The rest get a warning."""
-        unknown = sorted(given.keys() - self._settings.keys() - _ROS_PARAMETERS)
-        meant = {name: near_miss(name, self._settings) for name in unknown}
+        unknown = sorted(given.keys() - self._declared.keys() - _ROS_PARAMETERS)
+        meant = {name: near_miss(name, self._declared) for name in unknown}
         shared = self._shared_parameters() if any(meant.values()) else {}
         faults = []
         for name, close in meant.items():
             fault = f"There is no parameter {name}: did you mean {close}?"
             if close and shared.get(name) != given[name]:
                 faults.append(fault)
-            elif close and misspelled_limit(name, self._settings[close]):
+            elif close and misspelled_limit(name, self._declared[close]):
                 faults.append(f"{fault} If it is another node's, put it under that node's name.")
             else:
                 hint = f" If you meant {close}, correct it." if close else ""
@@ -149,21 +163,20 @@ class LocalfitNode(ServingNode):
         finally:
             probe.destroy_node()
 
-    def _on_set(self, parameters: Sequence[Any]) -> Any:
-        values = dict(self.values)
+    def _on_set(self, changes: Sequence[Parameter]) -> SetParametersResult:
         try:
-            for parameter in parameters:
-                if setting := self._settings.get(parameter.name):
-                    values[setting.name] = setting.checked(parameter.value)
+            own = [change for change in changes if change.name in self._declared]
+            values = {one.name: self._declared[one.name].checked(one.value) for one in own}
+            parameters = replace(self.parameters, **values)
             if not self.fault:
-                self.apply(values)
+                self.apply(parameters)
         except LocalfitError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self.values = values
+        self.parameters = parameters
         return SetParametersResult(successful=True)
 
     def _report(self) -> None:
-        level, message, details = (ERROR, self.fault, {}) if self.fault else self.health()
+        level, message, details = Health(ERROR, self.fault, {}) if self.fault else self.health()
         if level != OK and message != self._last_health:
             self.get_logger().warning(message)
         self._last_health = message
@@ -183,7 +196,7 @@ def _parameter_values(node: Node) -> dict[str, Any]:
     return {name: one.value for name, one in node.get_parameters_by_prefix("").items()}
 
 
-def run(make_node: Callable[[], LocalfitNode]) -> None:
+def run(make_node: Callable[[], LocalfitNode[Any]]) -> None:
     """Spin a node until SIGINT or SIGTERM."""
     with ros_session() as signals:
         node = make_node()

@@ -14,6 +14,7 @@ from rclpy.task import Future
 
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.msg import Status
+from localfit_ros.nodes.base.endpoints import Service
 
 Handler = Callable[[Any, Any], Any]
 _Result = TypeVar("_Result")
@@ -30,28 +31,22 @@ class ServingNode(Node):
         self._worker = ThreadPoolExecutor(1, "service")
 
     def serve(
-        self,
-        kind: Any,
-        name: str,
-        handler: Handler,
-        *,
-        mends_fault: bool = False,
-        long: bool = False,
+        self, service: Service, handler: Handler, *, clears_fault: bool = False, long: bool = False
     ) -> None:
         """Offer a service. The handler fills the response in, or raises.
 
-        One that waits for `aside` is async. A `long` one runs whole in another thread.
+        A handler that awaits `run_in_thread` is async. A `long` one runs in another thread.
         """
 
         def answer(request: Any, response: Any) -> Any:
-            with self._answering(name, response):
-                self._raise_fault(mends_fault)
+            with self._answering(service.name, response):
+                self._raise_fault(clears_fault)
                 handler(request, response)
             return response
 
-        async def answer_in_time(request: Any, response: Any) -> Any:
-            with self._answering(name, response):
-                self._raise_fault(mends_fault)
+        async def answer_async(request: Any, response: Any) -> Any:
+            with self._answering(service.name, response):
+                self._raise_fault(clears_fault)
                 await handler(request, response)
             return response
 
@@ -59,9 +54,10 @@ class ServingNode(Node):
         waits = iscoroutinefunction(handler)
         if waits or long:
             options["callback_group"] = self._waiting_services if waits else self.long_services
-        self.create_service(kind, name, answer_in_time if waits else answer, **options)
+        callback = answer_async if waits else answer
+        self.create_service(service.kind, service.name, callback, **options)
 
-    async def aside(self, work: Callable[[], _Result]) -> _Result:
+    async def run_in_thread(self, work: Callable[[], _Result]) -> _Result:
         """Do long work in another thread, so that the node's stream goes on."""
         done = Future()
         job = self._worker.submit(work)
@@ -69,8 +65,8 @@ class ServingNode(Node):
         await done
         return job.result()
 
-    def _raise_fault(self, mends_fault: bool) -> None:
-        if fault := self._bad_parameters if mends_fault else self.fault:
+    def _raise_fault(self, clears_fault: bool) -> None:
+        if fault := self._bad_parameters if clears_fault else self.fault:
             raise LocalfitError(fault)
 
     @contextmanager

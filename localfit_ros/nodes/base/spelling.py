@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 
-from localfit_ros.nodes.parameters import Setting
+from localfit_ros.declared import DeclaredParameter
 
 _NEAR = 0.8
-_TYPO = 0.85  # `max_tourqe` is this like `max_torque`; `max_range` is not this like `max_rate`.
+_TYPO = 0.85  # `max_tourqe` and `max_torque` are above, and `max_range` and `max_rate` below.
 
 
 def near_miss(name: str, known: Iterable[str]) -> str:
@@ -17,14 +17,14 @@ def near_miss(name: str, known: Iterable[str]) -> str:
     return by_letters[close[0]] if close else ""
 
 
-def misspelled_limit(name: str, setting: Setting) -> bool:
+def misspelled_limit(name: str, parameter: DeclaredParameter) -> bool:
     """Whether `name`, though every node is given it, can only be a misspelling of a limit."""
-    if (setting.item or type(setting.default)) is str:
+    if parameter.kind is str:
         return False  # A file's or a frame's name limits nothing.
     words = [word.removesuffix("s") for word in re.split(r"[_.]", name)]
-    if setting.name.removesuffix("s") in words:
+    if parameter.name.removesuffix("s") in words:
         return False  # A common word, spelled right: `gain`, `limits`, `timeout_ms`, `gains.elbow`.
-    given, meant = _letters(name), _letters(setting.name)
+    given, meant = _letters(name), _letters(parameter.name)
     return sorted(given) == sorted(meant) or SequenceMatcher(None, given, meant).ratio() >= _TYPO
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from localfit_ros.nodes.base.node import LocalfitNode
 from localfit_ros.robot.joints import LatestJoints
@@ -13,7 +14,7 @@ class Watchdog:
     """Calls `on_silence` again and again while no new input comes."""
 
     def __init__(
-        self, node: LocalfitNode, topic: str, timeout: float, on_silence: Callable[[], None]
+        self, node: LocalfitNode[Any], topic: str, timeout: float, on_silence: Callable[[], None]
     ) -> None:
         self.silent = True
         self._topic, self._on_silence = node.resolve_topic_name(topic), on_silence
@@ -21,11 +22,11 @@ class Watchdog:
         node.every(min(_PERIOD, timeout / 2), self._check)
 
     def feed(self, latest: LatestJoints) -> None:
-        """Note a message. One whose stamp has not advanced is a hung driver's, and is no news."""
+        """Note a message. One whose stamp has not advanced counts as silence."""
         if latest.renewed:
             self._deadline, self.silent = time.monotonic() + latest.valid_for, False
 
-    def complaint(self, latest: LatestJoints) -> str:
+    def timing_fault(self, latest: LatestJoints) -> str:
         """What is wrong with the input's timing, if anything."""
         if period := latest.too_slow():
             return (

@@ -7,18 +7,18 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 
 from localfit_ros.arrays import Floats
-from localfit_ros.errors import LocalfitError
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.gate.format import save_gate
 from localfit_ros.gate.model import Gate
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
-from localfit_ros.msg import Status
+from localfit_ros.msg import FrictionCorrection
 from localfit_ros.nodes import messages
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.sim.friction.controller import Cycle
@@ -38,7 +38,7 @@ class Bridge:
     ) -> None:
         self.familiar: list[bool] = []  # The gate's answer to each cycle.
         self._graph, self._cycles, self._alive = graph, 0, True
-        self._correction: Any = None
+        self._correction = FrictionCorrection()
         common = {"use_sim_time": True, "timeout": _TIMEOUT}
         nodes = ["friction_correction"]
         save_model(file := graph.folder / "friction.npz", model)
@@ -68,10 +68,8 @@ class Bridge:
 
     def add_feedforward(self, motion: Trajectory) -> Trajectory:
         """`motion` with the effort that the node adds to it."""
-        service = "friction_correction/add_feedforward"
-        reply = self._graph.call(AddFeedforward, service, trajectory=messages.to_trajectory(motion))
-        if reply.status.code != Status.OK:
-            raise LocalfitError(f"{service} refused the motion: {reply.status.message}")
+        service, planned = "friction_correction/add_feedforward", messages.to_trajectory(motion)
+        reply = self._graph.call_or_raise(AddFeedforward, service, trajectory=planned)
         return messages.from_trajectory(reply.trajectory)
 
     def kill(self) -> None:
@@ -88,7 +86,7 @@ def nodes(model: FrictionModel, gate: Gate | None = None, **parameters: Any) -> 
         yield Bridge(graph, model, gate, parameters)
 
 
-def _state(stamp: Any, *channels: Floats) -> Any:
+def _state(stamp: Time, *channels: Floats) -> JointState:
     state = JointState(name=NAMES)
     state.header.stamp = stamp
     for field, values in zip(("position", "velocity", "effort"), channels, strict=False):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, root_mean_square
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 from localfit_ros.robot.trajectory import Trajectory
@@ -42,7 +42,7 @@ class Run:
 
     def rms(self, since: float = 0.0) -> float:
         """Tracking error over all joints, in mrad."""
-        return 1e3 * float(np.sqrt(np.mean(self.error[self.log.time >= since] ** 2)))
+        return 1e3 * root_mean_square(self.error[self.log.time >= since])
 
 
 def track(plant: Plant, motion: Trajectory, seed: int, exchange: Exchange | None = None) -> Run:

@@ -9,13 +9,11 @@ from localfit_ros.sim.friction.plant import gazebo_arm
 from localfit_ros.sim.friction.pushes import Push, push_about
 from localfit_ros.sim.friction.trials import STREAM, Hold, Trials
 
-_CARRIED = (
-    30.0  # Seconds. In less, the result depends on which poses the practice happens to visit.
-)
+_CARRIED = 30.0  # Seconds. In less, the result depends on which poses the practice visits.
 
 
 @dataclass(frozen=True)
-class Results:
+class FrictionResults:
     """All but `plain` come from the arm with Stribeck and load friction."""
 
     plain: dict[str, Run]
@@ -27,7 +25,9 @@ class Results:
     payload: Payload
 
 
-def experiment(*, seed: int, short: bool, window: bool, tell: Callable[[str], None]) -> Results:
+def run_trials(
+    *, seed: int, short: bool, window: bool, tell: Callable[[str], None]
+) -> FrictionResults:
     """`short` records and tracks for half as long."""
     training, tracking = (60.0, 4.0) if short else (120.0, 8.0)
 
@@ -51,4 +51,4 @@ def experiment(*, seed: int, short: bool, window: bool, tell: Callable[[str], No
 
     tell("Picking up a payload, with learning on ...")
     payload = carry(trials, stribeck[STREAM], _CARRIED, window=window)
-    return Results(plain, stribeck, holds, killed, flag_delay, pushes, payload)
+    return FrictionResults(plain, stribeck, holds, killed, flag_delay, pushes, payload)

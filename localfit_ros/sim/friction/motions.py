@@ -7,7 +7,7 @@ from localfit_ros.arrays import Floats
 from localfit_ros.harness.arm import HOME
 from localfit_ros.robot.excitation import excitation
 from localfit_ros.robot.trajectory import Trajectory
-from localfit_ros.sim.friction.plant import JOINTS, NAMES
+from localfit_ros.sim.friction.plant import ARM_JOINTS, NAMES
 
 _WAYPOINT_PERIOD = 0.05
 _PAUSE = 0.5  # Seconds at rest before a sweep, in which the node ramps its gain up.
@@ -16,7 +16,7 @@ _FADE = 1.0  # Seconds in which a sweep starts and stops.
 
 def training(duration: float, seed: int) -> Trajectory:
     """What `localfit excite --range 0.7 --speed 1` writes."""
-    return excitation(JOINTS, HOME, reach=0.7, speed=1.0, duration=duration, seed=seed)
+    return excitation(ARM_JOINTS, HOME, reach=0.7, speed=1.0, duration=duration, seed=seed)
 
 
 def sweep(duration: float, seed: int, rest: float = 0.0) -> Trajectory:

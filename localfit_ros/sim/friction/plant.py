@@ -17,8 +17,8 @@ from localfit_ros.sim.world import World
 from localfit_ros.urdf import moving_joints, read_urdf
 
 URDF = read_urdf(arm.URDF)
-JOINTS = moving_joints(URDF)
-NAMES = tuple(JOINTS)
+ARM_JOINTS = moving_joints(URDF)
+NAMES = tuple(ARM_JOINTS)
 STEP = 0.001  # Seconds of physics.
 STEPS_PER_CYCLE = 4
 CYCLE = STEP * STEPS_PER_CYCLE  # Seconds for which a command is held.

@@ -12,7 +12,7 @@ from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.harness.arm import HOME
 from localfit_ros.sim.friction.bridge import Bridge, nodes
 from localfit_ros.sim.friction.controller import VELOCITY_NOISE, Cycle
-from localfit_ros.sim.friction.plant import CYCLE, JOINTS, NAMES, URDF, Plant, gazebo_arm
+from localfit_ros.sim.friction.plant import ARM_JOINTS, CYCLE, NAMES, URDF, Plant, gazebo_arm
 
 FRICTION_SHARES = (0.6, 1.4)  # The arm's friction, over what was fitted.
 DELAY = 0.02  # Seconds from a joint state to its correction.
@@ -47,7 +47,7 @@ def push_about(model: FrictionModel, seed: int, *, window: bool) -> list[Push]:
 def _push(plant: Plant, bridge: Bridge, share: float, seed: int, *, reference: bool) -> Push:
     random, body = np.random.default_rng(seed), RigidBody(URDF, NAMES)
     way = random.choice([-1.0, 1.0], len(NAMES))
-    hand = 3 * share * way * [joint.friction for joint in JOINTS.values()]
+    hand = 3 * share * way * [joint.friction for joint in ARM_JOINTS.values()]
     on_the_way = deque[Floats]([np.zeros(len(NAMES))] * round(DELAY / CYCLE))
     positions, corrections = np.zeros((2, round(_DURATION / CYCLE), len(NAMES)))
 

@@ -10,7 +10,7 @@ from localfit_ros.report import charts
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import Verdict
 from localfit_ros.sim.friction.controller import VELOCITY_NOISE, Run
-from localfit_ros.sim.friction.experiment import Results
+from localfit_ros.sim.friction.experiment import FrictionResults
 from localfit_ros.sim.friction.payload import MASS, Payload
 from localfit_ros.sim.friction.pushes import DELAY, Push
 from localfit_ros.sim.friction.trials import KILL_TIME, STREAM, UNCORRECTED
@@ -21,7 +21,7 @@ _COLOURS = (charts.GREY, charts.ORANGE, charts.GREEN, charts.BLUE, charts.SKY)
 _SMALLEST_DRAWN = 0.02  # mrad
 
 
-def sections(results: Results) -> list[Section]:
+def sections(results: FrictionResults) -> list[Section]:
     """One section for each question."""
     return [
         _tracking("With Stribeck and load friction", results.stribeck),
@@ -35,7 +35,7 @@ def sections(results: Results) -> list[Section]:
 
 
 @charts.chart
-def error_chart(figure: Figure, runs: Mapping[str, Run]) -> str:
+def tracking_chart(figure: Figure, runs: Mapping[str, Run]) -> str:
     """Tracking error over time, one line for each run."""
     axes = figure.add_subplot()
     for (name, run), colour in zip(runs.items(), _COLOURS, strict=False):
@@ -55,10 +55,10 @@ def _tracking(title: str, runs: Mapping[str, Run]) -> Section:
     headline = (
         f"{title}, tracking error goes from {runs[UNCORRECTED].rms():.1f} to {ours:.2f} mrad."
     )
-    return Section(title, Verdict(headline, table), [error_chart(runs)])
+    return Section(title, Verdict(headline, table), [tracking_chart(runs)])
 
 
-def _holding(results: Results) -> Section:
+def _holding(results: FrictionResults) -> Section:
     table = [["case", "RMS correction (N m)", "creep from the goal (mrad)", "towards it"]]
     for name, hold in results.holds.items():
         table.append([name, *(f"{value:.4f}" for value in astuple(hold))])
@@ -73,7 +73,7 @@ def _losing(killed: Run, uncorrected: Run) -> Section:
         f"{uncorrected.rms(RECOVERED):.2f}."
     )
     runs = {UNCORRECTED: uncorrected, f"node killed at {KILL_TIME} s": killed}
-    return Section("Losing the node", Verdict(headline), [error_chart(runs)])
+    return Section("Losing the node", Verdict(headline), [tracking_chart(runs)])
 
 
 def _straying(delay: float) -> Section:
@@ -107,4 +107,4 @@ def _carrying(payload: Payload) -> Section:
     )
     table = [["case", "RMS error (mrad)"]]
     table += [[name, f"{run.rms():.2f}"] for name, run in runs.items()]
-    return Section("A payload", Verdict(headline, table), [error_chart(runs)])
+    return Section("A payload", Verdict(headline, table), [tracking_chart(runs)])

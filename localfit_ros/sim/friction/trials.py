@@ -19,7 +19,7 @@ from localfit_ros.sim.friction.bridge import nodes
 from localfit_ros.sim.friction.controller import Cycle, Run, track
 from localfit_ros.sim.friction.plant import CYCLE, URDF, Plant
 
-UNCORRECTED, BASELINE, FORMULA = "no correction", "Coulomb + viscous", "formula alone"
+UNCORRECTED, BASELINE, FORMULA_ALONE = "no correction", "Coulomb + viscous", "formula alone"
 STREAM, FEEDFORWARD = "localfit", "localfit by add_feedforward"
 KILL_TIME = 1.5  # Seconds into the motion.
 
@@ -63,7 +63,7 @@ class Trials:
         return {
             UNCORRECTED: follow(self.motion),
             BASELINE: rival(self.model.coulomb_viscous()),
-            FORMULA: rival(self.model.formula_alone()),
+            FORMULA_ALONE: rival(self.model.formula_alone()),
             STREAM: stream,
             FEEDFORWARD: follow(with_effort),
         }

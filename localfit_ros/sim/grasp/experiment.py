@@ -1,4 +1,4 @@
-"""Learn from an empty store, and then sit an exam on mallets that were never tried."""
+"""Learn from an empty store, and then be tested on mallets that were never tried."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ import numpy as np
 
 from localfit_ros.harness.graph import Graph
 from localfit_ros.sim.grasp.lift import DURATION, Trial, lift
-from localfit_ros.sim.grasp.mallets import outlandish, random_mallet
-from localfit_ros.sim.grasp.planner import Planner, Sighting, look_at, without_memory
+from localfit_ros.sim.grasp.mallets import oversized, random_mallet
+from localfit_ros.sim.grasp.planner import Observation, Planner, observe, without_memory
 
-NO_MEMORY, RECALL, VOTE = "without memory", "recall alone", "recall with the vote"
+NO_MEMORY, RECALL, WITH_VOTE = "without memory", "recall alone", "recall with the vote"
+FULL, SHORT = (150, 100), (50, 30)  # Attempts to learn from, and new mallets to be judged on.
 
 _PROGRESS_EVERY = 25
 
@@ -28,37 +29,37 @@ class Tries:
 
 
 @dataclass(frozen=True)
-class Results:
+class GraspResults:
     """All that was measured."""
 
     practice: Tries
-    exam: dict[str, Tries]  # By way of choosing.
-    flagged_new: list[bool]  # The exam's mallets, for which a flag is a false alarm.
-    flagged_outlandish: list[bool]
+    test: dict[str, Tries]  # By way of choosing.
+    flagged_new: list[bool]  # The test's mallets, for which a flag is a false alarm.
+    flagged_oversized: list[bool]
 
 
 def run_experiment(
     attempts: int, objects: int, *, seed: int, window: bool, tell: Callable[[str], None]
-) -> Results:
+) -> GraspResults:
     """Practise on `attempts` mallets, and then try `objects` others once in each way."""
-    for_practice, for_exam = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(2))
-    mallets = [random_mallet(for_exam) for _ in range(objects)]
-    sightings = [look_at(mallet, for_exam) for mallet in mallets]
-    strangers = [look_at(odd, for_exam) for mallet in mallets for odd in outlandish(mallet)]
+    for_practice, for_test = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(2))
+    mallets = [random_mallet(for_test) for _ in range(objects)]
+    observations = [observe(mallet, for_test) for mallet in mallets]
+    too_large = [observe(odd, for_test) for mallet in mallets for odd in oversized(mallet)]
 
-    def sit_exam(name: str, choose: Callable[[Sighting], float]) -> Tries:
+    def first_tries(name: str, choose: Callable[[Observation], float]) -> Tries:
         tell(f"Lifting {objects} new mallets: {name}.")
-        trials = list(map(Trial, mallets, map(choose, sightings)))
+        trials = list(map(Trial, mallets, map(choose, observations)))
         return Tries(trials, lift(trials, window=window))
 
     with Graph() as graph:
         planner = Planner(graph, graph.folder / "grasps.db")
-        exam = {NO_MEMORY: sit_exam(NO_MEMORY, without_memory)}
+        test = {NO_MEMORY: first_tries(NO_MEMORY, without_memory)}
         practice = _practise(planner, attempts, for_practice, tell)
-        exam[RECALL] = sit_exam(RECALL, planner.by_recall)
-        exam[VOTE] = sit_exam(VOTE, planner.by_vote)
-        flags = ([planner.flags(seen) for seen in group] for group in (sightings, strangers))
-        return Results(practice, exam, *flags)
+        test[RECALL] = first_tries(RECALL, planner.by_recall)
+        test[WITH_VOTE] = first_tries(WITH_VOTE, planner.by_vote)
+        flags = ([planner.flags(seen) for seen in group] for group in (observations, too_large))
+        return GraspResults(practice, test, *flags)
 
 
 def _practise(
@@ -68,10 +69,10 @@ def _practise(
     tries = Tries([], [])
     for attempt in range(1, attempts + 1):
         mallet = random_mallet(random)
-        sighting = look_at(mallet, random)
-        trial = Trial(mallet, planner.by_vote(sighting))
+        observation = observe(mallet, random)
+        trial = Trial(mallet, planner.by_vote(observation))
         (held,) = lift([trial])
-        planner.record(sighting, trial.x, held, attempt * DURATION)
+        planner.record(observation, trial.x, held, attempt * DURATION)
         tries.trials.append(trial)
         tries.held.append(held)
         if attempt % _PROGRESS_EVERY == 0:

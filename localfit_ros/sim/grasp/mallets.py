@@ -69,6 +69,6 @@ def random_mallet(random: np.random.Generator) -> Mallet:
     return Mallet(*sizes, *densities.tolist())
 
 
-def outlandish(mallet: Mallet) -> list[Mallet]:
+def oversized(mallet: Mallet) -> list[Mallet]:
     """For each size, this mallet with that size at twice the top of its range."""
     return [replace(mallet, **{name: 2 * top}) for name, (_, top) in SIZES.items()]

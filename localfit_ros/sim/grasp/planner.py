@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from rosgraph_msgs.msg import Clock
 
-from localfit_ros.errors import LocalfitError
+from localfit_ros import msg
 from localfit_ros.grasp.schema import Grasp
 from localfit_ros.harness.graph import Graph
-from localfit_ros.msg import Status
 from localfit_ros.nodes.messages import to_features, to_grasp, to_time
 from localfit_ros.sim.grasp.mallets import SIZES, Mallet
 from localfit_ros.srv import PredictHold, RecallGrasp, RecordGrasp
@@ -20,23 +19,23 @@ _END_MARGIN = 0.01  # Metres. It keeps the fingers on the handle and off the hea
 _FROM_ABOVE = (1.0, 0.0, 0.0, 0.0)
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     """All that the planner knows of a mallet. A grasp is its x along the handle."""
 
     shape: Mallet
     candidates: list[float]  # Best first, as far as shape can tell.
 
 
-def look_at(mallet: Mallet, random: np.random.Generator) -> Sighting:
+def observe(mallet: Mallet, random: np.random.Generator) -> Observation:
     """Spread candidates along the handle, and prefer those near the shape's centroid."""
     shape = mallet.seen(random)
     shares = (np.arange(_CANDIDATES) + random.random()) / _CANDIDATES
     places = -_END_MARGIN - shares * (shape.handle_length - 2 * _END_MARGIN)
-    return Sighting(shape, sorted(places.tolist(), key=lambda x: abs(x - shape.balance)))
+    return Observation(shape, sorted(places.tolist(), key=lambda x: abs(x - shape.balance)))
 
 
-def without_memory(sighting: Sighting) -> float:
-    return sighting.candidates[0]
+def without_memory(observation: Observation) -> float:
+    return observation.candidates[0]
 
 
 class Planner:
@@ -47,43 +46,42 @@ class Planner:
         self._clock = graph.node.create_publisher(Clock, "clock", 1)
         graph.start("grasp_memory", store=store, object_features=list(SIZES), use_sim_time=True)
 
-    def by_recall(self, sighting: Sighting) -> float:
+    def by_recall(self, observation: Observation) -> float:
         """What held on the most similar mallet, or failing that its own best candidate."""
-        return self._options(sighting)[0]
+        return self._options(observation)[0]
 
-    def by_vote(self, sighting: Sighting) -> float:
+    def by_vote(self, observation: Observation) -> float:
         """Of the recalled grasps and its own, the likeliest to hold. A tie goes to the earlier."""
-        options = self._options(sighting)
-        chances = [vote.probability for vote in self._votes(sighting, options)]
+        options = self._options(observation)
+        chances = [vote.probability for vote in self._votes(observation, options)]
         return options[int(np.argmax(chances))]
 
-    def flags(self, sighting: Sighting) -> bool:
+    def flags(self, observation: Observation) -> bool:
         """Whether recall calls the mallet unfamiliar, and the vote promises no hold."""
-        return not self._ask(RecallGrasp, "recall", sighting).familiar and not any(
-            vote.holds for vote in self._votes(sighting, sighting.candidates)
+        return not self._ask(RecallGrasp, "recall", observation).familiar and not any(
+            vote.holds for vote in self._votes(observation, observation.candidates)
         )
 
-    def record(self, sighting: Sighting, x: float, held: bool, time: float) -> None:
+    def record(self, observation: Observation, x: float, held: bool, time: float) -> None:
         """Store an outcome, `time` seconds into the simulation."""
         stamp = to_time(round(time * 1e9))
         self._clock.publish(Clock(clock=stamp))
-        self._ask(RecordGrasp, "record", sighting, grasp=_grasp(x), held=held, stamp=stamp)
+        self._ask(RecordGrasp, "record", observation, grasp=_grasp(x), held=held, stamp=stamp)
 
-    def _options(self, sighting: Sighting) -> list[float]:
-        recalled = self._ask(RecallGrasp, "recall", sighting, max_grasps=_RECALLED).grasps
-        return [found.grasp.pose.position.x for found in recalled] + sighting.candidates
+    def _options(self, observation: Observation) -> list[float]:
+        recalled = self._ask(RecallGrasp, "recall", observation, max_grasps=_RECALLED).grasps
+        return [found.grasp.pose.position.x for found in recalled] + observation.candidates
 
-    def _votes(self, sighting: Sighting, places: Sequence[float]) -> Any:
+    def _votes(self, observation: Observation, places: Sequence[float]) -> list[msg.HoldPrediction]:
         grasps = [_grasp(x) for x in places]
-        return self._ask(PredictHold, "predict_hold", sighting, candidates=grasps).predictions
+        return list(
+            self._ask(PredictHold, "predict_hold", observation, candidates=grasps).predictions
+        )
 
-    def _ask(self, kind: Any, service: str, sighting: Sighting, **fields: Any) -> Any:
-        fields["object_features"] = to_features(sighting.shape.sizes)
-        reply = self._graph.call(kind, f"grasp_memory/{service}", **fields)
-        if reply.status.code in (Status.BAD_REQUEST, Status.UNAVAILABLE):
-            raise LocalfitError(f"The simulation cannot go on: {reply.status.message}")
-        return reply
+    def _ask(self, kind: Any, service: str, observation: Observation, **fields: Any) -> Any:
+        fields["object_features"] = to_features(observation.shape.sizes)
+        return self._graph.call_or_raise(kind, f"grasp_memory/{service}", **fields)
 
 
-def _grasp(x: float) -> Any:
+def _grasp(x: float) -> msg.Grasp:
     return to_grasp(Grasp(pose=(x, 0.0, 0.0, *_FROM_ABOVE)))

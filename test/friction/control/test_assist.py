@@ -8,7 +8,7 @@ import pytest
 
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.health import mode
-from localfit_ros.friction.control.limits import Settings, State
+from localfit_ros.friction.control.limits import CorrectorSettings, State
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from support.arms import HOME, JOINTS, LOADED, URDF, log_along, make_log, stribeck
@@ -16,7 +16,7 @@ from support.drive import SPEED, Drive, feed
 
 PHYSICS_STEP = 0.002
 PUSH = (0.7, 0.9)  # Seconds.
-PATIENCE = 30.0  # With 60% of the friction and half of it cancelled, a joint coasts for long.
+WAIT_TIMEOUT = 30.0  # With 60% of the friction and half of it cancelled, a joint coasts for long.
 STILL = 500  # Steps.
 
 
@@ -43,10 +43,10 @@ def pushed(model, seed, **settings):
     reference_ends = random.choice([0.0, random.uniform(0, 2)])
     wanted_speed, push = random.uniform(-1, 1, 2), random.choice([-1, 1], 2) * (5 + 10 * inertia)
 
-    corrector = Corrector(model, Settings(**settings))
+    corrector = Corrector(model, CorrectorSettings(**settings))
     on_the_way = deque([np.zeros(2)] * (1 + round(delay / PHYSICS_STEP)))
     position, velocity, goal, speeds = np.array(HOME), np.zeros(2), np.array(HOME), []
-    for step in range(round(PATIENCE / PHYSICS_STEP)):
+    for step in range(round(WAIT_TIMEOUT / PHYSICS_STEP)):
         time = step * PHYSICS_STEP
         goal_speed = wanted_speed * (time < reference_ends)
         goal = goal + goal_speed * PHYSICS_STEP
@@ -111,7 +111,9 @@ def test_it_fades_out_beyond_the_fitted_speeds(friction_model):
 
 def test_nothing_learned_is_applied_and_nothing_is_learned(friction_model):
     log = make_log(5, 10, urdf=LOADED)
-    learning, plain = (Corrector(friction_model, Settings(learn=learn)) for learn in (True, False))
+    learning, plain = (
+        Corrector(friction_model, CorrectorSettings(learn=learn)) for learn in (True, False)
+    )
     assert not np.allclose(feed(learning, log), feed(plain, log), atol=0.5)
     updates = learning.adaptation.learner.updates
     later = replace(log, time=log.time + 20)

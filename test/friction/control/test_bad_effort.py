@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.health import trouble
-from localfit_ros.friction.control.limits import Settings
-from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.control.health import warning
+from localfit_ros.friction.control.limits import CorrectorSettings
+from localfit_ros.friction.offline import OfflineRun
 from support.arms import HOME, LOADED, log_along, make_log, stribeck
 from support.drive import feed
 
@@ -26,7 +26,7 @@ FAULTS = {
 
 
 def learning(model):
-    return Corrector(model, Settings(learn=True))
+    return Corrector(model, CorrectorSettings(learn=True))
 
 
 def later(log, seconds):
@@ -39,7 +39,7 @@ def test_one_bad_sample_has_no_visible_effect(friction_model, size, row):
     effort = LOG.effort.copy()
     effort[row] += size
     clean, spoilt = (
-        LogView(friction_model, one).adapt(learn=True)[0]
+        OfflineRun(friction_model, one).adapt(learn=True)[0]
         for one in (LOG, replace(LOG, effort=effort))
     )
     assert abs(spoilt - clean)[row + 50 :].max() < 0.1
@@ -50,7 +50,7 @@ def test_faulty_effort_teaches_nothing_and_the_cause_is_named(friction_model, ca
     corrector, log = learning(friction_model), replace(LOG, effort=FAULTS[cause])
     outputs = feed(corrector, log)
     assert abs(outputs - feed(Corrector(friction_model), log)).max() < 0.3
-    assert cause in trouble(corrector)
+    assert cause in warning(corrector)
     assert not corrector.adaptation.fits()
 
 
@@ -64,7 +64,7 @@ def test_faulty_effort_fades_what_was_learned_and_good_effort_brings_it_back(fri
     assert abs(learned - fitted).max() > 1
     assert faded[500:] == pytest.approx(fitted[500:], abs=1e-9)
     assert abs(back - learned)[500:].max() < 0.3
-    assert trouble(corrector) == ""
+    assert warning(corrector) == ""
 
 
 @pytest.mark.parametrize("rest", [0.1, 2.0])
@@ -96,11 +96,11 @@ def test_a_faster_motion_is_beyond_the_fitted_speeds_and_not_a_payload(friction_
     fast = log_along(np.arange(len(slow)) / 300, slow.position, lambda v: stribeck(v) + v * abs(v))
     for rows in np.split(np.arange(len(fast)), 30):
         feed(corrector, fast.rows(rows))
-        said.append(trouble(corrector))
+        said.append(warning(corrector))
     assert not any("payload" in sentence for sentence in said)
     assert np.mean([sentence.startswith("Beyond the fitted speeds") for sentence in said]) > 0.6
     feed(corrector, later(LOG, 100))
-    assert "a payload, or wear?" in trouble(corrector)
+    assert "a payload, or wear?" in warning(corrector)
 
 
 @pytest.mark.parametrize("gain", [-1, 0.001, 0.1, 2, 4])
@@ -114,10 +114,10 @@ def test_one_joint_with_a_wrong_gain_is_found_out(friction_model, gain, joint, s
     learned = abs(outputs - feed(Corrector(friction_model), log))
     assert learned.max() < 0.25 * abs(effort - log.effort).max()
     assert not learned[1500:, joint].any()
-    assert "another unit or sign" in trouble(corrector)
+    assert "another unit or sign" in warning(corrector)
 
 
 def test_a_new_corrector_on_a_good_log_has_no_trouble(friction_model):
     corrector = Corrector(friction_model)
     feed(corrector, make_log(5, 5).rows(slice(5)))
-    assert trouble(corrector) == ""
+    assert warning(corrector) == ""

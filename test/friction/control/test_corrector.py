@@ -8,12 +8,11 @@ import pytest
 
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.health import trouble
-from localfit_ros.friction.control.limits import Settings, State
+from localfit_ros.friction.control.health import warning
+from localfit_ros.friction.control.limits import CorrectorSettings, State
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
-from localfit_ros.friction.offline import LogView
-from localfit_ros.friction.reference import with_references
+from localfit_ros.friction.offline import OfflineRun, with_references
 from localfit_ros.robot.joints import LONGEST_WAIT
 from support.arms import HOME, JOINTS, LOADED, URDF, make_log, stribeck
 from support.drive import SPEED, STEP, Drive
@@ -37,7 +36,7 @@ def test_with_the_reference_it_publishes_what_predict_gives(friction_model):
         corrector.follow(*reference[1:5])
         corrector.step(*state[:5])
         published.append(corrector.output.copy())
-    offline, _ = LogView(friction_model, log).predict()
+    offline, _ = OfflineRun(friction_model, log).predict()
     assert np.array_equal(published[52:], offline[52:])  # Once it has ramped up.
     assert offline.any()
 
@@ -54,7 +53,7 @@ def test_missing_or_bad_velocity_ramps_to_zero(drive, velocity):
     assert (abs(outputs[0]) > abs(start) / 2).all()
     assert not outputs[-1].any()
     assert list(drive.corrector.states) == [State.INVALID] * 2
-    assert drive.corrector.stage.faulty.all()
+    assert drive.corrector.reader.faulty.all()
 
 
 def test_one_bad_position_zeroes_every_joint_whose_load_needs_it(drive):
@@ -78,7 +77,7 @@ def test_joints_from_two_publishers_are_joined_and_each_must_stay_fresh(drive, c
     shoulder = {"velocity": SPEED[:1], "position": HOME[:1], "names": ["shoulder"]}
     assert drive.run(before=elbow, **shoulder)[-1] == pytest.approx(stribeck(SPEED), abs=0.1)
     assert not drive.run(0.3, **shoulder)[-1].any()
-    assert "stale or not a number for 'elbow'." in trouble(drive.corrector)
+    assert "stale or not a number for 'elbow'." in warning(drive.corrector)
 
 
 def test_looping_stamps_go_on(friction_model):
@@ -132,7 +131,7 @@ def test_the_local_part_fades_without_a_jump(friction_model):
 
 def test_disabling_and_gain_changes_ramp(drive):
     full = drive.run()[-1]
-    drive.corrector.configure(Settings(gains=[0.5, 0.0]))
+    drive.corrector.configure(CorrectorSettings(gains=[0.5, 0.0]))
     outputs = drive.run()
     assert outputs[0] == pytest.approx(0.98 * full)
     assert outputs[-1] == pytest.approx(full * (0.5, 0))
@@ -157,14 +156,17 @@ def test_a_new_model_carries_on_from_the_old_output(drive, friction_model):
 
 
 def test_a_model_with_other_joints_cannot_take_over_limits_given_by_joint(friction_model):
-    settings, swapped = Settings(gains=[1, 0]), replace(friction_model, joints=JOINTS[::-1])
+    settings, swapped = (
+        CorrectorSettings(gains=[1, 0]),
+        replace(friction_model, joints=JOINTS[::-1]),
+    )
     with pytest.raises(InputError, match="restart the node"):
         Corrector(swapped, settings).take_over(Corrector(friction_model, settings))
 
 
 def test_limits_of_the_wrong_length_are_refused_and_the_old_ones_stay(drive):
     with pytest.raises(InputError, match="gains has 3 numbers"):
-        drive.corrector.configure(Settings(gains=[0, 0, 0]))
+        drive.corrector.configure(CorrectorSettings(gains=[0, 0, 0]))
     assert drive.run()[-1].all()
 
 
@@ -172,7 +174,7 @@ def test_limits_of_the_wrong_length_are_refused_and_the_old_ones_stay(drive):
 def test_no_sequence_of_messages_breaks_the_clamp_or_the_rate_limit(friction_model, seed):
     random = np.random.default_rng(seed)
     most, rate = random.uniform(0.5, 4, 2), random.uniform(5, 200, 2)
-    settings = Settings(
+    settings = CorrectorSettings(
         max_torque=most, max_rate=rate, ramp_time=0.02, gains=[1.5], learn=seed % 2 == 1
     )
     corrector, stamp = Corrector(friction_model, settings), 0.0
@@ -188,7 +190,7 @@ def test_no_sequence_of_messages_breaks_the_clamp_or_the_rate_limit(friction_mod
         if event < 0.6:
             stamp += random.choice([0.002, 0.01, 0, -0.01, 5, -5], p=[0.4, 0.4, *[0.05] * 4])
             if corrector.step(stamp, names, numbers(3), numbers(3), numbers(3)):
-                steps = np.nan_to_num(corrector.stage.measured.steps)
+                steps = np.nan_to_num(corrector.reader.measured.steps)
                 elapsed = min(steps.max(), LONGEST_WAIT)
         elif event < 0.88:
             corrector.follow(names, numbers(3), numbers(3), numbers(3))
@@ -261,7 +263,7 @@ def test_the_whole_correction_comes_at_any_rate(friction_model, rate, reference_
         elif corrector.step(stamp, JOINTS, HOME, SPEED) and stamp > 3:
             late.append(corrector.output.copy())
     assert abs(late - stribeck(SPEED)).max() < 0.1
-    assert corrector.stage.measured.valid_for > 1.2 / rate
+    assert corrector.reader.measured.valid_for > 1.2 / rate
 
 
 def test_states_that_are_too_slow_get_nothing_and_the_cause_is_known(friction_model):
@@ -270,7 +272,7 @@ def test_states_that_are_too_slow_get_nothing_and_the_cause_is_known(friction_mo
         corrector.follow(JOINTS, HOME, SPEED)
         corrector.step(stamp, JOINTS, HOME, SPEED)
         assert not corrector.output.any()
-    assert corrector.stage.measured.too_slow()
+    assert corrector.reader.measured.too_slow()
 
 
 def test_a_reference_whose_stamp_has_frozen_expires(drive):
@@ -282,7 +284,7 @@ def test_a_reference_whose_stamp_has_frozen_expires(drive):
 
 
 def test_max_torque_cannot_pass_half_the_urdfs_effort_limit(friction_model):
-    corrector = Corrector(friction_model, Settings(max_torque=[20.0, 500.0]))
+    corrector = Corrector(friction_model, CorrectorSettings(max_torque=[20.0, 500.0]))
     assert list(corrector.limits.max_torque) == [20, 50]
 
 
@@ -302,7 +304,7 @@ def test_a_reference_that_is_too_slow_is_named(drive):
     for _ in range(8):
         drive.corrector.follow(JOINTS, HOME, SPEED, stamp=drive.time)
         drive.run(0.5, reference=False)
-    assert "publish it at 5 Hz or more" in trouble(drive.corrector)
+    assert "publish it at 5 Hz or more" in warning(drive.corrector)
 
 
 def test_nothing_is_compiled_in_a_step(arm_files):

@@ -6,7 +6,7 @@ import pytest
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.feedforward import add_feedforward
-from localfit_ros.friction.control.limits import Settings
+from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.robot.trajectory import Trajectory
 from support.arms import HOME, JOINTS, stribeck
 
@@ -53,7 +53,7 @@ def test_it_adds_to_effort_that_is_there_and_adds_the_rigid_body_on_request(corr
 
 def test_it_obeys_gain_and_enable(corrector):
     full = add_feedforward(corrector, THERE_AND_BACK)
-    corrector.configure(Settings(gains=[0.5, 0]))
+    corrector.configure(CorrectorSettings(gains=[0.5, 0]))
     moving = abs(full.velocity[:, 0]) > 0.05
     scaled = add_feedforward(corrector, THERE_AND_BACK).effort
     assert scaled[moving] == pytest.approx(full.effort[moving] * (0.5, 0))
@@ -92,7 +92,7 @@ def test_an_unusable_trajectory_is_refused(corrector, change, cause):
 
 
 def test_it_is_scaled_by_the_gate_when_the_stream_is(corrector):
-    corrector.configure(Settings(gate_scales_correction=True))
+    corrector.configure(CorrectorSettings(gate_scales_correction=True))
     assert not add_feedforward(corrector, THERE_AND_BACK).effort.any()
     corrector.set_gate(1.0)
     assert add_feedforward(corrector, THERE_AND_BACK).effort.any()
@@ -107,7 +107,7 @@ def test_a_first_point_far_from_the_arm_is_refused(corrector):
 
 
 def test_it_gives_what_the_stream_publishes_along_the_same_motion(friction_model):
-    corrector, published = Corrector(friction_model, Settings(max_rate=[20.0])), []
+    corrector, published = Corrector(friction_model, CorrectorSettings(max_rate=[20.0])), []
     dense = add_feedforward(corrector, THERE_AND_BACK)
     waiting = [(time, HOME, (0, 0)) for time in np.arange(-200, 0) * 0.005]
     for time, *motion in [*waiting, *zip(dense.time, dense.position, dense.velocity, strict=True)]:

@@ -4,29 +4,29 @@ import numpy as np
 import pytest
 
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.limits import Settings
+from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.control.online.format import save_checkpoint
 from localfit_ros.friction.control.online.learner import OnlineLearner
-from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.offline import OfflineRun
 from support.arms import HOME, JOINTS, LOADED, make_log, stribeck
 from support.drive import feed
 
 
 @pytest.fixture
 def corrector(friction_model):
-    return Corrector(friction_model, Settings(learn=True))
+    return Corrector(friction_model, CorrectorSettings(learn=True))
 
 
 def late_error(model, log, correction):
     half = len(log) // 2
-    view = LogView(model, log.rows(slice(half, None)))
+    view = OfflineRun(model, log.rows(slice(half, None)))
     return view.score({"it": correction[half:]})["it"].mean_nmse
 
 
 def test_a_payload_raises_the_alarm_and_is_learned(friction_model):
     log = make_log(5, urdf=LOADED)
     (frozen, fits), (learned, fits_now) = (
-        LogView(friction_model, log).adapt(learn=learn) for learn in (False, True)
+        OfflineRun(friction_model, log).adapt(learn=learn) for learn in (False, True)
     )
     assert not fits[500:].any()
     assert fits_now[-1]
@@ -34,7 +34,7 @@ def test_a_payload_raises_the_alarm_and_is_learned(friction_model):
 
 
 def test_a_model_that_fits_raises_no_alarm(friction_model):
-    assert LogView(friction_model, make_log(5)).adapt(learn=False)[1].all()
+    assert OfflineRun(friction_model, make_log(5)).adapt(learn=False)[1].all()
 
 
 def test_each_row_is_predicted_from_earlier_rows_only(friction_model):
@@ -42,7 +42,7 @@ def test_each_row_is_predicted_from_earlier_rows_only(friction_model):
     effort = log.effort.copy()
     effort[600:] += 0.1
     first, second = (
-        LogView(friction_model, one).adapt(learn=True)[0]
+        OfflineRun(friction_model, one).adapt(learn=True)[0]
         for one in (log, replace(log, effort=effort))
     )
     assert np.array_equal(first[:601], second[:601])
@@ -51,13 +51,15 @@ def test_each_row_is_predicted_from_earlier_rows_only(friction_model):
 
 def test_its_own_correction_is_not_counted_twice(friction_model):
     log = make_log(5, urdf=LOADED)
-    on, off = (Corrector(friction_model, Settings(learn=True, gains=[gain])) for gain in (1, 0))
+    on, off = (
+        Corrector(friction_model, CorrectorSettings(learn=True, gains=[gain])) for gain in (1, 0)
+    )
     for _ in range(3):
         outputs = feed(on, log)
         feed(off, log)
     assert late_error(friction_model, log, outputs) < 0.02
     assert np.array_equal(
-        *(one.adaptation.learner.predict(on.stage.inputs.signals) for one in (on, off))
+        *(one.adaptation.learner.predict(on.reader.inputs.signals) for one in (on, off))
     )
 
 
@@ -87,9 +89,9 @@ def test_a_brief_collision_is_not_learned_and_raises_no_alarm(friction_model):
     start = int(abs(log.velocity).min(axis=1).argmax())
     knock = ((np.arange(len(log)) - start) // 30 == 0)[:, None]
     (knocked, fits), (unseen, _) = (
-        LogView(friction_model, replace(log, effort=log.effort + np.where(knock, size, 0))).adapt(
-            learn=True
-        )
+        OfflineRun(
+            friction_model, replace(log, effort=log.effort + np.where(knock, size, 0))
+        ).adapt(learn=True)
         for size in (15, np.nan)
     )
     assert np.array_equal(knocked, unseen)
@@ -100,7 +102,7 @@ def test_what_is_learned_stays_within_the_clamp_and_fades_far_away(corrector):
     feed(corrector, replace(log := make_log(5, 20), effort=log.effort + 9))
     outputs = abs(feed(corrector, log.rows(slice(500))))
     assert list(outputs.max(axis=0)) == list(corrector.model.max_torque)
-    far = corrector.stage.inputs.signals.copy()
+    far = corrector.reader.inputs.signals.copy()
     far[3] += 20
     assert not corrector.adaptation.learner.predict(far).any()
 
@@ -108,7 +110,7 @@ def test_what_is_learned_stays_within_the_clamp_and_fades_far_away(corrector):
 def test_frozen_it_keeps_what_it_has_and_reset_it_is_the_fitted_model(corrector):
     learner = corrector.adaptation.learner
     feed(corrector, make_log(5, 20, urdf=LOADED))
-    learner.frozen, state = True, corrector.stage.inputs.signals.copy()
+    learner.frozen, state = True, corrector.reader.inputs.signals.copy()
     before = learner.predict(state)
     feed(corrector, make_log(6, 20, lambda velocity: 2 * stribeck(velocity)))
     assert before.all()
@@ -118,7 +120,10 @@ def test_frozen_it_keeps_what_it_has_and_reset_it_is_the_fitted_model(corrector)
 
 
 def test_saved_and_restored_it_goes_on_exactly(corrector, friction_model, tmp_path):
-    log, twin = make_log(5, 20, urdf=LOADED), Corrector(friction_model, Settings(learn=True))
+    log, twin = (
+        make_log(5, 20, urdf=LOADED),
+        Corrector(friction_model, CorrectorSettings(learn=True)),
+    )
     for one in (corrector, twin):
         feed(one, log.rows(slice(1000)))
     save_checkpoint(tmp_path / "learned.npz", corrector.adaptation.learner.checkpoint())
@@ -136,5 +141,5 @@ def test_another_fitted_model_has_another_file(friction_model):
 def test_on_a_log_too_what_is_learned_is_not_applied_at_rest(friction_model):
     log = make_log(5, 10, urdf=LOADED)
     log.velocity[-50:] = 0
-    learned = LogView(friction_model, log).adapt(learn=True)[0]
+    learned = OfflineRun(friction_model, log).adapt(learn=True)[0]
     assert not learned[-50:].any()

@@ -7,14 +7,14 @@ from localfit_ros.errors import FileError, InputError
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.friction.model import TorqueSource
-from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.offline import OfflineRun
 from support.arms import JOINTS, URDF, coulomb_viscous, log_along, make_log, stribeck
 
 WITH_URDF = TorqueSource(URDF)
 
 
 def errors(model, log):
-    return {name: score.mean_nmse for name, score in LogView(model, log).compare().items()}
+    return {name: score.mean_nmse for name, score in OfflineRun(model, log).compare().items()}
 
 
 def with_elbow(log, channel, values):
@@ -39,7 +39,7 @@ def test_noise_is_not_corrected():
     log = make_log(friction=np.zeros_like)
     model = fit_friction([log], TorqueSource())
     assert "nothing beats no correction" in model.summaries[0].description
-    assert not LogView(model, log).predict()[0].any()
+    assert not OfflineRun(model, log).predict()[0].any()
 
 
 def test_a_coupled_wrist_is_learned_from_the_other_joints_speed():
@@ -90,7 +90,7 @@ def test_ten_minutes_at_rest_leave_the_fit_as_it_was():
     position = np.vstack([log.position, np.tile(log.position[-1], (60_000, 1))])
     padded = log_along(np.arange(len(position)) / 100, position, lambda v: stribeck(v) + (v == 0))
     fits = [fit_friction([one], WITH_URDF) for one in (log, padded)]
-    plain, rested = (LogView(model, make_log(9)).predict()[0] for model in fits)
+    plain, rested = (OfflineRun(model, make_log(9)).predict()[0] for model in fits)
     assert np.sqrt(np.mean((plain - rested) ** 2)) < 0.01 * plain.std()
 
 
@@ -100,7 +100,7 @@ def test_ten_minutes_at_rest_leave_the_fit_as_it_was():
 def test_a_joint_without_real_effort_is_left_uncorrected_and_unscored(effort, reason):
     log = with_elbow(make_log(), "effort", effort)
     model = fit_friction([log], WITH_URDF)
-    view = LogView(model, log)
+    view = OfflineRun(model, log)
     assert reason in model.summaries[1].description
     assert not view.predict()[0][:, 1].any()
     assert list(view.compare()["model"].rms) == ["shoulder"]
@@ -144,15 +144,17 @@ def test_a_urdf_may_have_more_joints_than_the_log():
 def test_a_continuous_joint_gives_the_same_model_as_a_revolute_one(friction_model):
     endless = replace(friction_model, source=TorqueSource(URDF.replace("revolute", "continuous")))
     log = make_log(9, 10)
-    assert LogView(endless, log).residual() == pytest.approx(
-        LogView(friction_model, log).residual()
+    assert OfflineRun(endless, log).residual() == pytest.approx(
+        OfflineRun(friction_model, log).residual()
     )
 
 
 def test_a_saved_model_predicts_exactly_the_same(friction_model, arm_files):
     log = make_log(9, 10)
     loaded = load_model(arm_files.friction)
-    assert np.array_equal(LogView(loaded, log).predict(), LogView(friction_model, log).predict())
+    assert np.array_equal(
+        OfflineRun(loaded, log).predict(), OfflineRun(friction_model, log).predict()
+    )
 
 
 def test_a_model_whose_arrays_disagree_is_refused(friction_model, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from localfit_ros.errors import InputError
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
-from localfit_ros.friction.offline import LogView
+from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 from localfit_ros.report.verdicts import friction_verdict
@@ -47,7 +47,7 @@ def recorded(urdf, seconds=20):
 
 def error(model, log):
     """The RMS difference from the true friction."""
-    wrong = LogView(model, log).predict()[0] - coulomb_viscous(log.velocity)
+    wrong = OfflineRun(model, log).predict()[0] - coulomb_viscous(log.velocity)
     return np.sqrt(np.mean(wrong[abs(log.velocity) > 0.05] ** 2))
 
 
@@ -153,7 +153,7 @@ def test_a_placeholder_limit_is_named_and_a_real_one_is_in_the_scores():
     arm = recorded(chain(*FLAT).replace('effort="200"', 'effort="4"'))
     slow = arm.each(lambda log: {"effort": np.clip(log.effort, -5.9, 5.9)})
     model = slow.fit()
-    published = LogView(model, slow.logs[0]).compare()["model"].rms["second"]
+    published = OfflineRun(model, slow.logs[0]).compare()["model"].rms["second"]
     assert "clamped at half the URDF's effort limit" in " ".join(model.notes)
     assert published > 0.3
     assert model.summaries[1].held_out_rms["model"] == pytest.approx(published, rel=0.4)
@@ -166,7 +166,7 @@ def test_a_joint_that_is_worse_for_the_correction_is_left_uncorrected():
     scores = model.summaries[1].held_out_rms
     assert scores["model"] > 2 * scores["no correction"]
     assert "not corrected: it did no better" in model.summaries[1].description
-    assert list(LogView(model, logs[0]).predict()[0].any(axis=0)) == [True, False]
+    assert list(OfflineRun(model, logs[0]).predict()[0].any(axis=0)) == [True, False]
 
 
 def test_a_score_on_a_motion_that_repeats_is_said_to_be_for_that_motion(friction_model):

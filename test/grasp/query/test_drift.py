@@ -5,7 +5,7 @@ import pytest
 
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.query.drift import find_drift
-from localfit_ros.grasp.query.experience import Experience
+from localfit_ros.grasp.query.index import GraspIndex
 from support.grasps import FLAT, LONG, PARTS, SHORT, history
 
 LABELS = {LONG: "rod", SHORT: "cup", FLAT: "lid"}
@@ -18,7 +18,7 @@ def rounds(count, rates, seed=0):
 
 
 def drift(stretches, **options):
-    return find_drift(Experience(history(stretches, **options)))
+    return find_drift(GraspIndex(history(stretches, **options)))
 
 
 GOOD = rounds(300, dict.fromkeys(LABELS, 0.98))
@@ -50,10 +50,10 @@ def test_a_cell_that_never_sees_an_object_twice_can_drift():
 @pytest.mark.parametrize("rate", [0.3, 0.8, 0.98])
 def test_a_steady_cell_never_drifts(rate):
     outcomes = history(rounds(1500, dict.fromkeys(LABELS, rate)))
-    experience = Experience(outcomes.rows(slice(10)))
+    index = GraspIndex(outcomes.rows(slice(10)))
     for start in range(10, len(outcomes), 250):
-        experience.add(outcomes.rows(slice(start, start + 250)))
-        assert find_drift(experience) == []
+        index.add(outcomes.rows(slice(start, start + 250)))
+        assert find_drift(index) == []
 
 
 def test_slips_that_were_predicted_are_no_drift():
@@ -63,7 +63,7 @@ def test_slips_that_were_predicted_are_no_drift():
 
 def test_a_table_that_is_sorted_by_outcome_is_no_drift():
     outcomes = history([(LONG, 0, [1] * 700 + [0] * 300)])
-    assert find_drift(Experience(replace(outcomes, time=np.full(1000, 1.7e9)))) == []
+    assert find_drift(GraspIndex(replace(outcomes, time=np.full(1000, 1.7e9)))) == []
 
 
 def test_drift_ends_after_a_repair_or_once_the_part_is_no_longer_picked():

@@ -4,20 +4,23 @@ import numpy as np
 import pytest
 
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.query.recall import Wish
+from localfit_ros.grasp.query.recall import RecallOptions
 from support.grasps import BOX, at
 
 SMALL = {"length": 0.1, "width": 0.03}
 FLIP = (1.0, 0.0, 0.0, 0.0)  # Half a turn about x.
 
 
-def offsets(memory, features=BOX, **wish):
-    return [round(found.grasp.pose[0], 3) for found in memory.recall(features, Wish(**wish)).grasps]
+def offsets(memory, features=BOX, **options):
+    return [
+        round(found.grasp.pose[0], 3)
+        for found in memory.recall(features, RecallOptions(**options)).grasps
+    ]
 
 
 def test_an_empty_store_and_one_of_slips_have_nothing_to_recall(memory):
     for _ in range(2):
-        found = memory.recall(BOX, Wish(allow_unfamiliar=True))
+        found = memory.recall(BOX, RecallOptions(allow_unfamiliar=True))
         assert (found.grasps, found.familiar) == ([], False)
         memory.record(BOX, at(0), False)
 
@@ -36,7 +39,7 @@ def test_a_grasp_that_held_once_and_has_slipped_since_sinks(memory):
         memory.record(BOX, at(grasp), held)
     assert offsets(memory, max_grasps=2) == [0.04, 0.0]
     memory.record(BOX, at(0.041), False)
-    best, sunk = memory.recall(BOX, Wish(max_grasps=2)).grasps
+    best, sunk = memory.recall(BOX, RecallOptions(max_grasps=2)).grasps
     assert (best.grasp, sunk.holds, sunk.slips) == (at(0.0), 2, 1)
     assert best.cost < sunk.cost
 
@@ -76,15 +79,15 @@ def test_an_unfamiliar_object_gets_no_pose_unless_that_is_allowed(memory):
 def test_the_pose_is_placed_on_the_object(memory):
     memory.record(BOX, at(0.1, (0, 0, 0, 1)), True)
     quarter_turn = (0, 0, math.sqrt(0.5), math.sqrt(0.5))
-    (found,) = memory.recall(BOX, Wish(object_pose=(1, 2, 3, *quarter_turn))).grasps
+    (found,) = memory.recall(BOX, RecallOptions(object_pose=(1, 2, 3, *quarter_turn))).grasps
     assert found.pose == pytest.approx([1, 2.1, 3, *quarter_turn])
 
 
 def test_a_flipped_box_frame_never_gives_a_grasp_from_under_the_table(memory):
     memory.record(BOX, at(0.0, z=0.02), True)
     flipped = {"object_pose": (0, 0, 0, *FLIP), "approach_direction": (0, 0, -1), "max_grasps": 9}
-    assert memory.recall(BOX, Wish(**flipped)).grasps == []
-    (found,) = memory.recall(BOX, Wish(symmetries=[FLIP], **flipped)).grasps
+    assert memory.recall(BOX, RecallOptions(**flipped)).grasps == []
+    (found,) = memory.recall(BOX, RecallOptions(symmetries=[FLIP], **flipped)).grasps
     assert np.abs(found.pose) == pytest.approx([0, 0, 0.02, 1, 0, 0, 0])
     assert found.pose[2] > 0
 
@@ -93,17 +96,17 @@ def test_a_slip_counts_against_a_grasps_symmetric_twin(memory):
     memory.record(BOX, at(0.04), True)
     memory.record(BOX, at(-0.04, (0, 1, 0, 0)), False)
     assert memory.recall(BOX).grasps[0].slips == 0
-    assert memory.recall(BOX, Wish(symmetries=[(0, 0, 1, 0)])).grasps[0].slips == 1
+    assert memory.recall(BOX, RecallOptions(symmetries=[(0, 0, 1, 0)])).grasps[0].slips == 1
 
 
 def test_recall_leaves_the_stored_objects_as_they_were(memory):
     memory.record(BOX, at(0), True)
     memory.recall(BOX | {"width": 0.051})
-    assert memory.experience.outcomes.values[0, 1] == 0.05
+    assert memory.index.outcomes.values[0, 1] == 0.05
 
 
 @pytest.mark.parametrize(
-    ("wish", "cause"),
+    ("options", "cause"),
     [
         ({"object_pose": (0,) * 7}, "quaternion of the object"),
         ({"symmetries": [(0, 0, 3.14, 0)]}, "quaternion of symmetry"),
@@ -112,9 +115,9 @@ def test_recall_leaves_the_stored_objects_as_they_were(memory):
         ({"exclude_ids": ["first"]}, "'first' is not a grasp's id"),
     ],
 )
-def test_a_bad_wish_is_refused(memory, wish, cause):
+def test_bad_options_are_refused(memory, options, cause):
     with pytest.raises(InputError, match=cause):
-        memory.recall(BOX, Wish(**wish))
+        memory.recall(BOX, RecallOptions(**options))
 
 
 def test_slips_on_a_new_object_sink_the_grasp_that_it_borrowed(memory):

@@ -167,7 +167,9 @@ def test_no_kind_of_input_compiles_anything_more():
     fields = ReceptiveFields(2, 2, width=1)
     fields.update(np.broadcast_to(np.float32(1), 2), [1, 2])
     fields.predict(np.eye(2)[:, 0])
-    assert [len(loop.signatures) for loop in (steps.learn, steps.answer, lines.teach)] == [1, 1, 1]
+    assert [
+        len(loop.signatures) for loop in (steps.learn, steps.predict_one, lines.update_field)
+    ] == [1, 1, 1]
 
 
 def test_fields_do_not_load_scikit_learn():

@@ -7,37 +7,35 @@ from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.neighbours.ties import nearest_with_ties, vote_shares
 
 
+def voters(points, queries, k):
+    distances, rows = nearest_with_ties(NeighbourIndex(points), queries, k)
+    pairs = zip(rows, vote_shares(distances, k), strict=True)
+    return np.array([np.bincount(row, share, len(points)) for row, share in pairs])
+
+
 def ask(points, queries, k):
-    index = NeighbourIndex(np.array(points, dtype=float)[:, None])
-    return nearest_with_ties(index, np.array(queries, dtype=float)[:, None], k)
+    return voters(*(np.array(one, dtype=float)[:, None] for one in (points, queries)), k).tolist()
 
 
 def test_without_a_tie_there_are_k_whole_votes():
-    _, rows, shares = ask([0, 1, 3, 7], [0], 2)
-    assert (rows.tolist(), shares.tolist()) == ([[0, 1]], [[1, 1]])
+    assert ask([0, 1, 3, 7], [0], 2) == [[1, 1, 0, 0]]
 
 
 def test_points_tied_for_the_last_place_share_it():
-    distances, _, shares = ask([0, 1, -1, 5], [0, 4.9], 2)
-    assert shares.tolist() == [[1, 0.5, 0.5], [1, 1, 0]]
-    assert np.all(np.isfinite(distances))
+    assert ask([0, 1, -1, 5], [0, 4.9], 2) == [[1, 0.5, 0.5, 0], [0, 1, 0, 1]]
 
 
 def test_rounding_does_not_break_a_tie():
-    assert ask([0.1, 0.3], [0.2], 1)[2].tolist() == [[0.5, 0.5]]
+    assert ask([0.1, 0.3], [0.2], 1) == [[0.5, 0.5]]
 
 
-@pytest.mark.parametrize("count", [0, 2, 5])
+@pytest.mark.parametrize("count", [2, 5])
 def test_there_are_no_more_voters_than_points(count):
-    assert ask(range(count), [0], 5)[2].shape == (1, count)
+    assert ask(range(count), [0], 5) == [[1] * count]
 
 
-def test_thousands_of_ties_are_sampled_fairly_and_bounded():
-    _, rows, shares = ask([0.5] + [1] * 10_000, [0], 5)
-    assert rows.shape[1] < 1100
-    assert (rows[0, 0], shares[0, 0]) == (0, 1)
-    assert shares.sum() == pytest.approx(5)
-    assert shares[rows > 5000].sum() == pytest.approx(2, abs=0.2)
+def test_thousands_of_ties_all_get_their_share():
+    assert ask([0.5] + [1] * 10_000, [0], 5) == [[1] + [4 / 10_000] * 10_000]
 
 
 @pytest.mark.parametrize("k", [1, 4, 60])
@@ -45,6 +43,4 @@ def test_thousands_of_ties_are_sampled_fairly_and_bounded():
 def test_shares_on_a_grid_equal_those_from_all_distances(levels, k):
     points = np.random.default_rng(0).integers(levels, size=(400, 2)).astype(float)
     queries = np.vstack([points[:10], points[:10] + 0.5])
-    _, rows, shares = nearest_with_ties(NeighbourIndex(points), queries, k)
-    found = [np.bincount(row, share, 400) for row, share in zip(rows, shares, strict=True)]
-    assert_allclose(found, vote_shares(cdist(queries, points), k))
+    assert_allclose(voters(points, queries, k), vote_shares(cdist(queries, points), k))

@@ -2,9 +2,11 @@ import io
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from localfit_ros.logs import write_table
+from localfit_ros.logs import read_table, write_table
 
 AWKWARD = ["=1+1", "'=1+1", "-5", "@a", "'a", "a'b", "<b>x</b>", " a ", 'a,"b"', "a\rb", "a\nb"]
 
@@ -40,3 +42,16 @@ def test_text_and_headers_read_back_exactly(table_of, text):
 def test_text_full_of_other_separators_reads_back(table_of):
     names = ["a;b|c", "d;e|f"]
     assert table_of(written({"name": names})).text("name") == names
+
+
+CELLS = st.text("a1 ,;|\t\n\r\"'=-.#é", max_size=6)
+
+
+@given(st.lists(st.tuples(CELLS, st.floats(allow_infinity=False)), min_size=1, max_size=6))
+def test_any_rows_of_text_and_numbers_read_back(tmp_path_factory, rows):
+    names, values = zip(*rows, strict=True)
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_bytes(written({"row": range(len(rows)), "name": names, "x": values}).encode())
+    table = read_table(path)
+    assert table.text("name") == list(names)
+    assert_array_equal(table.numbers(["x"])[:, 0], values)

@@ -79,6 +79,12 @@ def test_no_cell_of_a_shifted_row_is_believed(table_of):
     assert np.isnan(table.numbers(["a", "b"])).all(axis=1).tolist() == [0, 1, 0, 0, 1]
 
 
+def test_a_title_that_spans_lines_shifts_no_row(table_of):
+    table = table_of(' "two\nlines"\r\ra,b\r1,2\r9\r-0,4\r')
+    assert_array_equal(table.numbers(["a", "b"]), [[1, 2], [np.nan, np.nan], [0, 4]])
+    assert np.signbit(table.numbers(["a"])[2, 0])
+
+
 def test_text_stays_text(table_of):
     assert table_of("name\n007\nNA\n1.50\n").text("name") == ["007", "NA", "1.50"]
 

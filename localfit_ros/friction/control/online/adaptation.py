@@ -13,9 +13,9 @@ from localfit_ros.friction.control.online.effort_check import (
     check_effort,
 )
 from localfit_ros.friction.control.online.learner import OnlineLearner
-from localfit_ros.friction.control.online.misfit import MisfitMonitor, watch
-from localfit_ros.friction.control.online.surprises import Surprises, believable
-from localfit_ros.friction.control.torque import Inputs
+from localfit_ros.friction.control.online.residual_monitor import ResidualMonitor, update_monitor
+from localfit_ros.friction.control.online.spike_filter import SpikeFilter, is_not_spike
+from localfit_ros.friction.control.torque import Inputs, Measured, Outputs
 from localfit_ros.friction.curves import LOAD, POSITION, VELOCITY
 from localfit_ros.friction.model import FrictionModel
 
@@ -24,18 +24,14 @@ _OVERLOAD = 10.0  # The largest plausible effort, over the largest of any joint 
 _OVER_CEILING = 4.0  # The same, over the torque ceiling: twice the URDF's effort limit.
 
 
-class _Units(NamedTuple):
-    """How to read the joint states."""
+class _Comparison(NamedTuple):
+    """Effort against the model. Arrays are (J,), and the last four are NaN for a joint at rest."""
 
     torque_constants: Floats
     slowest: Floats
     usual_error: Floats
     has_load: bool  # Whether effort includes the rigid-body torque.
-
-
-class _Comparison(NamedTuple):
-    """One state's effort against the model. Arrays are (J,), and NaN for a joint at rest."""
-
+    learned: Floats  # What the learner predicted.
     effort: Floats
     load: Floats
     leftover: Floats  # What the fitted model misses.
@@ -43,7 +39,7 @@ class _Comparison(NamedTuple):
 
 
 class Adaptation:
-    """The same code serves the node and `localfit predict --learn`."""
+    """The effort check, the residual monitor and the learner, for the node and for `predict`."""
 
     def __init__(self, model: FrictionModel, *, learn: bool) -> None:
         count = len(model.joints)
@@ -51,78 +47,70 @@ class Adaptation:
         # However rough the fit, an error of half the clamp is no noise.
         noise = np.minimum(model.usual_error, model.max_torque / 2 / CLEAR_ERROR)
         self.effort = EffortCheck.start(noise, largest)
-        self.monitor = MisfitMonitor.start(model.curves.bounds[:, VELOCITY])
+        self.monitor = ResidualMonitor.start(model.curves.bounds[:, VELOCITY])
         self.learner = OnlineLearner(model) if learn else None
-        self._surprises = Surprises.start(count)
+        self._spikes = SpikeFilter.start(count)
         slowest = np.where(model.usual_error > 0, np.maximum(2 * model.dead_band, _SLOWEST), np.inf)
         constants = np.ones(count) * model.source.torque_constants
-        self._units = _Units(
-            constants, slowest, model.usual_error, not model.source.effort_is_residual
+        has_load, (self._learned, *found) = (
+            not model.source.effort_is_residual,
+            np.zeros((5, count)),
         )
-        self._learned, self._found = np.zeros(count), _Comparison(*np.zeros((4, count)))
-        # Compiles now, not in a step.
-        unknown = np.full(count, np.nan)
-        self.observe(Inputs.empty(count), unknown, unknown, unknown, unknown, 0.0)
-        believable(self._surprises, unknown, 0.0)
+        self._found = _Comparison(
+            constants, slowest, model.usual_error, has_load, self._learned, *found
+        )
+        unknown = np.full(count, np.nan)  # Compiles now, not in a step.
+        self.observe(Inputs.empty(count), Measured(unknown, unknown), Outputs.zero(count), 0.0)
+        is_not_spike(self._spikes, unknown, 0.0)
 
-    def predict(self, signals: Floats, learned: Floats) -> None:
-        """Fill `learned` with the torque to add to the fitted model's."""
+    def add_learned(self, inputs: Inputs) -> None:
+        """Fill `inputs.learned` with the torque to add to the fitted model's."""
         if self.learner:
+            signals = inputs.signals
             known = np.isfinite(signals[POSITION] + signals[VELOCITY]).all()
             self._learned[:] = self.learner.predict(signals) if known else 0.0
-            np.multiply(self._learned, self.effort.confidence, out=learned)
+            np.multiply(self._learned, self.effort.confidence, out=inputs.learned)
 
     def fits(self) -> bool:
         """False if effort has stayed far from the model, or is not to be believed."""
         return not (any(self.monitor.alarmed.tobytes()) or any(self.effort.faults.tobytes()))
 
-    def observe(
-        self,
-        inputs: Inputs,
-        speed: Floats,
-        effort: Floats,
-        fitted: Floats,
-        trust: Floats,
-        elapsed: float,
-    ) -> None:
+    def observe(self, inputs: Inputs, measured: Measured, outputs: Outputs, elapsed: float) -> None:
         """Take in the speed and effort that were measured in the state last predicted.
 
         Measured effort already holds any correction that was applied, and the arm needed all of
         it. So the target is effort less the fitted model, and never involves our own output.
         """
-        measured, predicted = (speed, effort), (fitted, self._learned, trust)
-        judges = self.effort, self.monitor
-        _compare(self._units, inputs.signals, measured, predicted, judges, elapsed, self._found)
+        checks = self.effort, self.monitor
+        _compare(self._found, checks, inputs.signals, measured, outputs, elapsed)
         if self.learner and elapsed > 0:
             # Without a reference a hand may be guiding the arm, and its push is not the arm's.
             leftover, error = self._found.leftover, self._found.error
             unusable = ~(self.effort.usable & inputs.referenced)
             leftover[unusable] = error[~(self.effort.measured & inputs.referenced)] = np.nan
-            if believable(self._surprises, error, elapsed) and not unusable.all():
+            if is_not_spike(self._spikes, error, elapsed) and not unusable.all():
                 self.learner.learn(leftover, elapsed)
 
 
 @compiled_in_place
 def _compare(
-    units: _Units,
-    signals: Floats,
-    measured: tuple[Floats, Floats],
-    predicted: tuple[Floats, Floats, Floats],
-    judges: tuple[EffortCheck, MisfitMonitor],
-    elapsed: float,
     found: _Comparison,
+    checks: tuple[EffortCheck, ResidualMonitor],
+    signals: Floats,
+    measured: Measured,
+    outputs: Outputs,
+    elapsed: float,
 ) -> None:
-    """Fill `found` in, and show it to the effort check and the monitor."""
-    (speed, logged), (fitted, learned, trust), (check, monitor) = measured, predicted, judges
-    effort, load, leftover, error = found
-    for joint in range(len(speed)):
+    """Fill `found` in, and pass it to the effort check and the monitor."""
+    for joint, wanted in enumerate(signals[VELOCITY]):
         # An arm that is blocked while its reference moves on must not wind the correction up.
-        wanted = signals[VELOCITY, joint]
-        along = speed[joint] * np.sign(wanted)
-        moving = np.isfinite(along) and min(along, abs(wanted)) > units.slowest[joint]
-        effort[joint] = logged[joint] * units.torque_constants[joint] if moving else np.nan
-        load[joint] = signals[LOAD, joint] if units.has_load else 0.0
-        leftover[joint] = effort[joint] - load[joint] - fitted[joint]
-        error[joint] = (leftover[joint] - learned[joint]) / units.usual_error[joint]
-    check_effort(check, Torques(effort, load, fitted), elapsed)
-    watch(monitor, error, signals[VELOCITY], trust, elapsed)
+        along = measured.speed[joint] * np.sign(wanted)
+        moving = np.isfinite(along) and min(along, abs(wanted)) > found.slowest[joint]
+        effort = measured.effort[joint] * found.torque_constants[joint] if moving else np.nan
+        load = signals[LOAD, joint] if found.has_load else 0.0
+        leftover = effort - load - outputs.fitted[joint]
+        found.effort[joint], found.load[joint], found.leftover[joint] = effort, load, leftover
+        found.error[joint] = (leftover - found.learned[joint]) / found.usual_error[joint]
+    check, monitor = checks
+    check_effort(check, Torques(found.effort, found.load, outputs.fitted), elapsed)
+    update_monitor(monitor, found.error, signals[VELOCITY], outputs.trust, elapsed)

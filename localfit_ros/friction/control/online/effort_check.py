@@ -12,9 +12,10 @@ from localfit_ros.friction.control.online.gain_check import NO, UNKNOWN, YES, Ga
 
 CLEAR_ERROR = 4.0  # Times a joint's usual error. Anything smaller could be noise.
 
-_PATIENCE = 0.25  # Seconds of motion for which effort must be bad to be called faulty.
-_GAIN_PATIENCE = 1.0  # The same for a wrong gain, which a payload can mimic for a moment.
+_FAULT_DELAY = 0.25  # Seconds of motion for which effort must be bad to be called faulty.
+_GAIN_FAULT_DELAY = 1.0  # The same for a wrong gain, which a payload can mimic for a moment.
 _FADE_TIME = 1.0  # Seconds in which what was learned fades out, or back in.
+_GRAVITY, _SCALE = range(2)  # The two tests of the whole arm.
 _NEAR = 0.25  # Of the size of the expected effort.
 
 
@@ -49,7 +50,7 @@ class EffortCheck(NamedTuple):
     last: Floats
     expected_then: Floats  # What was expected when the effort last changed.
     bad_for: Floats
-    arm_bad_for: Floats  # (2,): for want of gravity, and in scale.
+    arm_bad_for: Floats  # (2,): for each test of the whole arm.
     gain_bad_for: Floats
     gain: GainCheck
 
@@ -84,18 +85,18 @@ def check_effort(check: EffortCheck, torques: Torques, elapsed: float) -> None:
         # Only a pass lifts a fault, as many poses cannot show it either way.
         if verdict != UNKNOWN:
             check.arm_bad_for[test] = check.arm_bad_for[test] + elapsed if verdict == NO else 0.0
-        if verdict == NO or check.arm_bad_for[test] > _PATIENCE:
+        if verdict == NO or check.arm_bad_for[test] > _FAULT_DELAY:
             check.usable[:] = False
 
     arm_fault = EffortFault.NONE
-    if check.arm_bad_for[1] > _PATIENCE:
+    if check.arm_bad_for[_SCALE] > _FAULT_DELAY:
         arm_fault = EffortFault.WRONG_GAIN
-    elif check.arm_bad_for[0] > _PATIENCE:
+    elif check.arm_bad_for[_GRAVITY] > _FAULT_DELAY:
         arm_fault = EffortFault.NO_GRAVITY
     for joint in range(len(check.faults)):
-        if check.bad_for[joint] <= _PATIENCE:
+        if check.bad_for[joint] <= _FAULT_DELAY:
             check.faults[joint] = arm_fault if check.usual_error[joint] > 0 else EffortFault.NONE
-            if not check.faults[joint] and check.gain_bad_for[joint] > _GAIN_PATIENCE:
+            if not check.faults[joint] and check.gain_bad_for[joint] > _GAIN_FAULT_DELAY:
                 check.faults[joint] = EffortFault.WRONG_GAIN
         change = -elapsed if check.faults[joint] else elapsed
         check.confidence[joint] = min(max(check.confidence[joint] + change / _FADE_TIME, 0.0), 1.0)
@@ -134,7 +135,7 @@ def _check_gain(check: EffortCheck, torques: Torques, joint: int, elapsed: float
     verdict = check_gain(check.gain, joint, expected, error, agrees, elapsed)
     if verdict != UNKNOWN:
         check.gain_bad_for[joint] = check.gain_bad_for[joint] + elapsed if verdict == NO else 0.0
-    doubted = verdict == NO or check.gain_bad_for[joint] > _GAIN_PATIENCE
+    doubted = verdict == NO or check.gain_bad_for[joint] > _GAIN_FAULT_DELAY
     return bool((agrees or check.gain.proven[joint]) and not doubted)
 
 

@@ -31,7 +31,7 @@ class OnlineLearner:
         self._changing = Lock()
         self._count = len(model.joints)
         self._scale = np.where(model.usual_error > 0, model.usual_error, 1.0)
-        described = moving_joints(model.source.urdf) if model.source.urdf else {}
+        described = moving_joints(model.source.urdf)
         self._wraps = np.array(
             [name in described and described[name].continuous for name in model.joints]
         )
@@ -52,18 +52,18 @@ class OnlineLearner:
 
     def predict(self, signals: Floats) -> Floats:
         """The torque to add to the fitted model's, which fades to zero away from experience."""
-        _place(signals, self._wraps, self._point)
+        _encode_input(signals, self._wraps, self._point)
         mean, _, coverage = self.fields.predict(self._point)
         near = min(max((coverage - _FADE_TO) / (_FADE_FROM - _FADE_TO), 0.0), 1.0)
         return mean * self._scale * near
 
     def predict_many(self, signals: Floats) -> Floats:
         """`predict` for (n, 5, J) signals. Another thread may go on learning meanwhile."""
-        twin = copy(self)
+        snapshot = copy(self)
         with self._changing:
-            twin.fields = ReceptiveFields.from_state(self.fields.state())
-        twin._point = self._point.copy()
-        return np.array([twin.predict(state) for state in signals])
+            snapshot.fields = ReceptiveFields.from_state(self.fields.state())
+        snapshot._point = self._point.copy()
+        return np.array([snapshot.predict(state) for state in signals])
 
     def learn(self, leftover: Floats, step: float) -> None:
         """Take in what the fitted model missed at the state last predicted. NaN skips a joint."""
@@ -91,7 +91,7 @@ class OnlineLearner:
 
 
 @compiled
-def _place(signals: Floats, wraps: Flags, point: Floats) -> None:
+def _encode_input(signals: Floats, wraps: Flags, point: Floats) -> None:
     count, spare = len(wraps), 2 * len(wraps)
     for joint in range(count):
         point[joint] = angle = signals[POSITION, joint]

@@ -4,19 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.compiled import compiled
-from localfit_ros.grasp.query.history import UNNAMED, History
-from localfit_ros.grasp.query.space import GraspSpace, beyond_noise
-from localfit_ros.grasp.query.vote.forest import Members
+from localfit_ros.grasp.query.history import History
+from localfit_ros.grasp.query.records import UNNAMED
+from localfit_ros.grasp.query.space import GraspSpace, distance_beyond_noise
+from localfit_ros.grasp.query.vote.forest import TrainingGrasps
+from localfit_ros.learn.neighbours.familiarity import familiar_limit
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.splits import FOLDS
 
-FAMILIAR_SHARE = 0.99
-
 _USUAL_TRUST, _TRUST_SPREAD = 0.7, 0.6  # Before any is measured.
-_LUCKY_GROUPS = 1.5  # A few groups can agree by luck.
-_DISSENT = 0.1  # A unanimous vote is not certain.
+_FEW_GROUPS_ERROR = 1.5  # A few groups can agree by luck.
+_SMOOTHING = 0.1  # A unanimous vote is not certain.
 _SLOPES = np.linspace(0.01, 2.5, 50)  # Not zero, so that candidates can still be ranked.
 _GRASPS_PER_GROUP = 4  # One object's grasps say no more of the next object than this many.
 _LEAST_LIMITS = 0.25, 0.5  # Standard deviations.
@@ -27,19 +27,19 @@ _LIMIT_QUERIES, _LIMIT_NEIGHBOURS = 400, 256
 
 def object_groups(history: History, objects: Ints) -> Ints:
     """For each of these objects, a number that the others of its label or family share."""
-    rows = history.tables.objects[objects]
+    rows = history.arrays.objects[objects]
     return np.where(rows["label"] == UNNAMED, -1 - rows["family"], rows["label"])
 
 
 def grasp_groups(history: History) -> Ints:
     """What to hold out together: an object's grasps, or each alone if objects cannot be told."""
-    tables = history.tables
-    if tables.object_steps.shape[1] or len(history.labels) > FOLDS:
-        return object_groups(history, tables.grasps["object"])
-    return np.arange(len(tables.grasps))
+    arrays = history.arrays
+    if arrays.object_steps.shape[1] or len(history.labels) > FOLDS:
+        return object_groups(history, arrays.grasps["object"])
+    return np.arange(len(arrays.grasps))
 
 
-def base_rate(members: Members) -> float:
+def base_rate(members: TrainingGrasps) -> float:
     """The mean hold rate, kept away from 0 and 1 while there are few objects."""
     rates = members.rates
     count = min(len(rates), _GRASPS_PER_GROUP * len(np.unique(members.groups)))
@@ -54,18 +54,18 @@ class Trust(NamedTuple):
 
 
 @compiled
-def trusted(vote: Any, base: Any, slope: float) -> Any:
+def shrink_vote(vote: Any, base: Any, slope: float) -> Any:
     """The base rate, moved towards the vote by `slope` times their difference in log odds."""
-    return 1 / (1 + (1 - base) / base * np.exp(-slope * _departure(vote, base)))
+    return 1 / (1 + (1 - base) / base * np.exp(-slope * _log_odds_ratio(vote, base)))
 
 
 @compiled
-def _departure(vote: Any, base: Any) -> Any:
-    vote = base + (1 - _DISSENT) * (vote - base)
+def _log_odds_ratio(vote: Any, base: Any) -> Any:
+    vote = base + (1 - _SMOOTHING) * (vote - base)
     return np.log(vote / (1 - vote) * (1 - base) / base)
 
 
-def trust_in(votes: Floats, members: Members) -> Trust:
+def measure_trust(votes: Floats, members: TrainingGrasps) -> Trust:
     """The slope of hold rates on their held-out `votes`, as far as the groups agree on it."""
     voted = np.isfinite(votes)
     names, groups = np.unique(members.groups[voted], return_inverse=True)
@@ -75,22 +75,22 @@ def trust_in(votes: Floats, members: Members) -> Trust:
     others = len(rates) - np.bincount(groups)
     base = ((rates.sum() - np.bincount(groups, rates)) / others)[groups]
     base = base.clip(0.02, 0.98)
-    claimed = _departure(votes, base)
+    claimed = _log_odds_ratio(votes, base)
     if np.ptp(rates) == 0 or claimed @ claimed < 1e-9:
         return Trust()
-    tried = np.array([trusted(votes, base, slope) for slope in _SLOPES])
+    tried = np.array([shrink_vote(votes, base, slope) for slope in _SLOPES])
     best = ((tried - rates) ** 2).sum(axis=1).argmin()
     slope, chances = _SLOPES[best], tried[best]
     gradient = claimed * chances * (1 - chances)
     errors = np.bincount(groups, gradient * (rates - chances))
     variance = errors @ errors / (gradient @ gradient) ** 2 * count / (count - 2)
-    variance += (_LUCKY_GROUPS / count) ** 2
+    variance += (_FEW_GROUPS_ERROR / count) ** 2
     measured = float(_TRUST_SPREAD**2 / (variance + _TRUST_SPREAD**2))
     slope = _USUAL_TRUST + measured * (slope - _USUAL_TRUST)
     return Trust(float(slope), measured)
 
 
-class Limits(NamedTuple):
+class FamiliarLimits(NamedTuple):
     """The largest standardised distances that are familiar."""
 
     object: float
@@ -99,14 +99,14 @@ class Limits(NamedTuple):
 
 def familiar_limits(
     index: NeighbourIndex, steps: Floats, objects: Ints, groups: Ints, space: GraspSpace
-) -> Limits:
+) -> FamiliarLimits:
     """How far nearly every point is from the nearest of another group, or of its own object.
 
     The arrays have a row for each indexed point.
     """
     if len(index) < 2:
-        return Limits(*_LEAST_LIMITS)
-    asked = np.arange(0, len(index), 1 + len(index) // _LIMIT_QUERIES)
+        return FamiliarLimits(*_LEAST_LIMITS)
+    asked = np.arange(len(index))[stride(len(index), _LIMIT_QUERIES)]
     rows = index.candidates(index.points[asked], _LIMIT_NEIGHBOURS)
     other = groups[rows] != groups[asked, None]
     own = (objects[rows] == objects[asked, None]) & ~other & (rows != asked[:, None])
@@ -117,22 +117,22 @@ def familiar_limits(
             return np.zeros(2)
         found = among.any(axis=1)
         pairs = steps[asked[found]], steps[rows[found, among[found].argmax(axis=1)]]
-        parts = distances_between(*pairs, space.object_width, space.spread)
+        parts = _distances_between(*pairs, space.object_width, space.spread)
         # One record in the wrong unit has no say.
         whole = np.hypot(*parts.T)
         sane = parts[whole <= _FARTHEST_SANE * max(float(np.median(whole)), 1.0)]
-        most: Floats = np.quantile(sane, FAMILIAR_SHARE, axis=0)
-        return most / (1 + (_FEW / examples) ** 4)
+        limits: Floats = np.array([familiar_limit(part) for part in sane.T])
+        return limits / (1 + (_FEW / examples) ** 4)
 
     between, within = gaps(other, len(np.unique(groups))), gaps(own, own.any(axis=1).sum())
-    return Limits(*np.maximum(between, within).clip(_LEAST_LIMITS).tolist())
+    return FamiliarLimits(*np.maximum(between, within).clip(_LEAST_LIMITS).tolist())
 
 
 @compiled
-def distances_between(ones: Floats, others: Floats, width: int, spread: Floats) -> Floats:
+def _distances_between(ones: Floats, others: Floats, width: int, spread: Floats) -> Floats:
     """The objects' and the grasps' distance, (n, 2), for each pair of rows in steps."""
     distances = np.empty((len(ones), 2))
     for row, one in enumerate(ones):
-        distances[row, 0] = beyond_noise(one[:width], others[row, :width], spread[:width])
-        distances[row, 1] = beyond_noise(one[width:], others[row, width:], spread[width:])
+        distances[row, 0] = distance_beyond_noise(one[:width], others[row, :width], spread[:width])
+        distances[row, 1] = distance_beyond_noise(one[width:], others[row, width:], spread[width:])
     return distances

@@ -9,9 +9,8 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints, Structs
 from localfit_ros.compiled import compiled, compiled_without_gil
-from localfit_ros.grasp.query.history import NONE
-from localfit_ros.grasp.query.vote.trees import grow, leaves_of
-from localfit_ros.grasp.tuning import Rules
+from localfit_ros.grasp.query.records import NONE
+from localfit_ros.grasp.query.vote.trees import grow_trees, leaves_of
 from localfit_ros.learn.growing import GrowingArray
 
 _MOST_MEMBERS = 20_000  # A larger store's forest has a sample of its grasps, and all later ones.
@@ -22,7 +21,7 @@ _FEWEST_TREES, _MOST_TREES, _SMALL_STORE = 24, 128, 3000
 _LEFT_OUT = 3  # Each tree is grown without one group in so many.
 
 
-class Members(NamedTuple):
+class TrainingGrasps(NamedTuple):
     """The distinct grasps that a forest is grown on, in random order."""
 
     grasps: Ints
@@ -31,7 +30,7 @@ class Members(NamedTuple):
     groups: Ints  # What is held out together, numbered from 0.
 
     @classmethod
-    def sample(cls, points: Floats, rates: Floats, groups: Ints) -> "Members":
+    def sample(cls, points: Floats, rates: Floats, groups: Ints) -> "TrainingGrasps":
         """Members from arrays with a row for each grasp."""
         grasps = np.random.default_rng(0).permutation(len(points))[:_MOST_MEMBERS]
         numbers = np.unique(groups[grasps], return_inverse=True)[1]
@@ -41,7 +40,7 @@ class Members(NamedTuple):
 class Forest:
     """A member's row of `links` has the next member of its leaf in each tree, then its grasp."""
 
-    def __init__(self, members: Members, rules: Rules) -> None:
+    def __init__(self, members: TrainingGrasps, leaf_size: int) -> None:
         self._members = members
         grasps, points, rates, groups = members
         trees = max(int(_MOST_TREES / max(len(grasps) / _SMALL_STORE, 1) ** 1.5), _FEWEST_TREES)
@@ -51,7 +50,7 @@ class Forest:
         varying = np.flatnonzero((points != points[:1]).any(axis=0))
         columns = np.ascontiguousarray(points.T, dtype=np.float32)
         seen = np.ascontiguousarray(~self._left_out[:, groups])
-        self.nodes = grow(columns, rates, seen, varying, rules.leaf_size, random)
+        self.nodes = grow_trees(columns, rates, seen, varying, leaf_size, random)
         self._links = GrowingArray(np.empty((0, trees + 1), dtype=np.int32))
         self.add(grasps, points)
 
@@ -63,10 +62,10 @@ class Forest:
         """Put grasps into their leaves."""
         links = self._links.resize(len(self.links) + len(grasps))
         links[len(links) - len(grasps) :, -1] = grasps
-        _enrol(self.nodes, links, points)
+        _add_to_leaves(self.nodes, links, points)
 
     def held_out_votes(self) -> Floats:
-        """The other groups' vote on each first member, in trees that were grown without its own.
+        """For each training grasp, the other groups' vote in the trees grown without its group.
 
         It is NaN where there is no other group.
         """
@@ -74,14 +73,11 @@ class Forest:
 
 
 @compiled
-def leaf_mates(nodes: Structs, links: Ints, point: Floats) -> tuple[Ints, Floats]:
+def leaf_members(nodes: Structs, links: Ints, point: Floats) -> tuple[Ints, Floats]:
     """The grasps in a point's leaves, once for each leaf, and weights that sum to 1."""
     trees = links.shape[1] - 1
     members, walking = leaves_of(nodes, point, trees), np.arange(trees)
-    grasps, voted_in = (
-        np.empty(trees * MOST_PER_LEAF, np.int32),
-        np.empty(trees * MOST_PER_LEAF, np.int32),
-    )
+    grasps, voted_in = np.empty((2, trees * MOST_PER_LEAF), np.int32)
     sizes, count, filled = np.zeros(trees), 0, 0
     for tree in range(trees):
         members[tree], walking[filled] = nodes[members[tree]]["link"], tree
@@ -100,7 +96,7 @@ def leaf_mates(nodes: Structs, links: Ints, point: Floats) -> tuple[Ints, Floats
 
 
 @compiled_without_gil
-def _enrol(nodes: Structs, links: Ints, points: Floats) -> None:
+def _add_to_leaves(nodes: Structs, links: Ints, points: Floats) -> None:
     for new, point in enumerate(points):
         member = len(links) - len(points) + new
         for tree, leaf in enumerate(leaves_of(nodes, point, links.shape[1] - 1)):
@@ -108,7 +104,9 @@ def _enrol(nodes: Structs, links: Ints, points: Floats) -> None:
 
 
 @compiled_without_gil
-def _held_out_votes(nodes: Structs, links: Ints, members: Members, left_out: Flags) -> Floats:
+def _held_out_votes(
+    nodes: Structs, links: Ints, members: TrainingGrasps, left_out: Flags
+) -> Floats:
     _, points, rates, groups = members
     votes = np.empty(len(points))
     for asked in range(len(points)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Ints, Structs
 from localfit_ros.compiled import compiled
-from localfit_ros.grasp.query.history import NONE
+from localfit_ros.grasp.query.records import NONE
 
 MOST_TRIES = 128
 

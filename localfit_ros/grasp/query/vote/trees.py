@@ -4,7 +4,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints, Struct, Structs
 from localfit_ros.compiled import compiled, compiled_without_gil
-from localfit_ros.grasp.query.history import NONE
+from localfit_ros.grasp.query.records import NONE
 
 # A split's children are rows `link` and `link + 1`. A leaf's `link` is its newest member.
 _NODE = np.dtype([("column", "i4"), ("threshold", "f4"), ("link", "i4")])
@@ -34,7 +34,7 @@ def leaves_of(nodes: Structs, point: Floats, trees: int) -> Ints:
 
 
 @compiled_without_gil
-def grow(
+def grow_trees(
     columns: Floats,
     rates: Floats,
     seen: Flags,

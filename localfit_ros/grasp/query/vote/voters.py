@@ -4,13 +4,13 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Ints
 from localfit_ros.compiled import compiled
-from localfit_ros.grasp.query.history import NONE
+from localfit_ros.grasp.query.records import NONE
 
 _HASH = 40_503
 
 
 @compiled
-def name_voters(rows: Ints, weights: Floats, named: Ints) -> tuple[int, float]:
+def heaviest_voters(rows: Ints, weights: Floats, named: Ints) -> tuple[int, float]:
     """Fill `named` with the rows that weigh most in all, heaviest first.
 
     Returns how many there were to name, and the effective number of voters.

@@ -1,4 +1,4 @@
-"""Outcomes in memory, indexed for the two questions that planners ask."""
+"""A store's outcomes in memory, indexed for recall and for the vote."""
 
 import time
 from typing import NamedTuple
@@ -8,25 +8,27 @@ from numpy.typing import NDArray
 
 from localfit_ros.arrays import Floats, Ints, Structs
 from localfit_ros.grasp.outcomes import COLUMNS, Outcomes, id_texts, is_date
-from localfit_ros.grasp.poses import NO_SYMMETRIES, with_twins
-from localfit_ros.grasp.query.history import NONE, History
+from localfit_ros.grasp.poses import NO_SYMMETRIES, with_symmetric_copies
+from localfit_ros.grasp.query.history import History
+from localfit_ros.grasp.query.records import NONE
 from localfit_ros.grasp.query.space import GraspSpace
 from localfit_ros.grasp.query.vote import calibration
-from localfit_ros.grasp.query.vote.forest import Forest, Members
+from localfit_ros.grasp.query.vote.forest import Forest, TrainingGrasps
+from localfit_ros.grasp.query.vote.overconfidence import Overconfidence
 from localfit_ros.grasp.query.vote.probability import (
     NEIGHBOURS,
     VOTE,
     VOTERS_NAMED,
     Calibration,
-    cast_votes,
+    Vote,
+    compute_votes,
 )
-from localfit_ros.grasp.query.vote.shortfall import Shortfall
-from localfit_ros.grasp.tuning import Rules
+from localfit_ros.grasp.tuning import LEAF_SIZE
 from localfit_ros.learn.growing import GrowingArray
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 _SCALE_ROWS = 20_000
-_REPLAYED = 200  # The newest picks, each predicted before it is added, for the shortfall.
+_REPLAYED = 200  # The newest picks, each predicted before it is added, for `Overconfidence`.
 _REGROWTH = 1.1
 _LATE = 600.0  # Seconds. Arms that share a store do not report in strict order.
 _TIE, _LEAST_SUPPORT = 1e-6, 0.02
@@ -47,15 +49,15 @@ class HoldPrediction(NamedTuple):
     voter_ids: list[str]
 
 
-class Experience:
-    """Scales, trees, trust and limits are of the outcomes that it was built on. Add later ones."""
+class GraspIndex:
+    """Scales, trees, trust and limits are fixed when it is built. Outcomes can be added later."""
 
     limit = 1.0  # Of a prediction's distance.
 
-    def __init__(self, outcomes: Outcomes, rules: Rules | None = None) -> None:
-        self.schema, self.rules = outcomes.schema, rules or Rules()
+    def __init__(self, outcomes: Outcomes, leaf_size: int = LEAF_SIZE) -> None:
+        self.schema, self._leaf_size = outcomes.schema, leaf_size
         self.space = GraspSpace(outcomes.sample(_SCALE_ROWS))
-        self.history, self._shortfall = History(self.space), Shortfall()
+        self.history, self._overconfidence = History(self.space), Overconfidence()
         outcomes = outcomes.in_order()
         older, newest = _split(outcomes, min(_REPLAYED, len(outcomes) // 10))
         self._columns = {name: GrowingArray(getattr(older, name)) for name in COLUMNS}
@@ -63,12 +65,12 @@ class Experience:
         self.history.add(older)
         self._index_grasps()
         self._index_objects()
-        self._built_on, self._misfit = len(outcomes), False
+        self._built_on, self._needs_rebuild = len(outcomes), False
         self.add(newest)
-        self._misfit = False
+        self._needs_rebuild = False
 
     def __len__(self) -> int:
-        return len(self.history.tables.tries)
+        return len(self.history.arrays.tries)
 
     @property
     def outcomes(self) -> Outcomes:
@@ -78,53 +80,63 @@ class Experience:
     @property
     def outdated(self) -> bool:
         """Whether to build again: it has grown by a tenth, or an outcome did not fit in."""
-        return self._misfit or len(self) > _REGROWTH * self._built_on
+        return self._needs_rebuild or len(self) > _REGROWTH * self._built_on
 
     def add(self, outcomes: Outcomes) -> None:
         """Count these outcomes from the next query on."""
         latest = min(self._columns["time"].rows[-1:].max(initial=0.0), time.time())
         unmeasured = outcomes.values[:, : len(self.space.unmeasured)][:, self.space.unmeasured]
-        self._misfit |= bool(np.isfinite(unmeasured).any())
-        self._misfit |= bool((is_date(outcomes.time) & (outcomes.time < latest - _LATE)).any())
+        self._needs_rebuild |= bool(np.isfinite(unmeasured).any())
+        self._needs_rebuild |= bool(
+            (is_date(outcomes.time) & (outcomes.time < latest - _LATE)).any()
+        )
         older, newest = _split(outcomes.in_order(), _REPLAYED)
         if len(older):
             self._extend(older)
         for row in range(len(newest)):
             pick = newest.rows(slice(row, row + 1))
-            claimed = self.votes(pick.values)[0]["probability"][0] / self._shortfall.factor
-            self._shortfall.add(float(claimed), bool(pick.held[0]))
+            claimed = self.votes(pick.values)[0]["probability"][0] / self._overconfidence.factor
+            self._overconfidence.add(float(claimed), bool(pick.held[0]))
             self._extend(pick)
 
     def predict(self, values: Floats, symmetries: Floats = NO_SYMMETRIES) -> list[HoldPrediction]:
         """The vote on each row of checked values."""
         votes, voters = self.votes(values, symmetries)
         ids, limit, predictions = self._columns["ids"].rows, self.limit, []
-        for row, vote in enumerate(votes.tolist()):
-            chance, uncertainty, optimistic, support, distance, effective, named, nearest = vote[:8]
-            familiar = distance <= limit
-            holds = familiar and support > _LEAST_SUPPORT and chance > 0.5 + _TIE
-            blame = "" if familiar or not len(self) else self._blame(values[row], nearest)
-            evidence = distance, limit, blame, effective, id_texts(ids, voters[row, :named])
-            predictions.append(
-                HoldPrediction(chance, uncertainty, optimistic, holds, familiar, *evidence)
+        for row, vote in enumerate(map(Vote._make, votes.tolist())):
+            familiar = vote.distance <= limit
+            likely = vote.support > _LEAST_SUPPORT and vote.probability > 0.5 + _TIE
+            blame = "" if familiar or not len(self) else self._blame(values[row], vote.nearest)
+            prediction = HoldPrediction(
+                probability=vote.probability,
+                uncertainty=vote.uncertainty,
+                optimistic=vote.optimistic,
+                holds=familiar and likely,
+                familiar=familiar,
+                distance=vote.distance,
+                limit=limit,
+                blame=blame,
+                effective_voters=vote.effective_voters,
+                voter_ids=id_texts(ids, voters[row, : vote.voters]),
             )
+            predictions.append(prediction)
         return predictions
 
     def votes(self, values: Floats, symmetries: Floats = NO_SYMMETRIES) -> tuple[Structs, Ints]:
         """The same as arrays: a VOTE for each row, and the rows of its heaviest voters."""
         if not len(self) or not len(values):
-            guess = np.array((0.5, 0.5 / np.sqrt(3), 0.5, 0, np.inf, 0, 0, 0, 0, 0), VOTE)
+            guess = np.array(Vote(), VOTE)
             return np.tile(guess, len(values)), np.zeros((len(values), VOTERS_NAMED), dtype=int)
-        twins = with_twins(values, symmetries) if self.schema.has_pose else values
-        steps = self.space.steps(twins)
+        copies = with_symmetric_copies(values, symmetries) if self.schema.has_pose else values
+        steps = self.space.steps(copies)
         points = self.space.points(steps)
-        neighbours = self.index.candidates(points, NEIGHBOURS)
-        asked = steps, points, neighbours, len(twins) // len(values)
-        known = self._units, self.forest.nodes, self.forest.links, tuple(self.calibration)
-        return cast_votes(*asked, *known, *self.history.tables)
+        neighbours = self.neighbours.candidates(points, NEIGHBOURS)
+        queries = steps, points, neighbours, len(copies) // len(values)
+        model = self._units, self.forest.nodes, self.forest.links, tuple(self.calibration)
+        return compute_votes(*queries, *model, *self.history.arrays)
 
     def nearest_objects(self, view: Floats, count: int) -> Ints:
-        """The objects on which a grasp has held that are most like one in steps, nearest first."""
+        """The objects on which a grasp has held that are most like `view`, nearest first."""
         _, rows = self._held_index.search(self._object_points(view[None]), count)
         return np.asarray(self._held_objects.rows[rows[0]])
 
@@ -139,16 +151,16 @@ class Experience:
         """Grow the forest, index the distinct grasps, and measure both on held-out objects."""
         steps, groups = self.history.steps(slice(None)), calibration.grasp_groups(self.history)
         points = self.space.points(steps)
-        self.index = NeighbourIndex(points, approximate=True)
-        objects, width = self.history.tables.grasps["object"], self.space.object_width
-        limits = calibration.familiar_limits(self.index, steps, objects, groups, self.space)
+        self.neighbours = NeighbourIndex(points, approximate=True)
+        objects, width = self.history.arrays.grasps["object"], self.space.object_width
+        limits = calibration.familiar_limits(self.neighbours, steps, objects, groups, self.space)
         # In these units both limits are 1, so that wide gaps in one do not excuse the other.
         self._units = self.space.spread * np.repeat(limits, (width, steps.shape[1] - width))
 
-        rates = self.history.tables.grasps["recent_rate"]
-        self.members = members = Members.sample(points, rates, groups)
-        self.forest = Forest(members, self.rules)
-        trust = calibration.trust_in(self.forest.held_out_votes(), members)
+        rates = self.history.arrays.grasps["recent_rate"]
+        self.members = members = TrainingGrasps.sample(points, rates, groups)
+        self.forest = Forest(members, self._leaf_size)
+        trust = calibration.measure_trust(self.forest.held_out_votes(), members)
         self.calibration = Calibration(
             base_rate=calibration.base_rate(members),
             trust=trust.slope,
@@ -157,29 +169,29 @@ class Experience:
         )
 
     def _index_objects(self) -> None:
-        tables = self.history.tables
-        held = np.flatnonzero(tables.objects["first_hold"] != NONE)
-        steps, groups = tables.object_steps[held], calibration.object_groups(self.history, held)
+        arrays = self.history.arrays
+        held = np.flatnonzero(arrays.objects["first_hold"] != NONE)
+        steps, groups = arrays.object_steps[held], calibration.object_groups(self.history, held)
         self._held_objects = GrowingArray(held)
         self._held_index = NeighbourIndex(self._object_points(steps))
         limits = calibration.familiar_limits(self._held_index, steps, held, groups, self.space)
         self.object_limit = limits.object
 
     def _extend(self, outcomes: Outcomes) -> None:
-        history, grasps, tries = self.history, len(self.index), len(self)
+        history, grasps, tries = self.history, len(self.neighbours), len(self)
         for name, column in self._columns.items():
             column.extend(getattr(outcomes, name))
         history.add(outcomes)
-        tables = history.tables
-        if len(new := np.arange(grasps, len(tables.grasps))):
+        arrays = history.arrays
+        if len(new := np.arange(grasps, len(arrays.grasps))):
             points = self.space.points(history.steps(new))
-            self.index.add(points)
+            self.neighbours.add(points)
             self.forest.add(new, points)
-        tried = np.unique(tables.grasps["object"][tables.tries["grasp"][tries:]])
-        if len(first := tried[tables.objects["first_hold"][tried] >= tries]):
+        tried = np.unique(arrays.grasps["object"][arrays.tries["grasp"][tries:]])
+        if len(first := tried[arrays.objects["first_hold"][tried] >= tries]):
             self._held_objects.extend(first)
-            self._held_index.add(self._object_points(tables.object_steps[first]))
-        self.calibration = self.calibration._replace(delivered=self._shortfall.factor)
+            self._held_index.add(self._object_points(arrays.object_steps[first]))
+        self.calibration = self.calibration._replace(delivered=self._overconfidence.factor)
 
     def _object_points(self, steps: Floats) -> Floats:
         # With no object features, every grasp is of the same object.

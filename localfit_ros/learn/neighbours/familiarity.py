@@ -1,8 +1,8 @@
-"""How far a fresh but familiar query lies from the data, judged by holding rows out."""
+"""How far a query may be from the data and still be familiar, measured on held-out rows."""
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Ints
+from localfit_ros.arrays import Floats, Ints, sample_rows
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.splits import group_folds
 
@@ -30,8 +30,6 @@ def held_out_distances(points: Floats, groups: Ints | None = None, k: int = 1) -
     )
 
 
-def sample_rows(count: int, most: int) -> Ints:
-    """The numbers of all `count` rows, or of a fixed random sample of `most` of them."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+def familiar_limit(distances: Floats, share: float = FAMILIAR_SHARE) -> float:
+    """The largest familiar distance. Every gate, estimator and store sets its limit here."""
+    return float(np.quantile(distances, share))

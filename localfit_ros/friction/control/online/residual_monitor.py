@@ -13,10 +13,10 @@ ALARM, ALL_CLEAR = 3.0, 2.0  # Times the usual RMS error.
 LOW_TRUST = 0.5
 
 _MEMORY = 2.0  # Seconds of motion.
-_LOUDEST = 6.0  # An error counts as no more than this, so that a brief knock raises no alarm.
+_LARGEST_ERROR = 6.0  # Errors are clipped to this, so that a brief knock raises no alarm.
 
 
-class MisfitMonitor(NamedTuple):
+class ResidualMonitor(NamedTuple):
     """Follows each joint's error over the time in which it moves. Arrays are (J,).
 
     Where trust is low a large error is expected, and says nothing of the arm. It is kept apart.
@@ -29,7 +29,7 @@ class MisfitMonitor(NamedTuple):
     too_fast: Floats  # 1 while a joint is beyond its fitted speeds, and then falling to 0.
 
     @classmethod
-    def start(cls, fastest: Floats) -> "MisfitMonitor":
+    def start(cls, fastest: Floats) -> "ResidualMonitor":
         """Before any error has been seen."""
         count = len(fastest)
         flags = np.zeros(count, dtype=bool)
@@ -37,8 +37,8 @@ class MisfitMonitor(NamedTuple):
 
 
 @compiled_in_place
-def watch(
-    monitor: MisfitMonitor, error: Floats, velocity: Floats, trust: Floats, elapsed: float
+def update_monitor(
+    monitor: ResidualMonitor, error: Floats, velocity: Floats, trust: Floats, elapsed: float
 ) -> None:
     """Take in each joint's error, in units of its usual one, or NaN."""
     for joint in range(len(error)):
@@ -52,7 +52,7 @@ def watch(
     for joint in range(len(error)):
         if math.isnan(error[joint]):
             continue
-        size = min(abs(error[joint]), _LOUDEST)
+        size = min(abs(error[joint]), _LARGEST_ERROR)
         trusted = trust[joint] >= LOW_TRUST and not too_fast
         untrusted = 0.0 if trusted else size
         monitor.untrusted_misfit[joint] = _rms(monitor.untrusted_misfit[joint], untrusted, share)

@@ -10,7 +10,7 @@ _LUCK = 1.5  # Standard deviations.
 
 
 @dataclass
-class Shortfall:
+class Overconfidence:
     """Fading sums over the latest picks."""
 
     claimed: float = 0.0

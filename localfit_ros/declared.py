@@ -1,0 +1,81 @@
+"""Settings as dataclass fields. Checks, ROS descriptors and the reference all come from these."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar, cast, get_args
+
+from localfit_ros.errors import InputError
+
+_TYPES_IN_WORDS = {bool: "true or false", str: "text", float: "a number", int: "a whole number"}
+_Value = TypeVar("_Value")
+
+
+def parameter(
+    default: _Value,
+    meaning: str,
+    low: float = -math.inf,
+    high: float = math.inf,
+    live: bool = False,
+) -> _Value:
+    """A dataclass field with its range. A `live` one can be set while the node runs."""
+    described = {"meaning": meaning, "low": low, "high": high, "live": live}
+    return field(default=default, metadata=described)
+
+
+@dataclass(frozen=True)
+class DeclaredParameter:
+    """What `parameter` and the field's annotation say."""
+
+    name: str
+    kind: type  # For a list, that of its items.
+    is_list: bool
+    default: Any
+    meaning: str
+    low: float
+    high: float
+    live: bool
+
+    @property
+    def constraint(self) -> str:
+        """The valid values, in words."""
+        text = _TYPES_IN_WORDS[self.kind]
+        if self.high < math.inf:
+            text += f" from {self.low:g} to {self.high:g}"
+        elif self.low > -math.inf:
+            text += f" of at least {self.low:g}"
+        return f"a list, each {text}" if self.is_list else text
+
+    def checked(self, value: Any) -> Any:
+        """`value` in this parameter's type. 1 will do for 1.0, and one item for a list of one."""
+        if not self.is_list:
+            return self._checked_item(value, value)
+        if value is None or value == "":
+            return []  # YAML gives an empty list no type, so it arrives as nothing.
+        items = [value] if isinstance(value, str | int | float) else list(value)
+        return [self._checked_item(item, value) for item in items]
+
+    def _checked_item(self, item: Any, whole: Any) -> Any:
+        if self.kind is float and type(item) is int:
+            item = float(item)
+        in_range = type(item) not in (int, float) or (
+            math.isfinite(item) and self.low <= item <= self.high
+        )
+        if type(item) is not self.kind or not in_range:
+            # ROS turns a list that mixes 0.3 with 0 into text.
+            mixed = self.kind is float and str(item).startswith("[")
+            hint = ", and each with a decimal point" if mixed else ""
+            raise InputError(
+                f"The parameter {self.name} is {whole!r}; it must be {self.constraint}{hint}."
+            )
+        return item
+
+
+def parameters_of(declaration: Any) -> dict[str, DeclaredParameter]:
+    """The fields of a dataclass, by name."""
+    found = {}
+    for one in fields(declaration):
+        kind, default = cast(type, one.type), one.default
+        if is_list := isinstance(default, tuple):
+            kind, default = get_args(kind)[0], list(cast(tuple[Any], default))
+        found[one.name] = DeclaredParameter(one.name, kind, is_list, default, **one.metadata)
+    return found

@@ -21,6 +21,7 @@ COLUMNS = ("ids", "time", "labels", "held", "values")
 _FIRST_DATE, _LAST_DATE = 1e9, 1e10  # Seconds since 1970.
 _CLOCK_ERROR = 1.0  # Seconds.
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
+_DIGIT_PLACES = np.array([0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34])
 
 
 @dataclass(frozen=True)
@@ -109,20 +110,21 @@ def is_date(seconds: Floats | float) -> Flags:
     return np.asarray((seconds >= _FIRST_DATE) & (seconds < _LAST_DATE))
 
 
-def id_texts(ids: NDArray[np.void], rows: Ints | None = None) -> list[str]:
-    """UUIDs, or those in some `rows`, in their usual spelling."""
+def id_texts(ids: NDArray[Any], rows: Ints | None = None) -> list[str]:
+    """UUIDs, or those in some `rows`, in their usual spelling. `ids` may be plain bytes."""
     rows = np.arange(len(ids)) if rows is None else rows
-    return str(_format_uuids(np.ascontiguousarray(ids).view(np.uint8), rows), "ascii").split()
+    ids = np.ascontiguousarray(ids).view(np.uint8) if ids.itemsize > 1 else ids
+    return str(_format_uuids(ids, rows), "ascii").split()
 
 
 @compiled
 def _format_uuids(ids: Ints, rows: Ints) -> Any:
     """ASCII, with a space after each id. Python's own formatting would take longer than a vote."""
     text = np.full((len(rows), 37), ord("-"), dtype=np.uint8)
-    text[:, -1] = ord(" ")
     for line, row in enumerate(rows):
-        for place, byte in enumerate(ids[16 * row : 16 * row + 16]):
-            at = 2 * place + (place >= 4) + (place >= 6) + (place >= 8) + (place >= 10)
+        text[line, -1] = ord(" ")
+        for place, at in enumerate(_DIGIT_PLACES):
+            byte = ids[16 * row + place]
             text[line, at], text[line, at + 1] = _HEX[byte >> 4], _HEX[byte & 15]
     return text
 

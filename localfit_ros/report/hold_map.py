@@ -19,7 +19,7 @@ _CUTS = (0.2, 0.4, 0.6, 0.8)
 
 
 def choose_axes(index: GraspIndex) -> list[int]:
-    """Up to two columns: the one that best parts holds from slips, and the one that adds most.
+    """Up to two columns: the one that best separates holds from slips, and the one that adds most.
 
     A column is left out if it does no better than luck, or only tells which object it is.
     """
@@ -86,7 +86,7 @@ def hold_map(figure: Figure, index: GraspIndex, columns: list[int]) -> str:
     legend(figure)
     return (
         f"Hold map, with {len(drawn)} of the {len(index)} stored grasps. The axes are the "
-        "features that best part holds from slips. Each spot takes its other features from the "
+        "features that best separate holds from slips. Each spot takes its other features from the "
         "stored grasps nearest to it, so this is the vote on known objects, not on new ones. Where "
         "no probability is drawn, a grasp is unfamiliar."
     )

@@ -61,7 +61,10 @@ class GraspIndex:
         outcomes = outcomes.in_order()
         older, newest = _split(outcomes, min(_REPLAYED, len(outcomes) // 10))
         self._columns = {name: GrowingArray(getattr(older, name)) for name in COLUMNS}
-        self._by_id = np.argsort(older.ids)
+        self._by_id, self._id_bytes = (
+            np.argsort(older.ids),
+            self._columns["ids"].rows.view(np.uint8),
+        )
         self.history.add(older)
         self._index_grasps()
         self._index_objects()
@@ -102,24 +105,14 @@ class GraspIndex:
     def predict(self, values: Floats, symmetries: Floats = NO_SYMMETRIES) -> list[HoldPrediction]:
         """The vote on each row of checked values."""
         votes, voters = self.votes(values, symmetries)
-        ids, limit, predictions = self._columns["ids"].rows, self.limit, []
+        limit, predictions = self.limit, []
         for row, vote in enumerate(map(Vote._make, votes.tolist())):
-            familiar = vote.distance <= limit
-            likely = vote.support > _LEAST_SUPPORT and vote.probability > 0.5 + _TIE
+            chance, familiar = vote.probability, vote.distance <= limit
+            holds = familiar and vote.support > _LEAST_SUPPORT and chance > 0.5 + _TIE
             blame = "" if familiar or not len(self) else self._blame(values[row], vote.nearest)
-            prediction = HoldPrediction(
-                probability=vote.probability,
-                uncertainty=vote.uncertainty,
-                optimistic=vote.optimistic,
-                holds=familiar and likely,
-                familiar=familiar,
-                distance=vote.distance,
-                limit=limit,
-                blame=blame,
-                effective_voters=vote.effective_voters,
-                voter_ids=id_texts(ids, voters[row, : vote.voters]),
-            )
-            predictions.append(prediction)
+            ids = id_texts(self._id_bytes, voters[row, : vote.voters])
+            answer = chance, vote.uncertainty, vote.optimistic, holds, familiar, vote.distance
+            predictions.append(HoldPrediction(*answer, limit, blame, vote.effective_voters, ids))
         return predictions
 
     def votes(self, values: Floats, symmetries: Floats = NO_SYMMETRIES) -> tuple[Structs, Ints]:
@@ -181,6 +174,7 @@ class GraspIndex:
         history, grasps, tries = self.history, len(self.neighbours), len(self)
         for name, column in self._columns.items():
             column.extend(getattr(outcomes, name))
+        self._id_bytes = self._columns["ids"].rows.view(np.uint8)
         history.add(outcomes)
         arrays = history.arrays
         if len(new := np.arange(grasps, len(arrays.grasps))):

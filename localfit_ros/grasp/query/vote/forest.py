@@ -92,7 +92,10 @@ def leaf_members(nodes: Structs, links: Ints, point: Floats) -> tuple[Ints, Floa
             sizes[tree] += 1
             count, remaining = count + 1, remaining + (members[tree] != NONE)
         left = remaining
-    return grasps[:count], (1 / (filled * sizes))[voted_in[:count]]
+    weights = np.empty(count)
+    for place in range(count):
+        weights[place] = 1 / (filled * sizes[voted_in[place]])
+    return grasps[:count], weights
 
 
 @compiled_without_gil

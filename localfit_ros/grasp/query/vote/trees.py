@@ -70,7 +70,7 @@ def _choose_split(
     leaf_size: int,
     random: np.random.Generator,
 ) -> None:
-    """Give the node the random cut, of several, that best parts holds from slips."""
+    """Give the node the random cut, of several, that best separates holds from slips."""
     total, pure = 0.0, True
     for row in rows:
         total, pure = total + rates[row], pure and rates[row] == rates[rows[0]]

@@ -1,6 +1,7 @@
 """Settings as dataclass fields. Checks, ROS descriptors and the reference all come from these."""
 
 import math
+from array import array
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, cast, get_args
 
@@ -48,7 +49,7 @@ class DeclaredParameter:
     def checked(self, value: Any) -> Any:
         """`value` in this parameter's type. 1 will do for 1.0, and one item for a list of one."""
         if not self.is_list:
-            return self._checked_item(value, value)
+            return self._checked_item(value, list(value) if isinstance(value, array) else value)
         if value is None or value == "":
             return []  # YAML gives an empty list no type, so it arrives as nothing.
         items = [value] if isinstance(value, str | int | float) else list(value)

@@ -13,7 +13,7 @@ from localfit_ros.learn import table
 VELOCITY, ACCELERATION, LOAD, POSITION, TEMPERATURE = range(5)
 SIGNALS = ("speed", "acceleration", "load", "position", "temperature")
 
-# The last two take up an error in the mass or balance of the link that the joint carries.
+# Sine and cosine take up an error in the mass or balance of the link that the joint carries.
 TERMS = ("offset", "Coulomb", "viscous", "load", "Coulomb by load", "inertia", "sine", "cosine")
 COULOMB, VISCOUS, COULOMB_BY_LOAD, SINE = map(
     TERMS.index, ("Coulomb", "viscous", "Coulomb by load", "sine")
@@ -37,7 +37,7 @@ class Partner(NamedTuple):
 class Curves(NamedTuple):
     """Residual torque as a function of the signals. The first axis of each array is the joint."""
 
-    formula: Floats  # (J, 8): the coefficient of each of TERMS.
+    formula: Floats  # (J, terms): the coefficient of each of TERMS.
     bounds: Floats  # (J, 4, 2): the range of each signal that the formula is trusted over.
     partners: Floats  # (J, STAGES, 4): the fields of each local fit's Partner.
     tables: Floats  # (J, STAGES, 2, 2, SIZE, SIZE): backwards or forwards; torque or nearness.

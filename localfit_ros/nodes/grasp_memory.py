@@ -12,7 +12,7 @@ from visualization_msgs.msg import MarkerArray
 
 from localfit_ros import msg
 from localfit_ros.declared import parameter
-from localfit_ros.errors import LocalfitError
+from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.query.recall import RecalledGrasp, RecallOptions, RecallResult
 from localfit_ros.grasp.schema import Schema
@@ -84,6 +84,8 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
     def load(self) -> None:
         faiss.omp_set_num_threads(1)
         described = asdict(self.parameters)
+        if "," in "".join(described["object_features"] + described["grasp_features"]):
+            raise InputError("A feature's name has a comma: give a list, such as [length, width].")
         path = Path(described.pop("store") or self.home() / "grasps.db").expanduser().absolute()
         self.memory = GraspMemory(path, Schema(**described), claim=True)
         self.memory.warm_up()

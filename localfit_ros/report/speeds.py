@@ -8,7 +8,7 @@ from localfit_ros.arrays import Floats
 
 _BINS = 24  # In each direction.
 _FEWEST = 5  # Rows, for a bin to be drawn.
-_THIN = 0.1  # Of the rows that a stretch of speed would have if they were spread evenly.
+_SPARSE_SHARE = 0.1  # Of the rows that a stretch of speed would have if they were spread evenly.
 
 
 class SpeedBins:
@@ -36,6 +36,8 @@ def thin_stretches(learned: Floats, shown: Floats) -> Iterator[tuple[float, floa
     """The stretches of speed, over the range of both sets, that have few `learned` rows."""
     edges = np.histogram_bin_edges(np.concatenate([learned, shown]), 2 * _BINS)
     counts, _ = np.histogram(learned, edges)
-    thin = counts < max(_FEWEST, _THIN * len(learned) / (int(np.count_nonzero(counts)) or 1))
+    thin = counts < max(
+        _FEWEST, _SPARSE_SHARE * len(learned) / (int(np.count_nonzero(counts)) or 1)
+    )
     changes = edges[np.flatnonzero(np.diff(thin, prepend=False, append=False))].tolist()
     return zip(changes[::2], changes[1::2], strict=True)

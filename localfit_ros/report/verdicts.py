@@ -155,7 +155,7 @@ def _grasp_headline(assessment: "Assessment", vote: float, base: float) -> str:
     unseen = "new objects" if outcomes.names_objects() else "held-out stretches of time"
     brier = f"Brier score {vote:.3f} against {base:.3f}"
     if not any(finding.kind == "constant" for finding in assessment.findings):
-        # Holding out one of a few objects moves the base rate away from it: too easy a rival.
+        # With few objects the held-out base rate is biased, so use the whole store's too.
         if vote < (overall := outcomes.held.var()):
             return f"On {unseen} the vote beats guessing the base rate ({brier})."
         brier = f"Brier score {vote:.3f} against {overall:.3f} for the whole store's base rate"

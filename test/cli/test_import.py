@@ -136,3 +136,13 @@ def test_an_unclear_request_forgets_nothing(store, options, cause):
     store.add(HEADER, ROWS)
     assert cause in refusal("grasps", "forget", "--store", store.path, *options)
     assert len(store.read()) == 40
+
+
+@pytest.mark.parametrize("typed", ["31/01/2024 12:00", "#REF!", "inf"])
+@pytest.mark.parametrize("others", ["2024-02-01 12:00:00", "1700000000"])
+def test_an_unreadable_time_is_refused_and_an_empty_one_is_counted(store, others, typed):
+    rows = [f"{others},cup,0.1{n},0.05,1," for n in range(5)]
+    assert f"line 7 has the time '{typed}'" in refusal(
+        *store.words(HEADER, [*rows, f"{typed},cup,0.1,0.05,0,"])
+    )
+    assert "1 rows have no time" in store.add(HEADER, [*rows, ",cup,0.1,0.05,0,"])

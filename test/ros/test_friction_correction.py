@@ -74,6 +74,9 @@ def test_gain_enable_and_reload_work_while_it_runs(graph, arm_files, tmp_path):
     assert "gains has 3 numbers" in arm.set("gains", [1.0] * 3).reason
     assert "from 0 to 1.5" in arm.set("gains", [-1.0]).reason
     assert not arm.set("timeout", 1.0).successful
+    assert "gains is empty" in arm.set("gains", "").reason
+    assert all("cannot be unset" in arm.set(name, None).reason for name in ("gains", "max_torque"))
+    assert "assist is [0.2];" in arm.set("assist", [0.2]).reason
     halved = arm.run()
     assert halved == pytest.approx(FRICTION * (0.5, 0), abs=0.05)
 

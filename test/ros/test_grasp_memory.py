@@ -94,6 +94,12 @@ def test_bad_requests_are_answered_and_store_nothing(served):
     assert "grasps: 300" in localfit("grasps", "info", "--store", served.folder / "grasps.db").out
 
 
+def test_features_given_as_one_text_make_no_store(graph, tmp_path):
+    graph.start("grasp_memory", store=tmp_path / "new.db", object_features="length,width")
+    assert "give a list" in diagnostic(graph, "memory", ERROR)
+    assert not (tmp_path / "new.db").exists()
+
+
 def test_a_damaged_store_is_explained_and_left_alone(graph, store):
     store.write_bytes(before := store.read_bytes()[:-5000])
     node = graph.start("grasp_memory", store=store)

@@ -57,7 +57,7 @@ def dissipative_friction(curves: Curves, signals: Floats, joint: int, gravity: f
         tables = curves.tables[joint, stage]
         friction += table.read(tables[FORWARDS, TORQUE], math.sqrt(speed / forwards), second) / 2
         friction -= table.read(tables[BACKWARDS, TORQUE], math.sqrt(speed / backwards), second) / 2
-    # A fit at heavy loads cannot tell how much of its friction a lighter one would keep.
+    # Below the lightest fitted load, assume that friction falls as steeply as it could.
     least, most = seen_range(bounds[LOAD])
     relief = max(least, -most) - abs(gravity)
     if relief > 0:

@@ -65,7 +65,7 @@ def add_feedforward(
     if trajectory.effort is not None:
         effort = Trajectory(trajectory.joints, trajectory.time, trajectory.effort).sample(time)
     effort[:, theirs] += torque[:, ours]
-    # Lines stay lines: a velocity at a corner would make the controller bend them.
+    # Keep linear interpolation: given velocities, the controller would use splines.
     if trajectory.velocity is None:
         return Trajectory(trajectory.joints, time, places, effort=effort)
     accelerations = None if trajectory.acceleration is None else changes

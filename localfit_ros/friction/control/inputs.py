@@ -82,7 +82,7 @@ class InputReader:
             signals[LOAD] = body.torque(signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
             if assisting:
                 inputs.gravity[:] = body.gravity(signals[POSITION])
-        # Only now, because all that came since the last joint state is as new as this one.
+        # Age these after reading, so that what arrived since the last step had age zero.
         self.reference.grow_older(elapsed)
         self.temperature.grow_older(elapsed)
         return valid

@@ -86,6 +86,8 @@ def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> 
             )
         return np.array(np.broadcast_to(given, default.shape) if len(given) else default, float)
 
+    if not len(settings.gains):
+        raise InputError("gains is empty: give one number, or one for each joint.")
     max_torque = each("max_torque", settings.max_torque, model.max_torque)
     return Limits(
         gain=each("gains", settings.gains, np.ones(len(model.joints))),

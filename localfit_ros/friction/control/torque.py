@@ -85,7 +85,7 @@ class Ramps(NamedTuple):
         return cls(level, np.ones(joints, dtype=bool), wanted, carried, carried_share)
 
 
-class _Sequence(NamedTuple):
+class _MotionRows(NamedTuple):
     signals: Floats
     learned: Floats
     elapsed: Floats
@@ -115,7 +115,7 @@ def along_motion(
     ramps, rows = Ramps.zero(count), Outputs.zero(len(signals), count)
     ramps.level[:] = limits.gain * share
     learned = np.zeros(rows.torque.shape) if learned is None else learned
-    motion = _Sequence(np.ascontiguousarray(signals), learned, np.ascontiguousarray(elapsed))
+    motion = _MotionRows(np.ascontiguousarray(signals), learned, np.ascontiguousarray(elapsed))
     law = TorqueLaw(model.curves, model.curves_without_load, limits)
     _correct_rows(law, motion, Inputs.empty(count), float(share), ramps, rows)
     return rows
@@ -238,7 +238,7 @@ def _towards(value: float, goal: float, most: float) -> float:
 
 @compiled
 def _correct_rows(
-    law: TorqueLaw, motion: _Sequence, inputs: Inputs, share: float, ramps: Ramps, rows: Outputs
+    law: TorqueLaw, motion: _MotionRows, inputs: Inputs, share: float, ramps: Ramps, rows: Outputs
 ) -> None:
     for row, elapsed in enumerate(motion.elapsed):
         inputs.signals[:], inputs.learned[:] = motion.signals[row], motion.learned[row]

@@ -68,7 +68,7 @@ def check_logs_agree(
 
 
 def suspected_fault(one: EffortParts) -> str:
-    """Why a joint is better left uncorrected, where that is too unsure to refuse the logs for."""
+    """Why to leave a joint uncorrected, when the evidence is too weak to refuse the logs."""
     value, uncertainty = one.gravity
     if one.friction < -0.3 * one.noise:
         return "its friction seems to help the motion"

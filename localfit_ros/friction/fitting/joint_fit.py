@@ -21,7 +21,7 @@ from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.learn import table
 
 # Three formulas, each of which is the first so many of TERMS.
-COULOMB_VISCOUS, FORMULA, WITH_GRAVITY = 3, 6, len(TERMS)
+COULOMB_VISCOUS, FORMULA, WITH_GRAVITY = 3, 6, 8
 
 
 class LocalFitSpec(NamedTuple):

@@ -17,6 +17,7 @@ from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.format import pack_schema, unpack_schema
 from localfit_ros.learn.rotations import POSE_COLUMNS, QUATERNION, unit_length
 from localfit_ros.logs import Table
+from localfit_ros.logs.tables.cells import MISSING_WORDS
 from localfit_ros.named import LARGEST_VALUE, listed
 
 SCHEMA_COLUMN = "store"  # An export keeps its schema in the first cell of this column.
@@ -218,20 +219,27 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
         raise FileError(f"{table.source} has no row with an outcome and every feature.")
     group = columns.group or "object"
     labels = table.text(group) if columns.group or table.has(group) else [""] * len(table)
-    stamps = table.seconds("time") if table.has("time") else np.full(len(table), np.nan)
-    if (stamps > _LATEST).any():
-        row = int((stamps > _LATEST).argmax())
-        raise FileError(
-            f"{table.source} line {table.line(row)} has the time {stamps[row]:.0f}: give seconds "
-            "since 1970, not milliseconds or nanoseconds."
-        )
-    notes = []
+    stamps, notes = _times(table) if table.has("time") else np.full(len(table), np.nan), []
+    if 0 < (undated := (usable & np.isnan(stamps)).sum()) < usable.sum():
+        notes.append(f"{table.source}: {undated} rows have no time, and count as tried just now.")
     if not usable.all():
         notes.append(
             f"{table.source}: skipped {(~usable).sum()} rows with an empty or unusable cell, "
             f"the first on line {table.line(int(usable.argmin()))}."
         )
     return TableRows(held, stamps, labels, values, usable, notes)
+
+
+def _times(table: Table) -> Floats:
+    """NaN where a cell is empty. An unreadable time would make an old try count as the newest."""
+    stamps, cells = table.seconds("time"), table.text("time")
+    for row in np.flatnonzero(~(stamps <= _LATEST)).tolist():
+        if cells[row].lower() not in MISSING_WORDS:
+            raise FileError(
+                f"{table.source} line {table.line(row)} has the time {cells[row][:40]!r}: give "
+                "2024-01-31T12:00:00, or seconds since 1970, not milliseconds or nanoseconds."
+            )
+    return stamps
 
 
 def _outcome(table: Table, columns: ColumnRoles) -> Floats:

@@ -27,10 +27,10 @@ from localfit_ros.grasp.query.space import GraspSpace, steps_apart
 from localfit_ros.learn.growing import GrowingArray
 
 _BUCKETS = 4096
-# A try that matches none of these newest starts a second entry, which the vote joins to the first.
+# Only the newest are searched. A miss adds a duplicate entry, which the vote merges.
 _OBJECTS_SEARCHED, _GRASPS_SEARCHED = 256, 1024
-_CHANGED = 8.0  # Three slips in a row of a grasp that had held 98%.
-_RECENCY = 0.9  # What a try is worth in `recent_rate`, beside the next.
+_CUSUM_THRESHOLD = 8.0  # Three slips in a row of a grasp that had held 98%.
+_RECENCY = 0.9  # The forgetting factor of `recent_rate`, for each try.
 _PROVEN_PRIOR = 16.0  # In tries.
 
 
@@ -110,7 +110,7 @@ def _sort_tries(
         if row == 0 or arrays.tries[row - 1]["moment"] != tried["moment"]:
             _watch_for_change(arrays.objects[one["family"]], tried, row)
         if tried["held"]:
-            # Following every hold would let a noisy robot walk the grasp off to an edge.
+            # Keep the example until a slip, or noise in the pose would make it drift.
             if not grasp["holds"] or not arrays.tries[grasp["newest_try"]]["held"]:
                 grasp["example"] = row
                 _copy(steps[new, width:], arrays.hold_steps[number])
@@ -126,8 +126,10 @@ def _sort_tries(
 def _watch_for_change(family: Struct, tried: Struct, row: int) -> None:
     if family["cusum"] == 0:
         family["cusum_since"] = row
-    family["cusum"] = min(max(family["cusum"] + slip_evidence(tried, SUDDEN), 0.0), _CHANGED)
-    if family["cusum"] == _CHANGED:
+    family["cusum"] = min(
+        max(family["cusum"] + slip_evidence(tried, SUDDEN), 0.0), _CUSUM_THRESHOLD
+    )
+    if family["cusum"] == _CUSUM_THRESHOLD:
         family["changed"] = family["cusum_since"]
 
 

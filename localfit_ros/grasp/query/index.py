@@ -158,7 +158,7 @@ class GraspIndex:
             base_rate=calibration.base_rate(members),
             trust=trust.slope,
             measured=trust.measured,
-            delivered=1.0,
+            recent_factor=1.0,
         )
 
     def _index_objects(self) -> None:
@@ -185,7 +185,7 @@ class GraspIndex:
         if len(first := tried[arrays.objects["first_hold"][tried] >= tries]):
             self._held_objects.extend(first)
             self._held_index.add(self._object_points(arrays.object_steps[first]))
-        self.calibration = self.calibration._replace(delivered=self._overconfidence.factor)
+        self.calibration = self.calibration._replace(recent_factor=self._overconfidence.factor)
 
     def _object_points(self, steps: Floats) -> Floats:
         # With no object features, every grasp is of the same object.

@@ -10,7 +10,7 @@ MOST_VIEWS = 300
 _RADII = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0)  # Steps.
 _FEWEST_PAIRS = 30
 _APART = 1.25  # Clusters stand apart if twice the radius holds no more than this times the pairs.
-_QUARTILE = 0.45  # Of the difference between two draws, in standard deviations of one.
+_QUARTILE = 0.45  # The lower quartile of abs(a - b), for two standard normal samples.
 _WORST_CAMERA = 0.004  # Metres.
 
 
@@ -30,7 +30,7 @@ def view_noise(features: Floats, steps: Floats, labels: Ints, is_size: Flags) ->
             differences = np.nan_to_num(abs(features[first[pairs]] - features[second[pairs]]))
             # A low quantile, as some of the pairs may be of two like objects.
             spread = np.quantile(differences, 0.25, axis=0) / _QUARTILE
-            # Without a label, only what all the sizes share is known to be the camera's doing.
+            # Without labels, take the least spread among the sizes as camera noise.
             noise = spread if labels[first[pairs]].all() else noise
             camera = spread[is_size].min(initial=np.inf)
             noise[is_size] = np.maximum(noise[is_size], camera if camera <= _WORST_CAMERA else 0)

@@ -14,7 +14,7 @@ from localfit_ros.compiled import compiled_in_place
 NONE = -1
 UNNAMED = 0
 FAMILY = 2.0  # Steps within which two objects may be one, badly measured. They form a family.
-SUDDEN = 32.0  # The factor on the odds of a slip when a part changes.
+SUDDEN = 32.0  # The odds ratio of a slip that the CUSUM test for a sudden change looks for.
 
 TRY = np.dtype(
     [

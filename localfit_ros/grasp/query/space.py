@@ -23,7 +23,10 @@ _SHIFT_SHARE = 0.1  # Of the usual object's largest size, if that is less.
 _FEATURE_STEP, _LEAST_FEATURE_STEP = 0.1, 0.01  # Shares of a grasp feature's spread and size.
 _NOISE = 1.5  # Steps. Two views of one object are seldom farther apart.
 # A camera measures a thin part no better than one of this size, in metres.
-_THIN, _SIZE_WORDS = 0.02, ("length", "width", "height", "depth", "diameter", "thickness", "size")
+_LEAST_SIZE, _SIZE_WORDS = (
+    0.02,
+    ("length", "width", "height", "depth", "diameter", "thickness", "size"),
+)
 _OBJECT_WEIGHT = 3.0  # So that a search finds this object's other grasps before other objects'.
 _GROSS_ERROR = 100.0  # Times a column's usual size: millimetres for metres, but not a heavy object.
 _UNMEASURED = 1e15  # The size of a column with no known value, which then adds no distance.
@@ -101,7 +104,7 @@ class GraspSpace:
         lowest = np.array([np.quantile(column, 0.05) for column in columns])
         size = abs(known).mean(axis=0).filled(_UNMEASURED)
         # A share of a value means nothing where the value can pass through zero.
-        least = np.where(is_size, np.minimum(_THIN, size), 0.01 * lowest)
+        least = np.where(is_size, np.minimum(_LEAST_SIZE, size), 0.01 * lowest)
         # A feature's scale is linear below this value, and logarithmic above.
         self._log_from: Floats = np.where(lowest > 0, least, size) + 1e-9
 

@@ -21,6 +21,7 @@ from localfit_ros.logs.tables.cells import decimal_mark, is_number, to_number, u
 SEPARATORS = "\t;,|"  # on a tie, a comma is more likely a decimal mark than a tab or semicolon is
 SAMPLE_ROWS = 200
 
+_NUMBER_BEFORE_NUL = re.compile(r"^[\d.,eE+ -]+\x00", re.MULTILINE)
 _QUOTED = re.compile(rf'(?<![^{SEPARATORS}\r\n]) *(?:"[^"]*")+')
 
 
@@ -74,7 +75,9 @@ class Layout:
         for row in _read_rows(self.path, self.separator):
             if row.line > self.header_line:
                 whole = len(row.cells) >= width >= _filled_width(row.cells)
-                whole = whole and "\0" not in "".join(row.cells)  # A power cut leaves these.
+                # Some versions of pandas end a cell at a NUL, which would cut a number short.
+                cut = "\0" in (text := "\n".join(row.cells)) and _NUMBER_BEFORE_NUL.search(text)
+                whole = whole and not cut
                 found.extend((row.number, row.line, whole))
                 ragged = ragged or (None if whole else row)
         numbers, lines, wholes = np.reshape(found, (-1, 3)).T.astype(int)

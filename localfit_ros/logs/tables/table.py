@@ -20,6 +20,9 @@ from localfit_ros.logs.tables.layout import Layout, open_text
 
 LISTED_COLUMNS = 30
 
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}  # Then the default.
+
 
 def read_table(path: str | Path) -> "Table":
     """Read a CSV file as a program or a spreadsheet saved it."""
@@ -33,7 +36,7 @@ class Table:
         self.source = str(layout.path)
         self.columns = tuple(name for name in layout.names if name)
         self._layout, self._rows = layout, layout.find_rows()
-        numeric = {"decimal": layout.decimal, "float_precision": "round_trip", "na_values": [""]}
+        numeric = {"decimal": layout.decimal, "na_values": [""], **_EXACT_FLOATS}
         options = numeric if layout.decimal else {"dtype": str}
         self._cells = self._parse(range(len(layout.names)), **options)
         numbers = self._cells.select_dtypes(np.number)
@@ -118,7 +121,7 @@ class Table:
             return pd.DataFrame(columns=columns)
         first, last = self._rows.numbers[[0, -1]]
         with open_text(self._layout.path) as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # About mixed types, which `numbers` deals with.
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` deals with those.
             deque(islice(file, self.line(0) - 1), 0)  # `skiprows` would count titles its own way.
             frame = pd.read_csv(
                 file,

@@ -54,5 +54,5 @@ def serving_long_requests(node: ServingNode) -> Iterator[None]:
     try:
         yield
     finally:
-        executor.create_task(stopping.set)  # Only work ends a wait.
+        executor.create_task(stopping.set)  # A task wakes the executor.
         thread.join()

@@ -28,7 +28,7 @@ from localfit_ros.nodes.base.spelling import misspelled_limit, near_miss
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
-# Best effort hears every kind of publisher. Two places, so that a gripper's message cannot push
+# Best effort hears every kind of publisher. Depth 2, so that a gripper's message cannot push
 # the arm's out, and no more, so that an overloaded node drops old states.
 LATEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
 
@@ -166,6 +166,9 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
     def _on_set(self, changes: Sequence[Parameter]) -> SetParametersResult:
         try:
             own = [change for change in changes if change.name in self._declared]
+            if unset := [one.name for one in own if one.value is None]:
+                # rclpy would undeclare it, and it could never be set again.
+                raise InputError(f"The parameter {unset[0]} cannot be unset: give it a value.")
             values = {one.name: self._declared[one.name].checked(one.value) for one in own}
             parameters = replace(self.parameters, **values)
             if not self.fault:

@@ -81,7 +81,7 @@ class Trials:
 
     def lose_the_node(self) -> Run:
         """Track the motion, and kill the friction node on the way."""
-        # The shipped timeout, because it is also how long the last correction stays valid.
+        # The default timeout, because it sets how long the correction outlives the node.
         with nodes(self.model, timeout=DEFAULTS.timeout) as bridge:
 
             def exchange(cycle: Cycle) -> Floats:

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -83,6 +85,12 @@ def test_a_title_that_spans_lines_shifts_no_row(table_of):
     table = table_of(' "two\nlines"\r\ra,b\r1,2\r9\r-0,4\r')
     assert_array_equal(table.numbers(["a", "b"]), [[1, 2], [np.nan, np.nan], [0, 4]])
     assert np.signbit(table.numbers(["a"])[2, 0])
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Before 3.11, a NUL is refused as not CSV.")
+def test_a_nul_spoils_a_number_and_not_a_row_with_padded_text(table_of):
+    table = table_of("name,a\nmug\0,1\ncan,2\npot,1.2\0\0\n")
+    assert_array_equal(table.numbers(["a"])[:, 0], [1, 2, np.nan])
 
 
 def test_text_stays_text(table_of):

@@ -82,7 +82,7 @@ def check_effort(check: EffortCheck, torques: Torques, elapsed: float) -> None:
         check.usable[joint] = check.measured[joint] and _check_gain(check, torques, joint, elapsed)
     has_gravity, right_scale = _compare_with_model(check, torques)
     for test, verdict in enumerate((has_gravity, right_scale)):
-        # Only a pass lifts a fault, as many poses cannot show it either way.
+        # Only a passed test clears a fault, since in many poses the test is inconclusive.
         if verdict != UNKNOWN:
             check.arm_bad_for[test] = check.arm_bad_for[test] + elapsed if verdict == NO else 0.0
         if verdict == NO or check.arm_bad_for[test] > _FAULT_DELAY:

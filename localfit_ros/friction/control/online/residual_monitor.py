@@ -47,7 +47,7 @@ def update_monitor(
         beyond = known and speed_trust(velocity[joint], fastest) < LOW_TRUST
         fading = max(monitor.too_fast[joint] - elapsed / _MEMORY, 0.0)
         monitor.too_fast[joint] = 1.0 if beyond else fading
-    # A motion that is too fast is new throughout, and for every joint that it loads.
+    # If any joint exceeds its fitted speeds, distrust every joint's error for a while.
     too_fast, share = monitor.too_fast.any(), -math.expm1(-elapsed / _MEMORY)
     for joint in range(len(error)):
         if math.isnan(error[joint]):

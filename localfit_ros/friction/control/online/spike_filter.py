@@ -11,7 +11,7 @@ from localfit_ros.friction.control.online.effort_check import CLEAR_ERROR
 
 _LONGEST_KNOCK = 0.5  # Seconds. A large error that lasts longer is a change in the arm.
 _CALM = 0.05  # Seconds without a large error, after which the next one is a new one.
-_RISE = 0.05  # Seconds in which the expected error can grow by a clear error.
+_RISE = 0.05  # Seconds in which the expected error can grow by CLEAR_ERROR.
 _MEMORY = 5.0  # Seconds of motion in which it is forgotten.
 _OUTLYING, _CALM_SINCE = range(2)
 

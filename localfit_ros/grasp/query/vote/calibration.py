@@ -21,7 +21,7 @@ _SLOPES = np.linspace(0.01, 2.5, 50)  # Not zero, so that candidates can still b
 _GRASPS_PER_GROUP = 4  # One object's grasps say no more of the next object than this many.
 _LEAST_LIMITS = 0.25, 0.5  # Standard deviations.
 _FARTHEST_SANE = 20.0  # Standard deviations, or times the median distance if that is more.
-_FEW = 7  # So many examples say little of what lies between them, and claim half the way.
+_FEW = 7  # With this many examples the limit is halved, and with fewer it is cut more.
 _LIMIT_QUERIES, _LIMIT_NEIGHBOURS = 400, 256
 
 
@@ -49,7 +49,7 @@ def base_rate(members: TrainingGrasps) -> float:
 class Trust(NamedTuple):
     """How far the forest's vote carries to a new object."""
 
-    slope: float = _USUAL_TRUST  # The share of its departure from the base rate that is real.
+    slope: float = _USUAL_TRUST  # Scales the vote's log odds about the base rate.
     measured: float = 0.0  # How much of that is measured and not assumed, from 0 to 1.
 
 

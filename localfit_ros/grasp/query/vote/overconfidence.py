@@ -1,6 +1,6 @@
 """A check of the vote against the cell's latest picks, for a change that touches every object.
 
-Worn pads reach a grasp's own record only when that grasp is tried again, and the forest never.
+A grasp's record shows worn pads only once it is tried again, and the forest does not model wear.
 """
 
 from dataclasses import dataclass

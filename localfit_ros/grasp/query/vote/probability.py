@@ -42,13 +42,13 @@ VOTE = np.dtype(list(Vote.__annotations__.items()))  # The same, as a row of an 
 
 _LEAST_OWN_TRUST = 0.7  # In the forest's vote on an object that has been tried.
 _UNPROVEN_REACH = 1.5  # Steps.
-# In limits: the vote starts to fade at the first, and is halved within the second.
+# In units of the limit: where the vote starts to fade, and how much farther it is halved.
 _USUAL_DISTANCE, _REACH = 0.7, 0.45
-_EXCESS_TRUST_POWER = 16  # Trust above 1 fades as nearness to this power, and so first.
+_EXCESS_TRUST_POWER = 16  # Trust above 1 is scaled by nearness to this power, so it fades first.
 _FEW_GRASPS = 2
 _SUREST_PRIOR = 0.98
 _PRIOR_TRIES, _CHANGE = 1.2, 0.001
-_RISK_PER_STEP = 0.03  # Of leaving a pose that has held, as an edge may be near.
+_RISK_PER_STEP = 0.03  # The share of probability lost for each step from a pose that has held.
 
 # The optimistic score's prior is this far towards a rate that is good enough to stop looking.
 _OPTIMISM, _GOOD_ENOUGH = 0.9, 0.95
@@ -61,9 +61,9 @@ class Calibration(NamedTuple):
     """How well the vote has done on held-out objects, and on the latest picks."""
 
     base_rate: float  # Of distinct grasps.
-    trust: float  # The share of the forest's departure from it that proved real on new objects.
+    trust: float  # The calibration slope in log odds, from held-out objects. It can exceed 1.
     measured: float  # How much of `trust` is measured and not assumed.
-    delivered: float  # The share of its latest claims that the cell has met.
+    recent_factor: float  # `Overconfidence.factor`: below 1 if recent picks slipped too often.
 
 
 @compiled
@@ -76,13 +76,13 @@ def compute_votes(
     nodes: Structs,
     links: Ints,
     numbers: tuple[float, ...],
-    *arrays: Structs,
+    *columns: Structs,
 ) -> tuple[Structs, Ints]:
     """A VOTE, and the rows of its heaviest voters, for each query and its symmetric copies.
 
-    `numbers` are a Calibration and `arrays` are Tables: Numba is slow to take a named tuple.
+    `numbers` is a Calibration and `columns` a HistoryArrays, unpacked because Numba is faster so.
     """
-    arrays = HistoryArrays(*arrays)
+    arrays = HistoryArrays(*columns)
     calibration = Calibration(*numbers)
     votes = np.zeros(len(steps) // copy_count, dtype=VOTE)
     voters = np.zeros((len(votes), VOTERS_NAMED), dtype=np.int64)
@@ -106,8 +106,8 @@ def compute_votes(
             own = near[: found.close], closeness[: found.close], found.changed
             rows, shares, variance, prior_share = _add_record(vote, arrays, steps[copy], *own)
 
-        vote["probability"] *= calibration.delivered
-        vote["optimistic"] *= calibration.delivered
+        vote["probability"] *= calibration.recent_factor
+        vote["optimistic"] *= calibration.recent_factor
         vote["uncertainty"] = math.sqrt(variance)
         vote["support"] += prior_share * trust * (2 * rate - 1)
         weights *= prior_share * trust

@@ -100,6 +100,6 @@ def estimate(tries: Structs, rows: Ints, weights: Floats, prior: Prior) -> Estim
 
 @compiled
 def _likelihood(held: bool, rate: float, weight: float) -> float:
-    """Of one outcome. The less it weighs, the nearer that is to a coin's."""
+    """The likelihood of one outcome, which tends to 0.5 as its weight falls."""
     weight *= 1 - 2 * _FLUKE
     return weight * (rate if held else 1 - rate) + (1 - weight) / 2

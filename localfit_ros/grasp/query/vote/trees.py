@@ -10,7 +10,7 @@ from localfit_ros.grasp.query.records import NONE
 _NODE = np.dtype([("column", "i4"), ("threshold", "f4"), ("link", "i4")])
 _LEAF = -1
 _DRAWS = 40  # Random cuts that are tried at each split.
-_LARGEST_PURE_LEAF = 4  # Small enough that a first slip is heard.
+_LARGEST_PURE_LEAF = 4  # Larger pure leaves are split, so that one new slip moves the vote.
 
 
 @compiled

@@ -72,6 +72,7 @@ def test_the_first_leg_of_a_continuous_joint_is_the_short_way_round():
 
 @pytest.mark.parametrize("velocity", [np.zeros((2, 2)), None], ids=["spline", "line"])
 def test_a_fast_hop_between_close_waypoints_is_unfamiliar_to_a_gate_on_speeds(velocity):
-    gate, hop = fit_joint_gate([make_log()], speeds=True), [HOME, np.add(HOME, (0.015, 0))]
+    gate = fit_joint_gate([make_log()], speeds=True)
+    hop = [HOME, np.add(HOME, (gate.limit / 100, 0))]  # By position alone it needs no sample.
     assert familiar(gate, hop, [0, 2.0], velocity)[1]
-    assert not familiar(gate, hop, [0, 0.005], velocity)[1]
+    assert not familiar(gate, hop, [0, gate.limit / 300], velocity)[1]

@@ -30,10 +30,15 @@ def test_a_retry_with_the_same_key_counts_once_even_after_a_restart(memory, path
         assert (duplicate, len(again.store)) == (False, 1)
 
 
-def test_a_key_used_for_another_outcome_is_refused(memory):
+@pytest.mark.parametrize(
+    "other",
+    [(BOX, at(0), False), (BOX, at(0.05), True), (BOX | {"length": 0.9}, at(0), True)],
+    ids=["result", "grasp", "object"],
+)
+def test_a_key_used_for_another_outcome_is_refused(memory, other):
     memory.record(BOX, at(0), True, request_key="pick")
     with pytest.raises(InputError, match="already used"):
-        memory.record(BOX, at(0), False, request_key="pick")
+        memory.record(*other, request_key="pick")
 
 
 def test_forgetting_by_id_and_by_object_counts_at_once(memory):

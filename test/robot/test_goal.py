@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -71,7 +70,9 @@ def test_the_check_finds_each_fault(goal, limits, cause):
         check_goal(goal, one_joint(**limits), [0], reach=0.3, speed=0.3)
 
 
-def test_with_no_start_the_lead_in_is_checked_from_the_limits():
-    check_goal(replace(GOOD, time=GOOD.time + 17), one_joint(), None, reach=0.3, speed=0.3)
+@pytest.mark.parametrize("first", [-0.2, 0.2])
+def test_with_no_start_the_lead_in_is_checked_from_the_limits(first):
+    # It takes 17.5 s from the nearer limit, and 20 s from the farther.
+    check_goal(waypoints([21, 24], [first, 0]), one_joint(), None, reach=0.3, speed=0.3)
     with pytest.raises(InputError, match="faster than --speed"):
-        check_goal(replace(GOOD, time=GOOD.time + 16), one_joint(), None, reach=0.3, speed=0.3)
+        check_goal(waypoints([19, 22], [first, 0]), one_joint(), None, reach=0.3, speed=0.3)

@@ -102,7 +102,16 @@ def test_bad_parameters_are_each_named_and_nothing_is_published(graph, arm_files
     message = diagnostic(graph, NODE, ERROR)
     assert all(cause in message for cause in ("timeout is -1", "'high'", "mean max_torque?"))
     assert not graph.call(Trigger, f"{NODE}/reload").success
-    assert (graph.stop(node), answers) == (0, [])
+    assert graph.node.count_subscribers(f"{graph.namespace}/joint_states") == 0
+    assert graph.stop(node) == 0
+
+    # Whatever the node sent, even as it stopped, is heard before this is.
+    kind, topic = OUTPUTS[NODE]
+    publisher = graph.node.create_publisher(kind, topic, 10)
+    graph.wait(publisher.get_subscription_count, "a subscriber")
+    publisher.publish(last := kind(unit="the end"))
+    graph.wait(lambda: last in answers, "the last message")
+    assert answers == [last]
 
 
 def test_empty_velocity_gives_zero_and_one_warning(arm):

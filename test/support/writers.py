@@ -14,10 +14,13 @@ from support.grasps import BOX, BOXES, at
 NOBODY = 65534
 
 
-def record_for_ever(path, sender):
+def record_until_killed(path, sender, at_once):
+    """With `at_once` it kills itself on its first acknowledgement, a moment that chance misses."""
     memory = GraspMemory(path, BOXES, claim=True)
     for attempt in count():
         sender.send(memory.record(BOX, at(attempt % 50 / 1000), attempt % 3 > 0)[0])
+        if at_once:
+            signal.raise_signal(signal.SIGKILL)
 
 
 def record_until_full(path):

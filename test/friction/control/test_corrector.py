@@ -152,7 +152,7 @@ def test_a_new_model_carries_on_from_the_old_output(drive, friction_model):
     before = drive.run()[-1]
     old, drive.corrector = drive.corrector, Corrector(friction_model)
     drive.corrector.take_over(old)
-    assert drive.run(STEP)[0] == pytest.approx(before, abs=0.01)
+    assert abs(drive.run() - before).max() < 0.01  # No time passes in the first step alone.
 
 
 def test_a_model_with_other_joints_cannot_take_over_limits_given_by_joint(friction_model):
@@ -165,9 +165,10 @@ def test_a_model_with_other_joints_cannot_take_over_limits_given_by_joint(fricti
 
 
 def test_limits_of_the_wrong_length_are_refused_and_the_old_ones_stay(drive):
+    drive.corrector.configure(CorrectorSettings(gains=[0.5]))
     with pytest.raises(InputError, match="gains has 3 numbers"):
-        drive.corrector.configure(CorrectorSettings(gains=[0, 0, 0]))
-    assert drive.run()[-1].all()
+        drive.corrector.configure(CorrectorSettings(gains=[0, 0, 0], gate_scales_correction=True))
+    assert drive.run()[-1] == pytest.approx(stribeck(SPEED) / 2, abs=0.05)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -216,7 +217,10 @@ def test_a_reference_does_not_hide_a_dead_sensor(drive):
 def test_after_a_gap_it_ramps_up_again_as_listeners_have_dropped_it(drive):
     full = drive.run()[-1]
     drive.time += 0.3
-    assert (abs(drive.run(STEP)[0]) < 0.05 * abs(full)).all()
+    outputs = drive.run()
+    assert not outputs[0].any()
+    assert outputs[25] == pytest.approx(full / 2, rel=0.01)
+    assert outputs[-1] == pytest.approx(full)
 
 
 def test_a_rate_limit_holds_on_a_reversal(friction_model):

@@ -7,6 +7,7 @@ from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.control.online.format import save_checkpoint
 from localfit_ros.friction.control.online.learner import OnlineLearner
+from localfit_ros.friction.curves import POSITION
 from localfit_ros.friction.offline import OfflineRun
 from support.arms import HOME, JOINTS, LOADED, make_log, stribeck
 from support.drive import feed
@@ -102,9 +103,11 @@ def test_what_is_learned_stays_within_the_clamp_and_fades_far_away(corrector):
     feed(corrector, replace(log := make_log(5, 20), effort=log.effort + 9))
     outputs = abs(feed(corrector, log.rows(slice(500))))
     assert list(outputs.max(axis=0)) == list(corrector.model.max_torque)
-    far = corrector.reader.inputs.signals.copy()
-    far[3] += 20
-    assert not corrector.adaptation.learner.predict(far).any()
+    away = np.tile(corrector.reader.inputs.signals, (500, 1, 1))
+    away[:, POSITION] += np.linspace(0, 5, 500)[:, None]
+    learned = abs(corrector.adaptation.learner.predict_many(away))
+    assert abs(np.diff(learned, axis=0)).max() < 0.03 * learned[0].min()
+    assert not learned[-1].any()
 
 
 def test_frozen_it_keeps_what_it_has_and_reset_it_is_the_fitted_model(corrector):

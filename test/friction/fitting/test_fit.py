@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from localfit_ros.errors import FileError, InputError
+from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.friction.model import TorqueSource
@@ -70,7 +71,7 @@ def test_uneven_stamps_gaps_and_garbage_rows_need_no_hand_work():
     random = np.random.default_rng(0)
     kept = (random.random(len(log)) < 0.6) & ~((log.time > 30) & (log.time < 36))
     log = log.rows(kept)
-    garbage = random.random(len(log)) < 0.01
+    garbage = random.random(len(log)) < 0.03  # Too many to be left out as spikes.
     log = replace(log, valid=~garbage, effort=np.where(garbage[:, None], 1e6, log.effort))
     assert errors(fit_friction([log], WITH_URDF), make_log(9))["model"] < 0.002
 
@@ -157,8 +158,18 @@ def test_a_saved_model_predicts_exactly_the_same(friction_model, arm_files):
     )
 
 
-def test_a_model_whose_arrays_disagree_is_refused(friction_model, tmp_path):
-    save_model(tmp_path / "model.npz", replace(friction_model, joints=(*JOINTS, "wrist")))
+@pytest.mark.parametrize("odd", ["joints", "max_torque", "tables", "partners"])
+def test_a_model_whose_arrays_disagree_is_refused(friction_model, tmp_path, odd):
+    curves = friction_model.curves
+    partners = curves.partners.copy()
+    partners[0, 0, :2] = VELOCITY, len(JOINTS)  # The speed of a joint that is not there.
+    changes = {
+        "joints": {"joints": (*JOINTS, "wrist")},
+        "max_torque": {"max_torque": friction_model.max_torque[:1]},
+        "tables": {"curves": curves._replace(tables=curves.tables[:1])},
+        "partners": {"curves": curves._replace(partners=partners)},
+    }
+    save_model(tmp_path / "model.npz", replace(friction_model, **changes[odd]))
     with pytest.raises(FileError, match="damaged"):
         load_model(tmp_path / "model.npz")
 

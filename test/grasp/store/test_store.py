@@ -66,9 +66,9 @@ def test_a_damaged_or_newer_file_is_refused_by_name_and_left_untouched(path, how
 
 def test_sigkill_during_record_loses_nothing_that_was_acknowledged(path):
     pauses, acknowledged = random.Random(0), set()
-    for _ in range(KILLS):
+    for at_once in [True] + [False] * KILLS:
         receiver, sender = PROCESSES.Pipe(duplex=False)
-        writer = PROCESSES.Process(target=writers.record_for_ever, args=(path, sender))
+        writer = PROCESSES.Process(target=writers.record_until_killed, args=(path, sender, at_once))
         writer.start()
         sender.close()
         acknowledged.add(receiver.recv())

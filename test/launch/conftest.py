@@ -13,10 +13,10 @@ TIMEOUT = 600  # s
 
 
 class LaunchModule(pytest.Module):
-    def collect_training_data(self):
+    def collect(self):
         if hasattr(self.obj, "generate_test_description"):
             return [LaunchTest.from_parent(self, name="launch_test")]
-        return super().collect_training_data()
+        return super().collect()
 
 
 class LaunchTest(pytest.Item):

@@ -63,8 +63,10 @@ def test_what_was_learned_online_still_belongs_to_its_model(folder):
 
 
 def test_the_gate_judges_as_it_did(folder):
-    verdicts = load_gate(folder / "gate.npz").check(np.array([HOME, (0.6, -2.5)]))
+    gate = load_gate(folder / "gate.npz")
+    verdicts = gate.check(np.array([HOME, (0.6, -2.5)]))
     assert [verdict.familiar for verdict in verdicts] == [True, False]
+    assert (gate.limit, verdicts[1].distance) == pytest.approx((0.0574, 2.3388), abs=1e-4)
 
 
 def test_a_friction_model_of_format_1_gets_what_format_2_added(folder):

@@ -90,6 +90,8 @@ def test_merging_adds_each_grasp_once_and_brings_back_nothing_forgotten(store, t
     with GraspStore(store) as opened:
         opened.forget(label="box 2")
     assert "Added 0 " in localfit("grasps", "merge", right, "--store", store).err
+    localfit("grasps", "merge", right, store, "--store", tmp_path / "new.db")
+    assert set(contents(tmp_path / "new.db").labels) == {"box 0", "box 1"}
 
 
 def test_another_grippers_store_is_not_merged(store, tmp_path):
@@ -114,6 +116,8 @@ def test_pruning_meets_its_budget_keeps_every_object_and_tells_the_cost(store, t
         "grasps", "prune", "--store", store, "-o", tmp_path / "t.db", "--max-grasps", 35
     )
     assert float(tiny.out.split()[-1]) > 2 * whole
+    few = contents(tmp_path / "t.db")  # Too few for chance to keep a hold of each.
+    assert (len(few), set(few.labels[few.held])) == (35, set(outcomes.labels))
     assert store.read_bytes() == before
     assert "exists" in refusal("grasps", "prune", "--store", store, "-o", store, "--max-grasps", 5)
 

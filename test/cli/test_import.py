@@ -48,6 +48,7 @@ def store(tmp_path):
         (lambda rows: [row.replace(",0.05", "000000000001,0.05") for row in rows], 0),
         (lambda rows: [*rows[:20], rows[20].replace("0.120", "0.2"), *rows[21:]], 1),
         (lambda rows: [rows[30], *rows], 1),
+        (lambda rows: ["1710000000" + rows[30][10:]], 1),
     ],
     ids=[
         "a note",
@@ -57,6 +58,7 @@ def store(tmp_path):
         "last digits",
         "edited",
         "tried again",
+        "only a later try",
     ],
 )
 def test_a_changed_table_adds_only_its_new_rows_and_nothing_forgotten(store, change, new):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import yaml
 
+from localfit_ros.gate.format import load_gate
 from localfit_ros.logs import read_log, write_bag
 from support.arms import JOINTS, LOADED, log_along, make_log, save_csv, stribeck
 from support.commands import localfit, refusal
@@ -50,6 +51,7 @@ def test_a_model_of_current_states_its_unit(tmp_path):
 def test_a_gate_is_fitted_on_chosen_joints_and_scored(tmp_path, arm_files):
     gate = tmp_path / "gate.npz"
     assert "rad" in localfit("fit", "gate", arm_files.log, "--joints", "elbow", "-o", gate).out
+    assert load_gate(gate).space.names == ["elbow"]
     (scores,) = json.loads(localfit("evaluate", gate, arm_files.log, "--json").out)["results"]
     assert scores["familiar"] == 1
 

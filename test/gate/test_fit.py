@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from localfit_ros.errors import InputError
 from localfit_ros.gate.fit import fit_column_gate, fit_joint_gate
-from localfit_ros.gate.format import load_gate
+from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.learn.rotations import POSE_COLUMNS
 from localfit_ros.logs import JointLog, read_log, read_table, write_table
 from support.arms import JOINTS, URDF, make_log
@@ -89,9 +89,13 @@ def test_poses_know_that_q_is_minus_q(tmp_path):
     assert (zero.familiar, zero.distance) == (False, np.inf)
 
 
-def test_a_saved_gate_gives_the_same_verdicts(arm_files):
+def test_a_saved_gate_gives_the_same_verdicts(arm_files, tmp_path):
     values = make_log(3, 10).position
     assert load_gate(arm_files.gate).check(values) == fit_joint_gate([make_log(0)]).check(values)
+    gate = fit_joint_gate([log := make_log(3, 10)], continuous=JOINTS[:1], speeds=True)
+    save_gate(tmp_path / "gate.npz", gate)
+    values = np.hstack([log.position, 2 * log.velocity])
+    assert load_gate(tmp_path / "gate.npz").check(values) == gate.check(values)
 
 
 def test_speeds_that_were_not_logged_are_refused_by_name():

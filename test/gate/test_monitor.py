@@ -23,7 +23,7 @@ def test_trust_falls_from_the_limit_to_one_and_a_half_times_it(gate):
     assert trust == pytest.approx([1, 0.5, 0], abs=0.01)
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e20])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e20, -1e20])
 def test_a_bad_number_is_unfamiliar_and_blamed(gate, bad):
     assert walk(GateMonitor(gate), [bad]) == [(np.inf, False, 0.0, "elbow")]
 
@@ -56,14 +56,17 @@ def test_a_vector_with_a_missing_extra_or_repeated_name_is_unfamiliar(gate, name
 
 def test_taught_ground_is_familiar_and_is_kept_with_the_fitted_limit(gate, tmp_path):
     save_gate(tmp_path / "gate.npz", gate)
-    monitor = GateMonitor(gate)
-    gate.limit, monitor.teaching = 0.1, True
+    monitor = GateMonitor(load_gate(tmp_path / "gate.npz"))
+    monitor.gate.limit, monitor.teaching = 0.1, True
+    gate.known.add(np.array([[1.0, 3.0]]))  # The file is refitted while the monitor runs.
+    save_gate(tmp_path / "gate.npz", gate)
     walk(monitor, [*np.linspace(0, 1, 200), np.nan])
     assert monitor.save_taught(tmp_path / "gate.npz") > 0
     assert monitor.save_taught(tmp_path / "gate.npz") == 0
     kept = load_gate(tmp_path / "gate.npz")
     assert kept.limit == 0.2
-    assert [verdict.familiar for verdict in walk(GateMonitor(kept), [0.9, 1.5])] == [True, False]
+    verdicts = walk(GateMonitor(kept), [0.9, 1.5, 3.0])
+    assert [verdict.familiar for verdict in verdicts] == [True, False, True]
 
 
 def test_a_joint_whose_stamp_freezes_while_another_goes_on_is_silent(gate):

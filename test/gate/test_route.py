@@ -17,6 +17,8 @@ def familiar(gate, waypoints, time=None, velocity=None, start=None):
 
 def test_a_short_cut_between_familiar_waypoints_is_flagged(gate):
     assert familiar(gate, [(2, 0), (0, 0), (0, 2), (2, 0)]) == [True, True, True, False]
+    # This one is unfamiliar only from 80% to 90% of the way.
+    assert familiar(gate, [(2, 0), (0, 0.25)]) == [True, False]
 
 
 def test_the_bulge_of_a_spline_is_flagged(gate):

@@ -1,13 +1,16 @@
 import shutil
+import threading
 from dataclasses import replace
 
 import pytest
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.memory import GraspMemory
+from localfit_ros.grasp.memory import GraspMemory, _build_in_worker
 from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.store import GraspStore
 from support.grasps import BOX, BOXES, at, picks
+
+WAIT_TIMEOUT = 60.0  # Seconds. Only a test that fails waits so long.
 
 
 def settle(memory):
@@ -44,6 +47,7 @@ def test_a_key_used_for_another_outcome_is_refused(memory, other):
 def test_forgetting_by_id_and_by_object_counts_at_once(memory):
     ids = [memory.record(BOX, at(0), True, label=label)[0] for label in ("a'b", "a'b", "c", "")]
     assert memory.forget(label="a'b") == 2
+    assert set(memory.predict_hold(BOX, [at(0)])[0].voter_ids) == set(ids[2:])
     assert memory.forget(ids[2:3]) == 1
     assert memory.predict_hold(BOX, [at(0)])[0].voter_ids == ids[3:]
     with pytest.raises(InputError, match="Say what"):
@@ -59,12 +63,25 @@ def test_scale_and_limit_keep_up_as_the_store_grows(memory):
     assert memory.index.object_limit > GraspIndex(outcomes.rows(slice(8))).object_limit
 
 
-def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, path):
+def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, path, monkeypatch):
+    built, recorded = threading.Event(), threading.Event()
+
+    def build_and_wait(path):
+        """So that the record is too late for the new index, however the threads are run."""
+        result = _build_in_worker(path)
+        built.set()
+        recorded.wait(WAIT_TIMEOUT)
+        return result
+
     with GraspStore(path) as other:
         other.add(picks(50, 20))
         settle(memory)
         other.add(picks(50, 20, seed=1))
+    monkeypatch.setattr("localfit_ros.grasp.memory._build_in_worker", build_and_wait)
+    memory.refresh()
+    assert built.wait(WAIT_TIMEOUT)
     one, _ = memory.record(BOX, at(0.5), True)
+    recorded.set()
     assert memory.rebuilding
     assert memory.predict_hold(BOX, [at(0.5)])[0].voter_ids[0] == one
     settle(memory)
@@ -110,6 +127,7 @@ def test_a_late_retry_does_not_bring_a_forgotten_grasp_back(memory):
     assert len(memory.store) == 0
 
 
-def test_a_stamp_that_is_no_number_is_refused(memory):
-    with pytest.raises(InputError, match="stamp is nan"):
-        memory.record(BOX, at(0), True, stamp=float("nan"))
+@pytest.mark.parametrize("stamp", ["nan", "inf", "-inf"])
+def test_a_stamp_that_is_no_number_is_refused(memory, stamp):
+    with pytest.raises(InputError, match=f"stamp is {stamp}"):
+        memory.record(BOX, at(0), True, stamp=float(stamp))

@@ -21,7 +21,9 @@ def test_an_absent_channel_takes_no_memory_even_after_selection(swing):
 
 
 def test_joints_are_selected_by_name(swing):
-    assert_array_equal(swing.select(["b", "a"]).effort, swing.effort[:, ::-1])
+    selected = swing.select(["b", "a"])
+    assert selected.joints == ("b", "a")
+    assert_array_equal(selected.effort, swing.effort[:, ::-1])
 
 
 def test_a_missing_joint_is_refused_with_those_present(swing):
@@ -35,9 +37,13 @@ def test_no_joints_or_repeated_ones_are_refused(swing, joints):
         swing.select(joints)
 
 
-@pytest.mark.parametrize("index", [[0, 1], (0, 1), slice(2), np.arange(100) < 2])
+@pytest.mark.parametrize("index", [[2, 3], (2, 3), slice(2, 4), np.arange(100) // 2 == 1])
 def test_rows_are_picked_by_numbers_slice_or_mask(swing, index):
-    assert_array_equal(swing.rows(index).position, swing.position[:2])
+    swing.valid[3] = False
+    picked = swing.rows(index)
+    assert_array_equal(picked.position, swing.position[2:4])
+    assert_array_equal(picked.time, swing.time[2:4])
+    assert picked.valid.tolist() == [True, False]
 
 
 @pytest.mark.parametrize(

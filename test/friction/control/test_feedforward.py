@@ -36,7 +36,7 @@ def test_effort_is_the_friction_and_starts_and_ends_on_zero(corrector):
 
 
 def test_a_trajectory_that_ends_at_speed_ends_on_zero_within_the_rate_limit(corrector):
-    dense = add_feedforward(corrector, replace(THERE_AND_BACK, velocity=REST + 0.5))
+    dense = add_feedforward(corrector, replace(THERE_AND_BACK, velocity=np.add(REST, (0.5, -0.5))))
     rates = abs(np.diff(dense.effort, axis=0)) / np.diff(dense.time)[:, None]
     assert (rates <= corrector.model.max_rate * (1 + 1e-9)).all()
     assert not dense.effort[-1].any()
@@ -76,6 +76,9 @@ def test_a_joint_that_is_left_out_must_have_a_known_position(corrector):
         add_feedforward(corrector, shoulder)
     corrector.step(1.0, JOINTS, HOME, (0, 0))
     assert add_feedforward(corrector, shoulder).effort.any()
+    corrector.expire()
+    with pytest.raises(InputError, match="depends on 'elbow'"):
+        add_feedforward(corrector, shoulder)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +98,11 @@ def test_it_is_scaled_by_the_gate_when_the_stream_is(corrector):
     corrector.configure(CorrectorSettings(gate_scales_correction=True))
     assert not add_feedforward(corrector, THERE_AND_BACK).effort.any()
     corrector.set_gate(1.0)
-    assert add_feedforward(corrector, THERE_AND_BACK).effort.any()
+    full = add_feedforward(corrector, THERE_AND_BACK)
+    assert full.effort.any()
+    corrector.set_gate(0.5)
+    half, moving = add_feedforward(corrector, THERE_AND_BACK), abs(full.velocity) > 0.05
+    assert half.effort[moving] == pytest.approx(full.effort[moving] / 2)
 
 
 def test_a_first_point_far_from_the_arm_is_refused(corrector):
@@ -103,6 +110,9 @@ def test_a_first_point_far_from_the_arm_is_refused(corrector):
     assert add_feedforward(corrector, THERE_AND_BACK).effort.any()
     corrector.step(1.01, JOINTS, np.add(HOME, (0, 0.5)), (0, 0))
     with pytest.raises(InputError, match=r"'elbow' at 0.500, and the arm has it at 1.000"):
+        add_feedforward(corrector, THERE_AND_BACK)
+    corrector.step(1.02, JOINTS, np.add(HOME, (-0.15, 0)), (0, 0))
+    with pytest.raises(InputError, match="starts with 'shoulder'"):
         add_feedforward(corrector, THERE_AND_BACK)
 
 
@@ -123,3 +133,8 @@ def test_the_last_point_holds_the_arm_and_no_more_and_too_much_torque_is_refused
     assert effort[-1] == pytest.approx(corrector.model.rigid_body().gravity(HOME))
     with pytest.raises(InputError, match=r"'shoulder' would need \d+ N m.* limit is 100"):
         add_feedforward(corrector, replace(cubic, time=cubic.time / 10), add_rigid_body=True)
+    for sign in (1, -1):  # It only speeds up, so the torque is too much in one direction alone.
+        position, velocity = sign * np.array([[(0, 0), (0.05, 0)], [(0, 0), (10, 0)]])
+        lunge = Trajectory(JOINTS, np.array([0, 0.01]), HOME + position, velocity)
+        with pytest.raises(InputError, match="'shoulder' would need"):
+            add_feedforward(corrector, lunge, add_rigid_body=True)

@@ -67,6 +67,8 @@ def test_the_best_few_are_distinct_and_exclusion_covers_near_copies(memory):
     ids = [memory.record(BOX, at(offset), True)[0] for offset in (0.0, 0.001, 0.03, -0.03)]
     assert len(offsets(memory, max_grasps=9)) == 3
     assert sorted(offsets(memory, max_grasps=9, exclude_ids=ids[:1])) == [-0.03, 0.03]
+    elsewhere, _ = memory.record(SMALL, at(0.031), True)  # A copy with a record of its own.
+    assert offsets(memory, max_grasps=9, exclude_ids=[ids[0], elsewhere]) == [-0.03]
 
 
 def test_an_unfamiliar_object_gets_no_pose_unless_that_is_allowed(memory):
@@ -74,6 +76,12 @@ def test_an_unfamiliar_object_gets_no_pose_unless_that_is_allowed(memory):
     found = memory.recall(BOX | {"width": 50})
     assert (found.grasps, found.familiar, found.blame) == ([], False, "width")
     assert offsets(memory, BOX | {"width": 50}, allow_unfamiliar=True) == [0]
+    # Nor does a familiar one, whose own grasp slips, borrow from an object that is so far away.
+    for _ in range(5):
+        memory.record(BOX, at(0), False)
+    memory.record(BOX | {"width": 50}, at(0.04), True)
+    assert offsets(memory, max_grasps=9) == [0]
+    assert 0.04 in offsets(memory, max_grasps=9, allow_unfamiliar=True)
 
 
 def test_the_pose_is_placed_on_the_object(memory):
@@ -90,6 +98,10 @@ def test_a_flipped_box_frame_never_gives_a_grasp_from_under_the_table(memory):
     (found,) = memory.recall(BOX, RecallOptions(symmetries=[FLIP], **flipped)).grasps
     assert np.abs(found.pose) == pytest.approx([0, 0, 0.02, 1, 0, 0, 0])
     assert found.pose[2] > 0
+    for degrees, count in [(85, 1), (95, 0)]:  # From just above the table, and just below it.
+        half = math.radians(degrees) / 2
+        tilted = flipped | {"object_pose": (0, 0, 0, math.sin(half), 0, 0, math.cos(half))}
+        assert len(offsets(memory, **tilted)) == count
 
 
 def test_a_slip_counts_against_a_grasps_symmetric_twin(memory):

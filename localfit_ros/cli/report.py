@@ -8,7 +8,7 @@ from typer import Argument
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import progress, say
-from localfit_ros.cli.predict import model_kind
+from localfit_ros.cli.predict import model_kind, offline_run
 
 if TYPE_CHECKING:
     from localfit_ros.report.page import Section
@@ -35,15 +35,11 @@ def report(
 
 def _friction(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
     from localfit_ros.friction.format import load_model
-    from localfit_ros.friction.offline import OfflineRun
-    from localfit_ros.logs import read_log
     from localfit_ros.report import friction
 
-    model = load_model(path)
-    yield friction.model_section(model)
+    yield friction.model_section(load_model(path))
     for source in sources:
-        run = OfflineRun(model, read_log(source, joints=model.joints, topic=topic))
-        yield friction.log_section(run, source.name)
+        yield friction.log_section(offline_run(path, source, topic), source.name)
 
 
 def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:

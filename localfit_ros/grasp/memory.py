@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ _DAY = 86_400.0
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
 
 
-class GraspMemory:
+class GraspMemory(AbstractContextManager["GraspMemory"]):
     """A store, and an index of it that is kept up to date. Use it from one thread."""
 
     def __init__(self, path: Path, new: Schema | None = None, *, claim: bool = False) -> None:
@@ -36,9 +37,6 @@ class GraspMemory:
         self._worker = ThreadPoolExecutor(1, "grasp-index")
         self._rebuild: Future[tuple[GraspIndex, int]] | None = None
         self.store = self._open(path, new)
-
-    def __enter__(self) -> "GraspMemory":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -106,11 +104,6 @@ class GraspMemory:
         if self._drift_of != (state := (id(self.index), self._last, len(self.index))):
             self._drift_of, self._drift = state, find_drift(self.index)
         return self._drift
-
-    @property
-    def rebuilding(self) -> bool:
-        """Whether a new index is on its way, which `refresh` will take up."""
-        return self._rebuild is not None
 
     def warm_up(self) -> None:
         """Compile the hot loops now, so that the first request is as quick as the rest."""

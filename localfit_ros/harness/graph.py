@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ _PR_SET_PDEATHSIG = 1
 _DISCOVERY = 0.2
 
 
-class Graph:
+class Graph(AbstractContextManager["Graph"]):
     """This host only, an unused domain and a namespace of its own, with one node for the caller."""
 
     def __init__(self) -> None:
@@ -59,9 +60,6 @@ class Graph:
         )
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
-
-    def __enter__(self) -> "Graph":
-        return self
 
     def __exit__(self, *_: object) -> None:
         for child in self._children:

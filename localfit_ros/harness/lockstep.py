@@ -51,16 +51,6 @@ class LockStep:
         silent = [name for name in self._nodes if name not in self._answers]
         raise LocalfitError(f"{' and '.join(silent)} did not answer a joint state.")
 
-    def send_in_order(self, state: JointState, reference: JointState) -> list[Answer]:
-        """Like `send`, but waits until `reference` has arrived, as topics have no common order."""
-        if self._last is None:
-            for _ in range(3):  # A node drops messages until it has discovered their publisher.
-                self._references.publish(reference)
-                self._graph.spin(lambda: False, _RESEND_AFTER)
-        else:
-            self.send(self._last, reference)  # Once this repeat is answered, both have arrived.
-        return self.send(state)
-
     def _subscribe(self, name: str) -> Subscription:
         def take(message: Answer) -> None:
             if self._last and message.header.stamp == self._last.header.stamp:

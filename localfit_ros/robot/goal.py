@@ -9,13 +9,7 @@ import yaml
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed
-from localfit_ros.robot.excitation import (
-    LEAST_TRAVEL,
-    PEAK_OVER_MEAN,
-    excitation,
-    scale,
-    top_speed,
-)
+from localfit_ros.robot.excitation import LEAST_TRAVEL, PEAK_OVER_MEAN, excitation, scale, top_speed
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.urdf import UrdfJoint
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from localfit_ros.errors import LocalfitError
 Hook = Callable[[Any, Any], None]  # Takes Gazebo's UpdateInfo and EntityComponentManager.
 
 
-class World:
+class World(AbstractContextManager["World"]):
     """Calls `before` ahead of each physics step.
 
     A window shows the world only if the SDF loads the SceneBroadcaster system.
@@ -34,9 +35,6 @@ class World:
         self._fixture = TestFixture(str(sdf))
         self._fixture.on_pre_update(self._step)
         self._fixture.finalize()
-
-    def __enter__(self) -> "World":
-        return self
 
     def __exit__(self, *_: object) -> None:
         if self._window:

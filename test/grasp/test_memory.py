@@ -15,7 +15,7 @@ WAIT_TIMEOUT = 60.0  # Seconds. Only a test that fails waits so long.
 
 def settle(memory):
     memory.refresh()
-    while memory.rebuilding:
+    while memory._rebuild:
         memory.refresh()
 
 
@@ -82,7 +82,7 @@ def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, pa
     assert built.wait(WAIT_TIMEOUT)
     one, _ = memory.record(BOX, at(0.5), True)
     recorded.set()
-    assert memory.rebuilding
+    assert memory._rebuild
     assert memory.predict_hold(BOX, [at(0.5)])[0].voter_ids[0] == one
     settle(memory)
     assert memory.predict_hold(BOX, [at(0.5)])[0].voter_ids[0] == one

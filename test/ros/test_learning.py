@@ -4,11 +4,11 @@ from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.limits import CorrectorSettings
-from localfit_ros.harness.lockstep import LockStep
 from localfit_ros.nodes.base.node import ERROR, WARN
 from localfit_ros.nodes.messages import seconds
 from localfit_ros.nodes.replay import to_joint_state
 from support.arms import LOADED, make_log
+from support.ordered import OrderedLockStep
 from support.scenarios import diagnostic
 
 NODE = "friction_correction"
@@ -17,7 +17,7 @@ STATES = [to_joint_state(message) for message in make_log(5, 10, urdf=LOADED).me
 
 def start(graph, model, **parameters):
     node = graph.start(NODE, model=model, timeout=30, **parameters)
-    return node, LockStep(graph, NODE)
+    return node, OrderedLockStep(graph, NODE)
 
 
 def efforts(feed, states=STATES):

@@ -24,6 +24,7 @@ from localfit_ros.nodes.replay import to_joint_state
 from support import scenarios
 from support.arms import make_log
 from support.data import shared
+from support.ordered import OrderedLockStep
 
 PATIENT = 30.0  # A timeout that a busy machine does not reach.
 
@@ -57,7 +58,7 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
     graph.start("distance_gate", model=gate, timeout=PATIENT)
     corrector = Corrector(load_model(friction), CorrectorSettings(timeout=PATIENT))
     monitor = GateMonitor(load_gate(gate), timeout=PATIENT)
-    feed, seen = LockStep(graph, *OUTPUTS), set()
+    feed, seen = OrderedLockStep(graph, *OUTPUTS), set()
     pairs = with_references(read_messages(bag), read_log(bag))
     for message, reference in islice(pairs, 0, None, 4 if source == "ur10e" else 1):
         state = to_joint_state(message)

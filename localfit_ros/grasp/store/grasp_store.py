@@ -5,6 +5,7 @@ import os
 import sqlite3
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ from localfit_ros.named import listed
 _CHUNK = 5000  # Rows for each read, so that a long read never keeps a writer waiting.
 
 
-class GraspStore:
+class GraspStore(AbstractContextManager["GraspStore"]):
     """Every change is on disk before its method returns."""
 
     def __init__(self, path: Path, new: Schema | None = None, *, verify: bool = True) -> None:
@@ -42,9 +43,6 @@ class GraspStore:
                 self.close()
                 raise sqlite3.DatabaseError(verdict.splitlines()[-1])
             self._namespace = uuid.UUID(self.get("uuid"))
-
-    def __enter__(self) -> "GraspStore":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -43,7 +43,7 @@ def check_inputs(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool = Fals
 
 
 def check_examples(
-    estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, reset: bool = True
+    estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, dtype: type | None, reset: bool = True
 ) -> tuple[Floats, NDArray[Any]]:
     """Training inputs, (n, d), and their targets, (n,) or (n, outputs).
 
@@ -53,7 +53,7 @@ def check_examples(
         inputs, targets = _validate(
             estimator, X, y, reset=reset, dtype=np.float64, multi_output=True, **{_FINITE: False}
         )
-        targets = validation.check_array(targets, ensure_2d=False, dtype=None, input_name="y")
+        targets = validation.check_array(targets, ensure_2d=False, dtype=dtype, input_name="y")
     return _usable(estimator, inputs), targets
 
 

@@ -31,7 +31,7 @@ class NeighbourClassifier(ClassifierMixin, NeighbourEstimator):
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
     ) -> "NeighbourClassifier":
         """Learn labels `y`, (n,) or (n, outputs). Rows of one group are held out together."""
-        inputs, labels = check_examples(self, X, y)
+        inputs, labels = check_examples(self, X, y, dtype=None)
         with as_input_error():
             check_classification_targets(labels)
         columns = labels.reshape(len(labels), -1).T

@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import check_array
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.estimators.base import LocalEstimator
-from localfit_ros.learn.estimators.checks import Tunable, as_input_error, check_examples
+from localfit_ros.learn.estimators.checks import Tunable, check_examples
 from localfit_ros.learn.estimators.evidence import Evidence
 from localfit_ros.learn.estimators.knn import NeighbourEstimator
 from localfit_ros.learn.estimators.smoothers import KernelAverage, LocalLine, Smoother
@@ -27,11 +26,9 @@ class LocalRegressor(RegressorMixin, LocalEstimator):
 
     def fit(self: _Self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> _Self:
         """Learn `y`, (n,) or (n, outputs). Rows of one group are held out together."""
-        inputs, targets = check_examples(self, X, y)
-        with as_input_error():
-            targets = check_array(targets, ensure_2d=False, dtype=float, copy=True, input_name="y")
+        inputs, targets = check_examples(self, X, y, dtype=float)
         self._output_shape = targets.shape[1:]
-        columns = targets.reshape(len(targets), -1)
+        columns = targets.reshape(len(targets), -1).copy()
         self._fit(inputs, columns, variances(columns), groups)
         return self
 

@@ -44,9 +44,8 @@ class ReceptiveFields:
 
         All memory is allocated and all loops are compiled here, so that no later call is slow.
         """
-        settings = LwprSettings(
-            width, forgetting, ridge, width_rate if learn_widths else 0, width_penalty
-        )
+        rate = width_rate if learn_widths else 0
+        settings = LwprSettings(width, forgetting, ridge, rate, width_penalty)
         check_settings(method, settings, inputs=inputs, outputs=outputs, max_fields=max_fields)
         self._settings = LwprSettings(*map(float, settings))
         self._state = allocate(max_fields, inputs, outputs, pls=method == "pls")

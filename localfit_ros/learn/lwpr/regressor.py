@@ -7,13 +7,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.estimators.checks import (
     Tunable,
-    as_input_error,
     check_examples,
     check_inputs,
     check_values,
@@ -116,9 +114,7 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return hasattr(self, "fields_")
 
     def _examples(self, X: ArrayLike, y: ArrayLike, first: bool) -> tuple[Floats, Floats]:
-        inputs, targets = check_examples(self, X, y, reset=first)
-        with as_input_error():
-            targets = check_array(targets, ensure_2d=False, dtype=float, input_name="y")
+        inputs, targets = check_examples(self, X, y, dtype=float, reset=first)
         columns = targets.reshape(len(targets), -1)
         if first:
             self._output_shape = targets.shape[1:]

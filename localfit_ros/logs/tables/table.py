@@ -17,6 +17,7 @@ from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.logs.tables.cells import is_formatted, to_held, to_number, unguard
 from localfit_ros.logs.tables.layout import Layout, open_text
+from localfit_ros.named import listed
 
 LISTED_COLUMNS = 30
 
@@ -111,9 +112,7 @@ class Table:
         """A clause for a message about a column that is not there."""
         if len(self.columns) == 1:
             return f"it has only {self.columns[0]!r}, as no comma, semicolon or tab divides it"
-        more = len(self.columns) - LISTED_COLUMNS
-        listed = ", ".join(map(repr, self.columns[:LISTED_COLUMNS]))
-        return f"it has {listed}" + (f" and {more} more" if more > 0 else "")
+        return f"it has {listed(self.columns, LISTED_COLUMNS)}"
 
     def _parse(self, columns: Sequence[int], **options: Any) -> pd.DataFrame:
         """Some columns, by their numbers, with a row for each of the table's."""

@@ -1,13 +1,11 @@
 """The simulated controller's link to the shipped nodes, over ROS and on sim time."""
 
 import signal
-from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 
@@ -18,8 +16,10 @@ from localfit_ros.gate.format import save_gate
 from localfit_ros.gate.model import Gate
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
+from localfit_ros.logs import JointMessage
 from localfit_ros.msg import FrictionCorrection
 from localfit_ros.nodes import messages
+from localfit_ros.nodes.replay import to_joint_state
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.sim.friction.controller import Cycle
 from localfit_ros.sim.friction.plant import CYCLE, NAMES
@@ -54,10 +54,10 @@ class Bridge:
     def exchange(self, cycle: Cycle, *, reference: bool = True) -> Floats:
         """The latest correction, or zero once it has expired."""
         self._cycles += 1
-        stamp = messages.to_time(self._cycles * round(CYCLE * 1e9))
+        stamp = messages.to_time(now := self._cycles * round(CYCLE * 1e9))
         if self._alive:
-            state = _state(stamp, cycle.position, cycle.velocity, cycle.effort)
-            wanted = _state(stamp, cycle.wanted_position, cycle.wanted_velocity)
+            state = _state(now, cycle.position, cycle.velocity, cycle.effort)
+            wanted = _state(now, cycle.wanted_position, cycle.wanted_velocity, np.empty(0))
             self._correction, *verdicts = self._nodes.send(state, wanted if reference else None)
             self.familiar += [verdict.familiar for verdict in verdicts]
         if self._cycles % _CYCLES_PER_TICK == 0:
@@ -86,9 +86,5 @@ def nodes(model: FrictionModel, gate: Gate | None = None, **parameters: Any) -> 
         yield Bridge(graph, model, gate, parameters)
 
 
-def _state(stamp: Time, *channels: Floats) -> JointState:
-    state = JointState(name=NAMES)
-    state.header.stamp = stamp
-    for field, values in zip(("position", "velocity", "effort"), channels, strict=False):
-        setattr(state, field, array("d", values.tobytes()))
-    return state
+def _state(nanoseconds: int, position: Floats, velocity: Floats, effort: Floats) -> JointState:
+    return to_joint_state(JointMessage(0.0, NAMES, position, velocity, effort, 0.0, nanoseconds))

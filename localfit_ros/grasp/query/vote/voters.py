@@ -5,6 +5,7 @@ import numpy as np
 from localfit_ros.arrays import Floats, Ints
 from localfit_ros.compiled import compiled
 from localfit_ros.grasp.query.records import NONE
+from localfit_ros.learn.neighbours.scan import keep_sorted
 
 _HASH = 40_503
 
@@ -29,13 +30,10 @@ def heaviest_voters(rows: Ints, weights: Floats, named: Ints) -> tuple[int, floa
         voters[slot] = rows[place]
         totals[slot] += weights[place]
 
-    heaviest, total, squares = np.zeros(len(named)), 0.0, 0.0
+    heaviest, total, squares = np.zeros(len(named)), 0.0, 0.0  # Negated, to sort them.
     for slot in used[:count]:
-        weight, place = totals[slot], len(named) - 1
+        weight = totals[slot]
         total, squares = total + weight, squares + weight**2
-        if weight > heaviest[place]:
-            while place > 0 and heaviest[place - 1] < weight:
-                heaviest[place], named[place] = heaviest[place - 1], named[place - 1]
-                place -= 1
-            heaviest[place], named[place] = weight, voters[slot]
+        if -weight < heaviest[-1]:
+            keep_sorted(heaviest, named, -weight, voters[slot])
     return int(np.count_nonzero(heaviest)), total**2 / squares if squares else 0.0

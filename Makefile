@@ -2,7 +2,7 @@
 # make build             the environment and the development tools; it runs the checkout as it is
 # make test [ARGS=...]   lint, types, import rules and pytest
 # make sim [ARGS=...]    both simulations in Gazebo, or one: ARGS="friction --window"
-# make test-sim          short versions of both, as tests
+# make test-sim          both, as tests
 # make test-oldest       the ROS-free tests on the oldest declared dependencies
 # make bench [ARGS=...]  every comparison of speed and accuracy, or the groups named
 # make bench-sim         both simulations in full, on three seeds

@@ -42,10 +42,11 @@ def test_trials_that_share_a_world_end_as_they_do_alone():
     assert 0 < sum(together) < len(trials)
 
 
-def test_memory_holds_far_more_new_mallets(short_run):
-    rows = re.findall(r"^ +([a-z ]+?) +(\d+)%", short_run[0], re.MULTILINE)
+def test_memory_holds_far_more_new_mallets(tmp_path):
+    # In full, since the short run's thirty mallets cannot tell a gap of 20 points from chance.
+    printed = localfit("sim", "grasp", "-o", tmp_path / "report.html").out
+    rows = re.findall(r"^ +([a-z ]+?) +(\d+)%", printed, re.MULTILINE)
     percent = {name: int(held) for name, held in rows}
-    # Thirty mallets give rough figures, so this asks for a gap that chance would not open.
     assert percent["recall alone"] >= percent["without memory"] + 20
     assert percent["recall with the vote"] >= max(80, percent["without memory"] + 20)
 

@@ -65,15 +65,17 @@ def _enforce(results: list[dict[str, Any]]) -> None:
 
 def _score_friction(path: Path, sources: list[Path], topic: str | None) -> list[Evaluation]:
     from localfit_ros.friction.acceptance import check_joints
+    from localfit_ros.friction.format import load_model
 
+    model = load_model(path)
     compared = []
     for source in sources:
-        run = offline_run(path, source, topic)
-        if source.name in run.model.logs:
+        run = offline_run(model, source, topic)
+        if source.name in model.logs:
             say(f"The model was fitted on a log named {source.name}, so this score may flatter it.")
         compared.append(run.compare())
-    unit, evaluations = run.model.source.unit, []
-    for scores, checks in zip(compared, check_joints(run.model, compared), strict=True):
+    unit, evaluations = model.source.unit, []
+    for scores, checks in zip(compared, check_joints(model, compared), strict=True):
         table = [[f"RMS left ({unit})", *scores, "check"]]
         for joint, check in checks.items():
             cells = [f"{one.rms[joint]:.3g}" if joint in one.rms else "" for one in scores.values()]

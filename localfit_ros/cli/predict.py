@@ -12,6 +12,7 @@ from localfit_ros.cli.output import say
 from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
+    from localfit_ros.friction.model import FrictionModel
     from localfit_ros.friction.offline import OfflineRun
 
 OutputColumns = dict[str, Any]
@@ -50,13 +51,11 @@ def predict(
 
 
 def offline_run(
-    path: Path, source: Path, topic: str | None, *, follow_reference: bool = False
+    model: "FrictionModel", source: Path, topic: str | None, *, follow_reference: bool = False
 ) -> "OfflineRun":
-    from localfit_ros.friction.format import load_model
     from localfit_ros.friction.offline import OfflineRun
     from localfit_ros.logs import read_log
 
-    model = load_model(path)
     log = read_log(source, joints=model.joints, topic=topic)
     run = OfflineRun(model, log, follow_reference=follow_reference)
     say(*run.notes)
@@ -64,7 +63,9 @@ def offline_run(
 
 
 def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> OutputColumns:
-    run = offline_run(model, source, topic, follow_reference=True)
+    from localfit_ros.friction.format import load_model
+
+    run = offline_run(load_model(model), source, topic, follow_reference=True)
     correction, fits = run.adapt(learn=learn)
     parts = {"correction": correction, "trust": run.predict()[1]}
     table = {

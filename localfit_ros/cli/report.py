@@ -37,9 +37,10 @@ def _friction(path: Path, sources: list[Path], topic: str | None) -> Iterator["S
     from localfit_ros.friction.format import load_model
     from localfit_ros.report import friction
 
-    yield friction.model_section(load_model(path))
+    model = load_model(path)
+    yield friction.model_section(model)
     for source in sources:
-        yield friction.log_section(offline_run(path, source, topic), source.name)
+        yield friction.log_section(offline_run(model, source, topic), source.name)
 
 
 def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:

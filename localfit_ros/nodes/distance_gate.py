@@ -123,14 +123,11 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
 
     def _on_pose(self, pose: PoseStamped) -> None:
         self._frame = self._frame or pose.header.frame_id
+        stamp = messages.stamp_of(pose.header)
         if pose.header.frame_id == self._frame:
-            familiarity = self.monitor.on_vector(
-                messages.stamp_of(pose.header), messages.from_pose(pose.pose)
-            )
+            familiarity = self.monitor.on_vector(stamp, messages.from_pose(pose.pose))
         else:
-            familiarity = self.monitor.on_vector(messages.stamp_of(pose.header), ())._replace(
-                blame="frame_id"
-            )
+            familiarity = self.monitor.on_vector(stamp, ())._replace(blame="frame_id")
         self._answer(familiarity, pose.header.stamp)
 
     def _on_vector(self, sample: msg.NamedVector) -> None:

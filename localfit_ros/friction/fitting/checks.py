@@ -134,7 +134,7 @@ def _exclusion(logs: Sequence[JointLog], samples: Samples, joint: int) -> Exclus
 
 
 def _nothing_to_fit(exclusions: Mapping[str, Exclusion]) -> InputError:
-    """The refusal when every joint has an obstacle."""
+    """The refusal when every joint is excluded."""
     reasons = "; ".join(f"{name}: {one.reason}" for name, one in exclusions.items())
     cures = dict.fromkeys(one.cure for one in exclusions.values() if one.cure)
     return InputError(f"No joint can be fitted ({reasons}). {' '.join(cures)}")

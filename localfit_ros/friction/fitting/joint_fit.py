@@ -104,7 +104,7 @@ class LocalFit:
 
 
 def fit_curves(samples: Samples, specs: Sequence[FitSpec | None]) -> Curves:
-    """Follow one recipe for each joint. A joint with None is left uncorrected."""
+    """Fit each joint to its spec. A joint with None is left uncorrected."""
     curves = Curves.zero(len(specs))
     for joint, spec in enumerate(specs):
         curves = fit_joint(curves, samples, joint, spec)

@@ -19,9 +19,7 @@ class Factor(NamedTuple):
     """Effort over a torque that it should follow."""
 
     value: float
-    uncertainty: (
-        float  # How far off it could be. Errors are systematic, so more rows do not shrink it.
-    )
+    uncertainty: float  # Errors are systematic, so more rows do not shrink it.
 
 
 class EffortParts(NamedTuple):

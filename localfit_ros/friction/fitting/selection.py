@@ -34,7 +34,7 @@ def hold_out_groups(run: Ints) -> Ints:
 
 
 def choose_spec(samples: Samples, joint: int) -> tuple[FitSpec, bool]:
-    """The best recipe for one joint, and whether it clearly beats no correction."""
+    """The best spec for one joint, and whether it clearly beats no correction."""
     data = JointData(samples.rows(stride(len(samples.run), _MOST_ROWS)), joint)
     folds = group_folds(hold_out_groups(data.samples.run))
     formulas = {

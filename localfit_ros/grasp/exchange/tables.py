@@ -232,7 +232,10 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
 
 def _times(table: Table) -> Floats:
     """NaN where a cell is empty. An unreadable time would make an old try count as the newest."""
-    stamps, cells = table.seconds("time"), table.text("time")
+    stamps = table.seconds("time")
+    if (stamps <= _LATEST).all():
+        return stamps
+    cells = table.text("time")
     for row in np.flatnonzero(~(stamps <= _LATEST)).tolist():
         if cells[row].lower() not in MISSING_WORDS:
             raise FileError(

@@ -61,10 +61,8 @@ class GraspIndex:
         outcomes = outcomes.in_order()
         older, newest = _split(outcomes, min(_REPLAYED, len(outcomes) // 10))
         self._columns = {name: GrowingArray(getattr(older, name)) for name in COLUMNS}
-        self._by_id, self._id_bytes = (
-            np.argsort(older.ids),
-            self._columns["ids"].rows.view(np.uint8),
-        )
+        self._by_id = np.argsort(older.ids)
+        self._id_bytes = self._columns["ids"].rows.view(np.uint8)
         self.history.add(older)
         self._index_grasps()
         self._index_objects()

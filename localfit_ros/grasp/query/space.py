@@ -23,10 +23,8 @@ _SHIFT_SHARE = 0.1  # Of the usual object's largest size, if that is less.
 _FEATURE_STEP, _LEAST_FEATURE_STEP = 0.1, 0.01  # Shares of a grasp feature's spread and size.
 _NOISE = 1.5  # Steps. Two views of one object are seldom farther apart.
 # A camera measures a thin part no better than one of this size, in metres.
-_LEAST_SIZE, _SIZE_WORDS = (
-    0.02,
-    ("length", "width", "height", "depth", "diameter", "thickness", "size"),
-)
+_LEAST_SIZE = 0.02
+_SIZE_WORDS = ("length", "width", "height", "depth", "diameter", "thickness", "size")
 _OBJECT_WEIGHT = 3.0  # So that a search finds this object's other grasps before other objects'.
 _GROSS_ERROR = 100.0  # Times a column's usual size: millimetres for metres, but not a heavy object.
 _UNMEASURED = 1e15  # The size of a column with no known value, which then adds no distance.

@@ -60,14 +60,14 @@ def refill(state: FieldArrays, fields: FieldArrays) -> int:
     """
     count, inputs = len(fields.centre), state.centre.shape[1]
     for name, part, saved in zip(FieldArrays._fields, state, fields, strict=True):
-        scratch = part[:count]
-        if len(scratch) < count or saved.shape != scratch.shape or saved.dtype != scratch.dtype:
+        target = part[:count]
+        if len(target) < count or saved.shape != target.shape or saved.dtype != target.dtype:
             raise ValueError(
-                f"{name} is {saved.dtype} {saved.shape}, not {scratch.dtype} {scratch.shape}."
+                f"{name} is {saved.dtype} {saved.shape}, not {target.dtype} {target.shape}."
             )
         if not np.isfinite(saved).all():
             raise ValueError(f"{name} is not finite.")
-        scratch[:] = saved
+        target[:] = saved
     if not np.isin(state.projections[:count], range(1, inputs + 1)).all():
         raise ValueError(f"projections must be from 1 to {inputs}.")
     if np.any(state.precision[:count] <= 0) or np.any(state.weight[:count] < 0):

@@ -25,7 +25,7 @@ _OVER_CEILING = 4.0  # The same, over the torque ceiling: twice the URDF's effor
 
 
 class _Comparison(NamedTuple):
-    """Effort against the model. Arrays are (J,), and the last four are NaN for a joint at rest."""
+    """Effort against the model. Arrays are (J,), and at rest effort and its errors are NaN."""
 
     torque_constants: Floats
     slowest: Floats
@@ -52,10 +52,8 @@ class Adaptation:
         self._spikes = SpikeFilter.start(count)
         slowest = np.where(model.usual_error > 0, np.maximum(2 * model.dead_band, _SLOWEST), np.inf)
         constants = np.ones(count) * model.source.torque_constants
-        has_load, (self._learned, *found) = (
-            not model.source.effort_is_residual,
-            np.zeros((5, count)),
-        )
+        has_load = not model.source.effort_is_residual
+        self._learned, *found = np.zeros((5, count))
         self._found = _Comparison(
             constants, slowest, model.usual_error, has_load, self._learned, *found
         )

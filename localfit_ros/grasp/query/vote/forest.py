@@ -31,7 +31,7 @@ class TrainingGrasps(NamedTuple):
 
     @classmethod
     def sample(cls, points: Floats, rates: Floats, groups: Ints) -> "TrainingGrasps":
-        """Members from arrays with a row for each grasp."""
+        """A random sample, from arrays with a row for each grasp."""
         grasps = np.random.default_rng(0).permutation(len(points))[:_MOST_MEMBERS]
         numbers = np.unique(groups[grasps], return_inverse=True)[1]
         return cls(grasps, points[grasps], rates[grasps].astype(float), numbers)

@@ -1,11 +1,13 @@
 """How hot loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numba
+from numba.experimental import structref
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Record = TypeVar("_Record")
 
 
 def compiled(function: _Function) -> _Function:
@@ -24,3 +26,26 @@ def compiled_in_place(function: _Function) -> _Function:
 def compiled_without_gil(function: _Function) -> _Function:
     """The same for a long call in a worker thread, so that requests are served meanwhile."""
     return cast(_Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
+
+
+class Box(structref.StructRefProxy, Generic[_Record]):
+    """A record of arrays, as one reference that only compiled code can open.
+
+    Passing the record itself converts each array at every call, which outweighs a short call.
+    """
+
+    contents: _Record
+
+
+@structref.register
+class _BoxType(numba.types.StructRef):
+    pass
+
+
+structref.define_proxy(Box, _BoxType, ["contents"])
+
+
+@compiled
+def box(contents: _Record) -> Box[_Record]:
+    """The arrays are shared with `contents`, and not copied."""
+    return Box(contents)

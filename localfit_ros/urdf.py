@@ -30,6 +30,7 @@ class UrdfJoint:
     leader: str = ""  # A mimic joint is at `multiplier` times its leader's position, plus `offset`.
     multiplier: float = 1.0
     offset: float = 0.0
+    link: str = ""  # The one that it moves.
     ancestors: tuple[str, ...] = ()  # The moving joints that carry this one, from the base out.
 
     @property
@@ -122,6 +123,7 @@ def _described(joint: ElementTree.Element, ancestors: tuple[str, ...]) -> UrdfJo
         leader=_attribute(joint, "mimic", "joint"),
         multiplier=float(_attribute(joint, "mimic", "multiplier") or 1),
         offset=float(_attribute(joint, "mimic", "offset") or 0),
+        link=_attribute(joint, "child", "link"),
         ancestors=ancestors,
     )
 

@@ -1,14 +1,14 @@
 # Torque to add to a controller's own. Never the whole torque.
 
 uint8 ACTIVE=0       # The whole correction, from a fresh reference.
-uint8 AT_REST=1      # Too slow to tell the direction.
+uint8 AT_REST=1      # Too slow for friction. Any error in gravity is still corrected.
 uint8 UNCORRECTED=2  # The model has nothing for this joint.
 uint8 DISABLED=3     # Switched off.
 uint8 STALE=4        # No recent input.
 uint8 INVALID=5      # The input is missing or not a usable number.
 uint8 GATED=6        # Faded by the distance gate.
 uint8 LIMITED=7      # Held back by the clamp or the rate limit.
-uint8 ASSISTING=8    # No fresh reference: a share of friction alone, from measured speed.
+uint8 ASSISTING=8    # No fresh reference: gravity's part, and a share of friction.
 
 std_msgs/Header header                 # The stamp of the joint state that this answers.
 builtin_interfaces/Duration valid_for  # Drop the correction this long after receiving it.
@@ -21,3 +21,9 @@ uint8[] state    # One of the constants above.
 # Where the joint states carry effort, the node compares it with the model while the arm moves.
 bool model_fits   # False once effort has stayed far from a trusted model. /diagnostics says why.
 float64[] misfit  # Recent RMS error over the usual one. It starts at 1, and the alarm is at 3.
+
+# What the arm carries beyond what was fitted. All are NaN until the motion has settled them.
+float64 payload_mass                # kg. Negative if a tool has been taken off.
+float64 payload_uncertainty         # One standard deviation of the mass.
+geometry_msgs/Point payload_centre  # m, in payload_frame. NaN too while the mass could be zero.
+string payload_frame                # The link that the arm's last joint moves.

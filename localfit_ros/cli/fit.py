@@ -22,11 +22,12 @@ def friction(
     torque_constants: options.TorqueConstants = "1",
     unit: Annotated[str, Option(help="The unit of effort, if it is to stay as logged.")] = "N m",
 ) -> None:
-    """Fit the torque that a rigid-body model leaves out."""
+    """Fit friction, and with a URDF the errors in its masses."""
     from localfit_ros.friction.fitting.fit import fit_friction
     from localfit_ros.friction.fitting.samples import read_for_fitting
     from localfit_ros.friction.format import FORMAT, save_model
     from localfit_ros.modelfile import check_replaceable
+    from localfit_ros.report.arm import arm_verdict
     from localfit_ros.report.verdicts import friction_verdict
 
     check_replaceable(output, FORMAT)
@@ -40,6 +41,8 @@ def friction(
     )
     save_model(output, model)
     show_verdict(friction_verdict(model))
+    print()
+    show_verdict(arm_verdict(model))
     say(f"Wrote {output}.")
 
 

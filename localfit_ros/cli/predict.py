@@ -66,14 +66,14 @@ def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> O
     from localfit_ros.friction.format import load_model
 
     run = offline_run(load_model(model), source, topic, follow_reference=True)
-    correction, fits = run.adapt(learn=learn)
+    correction, fits, mass, uncertainty = run.adapt(learn=learn)
     parts = {"correction": correction, "trust": run.predict()[1]}
     table = {
         f"{joint}/{part}": values[:, column]
         for part, values in parts.items()
         for column, joint in enumerate(run.model.joints)
     }
-    return table | {"model_fits": fits}
+    return table | {"model_fits": fits, "payload_mass": mass, "payload_uncertainty": uncertainty}
 
 
 def distances(model: Path, source: Path, topic: str | None) -> OutputColumns:

@@ -38,9 +38,10 @@ def _friction(path: Path, sources: list[Path], topic: str | None) -> Iterator["S
     from localfit_ros.report import friction
 
     model = load_model(path)
-    yield friction.model_section(model)
-    for source in sources:
+    for source in sources:  # First, as a log that was not fitted is the better test.
         yield friction.log_section(offline_run(model, source, topic), source.name)
+    yield friction.model_section(model)
+    yield friction.arm_section(model)
 
 
 def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:

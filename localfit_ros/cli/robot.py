@@ -3,15 +3,20 @@
 import shlex
 import signal
 import sys
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Optional
+from typing import TYPE_CHECKING, Annotated, Optional
 
 from typer import Argument, Option
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_verdict
 from localfit_ros.errors import InputError, LocalfitError
+
+if TYPE_CHECKING:
+    from localfit_ros.robot.trajectory import Trajectory
 
 
 def need_ros() -> None:
@@ -104,12 +109,15 @@ def excite(
     from localfit_ros.robot.goal import excitation_goal, goal_yaml
     from localfit_ros.urdf import moving_joints, read_urdf
 
-    known = moving_joints(read_urdf(urdf))
+    known = moving_joints(described := read_urdf(urdf))
     chosen = joints_to_excite(known, options.names(joints))
     numbers = options.numbers(start, "--start")
     pose = start_pose(known, list(chosen), numbers) if numbers else None
     refuse_other_file(output, b"trajectory:", "a goal")
-    goal = excitation_goal(chosen, pose, reach=reach, speed=speed, duration=duration, seed=seed)
+    plan = _planner(described, list(chosen))
+    goal = excitation_goal(
+        chosen, pose, reach=reach, speed=speed, duration=duration, seed=seed, plan=plan
+    )
     with atomic_write(output) as stream:
         stream.write(goal_yaml(goal).encode())
 
@@ -139,3 +147,15 @@ def excite(
         "ros2 action send_goal --stdin /joint_trajectory_controller/follow_joint_trajectory "
         f"control_msgs/action/FollowJointTrajectory < {shlex.quote(str(output))}"
     )
+
+
+def _planner(urdf: str, joints: list[str]) -> "Callable[..., Trajectory]":
+    from localfit_ros.friction.fitting.identification.design import informative_excitation
+    from localfit_ros.friction.rigid_body import RigidBody
+    from localfit_ros.robot.excitation import excitation
+
+    try:
+        return partial(informative_excitation, RigidBody(urdf, joints))
+    except InputError as error:
+        say(f"The motion is not chosen for this arm's masses. {error}")
+        return excitation

@@ -15,13 +15,12 @@ SIGNALS = ("speed", "acceleration", "load", "position", "temperature")
 
 # Sine and cosine take up an error in the mass or balance of the link that the joint carries.
 TERMS = ("offset", "Coulomb", "viscous", "load", "Coulomb by load", "inertia", "sine", "cosine")
-COULOMB, VISCOUS, COULOMB_BY_LOAD, SINE = map(
-    TERMS.index, ("Coulomb", "viscous", "Coulomb by load", "sine")
-)
+OFFSET, COULOMB, VISCOUS, _, COULOMB_BY_LOAD, INERTIA, SINE, _ = range(len(TERMS))
 REACH = 0.5  # How far past the load, position and acceleration seen the formula goes, in ranges.
 STAGES = 3  # Speed alone, then speed with one partner input, and then with another.
 UNUSED, NO_PARTNER = -2, -1
 BACKWARDS, FORWARDS = range(2)  # The two directions of a table, and the two ends of a speed bound.
+REFERENCE_DEAD_BAND = 0.002  # rad/s. A reference has no noise, but it does have rounding.
 TORQUE = 0  # The first table of a direction. The second holds nearness to the training rows.
 
 
@@ -131,6 +130,14 @@ def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> flo
 def speed_trust(velocity: float, fastest: float) -> float:
     """1 up to the fastest speed seen in that direction, falling to 0 at one and a half times it."""
     return min(1.0, max(0.0, 3 - 2 * velocity / fastest))
+
+
+@compiled_in_place
+def motion_share(speed: float, dead_band: float) -> float:
+    """0 up to the dead band, rising to 1 at twice that, so that noise at rest moves nothing."""
+    if abs(speed) <= dead_band:
+        return 0.0
+    return min(abs(speed) / dead_band - 1, 1.0)
 
 
 @compiled

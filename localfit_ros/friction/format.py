@@ -7,31 +7,43 @@ import numpy as np
 
 from localfit_ros import modelfile
 from localfit_ros.arrays import Floats
+from localfit_ros.friction.bodies import BodyChange
 from localfit_ros.friction.ceiling import torque_ceiling
-from localfit_ros.friction.curves import LOAD, Curves
-from localfit_ros.friction.model import FrictionModel, JointSummary, TorqueSource
+from localfit_ros.friction.couplings import check_couplings, no_couplings
+from localfit_ros.friction.curves import COULOMB, INERTIA, LOAD, OFFSET, VISCOUS, Curves
+from localfit_ros.friction.model import (
+    Coefficients,
+    Estimate,
+    FrictionModel,
+    JointSummary,
+    TorqueSource,
+)
 from localfit_ros.modelfile import Arrays, Header
 from localfit_ros.named import LARGEST_VALUE, entries_of, fields_of
 
-FORMAT = modelfile.Format("friction", 2)
+FORMAT = modelfile.Format("friction", 3)
 
 # The model's fields are stored under their own names, so one that is renamed needs a migration.
 _CURVES = "curves", "curves_without_load", "baseline"
 _CURVE_PARTS = "formula", "bounds", "partners", "tables"
-_BY_JOINT = "max_torque", "max_rate", "dead_band", "usual_error"
-_ARRAYS = *_BY_JOINT, "torque_ceiling", "speed_from_position", "sample_signals", "sample_residual"
+_BODY_PARTS = "parameters", "applied", "covariance", "supported", "speed", "acceleration"
+_BY_JOINT = "max_torque", "max_rate", "dead_band", "usual_error", "smoothing"
+_SAMPLES = "sample_signals", "sample_residual"
+_ARRAYS = *_BY_JOINT, *_SAMPLES, "torque_ceiling", "speed_from_position", "couplings"
 _HEADER = "joints", "largest_effort", "logs", "held_out", "held_out_repeats", "notes"
+_IDENTIFIED = "smallest_payload", "coefficients"
 _SOURCE = "urdf", "effort_is_residual", "torque_constants", "unit"
 _SUMMARY = "method", "description", "terms", "stages", "held_out_rms"
 
 
 def save_model(path: Path, model: FrictionModel) -> None:
     """Write the model as one file."""
-    header, arrays = fields_of(model, _HEADER), fields_of(model, _ARRAYS)
+    header, arrays = fields_of(model, _HEADER + _IDENTIFIED), fields_of(model, _ARRAYS)
     header["source"] = fields_of(model.source, _SOURCE)
     header["summaries"] = [fields_of(summary, _SUMMARY) for summary in model.summaries]
     for name, curves in fields_of(model, _CURVES).items():
         arrays |= {f"{name}.{part}": getattr(curves, part) for part in _CURVE_PARTS}
+    arrays |= {f"bodies.{part}": getattr(model.bodies, part) for part in _BODY_PARTS}
     modelfile.save(path, FORMAT, header, arrays)
 
 
@@ -40,15 +52,27 @@ def load_model(path: Path) -> FrictionModel:
     with modelfile.opened(path, FORMAT) as (header, arrays):
         if header["format"] == 1:
             _migrate_from_1(header, arrays)
+        if header["format"] < 3:
+            _add_identification(header, arrays)
         count, summaries = len(header["joints"]), header["summaries"]
         checked: Header = {name: _curves(name, arrays, count) for name in _CURVES}
         checked |= {name: _by_joint(arrays[name], count) for name in _BY_JOINT}
+        bodies = BodyChange(**{part: arrays[f"bodies.{part}"] for part in _BODY_PARTS})
+        bodies.check(header["source"]["urdf"], header["joints"])
+        check_couplings(arrays["couplings"], count)
         return FrictionModel(
             joints=tuple(header["joints"]),
             source=TorqueSource(**entries_of(header["source"], _SOURCE)),
+            bodies=bodies,
+            couplings=arrays["couplings"],
             torque_ceiling=_by_joint(arrays["torque_ceiling"], count, most=np.inf),
             speed_from_position=_by_joint(arrays["speed_from_position"], count) > 0,
             largest_effort=float(header["largest_effort"]),
+            smallest_payload=float(header["smallest_payload"]),
+            coefficients={
+                joint: Coefficients(*map(Estimate._make, own))
+                for joint, own in header["coefficients"].items()
+            },
             summaries=tuple(JointSummary(**entries_of(one, _SUMMARY)) for one in summaries),
             logs=tuple(header["logs"]),
             held_out=header["held_out"],
@@ -76,6 +100,18 @@ def _migrate_from_1(header: Header, arrays: Arrays) -> None:
         [any(f": {name}: logged velocity " in note for note in header["notes"]) for name in joints]
     )
     header |= {"largest_effort": np.nanmax(abs(effort)), "held_out_repeats": False}
+
+
+def _add_identification(header: Header, arrays: Arrays) -> None:
+    """Older models identified nothing. They weigh no payload, as what they learned may hold one."""
+    bodies = BodyChange.none(header["source"]["urdf"], header["joints"])
+    arrays |= {f"bodies.{part}": getattr(bodies, part) for part in _BODY_PARTS}
+    arrays |= {"couplings": no_couplings(), "smoothing": np.full(len(header["joints"]), 0.04)}
+    lines = arrays["baseline.formula"][:, [COULOMB, VISCOUS, OFFSET]]
+    values = np.column_stack([lines, arrays["curves.formula"][:, INERTIA]])
+    named = zip(header["joints"], values.tolist(), strict=True)
+    coefficients = {joint: [(one, np.nan) for one in own] for joint, own in named if any(own)}
+    header |= {"smallest_payload": np.inf, "coefficients": coefficients}
 
 
 def _curves(name: str, arrays: Arrays, joints: int) -> Curves:

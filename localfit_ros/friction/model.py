@@ -1,9 +1,11 @@
 """A fitted friction model."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Flags, Floats, Structs
+from localfit_ros.friction.bodies import BodyChange
+from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import Curves
 
 if TYPE_CHECKING:
@@ -23,6 +25,22 @@ class TorqueSource:
     unit: str = "N m"
 
 
+class Estimate(NamedTuple):
+    """A number, and one standard deviation of it."""
+
+    value: float
+    uncertainty: float
+
+
+class Coefficients(NamedTuple):
+    """One joint's own friction and inertia, as a textbook or another controller has them."""
+
+    coulomb: Estimate
+    viscous: Estimate
+    offset: Estimate
+    motor_inertia: Estimate
+
+
 @dataclass(frozen=True)
 class JointSummary:
     """What was chosen for one joint, and how it did on rows that the choice never saw."""
@@ -40,7 +58,9 @@ class FrictionModel:
 
     joints: tuple[str, ...]
     source: TorqueSource
-    curves: Curves
+    bodies: BodyChange
+    couplings: Structs
+    curves: Curves  # Each joint's own friction: what the bodies and couplings leave.
     curves_without_load: Curves  # For a state whose model torque is not known.
     baseline: Curves  # Coulomb plus viscous, to compare with.
     max_torque: Floats
@@ -49,7 +69,10 @@ class FrictionModel:
     dead_band: Floats  # The measured speed below which a joint counts as at rest.
     usual_error: Floats  # The RMS torque that a running node sees left over. 0 if not fitted.
     speed_from_position: Flags  # The logged velocity could not be used, so neither is the live.
+    smoothing: Floats  # The time constant of the acceleration filter.
     largest_effort: float  # Of any joint in the logs.
+    smallest_payload: float  # In kg: the least that a node can notice. Infinite if it cannot.
+    coefficients: dict[str, Coefficients]  # For people and for `export`. No torque comes from them.
     summaries: tuple[JointSummary, ...]
     logs: tuple[str, ...]
     held_out: str  # What the scores were measured on.
@@ -66,6 +89,12 @@ class FrictionModel:
 
         return RigidBody(self.source.urdf, self.joints)
 
+    def corrected_coefficients(self) -> dict[str, Coefficients]:
+        """Those of the joints that get a correction. The others' were not found fit to use."""
+        pairs = zip(self.joints, self.summaries, strict=True)
+        corrected = [name for name, summary in pairs if summary.method != "none"]
+        return {name: one for name, one in self.coefficients.items() if name in corrected}
+
     def formula_alone(self) -> "FrictionModel":
         """The same model without its local part."""
         without_load = self.curves_without_load.formula_alone()
@@ -73,4 +102,10 @@ class FrictionModel:
 
     def coulomb_viscous(self) -> "FrictionModel":
         """The usual baseline, fitted on the same rows."""
-        return replace(self, curves=self.baseline, curves_without_load=self.baseline)
+        return replace(
+            self,
+            bodies=self.bodies.unchanged(),
+            couplings=no_couplings(),
+            curves=self.baseline,
+            curves_without_load=self.baseline,
+        )

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
+from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics
 from localfit_ros.friction.control.online.adaptation import Adaptation
-from localfit_ros.friction.control.torque import SETTLED, Inputs, Measured, Outputs, along_motion
+from localfit_ros.friction.control.torque import (
+    SETTLED,
+    Inputs,
+    Measured,
+    MotionRows,
+    Outputs,
+    along_motion,
+)
 from localfit_ros.friction.fitting.motion import MOVING, recover_motion
 from localfit_ros.friction.fitting.samples import residual_of, signals_of
 from localfit_ros.friction.model import RIVALS, FrictionModel
@@ -28,6 +37,15 @@ class Score:
         return float(np.mean(list(self.nmse.values())))
 
 
+class Adapted(NamedTuple):
+    """What a node would have published at each of a log's rows."""
+
+    correction: Floats  # (n, J)
+    fits: Flags
+    payload_mass: Floats
+    payload_uncertainty: Floats
+
+
 class OfflineRun:
     """One log as a node would see it, with the log's motion as the reference.
 
@@ -45,7 +63,7 @@ class OfflineRun:
         self._motion = followed = recover_motion(log)
         if follow_reference and np.isfinite(log.reference_velocity).any():
             followed = recover_motion(log, prefer_reference=True)
-        self.signals = signals_of(log, followed, self._body, self._rows)
+        self.signals = signals_of(log, followed, model.smoothing, self._rows)
         self.notes = (*log.notes, *self._motion.notes)
         self._elapsed, self._starts = np.zeros(len(log)), np.zeros(len(log), dtype=bool)
         for rows in log.stretches():
@@ -56,24 +74,27 @@ class OfflineRun:
         outputs = self._publish(model or self.model)
         return outputs.torque, outputs.trust
 
-    def adapt(self, *, learn: bool) -> tuple[Floats, Flags]:
-        """Go through the log as a node would, so that each row knows only the earlier ones.
-
-        Returns the correction, (n, J), and whether the model still fitted at each row.
-        """
-        adaptation, log = Adaptation(self.model, learn=learn), self.log
-        frozen, inputs = self._publish(self.model), Inputs.empty(len(log.joints))
-        learned, fits = np.zeros(frozen.torque.shape), np.ones(len(log), dtype=bool)
-        effort = np.array(log.effort, order="C")
+    def adapt(self, *, learn: bool) -> Adapted:
+        """Go through the log as a node would, so that each row knows only the earlier ones."""
+        log, count, dynamics = self.log, len(self.log.joints), Dynamics.of(self.model)
+        inputs, outputs = Inputs.empty(count), Outputs.zero(count)
+        measured = Measured(*np.full((2, count), np.nan))
+        adaptation = Adaptation(self.model, dynamics, inputs, measured, outputs, learn=learn)
+        frozen = self._publish(self.model)
+        learned, payload = np.zeros((2, *frozen.torque.shape))
+        fits, (mass, uncertainty) = np.ones(len(log), dtype=bool), np.full((2, len(log)), np.nan)
         for row in np.flatnonzero(log.valid):
             inputs.signals[:] = self.signals[row]
-            adaptation.add_learned(inputs)
-            learned[row] = inputs.learned
-            measured = Measured(self._motion.velocity[row], effort[row])
-            outputs = Outputs._make(part[row] for part in frozen)
-            adaptation.observe(inputs, measured, outputs, self._elapsed[row])
+            evaluate_dynamics(dynamics, inputs.signals, inputs.dynamic)
+            adaptation.add_learned(self._elapsed[row])
+            learned[row], payload[row] = inputs.learned, np.nan_to_num(inputs.payload)
+            measured.speed[:], measured.effort[:] = self._motion.velocity[row], log.effort[row]
+            outputs.fitted[:], outputs.trust[:] = frozen.fitted[row], frozen.trust[row]
+            adaptation.observe(self._elapsed[row])
             fits[row] = adaptation.fits()
-        return (self._publish(self.model, learned) if learn else frozen).torque, fits
+            mass[row], uncertainty[row] = adaptation.payload.mass, adaptation.payload.uncertainty
+        published = self._publish(self.model, learned, payload) if learn else frozen
+        return Adapted(published.torque, fits, mass, uncertainty)
 
     def residual(self) -> Floats:
         """The torque that a perfect correction would supply: (n, J)."""
@@ -102,12 +123,15 @@ class OfflineRun:
         corrections = [np.zeros(self.log.position.shape), *(self.predict(one)[0] for one in models)]
         return self.score(dict(zip(RIVALS, corrections, strict=True)))
 
-    def _publish(self, model: FrictionModel, learned: Floats | None = None) -> Outputs:
+    def _publish(self, model: FrictionModel, *online: Floats) -> Outputs:
         """The node was running before each stretch began, so its ramps start at their ends."""
         valid, rows = self.log.valid, Outputs.zero(*self.log.position.shape)
         elapsed = np.where(self._starts, SETTLED, self._elapsed)[valid]
-        learned = None if learned is None else learned[valid]
-        found = along_motion(model, self.signals[valid], elapsed, learned=learned)
+        motion = MotionRows.fitted(elapsed, *Dynamics.of(model).along(self.signals[valid]))
+        if online:
+            learned, payload = online
+            motion = motion._replace(learned=learned[valid], payload=payload[valid])
+        found = along_motion(model, motion)
         for whole, part in zip(rows, found, strict=True):
             whole[valid] = part
         return rows

@@ -1,20 +1,22 @@
 """Gravity, inertia and Coriolis torque from a URDF."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pinocchio
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, Structs
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed
+from localfit_ros.robot.regressor import BODY, PARAMETERS
 from localfit_ros.urdf import driver_of, moving_joints
 
 
 class RigidBody:
     """Inverse dynamics for some of a URDF's joints.
 
-    A joint that mimics one of them follows it, and loads it. The others stand still at zero.
+    A joint that mimics one of them follows it, and loads it. The others stand still at zero,
+    and their links count as part of the body that carries them.
     """
 
     def __init__(self, urdf: str, joints: Sequence[str]) -> None:
@@ -22,18 +24,45 @@ class RigidBody:
         if unknown := [joint for joint in joints if joint not in known]:
             raise InputError(f"The URDF has no joint {listed(unknown)}; it has {listed(known)}.")
         try:
-            self._model = pinocchio.buildModelFromXML(urdf)
+            whole = pinocchio.buildModelFromXML(urdf)
         except ValueError as error:
             raise InputError(f"The URDF does not describe a valid robot: {error}") from error
-        self._data = self._model.createData()
-        # All of the URDF's joints are `offsets + gearing @ position`.
-        self._gearing, offsets = np.zeros((self._model.nv, len(joints))), np.zeros(self._model.nv)
-        for name in known:
-            place = self._model.joints[self._model.getJointId(name)].idx_v
-            leader, multiplier, offsets[place] = driver_of(name, known, joints)
-            if leader in joints:
-                self._gearing[place, list(joints).index(leader)] = multiplier
-        self._zero = pinocchio.integrate(self._model, pinocchio.neutral(self._model), offsets)
+        drivers = {name: driver_of(name, known, joints) for name in known}
+        moved = {name: driver for name, driver in drivers.items() if driver[0] in joints}
+        locked = [number for number, name in enumerate(whole.names) if number and name not in moved]
+        self._model = pinocchio.buildReducedModel(whole, locked, _zero_pose(whole, drivers))
+        self._data, self._zero = self._model.createData(), _zero_pose(self._model, drivers)
+        self.body_joints = tuple(self._model.names)[1:]  # The URDF joint that each body hangs on.
+        # The position of those joints is their offset, plus `gearing @ position`.
+        self._gearing = np.zeros((len(moved), len(joints)))
+        self._leaders = [list(joints).index(moved[name][0]) for name in self.body_joints]
+        self._gearing[range(len(moved)), self._leaders] = [moved[n][1] for n in self.body_joints]
+
+    def parameters(self) -> Floats:
+        """The URDF's inertial parameters: (bodies, 10), in the order of `robot.regressor`."""
+        return np.array([inertia.toDynamicParameters() for inertia in self._model.inertias][1:])
+
+    def regressors(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
+        """Torque for a unit of each of `parameters`: (n, joints, bodies, 10)."""
+        gearing, found = self._gearing, np.empty((*position.shape, self._model.nv * PARAMETERS))
+        for row, pose in enumerate(map(self._configuration, position)):
+            motion = gearing.dot(velocity[row]), gearing.dot(acceleration[row])
+            own = pinocchio.computeJointTorqueRegressor(self._model, self._data, pose, *motion)
+            found[row] = gearing.T.dot(own.reshape(self._model.nv, -1))
+        return found.reshape(*position.shape, -1, PARAMETERS)
+
+    def tree(self) -> Structs:
+        """The bodies' geometry, for compiled code."""
+        model, data, bodies = self._model, self._data, np.zeros(self._model.nv, BODY)
+        pinocchio.computeJointJacobians(model, data, self._zero)
+        for body, leader in enumerate(self._leaders):
+            jacobian = pinocchio.getJointJacobian(model, data, body + 1, pinocchio.LOCAL)
+            along, about = jacobian.reshape(2, 3, -1)[:, :, body]
+            sliding, placement = np.linalg.norm(along) > 0.5, data.liMi[body + 1]
+            driven = model.parents[body + 1] - 1, leader, self._gearing[body, leader], sliding
+            axis = along if sliding else about
+            bodies[body] = *driven, axis, placement.translation, placement.rotation.T
+        return bodies
 
     def torque(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
         """The torque, in N m, that one state of motion needs."""
@@ -67,3 +96,12 @@ class RigidBody:
     def _configuration(self, position: Floats) -> Floats:
         # Pinocchio keeps a continuous joint as a cosine and a sine; integrating converts.
         return np.asarray(pinocchio.integrate(self._model, self._zero, self._gearing.dot(position)))
+
+
+def _zero_pose(model: pinocchio.Model, drivers: Mapping[str, tuple[str, float, float]]) -> Floats:
+    """The configuration with every driven joint at zero, and each mimic joint at its offset."""
+    offsets = np.zeros(model.nv)
+    for name, joint in zip(model.names, model.joints, strict=True):
+        if name in drivers:
+            offsets[joint.idx_v] = drivers[name][2]
+    return np.asarray(pinocchio.integrate(model, pinocchio.neutral(model), offsets))

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
 from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros import msg
@@ -17,13 +19,15 @@ from localfit_ros.friction.control import health
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.feedforward import DEFAULT_PERIOD, add_feedforward
 from localfit_ros.friction.control.limits import CorrectorSettings, State
+from localfit_ros.friction.corrected_urdf import for_corrected_urdf, is_corrected
 from localfit_ros.friction.format import load_model
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages
 from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic, Service, reference_beside
-from localfit_ros.nodes.base.node import OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.node import LATCHED, OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.base.watchdog import Watchdog
 from localfit_ros.nodes.learning import LearningServices
+from localfit_ros.robot.arm_joints import tip_link
 from localfit_ros.srv import AddFeedforward
 
 if TYPE_CHECKING:
@@ -54,6 +58,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     REFERENCE = InputTopic("~/reference", JointState)
     TEMPERATURE = InputTopic("~/temperature", msg.NamedVector)
     GATE = InputTopic("distance_gate/familiarity", msg.Familiarity)
+    DESCRIPTION = InputTopic("robot_description", String)
     CORRECTION = OutputTopic("~/correction", msg.FrictionCorrection)
     ADD_FEEDFORWARD = Service("~/add_feedforward", AddFeedforward)
     ENABLE = Service("~/enable", SetBool)
@@ -64,7 +69,8 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     def __init__(self) -> None:
         super().__init__("friction_correction", FrictionCorrectionParameters)
         self._publisher = self.advertise(self.CORRECTION)
-        self._learning = LearningServices(self, lambda: self.corrector.adaptation.learner)
+        self._description = ""
+        self._learning = LearningServices(self, lambda: self.corrector.adaptation)
 
     def start(self) -> None:
         super().start()
@@ -87,6 +93,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         if "/replay/" in replayed and replayed != self.resolve_topic_name(self.REFERENCE.name):
             # So that remapping joint_states alone is enough to follow a replay.
             self.listen(InputTopic(replayed, JointState), self._on_reference)
+        self.listen(self.DESCRIPTION, self._on_description, LATCHED)
         self.listen(self.GATE, self._on_gate)
         self.listen(self.TEMPERATURE, self._on_temperature)
         self.listen(self.JOINT_STATES, self._on_state)
@@ -130,7 +137,8 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self.corrector, model = corrector, corrector.model
         # One message is filled again and again, which is far quicker than making new ones.
         self._message = msg.FrictionCorrection(name=list(model.joints), unit=model.source.unit)
-        self._valid_for = 0.0
+        self._message.payload_frame = tip_link(model.source.urdf, model.joints)
+        self._valid_for, self._centre = 0.0, np.empty(0)  # What the message has.
         self.get_logger().info(f"Correcting {listed(model.joints)}, in {model.source.unit}.")
 
     def _on_state(self, state: JointState) -> None:
@@ -146,6 +154,22 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     def _on_controller_state(self, state: "JointTrajectoryControllerState") -> None:
         motion = state.joint_names, state.reference.positions, state.reference.velocities
         self.corrector.follow(*motion, stamp=messages.stamp_of(state.header))
+
+    def _on_description(self, description: String) -> None:
+        self._description = description.data
+        if (corrector := self._without_double_gravity(self.corrector)) is not self.corrector:
+            corrector.take_over(self.corrector)
+            self._use(corrector)
+
+    def _without_double_gravity(self, corrector: Corrector) -> Corrector:
+        """Controllers read their masses from the description, so it may have the change already."""
+        if not is_corrected(corrector.model, self._description):
+            return corrector
+        self.get_logger().warning(
+            "robot_description has the masses that this model identified, so the correction leaves "
+            "them out. Give the node the model that `localfit export` wrote."
+        )
+        return Corrector(for_corrected_urdf(corrector.model), self.parameters)
 
     def _on_gate(self, familiarity: msg.Familiarity) -> None:
         self.corrector.set_gate(familiarity.trust)
@@ -167,6 +191,10 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         message.state = array("B", corrector.states.tobytes())
         message.misfit = array("d", corrector.adaptation.monitor.misfit.tobytes())
         message.model_fits = corrector.adaptation.fits()
+        if (payload := corrector.adaptation.payload).centre is not self._centre:
+            message.payload_mass, message.payload_uncertainty = payload.mass, payload.uncertainty
+            centre, self._centre = message.payload_centre, payload.centre
+            centre.x, centre.y, centre.z = payload.centre.tolist()
         self._publisher.publish(message)
 
     def _add_feedforward(
@@ -193,6 +221,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
             self._learning.checkpoint()
             corrector = await self.run_in_thread(self._read_model)
             corrector.configure(self.parameters)  # They may have been set meanwhile.
+            corrector = self._without_double_gravity(corrector)
             corrector.take_over(self.corrector)
             self._use(corrector)
         response.message = f"Loaded {self.parameters.model}."

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import faiss
 from geometry_msgs.msg import PoseStamped
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
@@ -19,7 +18,7 @@ from localfit_ros.grasp.schema import Schema
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages
 from localfit_ros.nodes.base.endpoints import OutputTopic, Service
-from localfit_ros.nodes.base.node import ERROR, OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.node import ERROR, LATCHED, OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.markers import recall_markers
 from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
 
@@ -70,8 +69,7 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
     def __init__(self) -> None:
         super().__init__("grasp_memory", GraspMemoryParameters)
         self._store_error = ""
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._markers = self.advertise(self.MARKERS, latched)
+        self._markers = self.advertise(self.MARKERS, LATCHED)
 
     def start(self) -> None:
         super().start()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros.errors import FileError, InputError
+from localfit_ros.friction.control.online.adaptation import Adaptation
 from localfit_ros.friction.control.online.format import save_checkpoint
 from localfit_ros.friction.control.online.learner import OnlineLearner
 from localfit_ros.nodes.base.endpoints import Service
@@ -27,7 +28,7 @@ class LearningServices:
     def __init__(
         self,
         node: LocalfitNode["FrictionCorrectionParameters"],
-        current: Callable[[], OnlineLearner | None],
+        current: Callable[[], Adaptation],
     ) -> None:
         self._node, self._current = node, current
         self._folder = Path(node.parameters.learned_folder or node.home()).expanduser()
@@ -69,7 +70,7 @@ class LearningServices:
         return ""
 
     def _learner(self) -> OnlineLearner:
-        if (learner := self._current()) is None:
+        if (learner := self._current().learner) is None:
             raise InputError("Learning is off: start the node with the parameter learn set.")
         return learner
 
@@ -86,7 +87,8 @@ class LearningServices:
         response.message = "Keeping what is learned, and no more." if request.data else "Learning."
 
     def _reset(self, _: Trigger.Request, response: Trigger.Response) -> None:
-        self._learner().reset()
+        self._learner()
+        self._current().reset()
         response.message = "Back to the fitted model."
 
     async def _save(self, _: Trigger.Request, response: Trigger.Response) -> None:

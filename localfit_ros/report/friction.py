@@ -11,6 +11,7 @@ from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import FrictionModel, JointSummary
 from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.report.arm import arm_verdict
 from localfit_ros.report.charts import Chart
 from localfit_ros.report.friction_charts import bandwidth_chart, error_chart, fit_chart
 from localfit_ros.report.page import Section
@@ -31,6 +32,11 @@ def model_section(model: FrictionModel, *, brief: bool = False) -> Section:
     return Section("Friction model", friction_verdict(model), charts)
 
 
+def arm_section(model: FrictionModel) -> Section:
+    """What was identified."""
+    return Section("The identified arm", arm_verdict(model))
+
+
 def log_section(run: OfflineRun, name: str) -> Section:
     """How the model does on one log."""
     model, scores = run.model, run.compare()
@@ -41,10 +47,11 @@ def log_section(run: OfflineRun, name: str) -> Section:
     residual = np.where(abs(run.signals[:, VELOCITY]) > MOVING, run.residual(), np.nan)
     moving = np.flatnonzero(np.isfinite(residual).any(axis=1))
     rows = Samples.scattered(run.signals, residual)
-    rows = rows.rows(moving[stride(len(moving), _MOST_ROWS)])
+    rows = rows.rows(moving[stride(len(moving), _MOST_ROWS)]).explained_by(model)
     charts = [fit_chart(model, rows, name), *_comparisons(model, rows, errors, name)]
     verdict = friction_log_verdict(model, name, errors)
-    return Section(name, replace(verdict, remarks=[*verdict.remarks, *run.notes]), charts)
+    remarks = [*verdict.remarks, *_payload(run), *run.notes]
+    return Section(name, replace(verdict, remarks=remarks), charts)
 
 
 def refit(model: FrictionModel, widening: float) -> Curves:
@@ -68,8 +75,20 @@ def _comparisons(
     return charts
 
 
+def _payload(run: OfflineRun) -> list[str]:
+    if np.isinf(run.model.smallest_payload):
+        return []
+    mass = run.adapt(learn=False).payload_mass
+    carried = mass[abs(mass) > run.model.smallest_payload]
+    if not len(carried):
+        return []
+    found = f"A payload of about {np.median(carried):.2g} kg"
+    unless = "These figures leave it uncorrected, as a node does unless `learn` is on."
+    return [f"{found} shows in {len(carried) / len(mass):.0%} of the rows. {unless}"]
+
+
 def _kept_rows(model: FrictionModel) -> Samples:
-    return Samples.scattered(model.sample_signals, model.sample_residual)
+    return Samples.scattered(model.sample_signals, model.sample_residual).explained_by(model)
 
 
 def _widened(summary: JointSummary, widening: float) -> FitSpec | None:

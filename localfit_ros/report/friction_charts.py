@@ -65,8 +65,8 @@ def bandwidth_chart(
     refits: Mapping[str, Curves],
 ) -> str:
     """The local part of these joints' fits, at a narrower, the chosen and a wider bandwidth."""
-    formula = refits["chosen"].formula_alone().predict(rows.signals)[0]
-    fitted = [curves.predict(rows.signals)[0] for curves in refits.values()]
+    formula = refits["chosen"].formula_alone().predict(rows.signals)[0] + rows.explained
+    fitted = [curves.predict(rows.signals)[0] + rows.explained for curves in refits.values()]
     for joint, axes in zip(joints, panels(figure, len(joints)), strict=True):
         speed, torque, base, *fits = _moving(rows, joint, formula, *fitted)
         bins = SpeedBins(speed)

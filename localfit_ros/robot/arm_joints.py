@@ -1,11 +1,11 @@
-"""Which of a URDF's joints `excite` moves, and where they start."""
+"""Which of a URDF's joints are the arm: those that `excite` moves, and the last of them."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed, refuse_repeats
-from localfit_ros.urdf import UrdfJoint
+from localfit_ros.urdf import UrdfJoint, moving_joints
 
 UrdfJoints = Mapping[str, UrdfJoint]
 
@@ -38,6 +38,24 @@ def start_pose(known: UrdfJoints, chosen: Sequence[str], numbers: Sequence[float
     raise InputError(
         f"--start has {len(numbers)} numbers: give {len(chosen)}, for {', '.join(chosen)}."
     )
+
+
+def tip_joint(known: UrdfJoints, joints: Sequence[str]) -> str:
+    """The outermost of `joints` that is no finger. Its link carries the tool and any payload."""
+    carriers = {name for joint in known.values() for name in joint.ancestors}
+
+    def is_finger(name: str) -> bool:
+        ends = [one for one in known if one not in carriers]
+        twins = sum(known[one].ancestors == known[name].ancestors for one in ends)
+        return bool(_FINGER.search(name)) or (name in ends and twins > 1)
+
+    return max(joints, key=lambda name: (not is_finger(name), len(known[name].ancestors)))
+
+
+def tip_link(urdf: str | None, joints: Sequence[str]) -> str:
+    """That link's name. Empty without a URDF."""
+    known = moving_joints(urdf)
+    return known[tip_joint(known, joints)].link if known else ""
 
 
 def _arm(known: UrdfJoints) -> list[str]:

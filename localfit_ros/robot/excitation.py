@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,16 @@ _SHORTEST_MOVE, _LONGEST_MOVE = 0.8, 6.0
 _PERIOD = 0.05
 
 
+class Style(NamedTuple):
+    """How a joint moves. No style is faster or accelerates harder than another may."""
+
+    least_stroke: float = 0.6  # Of the way to the end of its range.
+    short_strokes: float = 0.0  # The share of moves that are as brief as their speed allows.
+
+
+PLAIN = Style()
+
+
 def excitation(
     joints: Mapping[str, UrdfJoint],
     start: Sequence[float],
@@ -29,6 +40,7 @@ def excitation(
     speed: float = 0.3,
     duration: float = 120.0,
     seed: int = 0,
+    style: Style = PLAIN,
 ) -> Trajectory:
     """Stay within `reach` of `start`, below `speed`, and within the URDF's limits.
 
@@ -51,7 +63,7 @@ def excitation(
         clear = _CLEARANCE * min(joint.upper - joint.lower, _LONGEST_TRAVEL)
         low = min(max(home - reach * scale(joint), joint.lower + clear, joint.soft_lower), home)
         high = max(min(home + reach * scale(joint), joint.upper - clear, joint.soft_upper), home)
-        moves = _moves(home, low, high, top_speed(joint, speed), duration, random)
+        moves = _moves(home, low, high, top_speed(joint, speed), duration, random, style)
         columns.append([moves.sample(time, derivative)[:, 0] for derivative in range(3)])
     return Trajectory(tuple(joints), time, *np.transpose(columns, (1, 2, 0)))
 
@@ -67,7 +79,13 @@ def top_speed(joint: UrdfJoint, speed: float) -> float:
 
 
 def _moves(
-    home: float, low: float, high: float, speed: float, duration: float, random: np.random.Generator
+    home: float,
+    low: float,
+    high: float,
+    speed: float,
+    duration: float,
+    random: np.random.Generator,
+    style: Style,
 ) -> Trajectory:
     """One joint's minimum-jerk moves, to and fro, ending at home."""
 
@@ -83,7 +101,10 @@ def _moves(
         if end == places[-1]:
             continue  # It starts at this end, and a pause would be interpolated past the limit.
         most = speed * share * _LONGEST_MOVE / PEAK_OVER_MEAN
-        distance = float(np.clip(end - places[-1], -most, most)) * random.uniform(0.6, 1.0)
+        if style.short_strokes and random.random() < style.short_strokes:
+            most *= _SHORTEST_MOVE / _LONGEST_MOVE
+        stroke = random.uniform(style.least_stroke, 1.0)
+        distance = float(np.clip(end - places[-1], -most, most)) * stroke
         arrival, place = times[-1] + lasting(distance, share), places[-1] + distance
         if arrival + lasting(place - home, 1.0) > duration:
             break

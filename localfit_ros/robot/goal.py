@@ -1,7 +1,7 @@
 """An excitation as a FollowJointTrajectory goal, checked as the controller would run it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import yaml
@@ -27,11 +27,15 @@ def excitation_goal(
     speed: float,
     duration: float,
     seed: int,
+    plan: Callable[..., Trajectory] = excitation,
 ) -> Trajectory:
-    """The checked waypoints to send. A slow lead-in takes the arm to `start`, or to mid-range."""
+    """The checked waypoints to send. A slow lead-in takes the arm to `start`, or to mid-range.
+
+    `plan` makes the motion, from the arguments of `excitation`.
+    """
     _refuse_empty_ranges(joints)
     pose = [joint.middle for joint in joints.values()] if start is None else start
-    motion = excitation(joints, pose, reach=reach, speed=speed, duration=duration, seed=seed)
+    motion = plan(joints, pose, reach=reach, speed=speed, duration=duration, seed=seed)
     delay = _lead_in(joints, pose, speed, near=start is not None)
     waypoints = np.array([motion.position, motion.velocity, motion.acceleration])
     position, velocity, acceleration = np.round(waypoints, _DECIMALS) + 0.0  # No -0.0.

@@ -49,9 +49,9 @@ class LatestJoints:
         self.fresh = np.zeros(count, dtype=bool)
         self.renewed = False  # Whether the last message had a new stamp.
         self.valid_for = self.timeout  # How long the last message stays fresh.
-        self.steps = np.zeros(count)
+        self.steps, self.periods = np.zeros((2, count))
         self._timing = _Timing(
-            np.full(count, np.nan), self.steps, np.zeros(count), np.full(count, np.inf)
+            np.full(count, np.nan), self.steps, self.periods, np.full(count, np.inf)
         )
         self.update(math.nan, ())  # Compiles now, not at the first message.
         self.expire()

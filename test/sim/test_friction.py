@@ -60,9 +60,17 @@ def test_the_gate_flags_new_ground_promptly_and_not_before(results):
     assert 0 <= results.flag_delay <= 0.05
 
 
-def test_learning_removes_half_of_the_error_that_a_payload_adds(results):
-    assert results.payload.frozen.rms() > 5 * results.payload.empty.rms()
-    assert results.payload.removed >= 0.5
+def test_a_payload_is_weighed_and_corrected_in_poses_not_visited_with_it(results):
+    payload = results.payload
+    assert payload.mass == pytest.approx(1, abs=0.1)
+    assert payload.distance > 0.3
+    assert payload.learning.rms() < 2 < 5 < payload.frozen.rms()
+
+
+def test_with_wrong_masses_it_tracks_nearly_as_well_and_stays_where_it_is_put(results):
+    wrong = results.wrong_masses
+    assert wrong.corrected.rms() <= 1.5 * results.stribeck[STREAM].rms()
+    assert wrong.drift < 1 < 100 < wrong.uncorrected_drift
 
 
 def test_the_report_plots_tracking_error_over_time(results, tmp_path):

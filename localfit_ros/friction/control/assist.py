@@ -11,6 +11,7 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.curves import (
+    ACCELERATION,
     BACKWARDS,
     COULOMB,
     COULOMB_BY_LOAD,
@@ -28,6 +29,7 @@ from localfit_ros.friction.curves import (
     seen_range,
     speed_trust,
 )
+from localfit_ros.friction.model import FrictionModel
 from localfit_ros.learn import table
 
 _MOST_BY_LOAD = 0.2  # The friction of a poor gearbox, over the load that it carries.
@@ -54,6 +56,8 @@ def dissipative_friction(curves: Curves, signals: Floats, joint: int, gravity: f
         second = second_input(curves, signals, joint, stage)
         if signal == LOAD:
             second = (gravity - lowest) / span
+        elif signal == ACCELERATION:
+            second = -lowest / span
         tables = curves.tables[joint, stage]
         friction += table.read(tables[FORWARDS, TORQUE], math.sqrt(speed / forwards), second) / 2
         friction -= table.read(tables[BACKWARDS, TORQUE], math.sqrt(speed / backwards), second) / 2
@@ -65,13 +69,14 @@ def dissipative_friction(curves: Curves, signals: Floats, joint: int, gravity: f
     return float(np.sign(velocity) * max(friction, 0.0) * speed_trust(abs(velocity), fastest))
 
 
-def coupled_joints(curves: Curves) -> Flags:
-    """The joints that share a motor with another, going by how much its speed matters to them.
+def coupled_joints(model: FrictionModel) -> Flags:
+    """The joints that share a motor with another, or whose friction depends on its speed.
 
     Two such joints can move while that motor stands still, and its friction is then not there
     to be cancelled.
     """
-    coupled = np.zeros(len(curves.formula), dtype=bool)
+    curves = model.curves_without_load
+    coupled = np.isin(range(len(model.joints)), model.couplings["joints"])
     for joint, stage in np.ndindex(len(coupled), STAGES):
         if (partner := partner_of(curves, joint, stage)).signal != VELOCITY:
             continue

@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from itertools import compress
 
+from localfit_ros.compiled import box
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.inputs import InputReader
 from localfit_ros.friction.control.limits import DEFAULTS, CorrectorSettings, State, limits_for
 from localfit_ros.friction.control.online.adaptation import Adaptation
-from localfit_ros.friction.control.torque import Outputs, Ramps, TorqueLaw, correct
+from localfit_ros.friction.control.online.format import file_name
+from localfit_ros.friction.control.torque import Outputs, Ramps, Step, TorqueLaw, correct_step
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed
 from localfit_ros.robot.joints import LatestJoints, Values
@@ -25,19 +27,21 @@ class Corrector:
     def __init__(self, model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> None:
         self.model = model
         self.enabled = True
-        self.configure(settings)
         self.reader = InputReader(model, settings.timeout)
-        self.adaptation = Adaptation(model, learn=settings.learn)
         self._gate = LatestJoints(_GATE, 1, settings.timeout)
         self._ramps, self._outputs = Ramps.zero(len(model.joints)), Outputs.zero(len(model.joints))
         self.output, _, self.trust, self.states = self._outputs
+        self.configure(settings)
+        step = self.reader.dynamics, self.reader.inputs, self.reader.feedback, self._outputs
+        self.adaptation = Adaptation(model, *step, learn=settings.learn)
         self._run_stages(0.0)  # Compiles now, so that the first real step is as quick as the rest.
 
     def configure(self, settings: CorrectorSettings) -> None:
         """Change the settings, or raise and keep the old ones."""
         self.limits = limits_for(self.model, settings)
         self.settings = settings
-        self._law = TorqueLaw(self.model.curves, self.model.curves_without_load, self.limits)
+        law = TorqueLaw(self.model.curves, self.model.curves_without_load, self.limits)
+        self._step = box(Step(law, self.reader.inputs, self._ramps, self._outputs))
 
     def take_over(self, old: "Corrector") -> None:
         """Carry on from another corrector's output, so that a new model makes no jump."""
@@ -50,8 +54,8 @@ class Corrector:
         ours, theirs = self.adaptation.learner, old.adaptation.learner
         if ours and theirs:
             ours.frozen = theirs.frozen
-            if ours.file_name == theirs.file_name:
-                self.adaptation = old.adaptation
+        if file_name(self.model) == file_name(old.model):
+            self.adaptation.take_over(old.adaptation)
         followed = old.reader.reference
         self.follow(
             list(compress(old.model.joints, followed.fresh)), *followed.values[:, followed.fresh]
@@ -122,12 +126,12 @@ class Corrector:
 
     def _run_stages(self, elapsed: float) -> None:
         """One control step. docs/architecture.md has its diagram."""
-        inputs, share = self.reader.inputs, self.gate_share() if self.enabled else 0.0
+        share = self.gate_share() if self.enabled else 0.0
         valid = self.reader.read(elapsed)
-        self.adaptation.add_learned(inputs)
-        correct(self._law, inputs, share, elapsed, self._ramps, self._outputs)
+        self.adaptation.add_learned(elapsed)
+        correct_step(self._step, share, elapsed)
         if valid and elapsed > 0:
-            self.adaptation.observe(inputs, self.reader.feedback, self._outputs, elapsed)
+            self.adaptation.observe(elapsed)
         if not self.enabled:
             self.states[:] = State.DISABLED
         self._gate.grow_older(elapsed)

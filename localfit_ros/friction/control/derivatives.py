@@ -7,32 +7,35 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled, compiled_in_place
 
-# Seconds. A shorter one passes sensor noise on to the motor, and a longer one lags the motion.
-_ACCELERATION_TIME_CONSTANT = 0.04
-_SPEED_TIME_CONSTANT = 0.01
+# Time constants, in seconds. A short one passes noise on to the motor, and a long one lags.
+SMOOTHINGS = (0.04, 0.02, 0.01)  # For acceleration. A fit chooses one for each joint.
+SPEED_SMOOTHING = 0.01
 _VALUE, _RATE = range(2)  # The state of a filter.
 
 
 @compiled_in_place
-def track_acceleration(state: Floats, velocity: float, step: float) -> float:
+def track_acceleration(state: Floats, velocity: float, step: float, smoothing: float) -> float:
     """One joint's acceleration, `step` seconds on. NaN in `state`, (2,), starts it afresh."""
-    return _track(state, velocity, velocity - state[_VALUE], step, _ACCELERATION_TIME_CONSTANT)
+    return _track(state, velocity, velocity - state[_VALUE], step, smoothing)
 
 
 @compiled_in_place
-def track_speed(state: Floats, position: float, step: float) -> float:
+def track_speed(state: Floats, position: float, step: float, smoothing: float) -> float:
     """One joint's speed, in the same way. The position may wrap."""
     change = position - state[_VALUE]
     change -= math.tau * np.rint(change / math.tau)
-    return _track(state, position, change, step, _SPEED_TIME_CONSTANT)
+    return _track(state, position, change, step, smoothing)
 
 
 @compiled
-def causal_derivative(time: Floats, values: Floats, of_position: bool = False) -> Floats:
-    """`track_acceleration` along (n, joints) speeds, or `track_speed` along positions."""
+def causal_derivative(
+    time: Floats, values: Floats, smoothing: Floats, of_position: bool = False
+) -> Floats:
+    """`track_acceleration` along (n, J) speeds, or `track_speed` along positions."""
     states, rates = np.full((values.shape[1], 2), np.nan), np.empty(values.shape)
     for row, joint in np.ndindex(values.shape):
-        given = states[joint], float(values[row, joint]), time[row] - time[max(row - 1, 0)]
+        step = time[row] - time[max(row - 1, 0)]
+        given = states[joint], float(values[row, joint]), step, float(smoothing[joint])
         rates[row, joint] = track_speed(*given) if of_position else track_acceleration(*given)
     return rates
 

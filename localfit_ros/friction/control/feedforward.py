@@ -1,7 +1,6 @@
 """The correction along a whole trajectory, for a controller that adds `effort` itself."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,15 +9,14 @@ from localfit_ros.errors import InputError
 from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.derivatives import causal_derivative
-from localfit_ros.friction.control.torque import along_motion
-from localfit_ros.friction.curves import TEMPERATURE
+from localfit_ros.friction.control.dynamics import Dynamics
+from localfit_ros.friction.control.online.weighing import payload_along
+from localfit_ros.friction.control.torque import SETTLED, MotionRows, along_motion
+from localfit_ros.friction.curves import ACCELERATION, POSITION, SIGNALS, TEMPERATURE, VELOCITY
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed
 from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
 from localfit_ros.urdf import moving_joints
-
-if TYPE_CHECKING:
-    from localfit_ros.friction.rigid_body import RigidBody
 
 DEFAULT_PERIOD = 0.005
 
@@ -54,7 +52,7 @@ def add_feedforward(
     for whole, part in zip((position, velocity, acceleration), dense, strict=True):
         whole[:, ours] = part[:, theirs]
 
-    torque = _correction(corrector, body, time, position, velocity)
+    torque = _correction(corrector, time, position, velocity)
     if add_rigid_body and body is not None:
         rigid = body.torques(position, velocity, acceleration)
         rigid[-1] = body.gravity(position[-1])  # It is held at rest, for ever.
@@ -130,22 +128,24 @@ def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
     return pose
 
 
-def _correction(
-    corrector: Corrector, body: "RigidBody | None", time: Floats, position: Floats, velocity: Floats
-) -> Floats:
-    """What the stream would publish with this motion as its reference, from zero to zero."""
-    acceleration, load = causal_derivative(time, velocity), np.full(position.shape, np.nan)
-    if body is not None:
-        load = body.torques(position, velocity, acceleration)
-    temperature = np.broadcast_to(corrector.reader.inputs.signals[TEMPERATURE], position.shape)
-    signals = np.stack([velocity, acceleration, load, position, temperature], axis=1)
-    learned, limits = None, corrector.limits
-    if learner := corrector.adaptation.learner:
-        learned = learner.predict_many(signals) * corrector.adaptation.effort.confidence
-    elapsed, share = np.diff(time, prepend=time[0]), corrector.enabled * corrector.gate_share()
-    rows = along_motion(
-        corrector.model, signals, elapsed, limits=limits, learned=learned, share=share
-    )
+def _correction(corrector: Corrector, time: Floats, position: Floats, velocity: Floats) -> Floats:
+    """What the stream would publish with this motion as its reference, from rest to rest."""
+    model, adaptation, limits = corrector.model, corrector.adaptation, corrector.limits
+    signals = np.full((len(time) + 2, len(SIGNALS), len(model.joints)), np.nan)
+    signals[:, POSITION] = np.pad(position, ((1, 1), (0, 0)), mode="edge")
+    signals[:, VELOCITY] = np.pad(velocity, ((1, 1), (0, 0)))
+    acceleration = causal_derivative(time, velocity, model.smoothing)
+    signals[:, ACCELERATION] = np.pad(acceleration, ((1, 1), (0, 0)))
+    signals[:, TEMPERATURE] = corrector.reader.inputs.signals[TEMPERATURE]
+    elapsed = np.concatenate([[SETTLED, 0.0], np.diff(time), [SETTLED]])
+
+    rows = MotionRows.fitted(elapsed, *Dynamics.of(model).along(signals))
+    if adaptation.learner:
+        rows.learned[:] = adaptation.learner.predict_many(signals)
+        rows.payload[:] = payload_along(model, signals, adaptation.applied_payload())
+        rows.learned[:] *= adaptation.effort.confidence
+    share = corrector.enabled * corrector.gate_share()
+    torque = along_motion(model, rows, limits=limits, share=share).torque
     # The controller holds the last point's effort for ever.
     reach = np.outer(time[-1] - time, limits.max_rate)
-    return np.clip(rows.torque, -reach, reach)
+    return np.clip(torque[1:-1], torque[-1] - reach, torque[-1] + reach)

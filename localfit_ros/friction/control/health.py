@@ -41,7 +41,10 @@ def warning(corrector: Corrector) -> str:
     if (fast := monitor.too_fast > 0).any():
         return f"Beyond the fitted speeds of {joints(fast)}: fit on a motion that is as fast."
     if monitor.alarmed.any():
-        return f"The model no longer fits {joints(monitor.alarmed)}: a payload, or wear?"
+        cause = "a payload, or wear?"
+        if adaptation.payload.carried.any():
+            cause = f"it carries a payload of {adaptation.payload.carried[0]:.2g} kg."
+        return f"The model no longer fits {joints(monitor.alarmed)}: {cause}"
     if (stray := monitor.untrusted_misfit > ALARM).any():
         return (
             f"The error of {joints(stray)} is large, beyond the fitted poses, loads or "
@@ -63,6 +66,8 @@ def mode(corrector: Corrector) -> str:
     if inputs.referenced[corrected].any():
         others = listed(compress(joints, assisted))
         said = f"Correcting from the reference, but assisting {others}, which it leaves out."
+    if corrector.model.bodies.applied.any():
+        said += " The URDF's error in gravity is corrected too."
     if (coupled := assisted & (corrector.limits.assist < corrector.settings.assist)).any():
         said += f" None is on {listed(compress(joints, coupled))}, which seem to be coupled."
     return said

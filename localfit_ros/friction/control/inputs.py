@@ -5,8 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.compiled import compiled_in_place
-from localfit_ros.friction.control.derivatives import track_acceleration, track_speed
+from localfit_ros.compiled import Box, box, compiled, compiled_in_place
+from localfit_ros.friction.control.derivatives import (
+    SMOOTHINGS,
+    SPEED_SMOOTHING,
+    track_acceleration,
+    track_speed,
+)
+from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics
 from localfit_ros.friction.control.limits import State
 from localfit_ros.friction.control.torque import Inputs, Measured
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
@@ -25,6 +31,7 @@ class _Topics(NamedTuple):
     measured_steps: Floats
     reference: Floats
     reference_fresh: Flags
+    reference_periods: Floats
     temperature: Floats
     temperature_fresh: Flags
 
@@ -34,10 +41,18 @@ class _Sensing(NamedTuple):
 
     corrected: Flags
     speed_from_position: Flags
+    smoothing: Floats
     speed_filter: Floats  # (J, 2)
     acceleration_filter: Floats  # (J, 2)
     speed: Floats
     faulty: Flags
+
+
+class _Sources(NamedTuple):
+    topics: _Topics
+    sensing: _Sensing
+    dynamics: Dynamics
+    inputs: Inputs
 
 
 class InputReader:
@@ -52,36 +67,31 @@ class InputReader:
         self.position, _, effort = self.measured.values
         self.feedback = Measured(speed=np.zeros(count), effort=effort)
         self.faulty = np.zeros(count, dtype=bool)  # Whether a joint's own input is unusable.
-        self._body = model.rigid_body()
-        self._topics = _Topics(
+        self.dynamics = Dynamics.of(model)
+        topics = _Topics(
             self.measured.values,
             self.measured.fresh,
             self.measured.steps,
             self.reference.values,
             self.reference.fresh,
+            self.reference.periods,
             self.temperature.values,
             self.temperature.fresh,
         )
         self._sensing = _Sensing(
             np.asarray(model.curves.formula.any(axis=1)),
             model.speed_from_position,
+            model.smoothing,
             np.full((count, 2), np.nan),
             np.full((count, 2), np.nan),
             self.feedback.speed,
             self.faulty,
         )
+        self._sources = box(_Sources(topics, self._sensing, self.dynamics, self.inputs))
 
     def read(self, elapsed: float) -> bool:
         """Fill `inputs` in, `elapsed` seconds after the last time. False if a joint is faulty."""
-        inputs, body = self.inputs, self._body
-        valid, assisting = _read_joints(
-            self._topics, self._sensing, body is not None, elapsed, inputs
-        )
-        if body is not None:
-            signals = inputs.signals
-            signals[LOAD] = body.torque(signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
-            if assisting:
-                inputs.gravity[:] = body.gravity(signals[POSITION])
+        valid = _read(self._sources, elapsed)
         # Age these after reading, so that what arrived since the last step had age zero.
         self.reference.grow_older(elapsed)
         self.temperature.grow_older(elapsed)
@@ -93,17 +103,27 @@ class InputReader:
         self._sensing.speed_filter[:] = self._sensing.acceleration_filter[:] = np.nan
 
 
+@compiled
+def _read(sources: Box[_Sources], elapsed: float) -> bool:
+    topics, sensing, dynamics, inputs = sources.contents
+    valid = _read_joints(topics, sensing, len(dynamics.parameters) > 0, elapsed, inputs)
+    evaluate_dynamics(dynamics, inputs.signals, inputs.dynamic)
+    return valid
+
+
 @compiled_in_place
 def _read_joints(
     topics: _Topics, sensing: _Sensing, needs_pose: bool, elapsed: float, inputs: Inputs
-) -> tuple[bool, bool]:
-    """Returns whether every joint is valid, and whether any is moving without a reference."""
-    signals, pose_fault, assisting = inputs.signals, State.ACTIVE, False
+) -> bool:
+    """Returns whether every joint is valid."""
+    signals, pose_fault = inputs.signals, State.ACTIVE
     for joint in range(len(inputs.faults)):
         measured_position, velocity, _ = topics.measured[:, joint]
         if sensing.speed_from_position[joint]:
             step = topics.measured_steps[joint]
-            velocity = track_speed(sensing.speed_filter[joint], measured_position, step)
+            velocity = track_speed(
+                sensing.speed_filter[joint], measured_position, step, SPEED_SMOOTHING
+            )
         sensing.speed[joint] = velocity
 
         position, load = measured_position, np.nan
@@ -130,17 +150,20 @@ def _read_joints(
         if referenced != inputs.referenced[joint] or restarted or sensing.faulty[joint]:
             acceleration_filter[:] = np.nan
         signals[POSITION, joint], signals[VELOCITY, joint] = position, velocity
-        signals[ACCELERATION, joint] = track_acceleration(acceleration_filter, velocity, elapsed)
+        smoothing, period = sensing.smoothing[joint], topics.reference_periods[joint]
+        if referenced and period > 1.5 * elapsed:  # Its speed comes in steps.
+            smoothing = min(max(smoothing, 2 * period), SMOOTHINGS[0])
+        acceleration = track_acceleration(acceleration_filter, velocity, elapsed, smoothing)
+        signals[ACCELERATION, joint] = acceleration
         signals[LOAD, joint] = load
         known = topics.temperature_fresh[joint]
         signals[TEMPERATURE, joint] = topics.temperature[0, joint] if known else np.nan
         inputs.referenced[joint], inputs.faults[joint] = referenced, fault
         sensing.faulty[joint] = fault != State.ACTIVE
-        assisting |= not referenced and velocity != 0
 
     for joint in range(len(inputs.faults)):
         if needs_pose and pose_fault != State.ACTIVE:
             inputs.faults[joint] = pose_fault  # One unknown position spoils every joint's load.
         elif not sensing.corrected[joint]:
             inputs.faults[joint] = State.UNCORRECTED
-    return not sensing.faulty.any(), assisting
+    return not sensing.faulty.any()

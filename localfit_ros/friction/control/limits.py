@@ -70,6 +70,7 @@ class Limits(NamedTuple):
     gain: Floats
     assist: Floats
     max_torque: Floats
+    max_loaded: Floats  # The most that a payload can raise `max_torque` to.
     max_rate: Floats
     dead_band: Floats
     ramp_time: float
@@ -89,10 +90,12 @@ def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> 
     if not len(settings.gains):
         raise InputError("gains is empty: give one number, or one for each joint.")
     max_torque = each("max_torque", settings.max_torque, model.max_torque)
+    max_loaded = each("max_torque", settings.max_torque, np.where(max_torque > 0, np.inf, 0.0))
     return Limits(
         gain=each("gains", settings.gains, np.ones(len(model.joints))),
-        assist=np.where(coupled_joints(model.curves_without_load), 0.0, settings.assist),
+        assist=np.where(coupled_joints(model), 0.0, settings.assist),
         max_torque=np.minimum(max_torque, model.torque_ceiling),
+        max_loaded=np.minimum(max_loaded, model.torque_ceiling),
         max_rate=each("max_rate", settings.max_rate, model.max_rate),
         dead_band=each("dead_band", settings.dead_band, model.dead_band),
         ramp_time=float(settings.ramp_time),

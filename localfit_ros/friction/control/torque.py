@@ -10,15 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.compiled import Box, compiled, compiled_in_place
 from localfit_ros.friction.control.assist import dissipative_friction
+from localfit_ros.friction.control.dynamics import DynamicTorques
 from localfit_ros.friction.control.limits import Limits, State, limits_for
-from localfit_ros.friction.curves import LOAD, VELOCITY, Curves, evaluate_curves
+from localfit_ros.friction.curves import (
+    LOAD,
+    REFERENCE_DEAD_BAND,
+    VELOCITY,
+    Curves,
+    evaluate_curves,
+    motion_share,
+)
 from localfit_ros.friction.model import FrictionModel
 
 STOP_TIME = 0.1  # Seconds from the clamp to zero once an input has failed.
 HANDOVER_TIME = 0.1  # Seconds to pass between the whole correction and assist.
-REFERENCE_DEAD_BAND = 0.002  # rad/s. A reference has no noise, but it does have rounding.
 SETTLED = 1e3  # Seconds. A step this long leaves every ramp at its end.
 
 
@@ -36,15 +43,17 @@ class Inputs(NamedTuple):
     signals: Floats  # (5, J): the reference's motion where there is one, or else the measured.
     referenced: Flags
     faults: Ints  # ACTIVE, or the State of a joint that must get no torque.
-    gravity: Floats  # The load that assist uses.
-    learned: Floats
+    dynamic: DynamicTorques
+    learned: Floats  # By LWPR.
+    payload: Floats
 
     @classmethod
     def empty(cls, joints: int) -> "Inputs":
         """Joints with a reference, no fault and nothing learned. Their signals are NaN."""
-        signals, gravity = np.full((5, joints), np.nan), np.full(joints, np.nan)
+        signals, (learned, payload) = np.full((5, joints), np.nan), np.zeros((2, joints))
         faults = np.full(joints, State.ACTIVE, dtype=np.uint8)
-        return cls(signals, np.ones(joints, dtype=bool), faults, gravity, np.zeros(joints))
+        referenced, dynamic = np.ones(joints, dtype=bool), DynamicTorques.unknown(joints)
+        return cls(signals, referenced, faults, dynamic, learned, payload)
 
 
 class Measured(NamedTuple):
@@ -85,10 +94,28 @@ class Ramps(NamedTuple):
         return cls(level, np.ones(joints, dtype=bool), wanted, carried, carried_share)
 
 
-class _MotionRows(NamedTuple):
-    signals: Floats
+class Step(NamedTuple):
+    """All that the stream's steps read and write."""
+
+    law: TorqueLaw
+    inputs: Inputs
+    ramps: Ramps
+    outputs: Outputs
+
+
+class MotionRows(NamedTuple):
+    """The inputs of n steps. Torques are (n, J)."""
+
+    elapsed: Floats  # The seconds before each row.
+    signals: Floats  # (n, 5, J)
+    explained: Floats  # From `Dynamics.along`, as the signals are.
     learned: Floats
-    elapsed: Floats
+    payload: Floats
+
+    @classmethod
+    def fitted(cls, elapsed: Floats, signals: Floats, explained: Floats) -> "MotionRows":
+        """With nothing learned online."""
+        return cls(elapsed, signals, explained, *np.zeros((2, *explained.shape)))
 
 
 class _JointStep(NamedTuple):
@@ -96,29 +123,27 @@ class _JointStep(NamedTuple):
     elapsed: float
     referenced: bool
     failed: bool  # Its input is unusable, so its torque must fall to zero.
+    most: float  # Its clamp.
 
 
 def along_motion(
-    model: FrictionModel,
-    signals: Floats,
-    elapsed: Floats,
-    *,
-    limits: Limits | None = None,
-    learned: Floats | None = None,
-    share: float = 1.0,
+    model: FrictionModel, rows: MotionRows, *, limits: Limits | None = None, share: float = 1.0
 ) -> Outputs:
-    """What a node at full gain would publish, with (n, 5, J) signals as its reference.
-
-    `elapsed` is the seconds before each row, and `learned` is (n, J) torque to add.
-    """
+    """What a node at full gain would publish, with these rows as its reference."""
     count, limits = len(model.joints), limits or limits_for(model)
-    ramps, rows = Ramps.zero(count), Outputs.zero(len(signals), count)
+    ramps, outputs = Ramps.zero(count), Outputs.zero(*rows.explained.shape)
     ramps.level[:] = limits.gain * share
-    learned = np.zeros(rows.torque.shape) if learned is None else learned
-    motion = _MotionRows(np.ascontiguousarray(signals), learned, np.ascontiguousarray(elapsed))
     law = TorqueLaw(model.curves, model.curves_without_load, limits)
-    _correct_rows(law, motion, Inputs.empty(count), float(share), ramps, rows)
-    return rows
+    rows = MotionRows._make(map(np.ascontiguousarray, rows))
+    _correct_rows(law, rows, Inputs.empty(count), float(share), ramps, outputs)
+    return outputs
+
+
+@compiled
+def correct_step(step: Box[Step], share: float, elapsed: float) -> None:
+    """`correct`, for the stream."""
+    law, inputs, ramps, outputs = step.contents
+    correct(law, inputs, share, elapsed, ramps, outputs)
 
 
 @compiled_in_place
@@ -126,11 +151,12 @@ def correct(
     law: TorqueLaw, inputs: Inputs, share: float, elapsed: float, ramps: Ramps, outputs: Outputs
 ) -> None:
     """Move `outputs` on by `elapsed` seconds. `share` scales every gain, as the gate does."""
-    _evaluate_model(law, inputs.signals, outputs)
+    _evaluate_model(law, inputs, outputs)
     for joint in range(len(outputs.torque)):
         torque, moving = _unlimited_torque(law, inputs, ramps, joint, outputs.fitted[joint])
         fault = _fault(inputs.faults[joint], torque)
-        step = _JointStep(joint, elapsed, inputs.referenced[joint], fault != State.ACTIVE)
+        most = _clamp(law.limits, joint, inputs.payload[joint])
+        step = _JointStep(joint, elapsed, inputs.referenced[joint], fault != State.ACTIVE, most)
         _notice_handover(ramps, step)
         torque = _ramp_gain(law.limits, ramps, step, torque, share)
         torque = _blend_handover(ramps, step, torque)
@@ -140,41 +166,47 @@ def correct(
 
 
 @compiled_in_place
-def _evaluate_model(law: TorqueLaw, signals: Floats, outputs: Outputs) -> None:
+def _evaluate_model(law: TorqueLaw, inputs: Inputs, outputs: Outputs) -> None:
     has_load = False
-    for load in signals[LOAD]:
+    for load in inputs.signals[LOAD]:
         has_load |= not math.isnan(load)
     curves = law.curves if has_load else law.curves_without_load
-    evaluate_curves(curves, signals, outputs.fitted, outputs.trust)
+    evaluate_curves(curves, inputs.signals, outputs.fitted, outputs.trust)
+    for joint, explained in enumerate(inputs.dynamic.explained):
+        outputs.fitted[joint] += explained
 
 
 @compiled_in_place
 def _unlimited_torque(
     law: TorqueLaw, inputs: Inputs, ramps: Ramps, joint: int, fitted: float
 ) -> tuple[float, bool]:
-    """The whole correction with a reference, or else assist; and whether the joint moves."""
-    velocity, limits = inputs.signals[VELOCITY, joint], law.limits
+    """The whole correction with a reference, or else gravity's part and assist.
+
+    Friction needs motion, and weight does not. Also returns whether the joint moves.
+    """
+    velocity, limits, dynamic = inputs.signals[VELOCITY, joint], law.limits, inputs.dynamic
     if inputs.referenced[joint]:
-        moving = _motion_share(velocity, REFERENCE_DEAD_BAND)
-        return (fitted + inputs.learned[joint]) * moving, moving != 0
-    moving, gravity = _motion_share(velocity, limits.dead_band[joint]), inputs.gravity[joint]
+        moving = motion_share(velocity, REFERENCE_DEAD_BAND)
+        friction = (fitted - dynamic.explained[joint] + inputs.learned[joint]) * moving
+        return friction + dynamic.explained[joint] + inputs.payload[joint], moving != 0
+    moving, gravity = motion_share(velocity, limits.dead_band[joint]), dynamic.gravity[joint]
     friction = dissipative_friction(law.curves_without_load, inputs.signals, joint, gravity)
-    # No gain may raise assist, or it could cancel more friction than there is.
+    weight = dynamic.holding[joint] + inputs.payload[joint]
+    # No gain may raise these, or they could cancel more friction and weight than there is.
     gain = max(ramps.level[joint], limits.gain[joint], 1)
-    return limits.assist[joint] * friction / gain * moving, moving != 0
-
-
-@compiled_in_place
-def _motion_share(speed: float, dead_band: float) -> float:
-    """0 up to the dead band, rising to 1 at twice that, so that noise at rest moves nothing."""
-    if abs(speed) <= dead_band:
-        return 0.0
-    return min(abs(speed) / dead_band - 1, 1.0)
+    return (limits.assist[joint] * friction * moving + weight) / gain, moving != 0
 
 
 @compiled_in_place
 def _fault(state: int, torque: float) -> int:
     return State.INVALID.value if state == State.ACTIVE and not math.isfinite(torque) else state
+
+
+@compiled_in_place
+def _clamp(limits: Limits, joint: int, payload: float) -> float:
+    """The model's own clamp comes from the fitted arm, so it makes room for a payload."""
+    room = abs(payload) if math.isfinite(payload) else 0.0
+    return float(min(limits.max_torque[joint] + room, limits.max_loaded[joint]))
 
 
 @compiled_in_place
@@ -209,8 +241,7 @@ def _blend_handover(ramps: Ramps, step: _JointStep, torque: float) -> float:
 @compiled_in_place
 def _limit(limits: Limits, ramps: Ramps, step: _JointStep, wanted: float, last: float) -> float:
     """The rate limit and the clamp. Torque whose input has gone falls whatever `max_rate` is."""
-    joint, elapsed, referenced, failed = step
-    most = limits.max_torque[joint]
+    joint, elapsed, referenced, failed, most = step
     torque = _towards(last, wanted, limits.max_rate[joint] * elapsed)
     if failed or (not referenced and ramps.carried_share[joint] > 0):
         nearer_zero = min(max(wanted, min(last, 0.0)), max(last, 0.0))
@@ -238,10 +269,11 @@ def _towards(value: float, goal: float, most: float) -> float:
 
 @compiled
 def _correct_rows(
-    law: TorqueLaw, motion: _MotionRows, inputs: Inputs, share: float, ramps: Ramps, rows: Outputs
+    law: TorqueLaw, motion: MotionRows, inputs: Inputs, share: float, ramps: Ramps, rows: Outputs
 ) -> None:
     for row, elapsed in enumerate(motion.elapsed):
         inputs.signals[:], inputs.learned[:] = motion.signals[row], motion.learned[row]
+        inputs.dynamic.explained[:], inputs.payload[:] = motion.explained[row], motion.payload[row]
         rows.torque[row] = rows.torque[max(row - 1, 0)]
         outputs = Outputs(rows.torque[row], rows.fitted[row], rows.trust[row], rows.states[row])
         correct(law, inputs, share, elapsed, ramps, outputs)

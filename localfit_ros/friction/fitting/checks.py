@@ -24,7 +24,7 @@ from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 from localfit_ros.urdf import moving_joints
 
-_FEWEST_ROWS = 30  # In each direction.
+FEWEST_ROWS = 30  # In each direction.
 
 _SMALLEST_EFFORT = 1e-9
 _MOVE = "Record each joint moving both ways."
@@ -36,7 +36,6 @@ class Exclusion(NamedTuple):
 
     reason: str
     cure: str = ""
-    one_way: bool = False  # Its effort can still be checked against gravity.
 
 
 def check_logs(
@@ -68,10 +67,8 @@ def check_logs(
         for joint, name in enumerate(joints):
             usable = rows & np.isfinite(samples.residual[:, joint])
             fewer, more = _moving_rows(samples.signals[usable, VELOCITY, joint])
-            if more >= _FEWEST_ROWS and (name not in exclusions or exclusions[name].one_way):
-                found[name] = split_effort(
-                    training_data, usable, body, joint, fewer >= _FEWEST_ROWS
-                )
+            if more >= FEWEST_ROWS and name not in exclusions:
+                found[name] = split_effort(training_data, usable, body, joint, fewer >= FEWEST_ROWS)
         return found
 
     parts = parts_of(samples.run >= 0)
@@ -119,14 +116,11 @@ def _exclusion(logs: Sequence[JointLog], samples: Samples, joint: int) -> Exclus
         return Exclusion(f"its effort is at most {largest:.1g}, so it is not measured", _LOG_EFFORT)
     usable = np.isfinite(samples.residual[:, joint])
     velocity = samples.signals[:, VELOCITY, joint]
-    fewer, more = _moving_rows(velocity[usable])
-    if more < _FEWEST_ROWS <= (abs(velocity) > 5 * MOVING).sum():
+    _, more = _moving_rows(velocity[usable])
+    if more < FEWEST_ROWS <= (abs(velocity) > 5 * MOVING).sum():
         return Exclusion("its effort is missing or stuck while it moves", _LOG_EFFORT)
-    if more < _FEWEST_ROWS:
+    if more < FEWEST_ROWS:
         return Exclusion("it hardly moved", _MOVE)
-    if fewer < _FEWEST_ROWS:
-        reason = "it moved one way only, so friction cannot be told from an offset"
-        return Exclusion(reason, _MOVE, one_way=True)
     if np.ptp(samples.residual[usable, joint]) <= 1e-9 * np.ptp(effort):
         reason = "its effort is the model torque itself, with no friction in it"
         return Exclusion(reason, _LOG_EFFORT)

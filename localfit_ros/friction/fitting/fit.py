@@ -2,20 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, product
 from pathlib import PurePath
 
 import numpy as np
 
 from localfit_ros.arrays import Floats, Progress, stride
+from localfit_ros.friction.bodies import BodyChange
 from localfit_ros.friction.ceiling import torque_ceiling
+from localfit_ros.friction.control.derivatives import SMOOTHINGS
+from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
-from localfit_ros.friction.fitting.checks import Exclusion, check_logs
-from localfit_ros.friction.fitting.held_out import held_out_rms, repeats
+from localfit_ros.friction.fitting.checks import FEWEST_ROWS, Exclusion, check_logs
+from localfit_ros.friction.fitting.held_out import HeldOut, repeats
+from localfit_ros.friction.fitting.identification.identify import identify
+from localfit_ros.friction.fitting.identification.sensitivity import smallest_payload
 from localfit_ros.friction.fitting.joint_choice import Constants, joints_to_fit, pair_constants
 from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, FitSpec, fit_curves, fit_joint
+from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples, TrainingData, collect_training_data
-from localfit_ros.friction.fitting.selection import choose_spec
+from localfit_ros.friction.fitting.selection import choose_smoothing, choose_spec
 from localfit_ros.friction.model import WORTHWHILE, FrictionModel, JointSummary, TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
@@ -51,17 +57,34 @@ def fit_friction(
 
     model = _uncorrected(logs, training_data, source, exclusions)
     fitted = [joint for joint, name in enumerate(joints) if name not in exclusions]
-    baselines = [FitSpec(COULOMB_VISCOUS) if name not in exclusions else None for name in joints]
-    model = replace(model, baseline=fit_curves(training_data.samples, baselines))
+    unfitted, model = model, identify(model, _usable(training_data.samples, fitted))
+    choices = choose_smoothing(model, training_data)
+    training_data = training_data.smoothed(unfitted, choices)
+    samples = _usable(training_data.samples, fitted)
+    held_out = HeldOut(unfitted, samples)
+    plotted = training_data.samples.rows(stride(len(samples.run), _PLOTTED_ROWS))
+    model = replace(
+        model,
+        smoothing=np.take(SMOOTHINGS, choices),
+        baseline=fit_curves(samples, [FitSpec(COULOMB_VISCOUS)] * len(joints)),
+        sample_signals=plotted.signals,
+        sample_residual=plotted.residual,
+    )
+    samples = samples.explained_by(model)
     for joint in progress(fitted):
-        model = _with_joint(model, training_data, joint)
-    notes += [
-        *doubts,
-        *model.notes,
-        *_clamp_notes(model, training_data.samples),
-        *training_data.notes,
-    ]
-    return replace(model, notes=tuple(notes))
+        model = _with_joint(model, training_data, samples, held_out, joint)
+    notes += [*doubts, *model.notes, *_clamp_notes(model, samples), *training_data.notes]
+    return replace(model, notes=tuple(notes), smallest_payload=smallest_payload(model, samples))
+
+
+def _usable(samples: Samples, fitted: Sequence[int]) -> Samples:
+    """The residual of these joints alone, in the directions in which they really moved."""
+    residual = np.full(samples.residual.shape, np.nan)
+    for joint, way in product(fitted, (-1, 1)):
+        speed = way * samples.signals[:, VELOCITY, joint]
+        if (np.isfinite(samples.residual[:, joint]) & (speed > MOVING)).sum() >= FEWEST_ROWS:
+            residual[speed > 0, joint] = samples.residual[speed > 0, joint]
+    return replace(samples, residual=residual)
 
 
 def _uncorrected(
@@ -74,11 +97,12 @@ def _uncorrected(
     joints, samples = logs[0].joints, training_data.samples
     nothing, zeros = Curves.zero(len(joints)), np.zeros(len(joints))
     ceiling, placeholders = torque_ceiling(source.urdf, joints, samples.signals[:, LOAD])
-    plotted = samples.rows(stride(len(samples.run), _PLOTTED_ROWS))
     reasons = [exclusions.get(name, Exclusion("")).reason for name in joints]
     return FrictionModel(
         joints=joints,
         source=source,
+        bodies=BodyChange.none(source.urdf, joints),
+        couplings=no_couplings(),
         curves=nothing,
         curves_without_load=nothing,
         baseline=nothing,
@@ -88,7 +112,10 @@ def _uncorrected(
         dead_band=np.maximum(_NOISE_MARGIN * training_data.speed_noise, _LEAST_DEAD_BAND),
         usual_error=zeros,
         speed_from_position=training_data.speed_from_position,
+        smoothing=zeros,
         largest_effort=float(np.nanmax(abs(training_data.effort))),
+        smallest_payload=np.inf,
+        coefficients={},
         summaries=tuple(JointSummary("none", f"not corrected: {reason}") for reason in reasons),
         logs=tuple(PurePath(log.source).name for log in logs),
         held_out="the last run" if len(set(samples.run)) >= 3 else "the last fifth of the motion",
@@ -98,17 +125,22 @@ def _uncorrected(
             "taken for a placeholder and does not clamp the correction."
             for limit in placeholders
         ),
-        sample_signals=plotted.signals,
-        sample_residual=plotted.residual,
+        sample_signals=samples.signals[:0],
+        sample_residual=samples.residual[:0],
     )
 
 
-def _with_joint(model: FrictionModel, training_data: TrainingData, joint: int) -> FrictionModel:
+def _with_joint(
+    model: FrictionModel,
+    training_data: TrainingData,
+    samples: Samples,
+    held_out: HeldOut,
+    joint: int,
+) -> FrictionModel:
     """Fit one more joint, and correct it if that helps on held-out motion."""
-    samples = training_data.samples
     spec, useful = choose_spec(samples, joint)
     curves = fit_joint(model.curves, samples, joint, spec)
-    largest = abs(curves.predict(samples.signals)[0][:, joint]).max()
+    largest = abs(curves.predict(samples.signals)[0] + samples.explained)[:, joint].max()
     clamp = min(_HEADROOM * largest, model.torque_ceiling[joint])
     fitted = replace(
         model,
@@ -117,7 +149,7 @@ def _with_joint(model: FrictionModel, training_data: TrainingData, joint: int) -
         max_torque=_put(model.max_torque, joint, clamp),
         max_rate=_put(model.max_rate, joint, clamp / _RISE_TIME),
     )
-    rms = held_out_rms(fitted, samples, joint)
+    rms = held_out.rms(fitted, joint)
     if not useful or (rms and rms["model"] > WORTHWHILE * rms["no correction"]):
         reason = "it did no better than no correction" if useful else "nothing beats no correction"
         return _summarised(
@@ -163,7 +195,8 @@ def _put(values: Floats, joint: int, value: float) -> Floats:
 
 
 def _clamp_notes(model: FrictionModel, samples: Samples) -> list[str]:
-    cut = (abs(model.curves.predict(samples.signals)[0]) > model.max_torque).mean(axis=0) > 0.01
+    wanted = abs(model.curves.predict(samples.signals)[0] + samples.explained)
+    cut = ((wanted > model.max_torque).mean(axis=0) > 0.01) & (model.max_torque > 0)
     note = (
         f"The correction of {listed(compress(model.joints, cut))} is clamped at half the URDF's "
         "effort limit, and is scored so."

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from localfit_ros.arrays import root_mean_square, stride
 from localfit_ros.friction.curves import POSITION, VELOCITY, Curves
+from localfit_ros.friction.fitting.identification.identify import identify
 from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, FitSpec, fit_joint
 from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
@@ -18,27 +19,42 @@ _SAME = 0.04  # Two stretches are one motion within this share of the motion's s
 _MOST_ROWS, _MOST_QUERIES = 20_000, 200
 
 
-def held_out_rms(model: FrictionModel, samples: Samples, joint: int) -> dict[str, float]:
-    """Choose and fit again without the joint's last group of rows, and score on that group.
+class HeldOut:
+    """The whole fit again, without the last group of rows in which each joint moves."""
 
-    Each rival is scored as the node would publish it, under the limits of `model`.
-    """
-    rows = np.flatnonzero(np.isfinite(samples.residual[:, joint]))
-    groups = hold_out_groups(samples.run[rows])
-    last = groups == groups.max()
-    train, test = samples.rows(rows[~last]), samples.rows(rows[last])
-    scored = abs(test.signals[:, VELOCITY, joint]) > MOVING
-    if not scored.any():
-        return {}
-    chosen, _ = choose_spec(train, joint)
-    specs = None, FitSpec(COULOMB_VISCOUS), FitSpec(chosen.terms), chosen
-    scores = {}
-    for name, spec in zip(RIVALS, specs, strict=True):
-        curves = fit_joint(Curves.zero(len(model.joints)), train, joint, spec)
-        rival = replace(model, curves=curves, curves_without_load=curves)
-        error = test.residual - test.published(rival)
-        scores[name] = root_mean_square(error[scored, joint])
-    return scores
+    def __init__(self, unfitted: FrictionModel, samples: Samples) -> None:
+        self._plain, self._last = samples, np.zeros(samples.residual.shape, dtype=bool)
+        for joint, residual in enumerate(samples.residual.T):
+            if len(rows := np.flatnonzero(np.isfinite(residual))):
+                groups = hold_out_groups(samples.run[rows])
+                self._last[rows, joint] = groups == groups.max()
+        known = replace(samples, residual=np.where(self._last, np.nan, samples.residual))
+        identified = identify(unfitted, known)
+        self._explained = samples.explained_by(identified)
+
+    def rms(self, model: FrictionModel, joint: int) -> dict[str, float]:
+        """Each rival's error on that group, as a node with the limits of `model` would leave it."""
+        last = self._last[:, joint]
+        scored = abs(self._plain.signals[last, VELOCITY, joint]) > MOVING
+        if not scored.any():
+            return {}
+        known = np.isfinite(self._plain.residual[:, joint]) & ~last
+        chosen, _ = choose_spec(self._explained.rows(known), joint)
+        rivals = (
+            (self._plain, None),
+            (self._plain, FitSpec(COULOMB_VISCOUS)),
+            (self._explained, FitSpec(chosen.terms)),
+            (self._explained, chosen),
+        )
+        scores = {}
+        for name, (samples, spec) in zip(RIVALS, rivals, strict=True):
+            curves = fit_joint(Curves.zero(len(model.joints)), samples.rows(known), joint, spec)
+            rival, test = (
+                replace(model, curves=curves, curves_without_load=curves),
+                samples.rows(last),
+            )
+            scores[name] = root_mean_square((test.residual - test.published(rival))[scored, joint])
+        return scores
 
 
 def repeats(samples: Samples) -> bool:

@@ -48,7 +48,7 @@ class JointData:
         rows = np.flatnonzero(np.isfinite(samples.residual[:, joint]))
         self.joint = joint
         self.samples = samples.rows(rows)
-        self.target = self.samples.residual[:, joint]
+        self.target = self.samples.residual[:, joint] - self.samples.explained[:, joint]
         inputs = self.samples.signals[:, : POSITION + 1, joint].copy()
         known = np.isfinite(inputs[:, LOAD])
         inputs[~known, LOAD] = inputs[known, LOAD].mean() if known.any() else 0.0

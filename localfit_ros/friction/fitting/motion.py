@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import savgol_filter
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.friction.control.derivatives import causal_derivative
+from localfit_ros.friction.control.derivatives import SPEED_SMOOTHING, causal_derivative
 from localfit_ros.friction.fitting.agreement import velocity_faults
 from localfit_ros.logs import JointLog
 from localfit_ros.logs.timeline import without_bursts
@@ -25,7 +25,8 @@ class Motion:
     velocity: Floats
     smooth_velocity: Floats
     acceleration: Floats  # Centred on each row, so only for use after the fact.
-    causal_acceleration: Floats
+    time: Floats  # (n,): with bursts of stamps spread out.
+    stretches: list[Ints]
     from_position: Flags  # (joints,): whose logged velocity could not be used.
     notes: tuple[str, ...]
 
@@ -33,11 +34,18 @@ class Motion:
         """Each joint's velocity noise: a standard deviation, measured while it moves."""
         return _noise(self.velocity, self.smooth_velocity)
 
+    def causal_acceleration(self, smoothing: Floats) -> Floats:
+        """Acceleration as a node has it, from the past, with these (J,) time constants."""
+        causal = np.zeros(self.velocity.shape)
+        for rows in self.stretches:
+            causal[rows] = causal_derivative(self.time[rows], self.velocity[rows], smoothing)
+        return causal
+
 
 def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
     """Use the logged speed, unless it disagrees with position: then position's derivative."""
     log = _evenly_stamped(log)
-    velocity, smooth, centred, causal = np.full((4, *log.position.shape), np.nan)
+    velocity, smooth, centred = np.full((3, *log.position.shape), np.nan)
     stretches = _stretches(log)
     for rows in stretches:
         position = np.unwrap(log.position[rows], axis=0)
@@ -51,25 +59,24 @@ def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
         known = log.valid[:, None] & np.isfinite(log.reference_velocity)
         np.copyto(velocity, log.reference_velocity, where=known)
 
-    causal[log.valid] = 0.0
     for rows in stretches:
         time, speeds = log.time[rows], velocity[rows]
         smooth[rows] = _smoothed(time, speeds, _SMOOTHING, 0)
         centred[rows] = _smoothed(time, speeds, _ACCELERATING, 1)
-        causal[rows] = causal_derivative(time, speeds)
     notes = tuple(
         f"{name}: logged velocity {fault}, so speed is taken from position."
         for name, fault in faults.items()
     )
-    return Motion(velocity, smooth, centred, causal, from_position, notes)
+    return Motion(velocity, smooth, centred, log.time, stretches, from_position, notes)
 
 
 def differencing_noise(log: JointLog) -> Floats:
     """Each joint's speed noise in a node that takes speed from position, and so from the past."""
     log = _evenly_stamped(log)
     speed, smooth = np.full((2, *log.position.shape), np.nan)
+    smoothing = np.full(len(log.joints), SPEED_SMOOTHING)
     for rows in _stretches(log):
-        speed[rows] = causal_derivative(log.time[rows], log.position[rows], of_position=True)
+        speed[rows] = causal_derivative(log.time[rows], log.position[rows], smoothing, True)
         smooth[rows] = _smoothed(log.time[rows], speed[rows], _SMOOTHING, 0)
     return _noise(speed, smooth)
 

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.torque import SETTLED, along_motion
-from localfit_ros.friction.curves import LOAD, POSITION
+from localfit_ros.friction.control.derivatives import SMOOTHINGS
+from localfit_ros.friction.control.dynamics import Dynamics
+from localfit_ros.friction.control.torque import SETTLED, MotionRows, along_motion
+from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY
 from localfit_ros.friction.fitting.motion import Motion, differencing_noise, recover_motion
 from localfit_ros.friction.model import FrictionModel, TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
@@ -21,6 +24,7 @@ from localfit_ros.urdf import moving_joints
 _MOST_ROWS = 120_000  # More than this adds time to a fit, and nothing to its accuracy.
 _SLOWEST = 0.005  # rad/s. Below this a joint may be stuck, and its torque says nothing.
 _SPIKE = 5.0  # Times the 99th percentile of the residual's size.
+_LEAP, _NEIGHBOURS = 8.0, 15  # Times the usual distance from the median of this many rows.
 _STUCK = 0.25  # Seconds for which a live effort cannot stay the same while its load changes.
 
 
@@ -29,18 +33,26 @@ class Samples:
     """Training rows from several logs."""
 
     signals: Floats  # (n, 5, J)
+    acceleration: Floats  # (n, J): the true one, centred on each row.
     residual: Floats  # (n, J), NaN where the joint is at rest or has no effort.
+    explained: Floats  # (n, J): the part of it that a model's bodies and couplings give.
     run: Ints  # (n,): the log that each row came from.
     time: Floats  # (n,): in that log.
 
     @classmethod
     def scattered(cls, signals: Floats, residual: Floats) -> "Samples":
         """Rows that do not follow on from each other."""
-        return cls(signals, residual, np.zeros(len(signals), dtype=int), np.zeros(len(signals)))
+        nothing, runs = np.zeros(residual.shape), np.zeros(len(signals), dtype=int)
+        return cls(signals, signals[:, ACCELERATION], residual, nothing, runs, runs * 0.0)
 
-    def rows(self, index: Ints | slice) -> "Samples":
+    def rows(self, index: Ints | Flags | slice) -> "Samples":
         """Some of the rows."""
-        return Samples(self.signals[index], self.residual[index], self.run[index], self.time[index])
+        return Samples(*(array[index] for array in vars(self).values()))
+
+    def explained_by(self, model: FrictionModel) -> "Samples":
+        """The same rows, with the load and the torque that this model's dynamics give."""
+        signals, explained = Dynamics.of(model).along(self.signals)
+        return replace(self, signals=signals, explained=explained)
 
     def without_load(self) -> "Samples":
         """The same rows, as a node sees them when nobody tells it the model torque."""
@@ -49,9 +61,10 @@ class Samples:
         return replace(self, signals=signals)
 
     def published(self, model: FrictionModel) -> Floats:
-        """The (n, J) torque that a node would publish at these rows."""
+        """The (n, J) torque that a node would publish at rows that are `explained_by` its model."""
         steps = np.diff(self.time, prepend=np.inf)
-        return along_motion(model, self.signals, np.where(steps > 0, steps, SETTLED)).torque
+        rows = MotionRows.fitted(np.where(steps > 0, steps, SETTLED), self.signals, self.explained)
+        return along_motion(model, rows).torque
 
 
 def read_for_fitting(
@@ -65,15 +78,11 @@ def read_for_fitting(
     return read_log(path, joints=[*log.joints, *others], topic=topic) if others else log
 
 
-def signals_of(log: JointLog, motion: Motion, body: RigidBody | None, rows: Ints) -> Floats:
-    """The model's inputs at these rows, as a running node would have them: (n, 5, J)."""
-    position, velocity = log.position[rows], motion.velocity[rows]
-    acceleration = motion.causal_acceleration[rows]
-    if body is None:
-        load = log.model_effort[rows]
-    else:
-        load = body.torques(position, np.nan_to_num(velocity), acceleration)
-    return np.stack([velocity, acceleration, load, position, log.temperature[rows]], axis=1)
+def signals_of(log: JointLog, motion: Motion, smoothing: Floats, rows: Ints) -> Floats:
+    """The model's inputs at these rows, as a node has them before any URDF's load: (n, 5, J)."""
+    motions = motion.velocity, motion.causal_acceleration(smoothing)
+    channels = *motions, log.model_effort, log.position, log.temperature
+    return np.stack([channel[rows] for channel in channels], axis=1)
 
 
 def residual_of(
@@ -103,7 +112,14 @@ class TrainingData(NamedTuple):
     effort: Floats  # (n, J), and NaN wherever the residual is.
     speed_noise: Floats  # (J,): as a running node will see it.
     speed_from_position: Flags  # (J,)
+    accelerations: Floats  # (n, SMOOTHINGS, J): as a node would have them. Signals have the first.
     notes: list[str]
+
+    def smoothed(self, model: FrictionModel, choices: Ints) -> "TrainingData":
+        """With each joint's acceleration at the one of SMOOTHINGS that is chosen for it."""
+        signals = self.samples.signals.copy()
+        signals[:, ACCELERATION] = self.accelerations[:, choices, range(len(choices))]
+        return self._replace(samples=replace(self.samples, signals=signals).explained_by(model))
 
     def load_error(self) -> Floats:
         """Each joint's RMS error in the model torque that a node has, for want of the future."""
@@ -116,6 +132,7 @@ def collect_training_data(
 ) -> TrainingData:
     """Prepare every log, and join them."""
     parts, noises, from_position, notes = [], [], [], []
+    smoothings = np.outer(SMOOTHINGS, np.ones(len(logs[0].joints)))
     for run, log in enumerate(logs):
         motion = recover_motion(log)
         noise = motion.noise()
@@ -124,7 +141,12 @@ def collect_training_data(
         moving &= motion.velocity * motion.smooth_velocity > 0
         rows = np.flatnonzero(moving.any(axis=1))
         rows = rows[stride(len(rows) * len(logs), _MOST_ROWS)]
-        signals = signals_of(log, motion, body, rows)
+        signals = signals_of(log, motion, smoothings[0], rows)
+        causal = np.stack([motion.causal_acceleration(one)[rows] for one in smoothings], axis=1)
+        signals[:, VELOCITY] = np.nan_to_num(signals[:, VELOCITY])
+        if body is not None:
+            state = signals[:, POSITION], signals[:, VELOCITY], signals[:, ACCELERATION]
+            signals[:, LOAD] = body.torques(*state)
         residual = residual_of(log, motion, source, body, rows)
         residual[~moving[rows]] = np.nan
         effort, time = log.effort[rows] * source.torque_constants, log.time[rows]
@@ -134,16 +156,21 @@ def collect_training_data(
             count = dead.any(axis=1).sum()
             notes.append(f"{log.source}: left out zero, stuck or spiking effort in {count} rows.")
         effort[np.isnan(residual)] = np.nan
-        parts.append((signals, residual, np.full(len(rows), run), time, effort))
+        acceleration = np.nan_to_num(motion.acceleration[rows])
+        parts.append(
+            (signals, causal, acceleration, residual, np.full(len(rows), run), time, effort)
+        )
         noises.append(noise)
         from_position.append(motion.from_position)
 
-    signals, residual, runs, time, effort = map(np.concatenate, zip(*parts, strict=True))
+    joined = map(np.concatenate, zip(*parts, strict=True))
+    signals, causal, acceleration, residual, runs, time, effort = joined
     _unwrap_angles(signals[:, POSITION], logs[0].joints, source)
     noise, differenced = np.max(noises, axis=0), np.any(from_position, axis=0)
     if differenced.any():
         noise[differenced] = np.max([differencing_noise(log) for log in logs], axis=0)[differenced]
-    return TrainingData(Samples(signals, residual, runs, time), effort, noise, differenced, notes)
+    samples = Samples(signals, acceleration, residual, np.zeros(residual.shape), runs, time)
+    return TrainingData(samples, effort, noise, differenced, causal, notes)
 
 
 def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
@@ -159,10 +186,16 @@ def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
         step = np.median(abs(np.diff(effort[rows[firsts], joint])))  # Effort may be coarse.
         changed = np.maximum.reduceat(left, firsts) - np.minimum.reduceat(left, firsts) > 3 * step
         lasting = counts * np.median(np.diff(time[rows])) > _STUCK
-        size = abs(left - np.median(left))
-        spikes = size > _SPIKE * (np.quantile(size, 0.99) or np.inf)
-        dead[rows, joint] |= spikes | np.repeat(changed & lasting, counts)
+        dead[rows, joint] |= _spikes(left) | np.repeat(changed & lasting, counts)
     return dead
+
+
+def _spikes(residual: Floats) -> Flags:
+    """A few rows far beyond all others, or any number of brief leaps from their neighbours."""
+    size = abs(residual - np.median(residual))
+    leap = abs(residual - median_filter(residual, _NEIGHBOURS, mode="mirror"))
+    far = max(_LEAP * np.quantile(leap, 0.8), np.quantile(size, 0.8)) or np.inf
+    return np.asarray((size > _SPIKE * (np.quantile(size, 0.99) or np.inf)) | (leap > far))
 
 
 def _unwrap_angles(positions: Floats, joints: Sequence[str], source: TorqueSource) -> None:

@@ -5,7 +5,16 @@ from itertools import product
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints, stride
-from localfit_ros.friction.curves import LOAD, NO_PARTNER, POSITION, STAGES, TEMPERATURE, VELOCITY
+from localfit_ros.friction.control.derivatives import SMOOTHINGS
+from localfit_ros.friction.curves import (
+    ACCELERATION,
+    LOAD,
+    NO_PARTNER,
+    POSITION,
+    STAGES,
+    TEMPERATURE,
+    VELOCITY,
+)
 from localfit_ros.friction.fitting.joint_fit import (
     COULOMB_VISCOUS,
     FORMULA,
@@ -15,22 +24,43 @@ from localfit_ros.friction.fitting.joint_fit import (
     LocalFit,
     LocalFitSpec,
 )
-from localfit_ros.friction.fitting.samples import Samples
+from localfit_ros.friction.fitting.samples import Samples, TrainingData
+from localfit_ros.friction.model import FrictionModel
 from localfit_ros.learn.splits import group_folds, time_blocks
 
 BANDWIDTHS = (0.02, 0.04, 0.08, 0.16, 0.32)
 
 _SCREENING_BANDWIDTHS = (0.04, 0.16)
 _LEAST_GAIN = 0.01  # Any addition must take this share off the error, and win most folds.
+_LEAST_COUPLING = 0.3  # The same for another joint's speed, which can stand in for the run.
+_OWN_SIGNALS = ACCELERATION, LOAD, POSITION, TEMPERATURE
+_TIE_BREAK = 0.01  # Where torque cannot tell two smoothings apart, the truer acceleration wins.
 _LEAST_USE = 0.1  # A correction must take this share off the error of having none.
 _MOST_ROWS = 20_000
 # The least range of an input over which friction could plausibly change.
-_LEAST_SPAN = {VELOCITY: 0.1, LOAD: 0.01, POSITION: 0.05, TEMPERATURE: 1.0}
+_LEAST_SPAN = {VELOCITY: 0.1, ACCELERATION: 0.1, LOAD: 0.01, POSITION: 0.05, TEMPERATURE: 1.0}
 
 
 def hold_out_groups(run: Ints) -> Ints:
     """Whole runs where there are three or more, and otherwise blocks of time."""
     return run if len(np.unique(run)) >= 3 else time_blocks(len(run), 5)
+
+
+def choose_smoothing(identified: FrictionModel, training_data: TrainingData) -> Ints:
+    """For each joint, which of SMOOTHINGS best trades lag for noise, by what the formula leaves."""
+    count = len(identified.joints)
+    errors = np.full((len(SMOOTHINGS), count), np.inf)
+    for choice in range(len(SMOOTHINGS)):
+        rows = training_data.smoothed(identified, np.full(count, choice)).samples
+        rows = rows.rows(stride(len(rows.run), _MOST_ROWS))
+        strays = ((rows.signals[:, ACCELERATION] - rows.acceleration) ** 2).sum(axis=0) + 1e-12
+        for joint in np.flatnonzero(np.isfinite(rows.residual).any(axis=0)).tolist():
+            data = JointData(rows, joint)
+            left = data.target - data.terms @ data.fit_formula(
+                WITH_GRAVITY, np.isfinite(data.target)
+            )
+            errors[choice, joint] = left @ left * strays[joint] ** _TIE_BREAK
+    return np.asarray(errors.argmin(axis=0))
 
 
 def choose_spec(samples: Samples, joint: int) -> tuple[FitSpec, bool]:
@@ -48,30 +78,37 @@ def choose_spec(samples: Samples, joint: int) -> tuple[FitSpec, bool]:
     left = formulas[terms]
 
     stages: list[LocalFitSpec] = []
-    partners = _partners(data)
-    for step in range(STAGES):
-        offered = partners if step else [(NO_PARTNER, 0)]
-        if not offered:
-            break
-        stage, after = _best_stage(data, offered, left, folds)
-        if _improves(after, left, folds):
+    for partners, least_gain, most in (
+        ([(NO_PARTNER, 0)], _LEAST_GAIN, 1),
+        (_varying(data, _other_speeds(data)), _LEAST_COUPLING, STAGES - 1),
+        (_varying(data, [(signal, joint) for signal in _OWN_SIGNALS]), _LEAST_GAIN, STAGES - 1),
+    ):
+        for _ in range(most):
+            if not partners or sum(stage.signal != NO_PARTNER for stage in stages) == STAGES - 1:
+                break
+            stage, after = _best_stage(data, partners, left, folds)
+            if not _improves(after, left, folds, least_gain):
+                break
             stages.append(stage)
             left = after
-            partners = [partner for partner in partners if partner != stage[:2]]
-        elif step:
-            break
-    useful = _errors(left, folds).sum() < (1 - _LEAST_USE) * (data.target**2).sum()
+            partners.remove(stage[:2])
+    useful = (
+        _errors(left, folds).sum() < (1 - _LEAST_USE) * (data.samples.residual[:, joint] ** 2).sum()
+    )
     return FitSpec(terms, tuple(stages)), bool(useful)
 
 
-def _partners(data: JointData) -> list[tuple[int, int]]:
-    """The signals that could join speed as a second input."""
+def _other_speeds(data: JointData) -> list[tuple[int, int]]:
+    joints = range(data.samples.signals.shape[2])
+    return [(VELOCITY, other) for other in joints if other != data.joint]
+
+
+def _varying(data: JointData, offered: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Those of these signals that could join speed as a second input."""
     signals = data.samples.signals
-    own = [(signal, data.joint) for signal in (LOAD, POSITION, TEMPERATURE)]
-    coupled = [(VELOCITY, other) for other in range(signals.shape[2]) if other != data.joint]
     return [
         (signal, joint)
-        for signal, joint in own + coupled
+        for signal, joint in offered
         if np.isfinite(signals[:, signal, joint]).mean() > 0.9
         and data.partner(signal, joint)[2] >= _LEAST_SPAN[signal]
         and np.nanmax(data.partner(signal, joint)[0]) > 0
@@ -108,10 +145,12 @@ def _best_stage(
     return best, leftovers(best, only_held=False)
 
 
-def _improves(left: list[Floats], rival: list[Floats], folds: list[Flags]) -> bool:
+def _improves(
+    left: list[Floats], rival: list[Floats], folds: list[Flags], least_gain: float = _LEAST_GAIN
+) -> bool:
     """Whether a more elaborate fit earns its place."""
     new, old = _errors(left, folds), _errors(rival, folds)
-    return bool(new.sum() < (1 - _LEAST_GAIN) * old.sum() and (new < old).mean() > 0.5)
+    return bool(new.sum() < (1 - least_gain) * old.sum() and (new < old).mean() > 0.5)
 
 
 def _errors(left: list[Floats], folds: list[Flags]) -> Floats:

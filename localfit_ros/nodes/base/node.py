@@ -16,7 +16,7 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from localfit_ros.declared import parameters_of
 from localfit_ros.errors import InputError, LocalfitError
@@ -31,6 +31,7 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 # Best effort hears every kind of publisher. Depth 2, so that a gripper's message cannot push
 # the arm's out, and no more, so that an overloaded node drops old states.
 LATEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
 _Parameters = TypeVar("_Parameters", bound=Any)
@@ -96,13 +97,13 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         quiet = PublisherEventCallbacks(use_default_callbacks=False)
         return self.create_publisher(topic.kind, topic.name, qos, event_callbacks=quiet)
 
-    def listen(self, topic: InputTopic, callback: Callable[[Any], None]) -> None:
-        """Subscribe to the latest messages of any kind of publisher."""
+    def listen(
+        self, topic: InputTopic, callback: Callable[[Any], None], qos: QoSProfile = LATEST
+    ) -> None:
+        """Subscribe, by default to the latest messages of any kind of publisher."""
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         try:
-            self.create_subscription(
-                topic.kind, topic.name, callback, LATEST, event_callbacks=quiet
-            )
+            self.create_subscription(topic.kind, topic.name, callback, qos, event_callbacks=quiet)
         except InvalidTopicNameException as error:
             raise InputError(f"{topic.name!r} is not a valid topic name.") from error
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
+from std_srvs.srv import SetBool
 
 from localfit_ros.arrays import Floats
 from localfit_ros.friction.format import save_model
@@ -38,7 +39,7 @@ class Bridge:
     ) -> None:
         self.familiar: list[bool] = []  # The gate's answer to each cycle.
         self._graph, self._cycles, self._alive = graph, 0, True
-        self._correction = FrictionCorrection()
+        self.correction = FrictionCorrection()
         common = {"use_sim_time": True, "timeout": _TIMEOUT}
         nodes = ["friction_correction"]
         save_model(file := graph.folder / "friction.npz", model)
@@ -58,11 +59,11 @@ class Bridge:
         if self._alive:
             state = _state(now, cycle.position, cycle.velocity, cycle.effort)
             wanted = _state(now, cycle.wanted_position, cycle.wanted_velocity, np.empty(0))
-            self._correction, *verdicts = self._nodes.send(state, wanted if reference else None)
+            self.correction, *verdicts = self._nodes.send(state, wanted if reference else None)
             self.familiar += [verdict.familiar for verdict in verdicts]
         if self._cycles % _CYCLES_PER_TICK == 0:
             self._clock.publish(Clock(clock=stamp))
-        latest = self._correction
+        latest = self.correction
         age = messages.seconds(stamp) - messages.seconds(latest.header.stamp)
         return np.where(age < messages.seconds(latest.valid_for), latest.effort, 0.0)
 
@@ -71,6 +72,10 @@ class Bridge:
         service, planned = "friction_correction/add_feedforward", messages.to_trajectory(motion)
         reply = self._graph.call_or_raise(AddFeedforward, service, trajectory=planned)
         return messages.from_trajectory(reply.trajectory)
+
+    def freeze(self) -> None:
+        """Keep what has been learned, and learn no more."""
+        self._graph.call(SetBool, "friction_correction/freeze", data=True)
 
     def kill(self) -> None:
         """SIGKILL the friction node, which so has no chance to publish a zero."""

@@ -14,8 +14,8 @@ from localfit_ros.sim.friction.plant import CYCLE, NAMES, URDF, Plant
 
 VELOCITY_NOISE = 0.005  # rad/s, as a standard deviation.
 
-_STIFFNESS = np.array([300.0, 400.0, 200.0, 60.0, 50.0, 40.0])
-_DAMPING = np.array([30.0, 40.0, 15.0, 4.0, 3.0, 2.0])
+STIFFNESS = np.array([300.0, 400.0, 200.0, 60.0, 50.0, 40.0])
+DAMPING = np.array([30.0, 40.0, 15.0, 4.0, 3.0, 2.0])
 
 
 class Cycle(NamedTuple):
@@ -45,11 +45,16 @@ class Run:
         return 1e3 * root_mean_square(self.error[self.log.time >= since])
 
 
-def track(plant: Plant, motion: Trajectory, seed: int, exchange: Exchange | None = None) -> Run:
-    """Follow `motion`, and add its effort, if it has any, as joint_trajectory_controller does."""
+def track(
+    plant: Plant, motion: Trajectory, seed: int, exchange: Exchange | None = None, urdf: str = URDF
+) -> Run:
+    """Follow `motion`, and add its effort, if it has any, as joint_trajectory_controller does.
+
+    `urdf` is the controller's model of the arm.
+    """
     time = np.arange(round(motion.time[-1] / CYCLE)) * CYCLE
     goal, speed, acceleration = (motion.sample(time, derivative) for derivative in range(3))
-    rigid = RigidBody(URDF, NAMES).torques(goal, speed, acceleration)
+    rigid = RigidBody(urdf, NAMES).torques(goal, speed, acceleration)
     noise = np.random.default_rng(seed).normal(0, VELOCITY_NOISE, goal.shape)
     positions, velocities, efforts = np.zeros((3, *goal.shape))
     corrections = np.zeros((len(time) + 1, len(NAMES)))
@@ -58,7 +63,7 @@ def track(plant: Plant, motion: Trajectory, seed: int, exchange: Exchange | None
 
     def control(row: int, position: Floats, true_velocity: Floats) -> Floats:
         velocity = true_velocity + noise[row]
-        feedback = _STIFFNESS * (goal[row] - position) + _DAMPING * (speed[row] - velocity)
+        feedback = STIFFNESS * (goal[row] - position) + DAMPING * (speed[row] - velocity)
         effort: Floats = rigid[row] + feedback + corrections[row]
         positions[row], velocities[row], efforts[row] = position, velocity, effort
         if exchange:
@@ -67,6 +72,6 @@ def track(plant: Plant, motion: Trajectory, seed: int, exchange: Exchange | None
             corrections[row + 1] += exchange(cycle)
         return effort
 
-    plant.run(len(time), control)
+    plant.run(len(time), control, goal[0])
     log = JointLog.of("Gazebo", NAMES, time, positions, velocity=velocities, effort=efforts)
     return Run(log, goal - positions, corrections[:-1])

@@ -7,9 +7,8 @@ from localfit_ros.sim.friction.controller import Run
 from localfit_ros.sim.friction.payload import Payload, carry
 from localfit_ros.sim.friction.plant import gazebo_arm
 from localfit_ros.sim.friction.pushes import Push, push_about
-from localfit_ros.sim.friction.trials import STREAM, Hold, Trials
-
-_CARRIED = 30.0  # Seconds. In less, the result depends on which poses the practice visits.
+from localfit_ros.sim.friction.trials import Hold, Trials
+from localfit_ros.sim.friction.wrong_masses import WrongMasses, try_wrong_masses
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class FrictionResults:
     flag_delay: float
     pushes: list[Push]
     payload: Payload
+    wrong_masses: WrongMasses
 
 
 def run_trials(
@@ -45,10 +45,12 @@ def run_trials(
             "no reference, assist at 0.9": trials.hold(reference=False, assist=0.9),
         }
         killed, flag_delay = trials.lose_the_node(), trials.stray()
+        tell("With a URDF whose masses are off: exciting, fitting, tracking and letting go ...")
+        wrong = try_wrong_masses(plant, seed, training=training, tracking=tracking)
 
     tell("Pushing the arm about under gravity compensation ...")
     pushes = push_about(trials.model, seed, window=window)
 
     tell("Picking up a payload, with learning on ...")
-    payload = carry(trials, stribeck[STREAM], _CARRIED, window=window)
-    return FrictionResults(plain, stribeck, holds, killed, flag_delay, pushes, payload)
+    payload = carry(trials, window=window)
+    return FrictionResults(plain, stribeck, holds, killed, flag_delay, pushes, payload, wrong)

@@ -1,25 +1,28 @@
-"""What the arm is asked to do. Every motion starts at home and at rest."""
+"""What the arm is asked to do. Every motion starts at rest, and at home unless it says."""
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
 from localfit_ros.arrays import Floats
-from localfit_ros.harness.arm import HOME
-from localfit_ros.robot.excitation import excitation
+from localfit_ros.friction.fitting.identification.design import informative_excitation
+from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.robot.trajectory import Trajectory
-from localfit_ros.sim.friction.plant import ARM_JOINTS, NAMES
+from localfit_ros.sim.friction.plant import ARM_JOINTS, HOME, NAMES
 
 _WAYPOINT_PERIOD = 0.05
 _PAUSE = 0.5  # Seconds at rest before a sweep, in which the node ramps its gain up.
 _FADE = 1.0  # Seconds in which a sweep starts and stops.
 
 
-def training(duration: float, seed: int) -> Trajectory:
+def training(duration: float, seed: int, urdf: str) -> Trajectory:
     """What `localfit excite --range 0.7 --speed 1` writes."""
-    return excitation(ARM_JOINTS, HOME, reach=0.7, speed=1.0, duration=duration, seed=seed)
+    body = RigidBody(urdf, NAMES)
+    return informative_excitation(
+        body, ARM_JOINTS, HOME.tolist(), seed, reach=0.7, speed=1.0, duration=duration
+    )
 
 
-def sweep(duration: float, seed: int, rest: float = 0.0) -> Trajectory:
+def sweep(duration: float, seed: int, rest: float = 0.0, centre: Floats = HOME) -> Trajectory:
     """Two sine waves on each joint, unlike the moves of `training`, and then `rest` seconds."""
     random = np.random.default_rng(seed)
     time = _waypoint_times(duration + rest)
@@ -28,7 +31,7 @@ def sweep(duration: float, seed: int, rest: float = 0.0) -> Trajectory:
         hertz, phase = random.uniform(slowest, fastest, len(NAMES)), random.random(len(NAMES))
         position += amplitude * np.sin(2 * np.pi * (hertz * time[:, None] + phase))
     fade = _smooth_step((time - _PAUSE) / _FADE) * _smooth_step((duration - time) / _FADE)
-    return _through(time, HOME + fade[:, None] * position)
+    return _through(time, centre + fade[:, None] * position)
 
 
 def stray(known: Trajectory, duration: float) -> Trajectory:

@@ -19,6 +19,7 @@ from localfit_ros.urdf import moving_joints, read_urdf
 URDF = read_urdf(arm.URDF)
 ARM_JOINTS = moving_joints(URDF)
 NAMES = tuple(ARM_JOINTS)
+HOME: Floats = np.array(arm.HOME)
 STEP = 0.001  # Seconds of physics.
 STEPS_PER_CYCLE = 4
 CYCLE = STEP * STEPS_PER_CYCLE  # Seconds for which a command is held.
@@ -42,20 +43,20 @@ class Plant:
         self._coulomb = np.array([joint.friction for joint in moving_joints(urdf).values()])
         self._joints: list[Any] = []
         self._control: Control | None = None
-        self._began = 0
+        self._began, self._start = 0, HOME
         self._command = self._gravity = _REST
         self.world = World(sdf, self._step, window=window)
 
-    def run(self, cycles: int, control: Control) -> None:
-        """Put the arm at home and at rest, and then give it to `control`."""
-        self._control = None
+    def run(self, cycles: int, control: Control, start: Floats = HOME) -> None:
+        """Put the arm at rest at `start`, and then give it to `control`."""
+        self._control, self._start = None, start
         self.world.run(2)  # Gazebo reports a joint's state one step after it is asked to.
         self._control, self._began = control, self.world.steps
         self.world.run(cycles * STEPS_PER_CYCLE)
 
     def _step(self, _: Any, entities: Any) -> None:
         if self._control is None:
-            self._go_home(entities)
+            self._go_to_start(entities)
             return
         velocity = np.array([joint.velocity(entities)[0] for joint in self._joints])
         cycle, within = divmod(self.world.steps - self._began, STEPS_PER_CYCLE)
@@ -71,12 +72,12 @@ class Plant:
         for joint, force in zip(self._joints, torque.tolist(), strict=True):
             joint.set_force(entities, [force])
 
-    def _go_home(self, entities: Any) -> None:
+    def _go_to_start(self, entities: Any) -> None:
         world = sim8.World(sim8.world_entity(entities))
         model = sim8.Model(world.model_by_name(entities, "arm"))
         self._joints = [sim8.Joint(model.joint_by_name(entities, name)) for name in NAMES]
-        holding = self._body.gravity(np.array(arm.HOME))
-        for joint, angle, force in zip(self._joints, arm.HOME, holding, strict=True):
+        holding = self._body.gravity(self._start)
+        for joint, angle, force in zip(self._joints, self._start.tolist(), holding, strict=True):
             joint.enable_position_check(entities, True)
             joint.enable_velocity_check(entities, True)
             joint.reset_position(entities, [angle])

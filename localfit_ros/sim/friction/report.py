@@ -11,9 +11,10 @@ from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import Verdict
 from localfit_ros.sim.friction.controller import VELOCITY_NOISE, Run
 from localfit_ros.sim.friction.experiment import FrictionResults
-from localfit_ros.sim.friction.payload import MASS, Payload
+from localfit_ros.sim.friction.payload import CARRIED, MASS, Payload
 from localfit_ros.sim.friction.pushes import DELAY, Push
 from localfit_ros.sim.friction.trials import KILL_TIME, STREAM, UNCORRECTED
+from localfit_ros.sim.friction.wrong_masses import ERROR, WATCHED, WrongMasses
 
 RECOVERED = KILL_TIME + 1.0  # By then the controller has settled without the correction.
 
@@ -31,6 +32,7 @@ def sections(results: FrictionResults) -> list[Section]:
         _straying(results.flag_delay),
         _pushing(results.pushes),
         _carrying(results.payload),
+        _with_wrong_masses(results.wrong_masses, results.stribeck[STREAM]),
     ]
 
 
@@ -102,9 +104,21 @@ def _carrying(payload: Payload) -> Section:
         "no payload": payload.empty,
     }
     headline = (
-        f"Within {payload.carried:.0f} s of picking up {MASS:g} kg, learning removes "
-        f"{payload.removed:.0%} of the tracking error that it adds."
+        f"{CARRIED:.0f} s after picking up {MASS:g} kg, the node weighs it as {payload.mass:.2f} kg. "
+        f"The arm then tracks to {payload.learning.rms():.2f} mrad, at least "
+        f"{payload.distance:.2f} rad from any pose that it has visited with it."
     )
     table = [["case", "RMS error (mrad)"]]
     table += [[name, f"{run.rms():.2f}"] for name, run in runs.items()]
     return Section("A payload", Verdict(headline, table), [tracking_chart(runs)])
+
+
+def _with_wrong_masses(wrong: WrongMasses, right: Run) -> Section:
+    runs = {UNCORRECTED: wrong.uncorrected, STREAM: wrong.corrected, "with the true URDF": right}
+    headline = (
+        f"With masses {ERROR:.0%} off, tracking error goes from {wrong.uncorrected.rms():.1f} to "
+        f"{wrong.corrected.rms():.2f} mrad, and is {right.rms():.2f} with the true URDF. Let go "
+        f"under gravity compensation, the arm drifts by {wrong.drift:.2f} mrad in {WATCHED:g} s, "
+        f"and by {wrong.uncorrected_drift:.0f} without the node."
+    )
+    return Section("Wrong masses", Verdict(headline), [tracking_chart(runs)])

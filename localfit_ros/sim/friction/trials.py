@@ -39,15 +39,18 @@ class Hold:
 class Trials:
     """Excites the arm, records a bag, and fits the models that each trial then runs."""
 
-    def __init__(self, plant: Plant, seed: int, *, training: float, tracking: float) -> None:
+    def __init__(
+        self, plant: Plant, seed: int, *, training: float, tracking: float, urdf: str = URDF
+    ) -> None:
         self._plant, self.seed = plant, seed
-        self._training = motions.training(training, seed)
+        self._training = motions.training(training, seed, urdf)
         self.motion = motions.sweep(tracking, seed)
         with TemporaryDirectory(prefix="localfit-") as folder:
-            write_bag(bag := Path(folder, "excitation"), track(plant, self._training, seed).log)
+            recorded = track(plant, self._training, seed, urdf=urdf)
+            write_bag(bag := Path(folder, "excitation"), recorded.log)
             logs = [read_log(bag)]
-        self.model = fit_friction(logs, TorqueSource(URDF))
-        self.gate = fit_joint_gate(logs, urdf=URDF)
+        self.model = fit_friction(logs, TorqueSource(urdf))
+        self.gate = fit_joint_gate(logs, urdf=urdf)
 
     def compare(self) -> dict[str, Run]:
         """The same motion and the same noise, under each way of correcting."""

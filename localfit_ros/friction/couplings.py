@@ -1,0 +1,71 @@
+"""Friction at a motor that two joints turn, as in a coupled or differential wrist."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from localfit_ros.arrays import Floats, Struct, Structs
+from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.friction.curves import (
+    ACCELERATION,
+    REFERENCE_DEAD_BAND,
+    VELOCITY,
+    motion_share,
+)
+
+MOTOR_TERMS = ("Coulomb", "viscous", "Stribeck", "inertia")
+COUPLING = np.dtype(
+    [
+        ("joints", np.int64, (2,)),  # The motor's speed is the first's,
+        ("ratio", np.float64),  # plus this times the second's.
+        ("width", np.float64),  # The motor speed over which friction reverses.
+        ("fastest", np.float64),  # The terms grow no further beyond this speed,
+        ("steepest", np.float64),  # or this acceleration.
+        ("coefficients", np.float64, (2, len(MOTOR_TERMS))),  # As each of the joints feels them.
+    ]
+)
+
+_STRIBECK_SPEED = 0.15  # rad/s
+
+
+def no_couplings() -> Structs:
+    """Each joint has a motor to itself."""
+    return np.zeros(0, COUPLING)
+
+
+def check_couplings(couplings: Structs, joints: int) -> None:
+    """Raise ValueError unless compiled code, which checks no index, can read these safely."""
+    if couplings.dtype != COUPLING or couplings.ndim != 1:
+        raise ValueError("the couplings have the wrong shape or type")
+    if not np.isin(couplings["joints"], range(joints)).all():
+        raise ValueError("a coupled joint does not exist")
+
+
+def describe_motor(coupling: Struct, joints: Sequence[str]) -> str:
+    """The motor's speed, such as `roll + 0.4 pitch`."""
+    first, second = (joints[joint] for joint in coupling["joints"])
+    return f"{first} {'+' if coupling['ratio'] > 0 else '-'} {abs(coupling['ratio']):.2f} {second}"
+
+
+@compiled
+def motor_terms(speed: Any, acceleration: Any, width: float) -> tuple[Any, ...]:
+    """The value of each of MOTOR_TERMS, for numbers or for arrays."""
+    sign = np.tanh(speed / width)
+    return sign, speed, sign * np.exp(-np.abs(speed) / _STRIBECK_SPEED), acceleration
+
+
+@compiled_in_place
+def add_motor_friction(couplings: Structs, signals: Floats, torque: Floats) -> None:
+    """Add to (J,) `torque`. A joint at rest feels the motor too, if its partner turns it."""
+    for number in range(len(couplings)):
+        motor = couplings[number]
+        first, second = motor["joints"]
+        speed = signals[VELOCITY, first] + motor["ratio"] * signals[VELOCITY, second]
+        rate = signals[ACCELERATION, first] + motor["ratio"] * signals[ACCELERATION, second]
+        moving = motion_share(speed, REFERENCE_DEAD_BAND)
+        speed = min(max(speed, -motor["fastest"]), motor["fastest"])
+        rate = min(max(rate, -motor["steepest"]), motor["steepest"])
+        for place, term in enumerate(motor_terms(speed, rate, motor["width"])):
+            torque[first] += moving * motor["coefficients"][0, place] * term
+            torque[second] += moving * motor["coefficients"][1, place] * term

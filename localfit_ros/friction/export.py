@@ -1,0 +1,83 @@
+"""A model as files for a controller of the user's own."""
+
+import math
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import yaml
+
+from localfit_ros import modelfile
+from localfit_ros.errors import FileError
+from localfit_ros.friction.corrected_urdf import for_corrected_urdf
+from localfit_ros.friction.couplings import MOTOR_TERMS
+from localfit_ros.friction.curves import VELOCITY
+from localfit_ros.friction.format import FORMAT, save_model
+from localfit_ros.friction.model import FrictionModel
+
+URDF, FRICTION, MODEL = "corrected.urdf", "friction.yaml", "for_corrected_urdf.npz"
+
+_URDF_START = '<?xml version="1.0"?>\n<!-- From localfit export.'
+_URDF_NOTE = f"""
+     A controller that uses these masses needs the friction model {MODEL}.
+     The model that they came from would add the same gravity error again. -->
+"""
+_YAML_START = "# From localfit export."
+_YAML_NOTE = f"""
+# Add to the rigid-body torque of {URDF}, or else to the model torque that was logged:
+#   coulomb sign(v) + viscous v + offset + motor_inertia a, while v is within fitted_speeds.
+# A shared motor's speed u is the sum of each joint's speed times its gearing. Each joint feels:
+#   coulomb sign(u) + viscous u + stribeck sign(u) exp(-|u| / 0.15) + inertia du/dt.
+# Units are the model's, with radians or metres, and seconds. Uncertainty is one sigma.
+"""
+
+
+def export(model: FrictionModel, folder: Path) -> list[Path]:
+    """Write the files, and replace none but those of an earlier export."""
+    texts = {FRICTION: (_YAML_START, _YAML_NOTE + _friction_yaml(model))}
+    corrected = for_corrected_urdf(model)
+    if corrected.source.urdf is not None:
+        robot = ElementTree.fromstring(corrected.source.urdf)
+        ElementTree.indent(robot)
+        texts[URDF] = _URDF_START, f"{_URDF_NOTE}{ElementTree.tostring(robot, 'unicode')}\n"
+        modelfile.check_replaceable(folder / MODEL, FORMAT)
+    for name, (start, _) in texts.items():
+        modelfile.refuse_other_file(folder / name, start.encode(), "from an earlier export")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    for name, parts in texts.items():
+        with modelfile.atomic_write(folder / name) as stream:
+            stream.write("".join(parts).encode())
+    if URDF not in texts:
+        return [folder / FRICTION]
+    save_model(folder / MODEL, corrected)
+    return [folder / name for name in (*texts, MODEL)]
+
+
+def _friction_yaml(model: FrictionModel) -> str:
+    joints: dict[str, Any] = {}
+    for name, coefficients in model.corrected_coefficients().items():
+        estimates, speeds = coefficients._asdict(), model.curves.bounds[model.joints.index(name)]
+        joints[name] = {term: _rounded(one.value) for term, one in estimates.items()}
+        joints[name]["fitted_speeds"] = list(map(_rounded, speeds[VELOCITY]))
+        joints[name]["uncertainty"] = {
+            term: _rounded(one.uncertainty) for term, one in estimates.items()
+        }
+    motors = [
+        {
+            model.joints[joint]: {"gearing": _rounded(gearing)}
+            | {term.lower(): _rounded(one) for term, one in zip(MOTOR_TERMS, felt, strict=True)}
+            for joint, gearing, felt in zip(
+                motor["joints"], (1.0, motor["ratio"]), motor["coefficients"], strict=True
+            )
+        }
+        for motor in model.couplings
+    ]
+    whole = {"unit": model.source.unit, "joints": joints, "shared_motors": motors}
+    return str(yaml.safe_dump(whole, default_flow_style=None, sort_keys=False, width=120))
+
+
+def _rounded(number: float) -> float | None:
+    return round(float(f"{number:.4g}"), 7) if math.isfinite(number) else None

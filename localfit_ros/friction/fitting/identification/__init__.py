@@ -1,0 +1,1 @@
+"""Identification: the bodies, shared motors and friction coefficients of the whole arm."""

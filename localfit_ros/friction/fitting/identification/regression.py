@@ -1,0 +1,127 @@
+"""One robust Bayesian regression of every joint's residual torque.
+
+The unknowns are the bodies' errors, which all joints share, and then each joint's own columns.
+Each is in units of its prior's standard deviation, so what the data does not settle stays at zero.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from localfit_ros.arrays import Flags, Floats, Ints, Structs, root_mean_square
+from localfit_ros.friction.curves import POSITION, VELOCITY
+from localfit_ros.friction.fitting.identification.columns import OFFSET, joint_columns
+from localfit_ros.friction.fitting.samples import Samples
+
+_CORRELATION_TIME = 0.25  # Seconds of motion whose errors count as one observation.
+_OUTLYING = 4.0  # Standard deviations, at which a row has half its weight.
+_LEAST_SHARED = 0.1  # Of the error's variance: what is taken as systematic, however white it is.
+_ROUNDS = 5
+_FEWEST_ROWS = 10
+
+
+class Equations(NamedTuple):
+    """One joint's rows."""
+
+    rows: Ints
+    design: Floats  # (n, unknowns)
+    target: Floats
+    own: slice  # Its own columns, among the unknowns.
+    prior: Floats  # What one unit of each of those is.
+
+
+class Posterior(NamedTuple):
+    """The unknowns, given the data."""
+
+    mean: Floats
+    covariance: Floats
+
+
+class Regression:
+    """`bodies` is (n, J, k): the torque of one standard deviation of each of the bodies' errors."""
+
+    def __init__(self, samples: Samples, bodies: Floats, couplings: Structs) -> None:
+        self.shared = slice(0, bodies.shape[2])
+        self.joints = _equations(samples, bodies, couplings)
+        novelty = _novelty(samples)
+        self._weights = {joint: novelty[one.rows] for joint, one in self.joints.items()}
+        self._precision = np.ones(max((one.own.stop for one in self.joints.values()), default=0))
+        self.noise = {joint: root_mean_square(one.target) for joint, one in self.joints.items()}
+        self._shared_noise = {joint: noise / 10 for joint, noise in self.noise.items()}
+        for _ in range(_ROUNDS if self.joints else 0):
+            self._reweigh(self.solve().mean, novelty)
+
+    def solve(self, rows: Flags | None = None, *, bodies: bool = True) -> Posterior:
+        """From these rows, or all. Without `bodies`, those stay as the URDF has them."""
+        information, evidence = np.diag(self._precision), np.zeros(len(self._precision))
+        for joint, one in self.joints.items():
+            weights = self._weights[joint] / self._shared_noise[joint] ** 2
+            used = np.r_[self.shared, one.own] if bodies else np.r_[one.own]
+            design = one.design[:, used]
+            weighted = design.T * (weights if rows is None else weights * rows[one.rows])
+            information[np.ix_(used, used)] += weighted @ design
+            evidence[used] += weighted @ one.target
+        covariance = np.linalg.inv(information)
+        return Posterior(np.linalg.solve(information, evidence), covariance)
+
+    def loss(self, unknowns: Floats, rows: Flags) -> dict[int, float]:
+        """Each joint's squared error on these rows, with spikes counted as the fit counts them."""
+        return {
+            joint: float(np.log1p(self._outlying(joint, unknowns)[rows[one.rows]] ** 2).sum())
+            for joint, one in self.joints.items()
+        }
+
+    def _outlying(self, joint: int, unknowns: Floats) -> Floats:
+        one = self.joints[joint]
+        return (one.target - one.design @ unknowns) / (_OUTLYING * self.noise[joint])
+
+    def _reweigh(self, unknowns: Floats, novelty: Floats) -> None:
+        for joint, one in self.joints.items():
+            error = one.target - one.design @ unknowns
+            least = 1e-4 * float(np.median(abs(one.target))) + 1e-12
+            self.noise[joint] = noise = max(1.4826 * float(np.median(abs(error))), least)
+            inlying = 1 / (1 + self._outlying(joint, unknowns) ** 2)
+            self._weights[joint] = novelty[one.rows] * inlying
+            # White noise averages out over neighbouring rows. What they share does not.
+            shared = float(np.mean((error * inlying)[1:] * (error * inlying)[:-1]))
+            self._shared_noise[joint] = max(shared, _LEAST_SHARED * noise**2) ** 0.5
+            # A sensor's bias can be far larger than friction, so the offset's prior gives way.
+            offset = one.own.start + OFFSET
+            self._precision[offset] = 1 / (1 + unknowns[offset] ** 2 / 2)
+
+
+def _equations(samples: Samples, bodies: Floats, couplings: Structs) -> Mapping[int, Equations]:
+    rows = {
+        joint: found
+        for joint, residual in enumerate(samples.residual.T)
+        if len(found := np.flatnonzero(np.isfinite(residual))) >= _FEWEST_ROWS
+    }
+    columns = {
+        joint: joint_columns(samples.rows(own), joint, couplings, has_bodies=bodies.size > 0)
+        for joint, own in rows.items()
+    }
+    ends = np.cumsum([bodies.shape[2], *(len(one.prior) for one in columns.values())])
+    equations = {}
+    for place, (joint, (values, prior)) in enumerate(columns.items()):
+        own, design = slice(*ends[place : place + 2]), np.zeros((len(values), ends[-1]))
+        design[:, : ends[0]], design[:, own] = bodies[rows[joint], joint], values * prior
+        target = samples.residual[rows[joint], joint]
+        equations[joint] = Equations(rows[joint], design, target, own, prior)
+    return equations
+
+
+def _novelty(samples: Samples) -> Floats:
+    """The share of an observation that each row is.
+
+    An arm's errors are systematic. A higher logging rate or another lap shows the same ones again,
+    so rows that are near in position and speed share one observation between them.
+    """
+    states = np.hstack([samples.signals[:, POSITION], 0.5 * samples.signals[:, VELOCITY]])
+    steps, travel = np.diff(samples.time), np.linalg.norm(np.diff(states, axis=0), axis=1)
+    if not (steps > 0).any():
+        return np.ones(len(states))
+    later = min(max(round(_CORRELATION_TIME / 2 / np.median(steps[steps > 0])), 1), len(travel))
+    radius = np.median(np.linalg.norm(states[later:] - states[:-later], axis=1))
+    return np.asarray(1 / KDTree(states).query_ball_point(states, radius, return_length=True))

@@ -1,0 +1,102 @@
+"""The verdict on the identified arm: its friction, motors and bodies."""
+
+import math
+from itertools import compress
+
+import numpy as np
+
+from localfit_ros.friction.couplings import describe_motor
+from localfit_ros.friction.curves import POSITION, VELOCITY
+from localfit_ros.friction.model import Estimate, FrictionModel
+from localfit_ros.named import listed
+from localfit_ros.report.verdicts import Verdict
+from localfit_ros.robot.inertia import about_centre
+from localfit_ros.robot.regressor import MOMENTS
+from localfit_ros.urdf import moving_joints
+
+_NOTABLE_MASS, _NOTABLE_SHIFT = 0.02, 0.002  # Of a body's mass, and in m.
+
+
+def arm_verdict(model: FrictionModel) -> Verdict:
+    """The numbers that a controls engineer would ask for."""
+    unit = model.source.unit
+    table = [["joint", "Coulomb", "viscous", "motor inertia"]]
+    for joint, one in model.corrected_coefficients().items():
+        table.append([joint, *map(_cell, (one.coulomb, one.viscous, one.motor_inertia))])
+    headline, changes = _bodies(model)
+    remarks = [f"Figures are in {unit}, {unit} s/rad and {unit} s²/rad, ± one standard deviation."]
+    remarks += [*_one_way(model), *_couplings(model), *changes, _payload(model)]
+    return Verdict(headline, table if table[1:] else [], remarks)
+
+
+def _cell(estimate: Estimate) -> str:
+    value, uncertainty = estimate
+    if not uncertainty > 0:
+        return f"{value:.3g}"
+    decimals = max(1 - math.floor(math.log10(max(uncertainty, abs(value) / 1000, 1e-4))), 0)
+    return f"{value:.{decimals}f} ± {uncertainty:.{decimals}f}"
+
+
+def _one_way(model: FrictionModel) -> list[str]:
+    one_way = (model.curves.bounds[:, VELOCITY] != 0).sum(axis=1) == 1
+    names = listed(compress(model.joints, one_way))
+    remark = f"Moved one way only, so friction is corrected only that way: {names}."
+    return [remark] if one_way.any() else []
+
+
+def _couplings(model: FrictionModel) -> list[str]:
+    remarks = []
+    for motor in model.couplings:
+        felt = zip(motor["joints"], motor["coefficients"][:, 0], strict=True)
+        remarks.append(
+            f"A shared motor turns with {describe_motor(motor, model.joints)}. Its Coulomb "
+            f"friction is {' and '.join(f'{size:.3g} on {model.joints[j]}' for j, size in felt)}, "
+            "besides the table's."
+        )
+    return remarks or ["No two joints were found to share a motor."]
+
+
+def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
+    """A headline, and a remark on each link that changed."""
+    if (body := model.rigid_body()) is None:
+        return "With no URDF, no masses were identified, and nothing is corrected at rest.", []
+    if not model.bodies.applied.any():
+        return "The URDF's masses stand: no others were found to beat them on held-out motion.", []
+    poses, change = model.sample_signals[:, POSITION], model.bodies.parameters
+    errors = abs((body.regressors(poses, 0 * poses, 0 * poses) * change).sum(axis=(2, 3)))
+    largest = errors.max(axis=0) * model.bodies.applied
+    headline = (
+        f"The URDF's gravity torque is up to {largest.max():.3g} N m off, on "
+        f"{model.joints[largest.argmax()]}. That is corrected at rest too, in poses that the logs "
+        "settle."
+    )
+    described, spreads = moving_joints(model.source.urdf), np.diag(model.bodies.covariance) ** 0.5
+    remarks = []
+    for joint, old, own, spread in zip(
+        body.body_joints, body.parameters(), change, spreads[::MOMENTS], strict=True
+    ):
+        (before, was, _), (after, now, _) = about_centre(old), about_centre(old + own)
+        shift = float(np.linalg.norm(now - was))
+        if abs(after - before) > _NOTABLE_MASS * before or shift > _NOTABLE_SHIFT:
+            remarks.append(
+                f"{described[joint].link}, with what is fixed to it, goes from {before:.3g} to "
+                f"{_cell(Estimate(after, spread))} kg, and its centre moves {1e3 * shift:.0f} mm."
+            )
+    remarks.append("Torque settles only sums over links, so no one link's mass is a weighing.")
+    remarks.append(
+        "This model is for a controller whose gravity torque is the URDF's. For an arm that adds "
+        "gravity itself, as a Franka or a UR does, use the model that `localfit export` writes."
+    )
+    if (kept := (model.bodies.applied == 0) & (model.usual_error > 0)).any():
+        names = listed(compress(model.joints, kept))
+        remarks.append(f"The new masses did not help {names}, whose correction is without them.")
+    return headline, remarks
+
+
+def _payload(model: FrictionModel) -> str:
+    if math.isinf(model.smallest_payload):
+        return "This model weighs no payload. That takes a fit with --urdf, on joints that lift it."
+    return (
+        f"The smallest payload that can be noticed is {model.smallest_payload:.2g} kg, after 10 s "
+        "of motion like the logs'."
+    )

@@ -1,0 +1,207 @@
+"""The torque regressor of a kinematic tree, compiled for the control loop.
+
+Torque is linear in each body's ten inertial parameters: its mass, its three first moments, and
+its inertia about its own origin as xx, xy, yy, xz, yz, zz. That is Pinocchio's order, and the
+tests hold this to Pinocchio's result. One pass gives every torque that a step needs, in less
+time than one call to Pinocchio takes from Python.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros.arrays import Floats, Structs
+from localfit_ros.compiled import compiled_in_place
+
+PARAMETERS = 10
+MOMENTS = 4  # Mass and first moments: all that gravity depends on.
+
+_VECTOR = np.float64, (3,)
+BODY = np.dtype(
+    [
+        ("parent", np.int64),  # An earlier body, or -1 for the base.
+        ("joint", np.int64),  # The driven joint that moves it.
+        ("gearing", np.float64),  # Its own joint's travel, over that joint's.
+        ("sliding", np.int64),
+        ("axis", *_VECTOR),
+        ("origin", *_VECTOR),  # In its parent's frame, with the joint at zero.
+        ("rotation", np.float64, (3, 3)),  # From its parent's frame, likewise.
+    ]
+)
+
+_GRAVITY = 9.81
+_SPIN, _SPIN_RATE, _ACCELERATION, _UP = range(4)
+_LINEAR, _ANGULAR = range(2)
+
+Vector = tuple[float, float, float]
+
+
+class Regressor(NamedTuple):
+    """The regressor at one state. Vectors are in each body's own frame."""
+
+    bodies: Structs  # (B,) of BODY.
+    whole: Floats  # (J, B, PARAMETERS)
+    gravity: Floats  # (J, B, MOMENTS): the same pose, at rest.
+    motion: Floats  # (B, 4, 3): spin, its rate, the origin's acceleration, and gravity's opposite.
+    jacobian: Floats  # (B, J, 2, 3): each body's linear and angular speed, for each joint's.
+
+    @classmethod
+    def of(cls, bodies: Structs, joints: int) -> "Regressor":
+        """Room for one state of these bodies."""
+        count = len(bodies)
+        return cls(
+            bodies,
+            np.zeros((joints, count, PARAMETERS)),
+            np.zeros((joints, count, MOMENTS)),
+            np.zeros((count, 4, 3)),
+            np.zeros((count, joints, 2, 3)),
+        )
+
+
+@compiled_in_place
+def update_regressor(
+    regressor: Regressor, position: Floats, velocity: Floats, acceleration: Floats
+) -> None:
+    """Move `regressor` to this state: Newton and Euler outwards, then virtual work."""
+    bodies, whole, gravity, motion, jacobian = regressor
+    zero = 0.0, 0.0, 0.0
+    for number in range(len(bodies)):
+        body = bodies[number]
+        parent, axis, origin = body["parent"], _vector(body["axis"]), _vector(body["origin"])
+        travel = body["gearing"] * position[body["joint"]]
+        own_speed = _times(axis, body["gearing"] * velocity[body["joint"]])
+        own_rate = _times(axis, body["gearing"] * acceleration[body["joint"]])
+        sliding = body["sliding"] != 0
+        turn = _frame(body["rotation"], axis, 0.0 if sliding else travel)
+        if sliding:
+            origin = _plus(origin, _times(_outwards(turn, axis), travel))
+
+        spin, spin_rate, linear, up = zero, zero, zero, (0.0, 0.0, _GRAVITY)
+        if parent >= 0:
+            spin, spin_rate = _vector(motion[parent, _SPIN]), _vector(motion[parent, _SPIN_RATE])
+            linear, up = _vector(motion[parent, _ACCELERATION]), _vector(motion[parent, _UP])
+        linear = _inwards(turn, _plus(linear, _swing(spin, spin_rate, origin)))
+        spin, spin_rate, up = _inwards(turn, spin), _inwards(turn, spin_rate), _inwards(turn, up)
+        if sliding:
+            linear = _plus(_plus(linear, own_rate), _times(_cross(spin, own_speed), 2.0))
+        else:
+            spin_rate = _plus(_plus(spin_rate, own_rate), _cross(spin, own_speed))
+            spin = _plus(spin, own_speed)
+        for place, vector in enumerate((spin, spin_rate, linear, up)):
+            _store(motion[number, place], vector)
+
+        for joint in range(len(position)):
+            along, about = zero, zero
+            if parent >= 0:
+                along = _vector(jacobian[parent, joint, _LINEAR])
+                about = _vector(jacobian[parent, joint, _ANGULAR])
+            if along == zero and about == zero and joint != body["joint"]:
+                jacobian[number, joint] = whole[joint, number] = gravity[joint, number] = 0.0
+                continue
+            along = _inwards(turn, _plus(along, _cross(about, origin)))
+            about = _inwards(turn, about)
+            if joint == body["joint"] and sliding:
+                along = _plus(along, _times(axis, body["gearing"]))
+            elif joint == body["joint"]:
+                about = _plus(about, _times(axis, body["gearing"]))
+            _store(jacobian[number, joint, _LINEAR], along)
+            _store(jacobian[number, joint, _ANGULAR], about)
+            _fill(whole[joint, number], along, about, spin, spin_rate, _plus(linear, up))
+            gravity[joint, number, 0] = _dot(along, up)
+            _store(gravity[joint, number, 1:], _cross(up, about))
+
+
+@compiled_in_place
+def torque_of(rows: Floats, parameters: Floats) -> float:
+    """One joint's torque, from its (B, k) part of a regressor and (B, PARAMETERS) parameters."""
+    torque = 0.0
+    for body in range(rows.shape[0]):
+        for place in range(rows.shape[1]):
+            torque += rows[body, place] * parameters[body, place]
+    return torque
+
+
+@compiled_in_place
+def _fill(
+    row: Floats, along: Vector, about: Vector, spin: Vector, spin_rate: Vector, felt: Vector
+) -> None:
+    """The power of each parameter's force and moment, in the motion `along` and `about`."""
+    row[0] = _dot(along, felt)
+    swung = _plus(_cross(along, spin_rate), _cross(spin, _cross(spin, along)))
+    _store(row[1:], _plus(swung, _cross(felt, about)))
+    gyroscopic, place = _cross(about, spin), MOMENTS
+    for i in range(3):
+        for k in range(i + 1):
+            row[place] = about[i] * spin_rate[k] + gyroscopic[i] * spin[k]
+            if k != i:
+                row[place] += about[k] * spin_rate[i] + gyroscopic[k] * spin[i]
+            place += 1
+
+
+@compiled_in_place
+def _frame(rotation: Floats, axis: Vector, angle: float) -> tuple[Vector, Vector, Vector]:
+    """The parent's three axes, seen from a body that has turned by `angle`."""
+    sine, cosine = math.sin(angle), math.cos(angle)
+    return (
+        _turned(_vector(rotation[:, 0]), axis, -sine, cosine),
+        _turned(_vector(rotation[:, 1]), axis, -sine, cosine),
+        _turned(_vector(rotation[:, 2]), axis, -sine, cosine),
+    )
+
+
+@compiled_in_place
+def _turned(vector: Vector, axis: Vector, sine: float, cosine: float) -> Vector:
+    in_plane = _plus(_times(vector, cosine), _times(_cross(axis, vector), sine))
+    return _plus(in_plane, _times(axis, _dot(axis, vector) * (1 - cosine)))
+
+
+@compiled_in_place
+def _inwards(frame: tuple[Vector, Vector, Vector], vector: Vector) -> Vector:
+    x, y, z = frame
+    return _plus(_plus(_times(x, vector[0]), _times(y, vector[1])), _times(z, vector[2]))
+
+
+@compiled_in_place
+def _outwards(frame: tuple[Vector, Vector, Vector], vector: Vector) -> Vector:
+    x, y, z = frame
+    return _dot(x, vector), _dot(y, vector), _dot(z, vector)
+
+
+@compiled_in_place
+def _swing(spin: Vector, spin_rate: Vector, arm: Vector) -> Vector:
+    """The acceleration of a point that is `arm` from the origin of a turning body."""
+    return _plus(_cross(spin_rate, arm), _cross(spin, _cross(spin, arm)))
+
+
+# Tuples stay in registers, where small arrays would be allocated.
+
+
+@compiled_in_place
+def _vector(values: Floats) -> Vector:
+    return values[0], values[1], values[2]
+
+
+@compiled_in_place
+def _store(values: Floats, vector: Vector) -> None:
+    values[0], values[1], values[2] = vector
+
+
+@compiled_in_place
+def _plus(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@compiled_in_place
+def _times(a: Vector, factor: float) -> Vector:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@compiled_in_place
+def _dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@compiled_in_place
+def _cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]

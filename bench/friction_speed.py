@@ -12,6 +12,7 @@ import numpy as np
 from bench.made_up import JOINTS, URDF, joint_log
 from bench.measure import megabytes, race, show
 from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.derivatives import SMOOTHINGS
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.joint_fit import JointData, LocalFitSpec
 from localfit_ros.friction.fitting.samples import collect_training_data
@@ -47,7 +48,9 @@ def control_step(seconds):
 
 def table_error(log, model):
     """Every local fit of the model again, exactly, at 300 of the rows."""
-    samples, worst = collect_training_data([log], model.source, model.rigid_body())[0], 0.0
+    samples, worst = collect_training_data([log], model.source, model.rigid_body()), 0.0
+    choices = np.array([SMOOTHINGS.index(one) for one in model.smoothing])
+    samples = samples.smoothed(model, choices).samples
     for joint, summary in enumerate(model.summaries):
         data = JointData(samples, joint)
         asked = np.linspace(0, len(data.target) - 1, 300).astype(int)

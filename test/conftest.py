@@ -10,7 +10,7 @@ from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.gate.format import save_gate
 from localfit_ros.logs import read_log
 from localfit_ros.urdf import read_urdf
-from support import arms
+from support import arms, six_joints
 from support.data import shared
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -20,6 +20,12 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def friction_model():
     return fit_friction([arms.make_log(seed) for seed in range(3)], TorqueSource(arms.URDF))
+
+
+@pytest.fixture(scope="session")
+def six_joint_model():
+    log = six_joints.log_of(six_joints.excited(60, 0))
+    return fit_friction([log], TorqueSource(six_joints.URDF))
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ FORMAT = modelfile.Format("friction", 3)
 _CURVES = "curves", "curves_without_load", "baseline"
 _CURVE_PARTS = "formula", "bounds", "partners", "tables"
 _BODY_PARTS = "parameters", "applied", "covariance", "supported", "speed", "acceleration"
-_BY_JOINT = "max_torque", "max_rate", "dead_band", "usual_error", "smoothing"
+_BY_JOINT = "max_torque", "max_rate", "dead_band", "usual_error", "smoothing", "friction_by_load"
 _SAMPLES = "sample_signals", "sample_residual"
 _ARRAYS = *_BY_JOINT, *_SAMPLES, "torque_ceiling", "speed_from_position", "couplings"
 _HEADER = "joints", "largest_effort", "logs", "held_out", "held_out_repeats", "notes"
@@ -107,6 +107,7 @@ def _add_identification(header: Header, arrays: Arrays) -> None:
     bodies = BodyChange.none(header["source"]["urdf"], header["joints"])
     arrays |= {f"bodies.{part}": getattr(bodies, part) for part in _BODY_PARTS}
     arrays |= {"couplings": no_couplings(), "smoothing": np.full(len(header["joints"]), 0.04)}
+    arrays["friction_by_load"] = np.zeros(len(header["joints"]))
     lines = arrays["baseline.formula"][:, [COULOMB, VISCOUS, OFFSET]]
     values = np.column_stack([lines, arrays["curves.formula"][:, INERTIA]])
     named = zip(header["joints"], values.tolist(), strict=True)

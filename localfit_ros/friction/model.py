@@ -70,6 +70,7 @@ class FrictionModel:
     usual_error: Floats  # The RMS torque that a running node sees left over. 0 if not fitted.
     speed_from_position: Flags  # The logged velocity could not be used, so neither is the live.
     smoothing: Floats  # The time constant of the acceleration filter.
+    friction_by_load: Floats  # Friction grows by this share of the torque of a payload.
     largest_effort: float  # Of any joint in the logs.
     smallest_payload: float  # In kg: the least that a node can notice. Infinite if it cannot.
     coefficients: dict[str, Coefficients]  # For people and for `export`. No torque comes from them.

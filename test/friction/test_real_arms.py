@@ -72,7 +72,7 @@ def test_the_ur10es_payload_is_noticed_and_learned(fitted, request):
 @pytest.mark.parametrize("name", ["test_new", "test_ptp"])
 def test_without_a_payload_there_is_no_alarm_and_learning_costs_little(ur10e_from_column, name):
     view = OfflineRun(ur10e_from_column, read_log(shared(f"ur10e/{name}.csv")))
-    frozen, fits = view.adapt(learn=False)
+    frozen, fits, *_ = view.adapt(learn=False)
     scores = view.score({"frozen": frozen, "learning": view.adapt(learn=True)[0]})
     assert fits.all()
     assert scores["learning"].mean_nmse <= 1.1 * scores["frozen"].mean_nmse

@@ -69,7 +69,7 @@ def test_a_payload_is_weighed_and_corrected_in_poses_not_visited_with_it(results
 
 def test_with_wrong_masses_it_tracks_nearly_as_well_and_stays_where_it_is_put(results):
     wrong = results.wrong_masses
-    assert wrong.corrected.rms() <= 1.5 * results.stribeck[STREAM].rms()
+    assert wrong.corrected.rms() <= 1.5 * results.plain[STREAM].rms()
     assert wrong.drift < 1 < 100 < wrong.uncorrected_drift
 
 

@@ -48,13 +48,14 @@ class DynamicTorques(NamedTuple):
     explained: Floats  # The part of the correction that is not any one joint's friction.
     holding: Floats  # The part of that which gravity causes.
     doubt: Floats  # How wrong `holding` may be, in a pose beyond the data.
+    departure: Floats  # What the measured motion takes beyond the reference's.
 
     @classmethod
     def unknown(cls, joints: int) -> "DynamicTorques":
         """No load, and no torque."""
         model_torque, gravity = np.full((2, joints), np.nan)
-        explained, holding, doubt = np.zeros((3, joints))
-        return cls(model_torque, gravity, explained, holding, doubt)
+        explained, holding, doubt, departure = np.zeros((4, joints))
+        return cls(model_torque, gravity, explained, holding, doubt, departure)
 
 
 @compiled_in_place
@@ -65,6 +66,15 @@ def evaluate_dynamics(dynamics: Dynamics, signals: Floats, found: DynamicTorques
     if len(dynamics.parameters):
         _evaluate_bodies(dynamics, signals, found)
     add_motor_friction(dynamics.couplings, signals, found.explained)
+
+
+@compiled_in_place
+def identified_torque(dynamics: Dynamics, signals: Floats, torque: Floats) -> None:
+    """Fill in the (J,) rigid-body torque of the identified arm, in this motion."""
+    regressor, parameters, change, _ = dynamics
+    update_regressor(regressor, signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
+    for joint, whole in enumerate(regressor.whole):
+        torque[joint] = torque_of(whole, parameters) + torque_of(whole, change.parameters)
 
 
 @compiled_in_place

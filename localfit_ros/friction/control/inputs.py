@@ -12,7 +12,7 @@ from localfit_ros.friction.control.derivatives import (
     track_acceleration,
     track_speed,
 )
-from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics
+from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics, identified_torque
 from localfit_ros.friction.control.limits import State
 from localfit_ros.friction.control.torque import Inputs, Measured
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
@@ -44,7 +44,8 @@ class _Sensing(NamedTuple):
     smoothing: Floats
     speed_filter: Floats  # (J, 2)
     acceleration_filter: Floats  # (J, 2)
-    speed: Floats
+    measured_filter: Floats  # (J, 2): for the measured acceleration.
+    measured: Floats  # (5, J): the signals of the measured motion.
     faulty: Flags
 
 
@@ -65,7 +66,8 @@ class InputReader:
         self.temperature = LatestJoints(model.joints, 1, _TEMPERATURE_TIMEOUT)
         self.inputs = Inputs.empty(count)
         self.position, _, effort = self.measured.values
-        self.feedback = Measured(speed=np.zeros(count), effort=effort)
+        measured = np.zeros_like(self.inputs.signals)
+        self.feedback = Measured(speed=measured[VELOCITY], effort=effort)
         self.faulty = np.zeros(count, dtype=bool)  # Whether a joint's own input is unusable.
         self.dynamics = Dynamics.of(model)
         topics = _Topics(
@@ -84,7 +86,8 @@ class InputReader:
             model.smoothing,
             np.full((count, 2), np.nan),
             np.full((count, 2), np.nan),
-            self.feedback.speed,
+            np.full((count, 2), np.nan),
+            measured,
             self.faulty,
         )
         self._sources = box(_Sources(topics, self._sensing, self.dynamics, self.inputs))
@@ -100,14 +103,22 @@ class InputReader:
     def restart(self) -> None:
         """Forget the reference and the recent motion, after a gap."""
         self.reference.expire()
-        self._sensing.speed_filter[:] = self._sensing.acceleration_filter[:] = np.nan
+        sensing = self._sensing
+        sensing.speed_filter[:] = sensing.acceleration_filter[:] = sensing.measured_filter[:] = (
+            np.nan
+        )
 
 
 @compiled
 def _read(sources: Box[_Sources], elapsed: float) -> bool:
     topics, sensing, dynamics, inputs = sources.contents
     valid = _read_joints(topics, sensing, len(dynamics.parameters) > 0, elapsed, inputs)
+    identified_torque(dynamics, sensing.measured, sensing.measured[LOAD])
     evaluate_dynamics(dynamics, inputs.signals, inputs.dynamic)
+    # Effort belongs to the measured motion. What a tracking error takes is no error of the model.
+    for joint, load in enumerate(sensing.measured[LOAD]):
+        departure = load - inputs.signals[LOAD, joint] if len(dynamics.parameters) else 0.0
+        inputs.dynamic.departure[joint] = departure if np.isfinite(departure) else 0.0
     return valid
 
 
@@ -118,14 +129,9 @@ def _read_joints(
     """Returns whether every joint is valid."""
     signals, pose_fault = inputs.signals, State.ACTIVE
     for joint in range(len(inputs.faults)):
-        measured_position, velocity, _ = topics.measured[:, joint]
-        if sensing.speed_from_position[joint]:
-            step = topics.measured_steps[joint]
-            velocity = track_speed(
-                sensing.speed_filter[joint], measured_position, step, SPEED_SMOOTHING
-            )
-        sensing.speed[joint] = velocity
-
+        _read_measured(topics, sensing, joint, elapsed)
+        measured_position = sensing.measured[POSITION, joint]
+        velocity = sensing.measured[VELOCITY, joint]
         position, load = measured_position, np.nan
         wanted_position, wanted_velocity, model_torque = topics.reference[:, joint]
         referenced = topics.reference_fresh[joint] and abs(wanted_velocity) < _FASTEST
@@ -167,3 +173,16 @@ def _read_joints(
         elif not sensing.corrected[joint]:
             inputs.faults[joint] = State.UNCORRECTED
     return not sensing.faulty.any()
+
+
+@compiled_in_place
+def _read_measured(topics: _Topics, sensing: _Sensing, joint: int, elapsed: float) -> None:
+    position, velocity, _ = topics.measured[:, joint]
+    step, tracker = topics.measured_steps[joint], sensing.measured_filter[joint]
+    if sensing.speed_from_position[joint]:
+        velocity = track_speed(sensing.speed_filter[joint], position, step, SPEED_SMOOTHING)
+    if np.isnan(step) or not abs(velocity) < _FASTEST or sensing.faulty[joint]:
+        tracker[:] = np.nan
+    acceleration = track_acceleration(tracker, velocity, elapsed, sensing.smoothing[joint])
+    sensing.measured[POSITION, joint], sensing.measured[VELOCITY, joint] = position, velocity
+    sensing.measured[ACCELERATION, joint] = acceleration

@@ -116,11 +116,16 @@ def _exclusion(logs: Sequence[JointLog], samples: Samples, joint: int) -> Exclus
         return Exclusion(f"its effort is at most {largest:.1g}, so it is not measured", _LOG_EFFORT)
     usable = np.isfinite(samples.residual[:, joint])
     velocity = samples.signals[:, VELOCITY, joint]
-    _, more = _moving_rows(velocity[usable])
+    fewer, more = _moving_rows(velocity[usable])
     if more < FEWEST_ROWS <= (abs(velocity) > 5 * MOVING).sum():
         return Exclusion("its effort is missing or stuck while it moves", _LOG_EFFORT)
     if more < FEWEST_ROWS:
         return Exclusion("it hardly moved", _MOVE)
+    if (
+        fewer < FEWEST_ROWS
+        and np.median((np.sign(velocity) * samples.residual[:, joint])[usable]) < 0
+    ):
+        return Exclusion("it moved one way only, and its effort does not oppose that", _MOVE)
     if np.ptp(samples.residual[usable, joint]) <= 1e-9 * np.ptp(effort):
         reason = "its effort is the model torque itself, with no friction in it"
         return Exclusion(reason, _LOG_EFFORT)

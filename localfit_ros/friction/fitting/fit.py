@@ -113,6 +113,7 @@ def _uncorrected(
         usual_error=zeros,
         speed_from_position=training_data.speed_from_position,
         smoothing=zeros,
+        friction_by_load=zeros,
         largest_effort=float(np.nanmax(abs(training_data.effort))),
         smallest_payload=np.inf,
         coefficients={},

@@ -13,7 +13,7 @@ from localfit_ros.sim.friction.wrong_masses import WrongMasses, try_wrong_masses
 
 @dataclass(frozen=True)
 class FrictionResults:
-    """All but `plain` come from the arm with Stribeck and load friction."""
+    """All but `plain` and `wrong_masses` come from the arm with Stribeck and load friction."""
 
     plain: dict[str, Run]
     stribeck: dict[str, Run]
@@ -34,6 +34,8 @@ def run_trials(
     tell("Gazebo's own friction: exciting, fitting and tracking ...")
     with gazebo_arm(stribeck=False, window=window) as plant:
         plain = Trials(plant, seed, training=training, tracking=tracking).compare()
+        tell("With a URDF whose masses are off: exciting, fitting, tracking and letting go ...")
+        wrong = try_wrong_masses(plant, seed, training=training, tracking=tracking)
 
     tell("With Stribeck and load friction: exciting, fitting and tracking ...")
     with gazebo_arm(stribeck=True, window=window) as plant:
@@ -45,8 +47,6 @@ def run_trials(
             "no reference, assist at 0.9": trials.hold(reference=False, assist=0.9),
         }
         killed, flag_delay = trials.lose_the_node(), trials.stray()
-        tell("With a URDF whose masses are off: exciting, fitting, tracking and letting go ...")
-        wrong = try_wrong_masses(plant, seed, training=training, tracking=tracking)
 
     tell("Pushing the arm about under gravity compensation ...")
     pushes = push_about(trials.model, seed, window=window)

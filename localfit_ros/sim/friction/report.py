@@ -32,7 +32,7 @@ def sections(results: FrictionResults) -> list[Section]:
         _straying(results.flag_delay),
         _pushing(results.pushes),
         _carrying(results.payload),
-        _with_wrong_masses(results.wrong_masses, results.stribeck[STREAM]),
+        _with_wrong_masses(results.wrong_masses, results.plain[STREAM]),
     ]
 
 
@@ -104,7 +104,7 @@ def _carrying(payload: Payload) -> Section:
         "no payload": payload.empty,
     }
     headline = (
-        f"{CARRIED:.0f} s after picking up {MASS:g} kg, the node weighs it as {payload.mass:.2f} kg. "
+        f"{CARRIED:.0f} s after picking up {MASS:g} kg, the node finds {payload.mass:.2f} kg. "
         f"The arm then tracks to {payload.learning.rms():.2f} mrad, at least "
         f"{payload.distance:.2f} rad from any pose that it has visited with it."
     )

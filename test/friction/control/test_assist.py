@@ -11,6 +11,7 @@ from localfit_ros.friction.control.health import mode
 from localfit_ros.friction.control.limits import CorrectorSettings, State
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
+from localfit_ros.friction.rigid_body import RigidBody
 from support.arms import HOME, JOINTS, LOADED, URDF, log_along, make_log, stribeck
 from support.drive import SPEED, Drive, feed
 
@@ -32,6 +33,11 @@ def models(friction_model):
 
 def pushed(model, seed, **settings):
     """The speeds of two gravity-compensated joints in closed loop with a corrector."""
+    # The controller compensates the URDF's gravity, so the arm is left with the URDF's error.
+    true, believed = (
+        RigidBody(LOADED if model.bodies.applied.any() else URDF, JOINTS),
+        model.rigid_body(),
+    )
     random = np.random.default_rng(seed)
 
     def from_zero(most):
@@ -57,6 +63,7 @@ def pushed(model, seed, **settings):
         on_the_way.append(corrector.output.copy())
         on_the_way.popleft()
         torque = on_the_way[0] + push * (PUSH[0] <= time < PUSH[1])
+        torque += believed.gravity(position) - true.gravity(position)
         torque += stiffness * (goal - position) + damping * (goal_speed - velocity)
         # Friction can bring a joint to a stop, and no further.
         free = velocity + torque / inertia * PHYSICS_STEP
@@ -86,12 +93,15 @@ def test_that_trial_catches_a_share_that_is_too_high(friction_model):
 
 
 @pytest.mark.parametrize("assist", [0.0, 0.5, 0.9])
-def test_it_cancels_that_share_of_friction_and_no_weight_inertia_or_offset(models, assist):
+def test_it_cancels_that_share_of_friction_and_the_urdfs_error_but_no_inertia(models, assist):
     drive = Drive(models[1], assist=assist)
+    weight = drive.run(1, 0 * SPEED, reference=False)[-1]
+    error = RigidBody(LOADED, JOINTS).gravity(HOME) - RigidBody(URDF, JOINTS).gravity(HOME)
+    assert weight == pytest.approx(error, abs=0.2)
     drive.run(1, SPEED / 5, reference=False)
-    sudden = drive.run(0.02, reference=False)[-1]
+    sudden = drive.run(0.02, reference=False)[-1] - weight
     assert sudden == pytest.approx(assist * stribeck(SPEED), rel=0.06)
-    assert drive.run(1, -SPEED, reference=False)[-1] == pytest.approx(-sudden)
+    assert drive.run(1, -SPEED, reference=False)[-1] - weight == pytest.approx(-sudden)
     assert list(drive.corrector.states) == [State.ASSISTING] * 2
 
 
@@ -109,8 +119,8 @@ def test_it_fades_out_beyond_the_fitted_speeds(friction_model):
     assert not outputs[2].any()
 
 
-def test_nothing_learned_is_applied_and_nothing_is_learned(friction_model):
-    log = make_log(5, 10, urdf=LOADED)
+def test_nothing_that_lwpr_learned_is_applied_and_nothing_is_learned(friction_model):
+    log = make_log(5, 10, lambda velocity: 1.3 * stribeck(velocity))
     learning, plain = (
         Corrector(friction_model, CorrectorSettings(learn=learn)) for learn in (True, False)
     )

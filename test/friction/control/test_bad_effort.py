@@ -84,9 +84,9 @@ def test_short_pushes_do_not_add_up(friction_model, rest):
 
 @pytest.mark.parametrize("wear", [0.6, 1.5])
 def test_friction_that_has_changed_is_learned_and_is_no_fault(friction_model, wear):
-    corrector, log = learning(friction_model), make_log(5, 20, lambda v: wear * stribeck(v))
-    outputs, moving = feed(corrector, log)[1000:], abs(log.velocity[1000:]) > 0.1
-    error = (outputs - wear * stribeck(log.velocity[1000:]))[moving]
+    corrector, log = learning(friction_model), make_log(5, 25, lambda v: wear * stribeck(v))
+    outputs, moving = feed(corrector, log)[1500:], abs(log.velocity[1500:]) > 0.1
+    error = (outputs - wear * stribeck(log.velocity[1500:]))[moving]
     assert np.sqrt(np.mean(error**2)) < 0.4
     assert not corrector.adaptation.effort.faults.any()
 
@@ -100,7 +100,7 @@ def test_a_faster_motion_is_beyond_the_fitted_speeds_and_not_a_payload(friction_
     assert not any("payload" in sentence for sentence in said)
     assert np.mean([sentence.startswith("Beyond the fitted speeds") for sentence in said]) > 0.6
     feed(corrector, later(LOG, 100))
-    assert "a payload, or wear?" in warning(corrector)
+    assert "it carries a payload of 0.4 kg" in warning(corrector)
 
 
 @pytest.mark.parametrize("gain", [-1, 0.001, 0.1, 2, 4])

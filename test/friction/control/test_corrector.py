@@ -10,11 +10,12 @@ from localfit_ros.errors import InputError
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.health import warning
 from localfit_ros.friction.control.limits import CorrectorSettings, State
+from localfit_ros.friction.curves import SINE
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun, with_references
 from localfit_ros.robot.joints import LONGEST_WAIT
-from support.arms import HOME, JOINTS, LOADED, URDF, make_log, stribeck
+from support.arms import HOME, JOINTS, make_log, stribeck
 from support.drive import SPEED, STEP, Drive
 
 
@@ -294,10 +295,12 @@ def test_max_torque_cannot_pass_half_the_urdfs_effort_limit(friction_model):
 
 @pytest.mark.parametrize("turns", [1, -2])
 def test_the_same_pose_some_turns_on_gets_the_same_torque(turns):
-    model = fit_friction([make_log(urdf=LOADED)], TorqueSource(URDF))
+    log = make_log()
+    sagging = replace(log, effort=log.effort - log.model_effort + 2 * np.sin(log.position))
+    model = fit_friction([sagging], TorqueSource(effort_is_residual=True))
     here, there = Drive(model), Drive(model)
     turned = np.add(HOME, 2 * np.pi * turns)
-    assert "position" in model.summaries[1].description
+    assert model.curves_without_load.formula[1, SINE] != 0
     assert there.run(position=turned) == pytest.approx(here.run())
     assert there.corrector.trust == pytest.approx(here.corrector.trust)
     there.run(position=np.add(HOME, (0, 2.5)))

@@ -9,7 +9,9 @@ from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.report.arm import arm_verdict
 from support.arms import JOINTS, URDF, coulomb_viscous, log_along, make_log, stribeck
+from support.drive import Drive
 
 WITH_URDF = TorqueSource(URDF)
 
@@ -107,11 +109,27 @@ def test_a_joint_without_real_effort_is_left_uncorrected_and_unscored(effort, re
     assert list(view.compare()["model"].rms) == ["shoulder"]
 
 
-def test_a_joint_that_moved_one_way_is_left_uncorrected():
+def test_a_joint_that_moved_one_way_is_corrected_that_way_and_never_assisted():
     position = make_log().position.copy()
     position[:, 1] = np.linspace(-1, 2, len(position))
     model = fit_friction([log_along(np.arange(len(position)) / 100, position)], WITH_URDF)
-    assert "one way only" in model.summaries[1].description
+    forwards, backwards = (Drive(model).run(1, (0.3, way * 0.075))[-1, 1] for way in (1, -1))
+    assert forwards == pytest.approx(stribeck(0.075), abs=0.05)
+    assert backwards == 0
+    assert Drive(model).run(1, (0.3, 0.075), reference=False)[-1, 1] == 0
+    assert "corrected only that way: 'elbow'" in " ".join(arm_verdict(model).remarks)
+
+
+@pytest.mark.parametrize("axis", ["0 0 1", "0 1 0"])
+def test_a_one_way_joint_whose_effort_has_the_wrong_sign_gets_no_torque(axis):
+    urdf, position = URDF.replace('"0 1 0"', f'"{axis}"'), make_log().position.copy()
+    position[:, 1] = np.linspace(-1, 2, len(position))
+    log = log_along(np.arange(len(position)) / 100, position, urdf=urdf)
+    try:
+        model = fit_friction([with_elbow(log, "effort", -log.effort[:, 1])], TorqueSource(urdf))
+    except InputError:
+        return
+    assert model.max_torque[1] == 0
 
 
 def test_an_arm_that_never_moved_is_refused():

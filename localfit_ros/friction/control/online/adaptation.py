@@ -28,7 +28,7 @@ _SLOWEST = 0.02  # rad/s. A slower joint may be stuck, and then its effort says 
 _OVERLOAD = 10.0  # The largest plausible effort, over the largest of any joint in the logs.
 _OVER_CEILING = 4.0  # The same, over the torque ceiling: twice the URDF's effort limit.
 _PAYLOAD_TIME = 0.25  # The time constant with which the applied payload follows the estimate.
-_LONGEST_PAUSE = 15.0  # Seconds for which LWPR waits for a payload to settle.
+_LONGEST_PAUSE = 8.0  # Seconds of motion for which LWPR waits for a payload to settle.
 
 
 class _Comparison(NamedTuple):
@@ -150,14 +150,15 @@ class Adaptation:
             leftover, error = self._found.leftover, self._found.error
             unusable = ~(self.effort.usable & self._inputs.referenced)
             leftover[unusable] = error[~(self.effort.measured & self._inputs.referenced)] = np.nan
-            waiting = 0 < self.payload.pending <= _LONGEST_PAUSE
+            # What no payload explains yet may be a new one, or a push. LWPR waits to see.
+            waiting = not self.payload.explains and self.payload.unexplained <= _LONGEST_PAUSE
             if is_not_spike(self._spikes, error, elapsed) and not (unusable.all() or waiting):
                 self.learner.learn(leftover, elapsed)
 
     def _accept_payload(self, learner: OnlineLearner) -> None:
         """Taking a payload on needs a reference. Letting one go does not."""
         carried, accepted, _ = self._payloads
-        self._learned_a_payload |= self.payload.pending > _LONGEST_PAUSE
+        self._learned_a_payload |= self.payload.unexplained > _LONGEST_PAUSE
         if self._inputs.referenced[self._found.usual_error > 0].all() or not carried.any():
             if self._learned_a_payload and abs(carried[0] - accepted[0]) > self.payload.smallest:
                 learner.reset()  # Or that weight would be corrected twice.
@@ -170,6 +171,8 @@ def _apply(watch: Box[_Watch], elapsed: float) -> None:
     inputs, _, _, found, check, _, scale, (_, accepted, applied) = watch.contents
     for place in range(MOMENTS):
         applied[place] += (applied[place] - accepted[place]) * math.expm1(-elapsed / _PAYLOAD_TIME)
+        if abs(applied[place] - accepted[place]) < 1e-6:
+            applied[place] = accepted[place]
     for joint, confidence in enumerate(check.confidence):
         inputs.learned[joint] = confidence * found.learned[joint]
         inputs.payload[joint] = confidence * payload_torque(scale, inputs, applied, joint)
@@ -184,7 +187,7 @@ def _compare(watch: Box[_Watch], elapsed: float) -> bool:
     update_monitor(monitor, found.error, inputs.signals[VELOCITY], outputs.trust, elapsed)
     for joint, effort in enumerate(found.weighed):
         dead = found.moving[joint] and not check.measured[joint] and check.bad_for[joint] > 0
-        if dead or effort == 0 or abs(effort) > check.largest[joint]:
+        if dead or check.arm_bad_for.any() or effort == 0 or abs(effort) > check.largest[joint]:
             found.weighed[joint] = np.nan
     return weigh(scale, inputs, outputs, found.weighed, found.moving, elapsed)
 
@@ -204,7 +207,8 @@ def _find_errors(
         moving = np.isfinite(along) and min(along, abs(wanted)) > found.slowest[joint]
         found.weighed[joint] = measured.effort[joint] * found.torque_constants[joint]
         found.moving[joint], effort = moving, found.weighed[joint] if moving else np.nan
-        load = inputs.dynamic.model_torque[joint] if found.has_load else 0.0
+        load = inputs.dynamic.model_torque[joint] + inputs.dynamic.departure[joint]
+        load = load if found.has_load else 0.0
         found.effort[joint] = effort
         found.load[joint] = load + payload_torque(scale, inputs, payloads.carried, joint)
         load += payload_torque(scale, inputs, payloads.accepted, joint)

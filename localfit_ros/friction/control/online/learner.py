@@ -18,6 +18,7 @@ from localfit_ros.urdf import moving_joints
 _WIDTH = 1.0  # Radians. A payload's torque bends about as gently as a sine.
 _DIRECTION = 0.15  # How far apart the two directions of one joint are, in the same radians.
 _FORGETTING = 0.998
+_RIDGE = 0.5  # A path shows slopes along itself only, and the others must stay flat.
 _PERIOD = 0.009  # Seconds between updates, so that forgetting does not depend on the arm's rate.
 _FADE_FROM, _FADE_TO = 0.1, 0.01  # Of coverage.
 
@@ -46,7 +47,12 @@ class OnlineLearner:
     def reset(self) -> None:
         """Forget all that was learned."""
         self.fields = ReceptiveFields(
-            len(self._point), self._count, width=_WIDTH, forgetting=_FORGETTING, learn_widths=False
+            len(self._point),
+            self._count,
+            width=_WIDTH,
+            forgetting=_FORGETTING,
+            learn_widths=False,
+            ridge=_RIDGE,
         )
         self.updates += 1
 

@@ -6,7 +6,13 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.friction.control.dynamics import Dynamics
-from localfit_ros.friction.control.online.weighing import BLOCK, Evidence, Scale
+from localfit_ros.friction.control.online.weighing import (
+    BLOCK,
+    Evidence,
+    Scale,
+    friction_shares,
+    without_wear,
+)
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import MOMENTS
 
@@ -16,10 +22,16 @@ REACH = 0.25  # One standard deviation of a payload's centre, in m from its link
 _LONGEST, _SHORTEST, _LATEST = (round(seconds / BLOCK) for seconds in (15.0, 4.0, 1.0))
 _CHANGE = 16.0  # The squared error that a new payload must remove, to be taken for one.
 _PREFERRED = 4.0  # The same, to choose between two on the latest blocks.
+_PREFERRED_AT_REST = 1.0  # There it is measured in the friction that could hide a weight.
+_FORGIVEN = 0.25  # The seconds of unexplained motion that each explained one cancels.
 _MISFIT = 2.0  # The mean squared error that a joint may be left with, over the usual one.
+_WORN_MISFIT = 20.0  # The same in following friction, whose shape changes with its size.
 _IMPERFECT = 0.15  # Of a payload's torque: what its own inertia and a torque constant may leave.
+_SYSTEMATIC = 0.02  # Of the mass. No motion averages an error in the torque constants away.
+_ROUGH = 0.08  # Of a payload: a smaller difference refines it, and is no change.
 _SETTLED, _SETTLED_SHARE = 0.6, 0.08  # Of the smallest payload, and of the mass.
 _FARTHEST = 3 * REACH
+_WEAR = 1.0  # One standard deviation of friction, over what was fitted, if it has really changed.
 
 
 class PayloadEstimator:
@@ -42,9 +54,13 @@ class PayloadEstimator:
         """Know nothing of any payload."""
         self.mass = self.uncertainty = math.nan  # kg
         self.centre = np.full(3, np.nan)  # m
-        self.pending = 0.0  # Seconds for which a change has looked like a payload, unsettled.
+        # Whether the latest effort is what the settled payload would give, or none can be weighed.
+        self.explains = math.isinf(self.smallest)
+        self.unexplained = 0.0  # Seconds of motion for which it lately has not been.
         self.carried[:] = 0.0
         self._settled, self._spread = np.zeros(MOMENTS), math.nan
+        self._changing = False
+        self._wear: Floats = np.zeros(len(self.scale.weights))  # Shares of the fitted friction.
         self._blocks: list[Floats] = []  # Of motion, newest first.
         self._latest: list[Floats] = []  # Of motion or rest.
 
@@ -61,56 +77,82 @@ class PayloadEstimator:
         self._latest = [block, *self._latest][:_LATEST]
         if moved:
             self._blocks = [block, *self._blocks][:_LONGEST]
-            self._follow(Evidence.of(np.array(self._blocks)))
-        latest = Evidence.of(np.array(self._latest))
-        stands = self._fits(latest, self._settled)[-1] and block.any() and not self.pending
-        self._publish(stands=bool(stands))
+            self._track_wear(blocks := np.array(self._blocks))
+            self._changing = self._follow(blocks)
+        latest = Evidence.of(without_wear(np.array(self._latest), self._wear))
+        self.explains = bool(self._fits(latest, self._settled)[-1]) and not self._changing
+        if moved:
+            change = -_FORGIVEN * BLOCK if self.explains else BLOCK
+            self.unexplained = min(max(self.unexplained + change, 0.0), _LONGEST * BLOCK)
+        self._publish(stands=self.explains and bool(block.any()))
         gain = (latest.errors(self._settled) - latest.errors(np.zeros(MOMENTS)))[-2:].sum(axis=1)
-        if gain.min() > _PREFERRED * (1 if moved else 0.25):
+        if gain.min() > (_PREFERRED if moved else _PREFERRED_AT_REST):
             self.carried[:] = 0.0  # It has been put down, whatever is there now.
-        elif stands:
+        elif not math.isnan(self.mass):
             self.carried[:] = self._settled * (abs(self.mass) > CLEAR * self.uncertainty)
 
-    def _follow(self, evidence: Evidence) -> None:
-        """Find the newest change, and settle on what has been carried since."""
+    def _follow(self, blocks: Floats) -> bool:
+        """Settle on what has been carried since the newest change. True if that is unsettled."""
+        evidence = Evidence.of(without_wear(blocks, self._wear))
         rough, _ = evidence.best(self.heaviest, REACH * self.heaviest)
         likely = REACH * np.maximum(abs(rough[:, 0]), self.smallest)
         payloads, spreads = evidence.best(self.heaviest, likely)
-        before = evidence.errors(self._settled).sum(axis=1)
-        left = evidence.errors(payloads).sum(axis=1)
-        gains = before - left
-        changed = gains.max() > _CHANGE
-        since = int(gains.argmax()) + 1 if changed else len(gains)
-        if changed and since > _LATEST:
-            after = evidence.errors(payloads[since - 1]).sum(axis=1)
-            if after[_LATEST - 1] - before[_LATEST - 1] > _PREFERRED + gains[_LATEST - 1]:
-                del self._blocks[:since]  # It is over, so it was a push.
-                self.pending = 0.0
-                return
+        before, left = (evidence.errors(one).sum(axis=1) for one in (self._settled, payloads))
+        gains = before - left - _ROUGH**2 * evidence.sizes(self._settled).sum(axis=1)
+        changed = bool(gains.max() > _CHANGE)
+        since = int(gains.argmax()) if changed else len(gains) - 1  # The window since the change.
+        if changed and self._is_over(evidence, payloads[since], gains):
+            del self._blocks[: since + 1]
+            return False
 
+        usable = self._possible(evidence, payloads, spreads)
+        if changed:  # A wrong gain can pass for a payload and wear together.
+            raw = Evidence.of(blocks)
+            usable &= raw.errors(payloads).sum(axis=1) < raw.left_by_gains + _CHANGE
+        usable &= spreads < np.maximum(
+            _SETTLED * self.smallest, _SETTLED_SHARE * abs(payloads[:, 0])
+        )
+        if not len(windows := np.flatnonzero(usable[_SHORTEST - 1 : since + 1])):
+            return changed
+        longest = windows[-1] + _SHORTEST - 1
+        self._settled, self._spread = payloads[longest], spreads[longest]
+        if changed:
+            del self._blocks[longest + 1 :]
+            self.unexplained = 0.0
+        return False
+
+    def _is_over(self, evidence: Evidence, new: Floats, gains: Floats) -> bool:
+        """Whether the latest blocks are back to what was settled, so that a change was a push."""
+        if len(gains) <= _LATEST or gains[_LATEST - 1] > _CHANGE / 2:
+            return False
+        excess = (evidence.errors(new) - evidence.errors(self._settled))[_LATEST - 1].sum()
+        return bool(excess > _PREFERRED + gains[_LATEST - 1])
+
+    def _track_wear(self, blocks: Floats) -> None:
+        """Friction that has changed looks like weight until a joint reverses, so follow it."""
+        evidence = Evidence.of(blocks, _WEAR).longest()
+        payload, _ = evidence.best(self.heaviest, REACH * self.heaviest)
+        if self._fits(evidence, payload, _WORN_MISFIT)[0]:
+            shares = friction_shares(blocks, payload[0])
+            self._wear = np.where(np.isnan(shares), self._wear, shares)
+
+    def _possible(self, evidence: Evidence, payloads: Floats, spreads: Floats) -> Flags:
+        """For each window, whether its payload fits, and is one that this arm could hold."""
         mass, moment = payloads[:, 0], np.linalg.norm(payloads[:, 1:], axis=1)
-        possible = self._fits(evidence, payloads) & (left < evidence.left_by_gains + _CHANGE)
-        possible &= (self._lightest - CLEAR * spreads < mass) & (mass < self.heaviest)
-        possible &= moment < _FARTHEST * np.maximum(abs(mass), self.smallest)
-        settled = spreads < np.maximum(_SETTLED * self.smallest, _SETTLED_SHARE * abs(mass))
-        if len(windows := np.flatnonzero((possible & settled)[_SHORTEST - 1 : since])):
-            longest = windows[-1] + _SHORTEST - 1
-            self._settled, self._spread, self.pending = payloads[longest], spreads[longest], 0.0
-            del self._blocks[longest + 1 if changed else _LONGEST :]
-        else:
-            looks_like_one = changed and gains[since - 1] > left[since - 1]
-            self.pending = self.pending + BLOCK if looks_like_one else 0.0
+        near = moment < _FARTHEST * np.maximum(abs(mass), self.smallest)
+        liftable = (self._lightest - CLEAR * spreads < mass) & (mass < self.heaviest)
+        return np.asarray(self._fits(evidence, payloads) & near & liftable)
 
-    def _fits(self, evidence: Evidence, payload: Floats) -> Flags:
+    def _fits(self, evidence: Evidence, payload: Floats, misfit: float = _MISFIT) -> Flags:
         """For each window, whether this payload leaves every joint near its usual error."""
-        size = np.maximum(evidence.errors(np.zeros(MOMENTS)), 0.0)
-        allowed = _MISFIT * evidence.observations + _IMPERFECT**2 * size
+        allowed = misfit * evidence.observations + _IMPERFECT**2 * evidence.sizes(payload)
         return np.asarray((evidence.errors(payload) <= allowed).all(axis=1))
 
     def _publish(self, *, stands: bool) -> None:
         self.mass = self.uncertainty = math.nan
         self.centre = np.full(3, np.nan)
         if stands and not math.isnan(self._spread):
-            self.mass, self.uncertainty = float(self._settled[0]), float(self._spread)
+            self.mass = float(self._settled[0])
+            self.uncertainty = math.hypot(self._spread, _SYSTEMATIC * self.mass)
             if abs(self.mass) > CLEAR * self.uncertainty:
                 self.centre = self._settled[1:] / self.mass

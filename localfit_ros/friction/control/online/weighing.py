@@ -11,7 +11,6 @@ from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics
 from localfit_ros.friction.control.torque import Inputs, Outputs
 from localfit_ros.friction.curves import (
     COULOMB,
-    COULOMB_BY_LOAD,
     LOAD,
     OFFSET,
     REFERENCE_DEAD_BAND,
@@ -29,9 +28,9 @@ BLOCK = 0.25  # Seconds that are averaged into one observation of each joint.
 # is left over, the effort that was expected, and two errors that could pass for weight.
 _LEFTOVER, _EXPECTED, _FRICTION, _BIAS = range(MOMENTS, MOMENTS + 4)
 _COLUMNS = _BIAS + 1
-_FRICTION_CHANGE = 0.1  # One standard deviation, as between a cold arm and a warm one.
+FRICTION_CHANGE = 0.1  # One standard deviation, as between a cold arm and a warm one.
 _BIAS_SHARE = 0.25  # Of the usual error: how much of it may last.
-_MOST_BY_LOAD = 0.3
+_ABSURD = 1e5  # Usual errors. A state that gives this was a fault, and would swamp the sums.
 _SPIKE, _SLEW = 3.0, 100.0  # The leftover's largest step and its largest rate, in usual errors.
 
 
@@ -43,7 +42,7 @@ class Scale(NamedTuple):
     usual_error: Floats  # 0 for a joint that is not used.
     stiction: Floats
     by_load: Floats  # Friction grows by this share of any weight.
-    leftover: Floats  # (J, 2): the last at rest, and the last in motion.
+    last: Floats  # (J, 2): the last leftover, and which way the joint moved then.
     sums: Floats  # (J, columns)
     weights: Floats
     seconds: Floats  # (2,): of the block, and of motion in it.
@@ -60,22 +59,21 @@ class Scale(NamedTuple):
             gravity = dynamics.regressor.gravity[:, tip]
         stiction = abs(formula[:, COULOMB]) + abs(formula[:, OFFSET])
         np.add.at(stiction, motors["joints"], abs(motors["coefficients"][:, :, 0]))
-        # On a joint that was hardly loaded, this coefficient can be anything.
-        by_load = formula[:, COULOMB_BY_LOAD]
-        by_load = np.where((by_load > 0) & (by_load < _MOST_BY_LOAD), by_load, 0.0)
         sums = (
             np.full((count, 2), np.nan),
             np.zeros((count, _COLUMNS)),
             np.zeros(count),
             np.zeros(2),
         )
-        return cls(whole, gravity, model.usual_error, stiction, by_load, *sums)
+        return cls(whole, gravity, model.usual_error, stiction, model.friction_by_load, *sums)
 
     def take_block(self) -> tuple[Floats, bool]:
         """Empty the sums. Returns (J, columns) observations of unit noise, and whether it moved."""
         seconds, moving = self.seconds
         block = self.sums / np.sqrt(np.maximum(self.weights, 1e-300) * seconds)[:, None]
         self.sums[:] = self.weights[:] = self.seconds[:] = 0.0
+        if not (abs(block) < _ABSURD).all():
+            block[:] = 0.0
         return block, moving > seconds / 2
 
 
@@ -89,8 +87,10 @@ class Evidence(NamedTuple):
     )
 
     @classmethod
-    def of(cls, blocks: Floats) -> "Evidence":
+    def of(cls, blocks: Floats, friction_change: float = FRICTION_CHANGE) -> "Evidence":
         """From (n, J, columns) blocks, newest first. Each joint's own errors are integrated out."""
+        blocks = blocks.copy()
+        blocks[..., _FRICTION] *= friction_change
         squares = np.cumsum(blocks[..., :, None] * blocks[..., None, :], axis=0)
         for own in (_BIAS, _FRICTION):
             shared, size = squares[..., own, :own], squares[..., own, own, None] + 1
@@ -100,11 +100,20 @@ class Evidence(NamedTuple):
         observations = np.cumsum(blocks.any(axis=2), axis=0, dtype=int)
         return cls(squares[..., :_EXPECTED, :_EXPECTED], observations, left_by_gains)
 
+    def longest(self) -> "Evidence":
+        """The one window of all the blocks."""
+        return Evidence._make(part[-1:] for part in self)
+
     def errors(self, payload: Floats) -> Floats:
         """The (n, J) squared errors of one payload, or of one for each window."""
         signed = np.full((len(self.squares), MOMENTS + 1), -1.0)
         signed[:, :MOMENTS] = payload
         return np.asarray(np.einsum("ni,njik,nk->nj", signed, self.squares, signed))
+
+    def sizes(self, payload: Floats) -> Floats:
+        """The (n, J) squared torque of a payload itself."""
+        rows = np.broadcast_to(payload, (len(self.squares), MOMENTS))
+        return np.asarray(np.einsum("ni,njik,nk->nj", rows, self.squares[..., :-1, :-1], rows))
 
     def best(self, heaviest: float, moment: float | Floats) -> tuple[Floats, Floats]:
         """Each window's payload, (n, MOMENTS), and the standard deviation of its mass.
@@ -115,6 +124,24 @@ class Evidence(NamedTuple):
         prior[:, 0], prior[:, 1:].T[:] = heaviest, moment
         covariance = np.linalg.inv(squares[:, :-1, :-1] + np.eye(MOMENTS) / prior[:, None] ** 2)
         return (covariance @ squares[:, :-1, -1:])[..., 0], np.sqrt(abs(covariance[:, 0, 0]))
+
+
+def friction_shares(blocks: Floats, payload: Floats) -> Floats:
+    """Each joint's change in friction over (n, J, columns) blocks. NaN unless it went both ways."""
+    friction, left = (
+        blocks[..., _FRICTION],
+        blocks[..., _LEFTOVER] - blocks[..., :MOMENTS] @ payload,
+    )
+    both_ways = abs(friction.sum(axis=0)) < 0.7 * abs(friction).sum(axis=0)
+    shares = (friction * left).sum(axis=0) / ((friction**2).sum(axis=0) + 1)
+    return np.where(both_ways, shares, np.nan)
+
+
+def without_wear(blocks: Floats, shares: Floats) -> Floats:
+    """The blocks as they would be with the fitted friction."""
+    blocks = blocks.copy()
+    blocks[..., _LEFTOVER] -= shares * blocks[..., _FRICTION]
+    return blocks
 
 
 def payload_along(model: FrictionModel, signals: Floats, payload: Floats) -> Floats:
@@ -161,28 +188,32 @@ def weigh(
     for joint, usual in enumerate(scale.usual_error):
         load, velocity = inputs.signals[LOAD, joint], inputs.signals[VELOCITY, joint]
         friction = outputs.fitted[joint] - dynamic.explained[joint] if moving[joint] else 0.0
-        expected = dynamic.model_torque[joint] + dynamic.explained[joint] + friction
+        rigid = dynamic.model_torque[joint] + dynamic.departure[joint]
+        expected = rigid + dynamic.explained[joint] + friction
         leftover = effort[joint] - expected
         if usual == 0 or not math.isfinite(leftover):
             continue
-        last = scale.leftover[joint, int(moving[joint])]
-        if not math.isnan(last):
+        last, way = scale.last[joint], np.sign(velocity) * moving[joint]
+        if way == last[1]:
             step = usual * (_SPIKE + _SLEW * elapsed)
-            leftover = min(max(leftover, last - step), last + step)
-        scale.leftover[joint, int(moving[joint])] = leftover
+            leftover = min(max(leftover, last[0] - step), last[0] + step)
+        last[0], last[1] = leftover, way
         any_moving |= moving[joint]
 
         noise = bias = math.hypot(usual, scale.stiction[joint] + scale.by_load[joint] * abs(load))
         gain = 1.0
         if moving[joint] and outputs.trust[joint] > 0:
-            noise = usual + (1 - outputs.trust[joint]) * (usual + _FRICTION_CHANGE * abs(friction))
-            bias, gain = _BIAS_SHARE * noise, 1 + scale.by_load[joint] * np.sign(load * velocity)
+            noise = usual + (1 - outputs.trust[joint]) * (usual + FRICTION_CHANGE * abs(friction))
+            bias, gain = (
+                _BIAS_SHARE * noise,
+                1 + scale.by_load[joint] * np.sign((load + leftover) * velocity),
+            )
         weight, sums = elapsed / (noise**2 + dynamic.doubt[joint] ** 2), scale.sums[joint]
         for place in range(MOMENTS):
             sums[place] += weight * gain * scale.whole[joint, place]
         sums[_LEFTOVER] += weight * leftover
         sums[_EXPECTED] += weight * expected
-        sums[_FRICTION] += weight * _FRICTION_CHANGE * friction
+        sums[_FRICTION] += weight * friction
         sums[_BIAS] += weight * math.hypot(bias, dynamic.doubt[joint])
         scale.weights[joint] += weight
     scale.seconds[0] += elapsed

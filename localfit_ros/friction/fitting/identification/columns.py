@@ -12,10 +12,12 @@ from localfit_ros.friction.fitting.samples import Samples
 # The order of the columns: these two, the friction curve, any others, and then each shared motor.
 INERTIA, OFFSET = range(2)
 FRICTION = slice(2, 8)
+BY_LOAD = FRICTION.stop - 1
 
 _FREE = 10.0  # A standard deviation that leaves a term to the data, over the torque's size.
 _ASYMMETRY = 0.15  # Of friction: how much it may differ by direction, which looks like weight.
-_BY_LOAD = 0.15
+_PER_LOAD = 0.15
+_BEARING = 0.15  # Of the torque's size.
 
 
 class Columns(NamedTuple):
@@ -23,6 +25,7 @@ class Columns(NamedTuple):
 
     values: Floats  # (n, k)
     prior: Floats  # (k,): the standard deviation of each coefficient.
+    known: Floats  # (n,): the torque of the rough coefficients of its shared motors.
 
 
 def joint_columns(rows: Samples, joint: int, couplings: Structs, *, has_bodies: bool) -> Columns:
@@ -36,26 +39,35 @@ def joint_columns(rows: Samples, joint: int, couplings: Structs, *, has_bodies: 
     def free(values: Floats) -> tuple[Floats, float]:
         return values, _FREE * size / (root_mean_square(values) or 1.0)
 
+    # What is left at a joint whose motors are all shared is its bearing's friction, which is small.
+    own = _BEARING if _has_no_motor(couplings, joint) else 1.0
     terms = [
         free(acceleration),
         (np.ones(len(sign)), _ASYMMETRY * max(friction, 0.1 * size)),
-        free(sign),
-        free(velocity),
-        (sign * np.sqrt(speed), size),
-        (sign * np.exp(-speed / 0.05), size),
-        (sign * np.exp(-((speed / 0.2) ** 2)), size),
-        (sign * abs(load), _BY_LOAD),
+        free(sign) if own == 1 else (sign, own * size),
+        free(velocity) if own == 1 else (velocity, own * size / abs(velocity).max()),
+        (sign * np.sqrt(speed), own * size),
+        (sign * np.exp(-speed / 0.05), own * size),
+        (sign * np.exp(-((speed / 0.2) ** 2)), own * size),
+        (sign * abs(load), _PER_LOAD),
         (speed, _ASYMMETRY * max(friction, 0.1 * size)),
     ]
     if not has_bodies:
-        terms += [(np.sin(angle), size), (np.cos(angle), size), (load, _BY_LOAD)]
+        terms += [(np.sin(angle), size), (np.cos(angle), size), (load, _PER_LOAD)]
+    known = np.zeros(len(sign))
     for motor in couplings[(couplings["joints"] == joint).any(axis=1)]:
-        coulomb, viscous, stribeck, inertia = motor_terms(
-            *motor_motion(rows, motor), motor["width"]
-        )
-        terms += [free(coulomb), free(viscous), (stribeck, size / 2), free(inertia)]
+        *friction_terms, inertia = felt = motor_terms(*motor_motion(rows, motor), motor["width"])
+        known += motor["coefficients"][list(motor["joints"]).index(joint)] @ felt
+        terms += [(term, _BEARING * size) for term in friction_terms]
+        terms.append((inertia, size / (root_mean_square(acceleration) or 1.0)))
     values, prior = zip(*terms, strict=True)
-    return Columns(np.column_stack(values), np.array(prior))
+    return Columns(np.column_stack(values), np.array(prior), known)
+
+
+def _has_no_motor(couplings: Structs, joint: int) -> bool:
+    """There are as many motors as joints. A single shared one is taken for the outer joint's."""
+    shared = couplings["joints"][(couplings["joints"] == joint).any(axis=1)]
+    return bool(len(shared) == 2 or (len(shared) == 1 and shared.max() == joint))
 
 
 def motor_motion(rows: Samples, motor: Struct) -> tuple[Floats, Floats]:

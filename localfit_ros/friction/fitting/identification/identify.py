@@ -11,6 +11,7 @@ from localfit_ros.friction.bodies import BodyChange, gravity_uncertainty
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.fitting.identification.columns import (
+    BY_LOAD,
     FRICTION,
     INERTIA,
     OFFSET,
@@ -65,8 +66,12 @@ def identify(model: FrictionModel, samples: Samples) -> FrictionModel:
         change = change._replace(parameters=parameters.reshape(-1, PARAMETERS), applied=applied)
     else:
         posterior = regression.solve(bodies=False)
+    by_load = np.zeros(len(model.joints))
+    for joint, one in regression.joints.items():
+        by_load[joint] = np.clip(posterior.mean[one.own][BY_LOAD] * one.prior[BY_LOAD], 0, 0.5)
     return replace(
         model,
+        friction_by_load=by_load,
         bodies=change,
         couplings=_with_coefficients(couplings, regression, posterior),
         coefficients={
@@ -151,7 +156,7 @@ def _with_coefficients(couplings: Structs, regression: Regression, posterior: Po
         own = posterior.mean[one.own] * one.prior
         for motor, place in motor_places(couplings, joint, len(own)).items():
             side = list(couplings["joints"][motor]).index(joint)
-            couplings["coefficients"][motor, side] = own[place]
+            couplings["coefficients"][motor, side] += own[place]
     return couplings
 
 

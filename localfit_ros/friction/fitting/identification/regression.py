@@ -104,10 +104,10 @@ def _equations(samples: Samples, bodies: Floats, couplings: Structs) -> Mapping[
     }
     ends = np.cumsum([bodies.shape[2], *(len(one.prior) for one in columns.values())])
     equations = {}
-    for place, (joint, (values, prior)) in enumerate(columns.items()):
+    for place, (joint, (values, prior, known)) in enumerate(columns.items()):
         own, design = slice(*ends[place : place + 2]), np.zeros((len(values), ends[-1]))
         design[:, : ends[0]], design[:, own] = bodies[rows[joint], joint], values * prior
-        target = samples.residual[rows[joint], joint]
+        target = samples.residual[rows[joint], joint] - known
         equations[joint] = Equations(rows[joint], design, target, own, prior)
     return equations
 

@@ -1,0 +1,160 @@
+"""A payload is weighed, followed and corrected, and nothing else is taken for one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.feedforward import add_feedforward
+from localfit_ros.friction.control.limits import CorrectorSettings
+from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.robot.trajectory import Trajectory
+from support.drive import feed
+from support.six_joints import HOME, NAMES, RATE, carrying, excited, log_of, pushed
+
+EMPTY = log_of(excited(40, 11), 11)
+TIME = np.arange(len(EMPTY)) / RATE
+FAR = HOME + np.array([2.0, -1.5, -1.8, 1.2, 1.0, 2.0])
+
+
+def masses(model, log):
+    return OfflineRun(model, log).adapt(learn=False).payload_mass
+
+
+def resting(pose, seconds, start):
+    return replace(log := log_of(np.tile(pose, (seconds * RATE, 1))), time=log.time + start)
+
+
+def at_rest(corrector, pose, start, mass, **options):
+    """The correction after three seconds in a pose, and the weight's true torque there."""
+    empty = resting(pose, 3, start)
+    still = replace(empty, velocity=0 * empty.velocity, effort=empty.model_effort)
+    loaded = carrying(still, mass)
+    return feed(corrector, loaded, **options)[-1], (loaded.effort - still.effort)[-1]
+
+
+@pytest.fixture
+def loaded(six_joint_model):
+    """A corrector that has carried 3 kg for 15 s."""
+    corrector = Corrector(six_joint_model, CorrectorSettings(learn=True))
+    feed(corrector, carrying(EMPTY.rows(slice(15 * RATE)), 3.0))
+    return corrector
+
+
+@pytest.mark.parametrize("mass", [0.0, 0.4, 1.0, 5.0, -0.4])
+def test_it_is_weighed_within_its_uncertainty_and_not_before_it_is_settled(six_joint_model, mass):
+    found = OfflineRun(six_joint_model, carrying(EMPTY, mass)).adapt(learn=False)
+    assert np.isnan(found.payload_mass[TIME < 3.9]).all()
+    assert np.isfinite(found.payload_mass[TIME > 10]).mean() > 0.8
+    assert np.nanmax(abs(found.payload_mass - mass) / found.payload_uncertainty) < 3
+    assert found.payload_mass[-1] == pytest.approx(mass, abs=0.03 + 0.02 * mass)
+
+
+def test_its_centre_is_found(loaded):
+    assert loaded.adaptation.payload.centre == pytest.approx((0.02, -0.03, 0.1), abs=0.01)
+
+
+def test_it_follows_a_pick_up_and_a_put_down_and_claims_nothing_in_between(six_joint_model):
+    truth = 2.0 * ((TIME > 12) & (TIME < 26))
+    found = masses(six_joint_model, carrying(EMPTY, truth))
+    assert found[[1190, 2200, 3700]] == pytest.approx([0, 2, 0], abs=0.1)
+    assert np.nanmax(np.minimum(abs(found), abs(found - 2))) < 0.2
+    assert (abs(found - truth) > 0.2).sum() < 2 * RATE
+
+
+@pytest.mark.parametrize("reference", [True, False])
+def test_it_is_corrected_at_rest_in_a_pose_never_visited(loaded, reference):
+    correction, weight = at_rest(loaded, FAR, 15, 3.0, reference=reference)
+    assert abs(weight).max() > 10
+    assert correction == pytest.approx(weight, abs=0.6)
+
+
+def test_put_down_at_rest_it_is_no_longer_corrected(loaded):
+    correction, _ = at_rest(loaded, HOME, 15, 0.0)
+    assert abs(correction).max() < 0.2
+    assert np.isnan(loaded.adaptation.payload.mass)
+
+
+def test_lwpr_takes_only_what_remains(loaded):
+    assert abs(loaded.reader.inputs.payload).max() > 10
+    assert abs(loaded.reader.inputs.learned).max() < 0.5
+
+
+def test_it_is_not_corrected_unless_learning_is_on_and_there_is_a_reference(six_joint_model):
+    log = carrying(EMPTY.rows(slice(15 * RATE)), 3.0)
+    for learn, reference in (False, True), (True, False):
+        corrector = Corrector(six_joint_model, CorrectorSettings(learn=learn))
+        feed(corrector, log, reference=reference)
+        assert corrector.adaptation.payload.mass == pytest.approx(3, abs=0.1)
+        fitted, _ = at_rest(Corrector(six_joint_model), HOME, 15, 3.0)
+        correction, _ = at_rest(corrector, HOME, 15, 3.0, reference=reference)
+        assert correction == pytest.approx(fitted, abs=1e-6)
+
+
+def test_reset_forgets_it(loaded):
+    loaded.adaptation.reset()
+    assert abs(at_rest(loaded, HOME, 15, 3.0)[0]).max() < 0.2
+
+
+def test_the_default_clamp_makes_room_for_it_and_a_set_one_does_not(six_joint_model):
+    model = replace(six_joint_model, max_torque=six_joint_model.max_torque / 10)
+    for settings, most in ({}, 12), ({"max_torque": [4.0]}, 4):
+        corrector = Corrector(model, CorrectorSettings(learn=True, **settings))
+        feed(corrector, carrying(EMPTY.rows(slice(15 * RATE)), 3.0))
+        largest = abs(at_rest(corrector, HOME, 15, 3.0)[0]).max()
+        assert largest > most if not settings else largest == most
+
+
+def test_a_trajectory_carries_it_from_the_first_point_to_the_last(loaded):
+    held, _ = at_rest(loaded, HOME, 15, 3.0)
+    there_and_back = Trajectory(NAMES, np.arange(3.0), np.array([HOME, HOME + 0.2, HOME]))
+    effort = add_feedforward(loaded, there_and_back).effort
+    assert effort[[0, -1]] == pytest.approx(np.array([held, held]), abs=0.01)
+
+
+@pytest.mark.parametrize("carried", [0.0, 2.0])
+@pytest.mark.parametrize(
+    ("force", "seconds", "joint"),
+    [
+        ((0, 0, -30), 3, "roll"),
+        ((0, 0, -8), 3, "roll"),
+        ((0, 0, 30), 3, "roll"),
+        ((30, 0, 0), 12, "roll"),
+        ((0, 15, -15), 12, "roll"),
+        ((-15, 0, -15), 12, "roll"),
+        ((0, 0, -40), 12, "elbow"),
+    ],
+)
+def test_a_push_is_not_a_payload(six_joint_model, carried, force, seconds, joint):
+    log = pushed(carrying(EMPTY, carried), np.array(force), (15, 15 + seconds), joint)
+    found = masses(six_joint_model, log)
+    assert np.nanmax(abs(found - carried)) < 0.25
+    assert found[-1] == pytest.approx(carried, abs=0.1)
+
+
+@pytest.mark.parametrize("gain", [0.5, 1.3, 2.0])
+def test_effort_with_a_wrong_gain_is_not_a_payload(six_joint_model, gain):
+    assert not (
+        abs(masses(six_joint_model, replace(EMPTY, effort=gain * EMPTY.effort))) > 0.2
+    ).any()
+
+
+@pytest.mark.parametrize("share", [0.75, 1.25])
+def test_a_warm_or_a_cold_arm_still_weighs_it(six_joint_model, share):
+    effort = EMPTY.model_effort + share * (EMPTY.effort - EMPTY.model_effort)
+    found = masses(six_joint_model, carrying(replace(EMPTY, effort=effort), 2.0))
+    assert np.isfinite(found[TIME > 15]).mean() > 0.8
+    assert np.nanmax(abs(found - 2)) < 0.3
+
+
+def test_what_a_tracking_error_takes_is_no_error_of_the_model(six_joint_model):
+    wanted = log_of(HOME + np.outer(TIME[:400] - 2, np.full(6, 0.3)))
+    actual = log_of(wanted.position + 0.02 * np.sin(8 * TIME[:400])[:, None])
+    actual = replace(actual, effort=wanted.effort + actual.model_effort - wanted.model_effort)
+    corrector = Corrector(six_joint_model)
+    for reference, state in zip(wanted.messages(), actual.messages(), strict=True):
+        corrector.follow(NAMES, reference.position, reference.velocity)
+        corrector.step(*state[:5])
+    assert ((actual.effort - wanted.effort).std(axis=0) / six_joint_model.usual_error).max() > 6
+    assert corrector.adaptation.monitor.misfit.max() < 2.5

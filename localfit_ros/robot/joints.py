@@ -46,6 +46,7 @@ class LatestJoints:
         self.joints, self.timeout = tuple(joints), float(timeout)
         count = len(joints)
         self.values = np.full((channels, count), np.nan)
+        self._channels = list(self.values)
         self.fresh = np.zeros(count, dtype=bool)
         self.renewed = False  # Whether the last message had a new stamp.
         self.valid_for = self.timeout  # How long the last message stays fresh.
@@ -84,11 +85,14 @@ class LatestJoints:
     def _take(
         self, stamp: float, names: Sequence[str], channels: Sequence[Values], *, keeps_time: bool
     ) -> float:
-        ours, theirs = _places(self.joints, tuple(names))
-        for row, channel in enumerate(channels):
-            # A channel of the wrong length, or an empty one, becomes NaN.
-            whole = len(channel) == len(names)
-            self.values[row][ours] = np.asarray(channel)[theirs] if whole else np.nan
+        ours, theirs, same_order = _places(self.joints, tuple(names))
+        for values, channel in zip(self._channels, channels, strict=False):
+            if len(channel) != len(names):
+                values[ours] = np.nan
+            elif same_order:
+                values[:] = channel
+            else:
+                values[ours] = np.asarray(channel)[theirs]
         elapsed, self.renewed, self.valid_for = _renew(
             self._timing, ours, float(stamp), self.timeout, keeps_time, self.fresh
         )
@@ -136,10 +140,14 @@ def _longest_wait(period: float, timeout: float) -> float:
 
 
 @lru_cache(maxsize=64)
-def _places(joints: tuple[str, ...], names: tuple[str, ...]) -> tuple[Ints, Ints]:
-    """Where the joints that `names` gives exactly once are, in `joints` and in `names`."""
+def _places(joints: tuple[str, ...], names: tuple[str, ...]) -> tuple[Ints, Ints, bool]:
+    """Where the joints that `names` gives exactly once are, in `joints` and in `names`.
+
+    Also whether the two are the same, as they usually are.
+    """
     shared = [joint for joint in joints if names.count(joint) == 1]
     return (
         np.array([joints.index(joint) for joint in shared], dtype=np.intp),
         np.array([names.index(joint) for joint in shared], dtype=np.intp),
+        names == joints,
     )

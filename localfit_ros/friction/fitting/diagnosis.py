@@ -85,7 +85,7 @@ def suspected_fault(one: EffortParts) -> str:
 
 
 def weight_notes(parts: EffortPartsByJoint, source: TorqueSource) -> list[str]:
-    """Remarks on weight that the correction will carry, though only in motion."""
+    """Remarks on weight that the correction will carry."""
     if source.effort_is_residual:
         loaded = [name for name, one in parts.items() if one.unexplained > 2 * one.friction > 0]
         note = f"Most of the effort of {listed(loaded)} is not friction: is gravity still in it?"

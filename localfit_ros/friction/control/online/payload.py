@@ -6,13 +6,8 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.friction.control.dynamics import Dynamics
-from localfit_ros.friction.control.online.weighing import (
-    BLOCK,
-    Evidence,
-    Scale,
-    friction_shares,
-    without_wear,
-)
+from localfit_ros.friction.control.online.evidence import Evidence, friction_shares, without_wear
+from localfit_ros.friction.control.online.weighing import BLOCK, Scale
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import MOMENTS
 
@@ -49,6 +44,7 @@ class PayloadEstimator:
         self._lightest = -float(masses[-1:].sum())  # A tool that was fitted can be taken off.
         self.carried = np.zeros(MOMENTS)  # Mass and first moments, or zero unless clearly there.
         self.reset()
+        self._track_wear(self.scale.sums[None].copy())  # Compiles now, not in a step.
 
     def reset(self) -> None:
         """Know nothing of any payload."""
@@ -108,7 +104,7 @@ class PayloadEstimator:
         usable = self._possible(evidence, payloads, spreads)
         if changed:  # A wrong gain can pass for a payload and wear together.
             raw = Evidence.of(blocks)
-            usable &= raw.errors(payloads).sum(axis=1) < raw.left_by_gains + _CHANGE
+            usable &= raw.errors(payloads).sum(axis=1) < raw.left_by_gains() + _CHANGE
         usable &= spreads < np.maximum(
             _SETTLED * self.smallest, _SETTLED_SHARE * abs(payloads[:, 0])
         )

@@ -1,13 +1,21 @@
-"""Effort as evidence of a payload: summed in each step, and solved for a few times a second."""
+"""A payload in the control step: its torque, and the sums from which it is estimated."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics
+from localfit_ros.friction.control.online.evidence import (
+    BIAS,
+    COLUMNS,
+    EXPECTED,
+    FRICTION,
+    FRICTION_CHANGE,
+    LEFTOVER,
+)
 from localfit_ros.friction.control.torque import Inputs, Outputs
 from localfit_ros.friction.curves import (
     COULOMB,
@@ -24,11 +32,6 @@ from localfit_ros.urdf import moving_joints
 
 BLOCK = 0.25  # Seconds that are averaged into one observation of each joint.
 
-# An observation's columns: the torque of a unit of mass and of each first moment, the torque that
-# is left over, the effort that was expected, and two errors that could pass for weight.
-_LEFTOVER, _EXPECTED, _FRICTION, _BIAS = range(MOMENTS, MOMENTS + 4)
-_COLUMNS = _BIAS + 1
-FRICTION_CHANGE = 0.1  # One standard deviation, as between a cold arm and a warm one.
 _BIAS_SHARE = 0.25  # Of the usual error: how much of it may last.
 _ABSURD = 1e5  # Usual errors. A state that gives this was a fault, and would swamp the sums.
 _SPIKE, _SLEW = 3.0, 100.0  # The leftover's largest step and its largest rate, in usual errors.
@@ -61,7 +64,7 @@ class Scale(NamedTuple):
         np.add.at(stiction, motors["joints"], abs(motors["coefficients"][:, :, 0]))
         sums = (
             np.full((count, 2), np.nan),
-            np.zeros((count, _COLUMNS)),
+            np.zeros((count, COLUMNS)),
             np.zeros(count),
             np.zeros(2),
         )
@@ -75,73 +78,6 @@ class Scale(NamedTuple):
         if not (abs(block) < _ABSURD).all():
             block[:] = 0.0
         return block, moving > seconds / 2
-
-
-class Evidence(NamedTuple):
-    """What the newest 1, 2, ... n blocks say. A payload is its mass and three first moments."""
-
-    squares: Floats  # (n, J, 5, 5): of the payload's columns and the leftover.
-    observations: Ints  # (n, J)
-    left_by_gains: (
-        Floats  # (n,): the squared error if each joint's effort had a wrong gain instead.
-    )
-
-    @classmethod
-    def of(cls, blocks: Floats, friction_change: float = FRICTION_CHANGE) -> "Evidence":
-        """From (n, J, columns) blocks, newest first. Each joint's own errors are integrated out."""
-        blocks = blocks.copy()
-        blocks[..., _FRICTION] *= friction_change
-        squares = np.cumsum(blocks[..., :, None] * blocks[..., None, :], axis=0)
-        for own in (_BIAS, _FRICTION):
-            shared, size = squares[..., own, :own], squares[..., own, own, None] + 1
-            squares = squares[..., :own, :own] - shared[..., None] * (shared / size)[..., None, :]
-        (own, shared), (_, expected) = squares[..., _LEFTOVER:, _LEFTOVER:].transpose(2, 3, 0, 1)
-        left_by_gains = (own - shared**2 / (expected + 1e-9)).sum(axis=1)
-        observations = np.cumsum(blocks.any(axis=2), axis=0, dtype=int)
-        return cls(squares[..., :_EXPECTED, :_EXPECTED], observations, left_by_gains)
-
-    def longest(self) -> "Evidence":
-        """The one window of all the blocks."""
-        return Evidence._make(part[-1:] for part in self)
-
-    def errors(self, payload: Floats) -> Floats:
-        """The (n, J) squared errors of one payload, or of one for each window."""
-        signed = np.full((len(self.squares), MOMENTS + 1), -1.0)
-        signed[:, :MOMENTS] = payload
-        return np.asarray(np.einsum("ni,njik,nk->nj", signed, self.squares, signed))
-
-    def sizes(self, payload: Floats) -> Floats:
-        """The (n, J) squared torque of a payload itself."""
-        rows = np.broadcast_to(payload, (len(self.squares), MOMENTS))
-        return np.asarray(np.einsum("ni,njik,nk->nj", rows, self.squares[..., :-1, :-1], rows))
-
-    def best(self, heaviest: float, moment: float | Floats) -> tuple[Floats, Floats]:
-        """Each window's payload, (n, MOMENTS), and the standard deviation of its mass.
-
-        `heaviest` and `moment` are the prior's standard deviations.
-        """
-        squares, prior = self.squares.sum(axis=1), np.empty((len(self.squares), MOMENTS))
-        prior[:, 0], prior[:, 1:].T[:] = heaviest, moment
-        covariance = np.linalg.inv(squares[:, :-1, :-1] + np.eye(MOMENTS) / prior[:, None] ** 2)
-        return (covariance @ squares[:, :-1, -1:])[..., 0], np.sqrt(abs(covariance[:, 0, 0]))
-
-
-def friction_shares(blocks: Floats, payload: Floats) -> Floats:
-    """Each joint's change in friction over (n, J, columns) blocks. NaN unless it went both ways."""
-    friction, left = (
-        blocks[..., _FRICTION],
-        blocks[..., _LEFTOVER] - blocks[..., :MOMENTS] @ payload,
-    )
-    both_ways = abs(friction.sum(axis=0)) < 0.7 * abs(friction).sum(axis=0)
-    shares = (friction * left).sum(axis=0) / ((friction**2).sum(axis=0) + 1)
-    return np.where(both_ways, shares, np.nan)
-
-
-def without_wear(blocks: Floats, shares: Floats) -> Floats:
-    """The blocks as they would be with the fitted friction."""
-    blocks = blocks.copy()
-    blocks[..., _LEFTOVER] -= shares * blocks[..., _FRICTION]
-    return blocks
 
 
 def payload_along(model: FrictionModel, signals: Floats, payload: Floats) -> Floats:
@@ -211,10 +147,10 @@ def weigh(
         weight, sums = elapsed / (noise**2 + dynamic.doubt[joint] ** 2), scale.sums[joint]
         for place in range(MOMENTS):
             sums[place] += weight * gain * scale.whole[joint, place]
-        sums[_LEFTOVER] += weight * leftover
-        sums[_EXPECTED] += weight * expected
-        sums[_FRICTION] += weight * friction
-        sums[_BIAS] += weight * math.hypot(bias, dynamic.doubt[joint])
+        sums[LEFTOVER] += weight * leftover
+        sums[EXPECTED] += weight * expected
+        sums[FRICTION] += weight * friction
+        sums[BIAS] += weight * math.hypot(bias, dynamic.doubt[joint])
         scale.weights[joint] += weight
     scale.seconds[0] += elapsed
     scale.seconds[1] += elapsed * any_moving

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics
+from localfit_ros.friction.control.online.evidence import Evidence
 from localfit_ros.friction.control.online.payload import CLEAR, REACH, PayloadEstimator
-from localfit_ros.friction.control.online.weighing import BLOCK, Evidence, weigh
+from localfit_ros.friction.control.online.weighing import BLOCK, weigh
 from localfit_ros.friction.control.torque import Inputs, Outputs
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import FrictionModel

@@ -11,6 +11,7 @@ GROUPS = (
     "cell",
     "friction_speed",
     "friction_accuracy",
+    "identification",
     "spoilt_logs",
     "lwpr",
     "over_ros",

@@ -1,28 +1,21 @@
-"""Friction scores with default settings, and the gate, on real arms and a coupled wrist."""
-
-from dataclasses import replace
+"""Friction scores with default settings, and the gate, on real arms."""
 
 import numpy as np
 
-from bench.made_up import joint_log
 from bench.measure import DATA, need_data
+from bench.rivals import boosting, joined, least_squares
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.logs import JointLog, read_log
 from localfit_ros.urdf import read_urdf
-from support.scoring import nmse
-
-
-def compare(title, model, log):
-    scores = OfflineRun(model, log).compare()
-    print(f"{title}: " + "; ".join(f"{name} {one.mean_nmse:.4f}" for name, one in scores.items()))
+from support.scoring import Scored, from_position, from_velocity, nmse
 
 
 def published(title, model, log):
     view, late = OfflineRun(model, log), slice(len(log) // 2, None)
-    (frozen, fits), (learned, _) = view.adapt(learn=False), view.adapt(learn=True)
+    (frozen, fits, mass, _), learned = view.adapt(learn=False), view.adapt(learn=True).correction
     rivals = {
         "Coulomb + viscous": view.predict(model.coulomb_viscous())[0],
         "formula": view.predict(model.formula_alone())[0],
@@ -36,15 +29,31 @@ def published(title, model, log):
     alarm = "no alarm" if fits.all() else f"alarm after {np.diff(log.time) @ quiet[1:]:.1f} s"
     halves = [nmse(model, log, correction, late) for correction in (frozen, learned)]
     print(f"  second half {halves[0]:.4f}, learning {halves[1]:.4f}; {alarm}")
+    if np.isfinite(mass).any():
+        first = log.time[np.isfinite(mass).argmax()] - log.time[0]
+        print(f"  payload from {first:.1f} s: {np.nanmin(mass):.2f} to {np.nanmax(mass):.2f} kg")
 
 
-def differential_wrist(seed):
-    """Two motors each turn with the sum or the difference of two joints, and each has friction."""
-    log = joint_log(120, 100, seed).select(["pitch", "yaw"])
-    gears = np.array([[1, 1], [1, -1]])
-    motors = np.gradient(log.position, log.time, axis=0) @ gears
-    torque = (np.tanh(motors / 0.02) + 0.5 * motors) @ gears
-    return replace(log, effort=torque + np.random.default_rng(seed).normal(0, 0.05, torque.shape))
+def contest(title, urdf, train, tests, prepare, score):
+    """Every method on each test log, by the score that its source publishes."""
+    model = fit_friction(train, TorqueSource(read_urdf(DATA / urdf)))
+    body = model.rigid_body()
+    rows = joined([prepare(body, log.select(model.joints)) for log in train])
+    rivals = {"least squares": least_squares(body, rows), "boosting": boosting(body, rows)}
+    for name, log in tests.items():
+        run = OfflineRun(model, log)
+        test = prepare(body, run.log)
+        corrections = {
+            "Coulomb + viscous": run.predict(model.coulomb_viscous())[0],
+            **{rival: predict(test) for rival, predict in rivals.items()},
+            "formula": run.predict(model.formula_alone())[0],
+            "model": run.predict()[0],
+            "learning": run.adapt(learn=True).correction,
+        }
+        scores = (f"{method} {score(test, one):.4f}" for method, one in corrections.items())
+        print(f"{title}, {name}: " + "; ".join(scores))
+    print(f"  {len(model.couplings)} shared motors; notices {model.smallest_payload:.2f} kg")
+    return model
 
 
 def gate_figures(logs):
@@ -70,25 +79,25 @@ def gate_figures(logs):
         print(f"Limit {gate.limit:.3f} rad; {name}: {limit / gate.limit - 1:+.1%}")
 
 
-wrist = fit_friction(
-    [differential_wrist(seed) for seed in range(3)], TorqueSource(effort_is_residual=True)
-)
-compare("Coupled wrist", wrist, differential_wrist(9))
-
 need_data()
 tests = {name: read_log(DATA / f"ur10e/test_{name}.csv") for name in ("new", "ptp", "payload")}
-sources = {".csv": TorqueSource(), "_bag": TorqueSource(read_urdf(DATA / "ur10e/ur10e.urdf"))}
-for suffix, source in sources.items():
-    ur10e = fit_friction([read_log(DATA / f"ur10e/train_{run}{suffix}") for run in "abc"], source)
-    for test, recording in tests.items():
-        title = f"UR10e, {'URDF' if source.urdf else 'model_effort'}, test_{test}"
-        published(title, ur10e, recording)
+runs = [read_log(DATA / f"ur10e/train_{run}.csv") for run in "abc"]
+from_column = fit_friction(runs, TorqueSource())
+for test, recording in tests.items():
+    published(f"UR10e, model_effort, test_{test}", from_column, recording)
+
+bags = [read_log(DATA / f"ur10e/train_{run}_bag") for run in "abc"]
+empty = {name: tests[name] for name in ("new", "ptp")}
+ur10e = contest("UR10e, nMSE", "ur10e/ur10e.urdf", bags, empty, from_velocity, Scored.nmse)
+for test, recording in (tests | dict(zip("abc", runs, strict=True))).items():
+    published(f"UR10e, URDF, {test}", ur10e, recording)
+
+for urdf in "kinova/gen3.urdf", "panda/panda.urdf":
+    folder = (DATA / urdf).parent
+    logs, held = map(read_log, sorted(folder.glob("train*"))), read_log(folder / "test.csv")
+    contest(f"{folder.name}, N m", urdf, list(logs), {"test": held}, from_position, Scored.rms)
 
 whole = read_log(DATA / "tiago/tiago.csv")
 early, late = map(whole.rows, np.split(np.arange(len(whole)), [round(0.7 * len(whole))]))
-compare(
-    "TIAGo, last 30%",
-    fit_friction([early], TorqueSource(read_urdf(DATA / "tiago/tiago.urdf"))),
-    late,
-)
+contest("TIAGo, nMSE", "tiago/tiago.urdf", [early], {"last 30%": late}, from_velocity, Scored.nmse)
 gate_figures(tests)

@@ -29,6 +29,12 @@ def six_joint_model():
 
 
 @pytest.fixture(scope="session")
+def wrong_mass_model():
+    log = six_joints.log_of(six_joints.excited(60, 0), urdf=six_joints.TRUE)
+    return fit_friction([log], TorqueSource(six_joints.URDF))
+
+
+@pytest.fixture(scope="session")
 def arm_files(tmp_path_factory, friction_model):
     """Models, a URDF and a log of the two-joint arm. Tests must leave them as they are."""
     folder = tmp_path_factory.mktemp("arm")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 from localfit_ros import modelfile
 from localfit_ros.friction.control.corrector import Corrector
@@ -14,8 +15,9 @@ from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.urdf import moving_joints
-from support.arms import HOME, JOINTS, stribeck
+from support.arms import HOME, JOINTS, make_log, stribeck
 from support.commands import localfit
+from support.drive import Drive, feed
 from support.grasps import BOX, at
 
 SPEED = np.array([0.5, -0.3])
@@ -53,6 +55,19 @@ def test_the_friction_model_corrects_and_is_reported_on(folder):
     corrector = Corrector(load_model(folder / "friction.npz"))
     assert settled(corrector) == pytest.approx(stribeck(SPEED), abs=0.1)
     localfit("report", folder / "friction.npz", "-o", folder / "report.html")
+
+
+def test_with_a_reference_the_friction_model_gives_what_it_gave(folder):
+    corrector = Corrector(load_model(folder / "friction.npz"))
+    outputs = feed(corrector, make_log(7, 10))
+    released = [3.462081, -3.124943, 3.001044, -2.853473, 3.489405, 3.488326, -3.133407, 2.969853]
+    assert outputs[[100, 300, 500, 800]].ravel() == pytest.approx(released, abs=1e-5)
+    assert not Drive(corrector.model).run(1, (0.0, 0.0)).any()
+
+
+def test_the_friction_model_is_exported(folder):
+    localfit("export", folder / "friction.npz", "-o", folder)
+    assert yaml.safe_load((folder / "friction.yaml").read_text())["joints"]["elbow"]["coulomb"] > 2
 
 
 def test_what_was_learned_online_still_belongs_to_its_model(folder):

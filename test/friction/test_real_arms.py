@@ -1,4 +1,4 @@
-"""Scores on the UR10e (Innopolis University) and the TIAGo (figaroh-examples)."""
+"""Scores on real arms. docs/benchmarks.md credits the recordings."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from localfit_ros.logs import read_log
 from localfit_ros.urdf import read_urdf
 from support.commands import localfit
 from support.data import shared
-from support.scoring import nmse
+from support.scoring import from_position, nmse
 
 
 @pytest.fixture
@@ -32,8 +32,30 @@ def test_the_ur10e_with_its_controllers_model_torque(ur10e_from_column, score):
 
 
 def test_the_ur10e_from_bags_and_a_urdf(ur10e_from_urdf, score):
-    assert score(ur10e_from_urdf, "test_new") <= 0.0153
-    assert score(ur10e_from_urdf, "test_ptp") <= 0.026
+    assert score(ur10e_from_urdf, "test_new") <= 0.0112
+    assert score(ur10e_from_urdf, "test_ptp") <= 0.0132
+    assert not len(ur10e_from_urdf.couplings)
+
+
+@pytest.mark.parametrize(("urdf", "most"), [("kinova/gen3.urdf", 2.3), ("panda/panda.urdf", 0.26)])
+def test_the_kinova_and_the_panda(urdf, most):
+    folder = shared(urdf).parent
+    logs = [read_log(path) for path in sorted(folder.glob("train*"))]
+    model = fit_friction(logs, TorqueSource(read_urdf(shared(urdf))))
+    run = OfflineRun(model, read_log(folder / "test.csv"))
+    assert from_position(model.rigid_body(), run.log).rms(run.predict()[0]) <= most
+    assert not len(model.couplings)
+    assert not (abs(run.adapt(learn=False).payload_mass) > 0.3).any()
+
+
+def test_the_ur10es_payload_is_weighed_and_no_other_run_has_one(ur10e_from_urdf):
+    log = read_log(shared("ur10e/test_payload.csv"))
+    found = OfflineRun(ur10e_from_urdf, log).adapt(learn=True)
+    assert found.payload_mass[log.time > log.time[0] + 10] == pytest.approx(2.8, abs=0.15)
+    assert nmse(ur10e_from_urdf, log, found.correction, slice(len(log) // 2, None)) <= 0.018
+    for name in "test_new", "test_ptp", "train_a":
+        run = OfflineRun(ur10e_from_urdf, read_log(shared(f"ur10e/{name}.csv")))
+        assert np.nanmax(abs(run.adapt(learn=False).payload_mass)) < 0.3
 
 
 def test_the_tiago_is_no_worse_than_coulomb_plus_viscous():

@@ -12,15 +12,15 @@ from support.arms import coulomb_viscous, make_log
 from support.pages import figure_text, report
 
 
-def test_the_page_opens_with_the_verdict_and_has_a_section_for_a_log(
-    tmp_path, arm_files, friction_model
-):
+def test_the_page_opens_with_a_log_and_has_the_verdict(tmp_path, arm_files, friction_model):
     shown = report(tmp_path, arm_files.friction, arm_files.log)
     headline = shown.lines[shown.lines.index("Friction model") + 1]
     assert headline == friction_verdict(friction_model).headline
     assert "On log.csv the model removes 9" in shown.text
+    titles = "log.csv", "Friction model", "The identified arm"
+    assert sorted(titles, key=shown.lines.index) == list(titles)
     assert len(shown.figures) == 6
-    fit, errors, bandwidths = map(set, shown.figures[3:])
+    fit, errors, bandwidths = map(set, shown.figures[:3])
     assert {"shoulder", "elbow", "speed (rad/s)", "residual torque (N m)"} <= fit
     assert set(RIVALS) <= errors
     assert {"half bandwidth", "chosen bandwidth", "double bandwidth"} <= bandwidths

@@ -1,18 +1,27 @@
+import itertools
+
 import numpy as np
 import pytest
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.limits import CorrectorSettings
-from localfit_ros.nodes.base.node import ERROR, WARN
+from localfit_ros.friction.corrected_urdf import for_corrected_urdf
+from localfit_ros.friction.fitting.fit import fit_friction
+from localfit_ros.friction.format import save_model
+from localfit_ros.friction.model import TorqueSource
+from localfit_ros.logs import JointMessage
+from localfit_ros.nodes.base.node import ERROR, LATCHED, WARN
 from localfit_ros.nodes.messages import seconds
 from localfit_ros.nodes.replay import to_joint_state
-from support.arms import LOADED, make_log
+from support.arms import HOME, JOINTS, LOADED, URDF, make_log, stribeck
 from support.ordered import OrderedLockStep
 from support.scenarios import diagnostic
 
 NODE = "friction_correction"
 STATES = [to_joint_state(message) for message in make_log(5, 10, urdf=LOADED).messages()]
+WORN = list(map(to_joint_state, make_log(5, 15, lambda v: 1.3 * stribeck(v)).messages()))
 
 
 def start(graph, model, **parameters):
@@ -29,8 +38,33 @@ def test_a_payload_is_reported_and_learning_is_off_unless_asked_for(graph, arm_f
     answers = [feed.send(state)[0] for state in STATES]
     assert (answers[0].model_fits, answers[-1].model_fits) == (True, False)
     assert max(answers[-1].misfit) > 3
+    first, last = answers[0], answers[-1]
+    assert np.isnan([first.payload_mass, first.payload_uncertainty, first.payload_centre.z]).all()
+    assert (last.payload_mass, last.payload_centre.z) == pytest.approx((0.4, 0.2), abs=0.02)
+    assert (last.payload_frame, last.payload_uncertainty < 0.05) == ("lower", True)
     assert "no longer fits" in diagnostic(graph, NODE, WARN)
     assert "Learning is off" in graph.call(Trigger, f"{NODE}/save").message
+
+
+def test_masses_that_the_robots_description_has_are_not_corrected_again(graph, tmp_path):
+    model = fit_friction([make_log(urdf=LOADED)], TorqueSource(URDF))
+    save_model(tmp_path / "friction.npz", model)
+    _, feed = start(graph, tmp_path / "friction.npz")
+    times = itertools.count(10**9, 10**7)
+
+    def holding():
+        states = (
+            JointMessage(next(times), JOINTS, HOME, (0.0, 0.0), (), 0.0, 0) for _ in range(80)
+        )
+        return abs(efforts(feed, map(to_joint_state, states))[-1]).max()
+
+    description = graph.node.create_publisher(String, "robot_description", LATCHED)
+    description.publish(String(data=URDF))
+    assert holding() > 1
+    description.publish(String(data=for_corrected_urdf(model).source.urdf))
+    graph.wait(lambda: holding() == 0, "the correction to leave gravity out")
+    assert graph.call(Trigger, f"{NODE}/reload").success
+    assert holding() == 0
 
 
 def test_the_node_learns_as_the_library_does_and_keeps_it_apart_from_the_model(
@@ -39,20 +73,20 @@ def test_the_node_learns_as_the_library_does_and_keeps_it_apart_from_the_model(
     fitted, options = arm_files.friction.read_bytes(), {"learn": True, "learned_folder": tmp_path}
     node, feed = start(graph, arm_files.friction, **options)
     corrector = Corrector(friction_model, CorrectorSettings(timeout=30, learn=True))
-    for state in STATES:
+    for state in WORN:
         stamp = seconds(state.header.stamp)
         corrector.follow(state.name, state.position, state.velocity, state.effort, stamp)
         corrector.step(stamp, state.name, state.position, state.velocity, state.effort)
         assert list(feed.send_in_order(state, state)[0].effort) == list(corrector.output)
     assert graph.call(SetBool, f"{NODE}/freeze", data=True).success
-    learned = efforts(feed, STATES[:300])[-1]
+    learned = efforts(feed, WORN[:300])[-1]
     assert graph.stop(node) == 0
 
     graph.start(NODE, model=arm_files.friction, timeout=30, **options)
     assert graph.call(SetBool, f"{NODE}/freeze", data=True).success
-    assert efforts(feed, STATES[:300])[-1] == pytest.approx(learned)
+    assert efforts(feed, WORN[:300])[-1] == pytest.approx(learned)
     assert graph.call(Trigger, f"{NODE}/reset").success
-    assert efforts(feed, STATES[:300])[-1] != pytest.approx(learned, abs=0.3)
+    assert efforts(feed, WORN[:300])[-1] != pytest.approx(learned, abs=0.3)
     assert "learned-" in graph.call(Trigger, f"{NODE}/save").message
     assert arm_files.friction.read_bytes() == fitted
 

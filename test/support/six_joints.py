@@ -35,6 +35,9 @@ def with_wrong_masses(seed, error=0.2):
     return ElementTree.tostring(robot, "unicode")
 
 
+TRUE = with_wrong_masses(1)
+
+
 def excited(seconds, seed, reach=0.8, speed=1.0):
     motion = excitation(JOINTS, HOME, reach=reach, speed=speed, duration=seconds, seed=seed)
     return motion.sample(np.arange(seconds * RATE) / RATE)

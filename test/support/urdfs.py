@@ -1,5 +1,7 @@
 """URDFs of any shape, with joints and nothing else."""
 
+import numpy as np
+
 LIMITS = {"lower": -3, "upper": 3, "velocity": 2, "effort": 50}
 
 
@@ -22,3 +24,26 @@ def chain(names, parent="base", **options):
 
 def robot(*joints):
     return f'<robot name="robot"><link name="base_link"/>{"".join(joints)}</robot>'
+
+
+def random_tree(seed):
+    """Seven links on joints of every kind, with any origin and axis, and a mimic joint."""
+    random, parts = np.random.default_rng(seed), ['<link name="link0"/>']
+
+    def three(size=1.0):
+        return " ".join(map(str, random.normal(0, size, 3)))
+
+    for number in range(1, 8):
+        kinds = ["revolute", "continuous", "prismatic", *["fixed"] * (2 < number < 7)]
+        parent = number - 1 if random.random() < 0.7 else random.integers(number)
+        mimic = '<mimic joint="joint1" multiplier="-0.5" offset="0.2"/>' * (number == 7)
+        parts.append(
+            f"""<link name="link{number}"><inertial><origin xyz="{three(0.1)}" rpy="{three()}"/>
+            <mass value="{random.uniform(0.2, 3)}"/>
+            <inertia ixx="0.02" iyy="0.03" izz="0.04" ixy="0" ixz="0" iyz="0"/></inertial></link>
+            <joint name="joint{number}" type="{random.choice(kinds)}">{mimic}
+            <parent link="link{parent}"/><child link="link{number}"/><axis xyz="{three()}"/>
+            <origin xyz="{three(0.2)}" rpy="{three()}"/>
+            <limit lower="-3" upper="3" velocity="3" effort="100"/></joint>"""
+        )
+    return f'<robot name="tree">{"".join(parts)}</robot>'

@@ -14,7 +14,7 @@ from localfit_ros.friction.control.derivatives import SMOOTHINGS
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
 from localfit_ros.friction.fitting.checks import FEWEST_ROWS, Exclusion, check_logs
-from localfit_ros.friction.fitting.held_out import HeldOut, repeats
+from localfit_ros.friction.fitting.held_out import HeldOut, by_region, repeats
 from localfit_ros.friction.fitting.identification.identify import identify
 from localfit_ros.friction.fitting.identification.sensitivity import smallest_payload
 from localfit_ros.friction.fitting.joint_choice import Constants, joints_to_fit, pair_constants
@@ -55,9 +55,10 @@ def fit_friction(
     training_data = collect_training_data(logs, source, body)
     exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)
 
-    model = _uncorrected(logs, training_data, source, exclusions)
+    unfitted = _uncorrected(logs, training_data, source, exclusions)
     fitted = [joint for joint, name in enumerate(joints) if name not in exclusions]
-    unfitted, model = model, identify(model, _usable(training_data.samples, fitted))
+    regrouped = by_region if unfitted.held_out_repeats else lambda samples: samples
+    model = identify(unfitted, regrouped(_usable(training_data.samples, fitted)))
     choices = choose_smoothing(model, training_data)
     training_data = training_data.smoothed(unfitted, choices)
     samples = _usable(training_data.samples, fitted)
@@ -70,7 +71,7 @@ def fit_friction(
         sample_signals=plotted.signals,
         sample_residual=plotted.residual,
     )
-    samples = samples.explained_by(model)
+    samples = regrouped(samples).explained_by(model)
     for joint in progress(fitted):
         model = _with_joint(model, training_data, samples, held_out, joint)
     notes += [*doubts, *model.notes, *_clamp_notes(model, samples), *training_data.notes]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
 from scipy.spatial import KDTree
 
 from localfit_ros.arrays import root_mean_square, stride
@@ -16,6 +17,7 @@ from localfit_ros.friction.model import RIVALS, FrictionModel
 
 _WINDOW = np.linspace(-1.5, 1.5, 7)  # Seconds of motion that are compared.
 _SAME = 0.04  # Two stretches are one motion within this share of the motion's spread.
+_REGIONS = 5
 _MOST_ROWS, _MOST_QUERIES = 20_000, 200
 
 
@@ -28,6 +30,7 @@ class HeldOut:
             if len(rows := np.flatnonzero(np.isfinite(residual))):
                 groups = hold_out_groups(samples.run[rows])
                 self._last[rows, joint] = groups == groups.max()
+        samples = by_region(samples) if unfitted.held_out_repeats else samples
         known = replace(samples, residual=np.where(self._last, np.nan, samples.residual))
         identified = identify(unfitted, known)
         self._explained = samples.explained_by(identified)
@@ -55,6 +58,16 @@ class HeldOut:
             )
             scores[name] = root_mean_square((test.residual - test.published(rival))[scored, joint])
         return scores
+
+
+def by_region(samples: Samples) -> Samples:
+    """The same rows, as runs that each cover one part of the path, in every lap.
+
+    Holding out a lap of a motion that repeats would reward a fit for memorising it.
+    """
+    states = np.hstack([samples.signals[:, POSITION], 0.5 * samples.signals[:, VELOCITY]])
+    centres, _ = kmeans(states[stride(len(states), _MOST_ROWS)], _REGIONS, iter=1, seed=0)
+    return replace(samples, run=vq(states, centres)[0])
 
 
 def repeats(samples: Samples) -> bool:

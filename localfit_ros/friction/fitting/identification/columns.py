@@ -17,7 +17,7 @@ BY_LOAD = FRICTION.stop - 1
 _FREE = 10.0  # A standard deviation that leaves a term to the data, over the torque's size.
 _ASYMMETRY = 0.15  # Of friction: how much it may differ by direction, which looks like weight.
 _PER_LOAD = 0.15
-_BEARING = 0.15  # Of the torque's size.
+_BEARING, _UNUSED = 0.15, 1e-4  # Of the torque's size.
 
 
 class Columns(NamedTuple):
@@ -58,7 +58,10 @@ def joint_columns(rows: Samples, joint: int, couplings: Structs, *, has_bodies: 
     for motor in couplings[(couplings["joints"] == joint).any(axis=1)]:
         *friction_terms, inertia = felt = motor_terms(*motor_motion(rows, motor), motor["width"])
         known += motor["coefficients"][list(motor["joints"]).index(joint)] @ felt
-        terms += [(term, _BEARING * size) for term in friction_terms]
+        # A term that the search found no use for stays out.
+        used = motor["coefficients"][0, :-1] != 0
+        spreads = size * np.where(used, _BEARING, _UNUSED)
+        terms += zip(friction_terms, spreads.tolist(), strict=True)
         terms.append((inertia, size / (root_mean_square(acceleration) or 1.0)))
     values, prior = zip(*terms, strict=True)
     return Columns(np.column_stack(values), np.array(prior), known)

@@ -127,23 +127,40 @@ class _Pair:
             side.left_by(np.hstack([_friction(side, one, width) for one in (angle, other)]))
             for side in self.sides
         ]
-        return self._geared(angle, other, width)[0] * math.sqrt(math.prod(timing))
+        stacked = self._stacked(angle, other, width)
+        _, geared = nnls(stacked[:, :-1], stacked[:, -1], maxiter=1000)
+        return float(geared**2) * math.sqrt(math.prod(timing))
 
-    def _geared(self, angle: float, other: float, width: float) -> tuple[float, Floats]:
-        """Friction at the two motors alone, felt through their gears: its error and terms."""
+    def _coefficients(self, angle: float, other: float, width: float) -> Floats:
+        """Each motor's friction, if there is no other.
+
+        A motor that only turned slowly cannot tell Stribeck from viscous friction, so that term
+        must earn its place, and away from zero speed, where noise would give it one.
+        """
+        stacked = self._stacked(angle, other, width)
+        speeds = np.vstack([side.speeds for side in self.sides])
+        turning = abs(speeds @ np.transpose([_gears(angle), _gears(other)])).min(axis=1) > MOVING
+        design, target = stacked[:, :-1], stacked[:, -1]
+        curved, straight = (
+            nnls((design * np.tile(terms, 2))[turning], target[turning], maxiter=1000)
+            for terms in ((1, 1, 1), (1, 1, 0))
+        )
+        best = curved if curved[1] ** 2 < straight[1] ** 2 / _LEAST_GAIN**0.5 else straight
+        return np.asarray(best[0].reshape(2, -1))
+
+    def _stacked(self, angle: float, other: float, width: float) -> Floats:
+        """Both joints' rows: each motor's terms through its gears, and then the torque."""
         parts = []
         for place, side in enumerate(self.sides):
             felt = [_gears(one)[place] * _friction(side, one, width) for one in (angle, other)]
             part = side.beside_friction(np.column_stack([*felt, side.target]))
             parts.append(part / (np.linalg.norm(part[:, -1]) + 1e-12))
-        stacked = np.vstack(parts)
-        found, error = nnls(stacked[:, :-1], stacked[:, -1], maxiter=1000)
-        return float(error**2), found.reshape(2, -1)
+        return np.vstack(parts)
 
     def _shared(self, angle: float, other: float, width: float) -> Structs:
         """Both motors. In each, the joint that turns it most comes first, or else the outer one."""
         motors, rows = np.zeros(2, COUPLING), self.sides[0].rows
-        for number, terms in enumerate(self._geared(angle, other, width)[1]):
+        for number, terms in enumerate(self._coefficients(angle, other, width)):
             motor: Struct = motors[number]
             gears = _gears((angle, other)[number])
             order = [0, 1] if gears[0] == 1 else [1, 0]

@@ -25,5 +25,6 @@ def export(
     else:
         say(
             f"If your controller uses {exporting.URDF}, or the arm adds gravity itself, give the "
-            f"node {exporting.MODEL}. {model.name} would correct gravity a second time."
+            f"node {exporting.MODEL}. {model.name} would correct gravity a second time.",
+            "A URDF cannot fade beyond the fitted poses, so check it where the arm works.",
         )

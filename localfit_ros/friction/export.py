@@ -1,6 +1,8 @@
 """A model as files for a controller of the user's own."""
 
 import math
+import re
+import zlib
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -17,43 +19,62 @@ from localfit_ros.friction.model import FrictionModel
 
 URDF, FRICTION, MODEL = "corrected.urdf", "friction.yaml", "for_corrected_urdf.npz"
 
-_URDF_START = '<?xml version="1.0"?>\n<!-- From localfit export.'
+_URDF_START = '<?xml version="1.0"?>\n<!-- '
 _URDF_NOTE = f"""
      A controller that uses these masses needs the friction model {MODEL}.
      The model that they came from would add the same gravity error again. -->
 """
-_YAML_START = "# From localfit export."
-_YAML_NOTE = f"""
-# Add to the rigid-body torque of {URDF}, or else to the model torque that was logged:
-#   coulomb sign(v) + viscous v + offset + motor_inertia a, while v is within fitted_speeds.
+_YAML_NOTE = """
+# Add to the rigid-body torque of {bodies}, while v is within fitted_speeds:
+#   coulomb sign(v) + viscous v + offset + motor_inertia a.
 # A shared motor's speed u is the sum of each joint's speed times its gearing. Each joint feels:
 #   coulomb sign(u) + viscous u + stribeck sign(u) exp(-|u| / 0.15) + inertia du/dt.
 # Units are the model's, with radians or metres, and seconds. Uncertainty is one sigma.
 """
+_SEAL = re.compile(rb"From localfit export, with checksum (\w+)\.")
 
 
 def export(model: FrictionModel, folder: Path) -> list[Path]:
-    """Write the files, and replace none but those of an earlier export."""
-    texts = {FRICTION: (_YAML_START, _YAML_NOTE + _friction_yaml(model))}
+    """Write the files. They replace only those of an earlier export that nobody has edited."""
     corrected = for_corrected_urdf(model)
-    if corrected.source.urdf is not None:
-        robot = ElementTree.fromstring(corrected.source.urdf)
-        ElementTree.indent(robot)
-        texts[URDF] = _URDF_START, f"{_URDF_NOTE}{ElementTree.tostring(robot, 'unicode')}\n"
+    urdf = corrected.source.urdf
+    note = _YAML_NOTE.format(bodies=URDF if urdf else "the controller that was logged")
+    texts = {FRICTION: _sealed("# ", note + _friction_yaml(model))}
+    if urdf:
+        ElementTree.indent(robot := ElementTree.fromstring(urdf))
+        texts[URDF] = _sealed(
+            _URDF_START, f"{_URDF_NOTE}{ElementTree.tostring(robot, 'unicode')}\n"
+        )
         modelfile.check_replaceable(folder / MODEL, FORMAT)
-    for name, (start, _) in texts.items():
-        modelfile.refuse_other_file(folder / name, start.encode(), "from an earlier export")
+    elif (folder / URDF).exists():
+        raise FileError(f"{folder} has the {URDF} of another model: choose another folder.")
     try:
+        for path in (folder / name for name in texts):
+            if path.exists() and not _is_untouched(path.read_bytes()):
+                raise FileError(
+                    f"{path} is not as an export left it: move it, or choose another folder."
+                )
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise FileError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-    for name, parts in texts.items():
+        raise FileError(f"Cannot write in {folder}: {error.strerror}.") from error
+    for name, text in texts.items():
         with modelfile.atomic_write(folder / name) as stream:
-            stream.write("".join(parts).encode())
-    if URDF not in texts:
+            stream.write(text)
+    if not urdf:
         return [folder / FRICTION]
     save_model(folder / MODEL, corrected)
     return [folder / name for name in (*texts, MODEL)]
+
+
+def _sealed(start: str, rest: str) -> bytes:
+    return (
+        f"{start}From localfit export, with checksum {zlib.crc32(rest.encode()):x}.{rest}".encode()
+    )
+
+
+def _is_untouched(text: bytes) -> bool:
+    seal = _SEAL.search(text)
+    return bool(seal and seal[1].decode() == f"{zlib.crc32(text[seal.end() :]):x}")
 
 
 def _friction_yaml(model: FrictionModel) -> str:

@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from localfit_ros.friction.bodies import gravity_uncertainty
 from localfit_ros.friction.couplings import describe_motor
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.model import Estimate, FrictionModel
@@ -53,7 +54,7 @@ def _couplings(model: FrictionModel) -> list[str]:
             f"friction is {' and '.join(f'{size:.3g} on {model.joints[j]}' for j, size in felt)}, "
             "besides the table's."
         )
-    return remarks or ["No two joints were found to share a motor."]
+    return remarks or ["No two joints were found to share a motor, at any ratio from 0.1 to 10."]
 
 
 def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
@@ -63,11 +64,13 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
     if not model.bodies.applied.any():
         return "The URDF's masses stand: no others were found to beat them on held-out motion.", []
     poses, change = model.sample_signals[:, POSITION], model.bodies.parameters
-    errors = abs((body.regressors(poses, 0 * poses, 0 * poses) * change).sum(axis=(2, 3)))
-    largest = errors.max(axis=0) * model.bodies.applied
+    regressors = body.regressors(poses, 0 * poses, 0 * poses)
+    errors = abs((regressors * change).sum(axis=(2, 3))) * model.bodies.applied
+    row, worst = np.unravel_index(errors.argmax(), errors.shape)
+    doubt = gravity_uncertainty(model.bodies.covariance, regressors[row, worst, :, :MOMENTS].copy())
     headline = (
-        f"The URDF's gravity torque is up to {largest.max():.3g} N m off, on "
-        f"{model.joints[largest.argmax()]}. That is corrected at rest too, in poses that the logs "
+        f"The URDF's gravity torque is up to {_cell(Estimate(errors.max(), doubt))} N m off, on "
+        f"{model.joints[worst]}. That is corrected at rest too, in poses that the logs "
         "settle."
     )
     described, spreads = moving_joints(model.source.urdf), np.diag(model.bodies.covariance) ** 0.5

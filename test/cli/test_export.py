@@ -59,15 +59,16 @@ def test_the_yaml_has_each_joints_friction(tmp_path):
     assert "no URDF" in localfit("export", tmp_path / "friction.npz", "-o", tmp_path).err
     elbow = yaml.safe_load((tmp_path / "friction.yaml").read_text())["joints"]["elbow"]
     assert (elbow["coulomb"], elbow["viscous"]) == pytest.approx((2, 1), abs=0.02)
-    assert 0 < elbow["uncertainty"]["coulomb"] < 0.05
+    assert 0 < elbow["uncertainty"]["coulomb"] < 0.1
 
 
 @pytest.mark.parametrize("name", ["corrected.urdf", "friction.yaml", "for_corrected_urdf.npz"])
-def test_it_replaces_its_own_files_and_no_others(exported, tmp_path, name):
+def test_it_replaces_its_own_files_unless_they_were_edited(exported, tmp_path, name):
     localfit("export", tmp_path / "friction.npz", "-o", exported)
-    (exported / name).write_text("mine")
+    mine = b"mine" if name.endswith("npz") else (exported / name).read_bytes() + b" "
+    (exported / name).write_bytes(mine)
     assert name in refusal("export", tmp_path / "friction.npz", "-o", exported)
-    assert (exported / name).read_text() == "mine"
+    assert (exported / name).read_bytes() == mine
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -208,7 +208,7 @@ def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[st
         f"Effort is {found}. If it is not in N m (amperes, perhaps), give --torque-constants with "
         f"the maker's figure for each joint{estimates and f'; gravity suggests {estimates}'}. If "
         "it is in N m, the model's masses or tool are far off, or gravity is partly taken out of "
-        "effort, as by a counterbalance."
+        "effort, as by a counterbalance. Put any heavy tool in the URDF, even roughly."
     )
 
 

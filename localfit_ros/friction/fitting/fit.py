@@ -1,6 +1,6 @@
 """Fit a friction model to raw logs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import compress, product
 from pathlib import PurePath
@@ -16,6 +16,7 @@ from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Cu
 from localfit_ros.friction.fitting.checks import FEWEST_ROWS, Exclusion, check_logs
 from localfit_ros.friction.fitting.held_out import HeldOut, by_region, repeats
 from localfit_ros.friction.fitting.identification.identify import identify
+from localfit_ros.friction.fitting.identification.loads import lightest_load
 from localfit_ros.friction.fitting.identification.sensitivity import smallest_payload
 from localfit_ros.friction.fitting.joint_choice import Constants, joints_to_fit, pair_constants
 from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, FitSpec, fit_curves, fit_joint
@@ -26,6 +27,8 @@ from localfit_ros.friction.model import WORTHWHILE, FrictionModel, JointSummary,
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 from localfit_ros.named import listed
+from localfit_ros.robot.arm_joints import tip_joint
+from localfit_ros.urdf import moving_joints
 
 _HEADROOM = 1.5  # The clamp, over the largest correction on the training rows.
 _RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
@@ -54,14 +57,33 @@ def fit_friction(
     body = None if source.urdf is None else RigidBody(source.urdf, joints)
     training_data = collect_training_data(logs, source, body)
     exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)
+    if body is not None:
+        tip = tip_joint(moving_joints(source.urdf), joints)
+        kept, note = lightest_load(body, tip, _usable(training_data.samples, joints, exclusions))
+        if note:
+            training_data = training_data.rows(kept)
+            exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)
+            doubts.insert(0, note)
 
-    unfitted = _uncorrected(logs, training_data, source, exclusions)
-    fitted = [joint for joint, name in enumerate(joints) if name not in exclusions]
+    model = _fit(
+        _uncorrected(logs, training_data, source, exclusions), training_data, exclusions, progress
+    )
+    return replace(model, notes=(*notes, *doubts, *model.notes, *training_data.notes))
+
+
+def _fit(
+    unfitted: FrictionModel,
+    training_data: TrainingData,
+    exclusions: Collection[str],
+    progress: Progress,
+) -> FrictionModel:
+    """The whole arm first, and then each joint's friction."""
+    joints = unfitted.joints
     regrouped = by_region if unfitted.held_out_repeats else lambda samples: samples
-    model = identify(unfitted, regrouped(_usable(training_data.samples, fitted)))
+    model = identify(unfitted, regrouped(_usable(training_data.samples, joints, exclusions)))
     choices = choose_smoothing(model, training_data)
     training_data = training_data.smoothed(unfitted, choices)
-    samples = _usable(training_data.samples, fitted)
+    samples = _usable(training_data.samples, joints, exclusions)
     held_out = HeldOut(unfitted, samples)
     plotted = training_data.samples.rows(stride(len(samples.run), _PLOTTED_ROWS))
     model = replace(
@@ -72,15 +94,16 @@ def fit_friction(
         sample_residual=plotted.residual,
     )
     samples = regrouped(samples).explained_by(model)
-    for joint in progress(fitted):
+    for joint in progress([joint for joint, name in enumerate(joints) if name not in exclusions]):
         model = _with_joint(model, training_data, samples, held_out, joint)
-    notes += [*doubts, *model.notes, *_clamp_notes(model, samples), *training_data.notes]
-    return replace(model, notes=tuple(notes), smallest_payload=smallest_payload(model, samples))
+    notes = *model.notes, *_clamp_notes(model, samples)
+    return replace(model, notes=notes, smallest_payload=smallest_payload(model, samples))
 
 
-def _usable(samples: Samples, fitted: Sequence[int]) -> Samples:
-    """The residual of these joints alone, in the directions in which they really moved."""
+def _usable(samples: Samples, joints: Sequence[str], excluded: Collection[str]) -> Samples:
+    """The residual of the other joints, in the directions in which they really moved."""
     residual = np.full(samples.residual.shape, np.nan)
+    fitted = [joint for joint, name in enumerate(joints) if name not in excluded]
     for joint, way in product(fitted, (-1, 1)):
         speed = way * samples.signals[:, VELOCITY, joint]
         if (np.isfinite(samples.residual[:, joint]) & (speed > MOVING)).sum() >= FEWEST_ROWS:

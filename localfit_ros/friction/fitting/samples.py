@@ -115,6 +115,11 @@ class TrainingData(NamedTuple):
     accelerations: Floats  # (n, SMOOTHINGS, J): as a node would have them. Signals have the first.
     notes: list[str]
 
+    def rows(self, kept: Flags) -> "TrainingData":
+        """Some of the rows."""
+        samples, accelerations = self.samples.rows(kept), self.accelerations[kept]
+        return self._replace(samples=samples, effort=self.effort[kept], accelerations=accelerations)
+
     def smoothed(self, model: FrictionModel, choices: Ints) -> "TrainingData":
         """With each joint's acceleration at the one of SMOOTHINGS that is chosen for it."""
         signals = self.samples.signals.copy()

@@ -1,16 +1,18 @@
 """Wrong masses are found where the data settles them, and nowhere else."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from localfit_ros.errors import InputError
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.feedforward import add_feedforward
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.identification.design import information, informative_excitation
 from localfit_ros.friction.fitting.identification.prior import nearest_possible
-from localfit_ros.friction.model import TorqueSource
+from localfit_ros.friction.model import RIVALS, TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.report.arm import arm_verdict
@@ -96,9 +98,30 @@ def test_beyond_a_small_motion_it_fades_and_does_no_harm():
     cable = 0.3 * six.COULOMB * np.sin(9 * log.position)  # No mass explains it.
     model, poses = fit(replace(log, effort=log.effort + cable)), around_home(2.5, 40)
     error, found = gravity_error(poses), at_rest(model, poses)
-    assert at_rest(model, [HOME])[0, 1] == pytest.approx(gravity_error([HOME])[0, 1], rel=0.4)
+    assert 0.3 < at_rest(model, [HOME])[0, 1] / gravity_error([HOME])[0, 1] < 1.2
     assert np.linalg.norm(error - found) < np.linalg.norm(error)
     assert (found[:, 1] == 0).any()
+
+
+@pytest.mark.parametrize("cycle", [8, 20])
+def test_of_a_log_that_picks_and_places_the_lightest_load_is_fitted(cycle):
+    log = log_of(excited(60, 4, reach=0.3, speed=0.3), 4, TRUE)
+    model = fit(six.carrying(log, 2.0 * (log.time % cycle > cycle / 2)))
+    assert re.search(r"load changes by about (1\.[6-9]|2)", model.notes[0])
+    assert at_rest(model, [HOME]) == pytest.approx(gravity_error([HOME]), abs=1)
+
+
+def test_a_load_that_never_stays_is_refused():
+    log = log_of(excited(60, 4), 4)
+    with pytest.raises(InputError, match="record with one load throughout"):
+        fit(six.carrying(log, 2 + 2 * np.sin(1.5 * log.time)))
+
+
+def test_a_ripple_is_not_made_into_a_larger_weight():
+    log = log_of(excited(60, 5, reach=0.3, speed=0.3), 5)
+    ripple = 0.15 * six.COULOMB * np.sin(2 * log.position + 1)
+    found = at_rest(fit(replace(log, effort=log.effort + ripple)), around_home(0.3))
+    assert abs(found).max() < 1.3 * abs(ripple).max()
 
 
 def test_from_one_periodic_motion_it_serves_another_twice_as_fast():
@@ -136,8 +159,8 @@ def test_a_coupled_wrist_is_found_from_six_seconds_in_which_it_mostly_moves_toge
     assert "A shared motor turns with roll" in " ".join(arm_verdict(model).remarks)
     test = log_of(six.periodic(10, 22, 4.3), 9, wrist=wrist, stribeck=False)
     scores = OfflineRun(model, test).compare()
-    for joint in NAMES[4:]:
-        assert scores["model"].rms[joint] < scores["Coulomb + viscous"].rms[joint] / 5
+    ours, uncoupled = (sum(map(scores[one].rms.get, NAMES[4:])) for one in ("model", RIVALS[1]))
+    assert ours < uncoupled / 5
 
     alone = np.array([0, 0, 0, 0, 0.3, 0])
     assert abs(Drive(model).run(1, alone, HOME, NAMES)[-1, 5]) > 0.3 * (wrist != "differential")

@@ -16,6 +16,7 @@ BY_LOAD = FRICTION.stop - 1
 
 _FREE = 10.0  # A standard deviation that leaves a term to the data, over the torque's size.
 _ASYMMETRY = 0.15  # Of friction: how much it may differ by direction, which looks like weight.
+_CABLE = 0.02  # Of friction: how much a torque that is no weight may change across the range.
 _PER_LOAD = 0.15
 _BEARING, _UNUSED = 0.15, 1e-4  # Of the torque's size.
 
@@ -35,6 +36,7 @@ def joint_columns(rows: Samples, joint: int, couplings: Structs, *, has_bodies: 
     sign, speed = np.sign(velocity), abs(velocity) / abs(velocity).max()
     size = root_mean_square(rows.residual[:, joint])
     friction = abs(float(np.median(sign * rows.residual[:, joint])))
+    asymmetry = _ASYMMETRY * max(friction, 0.1 * size)
 
     def free(values: Floats) -> tuple[Floats, float]:
         return values, _FREE * size / (root_mean_square(values) or 1.0)
@@ -43,16 +45,20 @@ def joint_columns(rows: Samples, joint: int, couplings: Structs, *, has_bodies: 
     own = _BEARING if _has_no_motor(couplings, joint) else 1.0
     terms = [
         free(acceleration),
-        (np.ones(len(sign)), _ASYMMETRY * max(friction, 0.1 * size)),
+        (np.ones(len(sign)), asymmetry),
         free(sign) if own == 1 else (sign, own * size),
         free(velocity) if own == 1 else (velocity, own * size / abs(velocity).max()),
         (sign * np.sqrt(speed), own * size),
         (sign * np.exp(-speed / 0.05), own * size),
         (sign * np.exp(-((speed / 0.2) ** 2)), own * size),
         (sign * abs(load), _PER_LOAD),
-        (speed, _ASYMMETRY * max(friction, 0.1 * size)),
+        (speed, asymmetry),
     ]
-    if not has_bodies:
+    if has_bodies:
+        # A cable or a gear's ripple must not pass for a mass, least of all over a small range.
+        across = (angle - angle.mean()) / (2 * angle.std() or 1.0)
+        terms += [(across**power - np.mean(across**power), _CABLE * friction) for power in (1, 2)]
+    else:
         terms += [(np.sin(angle), size), (np.cos(angle), size), (load, _PER_LOAD)]
     known = np.zeros(len(sign))
     for motor in couplings[(couplings["joints"] == joint).any(axis=1)]:

@@ -29,7 +29,10 @@ from localfit_ros.robot.regressor import MOMENTS, PARAMETERS
 
 _MOST_ROWS = 6000
 _LEAST_GAIN = 0.02  # New bodies must take this share off the arm's held-out error,
-_MOST_LOSS = 0.02  # and add no more than this to that of a joint that gets them.
+_HARM = 1.15  # and multiply no joint's by this.
+_MINOR = 0.15  # Of the largest change in torque. A joint with less can go without.
+_LARGEST_OFFSET = 2.0  # Standard deviations of its prior.
+_SYSTEMATIC = 0.03  # Of a coefficient: the bias that filtering the motion can give it.
 _REACH = 2.0  # How far inertial torque goes on, over the fitted speeds and accelerations.
 _LEAST_MOTION = 0.1  # rad/s and rad/s². A joint that stood still must not hold the others back.
 
@@ -58,7 +61,8 @@ def identify(model: FrictionModel, samples: Samples) -> FrictionModel:
     if len(couplings):
         regression = Regression(samples, bodies.torques, couplings)
 
-    applied, posterior = _winners(regression, samples), regression.solve()
+    posterior = regression.solve()
+    applied = _winners(regression, samples, bodies.torques @ posterior.mean[regression.shared])
     change = _unchanged(model, bodies, regression, posterior, samples)
     if applied.any():
         posterior = _possible(bodies, regression, posterior)
@@ -94,20 +98,28 @@ def _bodies(body: RigidBody | None, samples: Samples) -> _Bodies:
     return _Bodies(parameters, root, whole.reshape(*position.shape, -1) @ root, gravity)
 
 
-def _winners(regression: Regression, samples: Samples) -> Floats:
-    """1 for each joint that is to have the identified bodies, going by held-out motion."""
+def _winners(regression: Regression, samples: Samples, change: Floats) -> Floats:
+    """1 for each joint that is to have the identified bodies, going by held-out motion.
+
+    `change` is their (n, J) torque. Joints share bodies, so one that they clearly harm shows that
+    something else is wrong, and then no joint gets them.
+    """
     applied, joints = np.zeros(samples.residual.shape[1]), list(regression.joints)
     if not regression.shared.stop:
         return applied
+    offsets = [one.own.start + OFFSET for one in regression.joints.values()]
     ours, theirs = np.zeros((2, len(joints)))
     for held in group_folds(hold_out_groups(samples.run)):
-        for total, bodies in (ours, True), (theirs, False):
-            total += list(
-                regression.loss(regression.solve(~held, bodies=bodies).mean, held).values()
-            )
-    harmless = ours < (1 + _MOST_LOSS) * theirs
-    if np.where(harmless, ours / theirs, 1.0).mean() < 1 - _LEAST_GAIN:
-        applied[joints] = harmless
+        identified, urdf = (regression.solve(~held, bodies=on).mean for on in (True, False))
+        # Over a small range an offset fits as well as a weight, but friction gives no large one.
+        urdf[offsets] = np.clip(urdf[offsets], -_LARGEST_OFFSET, _LARGEST_OFFSET)
+        for total, unknowns in (ours, identified), (theirs, urdf):
+            total += list(regression.loss(unknowns, held).values())
+    ratios, sizes = ours / (theirs + 1e-12), abs(change[:, joints]).mean(axis=0)
+    minor = sizes < _MINOR * sizes.max()
+    kept = ~minor | (ratios < 1 + _LEAST_GAIN)
+    if np.where(kept, ratios, 1.0).mean() < 1 - _LEAST_GAIN and (ratios[kept] < _HARM).all():
+        applied[joints] = kept
     return applied
 
 
@@ -172,4 +184,6 @@ def _coefficients(
     readings[2, OFFSET], readings[3, INERTIA] = one.prior[[OFFSET, INERTIA]]
     variances = np.diag(readings @ posterior.covariance[one.own, one.own] @ readings.T)
     values = readings @ posterior.mean[one.own]
-    return Coefficients(*map(Estimate, values.tolist(), np.sqrt(abs(variances)).tolist()))
+    spreads = np.sqrt(abs(variances) + (_SYSTEMATIC * values) ** 2)
+    values[-1] = max(values[-1], 0.0)
+    return Coefficients(*map(Estimate, values.tolist(), spreads.tolist()))

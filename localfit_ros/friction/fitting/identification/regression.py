@@ -12,10 +12,11 @@ from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Flags, Floats, Ints, Structs, root_mean_square
 from localfit_ros.friction.curves import POSITION, VELOCITY
-from localfit_ros.friction.fitting.identification.columns import OFFSET, joint_columns
+from localfit_ros.friction.fitting.identification.columns import joint_columns
 from localfit_ros.friction.fitting.samples import Samples
 
 _CORRELATION_TIME = 0.25  # Seconds of motion whose errors count as one observation.
+_LONG_SPAN = 16  # Observations.
 _OUTLYING = 4.0  # Standard deviations, at which a row has half its weight.
 _LEAST_SHARED = 0.1  # Of the error's variance: what is taken as systematic, however white it is.
 _ROUNDS = 5
@@ -43,28 +44,42 @@ class Regression:
     """`bodies` is (n, J, k): the torque of one standard deviation of each of the bodies' errors."""
 
     def __init__(self, samples: Samples, bodies: Floats, couplings: Structs) -> None:
-        self.shared = slice(0, bodies.shape[2])
+        self.shared, self._shape = slice(0, bodies.shape[2]), samples.residual.shape
         self.joints = _equations(samples, bodies, couplings)
         novelty = _novelty(samples)
         self._weights = {joint: novelty[one.rows] for joint, one in self.joints.items()}
-        self._precision = np.ones(max((one.own.stop for one in self.joints.values()), default=0))
+        self._count = max((one.own.stop for one in self.joints.values()), default=0)
         self.noise = {joint: root_mean_square(one.target) for joint, one in self.joints.items()}
         self._shared_noise = {joint: noise / 10 for joint, noise in self.noise.items()}
         for _ in range(_ROUNDS if self.joints else 0):
             self._reweigh(self.solve().mean, novelty)
 
-    def solve(self, rows: Flags | None = None, *, bodies: bool = True) -> Posterior:
-        """From these rows, or all. Without `bodies`, those stay as the URDF has them."""
-        information, evidence = np.diag(self._precision), np.zeros(len(self._precision))
+    def solve(
+        self, rows: Flags | None = None, *, bodies: bool = True, less: Floats | None = None
+    ) -> Posterior:
+        """From these rows, or all. Without `bodies`, those stay as the URDF has them.
+
+        `less` is (n, J) torque to take out of the residual first.
+        """
+        information, evidence = np.eye(self._count), np.zeros(self._count)
         for joint, one in self.joints.items():
             weights = self._weights[joint] / self._shared_noise[joint] ** 2
             used = np.r_[self.shared, one.own] if bodies else np.r_[one.own]
             design = one.design[:, used]
             weighted = design.T * (weights if rows is None else weights * rows[one.rows])
             information[np.ix_(used, used)] += weighted @ design
-            evidence[used] += weighted @ one.target
+            evidence[used] += weighted @ (
+                one.target - (0 if less is None else less[one.rows, joint])
+            )
         covariance = np.linalg.inv(information)
         return Posterior(np.linalg.solve(information, evidence), covariance)
+
+    def errors(self, unknowns: Floats) -> Floats:
+        """What these leave of each residual: (n, J), and NaN where there is none."""
+        errors = np.full(self._shape, np.nan)
+        for joint, one in self.joints.items():
+            errors[one.rows, joint] = one.target - one.design @ unknowns
+        return errors
 
     def loss(self, unknowns: Floats, rows: Flags) -> dict[int, float]:
         """Each joint's squared error on these rows, with spikes counted as the fit counts them."""
@@ -86,10 +101,11 @@ class Regression:
             self._weights[joint] = novelty[one.rows] * inlying
             # White noise averages out over neighbouring rows. What they share does not.
             shared = float(np.mean((error * inlying)[1:] * (error * inlying)[:-1]))
-            self._shared_noise[joint] = max(shared, _LEAST_SHARED * noise**2) ** 0.5
-            # A sensor's bias can be far larger than friction, so the offset's prior gives way.
-            offset = one.own.start + OFFSET
-            self._precision[offset] = 1 / (1 + unknowns[offset] ** 2 / 2)
+            # An error that lasts for many observations counts as fewer.
+            spans = (np.cumsum(novelty[one.rows]) // _LONG_SPAN).astype(int)
+            sums = np.bincount(spans, self._weights[joint] * error)
+            lasting = float(sums @ sums / novelty[one.rows].sum())
+            self._shared_noise[joint] = max(shared, lasting, _LEAST_SHARED * noise**2) ** 0.5
 
 
 def _equations(samples: Samples, bodies: Floats, couplings: Structs) -> Mapping[int, Equations]:

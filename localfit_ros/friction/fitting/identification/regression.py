@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Flags, Floats, Ints, Structs, root_mean_square
 from localfit_ros.friction.curves import POSITION, VELOCITY
-from localfit_ros.friction.fitting.identification.columns import joint_columns
+from localfit_ros.friction.fitting.identification.columns import OFFSET, joint_columns
 from localfit_ros.friction.fitting.samples import Samples
 
 _CORRELATION_TIME = 0.25  # Seconds of motion whose errors count as one observation.
@@ -48,7 +48,7 @@ class Regression:
         self.joints = _equations(samples, bodies, couplings)
         novelty = _novelty(samples)
         self._weights = {joint: novelty[one.rows] for joint, one in self.joints.items()}
-        self._count = max((one.own.stop for one in self.joints.values()), default=0)
+        self._precision = np.ones(max((one.own.stop for one in self.joints.values()), default=0))
         self.noise = {joint: root_mean_square(one.target) for joint, one in self.joints.items()}
         self._shared_noise = {joint: noise / 10 for joint, noise in self.noise.items()}
         for _ in range(_ROUNDS if self.joints else 0):
@@ -61,7 +61,7 @@ class Regression:
 
         `less` is (n, J) torque to take out of the residual first.
         """
-        information, evidence = np.eye(self._count), np.zeros(self._count)
+        information, evidence = np.diag(self._precision), np.zeros(len(self._precision))
         for joint, one in self.joints.items():
             weights = self._weights[joint] / self._shared_noise[joint] ** 2
             used = np.r_[self.shared, one.own] if bodies else np.r_[one.own]
@@ -106,6 +106,9 @@ class Regression:
             sums = np.bincount(spans, self._weights[joint] * error)
             lasting = float(sums @ sums / novelty[one.rows].sum())
             self._shared_noise[joint] = max(shared, lasting, _LEAST_SHARED * noise**2) ** 0.5
+            # A sensor's bias can be far larger than friction, so the offset's prior gives way.
+            offset = one.own.start + OFFSET
+            self._precision[offset] = 1 / (1 + unknowns[offset] ** 2 / 2)
 
 
 def _equations(samples: Samples, bodies: Floats, couplings: Structs) -> Mapping[int, Equations]:

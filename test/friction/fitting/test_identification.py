@@ -167,6 +167,15 @@ def test_a_coupled_wrist_is_found_from_six_seconds_in_which_it_mostly_moves_toge
     assert abs(Drive(model).run(1, alone, HOME, NAMES, reference=False)[-1, 4:]).max() < 0.05
 
 
+def test_a_coupled_wrist_is_found_from_moves_that_start_and_stop_together():
+    poses = HOME + np.random.default_rng(1).uniform(-0.8, 0.8, (9, 6))
+    poses[:, 5] *= 3  # So that the motor seldom turns against the last joint.
+    moves = Trajectory(NAMES, np.arange(9.0), poses, 0 * poses, 0 * poses)
+    position = moves.sample(np.arange(800) / 100)
+    assert fit(log_of(position, wrist="sum")).couplings["ratio"] == pytest.approx([1], abs=0.2)
+    assert not len(fit(log_of(position)).couplings)
+
+
 def test_joints_that_only_move_together_are_not_coupled():
     assert not len(fit(log_of(six.wrist_together(2), 2)).couplings)
 

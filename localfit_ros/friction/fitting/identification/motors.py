@@ -48,8 +48,9 @@ class _Side:
         # Friction reverses late, and in a periodic motion a partner's speed could mimic that.
         lag = np.sign(rates[:, joint]) * np.exp(-abs(speed) / (2 * MOVING))
         others = np.column_stack([np.delete(own, FRICTION, axis=1), rates[:, pair]])
-        self._uncoupled = np.column_stack([others, own[:, FRICTION], self.speeds, lag])
-        self._others, self._all = orth(_sized(others)), orth(_sized(self._uncoupled))
+        self._uncoupled = np.column_stack([others, own[:, FRICTION], lag])
+        self._others = orth(_sized(others))
+        self._all = orth(_sized(np.column_stack([self._uncoupled, self.speeds])))
 
     def beside_friction(self, columns: Floats) -> Floats:
         """What is left of these by the terms that are not friction."""
@@ -62,20 +63,24 @@ class _Side:
         left = columns[:, -1] - columns[:, :-1] @ _ridge(columns[:, :-1], columns[:, -1])
         return float((left @ left + 1e-12) / (columns[:, -1] @ columns[:, -1] + 1e-12))
 
-    def gain(self, motors: Structs, rival: Structs) -> float:
+    def gain(self, motors: Structs, rival: Structs, *, by_reversals: bool = True) -> float:
         """How many times smaller the error is. A motor that may be stuck is not scored.
 
         It must fall as fitted too, since a fold that is unlike the rest gives errors of any size.
+        `by_reversals` gives the rival the partner's speed, so that only reversals count.
         """
         turning = np.all([abs(motor_motion(self.rows, one)[0]) > MOVING / 2 for one in motors], 0)
         if turning.sum() < _FEWEST_ROWS:
             return 1.0
-        return float((self._errors(rival, turning) / self._errors(motors, turning)).min())
+        theirs, ours = (self._errors(one, turning, by_reversals) for one in (rival, motors))
+        return float((theirs / ours).min())
 
-    def _errors(self, motors: Structs, scored: Flags) -> Floats:
+    def _errors(self, motors: Structs, scored: Flags, with_speeds: bool) -> Floats:
         """The squared error of the `scored` rows: as fitted, and each without its fold."""
         terms = [motor_terms(*motor_motion(self.rows, one), one["width"]) for one in motors]
-        design = np.column_stack([self._uncoupled, *(term for own in terms for term in own)])
+        design = np.column_stack(
+            [self._uncoupled, with_speeds * self.speeds, *(term for own in terms for term in own)]
+        )
         design, target = design[scored], self.target[scored]
 
         def left(known: Flags) -> Floats:
@@ -94,8 +99,12 @@ class _Pair:
         self.sides = [_Side(samples, joint, self.joints) for joint in self.joints]
 
     def worth_a_look(self) -> bool:
-        """Whether any one motor's reversals would explain much."""
-        return any(
+        """Whether any one motor's gearing or reversals would explain much."""
+        apart = self._geared(*_OWN_MOTORS, _WIDTHS[-1])
+        shared = (
+            self._geared(one, own, _WIDTHS[-1]) for one in _ANGLES[2::5] for own in _OWN_MOTORS
+        )
+        return any(error < apart / _LEAST_GAIN**0.5 for error in shared) or any(
             side.left_by(_friction(side, angle, _WIDTHS[-1])[:, :1]) < 1 / _WORTH_A_LOOK
             for side in self.sides
             for angle in _ANGLES[::2]
@@ -109,7 +118,10 @@ class _Pair:
         single, both = self._shared(*one[1:])[:1], self._shared(*two[1:])
         needs_both = max(side.gain(both, single) for side in self.sides) > _LEAST_GAIN**0.5
         motors = both if needs_both and two[0] < one[0] / _LEAST_GAIN else single
-        gains = [side.gain(motors, no_couplings()) for side in self.sides]
+        # Joints that start and stop together show a motor only by its torque, which both feel.
+        _, *found = two if motors is both else one
+        geared = self._geared(*found) < self._geared(*_OWN_MOTORS, found[-1]) / _LEAST_GAIN
+        gains = [side.gain(motors, no_couplings(), by_reversals=not geared) for side in self.sides]
         return (float(np.prod(gains)), motors) if max(gains) > _LEAST_GAIN else (0.0, motors[:0])
 
     def _search(self, other: float) -> tuple[float, float, float, float]:
@@ -127,9 +139,12 @@ class _Pair:
             side.left_by(np.hstack([_friction(side, one, width) for one in (angle, other)]))
             for side in self.sides
         ]
+        return self._geared(angle, other, width) * math.sqrt(math.prod(timing))
+
+    def _geared(self, angle: float, other: float, width: float) -> float:
+        """The squared error if all friction is at these two motors."""
         stacked = self._stacked(angle, other, width)
-        _, geared = nnls(stacked[:, :-1], stacked[:, -1], maxiter=1000)
-        return float(geared**2) * math.sqrt(math.prod(timing))
+        return float(nnls(stacked[:, :-1], stacked[:, -1], maxiter=1000)[1] ** 2)
 
     def _coefficients(self, angle: float, other: float, width: float) -> Floats:
         """Each motor's friction, if there is no other.

@@ -32,9 +32,10 @@ BANDWIDTHS = (0.02, 0.04, 0.08, 0.16, 0.32)
 
 _SCREENING_BANDWIDTHS = (0.04, 0.16)
 _LEAST_GAIN = 0.01  # Any addition must take this share off the error, and win most folds.
-_PARTNER_GAIN = 0.02  # A partner is the best of several, so it needs this much,
+_PARTNER_GAIN = 0.015  # A partner is the best of several, so it needs this much,
+_POSITION_GAIN = 0.05  # this if it is position, which can memorise a path,
 _LEAST_COUPLING = 0.3  # and this if it is another joint's speed, which can stand in for the run.
-_OWN_SIGNALS = ACCELERATION, LOAD, POSITION, TEMPERATURE
+_OWN_SIGNALS = ACCELERATION, LOAD, TEMPERATURE
 _TIE_BREAK = 0.1  # Where torque cannot tell two smoothings apart, the truer acceleration wins.
 _LEAST_USE = 0.1  # A correction must take this share off the error of having none.
 _MOST_ROWS = 20_000
@@ -83,6 +84,7 @@ def choose_spec(samples: Samples, joint: int) -> tuple[FitSpec, bool]:
         ([(NO_PARTNER, 0)], _LEAST_GAIN, 1),
         (_varying(data, _other_speeds(data)), _LEAST_COUPLING, STAGES - 1),
         (_varying(data, [(signal, joint) for signal in _OWN_SIGNALS]), _PARTNER_GAIN, STAGES - 1),
+        (_varying(data, [(POSITION, joint)]), _POSITION_GAIN, 1),
     ):
         for _ in range(most):
             if not partners or sum(stage.signal != NO_PARTNER for stage in stages) == STAGES - 1:

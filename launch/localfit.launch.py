@@ -22,6 +22,7 @@ REPLAY_REMAPPINGS = {
         ("~/correction", "replay/friction_correction/correction"),
         ("~/reference", "replay/friction_correction/reference"),
         ("~/temperature", "replay/friction_correction/temperature"),
+        ("robot_description", "replay/robot_description"),
         ("distance_gate/familiarity", "replay/distance_gate/familiarity"),
     ],
     "distance_gate": [

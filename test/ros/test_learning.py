@@ -50,12 +50,10 @@ def test_masses_that_the_robots_description_has_are_not_corrected_again(graph, t
     model = fit_friction([make_log(urdf=LOADED)], TorqueSource(URDF))
     save_model(tmp_path / "friction.npz", model)
     _, feed = start(graph, tmp_path / "friction.npz")
-    times = itertools.count(10**9, 10**7)
+    stamps = itertools.count(10**9, 10**7)
 
     def holding():
-        states = (
-            JointMessage(next(times), JOINTS, HOME, (0.0, 0.0), (), 0.0, 0) for _ in range(80)
-        )
+        states = (JointMessage(0, JOINTS, HOME, (0, 0), (), 0, next(stamps)) for _ in range(80))
         return abs(efforts(feed, map(to_joint_state, states))[-1]).max()
 
     description = graph.node.create_publisher(String, "robot_description", LATCHED)

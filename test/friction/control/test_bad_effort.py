@@ -84,9 +84,10 @@ def test_short_pushes_do_not_add_up(friction_model, rest):
 
 @pytest.mark.parametrize("wear", [0.6, 1.5])
 def test_friction_that_has_changed_is_learned_and_is_no_fault(friction_model, wear):
-    corrector, log = learning(friction_model), make_log(5, 25, lambda v: wear * stribeck(v))
-    outputs, moving = feed(corrector, log)[1500:], abs(log.velocity[1500:]) > 0.1
-    error = (outputs - wear * stribeck(log.velocity[1500:]))[moving]
+    corrector, log = learning(friction_model), make_log(5, 20, lambda v: wear * stribeck(v))
+    feed(corrector, log)  # LWPR first waits to see that it is no payload.
+    outputs, moving = feed(corrector, later(log, 20))[1000:], abs(log.velocity[1000:]) > 0.1
+    error = (outputs - wear * stribeck(log.velocity[1000:]))[moving]
     assert np.sqrt(np.mean(error**2)) < 0.4
     assert not corrector.adaptation.effort.faults.any()
 

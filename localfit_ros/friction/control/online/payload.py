@@ -44,7 +44,8 @@ class PayloadEstimator:
         self._lightest = -float(masses[-1:].sum())  # A tool that was fitted can be taken off.
         self.carried = np.zeros(MOMENTS)  # Mass and first moments, or zero unless clearly there.
         self.reset()
-        self._track_wear(self.scale.sums[None].copy())  # Compiles now, not in a step.
+        if math.isfinite(self.smallest):
+            self._track_wear(self.scale.sums[None].copy())  # Compiles now, not in a step.
 
     def reset(self) -> None:
         """Know nothing of any payload."""

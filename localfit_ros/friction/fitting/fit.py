@@ -65,9 +65,8 @@ def fit_friction(
             exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)
             doubts.insert(0, note)
 
-    model = _fit(
-        _uncorrected(logs, training_data, source, exclusions), training_data, exclusions, progress
-    )
+    unfitted = _uncorrected(logs, training_data, source, exclusions)
+    model = _fit(unfitted, training_data, exclusions, progress)
     return replace(model, notes=(*notes, *doubts, *model.notes, *training_data.notes))
 
 

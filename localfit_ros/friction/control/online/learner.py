@@ -18,7 +18,8 @@ from localfit_ros.urdf import moving_joints
 _WIDTH = 1.0  # Radians. A payload's torque bends about as gently as a sine.
 _DIRECTION = 0.15  # How far apart the two directions of one joint are, in the same radians.
 _FORGETTING = 0.998
-_RIDGE = 0.5  # A path shows slopes along itself only, and the others must stay flat.
+# Where a payload is left to LWPR it needs steep slopes. Otherwise they are mostly noise.
+_RIDGE, _RIDGE_WITH_PAYLOAD = 0.5, 0.1
 _PERIOD = 0.009  # Seconds between updates, so that forgetting does not depend on the arm's rate.
 _FADE_FROM, _FADE_TO = 0.1, 0.01  # Of coverage.
 
@@ -37,6 +38,7 @@ class OnlineLearner:
             [name in described and described[name].continuous for name in model.joints]
         )
         self._point = np.zeros(2 * self._count + int(self._wraps.sum()))
+        self._ridge = _RIDGE if np.isfinite(model.smallest_payload) else _RIDGE_WITH_PAYLOAD
         self._since_update = 0.0
         self.file_name = file_name(model)
         self.reset()
@@ -52,7 +54,7 @@ class OnlineLearner:
             width=_WIDTH,
             forgetting=_FORGETTING,
             learn_widths=False,
-            ridge=_RIDGE,
+            ridge=self._ridge,
         )
         self.updates += 1
 

@@ -10,6 +10,8 @@ from localfit_ros.sim.friction.pushes import Push, push_about
 from localfit_ros.sim.friction.trials import Hold, Trials
 from localfit_ros.sim.friction.wrong_masses import WrongMasses, try_wrong_masses
 
+_TRAINING, _TRACKING = 120.0, 8.0  # Seconds.
+
 
 @dataclass(frozen=True)
 class FrictionResults:
@@ -28,14 +30,14 @@ class FrictionResults:
 def run_trials(
     *, seed: int, short: bool, window: bool, tell: Callable[[str], None]
 ) -> FrictionResults:
-    """`short` records and tracks for half as long."""
-    training, tracking = (60.0, 4.0) if short else (120.0, 8.0)
+    """`short` records and tracks for half as long on the arm with Stribeck friction."""
+    training, tracking = (_TRAINING / 2, _TRACKING / 2) if short else (_TRAINING, _TRACKING)
 
     tell("Gazebo's own friction: exciting, fitting and tracking ...")
     with gazebo_arm(stribeck=False, window=window) as plant:
-        plain = Trials(plant, seed, training=training, tracking=tracking).compare()
+        plain = Trials(plant, seed, training=_TRAINING, tracking=_TRACKING).compare()
         tell("With a URDF whose masses are off: exciting, fitting, tracking and letting go ...")
-        wrong = try_wrong_masses(plant, seed, training=training, tracking=tracking)
+        wrong = try_wrong_masses(plant, seed, training=_TRAINING, tracking=_TRACKING)
 
     tell("With Stribeck and load friction: exciting, fitting and tracking ...")
     with gazebo_arm(stribeck=True, window=window) as plant:

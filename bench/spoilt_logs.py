@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,9 +26,11 @@ def refused(arm, cause):
     return False, "accepted"
 
 
-def mended(arm, clean, expected):
+def mended(arm, clean, expected, ceiling):
     with TemporaryDirectory() as folder:
-        found = correction(arm.through_files(Path(folder)).fit(), clean)
+        model = arm.through_files(Path(folder)).fit()
+    # A URDF with placeholder limits cannot give the clean one's ceiling.
+    found = correction(replace(model, torque_ceiling=ceiling), clean)
     difference = np.sqrt(np.mean((found - expected) ** 2) / np.mean(expected**2))
     return difference < 0.01, f"the correction differs by {difference:.2%} RMS"
 
@@ -36,12 +39,13 @@ need_data()
 right = []
 for name in sys.argv[1:] or REAL_ARMS:
     clean = real_arm(DATA, name)
-    expected = correction(clean.fit(), clean)
+    fitted = clean.fit()
+    expected = correction(fitted, clean)
     for way in (*REFUSED, *MENDED):
         if way in REFUSED:
             passed, said = refused(REFUSED[way][0](clean), REFUSED[way][1])
         else:
-            passed, said = mended(MENDED[way](clean), clean, expected)
+            passed, said = mended(MENDED[way](clean), clean, expected, fitted.torque_ceiling)
         print(f"{name}, {way}: {'' if passed else 'WRONG: '}{said}")
         right.append(passed)
 print(f"{sum(right)} of {len(right)} are right.")

@@ -12,7 +12,7 @@ from localfit_ros.robot.regressor import MOMENTS, PARAMETERS
 from localfit_ros.urdf import driver_of, moving_joints
 
 # The uncertainty of gravity torque, over `supported`, at which the change starts and ends fading.
-_FADE_FROM, _FADE_TO = 1.5, 3.0
+_FADE_FROM, _FADE_TO = 1.05, 1.3
 
 
 class BodyChange(NamedTuple):

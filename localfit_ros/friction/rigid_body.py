@@ -8,6 +8,7 @@ import pinocchio
 from localfit_ros.arrays import Floats, Structs
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed
+from localfit_ros.robot.arm_joints import tip_joint
 from localfit_ros.robot.regressor import BODY, PARAMETERS
 from localfit_ros.urdf import driver_of, moving_joints
 
@@ -33,6 +34,7 @@ class RigidBody:
         self._model = pinocchio.buildReducedModel(whole, locked, _zero_pose(whole, drivers))
         self._data, self._zero = self._model.createData(), _zero_pose(self._model, drivers)
         self.body_joints = tuple(self._model.names)[1:]  # The URDF joint that each body hangs on.
+        self.tip = self.body_joints.index(tip_joint(known, joints))  # It carries any payload.
         # The position of those joints is their offset, plus `gearing @ position`.
         self._gearing = np.zeros((len(moved), len(joints)))
         self._leaders = [list(joints).index(moved[name][0]) for name in self.body_joints]

@@ -21,14 +21,16 @@ class Dynamics(NamedTuple):
     parameters: Floats  # The URDF's.
     change: BodyChange
     couplings: Structs
+    tip: int  # The body that carries any payload.
 
     @classmethod
     def of(cls, model: FrictionModel) -> "Dynamics":
         """Each has a regressor of its own, so one thread may use it."""
-        tree, parameters = np.zeros(0, BODY), model.bodies.parameters
+        tree, parameters, tip = np.zeros(0, BODY), model.bodies.parameters, 0
         if body := model.rigid_body():
-            tree, parameters = body.tree(), body.parameters()
-        return cls(Regressor.of(tree, len(model.joints)), parameters, model.bodies, model.couplings)
+            tree, parameters, tip = body.tree(), body.parameters(), body.tip
+        regressor = Regressor.of(tree, len(model.joints))
+        return cls(regressor, parameters, model.bodies, model.couplings, tip)
 
     def along(self, signals: Floats) -> tuple[Floats, Floats]:
         """(n, 5, J) signals with their load filled in, and the (n, J) torque that is explained."""
@@ -71,7 +73,7 @@ def evaluate_dynamics(dynamics: Dynamics, signals: Floats, found: DynamicTorques
 @compiled_in_place
 def identified_torque(dynamics: Dynamics, signals: Floats, torque: Floats) -> None:
     """Fill in the (J,) rigid-body torque of the identified arm, in this motion."""
-    regressor, parameters, change, _ = dynamics
+    regressor, parameters, change, _, _ = dynamics
     update_regressor(regressor, signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
     for joint, whole in enumerate(regressor.whole):
         torque[joint] = torque_of(whole, parameters) + torque_of(whole, change.parameters)
@@ -79,7 +81,7 @@ def identified_torque(dynamics: Dynamics, signals: Floats, torque: Floats) -> No
 
 @compiled_in_place
 def _evaluate_bodies(dynamics: Dynamics, signals: Floats, found: DynamicTorques) -> None:
-    regressor, parameters, change, _ = dynamics
+    regressor, parameters, change, _, _ = dynamics
     update_regressor(regressor, signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
     within_reach = inertial_share(change, signals[VELOCITY], signals[ACCELERATION])
     for joint in range(len(found.gravity)):

@@ -139,10 +139,11 @@ def _correction(corrector: Corrector, time: Floats, position: Floats, velocity: 
     signals[:, TEMPERATURE] = corrector.reader.inputs.signals[TEMPERATURE]
     elapsed = np.concatenate([[SETTLED, 0.0], np.diff(time), [SETTLED]])
 
-    rows = MotionRows.fitted(elapsed, *Dynamics.of(model).along(signals))
+    dynamics = Dynamics.of(model)
+    rows = MotionRows.fitted(elapsed, *dynamics.along(signals))
     if adaptation.learner:
         rows.learned[:] = adaptation.learner.predict_many(signals)
-        rows.payload[:] = payload_along(model, signals, adaptation.applied_payload())
+        rows.payload[:] = payload_along(model, dynamics, signals, adaptation.applied_payload())
         rows.learned[:] *= adaptation.effort.confidence
     share = corrector.enabled * corrector.gate_share()
     torque = along_motion(model, rows, limits=limits, share=share).torque

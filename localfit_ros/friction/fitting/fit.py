@@ -27,8 +27,6 @@ from localfit_ros.friction.model import WORTHWHILE, FrictionModel, JointSummary,
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 from localfit_ros.named import listed
-from localfit_ros.robot.arm_joints import tip_joint
-from localfit_ros.urdf import moving_joints
 
 _HEADROOM = 1.5  # The clamp, over the largest correction on the training rows.
 _RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
@@ -58,8 +56,7 @@ def fit_friction(
     training_data = collect_training_data(logs, source, body)
     exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)
     if body is not None:
-        tip = tip_joint(moving_joints(source.urdf), joints)
-        kept, note = lightest_load(body, tip, _usable(training_data.samples, joints, exclusions))
+        kept, note = lightest_load(body, _usable(training_data.samples, joints, exclusions))
         if note:
             training_data = training_data.rows(kept)
             exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)

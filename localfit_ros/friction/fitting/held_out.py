@@ -65,7 +65,7 @@ def by_region(samples: Samples) -> Samples:
 
     Holding out a lap of a motion that repeats would reward a fit for memorising it.
     """
-    states = np.hstack([samples.signals[:, POSITION], 0.5 * samples.signals[:, VELOCITY]])
+    states = samples.states()
     centres, _ = kmeans(states[stride(len(states), _MOST_ROWS)], _REGIONS, iter=1, seed=0)
     return replace(samples, run=vq(states, centres)[0])
 

@@ -54,6 +54,10 @@ class Samples:
         signals, explained = Dynamics.of(model).along(self.signals)
         return replace(self, signals=signals, explained=explained)
 
+    def states(self) -> Floats:
+        """(n, 2 J): position and speed, scaled so that rows which are near have alike errors."""
+        return np.hstack([self.signals[:, POSITION], 0.5 * self.signals[:, VELOCITY]])
+
     def without_load(self) -> "Samples":
         """The same rows, as a node sees them when nobody tells it the model torque."""
         signals = self.signals.copy()
@@ -115,7 +119,7 @@ class TrainingData(NamedTuple):
     accelerations: Floats  # (n, SMOOTHINGS, J): as a node would have them. Signals have the first.
     notes: list[str]
 
-    def rows(self, kept: Flags) -> "TrainingData":
+    def rows(self, kept: Flags | slice) -> "TrainingData":
         """Some of the rows."""
         samples, accelerations = self.samples.rows(kept), self.accelerations[kept]
         return self._replace(samples=samples, effort=self.effort[kept], accelerations=accelerations)
@@ -157,7 +161,8 @@ def collect_training_data(
         effort, time = log.effort[rows] * source.torque_constants, log.time[rows]
         notes += [f"{log.source}: {note}" for note in (*log.notes, *motion.notes)]
         if (dead := _not_measured(time, effort, residual)).any():
-            residual[dead] = np.nan
+            mended = _bridge_lone_rows(residual, dead, motion.velocity[rows])
+            effort, residual = effort + (mended - residual), mended
             count = dead.any(axis=1).sum()
             notes.append(f"{log.source}: left out zero, stuck or spiking effort in {count} rows.")
         effort[np.isnan(residual)] = np.nan
@@ -193,6 +198,14 @@ def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:
         lasting = counts * np.median(np.diff(time[rows])) > _STUCK
         dead[rows, joint] |= _spikes(left) | np.repeat(changed & lasting, counts)
     return dead
+
+
+def _bridge_lone_rows(residual: Floats, dead: Flags, velocity: Floats) -> Floats:
+    """NaN where `dead`, but a lone row takes its neighbours' mean, and so its motion is kept."""
+    known, between = np.where(dead, np.nan, residual), np.full(residual.shape, np.nan)
+    one_way = (velocity[:-2] * velocity[1:-1] > 0) & (velocity[2:] * velocity[1:-1] > 0)
+    between[1:-1] = np.where(one_way, (known[:-2] + known[2:]) / 2, np.nan)
+    return np.where(dead, between, residual)
 
 
 def _spikes(residual: Floats) -> Flags:

@@ -31,6 +31,8 @@ from localfit_ros.learn.splits import group_folds, time_blocks
 BANDWIDTHS = (0.02, 0.04, 0.08, 0.16, 0.32)
 
 _SCREENING_BANDWIDTHS = (0.04, 0.16)
+# Noise in speed reaches acceleration and load. A narrower kernel learns the controller's answer.
+_NARROWEST = {ACCELERATION: 0.08, LOAD: 0.08, NO_PARTNER: BANDWIDTHS[-1]}
 _LEAST_GAIN = 0.01  # Any addition must take this share off the error, and win most folds.
 _PARTNER_GAIN = 0.015  # A partner is the best of several, so it needs this much,
 _POSITION_GAIN = 0.05  # this if it is position, which can memorise a path,
@@ -52,9 +54,9 @@ def choose_smoothing(identified: FrictionModel, training_data: TrainingData) -> 
     """For each joint, which of SMOOTHINGS best trades lag for noise, by what the formula leaves."""
     count = len(identified.joints)
     errors = np.full((len(SMOOTHINGS), count), np.inf)
+    training_data = training_data.rows(stride(len(training_data.effort), _MOST_ROWS))
     for choice in range(len(SMOOTHINGS)):
         rows = training_data.smoothed(identified, np.full(count, choice)).samples
-        rows = rows.rows(stride(len(rows.run), _MOST_ROWS))
         strays = ((rows.signals[:, ACCELERATION] - rows.acceleration) ** 2).sum(axis=0) + 1e-12
         for joint in np.flatnonzero(np.isfinite(rows.residual).any(axis=0)).tolist():
             data = JointData(rows, joint)
@@ -140,10 +142,11 @@ def _best_stage(
         return float(_errors(leftovers(stage, only_held=True), folds).sum())
 
     screened = [
-        LocalFitSpec(*pair, width, width) for pair in partners for width in _SCREENING_BANDWIDTHS
+        LocalFitSpec(signal, joint, width, max(width, _NARROWEST.get(signal, 0)))
+        for (signal, joint), width in product(partners, _SCREENING_BANDWIDTHS)
     ]
     signal, joint, *_ = min(screened, key=error)
-    widths = product(BANDWIDTHS, BANDWIDTHS[-1:] if signal == NO_PARTNER else BANDWIDTHS)
+    widths = product(BANDWIDTHS, [one for one in BANDWIDTHS if one >= _NARROWEST.get(signal, 0)])
     best = min((LocalFitSpec(signal, joint, *pair) for pair in widths), key=error)
     return best, leftovers(best, only_held=False)
 

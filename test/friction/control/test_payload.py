@@ -76,6 +76,20 @@ def test_put_down_at_rest_it_is_no_longer_corrected(loaded):
     assert np.isnan(loaded.adaptation.payload.mass)
 
 
+@pytest.mark.parametrize(("mass", "corrected"), [(0.0, 0.0), (1.0, 1.0), (3.0, 3.0), (5.0, 3.0)])
+def test_frozen_it_goes_with_the_weight_and_never_grows(loaded, mass, corrected):
+    loaded.adaptation.learner.frozen = True
+    feed(loaded, carrying(EMPTY.rows(slice(15 * RATE, 27 * RATE)), mass))
+    assert loaded.adaptation.applied_payload()[0] == pytest.approx(corrected, abs=0.1)
+    feed(loaded, carrying(EMPTY.rows(slice(27 * RATE, None)), 3.0))
+    assert loaded.adaptation.applied_payload()[0] == pytest.approx(3, abs=0.1)
+
+
+def test_frozen_and_put_down_at_rest_it_is_no_longer_corrected(loaded):
+    loaded.adaptation.learner.frozen = True
+    assert abs(at_rest(loaded, HOME, 15, 0.0, reference=False)[0]).max() < 0.2
+
+
 def test_lwpr_takes_only_what_remains(loaded):
     assert abs(loaded.reader.inputs.payload).max() > 10
     assert abs(loaded.reader.inputs.learned).max() < 0.5

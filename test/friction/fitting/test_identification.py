@@ -93,13 +93,14 @@ def test_spikes_do_not_sway_it():
     assert found == pytest.approx(gravity_error(poses), abs=0.4)
 
 
-def test_beyond_a_small_motion_it_does_little_harm():
+def test_beyond_a_small_motion_it_fades_and_does_no_harm():
     log = log_of(excited(40, 2, reach=0.1, speed=0.3), 2, TRUE)
     cable = 0.3 * six.COULOMB * np.sin(9 * log.position)  # No mass explains it.
     model, poses = fit(replace(log, effort=log.effort + cable)), around_home(2.5, 40)
     error, found = gravity_error(poses), at_rest(model, poses)
     assert 0.3 < at_rest(model, [HOME])[0, 1] / gravity_error([HOME])[0, 1] < 1.2
-    assert np.linalg.norm(error - found) < 1.1 * np.linalg.norm(error)
+    assert (found[:, 1] == 0).any()
+    assert np.linalg.norm(error - found) < np.linalg.norm(error)
 
 
 def test_it_fades_as_a_poses_uncertainty_passes_that_of_the_fitted_ones(wrong_mass_model):

@@ -53,6 +53,7 @@ class _Payloads(NamedTuple):
     carried: Floats  # As the estimator has it.
     accepted: Floats  # What is to be corrected.
     applied: Floats  # On its way to that.
+    kept: Floats  # What was accepted when learning was frozen.
 
 
 class _Watch(NamedTuple):
@@ -92,7 +93,7 @@ class Adaptation:
         self.monitor = ResidualMonitor.start(model.curves.bounds[:, VELOCITY])
         self.payload = PayloadEstimator(model, dynamics)
         self.learner = OnlineLearner(model) if learn else None
-        self._payloads = _Payloads(self.payload.carried, *np.zeros((2, MOMENTS)))
+        self._payloads = _Payloads(self.payload.carried, *np.zeros((3, MOMENTS)))
         self._spikes, self._learned_a_payload = SpikeFilter.start(count), False
         slowest = np.where(model.usual_error > 0, np.maximum(2 * model.dead_band, _SLOWEST), np.inf)
         constants = np.ones(count) * model.source.torque_constants
@@ -115,7 +116,7 @@ class Adaptation:
     def reset(self) -> None:
         """Forget the payload, and all that was learned."""
         self.payload.reset()
-        self._payloads.accepted[:] = 0.0
+        self._payloads.accepted[:] = self._payloads.kept[:] = 0.0
         if self.learner:
             self.learner.reset()
 
@@ -143,7 +144,9 @@ class Adaptation:
         """
         if _compare(self._watch, elapsed):
             self.payload.update()
-            if self.learner and not self.learner.frozen:
+            if self.learner and self.learner.frozen:
+                self._keep_payload()
+            elif self.learner:
                 self._accept_payload(self.learner)
         if self.learner and elapsed > 0:
             # Without a reference a hand may be guiding the arm, and its push is not the arm's.
@@ -157,18 +160,31 @@ class Adaptation:
 
     def _accept_payload(self, learner: OnlineLearner) -> None:
         """Taking a payload on needs a reference. Letting one go does not."""
-        carried, accepted, _ = self._payloads
+        carried, accepted, _, kept = self._payloads
         self._learned_a_payload |= self.payload.unexplained > _LONGEST_PAUSE
-        if self._inputs.referenced[self._found.usual_error > 0].all() or not carried.any():
+        if self._has_reference() or not carried.any():
             if self._learned_a_payload and abs(carried[0] - accepted[0]) > self.payload.smallest:
                 learner.reset()  # Or that weight would be corrected twice.
                 self._learned_a_payload = False
             accepted[:] = carried
+        kept[:] = accepted
+
+    def _keep_payload(self) -> None:
+        """Frozen, the payload cannot grow. But weight that has gone must not stay corrected."""
+        carried, accepted, _, kept = self._payloads
+        share = min(max(carried[0] / kept[0], 0.0), 1.0) if kept[0] else 0.0
+        if share > 0 and (1 - share) * abs(kept[0]) < self.payload.smallest:
+            share = 1.0
+        if self._has_reference() or share * abs(kept[0]) < abs(accepted[0]):
+            accepted[:] = share * kept
+
+    def _has_reference(self) -> bool:
+        return bool(self._inputs.referenced[self._found.usual_error > 0].all())
 
 
 @compiled
 def _apply(watch: Box[_Watch], elapsed: float) -> None:
-    inputs, _, _, found, check, _, scale, (_, accepted, applied) = watch.contents
+    inputs, _, _, found, check, _, scale, (_, accepted, applied, _) = watch.contents
     for place in range(MOMENTS):
         applied[place] += (applied[place] - accepted[place]) * math.expm1(-elapsed / _PAYLOAD_TIME)
         if abs(applied[place] - accepted[place]) < 1e-6:

@@ -9,9 +9,7 @@ from localfit_ros.friction.control.dynamics import Dynamics
 from localfit_ros.friction.control.online.evidence import Evidence, friction_shares, without_wear
 from localfit_ros.friction.control.online.weighing import BLOCK, Scale
 from localfit_ros.friction.model import FrictionModel
-from localfit_ros.robot.arm_joints import tip_joint
 from localfit_ros.robot.regressor import MOMENTS
-from localfit_ros.urdf import moving_joints
 
 CLEAR = 3.0  # Standard deviations. A smaller mass could be noise.
 REACH = 0.25  # One standard deviation of a payload's centre, in m from its link's origin.
@@ -41,12 +39,9 @@ class PayloadEstimator:
     def __init__(self, model: FrictionModel, dynamics: Dynamics) -> None:
         self.scale = Scale.of(model, dynamics)
         self.smallest = model.smallest_payload
-        known = moving_joints(model.source.urdf)
-        tip = model.joints.index(tip_joint(known, model.joints)) if known else 0
         masses = (dynamics.parameters + model.bodies.parameters)[:, 0]
         self.heaviest = float(masses.sum())
-        outer = dynamics.regressor.bodies["joint"] >= tip
-        self._lightest = -float(masses[outer].sum())  # A tool that was fitted can be taken off.
+        self._lightest = -float(masses[dynamics.tip :].sum())  # A fitted tool can be taken off.
         self.carried = np.zeros(MOMENTS)  # Mass and first moments, or zero unless clearly there.
         self.reset()
         if math.isfinite(self.smallest):

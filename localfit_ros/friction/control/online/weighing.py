@@ -26,9 +26,7 @@ from localfit_ros.friction.curves import (
     motion_share,
 )
 from localfit_ros.friction.model import FrictionModel
-from localfit_ros.robot.arm_joints import tip_joint
 from localfit_ros.robot.regressor import MOMENTS
-from localfit_ros.urdf import moving_joints
 
 BLOCK = 0.25  # Seconds that are averaged into one observation of each joint.
 
@@ -56,10 +54,9 @@ class Scale(NamedTuple):
         count, formula, motors = len(model.joints), model.curves.formula, model.couplings
         whole: Floats = np.zeros((count, 2, MOMENTS))[:, 0]  # Strided, so that it compiles alike.
         gravity = whole
-        if body := model.rigid_body():
-            tip = body.body_joints.index(tip_joint(moving_joints(model.source.urdf), model.joints))
-            whole = dynamics.regressor.whole[:, tip, :MOMENTS]
-            gravity = dynamics.regressor.gravity[:, tip]
+        if len(dynamics.parameters):
+            whole = dynamics.regressor.whole[:, dynamics.tip, :MOMENTS]
+            gravity = dynamics.regressor.gravity[:, dynamics.tip]
         stiction = abs(formula[:, COULOMB]) + abs(formula[:, OFFSET])
         np.add.at(stiction, motors["joints"], abs(motors["coefficients"][:, :, 0]))
         sums = (
@@ -80,10 +77,11 @@ class Scale(NamedTuple):
         return block, moving > seconds / 2
 
 
-def payload_along(model: FrictionModel, signals: Floats, payload: Floats) -> Floats:
+def payload_along(
+    model: FrictionModel, dynamics: Dynamics, signals: Floats, payload: Floats
+) -> Floats:
     """`payload_torque` for (n, 5, J) signals of a reference."""
-    dynamics, torque = Dynamics.of(model), np.zeros((len(signals), len(model.joints)))
-    inputs = Inputs.empty(len(model.joints))
+    inputs, torque = Inputs.empty(len(model.joints)), np.zeros((len(signals), len(model.joints)))
     _payload_rows(dynamics, Scale.of(model, dynamics), inputs, signals, payload, torque)
     return torque
 

@@ -23,10 +23,10 @@ _MATERIAL = 0.3  # Of a joint's friction: the least swing in weight that matters
 _FEWEST = 0.15  # The share of the rows that must be left.
 
 
-def lightest_load(body: RigidBody, tip: str, samples: Samples) -> tuple[Flags, str]:
+def lightest_load(body: RigidBody, samples: Samples) -> tuple[Flags, str]:
     """The rows to fit, and a note if that is not all of them."""
     kept, windows, found = np.ones(len(samples.run), dtype=bool), _windows(samples), ""
-    while (masses := _changing_masses(body, tip, samples.rows(kept))) is not None:
+    while (masses := _changing_masses(body, samples.rows(kept))) is not None:
         light, heavy = _two_loads(masses)
         found = found or f"The arm's load changes by about {heavy - light:.2g} kg within the logs"
         loaded = np.bincount(windows[kept], masses >= (light + heavy) / 2, windows[-1] + 1) > 0
@@ -48,15 +48,14 @@ def _two_loads(masses: Floats) -> tuple[float, float]:
     return float(below[split]), float(above[split])
 
 
-def _changing_masses(body: RigidBody, tip: str, samples: Samples) -> Floats | None:
+def _changing_masses(body: RigidBody, samples: Samples) -> Floats | None:
     """The load at each row, in kg from any zero, if one that changes explains far more."""
     windows = _windows(samples)
     chosen = stride(len(windows), min(_ROWS_PER_WINDOW * (windows[-1] + 1), _MOST_ROWS))
     rows, own, parameters = samples.rows(chosen), windows[chosen], body.parameters()
     whole = body.regressors(rows.signals[:, POSITION], rows.signals[:, VELOCITY], rows.acceleration)
-    last = body.body_joints.index(tip)
-    point = np.append(about_centre(parameters[last])[1], 1.0)
-    unit = whole[:, :, last] @ parameters_of(np.outer(point, point))
+    point = np.append(about_centre(parameters[body.tip])[1], 1.0)
+    unit = whole[:, :, body.tip] @ parameters_of(np.outer(point, point))
     bodies = whole.reshape(*unit.shape, -1) @ prior_root(parameters, body.tree())
     regression = Regression(rows, bodies, no_couplings())
     if not regression.joints:

@@ -11,7 +11,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Flags, Floats, Ints, Structs, root_mean_square
-from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.fitting.identification.columns import OFFSET, joint_columns
 from localfit_ros.friction.fitting.samples import Samples
 
@@ -137,7 +136,7 @@ def _novelty(samples: Samples) -> Floats:
     An arm's errors are systematic. A higher logging rate or another lap shows the same ones again,
     so rows that are near in position and speed share one observation between them.
     """
-    states = np.hstack([samples.signals[:, POSITION], 0.5 * samples.signals[:, VELOCITY]])
+    states = samples.states()
     steps, travel = np.diff(samples.time), np.linalg.norm(np.diff(states, axis=0), axis=1)
     if not (steps > 0).any():
         return np.ones(len(states))

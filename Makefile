@@ -107,7 +107,8 @@ $(VENV)/.tools: $(VENV)/.packages requirements/test.txt requirements/lint.txt
 	@touch $@
 
 # The folders are listed too, so that deleting an interface counts as a change.
-$(VENV)/.interfaces: $(VENV)/.packages CMakeLists.txt msg srv $(wildcard msg/* srv/* cmake/*)
+$(VENV)/.interfaces: $(VENV)/.packages CMakeLists.txt msg srv \
+		$(wildcard msg/* srv/* cmake/* controller/*.* controller/include/*/*)
 	scripts/build_interfaces.sh $(VENV) $(CMAKE_OPTIONS)
 	@touch $@
 

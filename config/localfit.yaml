@@ -26,6 +26,7 @@
     ramp_time: 0.5              # s for the gain to go from 0 to 1
     gate_scales_correction: false
     controller_state_topic: ""  # such as joint_trajectory_controller/controller_state
+    add_rigid_body: false       # true only if neither the controller nor the arm adds gravity
 
     learn: false                # go on learning from measured effort while the arm moves
     learned_folder: ""          # empty means $ROS_HOME/localfit/<namespace>
@@ -35,6 +36,10 @@
     # max_torque: [20.0]        # N m
     # max_rate: [500.0]         # N m/s
     # dead_band: [0.02]         # rad/s
+
+    # One joint's gain, max_torque, max_rate or dead_band, over the lists above.
+    # joints:
+    #   elbow: {gain: 0.5, max_torque: 8.0}
 
 /**/distance_gate:
   ros__parameters:

@@ -61,7 +61,7 @@ def node_section(name, declaration, *classes):
     settings = [
         [
             f"`{one.name}`",
-            f"`{json.dumps(one.default)}`",
+            "" if one.default is None else f"`{json.dumps(one.default)}`",
             one.constraint,
             "yes" * one.live,
             one.meaning,

@@ -3,36 +3,39 @@
     python feedforward.py JOINT RADIANS
 
 It moves one joint by that much, slowly, and knows nothing of obstacles. `plan` stands where your
-planner would. Pass --ros-args -p add_rigid_body:=true if the controller has no gravity model.
+planner would. Pass --ros-args -p add_rigid_body:=true unless the arm adds gravity itself.
 """
 
 import sys
 
 import rclpy
+from control_msgs.msg import JointTrajectoryControllerState
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.utilities import remove_ros_args
 from rclpy.wait_for_message import wait_for_message
-from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from localfit_ros.msg import Status
 from localfit_ros.nodes.messages import to_duration
 from localfit_ros.srv import AddFeedforward
 
+CONTROLLER = "joint_trajectory_controller"
 SPEED = 0.2  # rad/s, on average.
 
 
 def plan(state, joint, radians):
-    """From rest where the arm is, to rest."""
-    goal = [
-        angle + radians * (name == joint)
-        for name, angle in zip(state.name, state.position, strict=True)
-    ]
+    """From rest to rest.
+
+    It starts at the controller's reference. The arm sags below that, so every move that started
+    at the measured pose would let it sink further.
+    """
+    names, held = state.joint_names, state.reference.positions
+    goal = [angle + radians * (name == joint) for name, angle in zip(names, held, strict=True)]
     rest = {"velocities": [0.0] * len(goal), "accelerations": [0.0] * len(goal)}
     arrival = to_duration(max(abs(radians) / SPEED, 1.0))
-    start = JointTrajectoryPoint(positions=state.position, **rest)
+    start = JointTrajectoryPoint(positions=held, **rest)
     end = JointTrajectoryPoint(positions=goal, time_from_start=arrival, **rest)
-    return JointTrajectory(joint_names=state.name, points=[start, end])
+    return JointTrajectory(joint_names=names, points=[start, end])
 
 
 def add(node, trajectory):
@@ -52,9 +55,7 @@ def add(node, trajectory):
 
 def execute(node, trajectory):
     """The controller's topic. Its FollowJointTrajectory action takes the same trajectory."""
-    publisher = node.create_publisher(
-        JointTrajectory, "joint_trajectory_controller/joint_trajectory", 1
-    )
+    publisher = node.create_publisher(JointTrajectory, f"{CONTROLLER}/joint_trajectory", 1)
     while not publisher.get_subscription_count():
         node.get_logger().info("Waiting for the controller.", once=True)
         rclpy.spin_once(node, timeout_sec=0.1)
@@ -67,10 +68,13 @@ def main():
     rclpy.init()
     node = rclpy.create_node("example_feedforward")
     _, state = wait_for_message(
-        JointState, node, "joint_states", qos_profile=qos_profile_sensor_data
+        JointTrajectoryControllerState,
+        node,
+        f"{CONTROLLER}/controller_state",
+        qos_profile=qos_profile_sensor_data,
     )
-    if joint not in state.name:
-        raise SystemExit(f"There is no joint {joint}; there are {', '.join(state.name)}.")
+    if joint not in state.joint_names:
+        raise SystemExit(f"There is no joint {joint}; there are {', '.join(state.joint_names)}.")
     execute(node, add(node, plan(state, joint, float(radians))))
 
 

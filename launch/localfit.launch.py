@@ -1,4 +1,4 @@
-"""Starts grasp memory, one more node for each model given, and optionally a replay of a log.
+"""Starts grasp memory, one more node for each model given, and then a replay or a chain.
 
 Only the functions that make launch actions import launch, so `plan` can be tested without it.
 """
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from launch import Action, LaunchContext, LaunchDescription
 
 PACKAGE = "localfit_ros"
+FILES = "params_file", "chain", "store", "friction_model", "gate_model"
 
 # During a replay the topics move under replay/, so that no live controller gets torque from a log,
 # and nothing live is mixed into it.
@@ -54,6 +55,7 @@ def generate_launch_description() -> "LaunchDescription":
     parameters = get_package_share_path(PACKAGE) / "config" / "localfit.yaml"
     arguments = [
         ("params_file", str(parameters), "Parameters for all the nodes. Launch arguments win."),
+        ("chain", "", "From `localfit calibrate` or `export`. Starts its nodes and controllers."),
         ("store", "", "Grasp store. Grasp memory chooses one under $ROS_HOME if none is named."),
         ("friction_model", "", "From `localfit fit friction`. Starts friction_correction."),
         ("gate_model", "", "From `localfit fit gate`. Starts distance_gate."),
@@ -87,7 +89,7 @@ def processes(context: "LaunchContext") -> list["Action"]:
     topic = f"/{namespace}/replay/joint_states" if namespace else "/replay/joint_states"
     nodes = plan(
         Path(launch_config.log_dir),
-        **{name: path(name) for name in ("params_file", "store", "friction_model", "gate_model")},
+        **{name: path(name) for name in FILES},
         use_sim_time=use_sim_time,
         replay_topic=topic if bag else "",
     )
@@ -108,6 +110,9 @@ def processes(context: "LaunchContext") -> list["Action"]:
         listeners = sum(node.name in REPLAY_REMAPPINGS for node in nodes)
         command = replay_command(bag, topic, listeners=listeners, clock=bool(use_sim_time))
         actions.append(ExecuteProcess(cmd=command, name="replay", output="screen"))
+    if path("chain"):
+        command = localfit("chain", path("chain"), "--namespace", f"/{namespace}")
+        actions.append(ExecuteProcess(cmd=command, name="chain", output="screen"))
     return actions
 
 
@@ -115,6 +120,7 @@ def plan(
     folder: Path,
     *,
     params_file: str,
+    chain: str = "",
     store: str = "",
     friction_model: str = "",
     gate_model: str = "",
@@ -123,7 +129,11 @@ def plan(
 ) -> list[NodePlan]:
     """The nodes to start. What must win over `params_file` is written to files in `folder`."""
     models = {"friction_correction": friction_model, "distance_gate": gate_model}
+    chained = chain_sections(Path(chain)) if chain else {}
+    models = {name: model or chained.get(name, {}).get("model") for name, model in models.items()}
     models = {name: model for name, model in models.items() if model}
+    if chain and replay_topic:
+        raise ValueError("A replay must not reach a live controller. Give chain or bag, not both.")
     # launch_ros would only warn, and start the nodes with their default limits.
     if not Path(params_file).is_file():
         raise ValueError(f"params_file '{params_file}' is not a file.")
@@ -131,7 +141,7 @@ def plan(
         raise ValueError("No node would listen to the bag. Give friction_model or gate_model too.")
 
     def node(name: str, parameter: str, file: str) -> NodePlan:
-        overrides: dict[str, object] = {parameter: file} if file else {}
+        overrides = chained.get(name, {}) | ({parameter: file} if file else {})
         if use_sim_time is not None:
             overrides["use_sim_time"] = use_sim_time
         remappings = []
@@ -146,6 +156,19 @@ def plan(
     return [node("grasp_memory", "store", store), *nodes]
 
 
+def chain_sections(path: Path) -> dict[str, dict[str, object]]:
+    """Each node's parameters in a chain's file."""
+    sections = yaml.safe_load(path.read_bytes())
+    if not (isinstance(sections, dict) and "/**/friction_adder" in sections):
+        raise ValueError(f"chain '{path}' is not from `localfit calibrate` or `localfit export`.")
+    found = {name.removeprefix("/**/"): one["ros__parameters"] for name, one in sections.items()}
+    for parameters in found.values():
+        if "model" in parameters and not Path(parameters["model"]).exists():
+            # The folder has been moved, or copied from another computer.
+            parameters["model"] = str(path.with_name(Path(parameters["model"]).name))
+    return found
+
+
 def overrides_file(folder: Path, node: str, overrides: dict[str, object]) -> str:
     # The last file does not win. rcl merges sections of the same name, and rclpy applies them in
     # the order in which each name first came. launch_ros would name ours `/**` or after the node,
@@ -157,7 +180,10 @@ def overrides_file(folder: Path, node: str, overrides: dict[str, object]) -> str
 
 
 def replay_command(bag: str, topic: str, *, listeners: int, clock: bool) -> list[str]:
-    # Not `python -m`: on a robot, launch runs on the system's Python and rosbags is in a venv.
-    localfit = str(Path(get_package_prefix(PACKAGE)) / "bin" / "localfit")
-    command = [localfit, "replay", bag, "--topic-out", topic, "--wait-for", str(listeners)]
+    command = localfit("replay", bag, "--topic-out", topic, "--wait-for", str(listeners))
     return [*command, "--clock"] if clock else command
+
+
+def localfit(*words: str) -> list[str]:
+    # Not `python -m`: on a robot, launch runs on the system's Python and rosbags is in a venv.
+    return [str(Path(get_package_prefix(PACKAGE)) / "bin" / "localfit"), *words]

@@ -2,13 +2,17 @@
 
 import math
 from array import array
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar, cast, get_args
 
 from localfit_ros.errors import InputError
 
 _TYPES_IN_WORDS = {bool: "true or false", str: "text", float: "a number", int: "a whole number"}
 _Value = TypeVar("_Value")
+
+ByName = Mapping[str, Mapping[str, float]]
+ANY_NAME = "<name>"
 
 
 def parameter(
@@ -21,6 +25,11 @@ def parameter(
     """A dataclass field with its range. A `live` one can be set while the node runs."""
     described = {"meaning": meaning, "low": low, "high": high, "live": live}
     return field(default=default, metadata=described)
+
+
+def by_name_over(**lists: str) -> ByName:
+    """A field for the parameters `<field>.<name>.<key>`. Each sets one item of the key's list."""
+    return field(default_factory=dict, metadata={"over": lists})
 
 
 @dataclass(frozen=True)
@@ -73,10 +82,46 @@ class DeclaredParameter:
 
 def parameters_of(declaration: Any) -> dict[str, DeclaredParameter]:
     """The fields of a dataclass, by name."""
-    found = {}
+    found: dict[str, DeclaredParameter] = {}
     for one in fields(declaration):
+        if "over" in one.metadata:
+            for key, whole in one.metadata["over"].items():
+                name, meaning = f"{one.name}.{ANY_NAME}.{key}", f"Its own value, over `{whole}`."
+                found[name] = replace(
+                    found[whole], name=name, is_list=False, default=None, meaning=meaning
+                )
+            continue
         kind, default = cast(type, one.type), one.default
         if is_list := isinstance(default, tuple):
             kind, default = get_args(kind)[0], list(cast(tuple[Any], default))
         found[one.name] = DeclaredParameter(one.name, kind, is_list, default, **one.metadata)
     return found
+
+
+def find_parameter(
+    declared: Mapping[str, DeclaredParameter], name: str
+) -> DeclaredParameter | None:
+    """The parameter that has this name, or whose pattern it fits."""
+    group, item, key = split_name(name)
+    found = declared.get(f"{group}.{ANY_NAME}.{key}" if item else name)
+    return replace(found, name=name) if found else None
+
+
+def with_values(settings: _Value, values: Mapping[str, Any]) -> _Value:
+    """A copy of a dataclass, with these parameters set."""
+    changes: dict[str, Any] = {}
+    for name, value in values.items():
+        group, item, key = split_name(name)
+        if item:
+            items = changes.setdefault(group, dict(getattr(settings, group)))
+            items[item] = {**items.get(item, {}), key: value}
+        else:
+            changes[name] = value
+    return cast(_Value, replace(cast(Any, settings), **changes))
+
+
+def split_name(name: str) -> tuple[str, str, str]:
+    """`joints.elbow.gain` as its three parts. The middle one may have dots, or be empty."""
+    group, _, rest = name.partition(".")
+    item, _, key = rest.rpartition(".")
+    return group, item, key

@@ -47,18 +47,24 @@ class UrdfJoint:
 
 
 def read_urdf(path: Path) -> str:
-    """The text of a URDF that has at least one moving joint."""
+    """The text of a URDF file that has at least one moving joint."""
     try:
-        robot = ElementTree.parse(path).getroot()
-        text = ElementTree.tostring(robot, encoding="unicode")
-        if any("xacro" in element.tag for element in robot.iter()) or "${" in text:
-            raise FileError(f"{path} is a xacro file: expand it first, with `xacro {path}`.")
-        if robot.tag != "robot" or not moving_joints(text):
-            raise FileError(f"{path} describes no robot with a moving joint.")
+        return parse_urdf(path.read_bytes(), str(path))
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def parse_urdf(content: str | bytes, source: str) -> str:
+    """The same, from what a file or a topic holds."""
+    try:
+        robot = ElementTree.fromstring(content)
+        text = ElementTree.tostring(robot, encoding="unicode")
+        if any("xacro" in element.tag for element in robot.iter()) or "${" in text:
+            raise FileError(f"{source} is a xacro file: expand it first, with `xacro {source}`.")
+        if robot.tag != "robot" or not moving_joints(text):
+            raise FileError(f"{source} describes no robot with a moving joint.")
     except (ElementTree.ParseError, ValueError) as error:
-        raise FileError(f"{path} is not a valid URDF: {error}.") from error
+        raise FileError(f"{source} is not a valid URDF: {error}.") from error
     return text
 
 

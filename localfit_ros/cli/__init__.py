@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from localfit_ros.cli import evaluate, export, fit, grasps, predict, report, robot, sim
+from localfit_ros.cli import control, evaluate, export, fit, grasps, predict, report, robot, sim
 from localfit_ros.cli.output import say
 from localfit_ros.errors import LocalfitError
 
@@ -19,7 +19,8 @@ app.add_typer(grasps.app, name="grasps")
 app.add_typer(fit.app, name="fit")
 app.add_typer(sim.app, name="sim")
 _ON_MODELS = predict.predict, evaluate.evaluate, report.report, export.export
-for command in robot.demo, *_ON_MODELS, robot.replay, robot.excite:
+_ON_ARMS = control.calibrate, control.chain, robot.replay, robot.excite
+for command in robot.demo, *_ON_MODELS, *_ON_ARMS:
     app.command()(command)
 
 

@@ -5,19 +5,41 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from localfit_ros.cli import options
 from localfit_ros.cli.output import say
 
 
 def export(
     model: Annotated[Path, Argument(help="From `localfit fit friction`.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder to write in.")],
+    controller: Annotated[
+        str, Option(help="The joint_trajectory_controller to chain.")
+    ] = "joint_trajectory_controller",
+    joints: Annotated[
+        str, Option(help="Its joints, if not the model's: A,B.", show_default=False)
+    ] = "",
+    add_rigid_body: Annotated[
+        bool,
+        Option("--add-rigid-body", help="Chain in gravity too. Never if the arm adds it itself."),
+    ] = False,
 ) -> None:
-    """Write the corrected URDF, and each joint's friction as YAML."""
+    """Write the corrected URDF, each joint's friction as YAML, and the ros2_control chain."""
     from localfit_ros.friction import export as exporting
+    from localfit_ros.friction.chain import CHAIN, chain_for
     from localfit_ros.friction.format import load_model
+    from localfit_ros.robot.arm_joints import is_finger
+    from localfit_ros.urdf import moving_joints
 
     loaded = load_model(model)
-    say(f"Wrote {', '.join(map(str, exporting.export(loaded, output)))}.")
+    known = moving_joints(loaded.source.urdf)
+    arm = [name for name in loaded.joints if not (known and is_finger(known, name))]
+    # Without the URDF's gravity, its error in gravity must stay out too.
+    served = output / exporting.MODEL if known and not add_rigid_body else model
+    chained = options.names(joints) or arm or loaded.joints
+    chain = chain_for(loaded, served, controller, chained, rigid_body=add_rigid_body)
+    say(f"Wrote {', '.join(map(str, exporting.export(loaded, output, chain)))}.")
+    if known and not add_rigid_body:
+        say(f"{CHAIN} adds friction alone. If nothing adds gravity, give --add-rigid-body.")
     if loaded.source.urdf is None:
         say("The model was fitted with no URDF, so there is none to correct.")
     elif not loaded.bodies.applied.any():

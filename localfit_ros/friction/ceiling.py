@@ -8,6 +8,7 @@ from localfit_ros.arrays import Flags, Floats
 from localfit_ros.urdf import moving_joints
 
 SHARE_OF_MOTOR = 0.5
+RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
 
 _OVERLOAD = 1.5  # A motor may pass its rated limit by this much.
 _OFTEN = 0.05

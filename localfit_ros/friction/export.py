@@ -11,6 +11,7 @@ import yaml
 
 from localfit_ros import modelfile
 from localfit_ros.errors import FileError
+from localfit_ros.friction.chain import CHAIN, Chain
 from localfit_ros.friction.corrected_urdf import for_corrected_urdf
 from localfit_ros.friction.couplings import MOTOR_TERMS
 from localfit_ros.friction.curves import VELOCITY
@@ -34,12 +35,15 @@ _YAML_NOTE = """
 _SEAL = re.compile(rb"From localfit export, with checksum (\w+)\.")
 
 
-def export(model: FrictionModel, folder: Path) -> list[Path]:
+def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
     """Write the files. They replace only those of an earlier export that nobody has edited."""
     corrected = for_corrected_urdf(model)
     urdf = corrected.source.urdf
     note = _YAML_NOTE.format(bodies=URDF if urdf else "the controller that was logged")
-    texts = {FRICTION: _sealed("# ", note + _friction_yaml(model))}
+    texts = {
+        FRICTION: _sealed("# ", note + _friction_yaml(model)),
+        CHAIN: _sealed("# ", f"\n{chain.text()}"),
+    }
     if urdf:
         ElementTree.indent(robot := ElementTree.fromstring(urdf))
         texts[URDF] = _sealed(
@@ -61,7 +65,7 @@ def export(model: FrictionModel, folder: Path) -> list[Path]:
         with modelfile.atomic_write(folder / name) as stream:
             stream.write(text)
     if not urdf:
-        return [folder / FRICTION]
+        return [folder / name for name in texts]
     save_model(folder / MODEL, corrected)
     return [folder / name for name in (*texts, MODEL)]
 

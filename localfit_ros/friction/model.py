@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.friction.bodies import BodyChange
 from localfit_ros.friction.couplings import no_couplings
-from localfit_ros.friction.curves import Curves
+from localfit_ros.friction.curves import COULOMB, OFFSET, Curves
 
 if TYPE_CHECKING:
     from localfit_ros.friction.rigid_body import RigidBody
@@ -89,6 +91,12 @@ class FrictionModel:
         from localfit_ros.friction.rigid_body import RigidBody  # Slow to import.
 
         return RigidBody(self.source.urdf, self.joints)
+
+    def stiction(self) -> Floats:
+        """The torque that friction can hold at each joint, with no load."""
+        stiction = abs(self.curves.formula[:, [COULOMB, OFFSET]]).sum(axis=1)
+        np.add.at(stiction, self.couplings["joints"], abs(self.couplings["coefficients"][:, :, 0]))
+        return np.asarray(stiction)
 
     def corrected_coefficients(self) -> dict[str, Coefficients]:
         """Those of the joints that get a correction. The others' were not found fit to use."""

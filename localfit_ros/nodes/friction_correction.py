@@ -139,6 +139,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self._message = msg.FrictionCorrection(name=list(model.joints), unit=model.source.unit)
         self._message.payload_frame = tip_link(model.source.urdf, model.joints)
         self._valid_for, self._centre = 0.0, np.empty(0)  # What the message has.
+        self.declare_for(model.joints)
         self.get_logger().info(f"Correcting {listed(model.joints)}, in {model.source.unit}.")
 
     def _on_state(self, state: JointState) -> None:
@@ -152,8 +153,14 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self.corrector.follow(*motion, stamp=messages.stamp_of(wanted.header))
 
     def _on_controller_state(self, state: "JointTrajectoryControllerState") -> None:
-        motion = state.joint_names, state.reference.positions, state.reference.velocities
-        self.corrector.follow(*motion, stamp=messages.stamp_of(state.header))
+        self.corrector.follow(
+            state.joint_names,
+            state.reference.positions,
+            state.reference.velocities,
+            stamp=messages.stamp_of(state.header),
+            acceleration=state.reference.accelerations,
+            command=state.output.effort,
+        )
 
     def _on_description(self, description: String) -> None:
         self._description = description.data

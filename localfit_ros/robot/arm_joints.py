@@ -42,14 +42,15 @@ def start_pose(known: UrdfJoints, chosen: Sequence[str], numbers: Sequence[float
 
 def tip_joint(known: UrdfJoints, joints: Sequence[str]) -> str:
     """The outermost of `joints` that is no finger. Its link carries the tool and any payload."""
-    carriers = {name for joint in known.values() for name in joint.ancestors}
+    return max(joints, key=lambda name: (not is_finger(known, name), len(known[name].ancestors)))
 
-    def is_finger(name: str) -> bool:
-        ends = [one for one in known if one not in carriers]
-        twins = sum(known[one].ancestors == known[name].ancestors for one in ends)
-        return bool(_FINGER.search(name)) or (name in ends and twins > 1)
 
-    return max(joints, key=lambda name: (not is_finger(name), len(known[name].ancestors)))
+def is_finger(known: UrdfJoints, name: str) -> bool:
+    """Whether a joint is named as a finger, or is one of several at the end of a chain."""
+    carriers = {one for joint in known.values() for one in joint.ancestors}
+    ends = [one for one in known if one not in carriers]
+    twins = sum(known[one].ancestors == known[name].ancestors for one in ends)
+    return bool(_FINGER.search(name)) or (name in ends and twins > 1)
 
 
 def tip_link(urdf: str | None, joints: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from localfit_ros.compiled import box
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.inputs import InputReader
 from localfit_ros.friction.control.limits import DEFAULTS, CorrectorSettings, State, limits_for
+from localfit_ros.friction.control.model_torque import ModelTorque
 from localfit_ros.friction.control.online.adaptation import Adaptation
 from localfit_ros.friction.control.online.format import file_name
 from localfit_ros.friction.control.torque import Outputs, Ramps, Step, TorqueLaw, correct_step
@@ -31,6 +32,10 @@ class Corrector:
         self._gate = LatestJoints(_GATE, 1, settings.timeout)
         self._ramps, self._outputs = Ramps.zero(len(model.joints)), Outputs.zero(len(model.joints))
         self.output, _, self.trust, self.states = self._outputs
+        self.model_torque: ModelTorque | None = None
+        if settings.add_rigid_body:
+            self.model_torque = ModelTorque(model, self.reader.inputs, self._outputs.torque)
+            self.output = self.model_torque.total
         self.configure(settings)
         step = self.reader.dynamics, self.reader.inputs, self.reader.feedback, self._outputs
         self.adaptation = Adaptation(model, *step, learn=settings.learn)
@@ -56,6 +61,8 @@ class Corrector:
             ours.frozen = theirs.frozen
         if file_name(self.model) == file_name(old.model):
             self.adaptation.take_over(old.adaptation)
+        if self.model_torque and old.model_torque:
+            self.model_torque.take_over(old.model_torque)
         followed = old.reader.reference
         self.follow(
             list(compress(old.model.joints, followed.fresh)), *followed.values[:, followed.fresh]
@@ -63,6 +70,7 @@ class Corrector:
         for joint, name in enumerate(self.model.joints):
             if name in old.model.joints and old.model.source.unit == self.model.source.unit:
                 before = old.model.joints.index(name)
+                self._outputs.torque[joint] = old._outputs.torque[before]
                 self.output[joint] = old.output[before]
                 for ramp, old_ramp in zip(self._ramps, old._ramps, strict=True):
                     ramp[joint] = old_ramp[before]
@@ -74,9 +82,17 @@ class Corrector:
         velocity: Values,
         model_torque: Values = (),
         stamp: float = math.nan,
+        *,
+        acceleration: Values = (),
+        command: Values = (),
     ) -> None:
-        """Take in the controller's reference, which is used until it is stale."""
+        """Take in the controller's reference, which is used until it is stale.
+
+        Only `add_rigid_body` uses the acceleration, and the effort that the controller commands.
+        """
         self.reader.reference.update(stamp, names, position, velocity, model_torque)
+        if self.model_torque:
+            self.model_torque.controller.update(math.nan, names, acceleration, command)
 
     def set_temperature(self, names: Sequence[str], values: Values) -> None:
         """Take in joint temperatures, in the unit of the training logs."""
@@ -115,7 +131,7 @@ class Corrector:
 
     def stop(self) -> None:
         """Zero at once, for shutdown."""
-        self.output[:] = 0.0
+        self._start_again()
         self.states[:] = State.DISABLED
 
     def gate_share(self) -> float:
@@ -130,6 +146,8 @@ class Corrector:
         valid = self.reader.read(elapsed)
         self.adaptation.add_learned(elapsed)
         correct_step(self._step, share, elapsed)
+        if self.model_torque:
+            self.model_torque.add(self.limits, elapsed, enabled=self.enabled)
         if valid and elapsed > 0:
             self.adaptation.observe(elapsed)
         if not self.enabled:
@@ -140,4 +158,7 @@ class Corrector:
         """Listeners have dropped the last correction by now, so it must ramp up from zero."""
         self.reader.restart()
         self._gate.expire()
-        self.output[:] = self._ramps.level[:] = self._ramps.carried_share[:] = 0.0
+        self.output[:] = self._outputs.torque[:] = 0.0
+        self._ramps.level[:] = self._ramps.carried_share[:] = 0.0
+        if self.model_torque:
+            self.model_torque.restart()

@@ -33,6 +33,11 @@ def add_feedforward(
 ) -> Trajectory:
     """`trajectory`, resampled, with the correction added to any effort that it has."""
     model, body = corrector.model, corrector.model.rigid_body()
+    if corrector.settings.add_rigid_body:
+        raise InputError(
+            "The stream carries the whole torque, as the parameter add_rigid_body is set, so the "
+            "arm would get it twice: send the trajectory to the controller as it is."
+        )
     if add_rigid_body and body is None:
         raise InputError("add_rigid_body needs a model that was fitted with --urdf.")
     shared = [name for name in trajectory.joints if name in model.joints]

@@ -30,6 +30,11 @@ def warning(corrector: Corrector) -> str:
             "Position or velocity is missing, stale or not a number for "
             f"{joints(corrector.reader.faulty)}. The correction is zero where it depends on them."
         )
+    if corrector.model_torque and corrector.model_torque.withheld():
+        return (
+            "add_rigid_body is held back, as the controller does not carry the arm's weight. If "
+            "the arm adds gravity itself, turn that parameter off."
+        )
     if corrector.reader.reference.too_slow():
         return "The reference goes stale between its messages: publish it at 5 Hz or more."
     for fault, cause in _EFFORT_FAULTS.items():
@@ -57,6 +62,12 @@ def mode(corrector: Corrector) -> str:
     """Whether the whole correction is in force, or assist."""
     if not corrector.enabled:
         return "Disabled."
+    if corrector.model_torque and not corrector.model_torque.withheld():
+        return f"{_source(corrector)} Rigid-body torque is added."
+    return _source(corrector)
+
+
+def _source(corrector: Corrector) -> str:
     inputs, share = corrector.reader.inputs, f"{corrector.settings.assist:.0%}"
     corrected = inputs.faults != State.UNCORRECTED
     if inputs.referenced[corrected].all():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.declared import parameter
+from localfit_ros.declared import ByName, by_name_over, parameter
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.assist import coupled_joints
 from localfit_ros.friction.model import FrictionModel
@@ -50,9 +50,16 @@ class CorrectorSettings:
     dead_band: Sequence[float] = parameter(
         (), "A joint is at rest below this speed. Empty means the model's.", 0.0001, live=True
     )
+    joints: ByName = by_name_over(
+        gain="gains", max_torque="max_torque", max_rate="max_rate", dead_band="dead_band"
+    )
     ramp_time: float = parameter(0.5, "Seconds to ramp the gain from 0 to 1.", 0.01, 60, live=True)
     gate_scales_correction: bool = parameter(
         False, "Scale by the distance gate's trust. A silent gate means zero.", live=True
+    )
+    add_rigid_body: bool = parameter(
+        False,
+        "Also stream gravity and inertia. Only for a controller and an arm that add neither.",
     )
     learn: bool = parameter(False, "Learn what the fitted model misses, from measured effort.")
 
@@ -79,24 +86,34 @@ class Limits(NamedTuple):
 def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> Limits:
     """Each joint's limits, with the model's own where the settings give none."""
 
-    def each(name: str, given: Sequence[float], default: Floats) -> Floats:
-        if len(given) not in (0, 1, len(default)):
+    if unknown := [name for name in settings.joints if name not in model.joints]:
+        raise InputError(
+            f"There are parameters for the joint {listed(unknown)}, and the model has "
+            f"{listed(model.joints)}."
+        )
+    if not len(settings.gains):
+        raise InputError("gains is empty: give one number, or one for each joint.")
+
+    def each(name: str, key: str, default: Floats) -> Floats:
+        if len(given := getattr(settings, name)) not in (0, 1, len(default)):
             raise InputError(
                 f"{name} has {len(given)} numbers: give one, or one for each of "
                 f"{listed(model.joints)}."
             )
-        return np.array(np.broadcast_to(given, default.shape) if len(given) else default, float)
+        values = np.array(np.broadcast_to(given, default.shape) if len(given) else default, float)
+        for joint, own in settings.joints.items():
+            place = model.joints.index(joint)
+            values[place] = own.get(key, values[place])
+        return values
 
-    if not len(settings.gains):
-        raise InputError("gains is empty: give one number, or one for each joint.")
-    max_torque = each("max_torque", settings.max_torque, model.max_torque)
-    max_loaded = each("max_torque", settings.max_torque, np.where(max_torque > 0, np.inf, 0.0))
+    max_torque = each("max_torque", "max_torque", model.max_torque)
+    max_loaded = each("max_torque", "max_torque", np.where(max_torque > 0, np.inf, 0.0))
     return Limits(
-        gain=each("gains", settings.gains, np.ones(len(model.joints))),
+        gain=each("gains", "gain", np.ones(len(model.joints))),
         assist=np.where(coupled_joints(model), 0.0, settings.assist),
         max_torque=np.minimum(max_torque, model.torque_ceiling),
         max_loaded=np.minimum(max_loaded, model.torque_ceiling),
-        max_rate=each("max_rate", settings.max_rate, model.max_rate),
-        dead_band=each("dead_band", settings.dead_band, model.dead_band),
+        max_rate=each("max_rate", "max_rate", model.max_rate),
+        dead_band=each("dead_band", "dead_band", model.dead_band),
         ramp_time=float(settings.ramp_time),
     )

@@ -223,7 +223,7 @@ def _ramp_gain(
     limits: Limits, ramps: Ramps, step: _JointStep, torque: float, share: float
 ) -> float:
     goal = 0.0 if step.failed else limits.gain[step.joint] * share
-    level = _towards(ramps.level[step.joint], goal, step.elapsed / limits.ramp_time)
+    level = towards(ramps.level[step.joint], goal, step.elapsed / limits.ramp_time)
     ramps.level[step.joint] = level
     return 0.0 if step.failed else torque * level
 
@@ -232,7 +232,7 @@ def _ramp_gain(
 def _blend_handover(ramps: Ramps, step: _JointStep, torque: float) -> float:
     """Fade from the kept torque. It is a constant, so the arm's motion cannot feed it."""
     joint, fade = step.joint, step.elapsed / HANDOVER_TIME
-    share = 0.0 if step.failed else _towards(ramps.carried_share[joint], 0.0, fade)
+    share = 0.0 if step.failed else towards(ramps.carried_share[joint], 0.0, fade)
     ramps.carried_share[joint] = share
     ramps.wanted[joint] = share * ramps.carried[joint] + (1 - share) * torque
     return float(ramps.wanted[joint])
@@ -242,10 +242,10 @@ def _blend_handover(ramps: Ramps, step: _JointStep, torque: float) -> float:
 def _limit(limits: Limits, ramps: Ramps, step: _JointStep, wanted: float, last: float) -> float:
     """The rate limit and the clamp. Torque whose input has gone falls whatever `max_rate` is."""
     joint, elapsed, referenced, failed, most = step
-    torque = _towards(last, wanted, limits.max_rate[joint] * elapsed)
+    torque = towards(last, wanted, limits.max_rate[joint] * elapsed)
     if failed or (not referenced and ramps.carried_share[joint] > 0):
         nearer_zero = min(max(wanted, min(last, 0.0)), max(last, 0.0))
-        fallen = _towards(last, nearer_zero, most / STOP_TIME * elapsed)
+        fallen = towards(last, nearer_zero, most / STOP_TIME * elapsed)
         if failed or abs(fallen - last) > abs(torque - last):
             torque = fallen
     return float(min(max(torque, -most), most))
@@ -263,7 +263,8 @@ def _state(share: float, limited: bool, moving: bool, referenced: bool) -> State
 
 
 @compiled_in_place
-def _towards(value: float, goal: float, most: float) -> float:
+def towards(value: float, goal: float, most: float) -> float:
+    """`goal`, or the nearest to it within `most` of `value`."""
     return goal if abs(goal - value) <= most else value + float(np.sign(goal - value)) * most
 
 

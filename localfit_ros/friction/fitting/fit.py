@@ -9,7 +9,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Progress, stride
 from localfit_ros.friction.bodies import BodyChange
-from localfit_ros.friction.ceiling import torque_ceiling
+from localfit_ros.friction.ceiling import RISE_TIME, torque_ceiling
 from localfit_ros.friction.control.derivatives import SMOOTHINGS
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
@@ -29,7 +29,6 @@ from localfit_ros.logs import JointLog
 from localfit_ros.named import listed
 
 _HEADROOM = 1.5  # The clamp, over the largest correction on the training rows.
-_RISE_TIME = 0.02  # Seconds from zero to the clamp. Friction reverses about this fast.
 _NOISE_MARGIN = 4.0  # The dead band, in standard deviations of velocity noise.
 _LEAST_DEAD_BAND = 0.005
 _LEAST_ERROR = 0.02  # Of the clamp. However clean the logs, a smaller error is no cause for alarm.
@@ -168,7 +167,7 @@ def _with_joint(
         curves=curves,
         curves_without_load=curves,
         max_torque=_put(model.max_torque, joint, clamp),
-        max_rate=_put(model.max_rate, joint, clamp / _RISE_TIME),
+        max_rate=_put(model.max_rate, joint, clamp / RISE_TIME),
     )
     rms = held_out.rms(fitted, joint)
     if not useful or (rms and rms["model"] > WORTHWHILE * rms["no correction"]):

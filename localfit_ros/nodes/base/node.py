@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -18,7 +19,13 @@ from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from localfit_ros.declared import parameters_of
+from localfit_ros.declared import (
+    ANY_NAME,
+    DeclaredParameter,
+    find_parameter,
+    parameters_of,
+    with_values,
+)
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic
 from localfit_ros.nodes.base.executors import main_executor, serving_long_requests
@@ -55,7 +62,7 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._last_health = ""
         values, self._bad_parameters = self._declare()
-        self.parameters = declaration(**values)
+        self.parameters = with_values(declaration(), values)
         self.add_on_set_parameters_callback(self._on_set)
         self._diagnostics = self.advertise(OutputTopic("/diagnostics", DiagnosticArray))
         self.every(1.0, self._report)
@@ -88,6 +95,13 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
         return ros_home / "localfit" / str(self.get_namespace()).lstrip("/")
 
+    def declare_for(self, names: Sequence[str]) -> None:
+        """Declare the parameters that go by name, with no value, so that they can be set."""
+        for pattern, item in product(self._declared.values(), names):
+            name = pattern.name.replace(ANY_NAME, item)
+            if not self.has_parameter(name):
+                self._declare_one(replace(pattern, name=name), None)
+
     def every(self, period: float, callback: Callable[[], object]) -> None:
         """Call back on the steady clock, which goes on when /clock stops."""
         self.create_timer(period, callback, clock=self._steady)
@@ -111,7 +125,9 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         """Declare the parameters. Returns their values, and what is wrong with those given."""
         given, values = _parameter_values(self), {}
         faults = self._misspellings(given)
-        for name, parameter in self._declared.items():
+        for name in dict.fromkeys([*self._declared, *given]):
+            if ANY_NAME in name or not (parameter := find_parameter(self._declared, name)):
+                continue
             value = parameter.default
             try:
                 value = parameter.checked(given.get(name, value))
@@ -119,20 +135,25 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
                 faults.append(str(error))
             if name in given:
                 self.undeclare_parameter(name)
-            descriptor = ParameterDescriptor(
-                description=parameter.meaning,
-                additional_constraints=parameter.constraint,
-                read_only=not parameter.live,
-                dynamic_typing=True,
-            )
-            typed = None if value == [] else value  # An empty list has no ROS type.
-            self.declare_parameter(name, typed, descriptor, ignore_override=True)
-            values[name] = value
+            self._declare_one(parameter, value)
+            if value is not None:
+                values[name] = value
         return values, " ".join(faults)
+
+    def _declare_one(self, parameter: DeclaredParameter, value: Any) -> None:
+        descriptor = ParameterDescriptor(
+            description=parameter.meaning,
+            additional_constraints=parameter.constraint,
+            read_only=not parameter.live,
+            dynamic_typing=True,
+        )
+        typed = None if value == [] else value  # An empty list has no ROS type.
+        self.declare_parameter(parameter.name, typed, descriptor, ignore_override=True)
 
     def _misspellings(self, given: dict[str, Any]) -> list[str]:
         """The unknown names that were surely meant for this node. The rest get a warning."""
-        unknown = sorted(given.keys() - self._declared.keys() - _ROS_PARAMETERS)
+        others = given.keys() - _ROS_PARAMETERS
+        unknown = sorted(name for name in others if not find_parameter(self._declared, name))
         meant = {name: near_miss(name, self._declared) for name in unknown}
         shared = self._shared_parameters() if any(meant.values()) else {}
         faults = []
@@ -166,13 +187,16 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
 
     def _on_set(self, changes: Sequence[Parameter]) -> SetParametersResult:
         try:
-            own = [change for change in changes if change.name in self._declared]
-            if unset := [one.name for one in own if one.value is None]:
-                # rclpy would undeclare it, and it could never be set again.
-                raise InputError(f"The parameter {unset[0]} cannot be unset: give it a value.")
-            values = {one.name: self._declared[one.name].checked(one.value) for one in own}
-            parameters = replace(self.parameters, **values)
-            if not self.fault:
+            values = {}
+            for change in changes:
+                name, declared = change.name, find_parameter(self._declared, change.name)
+                if declared and change.value is not None:
+                    values[name] = declared.checked(change.value)
+                elif declared and self.has_parameter(name):
+                    # rclpy would undeclare it, and it could never be set again.
+                    raise InputError(f"The parameter {name} cannot be unset: give it a value.")
+            parameters = with_values(self.parameters, values)
+            if values and not self.fault:
                 self.apply(parameters)
         except LocalfitError as error:
             return SetParametersResult(successful=False, reason=str(error))

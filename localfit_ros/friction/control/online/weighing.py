@@ -18,9 +18,7 @@ from localfit_ros.friction.control.online.evidence import (
 )
 from localfit_ros.friction.control.torque import Inputs, Outputs
 from localfit_ros.friction.curves import (
-    COULOMB,
     LOAD,
-    OFFSET,
     REFERENCE_DEAD_BAND,
     VELOCITY,
     motion_share,
@@ -51,14 +49,12 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, model: FrictionModel, dynamics: Dynamics) -> "Scale":
         """A scale that reads the regressor of `dynamics`."""
-        count, formula, motors = len(model.joints), model.curves.formula, model.couplings
+        count, stiction = len(model.joints), model.stiction()
         whole: Floats = np.zeros((count, 2, MOMENTS))[:, 0]  # Strided, so that it compiles alike.
         gravity = whole
         if len(dynamics.parameters):
             whole = dynamics.regressor.whole[:, dynamics.tip, :MOMENTS]
             gravity = dynamics.regressor.gravity[:, dynamics.tip]
-        stiction = abs(formula[:, COULOMB]) + abs(formula[:, OFFSET])
-        np.add.at(stiction, motors["joints"], abs(motors["coefficients"][:, :, 0]))
         sums = (
             np.full((count, 2), np.nan),
             np.zeros((count, COLUMNS)),

@@ -1,0 +1,1 @@
+"""Excite, record, fit and check on a live arm. Only `live` knows of ROS."""

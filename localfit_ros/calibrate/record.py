@@ -1,0 +1,147 @@
+"""Run a plan on the arm, watch every cycle, and keep whatever was recorded."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from localfit_ros.arrays import Progress
+from localfit_ros.calibrate.arm import Arm, Sample
+from localfit_ros.calibrate.plan import Plan
+from localfit_ros.errors import LocalfitError
+from localfit_ros.logs import JointLog, write_bag
+from localfit_ros.robot.arm_joints import is_finger
+from localfit_ros.signals import deferred_signals
+from localfit_ros.urdf import moving_joints
+
+CORRECTED = (
+    "A correction is being added, which the controller's command leaves out. Switch it off with "
+    "friction_correction/enable, or stop that node. The arm may sag when you do."
+)
+
+_SILENCE = 0.5  # Seconds.
+_LATE, _EARLY = 3, 1.0  # Seconds by which a run may end off its time.
+_SAME_POSE = 1e-4  # rad
+_CONTROLLERS_MARGIN = 1.25  # It ends a goal itself only if this program has died or hung.
+
+
+class _Stop(Exception):  # noqa: N818
+    """Why a run must end."""
+
+
+def bag_of(run: str) -> str:
+    """The name of a run's bag."""
+    return f"{run}_bag"
+
+
+def record_runs(
+    arm: Arm, plan: Plan, folder: Path, progress: Callable[[str], Progress]
+) -> dict[str, JointLog]:
+    """Each run's log, which is in a bag too. Effort is the controller's command."""
+    logs: dict[str, JointLog] = {}
+    with deferred_signals() as signals:  # Not even a second Ctrl-C may lose a bag.
+        for number, name in enumerate(plan.runs, 1):
+            watch, others = _Watch(arm, plan, signals), _other_joints(arm)
+            try:
+                watch.run(name, progress(f"Moving: {name}, {number} of {len(plan.runs)}"))
+            except _Stop as stop:
+                kept = f" What was recorded is in {folder}." if logs or watch.samples else ""
+                raise LocalfitError(f"{stop}{watch.ending}{kept}") from None
+            finally:
+                if watch.samples:
+                    logs[name] = _log(bag_of(name), arm.joints, watch.samples, others)
+                    write_bag(folder / bag_of(name), logs[name])
+    return logs
+
+
+class _Watch:
+    """One run."""
+
+    def __init__(self, arm: Arm, plan: Plan, signals: Sequence[int]) -> None:
+        self._arm, self._plan, self._signals = arm, plan, signals
+        self._heard = math.nan
+        self.samples: list[Sample] = []
+        self.ending = ""
+
+    def run(self, name: str, progress: Progress) -> None:
+        arm, goal = self._arm, self._plan.runs[name]
+        # The goal's first point is at time zero, so from anywhere else it would be a jump.
+        if not abs(arm.latest().reference - goal.position[0]).max() < _SAME_POSE:
+            raise _Stop("The arm has been moved since the motion was planned.")
+        self._check_conditions()
+        try:
+            arm.start(goal, _CONTROLLERS_MARGIN * self._plan.max_error)
+            self._follow(float(goal.time[-1]), progress)
+        finally:
+            if arm.outcome() is None:
+                unconfirmed = " The controller did NOT confirm the cancel: use the stop button."
+                self.ending = " The motion was cancelled." if arm.cancel() else unconfirmed
+
+    def _follow(self, duration: float, progress: Progress) -> None:
+        self._heard = self._arm.clock()
+        for second in progress(range(1, math.ceil(duration) + _LATE)):
+            while self._elapsed() < second:
+                self._take_samples()
+                self._check_conditions()
+                if (failure := self._arm.outcome()) is None:
+                    continue
+                if failure or self._elapsed() < duration - _EARLY:
+                    cause = failure or "another motion took its place"
+                    raise _Stop(f"{self._arm.controller} ended the motion: {cause}.")
+                return
+        raise _Stop(f"{self._arm.controller} did not finish the motion in its time.")
+
+    def _elapsed(self) -> float:
+        return self.samples[-1].stamp - self.samples[0].stamp if self.samples else 0.0
+
+    def _check_conditions(self) -> None:
+        if self._signals:
+            raise _Stop("Interrupted.")
+        if self._arm.is_corrected():
+            raise _Stop(CORRECTED)
+
+    def _take_samples(self) -> None:
+        arm, limits = self._arm, self._plan.max_error
+        for sample in arm.poll():
+            if self.samples and sample.stamp <= self.samples[-1].stamp:
+                continue  # A hung driver repeats its stamp.
+            self.samples.append(sample)
+            self._heard = arm.clock()
+            if not (within := abs(sample.error) <= limits).all():
+                joint = int(within.argmin())
+                raise _Stop(
+                    f"{arm.joints[joint]} was {abs(sample.error[joint]):.3f} from its reference, "
+                    f"and the limit is {limits[joint]:.3f}. If nothing was in its way, raise the "
+                    "controller's gains or --max-error."
+                )
+        if arm.clock() - self._heard > _SILENCE:
+            raise _Stop(f"{arm.controller} fell silent.")
+
+
+def _other_joints(arm: Arm) -> dict[str, float]:
+    """Joints that carry the controller's or ride on them, such as a torso. They change the load."""
+    known = moving_joints(arm.urdf)
+    carriers = {name for joint in arm.joints for name in known[joint].ancestors}
+    return {
+        name: position
+        for name, position in arm.positions().items()
+        if name in known and name not in arm.joints
+        if name in carriers or set(known[name].ancestors) & set(arm.joints)
+        if not (known[name].mimics or is_finger(known, name))
+    }
+
+
+def _log(
+    source: str, joints: Sequence[str], samples: Sequence[Sample], others: Mapping[str, float]
+) -> JointLog:
+    time, position, velocity, command, _, _ = map(np.array, zip(*samples, strict=True))
+    still = np.zeros((len(time), len(others)))
+    return JointLog.of(
+        source,
+        [*joints, *others],
+        time,
+        np.hstack([position, still + list(others.values())]),
+        velocity=np.hstack([velocity, still]),
+        effort=np.hstack([command, still * np.nan]),
+    )

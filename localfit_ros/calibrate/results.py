@@ -1,0 +1,86 @@
+"""From the recorded runs to the models, the check, the report and the chain's file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from localfit_ros.arrays import Progress
+from localfit_ros.calibrate.arm import Arm
+from localfit_ros.calibrate.gravity import Gravity, find_gravity, with_gravity
+from localfit_ros.calibrate.plan import CHECK, TRIAL
+from localfit_ros.friction.acceptance import JointCheck, check_joints
+from localfit_ros.friction.chain import CHAIN, chain_for
+from localfit_ros.friction.fitting.fit import fit_friction
+from localfit_ros.friction.format import save_model
+from localfit_ros.friction.model import FrictionModel, TorqueSource
+from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.gate.format import save_gate
+from localfit_ros.logs import JointLog, write_bag
+from localfit_ros.modelfile import atomic_write
+from localfit_ros.named import listed
+from localfit_ros.report import friction, gate, page
+from localfit_ros.report.verdicts import Verdict
+
+URDF, FRICTION, GATE, REPORT = "robot.urdf", "friction.npz", "gate.npz", "report.html"
+
+
+class Results(NamedTuple):
+    """What a calibration found."""
+
+    verdicts: list[Verdict]  # The last is on the run that was not fitted.
+    chain_file: Path | None  # None if no joint passed.
+
+
+def fit_and_check(
+    arm: Arm, moved: Sequence[str], runs: Mapping[str, JointLog], folder: Path, progress: Progress
+) -> Results:
+    """Write all that follows from the runs in `folder`."""
+    logs = {name: log for name, log in runs.items() if name != TRIAL}
+    body = RigidBody(arm.urdf, logs[CHECK].joints)
+    gravity = find_gravity(body, list(logs.values()))
+    if gravity != Gravity.COMMANDED:
+        logs = {name: with_gravity(body, log) for name, log in logs.items()}
+        for log in logs.values():
+            write_bag(folder / log.source, log)
+    check, fitted = logs.pop(CHECK), list(logs.values())
+
+    model = fit_friction(fitted, TorqueSource(arm.urdf), progress, only=moved)
+    save_model(folder / FRICTION, model)
+    known_ground = fit_joint_gate([log.select(moved) for log in fitted], urdf=arm.urdf)
+    save_gate(folder / GATE, known_ground)
+
+    run = OfflineRun(model, check)
+    (checks,) = check_joints(model, [run.compare()])
+    checked = friction.log_section(run, check.source)
+    checked = replace(checked, verdict=_with_checks(checked.verdict, checks, gravity))
+    others = friction.model_section(model), friction.arm_section(model)
+    sections = [checked, *others, gate.model_section(known_ground)]
+    page.write(folder / REPORT, f"Calibration of {arm.controller}", sections)
+    verdicts = [section.verdict for section in (*others, checked)]
+    return Results(verdicts, _write_chain(arm, model, checks, gravity, folder))
+
+
+def _with_checks(verdict: Verdict, checks: Mapping[str, JointCheck], gravity: Gravity) -> Verdict:
+    header, *rows = verdict.table
+    table = [[*header, "check"], *([*row, checks[row[0]].describe()] for row in rows)]
+    remarks = [*verdict.remarks, gravity.value]
+    if failed := [name for name, check in checks.items() if not check.passed]:
+        remarks.append(f"The check failed for {listed(failed)}, so nothing is added there.")
+    return Verdict(verdict.headline, table, remarks)
+
+
+def _write_chain(
+    arm: Arm, model: FrictionModel, checks: Mapping[str, JointCheck], gravity: Gravity, folder: Path
+) -> Path | None:
+    if not any(checks[name].passed for name in model.corrected_coefficients()):
+        return None
+    rigid_body = gravity == Gravity.COMMANDED
+    made = chain_for(model, folder / FRICTION, arm.controller, arm.joints, rigid_body=rigid_body)
+    made.node.update({f"joints.{name}.gain": 0.0 for name, one in checks.items() if not one.passed})
+    made.gate["model"] = str((folder / GATE).absolute())
+    with atomic_write(folder / CHAIN) as stream:
+        stream.write(made.text().encode())
+    return folder / CHAIN

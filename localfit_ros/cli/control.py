@@ -1,0 +1,89 @@
+"""The commands that work with ros2_control: `calibrate` and `chain`."""
+
+import shlex
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from localfit_ros.cli import options
+from localfit_ros.cli.output import progress, say, show_verdict
+from localfit_ros.cli.robot import need_ros
+from localfit_ros.errors import LocalfitError
+
+if TYPE_CHECKING:
+    from localfit_ros.report.verdicts import Verdict
+
+_PATIENCE, _PATIENCE_AT_LAUNCH = 10.0, 180.0  # Seconds. A node's first start compiles its loops.
+
+
+def calibrate(
+    controller: Annotated[
+        str, Option(help="The active joint_trajectory_controller: NAME or /NAMESPACE/NAME.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="A new folder for the results.")],
+    joints: Annotated[str, Option(help="Move only these joints: A,B.", show_default=False)] = "",
+    reach: Annotated[float, Option("--range", help="Radians to each side of the pose.")] = 0.3,
+    speed: Annotated[float, Option(help="The highest speed, in rad/s.")] = 0.6,
+    duration: Annotated[float, Option(help="Seconds of motion, in all.")] = 150.0,
+    max_error: Annotated[
+        float, Option(help="Stop at this tracking error, in radians beyond that at rest.")
+    ] = 0.1,
+) -> None:
+    """Move the live arm, fit both models, check them, and write the chain's file."""
+    _need_ros2_control("control_msgs")
+    from localfit_ros.calibrate.live import LiveArm
+    from localfit_ros.calibrate.plan import Bounds
+    from localfit_ros.calibrate.procedure import calibrate_arm
+    from localfit_ros.calibrate.results import REPORT
+    from localfit_ros.friction.chain import check_controller_name
+    from localfit_ros.nodes.caller import Caller
+
+    namespace, _, name = controller.rpartition("/")
+    check_controller_name(name)
+    bounds = Bounds(reach, speed, duration, max_error, options.names(joints))
+    say(f"Reading the arm from {controller}, and planning ...")
+    with Caller("localfit_calibrate", namespace, _PATIENCE) as caller:
+        results = calibrate_arm(LiveArm(caller, name), bounds, output, _confirm, progress)
+    for verdict in results.verdicts:
+        print()
+        show_verdict(verdict)
+    if results.chain_file is None:
+        raise LocalfitError(
+            f"No joint passed the check, so there is no chain: see {output / REPORT}."
+        )
+    say(f"\nWrote the bags, both models and {output / REPORT}. To use them:")
+    words = ["ros2", "launch", "localfit_ros", "localfit.launch.py", f"chain:={results.chain_file}"]
+    print(shlex.join(words + [f"namespace:={namespace}"] * bool(namespace)))
+
+
+def chain(
+    file: Annotated[Path, Argument(help="A chain.yaml, from `calibrate` or `export`.")],
+    namespace: Annotated[str, Option(help="The controller manager's.", show_default=False)] = "",
+) -> None:
+    """Put the adder under the controller, once friction_correction answers. Launch runs this."""
+    _need_ros2_control("control_msgs", "controller_manager_msgs")
+    from localfit_ros.friction.chain import read_chain
+    from localfit_ros.nodes.caller import Caller
+    from localfit_ros.nodes.chaining import load_chain
+
+    wanted = read_chain(file)
+    say(f"Chaining {wanted.controller} ...")
+    with Caller("localfit_chain", namespace, _PATIENCE_AT_LAUNCH) as caller:
+        load_chain(caller, wanted)
+    say(f"{wanted.controller} now commands the arm through the adder.")
+
+
+def _need_ros2_control(*packages: str) -> None:
+    need_ros()
+    if missing := [name for name in packages if find_spec(name) is None]:
+        raise LocalfitError(f"This command needs ros2_control, and {missing[0]} is not installed.")
+
+
+def _confirm(plan: "Verdict") -> bool:
+    show_verdict(plan)
+    sys.stdout.flush()
+    print("Type yes to move the arm: ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("yes", "y")

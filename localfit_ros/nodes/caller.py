@@ -1,0 +1,135 @@
+"""A node for a program that calls other nodes, and waits for their answers."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+import rclpy
+from rcl_interfaces.srv import GetParameters, ListParameters, SetParameters
+from rclpy.client import Client
+from rclpy.exceptions import NameValidationException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter, parameter_value_to_python
+from rclpy.qos import QoSProfile
+from rclpy.signals import SignalHandlerOptions
+from rclpy.validate_namespace import validate_namespace
+
+from localfit_ros.errors import InputError, LocalfitError
+
+_DISCOVERY = 0.2
+_Caller = TypeVar("_Caller", bound="Caller")
+
+
+class Caller(AbstractContextManager[Any]):
+    """It spins only while it waits. Nothing is waited for beyond `patience` seconds."""
+
+    def __init__(self, name: str, namespace: str, patience: float) -> None:
+        self.namespace, self.patience = "/" + namespace.strip("/"), patience
+        try:
+            validate_namespace(self.namespace)
+        except NameValidationException as error:
+            raise InputError(f"{namespace!r} is not a valid namespace.") from error
+        self._clients: dict[str, Client] = {}
+        self._context = rclpy.Context()
+        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        self.node = rclpy.create_node(
+            name,
+            namespace=self.namespace,
+            context=self._context,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+
+    def __enter__(self: _Caller) -> _Caller:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._executor.shutdown()
+        self.node.destroy_node()
+        self._context.shutdown()
+
+    def spin(self, done: Callable[[], object], timeout: float) -> bool:
+        """Spin until `done`, or for `timeout` seconds. Returns whether it was done."""
+        deadline = time.monotonic() + timeout
+        while not done():
+            if (left := deadline - time.monotonic()) < 0:
+                return False
+            self._executor.spin_once(min(left, 0.05))
+        return True
+
+    def wait(self, done: Callable[[], object], what: str, timeout: float = 0.0) -> None:
+        """Spin until `done`, or raise."""
+        if not self.spin(done, timeout := timeout or self.patience):
+            raise LocalfitError(f"Waited {timeout:.0f} s in vain for {what}.")
+
+    def receive(
+        self,
+        kind: type,
+        topic: str,
+        qos: QoSProfile,
+        what: str,
+        wanted: Callable[[Any], Any] = bool,
+    ) -> Any:
+        """The next message on a topic that is `wanted`."""
+        found: list[Any] = []
+        subscription = self.node.create_subscription(kind, topic, found.append, qos)
+        try:
+            self.wait(lambda: found and wanted(found[-1]), f"{subscription.topic_name} {what}")
+        finally:
+            self.node.destroy_subscription(subscription)
+        return found[-1]
+
+    def client(self, kind: type, name: str) -> Client:
+        """A client of a service that is ready."""
+        if name not in self._clients:
+            self._clients[name] = client = self.node.create_client(kind, name)
+            self.wait(client.service_is_ready, f"the service {self.node.resolve_topic_name(name)}")
+            # Fast DDS drops a reply if the server has not yet found the client in turn.
+            self.spin(lambda: False, _DISCOVERY)
+        return self._clients[name]
+
+    def forget_clients(self, prefix: str = "") -> None:
+        """A client that has matched a dead server would lose its next request."""
+        for name in [name for name in self._clients if name.startswith(prefix)]:
+            self.node.destroy_client(self._clients.pop(name))
+
+    def call(self, kind: Any, service: str, /, **fields: Any) -> Any:
+        """Call a service, and return its reply."""
+        is_new = service not in self._clients
+        client, request = self.client(kind, service), kind.Request(**fields)
+        future = client.call_async(request)
+        if is_new and not self.spin(future.done, self.patience / 4):
+            future = client.call_async(request)
+        self.wait(future.done, f"a reply from {service}")
+        return future.result()
+
+    def parameters(self, node: str) -> dict[str, Any]:
+        """All of another node's parameters that have a value."""
+        names = self.call(ListParameters, f"{node}/list_parameters").result.names
+        reply = self.call(GetParameters, f"{node}/get_parameters", names=names)
+        if len(reply.values) != len(names):  # rclcpp answers nothing if any one has no value.
+            ask = (self.call(GetParameters, f"{node}/get_parameters", names=[n]) for n in names)
+            return {n: _plain(r.values[0]) for n, r in zip(names, ask, strict=True) if r.values}
+        return {
+            name: _plain(one) for name, one in zip(names, reply.values, strict=True) if one.type
+        }
+
+    def set_parameters(self, node: str, values: Mapping[str, Any]) -> None:
+        """Set another node's parameters, or raise. An empty list is one of strings."""
+        parameters = [
+            Parameter(name, Parameter.Type.STRING_ARRAY if value == [] else None, value)
+            for name, value in values.items()
+        ]
+        messages = [parameter.to_parameter_msg() for parameter in parameters]
+        reply = self.call(SetParameters, f"{node}/set_parameters", parameters=messages)
+        for name, result in zip(values, reply.results, strict=True):
+            if not result.successful:
+                raise LocalfitError(f"{node} refused the parameter {name}: {result.reason}.")
+
+
+def _plain(message: Any) -> Any:
+    value = parameter_value_to_python(message)
+    return value if isinstance(value, bool | int | float | str | None) else list(value)

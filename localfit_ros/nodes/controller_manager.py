@@ -1,0 +1,89 @@
+"""ros2_control's controller manager, through its services."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import yaml
+from controller_manager_msgs import srv
+
+from localfit_ros.errors import LocalfitError
+from localfit_ros.nodes.caller import Caller
+from localfit_ros.nodes.messages import to_duration
+
+_NAME = "controller_manager"
+_SWITCH_TIME = 5.0
+
+
+class ControllerManager:
+    """Each call raises if the manager refuses it."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+
+    def controllers(self) -> dict[str, Any]:
+        """The ControllerState of each one that is loaded."""
+        reply = self._caller.call(srv.ListControllers, f"{_NAME}/list_controllers")
+        return {one.name: one for one in reply.controller}
+
+    def load(self, name: str, kind: str = "", values: Mapping[str, Any] | None = None) -> None:
+        """Load a controller, with these parameters over those that the manager has for it.
+
+        They go as arguments, since the manager may not be able to read our files.
+        """
+        caller, option, values = self._caller, f"{name}.node_options_args", values or {}
+        theirs = caller.parameters(_NAME).get(option, [])
+        ours = [word for rule in _rules(values) for word in ("-p", rule)]
+        caller.set_parameters(_NAME, {f"{name}.type": kind} if kind else {})
+        caller.set_parameters(_NAME, {option: [*theirs, "--ros-args", *ours]})
+        try:
+            self._ask(srv.LoadController, "load_controller", f"load {name}", name=name)
+        finally:
+            caller.set_parameters(_NAME, {option: theirs})  # A later load is as it was before.
+        caller.forget_clients(f"{name}/")
+        # A section of the user's file can outrank an argument.
+        live = caller.parameters(name)
+        caller.set_parameters(name, {k: v for k, v in values.items() if live.get(k, v) != v})
+
+    def configure(self, name: str) -> None:
+        """Make a loaded controller ready to activate."""
+        self._ask(srv.ConfigureController, "configure_controller", f"configure {name}", name=name)
+
+    def unload(self, name: str) -> None:
+        """Remove a controller that is not active."""
+        self._ask(srv.UnloadController, "unload_controller", f"unload {name}", name=name)
+
+    def switch(self, start: Sequence[str], stop: Sequence[str]) -> None:
+        """In one cycle, and whole or not at all. Those that are so already are left out."""
+        active = [name for name, one in self.controllers().items() if one.state == "active"]
+        start = [name for name in start if name not in active]
+        stop = [name for name in stop if name in active]
+        if start or stop:
+            self._ask(
+                srv.SwitchController,
+                "switch_controller",
+                f"activate {' and '.join(start)}",
+                activate_controllers=start,
+                deactivate_controllers=stop,
+                strictness=srv.SwitchController.Request.STRICT,
+                activate_asap=True,
+                timeout=to_duration(_SWITCH_TIME),
+            )
+
+    def _ask(self, kind: Any, service: str, what: str, /, **fields: Any) -> None:
+        reply = self._caller.call(kind, f"{_NAME}/{service}", **fields)
+        if not reply.ok:
+            cause = " ".join(getattr(reply, "message", "").split()) or "Its log says why."
+            raise LocalfitError(f"The controller manager could not {what}. {cause}")
+
+
+def _rules(values: Mapping[str, Any]) -> list[str]:
+    return [f"{name}:={_yaml(value)}" for name, value in values.items() if value != []]
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    # Left bare, a joint named y would be read as true.
+    style = '"' if isinstance(value, str) else None
+    return str(yaml.safe_dump(value, default_style=style, width=math.inf).partition("\n")[0])

@@ -54,7 +54,7 @@ endif()
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
-  ament_add_pytest_test(pytest test TIMEOUT 1800 WORKING_DIRECTORY "${PROJECT_BINARY_DIR}")
+  ament_add_pytest_test(pytest test TIMEOUT 3600 WORKING_DIRECTORY "${PROJECT_BINARY_DIR}")
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

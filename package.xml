@@ -56,6 +56,7 @@
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-statsmodels</test_depend>
+  <test_depend>ros2launch</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

@@ -1,9 +1,10 @@
 // localfit_ros/FrictionAdder: the ros2_control face of `Adder`.
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <memory>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "controller_interface/chainable_controller_interface.hpp"
@@ -64,6 +65,7 @@ class FrictionAdder : public controller_interface::ChainableControllerInterface 
   CallbackReturn on_activate(const rclcpp_lifecycle::State&) override {
     std::fill(reference_interfaces_.begin(), reference_interfaces_.end(), kNothing);
     adder_->reset();
+    has_written_ = false;
     return CallbackReturn::SUCCESS;
   }
 
@@ -71,7 +73,7 @@ class FrictionAdder : public controller_interface::ChainableControllerInterface 
   CallbackReturn on_deactivate(const rclcpp_lifecycle::State&) override {
     bool written = true;
     for (auto& effort : command_interfaces_) {
-      written &= effort.set_value(0.0);
+      written &= !has_written_ || effort.set_value(0.0);
     }
     return written ? CallbackReturn::SUCCESS : CallbackReturn::ERROR;
   }
@@ -111,7 +113,7 @@ class FrictionAdder : public controller_interface::ChainableControllerInterface 
     for (std::size_t i = 0; i < command.size(); ++i) {
       if (!std::isnan(command[i])) {
         // A busy handle keeps its last command for one cycle. An error would drop the arm.
-        std::ignore = command_interfaces_[i].set_value(command[i]);
+        has_written_ |= command_interfaces_[i].set_value(command[i]);
       }
     }
     return return_type::OK;
@@ -132,6 +134,7 @@ class FrictionAdder : public controller_interface::ChainableControllerInterface 
   AdderSettings settings_;
   std::string topic_ = "friction_correction/correction";
   std::shared_ptr<Adder> adder_;
+  bool has_written_ = false;
   rclcpp::Subscription<msg::FrictionCorrection>::SharedPtr subscription_;
 };
 

@@ -23,7 +23,8 @@ def commands(page):
         for block in blocks
         for line in block.splitlines()
     ]
-    return [words[1:] for words in lines if words[:1] == ["localfit"]]
+    # test/ros2_control runs the one that needs an arm.
+    return [words[1:] for words in lines if words[:1] == ["localfit"] and words[1] != "calibrate"]
 
 
 def test_the_commands_in_the_manual_run_in_order(tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ jobs:
       - name: Install the dependencies
         run: |
           apt-get update
-          apt-get install --yes python3-venv
+          apt-get install --yes python3-venv ros-jazzy-ros2-control ros-jazzy-ros2-controllers
           rosdep update
           rosdep install --from-paths src --ignore-src --rosdistro jazzy --default-yes
           python3 -m venv --system-site-packages venv
@@ -47,4 +47,5 @@ jobs:
           source /opt/ros/jazzy/setup.bash
           source venv/bin/activate
           python -m colcon build
+          python -c 'import controller_manager'  # Or test/ros2_control would only skip.
           python -m colcon test --event-handlers console_direct+ --return-code-on-test-failure

@@ -28,6 +28,9 @@ class RigidBody:
             whole = pinocchio.buildModelFromXML(urdf)
         except ValueError as error:
             raise InputError(f"The URDF does not describe a valid robot: {error}") from error
+        for frame in whole.frames:  # Pinocchio cannot lock a joint that has a link's name.
+            if frame.type == pinocchio.BODY:
+                frame.name = f"link {frame.name}"
         drivers = {name: driver_of(name, known, joints) for name in known}
         moved = {name: driver for name, driver in drivers.items() if driver[0] in joints}
         locked = [number for number, name in enumerate(whole.names) if number and name not in moved]

@@ -73,6 +73,11 @@ class Graph(Caller):
     ) -> "subprocess.Popen[bytes]":
         """Start any command."""
         prctl, path = ctypes.CDLL(None).prctl, self.folder / f"process{len(self._children)}.log"
+
+        def prepare() -> None:
+            prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # However this process ends, its children do.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits SIG_IGN.
+
         with path.open("wb") as log:
             child = subprocess.Popen(
                 command,
@@ -80,8 +85,7 @@ class Graph(Caller):
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 cwd=self.folder,
-                # However this process ends, its children end too.
-                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),  # noqa: PLW1509
+                preexec_fn=prepare,  # noqa: PLW1509
             )
         self._children[child] = path
         return child

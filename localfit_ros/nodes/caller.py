@@ -109,13 +109,13 @@ class Caller(AbstractContextManager[Any]):
     def parameters(self, node: str) -> dict[str, Any]:
         """All of another node's parameters that have a value."""
         names = self.call(ListParameters, f"{node}/list_parameters").result.names
-        reply = self.call(GetParameters, f"{node}/get_parameters", names=names)
-        if len(reply.values) != len(names):  # rclcpp answers nothing if any one has no value.
-            ask = (self.call(GetParameters, f"{node}/get_parameters", names=[n]) for n in names)
-            return {n: _plain(r.values[0]) for n, r in zip(names, ask, strict=True) if r.values}
-        return {
-            name: _plain(one) for name, one in zip(names, reply.values, strict=True) if one.type
-        }
+
+        def get(asked: list[str]) -> dict[str, Any]:
+            values = self.call(GetParameters, f"{node}/get_parameters", names=asked).values
+            return {name: _plain(one) for name, one in zip(asked, values, strict=False) if one.type}
+
+        # rclcpp answers nothing if any one of them has no value.
+        return get(names) or {name: value for one in names for name, value in get([one]).items()}
 
     def set_parameters(self, node: str, values: Mapping[str, Any]) -> None:
         """Set another node's parameters, or raise. An empty list is one of strings."""

@@ -87,8 +87,9 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
             )
     remarks.append("Torque settles only sums over links, so no one link's mass is a weighing.")
     remarks.append(
-        "This model is for a controller whose gravity torque is the URDF's. For an arm that adds "
-        "gravity itself, as a Franka or a UR does, use the model that `localfit export` writes."
+        "This model is for a controller whose gravity torque is the URDF's. If the arm adds "
+        "gravity itself, as a Franka or a UR does, and the logs are not from `localfit calibrate`, "
+        "use the model that `localfit export` writes."
     )
     if (kept := (model.bodies.applied == 0) & (model.usual_error > 0)).any():
         names = listed(compress(model.joints, kept))

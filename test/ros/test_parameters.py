@@ -1,6 +1,7 @@
 """Which value a node ends up with, and which unknown names stop it. None of this needs launch."""
 
 import runpy
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 
 from localfit_ros.declared import parameters_of
+from localfit_ros.errors import LocalfitError
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
 from localfit_ros.nodes.base.node import ERROR
@@ -17,6 +19,7 @@ from localfit_ros.nodes.distance_gate import DistanceGateParameters
 from localfit_ros.nodes.friction_correction import FrictionCorrectionParameters
 from localfit_ros.nodes.grasp_memory import GraspMemoryParameters
 from support.arms import JOINTS
+from support.commands import localfit
 from support.scenarios import diagnostic, joint_state
 
 FRICTION, GATE, GRASPS = "friction_correction", "distance_gate", "grasp_memory"
@@ -174,3 +177,52 @@ def test_a_misspelled_limit_is_not_taken_for_another_nodes(name):
 )
 def test_a_name_that_another_node_could_have_is_let_through(name):
     assert not stops_a_node_when_shared(name)
+
+
+def test_a_joints_own_values_win_over_the_lists_and_can_be_set(graph, arm_files):
+    own = {"elbow": {"max_torque": 1}}
+    graph.start(FRICTION, model=arm_files.friction, timeout=5.0, gains=[0.5], joints=own)
+    feed, stamps = LockStep(graph, FRICTION), count(1, 0.01)
+
+    def settled():
+        for _ in range(60):
+            (correction,) = feed.send(state := joint_state(next(stamps)), state)
+        return list(correction.effort)
+
+    assert settled() == pytest.approx([1.25, -1], abs=0.05)
+    graph.set_parameters(FRICTION, {"joints.shoulder.gain": 1.0, "joints.elbow.gain": 0.0})
+    assert settled() == pytest.approx([2.5, 0], abs=0.1)
+    for name, value in (
+        ("joints.elbow.gain", 2.0),
+        ("joints.knee.gain", 1.0),
+        ("add_rigid_body", True),
+    ):
+        with pytest.raises(LocalfitError, match="refused"):
+            graph.set_parameters(FRICTION, {name: value})
+    assert settled() == pytest.approx([2.5, 0], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("own", "cause"),
+    [
+        ({"elbwo": {"gain": 0.0}}, "the joint 'elbwo'"),
+        ({"elbow": {"max_torqe": 1.0}}, "did you mean joints.<name>.max_torque"),
+        ({"elbow": {"gains": 0.0}}, "did you mean joints.<name>.gain"),
+        ({"elbow": {"max_rate": -1.0}}, "joints.elbow.max_rate is -1.0"),
+    ],
+)
+def test_a_mistake_in_a_joints_own_values_stops_the_node(graph, arm_files, own, cause):
+    sections = {f"/**/{FRICTION}": {"joints": own}}
+    launch(graph, sections, FRICTION, friction_model=str(arm_files.friction))
+    assert cause in diagnostic(graph, FRICTION, ERROR)
+
+
+def test_a_chain_starts_its_node_over_the_params_file_even_from_a_moved_folder(graph, arm_files):
+    localfit("export", arm_files.friction, "-o", graph.folder / "first")
+    chain = str((graph.folder / "first").rename(graph.folder / "moved") / "chain.yaml")
+    own = {f"/**/{FRICTION}": {"model": "", "add_rigid_body": True, "assist": 0.1}}
+    launch(graph, own, FRICTION, chain=chain)
+    model = str(graph.folder / "moved" / "for_corrected_urdf.npz")
+    assert values(graph, FRICTION, "model", "add_rigid_body", "assist") == [model, False, 0.1]
+    with pytest.raises(ValueError, match="chain or bag, not both"):
+        launch(graph, own, chain=chain, replay_topic="/replay/joint_states")

@@ -60,7 +60,7 @@ test-sim: build-sim
 bench-sim: build-sim
 	. $(SIM_VENV)/bin/activate && python -m bench gazebo
 
-bench: build
+bench: build $(VENV)/.bench
 	$(RUN) python -m bench $(ARGS)
 
 test: build lint
@@ -82,7 +82,7 @@ format: $(VENV)/.tools
 lock: $(VENV)/.created
 	$(RUN) pip install --quiet uv
 	$(RUN) $(RESOLVE) --output-file requirements/lock.txt \
-		$(patsubst %,requirements/%.txt,installer runtime ros generators test lint)
+		$(patsubst %,requirements/%.txt,installer runtime ros generators test lint bench)
 	$(RUN) sed 's/>=\(.*\)/==\1.*/' requirements/runtime.txt requirements/test.txt | \
 		$(RESOLVE) --output-file requirements/lock-oldest.txt requirements/oldest.txt -
 
@@ -104,6 +104,10 @@ $(VENV)/.packages: $(VENV)/.created requirements/lock.txt $(PACKAGES:%=requireme
 
 $(VENV)/.tools: $(VENV)/.packages requirements/test.txt requirements/lint.txt
 	scripts/install_packages.sh $(VENV) test lint
+	@touch $@
+
+$(VENV)/.bench: $(VENV)/.packages requirements/bench.txt
+	scripts/install_packages.sh $(VENV) bench
 	@touch $@
 
 # The folders are listed too, so that deleting an interface counts as a change.

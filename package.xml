@@ -34,7 +34,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- faiss-cpu, numba and rosbags come from pip, into a venv: rosdep cannot install them. -->
+  <!-- faiss-cpu, numba, pypcd4, rosbags and trimesh come from pip, into a venv: rosdep cannot install them. -->
   <exec_depend>pinocchio</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>

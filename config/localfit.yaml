@@ -7,6 +7,9 @@
     # One SQLite file. Empty means $ROS_HOME/localfit/<namespace>/grasps.db.
     store: ""
 
+    # A file such as hands/franka_hand.yaml. The store then takes clouds, in place of features.
+    hand: ""
+
     # These describe a store that does not exist yet. One that exists describes itself.
     object_features: [length, width, height]
     # grasp_features: [force]   # besides the pose and the opening
@@ -23,6 +26,7 @@
     start_enabled: true
     gains: [1.0]                # one for all joints, or one for each in the model's order
     assist: 0.5                 # with no reference: the share of friction that is cancelled
+    ff_velocity_scale: [0.0]    # the trajectory controller's, so that it is not added again
     ramp_time: 0.5              # s for the gain to go from 0 to 1
     gate_scales_correction: false
     controller_state_topic: ""  # such as joint_trajectory_controller/controller_state
@@ -37,7 +41,7 @@
     # max_rate: [500.0]         # N m/s
     # dead_band: [0.02]         # rad/s
 
-    # One joint's gain, max_torque, max_rate or dead_band, over the lists above.
+    # One joint's own value for any of the lists above.
     # joints:
     #   elbow: {gain: 0.5, max_torque: 8.0}
 

@@ -24,6 +24,15 @@ static double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// A node that stops sends zeros. They end the correction as silence does: by a fade, not a step.
+static double lifetime(const msg::FrictionCorrection& message) {
+  const auto idle = [&](auto state) { return state == message.DISABLED || state == message.STALE; };
+  const auto zero = [](double effort) { return effort == 0; };
+  const bool stopped = std::all_of(message.state.begin(), message.state.end(), idle) &&
+                       std::all_of(message.effort.begin(), message.effort.end(), zero);
+  return stopped ? 0.0 : message.valid_for.sec + 1e-9 * message.valid_for.nanosec;
+}
+
 // Exports <name>/<joint>/effort for a controller to write, and sends that on with the correction.
 class FrictionAdder : public controller_interface::ChainableControllerInterface {
  public:
@@ -50,9 +59,8 @@ class FrictionAdder : public controller_interface::ChainableControllerInterface 
     const auto receive = [adder = adder_, logger = get_node()->get_logger(),
                           clock = std::make_shared<rclcpp::Clock>(RCL_STEADY_TIME)](
                              const msg::FrictionCorrection& message) {
-      const double valid_for = message.valid_for.sec + 1e-9 * message.valid_for.nanosec;
-      const std::string fault =
-          adder->receive(message.name, message.effort, message.unit, valid_for, steady_seconds());
+      const std::string fault = adder->receive(message.name, message.effort, message.unit,
+                                               lifetime(message), steady_seconds());
       if (!fault.empty()) {
         RCLCPP_WARN_THROTTLE(logger, *clock, 5000, "Dropped a correction: %s.", fault.c_str());
       }

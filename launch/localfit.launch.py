@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from launch import Action, LaunchContext, LaunchDescription
 
 PACKAGE = "localfit_ros"
-FILES = "params_file", "chain", "store", "friction_model", "gate_model"
+FILES = "params_file", "chain", "store", "hand", "friction_model", "gate_model"
 
 # During a replay the topics move under replay/, so that no live controller gets torque from a log,
 # and nothing live is mixed into it.
@@ -57,6 +57,7 @@ def generate_launch_description() -> "LaunchDescription":
         ("params_file", str(parameters), "Parameters for all the nodes. Launch arguments win."),
         ("chain", "", "From `localfit calibrate` or `export`. Starts its nodes and controllers."),
         ("store", "", "Grasp store. Grasp memory chooses one under $ROS_HOME if none is named."),
+        ("hand", "", "A gripper's YAML file, such as those in config/hands, for ~/propose."),
         ("friction_model", "", "From `localfit fit friction`. Starts friction_correction."),
         ("gate_model", "", "From `localfit fit gate`. Starts distance_gate."),
         ("namespace", "", "Namespace of the nodes."),
@@ -122,6 +123,7 @@ def plan(
     params_file: str,
     chain: str = "",
     store: str = "",
+    hand: str = "",
     friction_model: str = "",
     gate_model: str = "",
     use_sim_time: bool | None = None,
@@ -140,8 +142,8 @@ def plan(
     if replay_topic and not models:
         raise ValueError("No node would listen to the bag. Give friction_model or gate_model too.")
 
-    def node(name: str, parameter: str, file: str) -> NodePlan:
-        overrides = chained.get(name, {}) | ({parameter: file} if file else {})
+    def node(name: str, **given: object) -> NodePlan:
+        overrides = chained.get(name, {}) | {key: file for key, file in given.items() if file}
         if use_sim_time is not None:
             overrides["use_sim_time"] = use_sim_time
         remappings = []
@@ -152,8 +154,8 @@ def plan(
         rules = [word for old, new in remappings for word in ("-r", f"{old}:={new}")]
         return NodePlan(name, [params_file, *files], rules)
 
-    nodes = [node(name, "model", model) for name, model in models.items()]
-    return [node("grasp_memory", "store", store), *nodes]
+    nodes = [node(name, model=model) for name, model in models.items()]
+    return [node("grasp_memory", store=store, hand=hand), *nodes]
 
 
 def chain_sections(path: Path) -> dict[str, dict[str, object]]:

@@ -1,6 +1,6 @@
 """What calibration needs of an arm."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from localfit_ros.arrays import Floats
 from localfit_ros.robot.trajectory import Trajectory
@@ -23,6 +23,7 @@ class Arm(Protocol):
     controller: str
     joints: tuple[str, ...]
     urdf: str
+    parameters: dict[str, Any]  # The controller's.
 
     def clock(self) -> float:
         """Seconds that pass even if the arm is silent."""
@@ -45,5 +46,8 @@ class Arm(Protocol):
     def outcome(self) -> str | None:
         """None while the motion goes on. Then why it failed, or an empty string."""
 
-    def cancel(self) -> bool:
-        """End the motion. False if the controller did not confirm that."""
+    def cancel(self, hold: Floats | None) -> bool:
+        """End the motion, and then `hold` this reference. False if that was not confirmed.
+
+        With none the controller holds the measured pose, from which the arm sags again.
+        """

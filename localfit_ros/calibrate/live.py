@@ -11,6 +11,7 @@ from rclpy.action import ActionClient
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
+from trajectory_msgs.msg import JointTrajectory
 
 from localfit_ros.arrays import Floats
 from localfit_ros.calibrate.arm import Sample
@@ -34,9 +35,9 @@ class LiveArm:
 
     def __init__(self, caller: Caller, controller: str) -> None:
         self._caller, self.controller = caller, controller
-        self._parameters = caller.parameters(controller)
-        check_effort_controller(controller, self._parameters)
-        self.joints = tuple(self._parameters["joints"])
+        self.parameters = caller.parameters(controller)
+        check_effort_controller(controller, self.parameters)
+        self.joints = tuple(self.parameters["joints"])
         description = caller.receive(String, "robot_description", LATCHED, "to give the URDF")
         self.urdf = parse_urdf(description.data, "robot_description")
         self._samples: list[Sample] = []
@@ -47,6 +48,8 @@ class LiveArm:
         self._action = ActionClient(
             caller.node, FollowJointTrajectory, f"{controller}/follow_joint_trajectory"
         )
+        topic = f"{controller}/joint_trajectory"
+        self._trajectories = caller.node.create_publisher(JointTrajectory, topic, 1)
         caller.wait(self._action.server_is_ready, f"the action of {controller}")
         self._listen_for_corrections()
         caller.node.create_subscription(
@@ -83,7 +86,7 @@ class LiveArm:
     def start(self, goal: Trajectory, tolerance: Floats) -> None:
         request = FollowJointTrajectory.Goal(trajectory=messages.to_trajectory(goal))
         for name, most in zip(self.joints, tolerance.tolist(), strict=True):
-            own = self._parameters.get(f"constraints.{name}.trajectory") or most  # Never loosened.
+            own = self.parameters.get(f"constraints.{name}.trajectory") or most  # Never loosened.
             request.path_tolerance.append(JointTolerance(name=name, position=min(own, most)))
             # A sagging arm may never meet the controller's own tolerance at the goal.
             request.goal_tolerance.append(
@@ -110,18 +113,21 @@ class LiveArm:
             return ""
         return str(reply.result.error_string).rstrip(".") or "the goal was cancelled"
 
-    def cancel(self) -> bool:
+    def cancel(self, hold: Floats | None) -> bool:
         if not self._sent:
             return True
         if not self._caller.spin(self._sent.done, _CANCEL):
             return False
         if self.outcome() is None:
-            self._sent.result().cancel_goal_async()
+            cancelled = self._sent.result().cancel_goal_async()
+            if self._caller.spin(cancelled.done, _CANCEL) and hold is not None:
+                at_once = Trajectory(self.joints, np.zeros(1), hold[None])
+                self._trajectories.publish(messages.to_trajectory(at_once))
         return self._caller.spin(lambda: self.outcome() is not None, _CANCEL)
 
     def _listen_for_corrections(self) -> None:
         """Our own adder is the one thing beneath the controller that we can see is idle."""
-        commanded = self._parameters.get("command_joints") or list(self.joints)
+        commanded = self.parameters.get("command_joints") or list(self.joints)
         if commanded == list(self.joints):
             return
         beneath = commanded[0].partition("/")[0]

@@ -112,7 +112,18 @@ def plan_runs(arm: Arm, bounds: Bounds) -> Plan:
         whole[:, :, columns] = goal.position, goal.velocity, goal.acceleration
         runs[name] = Trajectory(arm.joints, goal.time - goal.time[0], *whole)  # With no lead-in.
     scales = np.array([scale(known[name]) for name in arm.joints])
-    return Plan(runs, tuple(moved), rest, abs(rest.error) + bounds.max_error * scales)
+    sag = np.max([_largest_sag(arm, run, rest) for run in runs.values()], axis=0)
+    return Plan(runs, tuple(moved), rest, sag + bounds.max_error * scales)
+
+
+def _largest_sag(arm: Arm, run: Trajectory, rest: Sample) -> Floats:
+    """Under soft gains the arm's weight alone gives a large error, which changes with the pose."""
+    body, poses = RigidBody(arm.urdf, arm.joints), run.position - rest.error
+    change = abs(body.torques(poses, 0 * poses, 0 * poses) - body.gravity(rest.position)).max(
+        axis=0
+    )
+    stiffness = [arm.parameters.get(f"gains.{joint}.p") or math.inf for joint in arm.joints]
+    return np.asarray(abs(rest.error) + change / stiffness)
 
 
 def _joints_to_move(arm: Arm, known: UrdfJoints, asked: Sequence[str]) -> UrdfJoints:

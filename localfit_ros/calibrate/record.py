@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from localfit_ros.arrays import Progress
+from localfit_ros.arrays import Floats, Progress
 from localfit_ros.calibrate.arm import Arm, Sample
 from localfit_ros.calibrate.plan import Plan
 from localfit_ros.errors import LocalfitError
@@ -20,7 +20,7 @@ CORRECTED = (
     "friction_correction/enable, or stop that node. The arm may sag when you do."
 )
 
-_SILENCE = 0.5  # Seconds.
+_FRESH, _SILENCE = 0.1, 0.5  # Seconds.
 _LATE, _EARLY = 3, 1.0  # Seconds by which a run may end off its time.
 _SAME_POSE = 1e-4  # rad
 _CONTROLLERS_MARGIN = 1.25  # It ends a goal itself only if this program has died or hung.
@@ -76,7 +76,17 @@ class _Watch:
         finally:
             if arm.outcome() is None:
                 unconfirmed = " The controller did NOT confirm the cancel: use the stop button."
-                self.ending = " The motion was cancelled." if arm.cancel() else unconfirmed
+                confirmed = arm.cancel(self._reference_to_hold())
+                self.ending = " The motion was cancelled." if confirmed else unconfirmed
+
+    def _reference_to_hold(self) -> Floats | None:
+        """One that keeps the arm where it is, and presses on nothing that it has run into."""
+        if not self.samples or self._arm.clock() - self._heard > _FRESH:
+            return None
+        last, plan = self.samples[-1], self._plan
+        error = np.where(abs(last.error) <= plan.max_error, last.error, plan.rest.error)
+        reference = last.reference - last.error + error
+        return reference if np.isfinite(reference).all() else None
 
     def _follow(self, duration: float, progress: Progress) -> None:
         self._heard = self._arm.clock()

@@ -79,6 +79,7 @@ def _write_chain(
         return None
     rigid_body = gravity == Gravity.COMMANDED
     made = chain_for(model, folder / FRICTION, arm.controller, arm.joints, rigid_body=rigid_body)
+    made.suit(arm.parameters, model.joints)
     made.node.update({f"joints.{name}.gain": 0.0 for name, one in checks.items() if not one.passed})
     made.gate["model"] = str((folder / GATE).absolute())
     with atomic_write(folder / CHAIN) as stream:

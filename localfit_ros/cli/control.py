@@ -29,7 +29,7 @@ def calibrate(
     speed: Annotated[float, Option(help="The highest speed, in rad/s.")] = 0.6,
     duration: Annotated[float, Option(help="Seconds of motion, in all.")] = 150.0,
     max_error: Annotated[
-        float, Option(help="Stop at this tracking error, in radians beyond that at rest.")
+        float, Option(help="Stop at this tracking error, in radians beyond the arm's sag.")
     ] = 0.1,
 ) -> None:
     """Move the live arm, fit both models, check them, and write the chain's file."""
@@ -67,12 +67,12 @@ def chain(
     _need_ros2_control("control_msgs", "controller_manager_msgs")
     from localfit_ros.friction.chain import read_chain
     from localfit_ros.nodes.caller import Caller
-    from localfit_ros.nodes.chaining import load_chain
+    from localfit_ros.nodes.chaining import ChainLoader
 
     wanted = read_chain(file)
     say(f"Chaining {wanted.controller} ...")
     with Caller("localfit_chain", namespace, _PATIENCE_AT_LAUNCH) as caller:
-        load_chain(caller, wanted)
+        ChainLoader(caller, wanted).load()
     say(f"{wanted.controller} now commands the arm through the adder.")
 
 

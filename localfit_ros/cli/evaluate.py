@@ -113,6 +113,8 @@ def _score_votes(
 
     table = read_table(source)
     with GraspMemory(model) as memory:
+        if memory.index.schema.hand:
+            raise InputError("This store has a hand: `localfit fit grasps` scores its vote.")
         columns = ColumnRoles(outcome, failure, threshold=threshold)
         if columns == ColumnRoles():
             columns = imported_columns(memory.store, table)

@@ -11,17 +11,22 @@ from typer import Argument, Option, Typer
 
 from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_table
+from localfit_ros.cli.propose import propose
 from localfit_ros.errors import FileError, InputError
 
 if TYPE_CHECKING:
     from localfit_ros.grasp.exchange.transfer import ImportResult
 
 app = Typer(help="Make, fill and look after a grasp store.", no_args_is_help=True)
+app.command()(propose)
 
 
 @app.command()
 def init(
     store: options.Store,
+    hand: Annotated[
+        Optional[Path], Option(help="A gripper's YAML file. The store then takes point clouds.")
+    ] = None,
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
     gripper: Annotated[Optional[str], Option(help="The gripper's name.")] = None,
@@ -37,6 +42,7 @@ def init(
     ] = None,
 ) -> None:
     """Make an empty store, or add features to one, or change what it says of the gripper."""
+    from localfit_ros.grasp.hand import read_hand
     from localfit_ros.grasp.schema import Schema
     from localfit_ros.grasp.store import GraspStore
 
@@ -48,15 +54,17 @@ def init(
         "object_tolerance": object_tolerance,
     }
 
+    changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    described = read_hand(hand) | changes if hand else {}
+
     def amended(old: Schema) -> Schema:
+        old = old.with_hand(described) if described else old
         objects = [
             name for name in options.names(object_features) if name not in old.object_features
         ]
         grasps = [name for name in options.names(grasp_features) if name not in old.grasp_features]
-        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-        changes["object_features"] = old.object_features + objects
-        changes["grasp_features"] = old.grasp_features + grasps
-        return replace(old, **changes)
+        objects, grasps = old.object_features + objects, old.grasp_features + grasps
+        return replace(old, object_features=objects, grasp_features=grasps, **changes)
 
     with GraspStore(store, amended(Schema())) as opened:
         was_tuned = opened.tuning()
@@ -83,6 +91,7 @@ def import_(
             show_default=False,
         ),
     ] = "",
+    support_height: options.SupportHeight = None,
 ) -> None:
     """Add grasps from tables. Features may be patterns, such as '*_biotac_*'."""
     from localfit_ros.grasp.exchange.transfer import import_tables
@@ -90,7 +99,8 @@ def import_(
 
     columns = options.columns(outcome, failure, object_features, grasp_features, group)
     tables = [read_table(file) for file in files]
-    _tell(import_tables(store, tables, replace(columns, threshold=threshold), batch), store)
+    columns = replace(columns, threshold=threshold, support_height=support_height)
+    _tell(import_tables(store, tables, columns, batch), store)
 
 
 @app.command()
@@ -198,6 +208,9 @@ def info(store: options.Store) -> None:
         **{name.replace("_", " "): value for name, value in vars(outcomes.schema).items()},
         "tuned": tuning and f"leaf size {tuning.leaf_size}, at {tuning.count} grasps",
     }
+    if hand := outcomes.schema.hand:
+        facts["hand"] = [f"{name} {value}" for name, value in vars(hand).items()]
+        facts["views"] = len(set(outcomes.views))
     for name, value in facts.items():
         text = ", ".join(value) if isinstance(value, list) else value
         print(f"{name}: {'-' if text in ('', None) else text}")
@@ -211,6 +224,9 @@ def _tell(added: "ImportResult", store: Path) -> None:
         *added.notes,
         f"Added {added.new} of {added.offered} grasps to {store}"
         + ("." if added.new == added.offered else "; it takes each grasp only once."),
-        f"Object features: {listed(schema.object_features)}. Grasp features: "
-        f"{listed(schema.grasp_features)}{', and a pose' if schema.has_pose else ''}.",
     )
+    if not schema.hand:
+        say(
+            f"Object features: {listed(schema.object_features)}. Grasp features: "
+            f"{listed(schema.grasp_features)}{', and a pose' if schema.has_pose else ''}."
+        )

@@ -39,6 +39,10 @@ ObjectFeatures = Annotated[
 GraspFeatures = Annotated[
     str, Option(help="Numbers that describe the grasp: C,D.", show_default=False)
 ]
+SupportHeight = Annotated[
+    Optional[float],
+    Option(help="The z of what the objects rest on. Each cloud's lowest point, unless given."),
+]
 Group = Annotated[Optional[str], Option(help="The column that names the object, if not `object`.")]
 
 

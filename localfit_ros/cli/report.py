@@ -19,16 +19,19 @@ def report(
     output: options.Output,
     sources: Annotated[
         Optional[list[Path]],
-        Argument(metavar="[INPUT]...", help="Bags or CSV files to try the model on."),
+        Argument(metavar="[INPUT]...", help="Bags, CSV files or clouds to try the model on."),
     ] = None,
     topic: options.Topic = None,
+    support_height: options.SupportHeight = None,
 ) -> None:
     """Write one HTML page that shows whether a model deserves trust."""
     from localfit_ros.report import page
 
     page.check_page_replaceable(output)
-    describe = {"gate": _gate, "grasps": _grasps}.get(model_kind(model), _friction)
-    sections = describe(model, sources or [], topic)
+    if (kind := model_kind(model)) == "grasps":
+        sections = _grasps(model, sources or [], support_height)
+    else:
+        sections = (_gate if kind == "gate" else _friction)(model, sources or [], topic)
     page.write(output, f"Report on {model.name}", list(sections))
     say(f"Wrote {output}.")
 
@@ -55,17 +58,28 @@ def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Secti
         yield gate.log_section(model, source.name, *check_file(model, source, topic))
 
 
-def _grasps(path: Path, sources: list[Path], _topic: str | None) -> Iterator["Section"]:
+def _grasps(path: Path, sources: list[Path], height: float | None) -> Iterator["Section"]:
+    from localfit_ros.grasp.exchange.clouds import level_support, naming, read_cloud
     from localfit_ros.grasp.exchange.offline import vote_on_table
     from localfit_ros.grasp.memory import GraspMemory
+    from localfit_ros.grasp.shapes.propose import ProposeOptions
     from localfit_ros.logs import read_table
-    from localfit_ros.report import grasps, picks
+    from localfit_ros.report import grasps, picks, shapes
 
     with GraspMemory(path) as memory:
-        index = memory.index
-        tuning = memory.store.tuning()
-    # Tables come first, so that a bad one is refused before the long work.
-    votes = [(source.name, vote_on_table(index, read_table(source))) for source in sources]
+        index, tuning, given = memory.index, memory.store.tuning(), []
+        for source in sources:  # First, so that a bad one is refused before the long work.
+            if index.schema.hand:
+                with naming(source):
+                    found = memory.propose(
+                        read_cloud(source), ProposeOptions(level_support(height))
+                    )
+                given.append(shapes.proposals_section(source.name, found))
+            else:
+                votes = vote_on_table(index, read_table(source))
+                given.append(grasps.table_section(source.name, votes))
     yield picks.picks_section(index)
+    if index.schema.hand:
+        yield shapes.views_section(index.outcomes)
     yield grasps.store_section(index, tuning, progress("Scoring each fold"))
-    yield from (grasps.table_section(*named) for named in votes)
+    yield from given

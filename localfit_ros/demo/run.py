@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from localfit_ros.demo.clouds import pick_from_clouds
 from localfit_ros.demo.data import ArmData, GraspData
 from localfit_ros.demo.planner import hold_back, plan
 from localfit_ros.friction.fitting.fit import fit_friction
@@ -20,6 +21,7 @@ from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
+from localfit_ros.harness.picking import Picker
 from localfit_ros.logs import JointLog
 from localfit_ros.msg import Familiarity, FrictionCorrection
 from localfit_ros.nodes.replay import to_joint_state
@@ -28,6 +30,7 @@ from localfit_ros.report.friction import model_section
 from localfit_ros.report.gate import flag_chart
 from localfit_ros.report.grasps import store_section
 from localfit_ros.report.page import Section
+from localfit_ros.report.shapes import views_section
 from localfit_ros.report.verdicts import Verdict, gate_verdict
 
 _MOST_STATES = 20_000
@@ -43,10 +46,11 @@ def run_demo(
         store, friction_file, gate_file = (
             graph.folder / name for name in ("grasps.db", "friction.npz", "gate.npz")
         )
-        tell("Fitting the models and starting three nodes ...")
+        tell("Fitting the models and starting the nodes ...")
         with GraspStore(store, stored.schema) as opened:
             opened.add(stored)
         graph.start("grasp_memory", store=store)
+        picker = Picker(graph, "grasps_from_clouds")
         gate = fit_joint_gate(arm.training, urdf=arm.source.urdf)
         save_gate(gate_file, gate)
         graph.start("distance_gate", model=gate_file, timeout=_TIMEOUT)
@@ -64,7 +68,9 @@ def run_demo(
             feed.send(to_joint_state(state), reference and to_joint_state(reference))
             for state, reference in with_references(log.messages(), log)
         ]
-        story = plan(graph, unseen)
+        story, picked = plan(graph, unseen), pick_from_clouds(picker)
+        with GraspStore(picker.store) as opened:
+            drawn.append(views_section(opened.read()[0]))
     page.write(report, "Report on the demo's models", drawn)
     corrections, verdicts = zip(*answers, strict=True)
     remembered = (
@@ -74,6 +80,7 @@ def run_demo(
         _friction(run, corrections, arm.origin),
         _gate(gate, log, verdicts),
         Verdict(remembered, remarks=story),
+        picked,
         _next_steps(report),
     ]
 

@@ -26,6 +26,7 @@ NODE, GATE = "friction_correction", "distance_gate"
 Parameters = dict[str, Any]
 
 _HEADROOM = 2.0  # The adder's clamp over the model's, where the URDF has no effort limit.
+_SLOWEST_FADE, _SLOWEST_RAMP = 2.0, 10.0  # Seconds.
 _NOTE = """\
 # Load with: ros2 launch localfit_ros localfit.launch.py chain:=<this file>
 # Do not edit the lists of joints. They are paired by position, and a swap makes the arm run away.
@@ -47,10 +48,18 @@ class Chain(NamedTuple):
                 f"{self.controller} has the joints {listed(joints)}, and the chain is for "
                 f"{listed(self.adder['joints'])}: export it with --joints {','.join(joints)}."
             )
-        # ff_velocity_scale is a viscous term, which the correction has already.
-        viscous = {f"gains.{joint}.ff_velocity_scale": 0.0 for joint in joints}
-        chained = [f"{ADDER}/{joint}" for joint in joints]
-        return {"joints": list(joints), "command_joints": chained, **viscous}
+        return {"joints": list(joints), "command_joints": [f"{ADDER}/{one}" for one in joints]}
+
+    def suit(self, controller: Parameters, joints: Sequence[str]) -> None:
+        """Allow for a live controller's gains. `joints` are the model's."""
+        self.node.update({k: v for k, v in viscous_terms(controller, joints).items() if v})
+        gains = [
+            [controller.get(f"gains.{joint}.{term}", 0.0) for term in "pi"] for joint in joints
+        ]
+        if self.node["add_rigid_body"] and (times := [p / i for p, i in gains if i > 0]):
+            # The integral must have time to give the arm's weight up, and to take it back.
+            self.adder["fade_time"] = round(min(max(4 * max(times), 0.1), _SLOWEST_FADE), 2)
+            self.node["ramp_time"] = round(min(max(10 * max(times), 0.5), _SLOWEST_RAMP), 2)
 
     def text(self) -> str:
         """A ROS parameter file, for any namespace."""
@@ -100,6 +109,12 @@ def chain_for(
         "add_rigid_body": rigid_body,
     }
     return Chain(controller, adder, node, {})
+
+
+def viscous_terms(controller: Parameters, joints: Sequence[str]) -> Parameters:
+    """The node's parameters that keep it from adding what the controller adds already."""
+    scales = {joint: controller.get(f"gains.{joint}.ff_velocity_scale", 0.0) for joint in joints}
+    return {f"joints.{joint}.ff_velocity_scale": scale for joint, scale in scales.items()}
 
 
 def check_controller_name(name: str) -> None:

@@ -1,4 +1,4 @@
-"""Grasp memory as a planner sees it: recall, predict, record and forget."""
+"""Grasp memory as a planner sees it: propose or recall, predict, record and forget."""
 
 import math
 import time
@@ -7,21 +7,32 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.outcomes import Outcomes, id_bytes
 from localfit_ros.grasp.poses import checked_symmetries
 from localfit_ros.grasp.query.drift import Drift, find_drift
 from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
 from localfit_ros.grasp.query.recall import RecallOptions, RecallResult, recall
-from localfit_ros.grasp.schema import Grasp, Schema
+from localfit_ros.grasp.schema import CLOUDS_ONLY, NO_HAND, Grasp, Schema
+from localfit_ros.grasp.shapes.index import ShapeIndex
+from localfit_ros.grasp.shapes.propose import Proposals, ProposeOptions, propose, warm_up
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.tuning import LEAF_SIZE
 
 _DAY = 86_400.0
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
+_PROPOSALS_KEPT = 10_000
+
+
+class _Indexes(NamedTuple):
+    grasps: GraspIndex
+    shapes: ShapeIndex | None
+    last: int  # The number of the newest outcome in them.
 
 
 class GraspMemory(AbstractContextManager["GraspMemory"]):
@@ -35,7 +46,8 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         self._drift_of: object = None
         self._stamps = math.nan, math.nan  # The last one given, and as it was stored.
         self._worker = ThreadPoolExecutor(1, "grasp-index")
-        self._rebuild: Future[tuple[GraspIndex, int]] | None = None
+        self._rebuild: Future[_Indexes] | None = None
+        self._proposed: dict[bytes, tuple[Floats, bytes]] = {}  # Values and view, oldest first.
         self.store = self._open(path, new)
 
     def __exit__(self, *_: object) -> None:
@@ -46,10 +58,32 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         self._worker.shutdown()
         self.store.close()
 
+    def use_hand(self, described: Mapping[str, Any]) -> None:
+        """Take on a hand, from `read_hand`. It raises if there are grasps of another."""
+        if (schema := self.index.schema.with_hand(described)) != self.index.schema:
+            self.store.set_schema(schema)
+            self._build_now(self.store)
+
+    def shapes(self) -> ShapeIndex:
+        """The index of views. It raises for a store with no hand."""
+        if self._shapes is None:
+            raise InputError(NO_HAND)
+        return self._shapes
+
+    def propose(self, points: Floats, options: ProposeOptions) -> Proposals:
+        """Ranked grasps for one object's (n, 3) points. Each can be recorded by its id."""
+        found = propose(self.shapes(), points, options)
+        self._proposed |= {id_bytes(one.id): (one.values, found.scene.view) for one in found.grasps}
+        while len(self._proposed) > _PROPOSALS_KEPT:
+            del self._proposed[next(iter(self._proposed))]
+        return found
+
     def recall(
         self, object_features: Mapping[str, float], options: RecallOptions | None = None
     ) -> RecallResult:
         """The grasps that held on the most similar object, best first."""
+        if self.index.schema.hand:
+            raise InputError(CLOUDS_ONLY)
         return recall(self.index, object_features, options or RecallOptions())
 
     def predict_hold(
@@ -77,20 +111,36 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         schema = self.index.schema
         values = schema.values(object_features, [grasp])
         one = self.store.id_for(request_key) if request_key else uuid.uuid4().bytes
-        when = self._time_of(stamp)
-        duplicate = not self.store.add(Outcomes.of(schema, values, held, label, when, [one]))
-        if duplicate:
-            first = self.store.find(one)  # Empty if it has since been forgotten.
-            same = np.array_equal(first.values, values, equal_nan=True) and first.held[0] == held
-            if len(first) and not same:
-                raise InputError(
-                    f"The request key {request_key!r} was already used for a different outcome: "
-                    "give each attempt its own key."
-                )
-        self._index_new_rows()
-        if self.index.outdated and not self._rebuild:
-            self._start_rebuild()
-        return str(uuid.UUID(bytes=one)), duplicate
+        return self._add(
+            Outcomes.of(schema, values, held, label, self._time_of(stamp), [one]), request_key
+        )
+
+    def record_proposal(
+        self,
+        proposal_id: str,
+        held: bool,
+        *,
+        label: str = "",
+        stamp: float | None = None,
+        request_key: str = "",
+    ) -> tuple[str, bool]:
+        """The same for a grasp from `propose`. With no key, a proposal counts once."""
+        self.refresh()
+        schema, proposal = self.shapes().schema, id_bytes(proposal_id)
+        one = self.store.id_for(request_key) if request_key else proposal
+        if proposal in self._proposed:
+            values, view = self._proposed[proposal]
+        elif len(first := self.store.find(one)):  # A retry, after a restart.
+            values, view = first.values[0], b""
+        else:
+            raise InputError(
+                f"The proposal {proposal_id} is not one of the last {_PROPOSALS_KEPT} since this "
+                "node started, so it cannot be recorded."
+            )
+        outcome = Outcomes.of(
+            schema, values[None], held, label, self._time_of(stamp), [one], [view]
+        )
+        return self._add(outcome, request_key or proposal_id)
 
     def forget(self, ids: Sequence[str] = (), label: str = "", before: float | None = None) -> int:
         """Remove outcomes for good, as `forget_in` does. Returns how many there were."""
@@ -112,6 +162,8 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         sample = GraspIndex(Outcomes.of(schema, values, True, time=np.arange(len(values))))
         recall(sample, dict.fromkeys(schema.object_features, 0.5), RecallOptions())
         find_drift(sample)
+        if schema.hand:
+            warm_up(schema)
 
     def refresh(self, wait: bool = True) -> None:
         """Take up what other programs have changed, and any index that has been rebuilt.
@@ -125,7 +177,7 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             old.close()
         if self._rebuild and self._rebuild.done():
             finished, self._rebuild = self._rebuild, None
-            self.index, self._last = finished.result()
+            self.index, self._shapes, self._last = finished.result()
             self._index_new_rows()
         if (revision := self.store.revision()) == self._revision:
             return
@@ -134,6 +186,22 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         elif not self._rebuild:
             self._start_rebuild()
             self._revision = revision
+
+    def _add(self, outcome: Outcomes, key: str) -> tuple[str, bool]:
+        (one,), (held,) = outcome.ids.tolist(), outcome.held
+        duplicate = not self.store.add(outcome)
+        if duplicate:
+            first = self.store.find(one)  # Empty if it has since been forgotten.
+            same = np.array_equal(first.values, outcome.values, equal_nan=True)
+            if len(first) and not (same and first.held[0] == held):
+                raise InputError(
+                    f"The request key {key!r} was already used for a different outcome: "
+                    "give each attempt its own key."
+                )
+        self._index_new_rows()
+        if self.index.outdated and not self._rebuild:
+            self._start_rebuild()
+        return str(uuid.UUID(bytes=one)), duplicate
 
     def _time_of(self, stamp: float | None) -> float:
         """A stamp that repeats is moved on a little, so that the outcomes keep their order."""
@@ -156,7 +224,7 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
 
     def _build_now(self, store: GraspStore) -> None:
         revision = store.revision()
-        self.index, self._last = _build(store)
+        self.index, self._shapes, self._last = _build(store)
         self._revision, self._rebuild = revision, None
 
     def _start_rebuild(self) -> None:
@@ -169,6 +237,8 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         added, last = self.store.read(after=self._last)
         if added.schema == self.index.schema:
             self.index.add(added)
+            if self._shapes is not None:
+                self._shapes.add(added)
             self._last = last
 
 
@@ -184,12 +254,13 @@ def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float |
     return store.forget([id_bytes(one) for one in ids], label, before)
 
 
-def _build(store: GraspStore) -> tuple[GraspIndex, int]:
+def _build(store: GraspStore) -> _Indexes:
     outcomes, last = store.read()
-    tuning = store.tuning()
-    return GraspIndex(outcomes, tuning.leaf_size if tuning else LEAF_SIZE), last
+    leaf_size = tuning.leaf_size if (tuning := store.tuning()) else LEAF_SIZE
+    shapes = ShapeIndex(outcomes, leaf_size) if outcomes.schema.hand else None
+    return _Indexes(GraspIndex(outcomes, leaf_size), shapes, last)
 
 
-def _build_in_worker(path: Path) -> tuple[GraspIndex, int]:
+def _build_in_worker(path: Path) -> _Indexes:
     with GraspStore(path, verify=False) as store:
         return _build(store)

@@ -16,7 +16,7 @@ from localfit_ros.grasp.schema import Schema
 from localfit_ros.learn.splits import FOLDS, time_blocks
 
 ID = np.dtype("V16")
-COLUMNS = ("ids", "time", "labels", "held", "values")
+COLUMNS = ("ids", "time", "labels", "held", "values", "views")
 
 _FIRST_DATE, _LAST_DATE = 1e9, 1e10  # Seconds since 1970.
 _CLOCK_ERROR = 1.0  # Seconds.
@@ -34,6 +34,7 @@ class Outcomes:
     labels: NDArray[np.object_]  # Empty where the object was not named.
     held: Flags
     values: Floats  # (n, len(schema.columns))
+    views: NDArray[np.object_]  # Bytes, from `pack_view`. Empty unless the store has a hand.
 
     @classmethod
     def of(
@@ -44,6 +45,7 @@ class Outcomes:
         labels: Any = "",
         time: Any = 0.0,
         ids: Sequence[bytes] | None = None,
+        views: Sequence[bytes] = (b"",),
     ) -> "Outcomes":
         """Outcomes from plain sequences. One label or time serves all, and ids default to new."""
         count = len(values)
@@ -55,6 +57,7 @@ class Outcomes:
             np.broadcast_to(np.asarray(labels, dtype=object), count).copy(),
             np.broadcast_to(np.asarray(held, dtype=bool), count).copy(),
             np.asarray(values, dtype=float).reshape(count, len(schema.columns)),
+            np.broadcast_to(np.array(views, dtype=object), count).copy(),
         )
 
     @classmethod

@@ -7,7 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.schema import AXES, MAX_BATCH
+from localfit_ros.grasp.hand import AXES
+from localfit_ros.grasp.schema import MAX_BATCH
 from localfit_ros.learn.rotations import QUATERNION, TRANSLATION, check_quaternions
 
 MAX_SYMMETRIES = 360

@@ -2,20 +2,29 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
+from localfit_ros.grasp.hand import AXES, Hand, Jaws
+from localfit_ros.grasp.shapes.features import DESCRIPTOR, FEATURES
 from localfit_ros.learn.rotations import POSE_COLUMNS, POSE_PART, QUATERNION, check_quaternions
 from localfit_ros.named import LARGEST_VALUE, in_order, refuse_repeats
 
 NO_POSE = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
-AXES = ("x", "y", "z")
 MAX_FEATURES = 4096
 MAX_BATCH = 100_000
+NO_HAND = (
+    "This store has no hand, so it takes no clouds: make one with `localfit grasps init --hand`, "
+    "or with the parameter hand."
+)
+CLOUDS_ONLY = (
+    "This store has a hand, so it takes clouds and no features: propose grasps, and record them by "
+    "their proposal_id."
+)
 
 
 class Grasp(NamedTuple):
@@ -38,6 +47,7 @@ class Schema:
     approach_axis: str = "z"  # Of the link.
     half_turn_symmetric: bool = False  # True for a parallel gripper with two like fingers.
     object_tolerance: float = 0.05  # Objects whose features differ by less than this are one.
+    hand: Hand | None = None  # With one, the features are measured on clouds.
 
     def __post_init__(self) -> None:
         features = self.object_features + self.grasp_features
@@ -50,6 +60,35 @@ class Schema:
             raise InputError(f"approach_axis is {self.approach_axis!r}; it must be x, y or z.")
         if not 0 < self.object_tolerance < 1:
             raise InputError(f"object_tolerance is {self.object_tolerance}; use 0 < share < 1.")
+        if self.hand and self.hand.closing_axis == self.approach_axis:
+            raise InputError(f"The hand cannot both close and approach along {self.approach_axis}.")
+        if self.hand and (features != [*DESCRIPTOR, *FEATURES] or not self.has_pose):
+            raise InputError("A store with a hand measures its own features, and takes no others.")
+
+    def with_hand(self, described: Mapping[str, Any]) -> "Schema":
+        """The schema of a store that takes clouds. `described` is from `read_hand`."""
+        own: dict[str, Any] = {
+            "object_features": list(DESCRIPTOR),
+            "grasp_features": list(FEATURES),
+        }
+        return replace(self, **own, has_pose=True, half_turn_symmetric=True, **described)
+
+    def jaws(self) -> Jaws:
+        """The hand's sizes."""
+        return self._hand().jaws(self.approach_axis)
+
+    def tip_frames(self, rows: Floats) -> Floats:
+        """Where the fingertips are, for rows that end with a pose. See `Hand.link_poses`."""
+        return self._hand().tip_frames(self.approach_axis, rows[:, POSE_PART])
+
+    def link_poses(self, frames: Floats) -> Floats:
+        """The inverse of `tip_frames`."""
+        return self._hand().link_poses(self.approach_axis, frames)
+
+    def _hand(self) -> Hand:
+        if self.hand is None:
+            raise InputError(NO_HAND)
+        return self.hand
 
     @property
     def columns(self) -> list[str]:
@@ -64,6 +103,8 @@ class Schema:
 
     def values(self, object_features: Mapping[str, float], grasps: Sequence[Grasp]) -> Floats:
         """A checked row for each grasp of one object."""
+        if self.hand:
+            raise InputError(CLOUDS_ONLY)
         if len(grasps) > MAX_BATCH:
             raise InputError(f"{len(grasps)} grasps are too many; the limit is {MAX_BATCH}.")
         shared = in_order(self.object_features, object_features, "object feature")

@@ -26,20 +26,26 @@ class ControllerManager:
         reply = self._caller.call(srv.ListControllers, f"{_NAME}/list_controllers")
         return {one.name: one for one in reply.controller}
 
+    def is_active(self, name: str) -> bool:
+        """False too if it is not loaded."""
+        return bool(getattr(self.controllers().get(name), "state", "") == "active")
+
     def load(self, name: str, kind: str = "", values: Mapping[str, Any] | None = None) -> None:
-        """Load a controller, with these parameters over those that the manager has for it.
+        """Load a controller, with these parameters in place of any file that a spawner gave it.
 
         They go as arguments, since the manager may not be able to read our files.
         """
-        caller, option, values = self._caller, f"{name}.node_options_args", values or {}
-        theirs = caller.parameters(_NAME).get(option, [])
-        ours = [word for rule in _rules(values) for word in ("-p", rule)]
-        caller.set_parameters(_NAME, {f"{name}.type": kind} if kind else {})
-        caller.set_parameters(_NAME, {option: [*theirs, "--ros-args", *ours]})
+        caller, values, arguments = self._caller, values or {}, f"{name}.node_options_args"
+        before, changes = caller.parameters(_NAME), {}
+        if values:
+            rules = [word for rule in _rules(values) for word in ("-p", rule)]
+            changes[arguments] = [*before.get(arguments, []), "--ros-args", *rules]
+            changes[f"{name}.params_file"] = []
+        caller.set_parameters(_NAME, changes | ({f"{name}.type": kind} if kind else {}))
         try:
             self._ask(srv.LoadController, "load_controller", f"load {name}", name=name)
-        finally:
-            caller.set_parameters(_NAME, {option: theirs})  # A later load is as it was before.
+        finally:  # So that a later load is as it was before.
+            caller.set_parameters(_NAME, {key: before.get(key, []) for key in changes})
         caller.forget_clients(f"{name}/")
         # A section of the user's file can outrank an argument.
         live = caller.parameters(name)
@@ -50,8 +56,9 @@ class ControllerManager:
         self._ask(srv.ConfigureController, "configure_controller", f"configure {name}", name=name)
 
     def unload(self, name: str) -> None:
-        """Remove a controller that is not active."""
-        self._ask(srv.UnloadController, "unload_controller", f"unload {name}", name=name)
+        """Remove a controller that is not active, if it is loaded."""
+        if name in self.controllers():
+            self._ask(srv.UnloadController, "unload_controller", f"unload {name}", name=name)
 
     def switch(self, start: Sequence[str], stop: Sequence[str]) -> None:
         """In one cycle, and whole or not at all. Those that are so already are left out."""

@@ -1,6 +1,7 @@
 """The friction_correction node: a correction for every joint state, and along trajectories."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
+from rclpy.wait_for_message import wait_for_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
@@ -24,7 +26,7 @@ from localfit_ros.friction.format import load_model
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages
 from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic, Service, reference_beside
-from localfit_ros.nodes.base.node import LATCHED, OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.node import LATCHED, LATEST, OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.base.watchdog import Watchdog
 from localfit_ros.nodes.learning import LearningServices
 from localfit_ros.robot.arm_joints import tip_link
@@ -81,6 +83,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
 
     def load(self) -> None:
         corrector = self._read_model()
+        self._exit_if_served(corrector.model.joints)
         corrector.enabled = self.parameters.start_enabled
         if topic := self.parameters.controller_state_topic:
             self.listen(InputTopic(topic, _controller_state_type()), self._on_controller_state)
@@ -123,6 +126,20 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
         self._learning.checkpoint()
         self._learning.wait()
+
+    def _exit_if_served(self, joints: Sequence[str]) -> None:
+        """A second node would fight the first over the arm, and take half of its service calls."""
+        topic = self._publisher.topic_name
+        if self.count_publishers(topic) < 2:
+            return
+        # A node that was killed stays in the graph for a while, but is silent.
+        heard, other = wait_for_message(
+            self.CORRECTION.kind, self, topic, qos_profile=LATEST, time_to_wait=1.0
+        )
+        if heard and set(other.name) & set(joints):
+            self.fault = f"Another node corrects these joints on {topic}, so this one exits."
+            self.get_logger().error(self.fault)
+            raise SystemExit(1)
 
     def _read_model(self) -> Corrector:
         if not self.parameters.model:

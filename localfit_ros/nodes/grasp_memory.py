@@ -1,26 +1,31 @@
-"""The grasp_memory node: recall, predict, record and forget, as services."""
+"""The grasp_memory node: propose, recall, predict, record and forget, as services."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import faiss
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, Vector3
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from localfit_ros import msg
 from localfit_ros.declared import parameter
 from localfit_ros.errors import InputError, LocalfitError
+from localfit_ros.grasp.hand import read_hand
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.query.recall import RecalledGrasp, RecallOptions, RecallResult
 from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.shapes.propose import Proposal, ProposeOptions
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages
 from localfit_ros.nodes.base.endpoints import OutputTopic, Service
 from localfit_ros.nodes.base.node import ERROR, LATCHED, OK, WARN, Health, LocalfitNode, run
-from localfit_ros.nodes.markers import recall_markers
-from localfit_ros.srv import ForgetGrasps, PredictHold, RecallGrasp, RecordGrasp
+from localfit_ros.nodes.clouds import from_cloud
+from localfit_ros.nodes.markers import proposal_markers, recall_markers
+from localfit_ros.srv import ForgetGrasps, PredictHold, ProposeGrasps, RecallGrasp, RecordGrasp
 
 _POLL_PERIOD = 0.25  # Seconds between looks at what the commands may have changed.
 _DRIFTS_SHOWN = 3
@@ -32,6 +37,9 @@ class GraspMemoryParameters:
 
     store: str = parameter(
         "", "The SQLite file. Empty means `$ROS_HOME/localfit/<namespace>/grasps.db`."
+    )
+    hand: str = parameter(
+        "", "A gripper's YAML file. The store then takes clouds, in place of features."
     )
     object_features: Sequence[str] = parameter(
         ("length", "width", "height"), "The numbers that describe an object."
@@ -58,6 +66,7 @@ class GraspMemoryParameters:
 class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
     """Serves one store, which no other node may serve."""
 
+    PROPOSE = Service("~/propose", ProposeGrasps)
     RECALL = Service("~/recall", RecallGrasp)
     PREDICT_HOLD = Service("~/predict_hold", PredictHold)
     RECORD = Service("~/record", RecordGrasp)
@@ -74,6 +83,7 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
     def start(self) -> None:
         super().start()
         # Offered last, so that a client that has found a service gets a prompt answer.
+        self.serve(self.PROPOSE, self._propose)
         self.serve(self.RECALL, self._recall)
         self.serve(self.PREDICT_HOLD, self._predict_hold)
         self.serve(self.RECORD, self._record)
@@ -85,7 +95,12 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
         if "," in "".join(described["object_features"] + described["grasp_features"]):
             raise InputError("A feature's name has a comma: give a list, such as [length, width].")
         path = Path(described.pop("store") or self.home() / "grasps.db").expanduser().absolute()
-        self.memory = GraspMemory(path, Schema(**described), claim=True)
+        file = described.pop("hand")
+        schema = Schema(**described)
+        hand = read_hand(Path(file).expanduser()) if file else {}
+        self.memory = GraspMemory(path, schema.with_hand(hand) if hand else schema, claim=True)
+        if hand:
+            self.memory.use_hand(hand)
         self.memory.warm_up()
         self.every(_POLL_PERIOD, self._poll)
         index = self.memory.index
@@ -122,6 +137,28 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
         except LocalfitError as error:
             self._store_error = str(error)
 
+    def _propose(self, request: ProposeGrasps.Request, response: ProposeGrasps.Response) -> None:
+        header, towards = request.cloud.header, request.approach_direction
+        if request.obstacles.width and request.obstacles.header.frame_id != header.frame_id:
+            raise InputError(
+                f"The obstacles are in the frame {request.obstacles.header.frame_id!r}, and the "
+                f"cloud in {header.frame_id!r}: give both in one."
+            )
+        options = ProposeOptions(
+            support=request.support.tolist(),
+            obstacles=from_cloud(request.obstacles, "cloud of obstacles"),
+            approach_direction=(towards.x, towards.y, towards.z),
+            max_angle=request.max_approach_angle,
+            max_grasps=request.max_grasps,
+        )
+        found = self.memory.propose(from_cloud(request.cloud, "cloud"), options)
+        schema, code = found.scene.schema, msg.Status.OK if found.grasps else msg.Status.NO_GRASP
+        response.status = msg.Status(code=code, message=found.remark())
+        response.grasps = [_proposed(grasp, header) for grasp in found.grasps]
+        response.known, response.object_label, response.link = found.known, found.label, schema.link
+        response.approach_axis = Vector3(**{schema.approach_axis: 1.0})
+        self._markers.publish(proposal_markers(found, header.frame_id))
+
     def _recall(self, request: RecallGrasp.Request, response: RecallGrasp.Response) -> None:
         towards, header = request.approach_direction, request.object_pose.header
         options = RecallOptions(
@@ -148,9 +185,12 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
         response.predictions = [msg.HoldPrediction(**vote._asdict()) for vote in votes]
 
     def _record(self, request: RecordGrasp.Request, response: RecordGrasp.Response) -> None:
-        response.id, response.duplicate = self.memory.record(
-            _object(request),
-            messages.from_grasp(request.grasp),
+        record = partial(self.memory.record_proposal, request.proposal_id)
+        if not request.proposal_id:
+            record = partial(
+                self.memory.record, _object(request), messages.from_grasp(request.grasp)
+            )
+        response.id, response.duplicate = record(
             request.held,
             label=request.object_label,
             stamp=messages.seconds(request.stamp) or None,
@@ -183,6 +223,19 @@ def _recalled(found: RecalledGrasp, header: Header) -> msg.RecalledGrasp:
         cost=found.cost,
         holds=found.holds,
         slips=found.slips,
+    )
+
+
+def _proposed(found: Proposal, header: Header) -> msg.ProposedGrasp:
+    return msg.ProposedGrasp(
+        proposal_id=found.id,
+        pose=PoseStamped(header=header, pose=messages.to_pose(found.pose.tolist())),
+        opening=found.opening,
+        pre_opening=found.pre_opening,
+        hold_probability=found.hold_probability,
+        cost=-math.log(max(found.hold_probability, 1e-9)),
+        holds=found.holds,
+        source=found.source,
     )
 
 

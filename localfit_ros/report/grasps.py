@@ -25,7 +25,7 @@ def store_section(
 ) -> Section:
     """What `fit` finds. A `brief` section has the hold map alone, and never tunes."""
     outcomes = index.outcomes
-    columns = choose_axes(index)
+    columns = None if index.schema.hand else choose_axes(index)
     charts = [hold_map(index, columns)] if columns else []
     try:
         assessment = assess(outcomes, tuned=tuning is not None, progress=progress)

@@ -48,6 +48,8 @@ def picks_section(index: GraspIndex) -> Section:
     table = [row[: 4 + bool(timed or since) + bool(since)] for row in table]
 
     remarks = ["The worst objects come first. Grasps are in mm, in the object's frame."]
+    if outcomes.schema.hand:  # Its grasps have no frame in common, and are drawn on their views.
+        table, remarks = [row[:2] + row[4:] for row in table], ["The worst objects come first."]
     if count > len(parts):
         remarks.append(f"These are {len(parts)} of {count} objects.")
     if not timed:

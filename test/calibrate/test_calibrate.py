@@ -211,3 +211,22 @@ def test_a_fault_of_our_own_stops_the_arm_too(tmp_path):
         calibrate(arm := SimulatedArm(events={IN_RUN1: lambda _: 1 / 0}), tmp_path)
     assert not arm.motion
     assert len(read_log(tmp_path / "run1_bag")) > 100
+
+
+@pytest.mark.parametrize("blocked", [False, True])
+def test_once_stopped_the_arm_neither_sinks_nor_presses_on(tmp_path, blocked):
+    event = setting("push", np.array([0, 30.0])) if blocked else setting("corrected", True)
+    with pytest.raises(LocalfitError):
+        calibrate(arm := SimulatedArm(events={IN_RUN1: event}), tmp_path)
+    before, arm.push = arm.position.copy(), np.zeros(2)
+    for _ in range(200):
+        arm.poll()
+    assert arm.position == pytest.approx(before, abs=0.035)
+
+
+def test_the_controllers_viscous_and_integral_gains_are_allowed_for(tmp_path):
+    arm = SimulatedArm()
+    arm.parameters |= {"gains.elbow.ff_velocity_scale": 1.0, "gains.shoulder.i": 800.0}
+    chain = read_chain(calibrate(arm, tmp_path).chain_file)
+    assert chain.node["joints.elbow.ff_velocity_scale"] == 1
+    assert (chain.adder["fade_time"], chain.node["ramp_time"]) == (1, 2.5)

@@ -274,3 +274,15 @@ def test_when_input_stops_there_is_one_fall_to_zero_whatever_max_rate_is(graph, 
     driver.answers.clear()
     graph.wait(lambda: len(stale()) > 3, "silence to be noticed")
     assert not any(any(answer.effort) for answer in stale())
+
+
+def test_a_second_node_for_the_same_joints_exits_and_one_after_a_kill_does_not(graph, arm_files):
+    corrections = heard(graph, FrictionCorrection, "friction_correction/correction")
+    first = graph.start("friction_correction", model=arm_files.friction)
+    graph.wait(lambda: corrections, "the first node")
+    second = graph.start("friction_correction", model=arm_files.friction)
+    assert second.wait(60) == 1
+    assert "Another node corrects" in graph.output(second)
+    graph.stop(first, signal.SIGKILL)
+    third = graph.start("friction_correction", model=arm_files.friction)
+    graph.wait(lambda: "Correcting" in graph.output(third), "the third node")

@@ -48,13 +48,12 @@ def error_at_rest(cell):
 def test_from_nothing_a_plain_goal_tracks_twenty_times_better(chain, cell):
     stock = there_and_back(cell)
     cell.pause(1)
-    before, _ = cell.hardware()
     arguments = f"chain:={chain}", f"namespace:={cell.graph.namespace}"
     launch = cell.graph.start_command(["ros2", "launch", str(LAUNCH_FILE), *arguments])
     try:
         cell.graph.wait(lambda: "now commands" in cell.graph.output(launch), "the chain")
         assert set(cell.manager.controllers()) == cell.active() == {BROADCASTER, CONTROLLER, ADDER}
-        assert cell.hardware()[0] == pytest.approx(before, abs=0.01)
+        assert cell.hardware()[0] == pytest.approx(NEAR, abs=0.01)
         corrected = there_and_back(cell)
     finally:
         assert cell.graph.stop(launch, signal.SIGINT) == 0
@@ -167,6 +166,44 @@ def test_a_chain_of_friction_alone_does_not_let_the_arm_sink_as_it_loads(chain, 
     assert cell.added() == pytest.approx(0, abs=1e-6)
 
 
+@pytest.mark.parametrize("gain", [0.0, 1.0])
+@pytest.mark.parametrize("integral", [0.0, 400.0])
+def test_loading_never_lets_the_arm_drop_or_pass_its_reference(
+    chain, new_cell, graph, gain, integral
+):
+    cell = new_cell(graph, gains={"i": integral})
+    cell.pause(3)
+    reference, seen = cell.state().reference.positions, cell.watch()
+    cell.start_node(chain, f"gains:=[{gain}]")
+    cell.finish(cell.load_chain(chain))
+    cell.pause(1)
+    sag = (np.array(seen) - reference)[:, 0]
+    print(
+        f"Sag from {sag[0]:.4f} to {sag[-1]:.4f}, and between {sag.min():.4f} and {sag.max():.4f}."
+    )
+    assert cell.state().reference.positions == reference
+    assert -0.02 < sag.min() <= sag.max() < sag[0] + 0.02
+
+
+def test_loading_waits_for_a_goal_that_pauses_and_needs_none_of_the_users_files(
+    chain, new_cell, graph
+):
+    cell, file = new_cell(graph, spawn=()), graph.folder / "own.yaml"
+    file.write_text(
+        f"/**/{CONTROLLER}: {{ros__parameters: {{gains.elbow.ff_velocity_scale: 0.5}}}}"
+    )
+    cell.spawn(CONTROLLER, "--param-file", file)
+    file.unlink()
+    cell.pause(2)
+    cell.start_node(chain)
+    loading = cell.load_chain(chain)
+    result = cell.send(cell.state().feedback.positions, 12).get_result_async()
+    cell.finish(loading)
+    assert result.result().result.error_code == 0
+    assert graph.parameters(CONTROLLER)["gains.elbow.ff_velocity_scale"] == 0.5
+    assert graph.parameters("friction_correction")["joints.elbow.ff_velocity_scale"] == 0.5
+
+
 def test_swapped_names_or_a_missing_model_leave_the_controller_as_it_was(chain, cell, tmp_path):
     swapped = f'["{ADDER}/elbow", "{ADDER}/shoulder"]'
     text = chain.read_text().replace(f'["{ADDER}/shoulder", "{ADDER}/elbow"]', swapped)
@@ -203,11 +240,13 @@ def test_ctrl_c_during_calibrate_stops_the_arm_and_keeps_the_bags(cell, tmp_path
     process = cell.calibrate(tmp_path)
     cell.graph.wait(lambda: "run1" in cell.graph.output(process), "the second run")
     cell.graph.wait(lambda: max(map(abs, cell.state().feedback.velocities)) > 0.1, "motion")
+    before, _ = cell.hardware()
     process.send_signal(how)
     cell.pause(0.3)
     assert not any(cell.state().reference.velocities)
     assert "The motion was cancelled" in cell.finish(process, 1)
     error_at_rest(cell)
+    assert cell.hardware()[0] == pytest.approx(before, abs=0.03)
     assert all(len(read_log(tmp_path / f"{run}_bag")) > 20 for run in ("trial", "run1"))
 
 

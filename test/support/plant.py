@@ -22,6 +22,7 @@ class SimulatedArm:
         self._data, self.time = self._model.createData(), 0.0
         self.reference, self._wanted_speed = np.array(home, float), np.zeros(2)
         self.position, self._velocity = self.reference.copy(), np.zeros(2)
+        self.parameters = {f"gains.{name}.p": p for name, p in zip(JOINTS, STIFFNESS, strict=True)}
         self.goals, self.motion, self.failure = [], [], ""
         self.others, self.push = {}, np.zeros(2)
         self.corrected = self.silent = self.frozen = self.deaf = False
@@ -53,9 +54,10 @@ class SimulatedArm:
     def outcome(self):
         return None if self.motion else self.failure
 
-    def cancel(self):
+    def cancel(self, hold):
         if not self.deaf:
             self.motion, self._wanted_speed = [], np.zeros(2)
+            self.reference = self.position.copy() if hold is None else hold
         return not self.deaf
 
     def _step(self):

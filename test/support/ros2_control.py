@@ -44,13 +44,15 @@ def executable(package, name):
 class Cell:
     """An arm as a user has it before this package: the shipped example of a stock controller."""
 
-    def __init__(self, graph, *, adds_gravity=False, spawn=(CONTROLLER,)):
+    def __init__(self, graph, *, adds_gravity=False, spawn=(CONTROLLER,), gains=None):
         self.graph, self.manager = graph, ControllerManager(graph)
         publisher = graph.node.create_publisher(String, "robot_description", LATCHED)
         publisher.publish(String(data=description(adds_gravity)))
         stock = yaml.safe_load(
             (LAUNCH_FILE.parents[1] / "config/controllers_feedforward.yaml").read_text()
         )
+        for own in stock[CONTROLLER]["ros__parameters"]["gains"].values():
+            own.update(gains or {})
         file = graph.folder / "controllers.yaml"
         file.write_text(yaml.safe_dump({f"/**/{name}": one for name, one in stock.items()}))
         self.process = self.ros("controller_manager", "ros2_control_node", parameters=file)
@@ -79,8 +81,22 @@ class Cell:
         words = "--controller", controller, "-o", folder, "--duration", 60, *words
         return self.localfit("calibrate", *words, answer=answer)
 
-    def start_node(self, chain):
-        return self.ros("localfit_ros", "friction_correction", parameters=chain)
+    def start_node(self, chain, *rules):
+        words = ["--ros-args", *(word for rule in rules for word in ("-p", rule))]
+        return self.ros("localfit_ros", "friction_correction", *words, parameters=chain)
+
+    def watch(self):
+        """A list that fills with the arm's positions."""
+        seen = []
+        self.graph.node.create_subscription(
+            JointState,
+            "joint_states",
+            lambda state: seen.append(
+                [state.position[state.name.index(joint)] for joint in JOINTS]
+            ),
+            LATEST,
+        )
+        return seen
 
     def load_chain(self, chain):
         return self.localfit("chain", chain, "--namespace", self.graph.namespace)

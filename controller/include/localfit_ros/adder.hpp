@@ -115,8 +115,8 @@ class Adder {
             "max_rate needs a number for each joint, of at least 0.001");
     require(settings.max_valid_for > 0 && settings.max_valid_for <= 60,
             "max_valid_for must be above 0, and at most 60");
-    require(settings.fade_time >= 0.001 && settings.fade_time <= 1,
-            "fade_time must be from 0.001 to 1");
+    require(settings.fade_time >= 0.001 && settings.fade_time <= 5,
+            "fade_time must be from 0.001 to 5");
     return settings;
   }
 

@@ -50,8 +50,15 @@ class CorrectorSettings:
     dead_band: Sequence[float] = parameter(
         (), "A joint is at rest below this speed. Empty means the model's.", 0.0001, live=True
     )
+    ff_velocity_scale: Sequence[float] = parameter(
+        (0.0,), "The controller's own effort for each rad/s, which is not added again.", live=True
+    )
     joints: ByName = by_name_over(
-        gain="gains", max_torque="max_torque", max_rate="max_rate", dead_band="dead_band"
+        gain="gains",
+        max_torque="max_torque",
+        max_rate="max_rate",
+        dead_band="dead_band",
+        ff_velocity_scale="ff_velocity_scale",
     )
     ramp_time: float = parameter(0.5, "Seconds to ramp the gain from 0 to 1.", 0.01, 60, live=True)
     gate_scales_correction: bool = parameter(
@@ -65,7 +72,8 @@ class CorrectorSettings:
 
     def by_joint(self) -> bool:
         """Whether any list depends on the order of the joints."""
-        return max(map(len, (self.gains, self.max_torque, self.max_rate, self.dead_band))) > 1
+        lists = self.gains, self.max_torque, self.max_rate, self.dead_band, self.ff_velocity_scale
+        return max(map(len, lists)) > 1
 
 
 DEFAULTS = CorrectorSettings()
@@ -80,6 +88,7 @@ class Limits(NamedTuple):
     max_loaded: Floats  # The most that a payload can raise `max_torque` to.
     max_rate: Floats
     dead_band: Floats
+    viscous: Floats  # The controller's own.
     ramp_time: float
 
 
@@ -115,5 +124,6 @@ def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> 
         max_loaded=np.minimum(max_loaded, model.torque_ceiling),
         max_rate=each("max_rate", "max_rate", model.max_rate),
         dead_band=each("dead_band", "dead_band", model.dead_band),
+        viscous=each("ff_velocity_scale", "ff_velocity_scale", np.zeros(len(model.joints))),
         ramp_time=float(settings.ramp_time),
     )

@@ -188,6 +188,7 @@ def _unlimited_torque(
     if inputs.referenced[joint]:
         moving = motion_share(velocity, REFERENCE_DEAD_BAND)
         friction = (fitted - dynamic.explained[joint] + inputs.learned[joint]) * moving
+        friction -= limits.viscous[joint] * velocity
         return friction + dynamic.explained[joint] + inputs.payload[joint], moving != 0
     moving, gravity = motion_share(velocity, limits.dead_band[joint]), dynamic.gravity[joint]
     friction = dissipative_friction(law.curves_without_load, inputs.signals, joint, gravity)

@@ -29,7 +29,12 @@ def row_ids(table: Table, rows: TableRows, names: Sequence[str], batch: str) -> 
 
     No other row or column has a say, but that the nth copy of a row is its nth try.
     """
-    return list(_ids(rows.outcome, rows.time, rows.labels, named_values(table, names), batch))
+    labels = (
+        list(map("".join, zip(rows.labels, rows.clouds, strict=True)))
+        if rows.clouds
+        else rows.labels
+    )
+    return list(_ids(rows.outcome, rows.time, labels, named_values(table, names), batch))
 
 
 def match_format1_ids(

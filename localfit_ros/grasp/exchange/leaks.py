@@ -12,6 +12,8 @@ _FEWEST = 8  # Of holds, and of slips. Fewer can be parted by luck.
 def leak_notes(outcomes: Outcomes) -> list[str]:
     """A warning for each such feature."""
     schema, notes = outcomes.schema, []
+    if schema.hand:
+        return []  # All of its features come from the cloud.
     for name, values in zip(
         schema.columns[: schema.opening_column], outcomes.values.T, strict=False
     ):

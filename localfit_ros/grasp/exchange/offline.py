@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from localfit_ros.errors import InputError
 from localfit_ros.grasp.exchange.tables import values_of
 from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
 from localfit_ros.logs import Table
@@ -9,6 +10,8 @@ from localfit_ros.logs import Table
 
 def vote_on_table(index: GraspIndex, table: Table) -> list[HoldPrediction]:
     """A vote for each row. One with an unusable cell is unfamiliar, with no probability."""
+    if index.schema.hand:
+        raise InputError("This store has a hand: give its clouds to `localfit grasps propose`.")
     values, usable = values_of(table, index.schema)
     votes = iter(index.predict(values[usable]))
     nan, limit = np.nan, index.limit

@@ -1,5 +1,6 @@
 """Which of a table's columns mean what, and outcomes to and from tables."""
 
+import base64
 import math
 import time
 from collections.abc import Sequence
@@ -12,8 +13,10 @@ from scipy.spatial.transform import Rotation
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import FileError, InputError, LocalfitError
+from localfit_ros.grasp.exchange.clouds import CLOUD_COLUMN, measure_rows
 from localfit_ros.grasp.outcomes import Outcomes, id_texts
 from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.shapes.view import is_view
 from localfit_ros.grasp.store.format import pack_schema, unpack_schema
 from localfit_ros.learn.rotations import POSE_COLUMNS, QUATERNION, unit_length
 from localfit_ros.logs import Table
@@ -21,6 +24,7 @@ from localfit_ros.logs.tables.cells import MISSING_WORDS
 from localfit_ros.named import LARGEST_VALUE, listed
 
 SCHEMA_COLUMN = "store"  # An export keeps its schema in the first cell of this column.
+VIEW_COLUMN, _VIEW_START = "view", "base64:"
 EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
 _FIXED_COLUMNS = "held", "opening", "time", "id"
 _LATEST = 1e10  # Seconds since 1970. A later time is in smaller units.
@@ -36,12 +40,20 @@ class ColumnRoles:
     grasp_features: Sequence[str] = ()
     group: str | None = None
     threshold: float | None = None  # An outcome that is a number is 1 from here up.
+    support_height: float | None = None  # Under each cloud. None means its lowest point.
 
 
 def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None) -> Schema:
     """The schema that a table implies. Features that are not named are the store's, if any."""
     if exported := _exported_schema(table):
         return exported
+    if stored and stored.hand:
+        if columns.object_features or columns.grasp_features or not table.has(CLOUD_COLUMN):
+            raise InputError(
+                f"The store has a hand, so {table.source} needs a column {CLOUD_COLUMN!r} that "
+                "names each row's point cloud, and no features."
+            )
+        return stored
     present = [name for name in POSE_COLUMNS if table.has(name)]
     has_pose = len(present) == len(POSE_COLUMNS)
     if not has_pose and any(name.startswith("q") for name in present):
@@ -127,6 +139,7 @@ def _is_measurement(column: Floats) -> bool:
 def to_table(outcomes: Outcomes) -> dict[str, Any]:
     """Columns from which `from_table` gives the same outcomes and schema back."""
     schema = outcomes.schema
+    views = [_VIEW_START + base64.b64encode(view).decode() for view in outcomes.views if view]
     return {
         "id": id_texts(outcomes.ids),
         "time": outcomes.time,
@@ -134,6 +147,7 @@ def to_table(outcomes: Outcomes) -> dict[str, Any]:
         "held": outcomes.held,
         **dict(zip(exported_names(schema), outcomes.values.T, strict=True)),
         SCHEMA_COLUMN: [pack_schema(schema) if row == 0 else "" for row in range(len(outcomes))],
+        **({VIEW_COLUMN: views} if schema.hand else {}),
     }
 
 
@@ -196,11 +210,15 @@ class TableRows(NamedTuple):
     values: Floats
     usable: Flags
     notes: list[str]
+    views: Sequence[bytes] = (b"",)
+    clouds: Sequence[str] = ()  # For rows that name clouds: a digest of each.
 
     def outcomes(self, schema: Schema, ids: Sequence[bytes] | None = None) -> Outcomes:
         """The usable rows. One with no time is of now."""
         when = np.where(np.isfinite(self.time), self.time, time.time())
-        every = Outcomes.of(schema, self.values, self.outcome == 1, self.labels, when, ids)
+        every = Outcomes.of(
+            schema, self.values, self.outcome == 1, self.labels, when, ids, self.views
+        )
         return every.rows(self.usable)
 
 
@@ -213,8 +231,11 @@ def from_table(table: Table, columns: ColumnRoles, schema: Schema) -> tuple[Outc
 def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
     """All that an import needs from a table."""
     held = _outcome(table, columns)
-    values, usable = values_of(table, schema)
+    names_clouds = schema.hand is not None and not is_export(table)
+    values, usable = values_of(table, Schema() if names_clouds else schema)
     usable &= np.isfinite(held)
+    if names_clouds:
+        usable &= np.array(table.text(CLOUD_COLUMN)) != ""
     if not usable.any():
         raise FileError(f"{table.source} has no row with an outcome and every feature.")
     group = columns.group or "object"
@@ -227,7 +248,32 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
             f"{table.source}: skipped {(~usable).sum()} rows with an empty or unusable cell, "
             f"the first on line {table.line(int(usable.argmin()))}."
         )
-    return TableRows(held, stamps, labels, values, usable, notes)
+    rows = TableRows(held, stamps, labels, values, usable, notes)
+    if names_clouds:
+        found = measure_rows(table, values, held == 1, usable, schema, columns.support_height)
+        return rows._replace(values=found.values, views=found.views, clouds=found.digests)
+    if schema.hand:
+        return rows._replace(
+            views=_exported_views(table, values[:, : schema.opening_column], usable)
+        )
+    if table.has(CLOUD_COLUMN) and not is_export(table):
+        notes.append(f"{table.source}: no cloud was read, as the store has no hand.")
+    return rows
+
+
+def _exported_views(table: Table, features: Floats, usable: Flags) -> list[bytes]:
+    views = []
+    for row, cell in enumerate(table.text(VIEW_COLUMN)):
+        view = b""
+        with suppress(ValueError):
+            view = base64.b64decode(cell.removeprefix(_VIEW_START), validate=True)
+        if usable[row] and not (is_view(view) and np.isfinite(features[row]).all()):
+            raise FileError(
+                f"{table.source} line {table.line(row)} no longer has its view and its features: "
+                "put them back as they were exported, or remove that row."
+            )
+        views.append(view)
+    return views
 
 
 def _times(table: Table) -> Floats:

@@ -69,7 +69,7 @@ def import_tables(
             ids = [id_bytes(text) if text else uuid.uuid4().bytes for text in table.text("id")]
         else:
             # They stay the first import's, so that adding a feature makes no row new.
-            names = names or sorted(schema.columns)
+            names = names or sorted((Schema() if schema.hand else schema).columns)
             ids = row_ids(table, rows, names, batch)
             if not batch:
                 present, forgotten = match_format1_ids(table, rows, names, known)
@@ -169,6 +169,8 @@ def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:
         theirs, ours = getattr(own, name), getattr(schema, name)
         if theirs and ours and theirs != ours:
             raise InputError(f"{source} is for the {name} {theirs!r}, and the store for {ours!r}.")
+    if own.hand != schema.hand or (own.hand and own.approach_axis != schema.approach_axis):
+        raise InputError(f"{source} and the store are not for the same hand.")
     if own.has_pose != schema.has_pose:
         raise InputError(f"Of {source} and the store, only one has poses.")
     extra = [name for name in own.object_features if name not in schema.object_features]

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from localfit_ros.arrays import Floats
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.query.vote.calibration import base_rate, measure_trust, shrink_vote
 from localfit_ros.grasp.query.vote.forest import Forest, TrainingGrasps, leaf_members
+from localfit_ros.grasp.shapes.index import ShapeIndex, features_of
 from localfit_ros.grasp.tuning import LEAF_SIZE, SETTING, Tuning
 from localfit_ros.learn.curve import TuningCurve
 from localfit_ros.learn.splits import standard_error
@@ -21,7 +23,8 @@ _LEAF_SIZES = (1, 2, 4, 8, 16, 32)
 
 def tune(outcomes: Outcomes) -> Tuning:
     """The leaf size with the least error on held-out groups, if it clearly beats the default."""
-    members = GraspIndex(outcomes.sample(MOST_ROWS)).members
+    sample = outcomes.sample(MOST_ROWS)
+    members = ShapeIndex(sample).vote.members if sample.schema.hand else GraspIndex(sample).members
     held_out, training = zip(*(_losses(members, size) for size in _LEAF_SIZES), strict=True)
     curve = TuningCurve(
         SETTING,
@@ -38,6 +41,8 @@ def tune(outcomes: Outcomes) -> Tuning:
 
 def vote_with(leaf_size: int, voters: Outcomes, asked: Outcomes) -> Floats:
     """The hold probability that `voters` give each of the `asked` outcomes, whenever it was."""
+    if voters.schema.hand:
+        return np.asarray(expit(ShapeIndex(voters, leaf_size).vote.log_odds(features_of(asked))[0]))
     timeless = replace(voters, time=np.zeros(len(voters)))
     return np.asarray(GraspIndex(timeless, leaf_size).votes(asked.values)[0]["probability"])
 

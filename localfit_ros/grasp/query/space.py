@@ -12,9 +12,10 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.grasp.hand import AXES
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.noise import MOST_VIEWS, view_noise
-from localfit_ros.grasp.schema import AXES, Schema
+from localfit_ros.grasp.schema import Schema
 from localfit_ros.learn.rotations import QUATERNION, ROTATION_SIZE, rotation_points
 from localfit_ros.named import largest_share
 

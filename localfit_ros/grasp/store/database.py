@@ -19,7 +19,14 @@ from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, LocalfitError
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store.format import APPLICATION_ID, TABLES, VERSION, pack_schema
+from localfit_ros.grasp.store.format import (
+    APPLICATION_ID,
+    TABLES,
+    VERSION,
+    VIEW_TABLES,
+    WITHOUT_HAND,
+    pack_schema,
+)
 
 FIELDS = "id, time, object, held, object_features, grasp_features, geometry, checksum"
 
@@ -96,15 +103,23 @@ def put_entry(connection: sqlite3.Connection, key: str, value: str) -> None:
     )
 
 
+def put_schema(connection: sqlite3.Connection, schema: Schema) -> None:
+    """Set the entry `schema`, and make room for views if it has a hand."""
+    put_entry(connection, "schema", pack_schema(schema))
+    if schema.hand:
+        for statement in (*VIEW_TABLES, f"PRAGMA user_version = {VERSION}"):
+            connection.execute(statement)
+
+
 def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
     with transaction(connection, path):
         if _pragma(connection, "application_id"):
             return  # Another process got here first.
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {VERSION}")
+        connection.execute(f"PRAGMA user_version = {WITHOUT_HAND}")
         for statement in TABLES:
             connection.execute(statement)
-        put_entry(connection, "schema", pack_schema(schema))
+        put_schema(connection, schema)
         put_entry(connection, "uuid", str(uuid.uuid4()))
 
 

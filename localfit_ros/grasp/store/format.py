@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from localfit_ros.grasp.hand import Hand
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.tuning import SETTING, Tuning
 from localfit_ros.learn.curve import TuningCurve
 from localfit_ros.named import entries_of, fields_of
 
-VERSION = 1
+VERSION, WITHOUT_HAND = 2, 1  # Only a store with a hand needs the newer format.
 APPLICATION_ID = int.from_bytes(b"LFGS", "big")
 TABLES = (
     "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
@@ -27,8 +28,14 @@ TABLES = (
         checksum INTEGER NOT NULL
     )""",
 )
+VIEW_TABLES = (
+    "CREATE TABLE IF NOT EXISTS views (hash BLOB NOT NULL UNIQUE, points BLOB NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS tried_on (id BLOB PRIMARY KEY, hash BLOB NOT NULL) WITHOUT ROWID",
+)
 _FEATURES = "object_features", "grasp_features", "has_pose"
 _SCHEMA = *_FEATURES, "gripper", "link", "approach_axis", "half_turn_symmetric", "object_tolerance"
+_FINGERS = "finger_length", "finger_width", "finger_thickness", "fingertip"
+_HAND = "max_opening", *_FINGERS, "palm", "closing_axis"
 _CURVE = "values", "held_out", "training", "standard_error"
 
 
@@ -42,12 +49,15 @@ class OutcomeColumn(NamedTuple):
 
 def pack_schema(schema: Schema) -> str:
     """The entry `schema`, which an export carries too."""
-    return json.dumps(fields_of(schema, _SCHEMA))
+    hand = {"hand": fields_of(schema.hand, _HAND)} if schema.hand else {}
+    return json.dumps(fields_of(schema, _SCHEMA) | hand)
 
 
 def unpack_schema(text: str) -> Schema:
     """The inverse of `pack_schema`."""
-    return Schema(**entries_of(json.loads(text), _SCHEMA))
+    stored = json.loads(text)
+    hand = Hand.of(stored["hand"]) if "hand" in stored else None
+    return Schema(**entries_of(stored, _SCHEMA), hand=hand)
 
 
 def pack_outcome_column(column: OutcomeColumn) -> str:

@@ -19,10 +19,12 @@ from localfit_ros.grasp.store.database import (
     encode,
     get_entry,
     put_entry,
+    put_schema,
     transaction,
     translate_errors,
 )
-from localfit_ros.grasp.store.format import pack_schema, pack_tuning, unpack_schema, unpack_tuning
+from localfit_ros.grasp.store.format import pack_tuning, unpack_schema, unpack_tuning
+from localfit_ros.grasp.store.views import add_views, drop_unused_views, with_views
 from localfit_ros.grasp.tuning import Tuning
 from localfit_ros.named import listed
 
@@ -109,6 +111,14 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             old = self.schema()
             if new == old:
                 return
+            other_hand = new.hand != old.hand or (
+                new.hand and new.approach_axis != old.approach_axis
+            )
+            if len(self) and other_hand:
+                raise InputError(
+                    f"{self.path} holds grasps that were not measured for this hand: give it a "
+                    "new store."
+                )
             kept = (
                 new.object_features[: len(old.object_features)] == old.object_features
                 and new.grasp_features[: len(old.grasp_features)] == old.grasp_features
@@ -118,7 +128,7 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                 raise InputError(
                     f"{self.path} holds grasps with {listed(old.columns)}: keep those."
                 )
-            put_entry(self._connection, "schema", pack_schema(new))
+            put_schema(self._connection, new)
             self._connection.execute("DELETE FROM meta WHERE key = 'forest'")
 
     def tuning(self) -> Tuning | None:
@@ -145,7 +155,10 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             insert = f"INSERT INTO grasps ({FIELDS}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
             insert += " WHERE ?1 NOT IN forgotten"
             rows = encode(outcomes)
-            return self._connection.executemany(f"{insert} ON CONFLICT DO NOTHING", rows).rowcount
+            added = self._connection.executemany(f"{insert} ON CONFLICT DO NOTHING", rows).rowcount
+            if stored.hand:
+                add_views(self._connection, outcomes)
+            return added
 
     def forget(
         self, ids: Iterable[bytes] = (), label: str = "", before: float | None = None
@@ -161,6 +174,8 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                 chosen = f"FROM grasps WHERE {test}"
                 execute(f"INSERT OR IGNORE INTO forgotten SELECT id {chosen}", values)
                 count += execute(f"DELETE {chosen}", values).rowcount
+            if count and self.schema().hand:
+                drop_unused_views(self._connection)
         return count
 
     def forgotten(self) -> set[bytes]:
@@ -186,9 +201,13 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         with translate_errors(self.path):
             schema = self.schema()
             parts = [decode(schema, [])]
-            while rows := self._connection.execute(query, (after, _CHUNK)).fetchall():
-                parts.append(decode(schema, rows))
-                after = rows[-1][0]
+            while True:
+                with self._connection:  # So that nobody forgets a grasp before its view is read.
+                    self._connection.execute("BEGIN")
+                    if not (rows := self._connection.execute(query, (after, _CHUNK)).fetchall()):
+                        break
+                    part, after = decode(schema, rows), rows[-1][0]
+                    parts.append(with_views(self._connection, part) if schema.hand else part)
         return Outcomes.joined(parts), after
 
     def _one(self, query: str, *arguments: object) -> Any:

@@ -1,81 +1,94 @@
-"""Learn from an empty store, and then be tested on mallets that were never tried."""
+"""Practise on a cell's parts from an empty store, and then be tested on them and on new ones."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from localfit_ros.arrays import Floats
+from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.shapes.scene import Scene
+from localfit_ros.grasp.store import GraspStore
+from localfit_ros.harness.box_centre import box_centre
+from localfit_ros.harness.camera import depth_view
 from localfit_ros.harness.graph import Graph
-from localfit_ros.sim.grasp.lift import DURATION, Trial, lift
-from localfit_ros.sim.grasp.mallets import oversized, random_mallet
-from localfit_ros.sim.grasp.planner import Observation, Planner, observe, without_memory
+from localfit_ros.harness.objects import KINDS, SCHEMA, SUPPORT, Placed, random_object
+from localfit_ros.harness.picking import Picker, tip_frame
+from localfit_ros.sim.grasp.lift import Trial, lift
 
-NO_MEMORY, RECALL, WITH_VOTE = "without memory", "recall alone", "recall with the vote"
-FULL, SHORT = (150, 100), (50, 30)  # Attempts to learn from, and new mallets to be judged on.
+BOX_CENTRE, EMPTY, MEMORY = "box centre", "empty store", "with memory"
+KNOWN, NEW = "known parts", "new objects"
+FULL, SHORT = (10, 4), (5, 2)  # Rounds of practice, and of the test. A round has each part once.
 
-_PROGRESS_EVERY = 25
+_KINDS = (*KINDS, *KINDS, "mallet", "mallet")  # Of the cell's parts.
+_TILTS = 0.2, 0.9  # Of the camera, in radians from straight down.
 
 
-@dataclass(frozen=True)
-class Tries:
-    """Trials, each on another mallet, and whether each held."""
+class Try(NamedTuple):
+    """One attempt. If nothing was proposed, it has not held."""
 
-    trials: list[Trial]
-    held: list[bool]
-
-    @property
-    def success(self) -> float:
-        return sum(self.held) / len(self.held)
+    kind: str
+    claimed: float
+    held: bool
 
 
 @dataclass(frozen=True)
 class GraspResults:
     """All that was measured."""
 
-    practice: Tries
-    test: dict[str, Tries]  # By way of choosing.
-    flagged_new: list[bool]  # The test's mallets, for which a flag is a false alarm.
-    flagged_oversized: list[bool]
+    practice: list[list[Try]]  # By round.
+    test: dict[tuple[str, str], list[Try]]  # By the objects, and the way of choosing.
+    stored: Outcomes
 
 
 def run_experiment(
-    attempts: int, objects: int, *, seed: int, window: bool, tell: Callable[[str], None]
+    practice_rounds: int, test_rounds: int, *, seed: int, window: bool, tell: Callable[[str], None]
 ) -> GraspResults:
-    """Practise on `attempts` mallets, and then try `objects` others once in each way."""
-    for_practice, for_test = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(2))
-    mallets = [random_mallet(for_test) for _ in range(objects)]
-    observations = [observe(mallet, for_test) for mallet in mallets]
-    too_large = [observe(odd, for_test) for mallet in mallets for odd in oversized(mallet)]
+    """Every attempt is on a fresh view of an object that has been turned anew."""
+    random = np.random.default_rng(seed)
+    parts = [random_object(random, kind) for kind in _KINDS]
 
-    def first_tries(name: str, choose: Callable[[Observation], float]) -> Tries:
-        tell(f"Lifting {objects} new mallets: {name}.")
-        trials = list(map(Trial, mallets, map(choose, observations)))
-        return Tries(trials, lift(trials, window=window))
+    def looked_at(objects: list[Placed]) -> list[tuple[Placed, Floats]]:
+        turned = [one._replace(yaw=random.uniform(0, math.tau)) for one in objects]
+        return [(one, depth_view(one.parts(), random, random.uniform(*_TILTS))) for one in turned]
 
+    new = [random_object(random, kind) for kind in _KINDS * test_rounds]
+    tested = {KNOWN: looked_at(parts * test_rounds), NEW: looked_at(new)}
+    test, practice = {}, []
     with Graph() as graph:
-        planner = Planner(graph, graph.folder / "grasps.db")
-        test = {NO_MEMORY: first_tries(NO_MEMORY, without_memory)}
-        practice = _practise(planner, attempts, for_practice, tell)
-        test[RECALL] = first_tries(RECALL, planner.by_recall)
-        test[WITH_VOTE] = first_tries(WITH_VOTE, planner.by_vote)
-        flags = ([planner.flags(seen) for seen in group] for group in (observations, too_large))
-        return GraspResults(practice, test, *flags)
+        picker = Picker(graph, "grasp_memory")
+        tell("Lifting without memory ...")
+        for name, seen in tested.items():
+            trials = [Trial(one, *box_centre(Scene(SCHEMA, view, SUPPORT))) for one, view in seen]
+            outcomes = zip(trials, lift(trials), strict=True)
+            test[name, BOX_CENTRE] = [
+                Try(one.placed.kind, math.nan, held) for one, held in outcomes
+            ]
+            test[name, EMPTY] = _pick(picker, seen)
+        for number in range(1, practice_rounds + 1):
+            practice.append(tries := _pick(picker, looked_at(parts), record=True))
+            held = sum(one.held for one in tries)
+            tell(f"Round {number} of {practice_rounds}: {held} of {len(tries)} parts held.")
+        tell("Lifting with memory ...")
+        for name, seen in tested.items():
+            test[name, MEMORY] = _pick(picker, seen, window=window and name == KNOWN)
+        with GraspStore(picker.store) as store:
+            return GraspResults(practice, test, store.read()[0])
 
 
-def _practise(
-    planner: Planner, attempts: int, random: np.random.Generator, tell: Callable[[str], None]
-) -> Tries:
-    """Recall, vote, try and record, on a new mallet each time."""
-    tries = Tries([], [])
-    for attempt in range(1, attempts + 1):
-        mallet = random_mallet(random)
-        observation = observe(mallet, random)
-        trial = Trial(mallet, planner.by_vote(observation))
-        (held,) = lift([trial])
-        planner.record(observation, trial.x, held, attempt * DURATION)
-        tries.trials.append(trial)
-        tries.held.append(held)
-        if attempt % _PROGRESS_EVERY == 0:
-            recent = sum(tries.held[-_PROGRESS_EVERY:])
-            tell(f"Attempt {attempt} of {attempts}: {recent} of the last {_PROGRESS_EVERY} held.")
+def _pick(
+    picker: Picker, seen: list[tuple[Placed, Floats]], *, record: bool = False, window: bool = False
+) -> list[Try]:
+    """Try the first proposal for each object."""
+    offers = {
+        n: grasps[0] for n, (_, view) in enumerate(seen) if (grasps := picker.propose(view).grasps)
+    }
+    trials = [Trial(seen[n][0], tip_frame(one), one.pre_opening) for n, one in offers.items()]
+    tries = [Try(one.kind, 0.0, held=False) for one, _ in seen]
+    for (number, grasp), held in zip(offers.items(), lift(trials, window=window), strict=True):
+        tries[number] = Try(kind := tries[number].kind, grasp.hold_probability, held)
+        if record:
+            picker.record(grasp, held, f"{kind} {number + 1}")
     return tries

@@ -333,3 +333,8 @@ corrector.set_temperature(["elbow"], [30]), corrector.expire()
 assert compiled() == before, compiled() - before
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_the_controllers_own_viscous_term_is_not_added_again(friction_model):
+    own = Drive(friction_model, joints={"elbow": {"ff_velocity_scale": 2.0}}).run()[-1]
+    assert Drive(friction_model).run()[-1] - own == pytest.approx([0, 2 * SPEED[1]])

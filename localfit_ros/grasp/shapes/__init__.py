@@ -1,0 +1,1 @@
+"""From one point cloud to ranked grasps. Geometry proposes, and memory decides."""

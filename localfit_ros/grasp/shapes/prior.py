@@ -1,0 +1,62 @@
+"""What shape alone says of a grasp: log odds, as a weighted sum of terms of about unit size."""
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.grasp.shapes.features import Shape
+
+_WEIGHTS = {
+    # From bench/shape_prior.py, which lifts made-up shapes.
+    "constant": 3.6,
+    "lever": -0.7,
+    "side lever": -0.4,
+    "bulk": -0.8,
+    "wedge": -1.0,
+    "twist": -0.2,
+    "taper": -1.4,
+    "shallow": -0.4,
+    "contact": 3.1,
+    "overhang": -0.5,
+    "hang": -0.2,
+    # By judgement: a simulated camera is never misplaced, and no try there was known to collide.
+    "unseen": -0.3,
+    "tight": -0.7,
+    "tilt": -0.4,
+    "collides": -4.0,
+    "empty": -6.0,
+    "off centre": -0.7,
+}
+NAMES, WEIGHTS = tuple(_WEIGHTS), np.array(list(_WEIGHTS.values()))
+LEVER = NAMES.index("lever")
+
+_USUAL_BULK = 0.05  # m
+
+
+def terms(features: Floats) -> Floats:
+    """(n, NAMES), from (n, FEATURES)."""
+    shape = Shape(*features.T)
+    columns = (
+        np.ones(len(features)),
+        lever_term(shape.lever, shape.bulk),
+        lever_term(shape.side_lever, shape.bulk),
+        np.log1p((shape.bulk / _USUAL_BULK) ** 3),
+        np.minimum(shape.wedge, 1.5),
+        np.minimum(shape.twist, 1.0),
+        np.clip(shape.taper, 0.0, 1.5),
+        np.exp(-shape.depth / 0.01),
+        np.sqrt(shape.contact),
+        shape.overhang,
+        np.clip(shape.hang / 0.02, -2, 2),
+        shape.unseen / 0.01,
+        np.exp(-np.maximum(shape.clearance, 0.0) / 0.004),
+        shape.tilt,
+        shape.clearance <= 0,
+        shape.gap <= 0,
+        shape.off_centre / 0.01,
+    )
+    return np.column_stack(columns)
+
+
+def lever_term(lever: Floats | float, bulk: Floats | float) -> Floats:
+    """It grows with the torque of the object's weight, and ever more slowly."""
+    return np.log1p(lever / 0.01 * (bulk / _USUAL_BULK) ** 2)

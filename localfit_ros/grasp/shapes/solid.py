@@ -1,0 +1,113 @@
+"""The whole object, guessed from the side that was seen.
+
+What lies beneath a seen point is taken to be solid. A surface that curves out of sight is taken
+to bulge as far again as it has already fallen, which is right for a ball seen from 45 degrees.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from localfit_ros.arrays import Floats, Ints
+from localfit_ros.grasp.shapes.cloud import Cloud
+
+_LOOK_BACK, _LARGEST_BULGE = 0.03, 0.02  # m
+_WALL_STEP = 0.004  # m
+_STEEP = 0.3  # A normal with less than this upward faces sideways.
+
+
+class Solid(NamedTuple):
+    """In the cloud's support frame."""
+
+    points: Floats  # The seen ones, and then those of the guessed walls.
+    seen: int
+    centre: Floats  # Of volume.
+    size: float  # The cube root of the volume.
+    descriptor: Floats  # DESCRIPTOR
+
+
+class _HeightMap(NamedTuple):
+    heights: Floats  # Zero where there is nothing.
+    corner: Floats
+    cell: float
+
+    def cells(self, points: Floats) -> tuple[Ints, Ints]:
+        rows, columns = ((points[..., :2] - self.corner) / self.cell).astype(int).T
+        return rows.T, columns.T
+
+
+def complete(cloud: Cloud) -> Solid:
+    """The cloud, closed by walls down to the support."""
+    seen, cell = cloud.points, 1.3 * cloud.spacing
+    surface = np.vstack([seen, _bulge(cloud, _height_map(seen, cell))])
+    grid = _height_map(surface, cell)
+    places = (np.argwhere(grid.heights > 0) + 0.5) * cell + grid.corner
+    heights = grid.heights[grid.heights > 0]
+    centre = np.average(np.column_stack([places, heights / 2]), axis=0, weights=heights)
+    width, length = np.sqrt(
+        12 * np.linalg.eigvalsh(np.cov(places.T, bias=True) + cell**2 / 12 * np.eye(2))
+    )
+    reach = np.quantile(np.linalg.norm(places - places.mean(axis=0), axis=1), 0.98)
+    sizes = np.quantile(heights, 0.98), cell * len(heights) ** 0.5, heights.mean(), 2 * reach
+    points = np.vstack([surface, _walls(surface, grid)])
+    size = float(heights.sum() * cell**2) ** (1 / 3)
+    return Solid(points, len(seen), centre, size, np.array([length, width, *sizes]))
+
+
+def walls_beneath(points: Floats, cell: float) -> Floats:
+    """The same walls, for any points above the support."""
+    return _walls(points, _height_map(points, cell)) if len(points) else points
+
+
+def _height_map(points: Floats, cell: float) -> _HeightMap:
+    corner = points[:, :2].min(axis=0) - (border := _LOOK_BACK + 3 * cell)
+    shape = ((points[:, :2].max(axis=0) + border - corner) / cell).astype(int)
+    grid = _HeightMap(np.zeros(shape), corner, cell)
+    np.maximum.at(grid.heights, grid.cells(points), points[:, 2])
+    return grid._replace(heights=ndimage.grey_closing(grid.heights, 3))
+
+
+def _edges(points: Floats, grid: _HeightMap) -> tuple[Floats, Floats]:
+    """The top point of each cell beside a drop, and the height at the foot of that drop."""
+    rows, columns = grid.cells(points)
+    order = np.argsort(-points[:, 2])
+    tops = order[np.unique((rows * grid.heights.shape[1] + columns)[order], return_index=True)[1]]
+    feet = ndimage.grey_erosion(grid.heights, 3)[rows[tops], columns[tops]]
+    drops = points[tops, 2] - feet > 2 * grid.cell
+    return points[tops[drops]], feet[drops]
+
+
+def _bulge(cloud: Cloud, grid: _HeightMap) -> Floats:
+    towards, slant = _towards_camera(cloud)
+    edge, _ = _edges(cloud.points, grid)
+    behind = edge[:, :2] - 2 * grid.cell * towards
+    edge = edge[grid.heights[grid.cells(behind)] < edge[:, 2] / 2]
+    steps = np.arange(1, max(_LOOK_BACK // grid.cell, 1) + 1)[:, None] * grid.cell * towards
+    passed = grid.heights[grid.cells(edge[:, None, :2] + steps)]
+    summit = (passed * np.minimum.accumulate(passed > 0, axis=1)).max(axis=1)
+    fallen = np.minimum(summit - edge[:, 2], np.minimum(_LARGEST_BULGE, edge[:, 2] / 2)) * slant
+    curved = fallen > grid.cell / 2
+    halfway, whole = np.append(-0.6 * towards, -0.6), np.append(-towards, -1.6)
+    return np.vstack([edge[curved] + np.outer(fallen[curved], way) for way in (halfway, whole)])
+
+
+def _towards_camera(cloud: Cloud) -> tuple[Floats, float]:
+    """The level direction that the surface mostly faces, and 0 to 1 for how far it does."""
+    points, normals = cloud.points, cloud.normals
+    middle = (points[:, :2].min(axis=0) + points[:, :2].max(axis=0)) / 2
+    outward = (normals[:, :2] * (points[:, :2] - middle)).sum(axis=1)
+    facing = np.sign(np.where(abs(normals[:, 2]) > _STEEP, normals[:, 2], outward)) @ normals
+    level = float(np.linalg.norm(facing[:2])) + 1e-9
+    return facing[:2] / level, min(1.5 * level / max(facing[2], 1e-9), 1.0)
+
+
+def _walls(surface: Floats, grid: _HeightMap) -> Floats:
+    edge, feet = _edges(surface, grid)
+    step = max(_WALL_STEP, grid.cell)
+    counts = ((edge[:, 2] - feet) / step).astype(int)
+    walls = np.repeat(edge, counts, axis=0)
+    walls[:, 2] -= step * (
+        1 + np.arange(len(walls)) - np.repeat(np.cumsum(counts) - counts, counts)
+    )
+    return walls

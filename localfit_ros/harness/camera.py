@@ -1,0 +1,54 @@
+"""A simulated depth camera, for objects that are made of convex parts."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from localfit_ros.arrays import Floats
+from localfit_ros.compiled import compiled
+
+DISTANCE, PIXEL = 0.6, 0.0025  # m, and the radians between two rays.
+NOISE = 0.001  # m, along each ray.
+
+_DROPPED, _STRAYS, _STRAY_DEPTH = 0.02, 0.005, 0.05  # Shares of the points, and m.
+
+
+def depth_view(
+    parts: Sequence[Floats], random: np.random.Generator, tilt: float, bearing: float = 0.0
+) -> Floats:
+    """What a camera sees of the hulls of these (n, 3) points, from `tilt` radians off vertical."""
+    corners = np.vstack(parts)
+    middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
+    flat = math.sin(tilt)
+    back = np.array([flat * math.cos(bearing), flat * math.sin(bearing), math.cos(tilt)])
+    right = np.array([-math.sin(bearing), math.cos(bearing), 0.0])
+    axes, eye = np.array([right, np.cross(back, right), -back]), middle + DISTANCE * back
+    image = (seen := (corners - eye) @ axes.T)[:, :2] / seen[:, 2:]
+    lines = (
+        np.arange(low - PIXEL * random.random(), high, PIXEL)
+        for low, high in zip(image.min(axis=0), image.max(axis=0), strict=True)
+    )
+    across, down = np.meshgrid(*lines)
+    rays = np.column_stack([across.ravel(), down.ravel(), np.ones(across.size)]) @ axes
+    depth = np.min([_first_hits(eye, rays, ConvexHull(part).equations) for part in parts], axis=0)
+    kept = np.isfinite(depth) & (random.random(len(depth)) > _DROPPED)
+    noise = np.where(random.random(len(depth)) < _STRAYS, _STRAY_DEPTH, NOISE)
+    return np.asarray(eye + (rays * (depth + random.normal(0, noise))[:, None].clip(0, 9))[kept])
+
+
+@compiled
+def _first_hits(eye: Floats, rays: Floats, planes: Floats) -> Floats:
+    """How far along each ray it enters a hull, or infinity."""
+    outside, hits = planes[:, 3] + np.ascontiguousarray(planes[:, :3]) @ eye, np.empty(len(rays))
+    for row, (x, y, z) in enumerate(rays):
+        enters, leaves = 0.0, np.inf
+        for plane, (a, b, c, _) in enumerate(planes):
+            closing = a * x + b * y + c * z
+            if closing < 0:
+                enters = max(enters, -outside[plane] / closing)
+            else:
+                leaves = min(leaves, -outside[plane] / closing)
+        hits[row] = enters if enters < leaves else np.inf
+    return hits

@@ -1,0 +1,124 @@
+"""A hand, and made-up objects to pick: boxes, cans, balls, rods, mallets and brackets."""
+
+import math
+from collections.abc import Callable
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from localfit_ros.arrays import Floats
+from localfit_ros.grasp.hand import Hand
+from localfit_ros.grasp.schema import Schema
+
+# The size of a Franka Hand.
+HAND = Hand(
+    0.08, 0.046, 0.022, 0.026, palm=(0.064, 0.208, 0.093), fingertip=0.113, closing_axis="y"
+)
+SCHEMA, SUPPORT = Schema().with_hand({"hand": HAND}), [0.0, 0.0, 1.0, 0.0]
+
+_WOOD, _STEEL = 600.0, 7800.0  # kg/m³
+_RING = np.exp(1j * np.linspace(0, math.tau, 32, endpoint=False))
+_LATITUDES = np.linspace(-math.pi / 2, math.pi / 2, 17)
+
+
+class Piece(NamedTuple):
+    """A box, a ball, a cylinder that stands, or a rod that lies along x."""
+
+    kind: str
+    size: tuple[float, float, float]  # Of the box around it.
+    x: float = 0.0
+    y: float = 0.0
+    density: float = _WOOD
+
+    @property
+    def centre(self) -> Floats:
+        """Every piece rests on the table."""
+        return np.array([self.x, self.y, self.size[2] / 2])
+
+    @property
+    def mass(self) -> float:
+        share = {"box": 1.0, "ball": math.pi / 6}.get(self.kind, math.pi / 4)
+        return self.density * share * math.prod(self.size)
+
+    def corners(self) -> Floats:
+        """Points whose hull it is."""
+        if self.kind == "box":
+            unit = np.array(list(product((-1, 1), repeat=3)))
+        else:
+            levels = [(math.cos(one), math.sin(one)) for one in _LATITUDES]
+            levels = levels if self.kind == "ball" else [(1.0, -1.0), (1.0, 1.0)]
+            unit = np.array([(r * p.real, r * p.imag, z) for r, z in levels for p in _RING])
+        return np.asarray(
+            (unit[:, ::-1] if self.kind == "rod" else unit) * self.size / 2 + self.centre
+        )
+
+
+class Placed(NamedTuple):
+    """An object, turned on a table whose top is at z = 0."""
+
+    kind: str
+    pieces: tuple[Piece, ...]
+    yaw: float = 0.0
+
+    def parts(self) -> list[Floats]:
+        """Each piece's corners, on the table."""
+        turn = Rotation.from_euler("z", self.yaw)
+        return [turn.apply(piece.corners()) for piece in self.pieces]
+
+    def balance(self) -> Floats:
+        """The centre of mass, on the table."""
+        centres, masses = zip(*((piece.centre, piece.mass) for piece in self.pieces), strict=True)
+        return np.asarray(Rotation.from_euler("z", self.yaw).apply(np.average(centres, 0, masses)))
+
+
+Draw = Callable[[float, float], float]
+
+
+def _box(draw: Draw) -> list[Piece]:
+    return [Piece("box", (draw(0.04, 0.16), draw(0.02, 0.065), draw(0.02, 0.09)))]
+
+
+def _can(draw: Draw) -> list[Piece]:
+    return [Piece("cylinder", (width := draw(0.03, 0.066), width, draw(0.03, 0.14)))]
+
+
+def _ball(draw: Draw) -> list[Piece]:
+    return [Piece("ball", (width := draw(0.025, 0.066), width, width))]
+
+
+def _rod(draw: Draw) -> list[Piece]:
+    return [Piece("rod", (draw(0.08, 0.25), width := draw(0.018, 0.05), width))]
+
+
+def _mallet(draw: Draw) -> list[Piece]:
+    """Its head is far denser than a camera could tell."""
+    handle, head, side = draw(0.2, 0.3), draw(0.02, 0.03), draw(0.024, 0.032)
+    return [
+        Piece("box", (handle, side, side), -head / 2),
+        Piece("box", (head, 2.5 * side, side), handle / 2, density=_STEEL),
+    ]
+
+
+def _bracket(draw: Draw) -> list[Piece]:
+    long, short, side, height = (
+        draw(0.1, 0.16),
+        draw(0.06, 0.1),
+        draw(0.02, 0.035),
+        draw(0.02, 0.05),
+    )
+    return [
+        Piece("box", (long, side, height)),
+        Piece("box", (side, short, height), (long - side) / 2, (short + side) / 2),
+    ]
+
+
+KINDS = {one.__name__[1:]: one for one in (_box, _can, _ball, _rod, _mallet, _bracket)}
+
+
+def random_object(random: np.random.Generator, kind: str = "") -> Placed:
+    """Of any size within its kind's, and turned any way."""
+    kind = kind or str(random.choice(list(KINDS)))
+    pieces = KINDS[kind](lambda low, high: float(random.uniform(low, high)))
+    return Placed(kind, tuple(pieces), random.uniform(0, math.tau))

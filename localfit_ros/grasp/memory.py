@@ -160,10 +160,11 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         schema = self.index.schema
         values = np.full((20, len(schema.columns)), 0.5)
         sample = GraspIndex(Outcomes.of(schema, values, True, time=np.arange(len(values))))
-        recall(sample, dict.fromkeys(schema.object_features, 0.5), RecallOptions())
         find_drift(sample)
         if schema.hand:
             warm_up(schema)
+        else:
+            recall(sample, dict.fromkeys(schema.object_features, 0.5), RecallOptions())
 
     def refresh(self, wait: bool = True) -> None:
         """Take up what other programs have changed, and any index that has been rebuilt.

@@ -7,7 +7,7 @@ import numpy as np
 from localfit_ros.arrays import Floats, sample_rows
 from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.grasp.hand import Jaws
-from localfit_ros.grasp.shapes.contact import MARGIN, SUPPORT_MARGIN
+from localfit_ros.grasp.shapes.contact import SUPPORT_MARGIN
 from localfit_ros.grasp.shapes.solid import Solid
 
 DOWN = np.array([0.0, 0.0, -1.0])
@@ -38,7 +38,7 @@ def sample_grasps(
     frames, widths = [], []
     for orientations, most in (on_axis, _MOST_ON_AXIS), (aslant, _MOST_ASLANT):
         if orientations:
-            found, width = _search(solid.points, solid.centre, np.array(orientations), jaws)
+            found, width = _search(solid, np.array(orientations), jaws)
             kept = sample_rows(len(found), most)
             frames.append(found[kept])
             widths.append(width[kept])
@@ -72,11 +72,12 @@ def _level(tilt: float, bearing: float) -> Floats:
 
 @compiled
 def _search(
-    points: Floats, centre: Floats, orientations: Floats, jaws: Jaws
+    solid: Solid, orientations: Floats, jaws: Jaws
 ) -> tuple[Floats, Floats]:
     """Look at the solid along each approach, and find what stands out and fits between the jaws."""
     room = len(orientations) * (_MOST_STEPS + 2) * (len(_DEPTHS) + 1) * 3
     frames, widths, count = np.empty((room, 4, 3)), np.empty(room), 0
+    points, centre, margin = solid.points, solid.centre, solid.margin
     for axes in orientations:
         local = (points - centre) @ axes.T.copy()
         first, least = local[:, 0].min(), local[:, 1].min()
@@ -85,18 +86,18 @@ def _search(
         profile = np.empty(nearest.shape[1])
         for place in range(int(least / step), int(local[:, 1].max() / step) + 1):
             across = place * step
-            palm = _strip(nearest, across - least, jaws.palm_width / 2 + MARGIN, profile)
+            palm = _strip(nearest, across - least, jaws.palm_width / 2 + margin, profile)
             top = _strip(nearest, across - least, jaws.width / 2, profile)
-            _strip(nearest, across - least, jaws.width / 2 + MARGIN, profile)
+            _strip(nearest, across - least, jaws.width / 2 + margin, profile)
             base = centre + across * axes[1]
-            deepest = min(palm + jaws.length - 2 * MARGIN, _to_support(base, axes, jaws))
+            deepest = min(palm + jaws.length - 2 * margin, _to_support(base, axes, jaws))
             for depth in (*_DEPTHS, deepest - top):
                 tip, end = top + depth, 0
                 if depth < _LEAST_DEPTH or not (depth == deepest - top or tip < deepest - _STEP):
                     continue
                 while count < room and end < len(profile):
                     start, end = _next_island(
-                        profile, end, tip + MARGIN, jaws.thickness + 2 * MARGIN
+                        profile, end, tip + margin, jaws.thickness + 3 * margin
                     )
                     if start < end and (end - start) * _CELL < jaws.max_opening:
                         along = first + (start + end) / 2 * _CELL

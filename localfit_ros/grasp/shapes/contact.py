@@ -11,8 +11,7 @@ from localfit_ros.grasp.hand import Jaws
 from localfit_ros.grasp.shapes.features import FEATURES, Shape
 from localfit_ros.grasp.shapes.solid import Solid
 
-MARGIN = 0.002  # m: the least room between the hand and any point.
-SUPPORT_MARGIN = 0.002
+SUPPORT_MARGIN = 0.002  # m
 APPROACH = 0.15  # m: the straight way in, which is checked. The object's whole shadow is too.
 
 _BIN = 0.001  # m, along the closing axis.
@@ -20,6 +19,9 @@ _AMPLE = 0.016  # m: the fingers open no further than this beyond each side.
 _BAND, _LANES = 0.005, 3  # A pad is cells of this length, in so many lanes.
 _TOUCH = 0.002  # m: a cell so near to the outermost one touches the pad too.
 _STEEPEST = 1.5
+_THINNEST = 0.003  # m. Anything thinner is the edge of what was seen.
+_SPARE, _SHADOW_SPARE = 0.001, 0.003  # m beside each finger, beyond the margin; more in a shadow.
+_COLLIDES = -0.002
 
 
 class Contacts(NamedTuple):
@@ -49,14 +51,15 @@ def _measure_all(
     pads = np.empty((2, _LANES, int(jaws.length / _BAND) + 1))
     for row, frame in enumerate(frames):
         _to_hand(points, frame, local)
-        count, palm_hits = _sort_points(local, len(solid.points), jaws, blocked, between)
+        count, palm_hits = _sort_points(local, solid, jaws, blocked, between)
         half, clearance = _free_opening(blocked, jaws, widths[row] / 2)
         if palm_hits or _lowest(frame, jaws, half) < SUPPORT_MARGIN:
-            clearance = -MARGIN
+            clearance = _COLLIDES
         shape, centring = _shape(local, between[:count], half, solid, jaws, frame, pads, clearance)
         for column, value in enumerate(shape):
             found.features[row, column] = value
-        found.pre_opening[row] = 2 * half if clearance >= MARGIN and shape.gap > 0 else np.nan
+        roomy = clearance >= solid.margin + _SPARE + min(shape.unseen, _SHADOW_SPARE)
+        found.pre_opening[row] = 2 * half if roomy and shape.gap > _THINNEST else np.nan
         found.centring[row] = centring
 
 
@@ -78,24 +81,24 @@ _FREE, _OBJECT, _OBSTACLE = range(3)
 
 @compiled_in_place
 def _sort_points(
-    local: Floats, own: int, jaws: Jaws, blocked: Ints, between: Ints
+    local: Floats, solid: Solid, jaws: Jaws, blocked: Ints, between: Ints
 ) -> tuple[int, bool]:
     """Mark each half opening at which a point is in the fingers' way, and list the object's.
 
     Returns how many those are, and whether any point is in the palm's way.
     """
-    blocked[:] = _FREE
+    blocked[:], own, margin = _FREE, len(solid.points), solid.margin
     count, palm_hits, farthest = 0, False, jaws.length + jaws.palm_depth + APPROACH
     for point in range(local.shape[1]):
         closing, sideways, back = abs(local[0, point]), abs(local[1, point]), local[2, point]
-        if back < -MARGIN or (point >= own and back > farthest):
+        if back < -margin or (point >= own and back > farthest):
             continue
         palm_hits |= (
-            (back > jaws.length - MARGIN)
-            & (sideways < jaws.palm_width / 2 + MARGIN)
-            & (closing < jaws.palm_span / 2 + MARGIN)
+            (back > jaws.length - margin)
+            & (sideways < jaws.palm_width / 2 + margin)
+            & (closing < jaws.palm_span / 2 + margin)
         )
-        if sideways < jaws.width / 2 + MARGIN and closing < len(blocked) * _BIN - 1e-6:
+        if sideways < jaws.width / 2 + margin and closing < len(blocked) * _BIN - 1e-6:
             place = int(closing / _BIN)
             blocked[place] = max(blocked[place], _OBJECT if point < own else _OBSTACLE)
             if point < own and back >= 0 and sideways < jaws.width / 2:
@@ -106,7 +109,7 @@ def _sort_points(
 @compiled_in_place
 def _free_opening(blocked: Ints, jaws: Jaws, wanted: float) -> tuple[float, float]:
     """The half opening with the most room on both sides of the fingers, and that room."""
-    most, best, room, inner = jaws.max_opening / 2, jaws.max_opening / 2, -MARGIN, 0.0
+    most, best, room, inner = jaws.max_opening / 2, jaws.max_opening / 2, _COLLIDES, 0.0
     for place in range(len(blocked) + 1):
         if place < len(blocked) and blocked[place] == _FREE:
             continue
@@ -144,15 +147,14 @@ def _shape(
 ) -> tuple[Shape, float]:
     """The features of one grasp, and the middle of its gap."""
     pads[:] = -np.inf  # How far out the object reaches in each cell of each pad.
-    seen_left = seen_right = -np.inf
+    highest = 0.0
     for point in between:
         closing, band = local[0, point], int(local[2, point] / _BAND)
         if abs(closing) < half and band < pads.shape[2]:
             lane = min(int((local[1, point] / jaws.width + 0.5) * _LANES), _LANES - 1)
             pads[0, lane, band] = max(pads[0, lane, band], -closing)
             pads[1, lane, band] = max(pads[1, lane, band], closing)
-            if point < solid.seen:
-                seen_left, seen_right = max(seen_left, -closing), max(seen_right, closing)
+            highest = max(highest, local[2, point])
     tilt = math.acos(min(max(-frame[2, 2], -1.0), 1.0))
     left, right = _face(pads[0], jaws), _face(pads[1], jaws)
     if not left.reach + right.reach > 0:
@@ -163,6 +165,7 @@ def _shape(
     middle, back = (right.reach - left.reach) / 2, (left.back + right.back) / 2
     arm = solid.centre - (frame[3] + middle * frame[0] - back * frame[2])
     about_closing = arm[0] * frame[0, 1] - arm[1] * frame[0, 0]
+    shadow = highest * abs(solid.shadow[0] * frame[0, 0] + solid.shadow[1] * frame[0, 1])
     shape = Shape(
         gap=left.reach + right.reach,
         depth=min(left.end, right.end),
@@ -171,7 +174,7 @@ def _shape(
         twist=abs(left.slope - right.slope) / 2,
         taper=left.taper + right.taper,
         overhang=abs(left.lane + right.lane) / 2,
-        unseen=min(max(left.reach - seen_left, right.reach - seen_right), 2 * _AMPLE),
+        unseen=max(shadow - max(clearance, 0.0), 0.0),
         clearance=clearance,
         off_centre=abs(middle),
         lever=abs(about_closing),

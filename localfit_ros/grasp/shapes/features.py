@@ -16,7 +16,7 @@ class Shape(NamedTuple):
     twist: float  # Their common slope.
     taper: float  # The slope at which they narrow towards the palm.
     overhang: float  # How far to one edge of the pads the contacts are, from 0 to 1.
-    unseen: float  # From the farther contact to the nearest point that the camera saw.
+    unseen: float  # How far an open fingertip reaches into the camera's shadow.
     clearance: float  # Between the open fingers and the object. Negative if it collides.
     off_centre: float  # From the middle of the gap to that of the hand.
     lever: float  # Of the centre of volume about the closing axis.

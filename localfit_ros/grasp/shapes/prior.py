@@ -7,17 +7,17 @@ from localfit_ros.grasp.shapes.features import Shape
 
 _WEIGHTS = {
     # From bench/shape_prior.py, which lifts made-up shapes.
-    "constant": 3.6,
-    "lever": -0.7,
-    "side lever": -0.4,
-    "bulk": -0.8,
-    "wedge": -1.0,
+    "constant": 3.9,
+    "lever": -0.8,
+    "side lever": -0.3,
+    "bulk": -0.9,
+    "wedge": -1.2,
     "twist": -0.2,
-    "taper": -1.4,
-    "shallow": -0.4,
-    "contact": 3.1,
-    "overhang": -0.5,
-    "hang": -0.2,
+    "taper": -1.5,
+    "shallow": -0.3,
+    "contact": 2.5,
+    "overhang": -0.6,
+    "hang": -0.1,
     # By judgement: a simulated camera is never misplaced, and no try there was known to collide.
     "unseen": -0.3,
     "tight": -0.7,

@@ -1,7 +1,7 @@
 """The whole object, guessed from the side that was seen.
 
-What lies beneath a seen point is taken to be solid. A surface that curves out of sight is taken
-to bulge as far again as it has already fallen, which is right for a ball seen from 45 degrees.
+What lies beneath a seen point is taken to be solid. Where the far side goes out of sight, it is
+taken to go on as the near side does from the same height. That is right for a box and for a ball.
 """
 
 from typing import NamedTuple
@@ -12,8 +12,9 @@ from scipy import ndimage
 from localfit_ros.arrays import Floats, Ints
 from localfit_ros.grasp.shapes.cloud import Cloud
 
-_LOOK_BACK, _LARGEST_BULGE = 0.03, 0.02  # m
-_WALL_STEP = 0.004  # m
+_DEEPEST, _LARGEST_BULGE = 0.13, 0.025  # m: of an object whose sides are compared, and of a guess.
+_LEAST_HEIGHT = 0.35  # Of an edge's. Anything lower is another part, and is not mirrored.
+_WALL_STEP, _LEAST_MARGIN = 0.004, 0.002  # m
 _STEEP = 0.3  # A normal with less than this upward faces sideways.
 
 
@@ -22,6 +23,8 @@ class Solid(NamedTuple):
 
     points: Floats  # The seen ones, and then those of the guessed walls.
     seen: int
+    margin: float  # The hand keeps this far from any point, as the surface goes on between them.
+    shadow: Floats  # How far the camera's shadow reaches, level, for each metre below an edge.
     centre: Floats  # Of volume.
     size: float  # The cube root of the volume.
     descriptor: Floats  # DESCRIPTOR
@@ -33,14 +36,16 @@ class _HeightMap(NamedTuple):
     cell: float
 
     def cells(self, points: Floats) -> tuple[Ints, Ints]:
-        rows, columns = ((points[..., :2] - self.corner) / self.cell).astype(int).T
+        places = ((points[..., :2] - self.corner) / self.cell).astype(int)
+        rows, columns = places.clip(0, np.subtract(self.heights.shape, 1)).T
         return rows.T, columns.T
 
 
 def complete(cloud: Cloud) -> Solid:
     """The cloud, closed by walls down to the support."""
     seen, cell = cloud.points, 1.3 * cloud.spacing
-    surface = np.vstack([seen, _bulge(cloud, _height_map(seen, cell))])
+    towards, slant = _towards_camera(cloud)
+    surface = np.vstack([seen, _far_side(seen, _height_map(seen, cell), towards, slant)])
     grid = _height_map(surface, cell)
     places = (np.argwhere(grid.heights > 0) + 0.5) * cell + grid.corner
     heights = grid.heights[grid.heights > 0]
@@ -52,7 +57,7 @@ def complete(cloud: Cloud) -> Solid:
     sizes = np.quantile(heights, 0.98), cell * len(heights) ** 0.5, heights.mean(), 2 * reach
     points = np.vstack([surface, _walls(surface, grid)])
     size = float(heights.sum() * cell**2) ** (1 / 3)
-    return Solid(points, len(seen), centre, size, np.array([length, width, *sizes]))
+    return Solid(points, len(seen), max(_LEAST_MARGIN, 0.7 * cloud.spacing), -slant * towards, centre, size, np.array([length, width, *sizes]))
 
 
 def walls_beneath(points: Floats, cell: float) -> Floats:
@@ -61,7 +66,7 @@ def walls_beneath(points: Floats, cell: float) -> Floats:
 
 
 def _height_map(points: Floats, cell: float) -> _HeightMap:
-    corner = points[:, :2].min(axis=0) - (border := _LOOK_BACK + 3 * cell)
+    corner = points[:, :2].min(axis=0) - (border := 3 * cell)
     shape = ((points[:, :2].max(axis=0) + border - corner) / cell).astype(int)
     grid = _HeightMap(np.zeros(shape), corner, cell)
     np.maximum.at(grid.heights, grid.cells(points), points[:, 2])
@@ -78,18 +83,22 @@ def _edges(points: Floats, grid: _HeightMap) -> tuple[Floats, Floats]:
     return points[tops[drops]], feet[drops]
 
 
-def _bulge(cloud: Cloud, grid: _HeightMap) -> Floats:
-    towards, slant = _towards_camera(cloud)
-    edge, _ = _edges(cloud.points, grid)
-    behind = edge[:, :2] - 2 * grid.cell * towards
-    edge = edge[grid.heights[grid.cells(behind)] < edge[:, 2] / 2]
-    steps = np.arange(1, max(_LOOK_BACK // grid.cell, 1) + 1)[:, None] * grid.cell * towards
-    passed = grid.heights[grid.cells(edge[:, None, :2] + steps)]
-    summit = (passed * np.minimum.accumulate(passed > 0, axis=1)).max(axis=1)
-    fallen = np.minimum(summit - edge[:, 2], np.minimum(_LARGEST_BULGE, edge[:, 2] / 2)) * slant
-    curved = fallen > grid.cell / 2
-    halfway, whole = np.append(-0.6 * towards, -0.6), np.append(-towards, -1.6)
-    return np.vstack([edge[curved] + np.outer(fallen[curved], way) for way in (halfway, whole)])
+def _far_side(seen: Floats, grid: _HeightMap, towards: Floats, slant: float) -> Floats:
+    """Points beyond each hidden edge, as long as they stay in the camera's shadow."""
+    edge, _ = _edges(seen, grid)
+    edge = edge[grid.heights[grid.cells(edge[:, :2] - 2 * grid.cell * towards)] < edge[:, 2] / 2]
+    steps, top = grid.cell * np.arange(_DEEPEST // grid.cell), edge[:, 2:]
+    passed = grid.heights[grid.cells(edge[:, None, :2] + np.outer(steps, towards))]
+    passed *= np.minimum.accumulate(passed > _LEAST_HEIGHT * top, axis=1)
+    # The first cell past that height is skipped, as an upright face falls within it.
+    falling = len(steps) + 1 - (passed > top - grid.cell / 2)[:, ::-1].argmax(axis=1)
+    beyond = steps[1 : int(_LARGEST_BULGE // grid.cell) + 1]
+    passed = np.pad(passed, ((0, 0), (0, len(beyond) + 1)))
+    heights = np.take_along_axis(passed, falling[:, None] + np.arange(len(beyond)), axis=1)
+    heights = np.minimum(heights, top - beyond / (1.5 * slant + 1e-9))
+    rows, columns = np.nonzero(heights > _LEAST_HEIGHT * top)
+    places = edge[rows, :2] - np.outer(beyond[columns], towards)
+    return np.column_stack([places, heights[rows, columns]])
 
 
 def _towards_camera(cloud: Cloud) -> tuple[Floats, float]:

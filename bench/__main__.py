@@ -8,6 +8,8 @@ GROUPS = (
     "search",
     "grasp_speed",
     "grasp_accuracy",
+    "shapes",
+    "shape_speed",
     "cell",
     "friction_speed",
     "friction_accuracy",

@@ -128,7 +128,6 @@ if __name__ == "__main__":
     with ProcessPoolExecutor() as pool:
         runs = pool.map(run, *zip(*product(seeds, (False, True)), strict=True))
         results = pd.DataFrame([row for rows in runs for row in rows])
-    results.to_pickle("/tmp/shapes.pk")
     sealed = results["name"].map(ycb.family).isin(ycb.SEALED)
     show("All scenes", results)
     if not UNSEALED:

@@ -71,9 +71,7 @@ def _level(tilt: float, bearing: float) -> Floats:
 
 
 @compiled
-def _search(
-    solid: Solid, orientations: Floats, jaws: Jaws
-) -> tuple[Floats, Floats]:
+def _search(solid: Solid, orientations: Floats, jaws: Jaws) -> tuple[Floats, Floats]:
     """Look at the solid along each approach, and find what stands out and fits between the jaws."""
     room = len(orientations) * (_MOST_STEPS + 2) * (len(_DEPTHS) + 1) * 3
     frames, widths, count = np.empty((room, 4, 3)), np.empty(room), 0

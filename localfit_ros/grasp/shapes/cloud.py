@@ -68,23 +68,25 @@ def prepare_cloud(points: Floats, support: Sequence[float] | None) -> Cloud:
     points = points[sample_rows(len(points), _MOST_READ)]
     _check_size(np.ptp(np.quantile(points, (0.02, 0.98), axis=0), axis=0).max())
     frame = _support_frame(points, support)
-    points, spacing = _thinned(_above_support(frame.inward(points), known=support is not None))
+    points = _above_support(frame.inward(points), known=support is not None)
+    points, counts, spacing = _thinned(points)
     distances, neighbours = KDTree(points).query(points, _NEIGHBOURS)
-    kept = _on_object(points, distances, neighbours)
+    kept = _on_object(points, counts, distances, neighbours)
     _check_size(np.ptp(_enough(points[kept], " that are not strays"), axis=0).max())
-    points, normals = _smoothed(points[kept], points[neighbours[kept]])
+    # A point has no say in its own plane, so that a stray just off the surface is put back on it.
+    points, normals = _smoothed(points[kept], points[neighbours[kept, 1:]])
     middle = np.append(points[:, :2].mean(axis=0), 0.0)
     spacing = max(spacing, 0.7 * float(np.median(distances[kept, 3])))
     return Cloud(points - middle, normals, spacing, frame._replace(origin=frame.outward(middle)))
 
 
-def voxel_means(points: Floats, size: float) -> Floats:
-    """One point for each cube of this size that has any."""
+def voxel_means(points: Floats, size: float) -> tuple[Floats, Ints]:
+    """One point for each cube of this size that has any, and how many it had."""
     cells = ((points - points.min(axis=0)) / size).astype(np.int64) % 2**20
     _, places, counts = np.unique(
         cells @ (1, 2**20, 2**40), return_inverse=True, return_counts=True
     )
-    return np.column_stack([np.bincount(places, column) / counts for column in points.T])
+    return np.column_stack([np.bincount(places, column) / counts for column in points.T]), counts
 
 
 def _enough(points: Floats, which: str) -> Floats:
@@ -139,18 +141,19 @@ def _above_support(points: Floats, *, known: bool) -> Floats:
     return _enough(points[height > _ON_SUPPORT], " above the support")
 
 
-def _thinned(points: Floats) -> tuple[Floats, float]:
+def _thinned(points: Floats) -> tuple[Floats, Ints, float]:
     size = _FINEST
-    while len(thinned := voxel_means(points, size)) > _MOST_KEPT:
-        size *= 1.05 * (len(thinned) / _MOST_KEPT) ** 0.5
-    return _enough(thinned, " that are apart"), size
+    while len((voxels := voxel_means(points, size))[0]) > _MOST_KEPT:
+        size *= 1.05 * (len(voxels[0]) / _MOST_KEPT) ** 0.5
+    return _enough(voxels[0], " that are apart"), voxels[1], size
 
 
-def _on_object(points: Floats, distances: Floats, neighbours: Ints) -> Flags:
+def _on_object(points: Floats, counts: Ints, distances: Floats, neighbours: Ints) -> Flags:
     """Not the flying pixels at an edge, specks in the air, or scraps of other things."""
     middle = distances[:, _NEIGHBOURS // 2]
     usual = np.median(middle)
-    dense = middle < _SPARSE * usual
+    # Thinning keeps every stray and few of the rest, so a voxel with few points is held closer.
+    dense = middle < _SPARSE * usual * np.sqrt(counts / np.median(counts)).clip(0.5, 1.0)
     rows, places = np.nonzero((distances < _LINK * usual) & dense[:, None] & dense[neighbours])
     links = coo_array((np.ones(len(rows)), (rows, neighbours[rows, places])), (len(points),) * 2)
     _, pieces = connected_components(links, directed=False)

@@ -18,7 +18,8 @@ _BIN = 0.001  # m, along the closing axis.
 _AMPLE = 0.016  # m: the fingers open no further than this beyond each side.
 _BAND, _LANES = 0.005, 3  # A pad is cells of this length, in so many lanes.
 _TOUCH = 0.002  # m: a cell so near to the outermost one touches the pad too.
-_STEEPEST = 1.5
+_STEEPEST, _CORNER = 1.5, 1.5  # Slopes: of one face, and between the two.
+_OBSTACLE_MARGIN = 0.006  # m. Obstacles are thinned more, and nothing is guessed of their far side.
 _THINNEST = 0.003  # m. Anything thinner is the edge of what was seen.
 _SPARE, _SHADOW_SPARE = 0.001, 0.003  # m beside each finger, beyond the margin; more in a shadow.
 _COLLIDES = -0.002
@@ -28,7 +29,7 @@ class Contacts(NamedTuple):
     """For n grasps."""
 
     features: Floats  # (n, FEATURES)
-    pre_opening: Floats  # What the fingers open to on the way in. NaN if no opening is free.
+    pre_opening: Floats  # What the fingers open to on the way in. NaN if it is no grasp.
     centring: Floats  # The shift along the closing axis that would centre the hand.
 
 
@@ -55,12 +56,23 @@ def _measure_all(
         half, clearance = _free_opening(blocked, jaws, widths[row] / 2)
         if palm_hits or _lowest(frame, jaws, half) < SUPPORT_MARGIN:
             clearance = _COLLIDES
-        shape, centring = _shape(local, between[:count], half, solid, jaws, frame, pads, clearance)
+        shape, centring, end = _shape(
+            local, between[:count], half, solid, jaws, frame, pads, clearance
+        )
         for column, value in enumerate(shape):
             found.features[row, column] = value
         roomy = clearance >= solid.margin + _SPARE + min(shape.unseen, _SHADOW_SPARE)
-        found.pre_opening[row] = 2 * half if roomy and shape.gap > _THINNEST else np.nan
+        usable = roomy and shape.gap > _THINNEST and not _corner(shape, end, frame[3, 2], jaws)
+        found.pre_opening[row] = 2 * half if usable else np.nan
         found.centring[row] = centring
+
+
+@compiled_in_place
+def _corner(shape: Shape, end: float, height: float, jaws: Jaws) -> bool:
+    """A small object swings square between the fingers. A large one's corner is squeezed out."""
+    far = shape.lever + shape.side_lever > jaws.max_opening / 2
+    by_the_tips = end <= 2 * _BAND < height  # Near the support, the tips are all that can reach.
+    return far and (by_the_tips or max(shape.wedge, shape.taper) > _CORNER)
 
 
 @compiled_in_place
@@ -87,10 +99,11 @@ def _sort_points(
 
     Returns how many those are, and whether any point is in the palm's way.
     """
-    blocked[:], own, margin = _FREE, len(solid.points), solid.margin
+    blocked[:], own = _FREE, len(solid.points)
     count, palm_hits, farthest = 0, False, jaws.length + jaws.palm_depth + APPROACH
     for point in range(local.shape[1]):
         closing, sideways, back = abs(local[0, point]), abs(local[1, point]), local[2, point]
+        margin = solid.margin if point < own else _OBSTACLE_MARGIN
         if back < -margin or (point >= own and back > farthest):
             continue
         palm_hits |= (
@@ -99,7 +112,7 @@ def _sort_points(
             & (closing < jaws.palm_span / 2 + margin)
         )
         if sideways < jaws.width / 2 + margin and closing < len(blocked) * _BIN - 1e-6:
-            place = int(closing / _BIN)
+            place = int(max(closing + solid.margin - margin, 0.0) / _BIN)
             blocked[place] = max(blocked[place], _OBJECT if point < own else _OBSTACLE)
             if point < own and back >= 0 and sideways < jaws.width / 2:
                 between[count], count = point, count + 1
@@ -144,8 +157,8 @@ def _shape(
     frame: Floats,
     pads: Floats,
     clearance: float,
-) -> tuple[Shape, float]:
-    """The features of one grasp, and the middle of its gap."""
+) -> tuple[Shape, float, float]:
+    """The features of one grasp, the middle of its gap, and how far up either pad is touched."""
     pads[:] = -np.inf  # How far out the object reaches in each cell of each pad.
     highest = 0.0
     for point in between:
@@ -158,9 +171,10 @@ def _shape(
     tilt = math.acos(min(max(-frame[2, 2], -1.0), 1.0))
     left, right = _face(pads[0], jaws), _face(pads[1], jaws)
     if not left.reach + right.reach > 0:
-        return Shape(
+        nothing = Shape(
             0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, clearance, 0.0, 0.0, 0.0, 0.0, tilt, solid.size
-        ), 0.0
+        )
+        return nothing, 0.0, 0.0
 
     middle, back = (right.reach - left.reach) / 2, (left.back + right.back) / 2
     arm = solid.centre - (frame[3] + middle * frame[0] - back * frame[2])
@@ -183,7 +197,7 @@ def _shape(
         tilt=tilt,
         bulk=solid.size,
     )
-    return shape, middle
+    return shape, middle, max(left.end, right.end)
 
 
 class _Face(NamedTuple):

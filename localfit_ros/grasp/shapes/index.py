@@ -15,8 +15,9 @@ from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 # How much each number of a descriptor varies between views of one part: a share of it, and in m.
 _NOISE, _LEAST_NOISE = np.array([0.03, 0.04, 0.01, 0.03, 0.02, 0.03]), 0.0005
-_FARTHEST = 12.0  # In those units. No view beyond it could fit.
-_NEAREST, _NEAREST_HELD, _NEWEST = 10, 4, 8  # Views that are registered.
+_FARTHEST = 6.5  # In those units. No view beyond it could fit.
+_NEWEST, _NEAREST, _NEAREST_HELD = 14, 8, 4  # Views that are registered.
+_ENOUGH = 10
 _RECENT_TRIES = 2000
 _TRIES_PER_VIEW = 128
 
@@ -56,19 +57,22 @@ class ShapeIndex:
     def matches(self, descriptor: Floats, target: Target) -> list[Match]:
         """The stored views that fit tightly, the best first.
 
-        Besides the nearest, it tries those with a hold, which many slips could crowd out, and the
-        newest, which would show that the part has changed.
+        The newest of about this descriptor come first, as the part may have changed. If they are
+        too few, the nearest follow, and the nearest with a hold, which slips could crowd out.
         """
         point, outcomes = _points(descriptor[None]), self.outcomes
-        views = self._all.nearest(point, _NEAREST) + self._held.nearest(point, _NEAREST_HELD)
         recent = outcomes.rows(slice(-_RECENT_TRIES, None))
         near = np.linalg.norm(_points(recent.values[:, : len(DESCRIPTOR)]) - point, axis=1)
-        views += list(dict.fromkeys(recent.views[near < _FARTHEST / 2][::-1]))[:_NEWEST]
-        found = [
-            Match(np.array(self._rows[view][-_TRIES_PER_VIEW:]), target.register(view))
-            for view in dict.fromkeys(views)
-        ]
-        return sorted((one for one in found if len(one.fits.shares)), key=lambda one: one.fits.cost)
+        newest = list(dict.fromkeys(recent.views[near < _FARTHEST][::-1]))[:_NEWEST]
+        found = self._register(newest, target)
+        if len(found) < _ENOUGH or not any(outcomes.held[one.rows].any() for one in found):
+            nearest = self._all.nearest(point, _NEAREST) + self._held.nearest(point, _NEAREST_HELD)
+            found += self._register([v for v in dict.fromkeys(nearest) if v not in newest], target)
+        return sorted(found, key=lambda one: one.fits.cost)
+
+    def _register(self, views: list[bytes], target: Target) -> list[Match]:
+        tried = ((self._rows[view][-_TRIES_PER_VIEW:], target.register(view)) for view in views)
+        return [Match(np.array(rows), fits) for rows, fits in tried if len(fits.shares)]
 
     def _extend(self, outcomes: Outcomes) -> None:
         for place, view in enumerate(outcomes.views):

@@ -31,7 +31,7 @@ def near_obstacles(points: Floats, cloud: Cloud, jaws: Jaws) -> Floats:
         (above & (beyond < _NEAR), _VOXEL),
         (above & (beyond >= _NEAR) & (beyond < reach), _FAR_VOXEL),
     )
-    thinned = [voxel_means(points[zone], size) for zone, size in zones if zone.any()]
+    thinned = [voxel_means(points[zone], size)[0] for zone, size in zones if zone.any()]
     if not thinned:
         return points[:0]
     points = np.vstack(thinned)

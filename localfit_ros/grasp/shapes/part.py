@@ -4,7 +4,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from localfit_ros.arrays import Flags, Floats, Ints, Structs
 from localfit_ros.compiled import compiled
@@ -24,7 +24,7 @@ _PLACES = np.array(list(product(np.linspace(-0.4, 0.4, 11), (-0.25, 0.0, 0.25)))
 _STEEPNESS = 100.0, 300.0  # Log odds lost for each metre of lever, if it is heavy.
 _SHIFTS = -3.0, -1.5, 0.0, 1.5  # Log odds, if it is slippery or the like.
 _AS_IT_LOOKS = 0.7  # The chance that its mass is where its volume is.
-_RECENCY, _FLUKE = 0.95, 0.03
+_FLUKE = 0.03
 
 
 class CarriedTries(NamedTuple):
@@ -38,6 +38,12 @@ class CarriedTries(NamedTuple):
     tries: Ints  # (m,): which of the n each place is of.
     shares: Floats  # (m,): they sum to 1 for each try.
 
+    def newest(self, count: int) -> "CarriedTries":
+        """Only so many tries."""
+        tries, places = self[:4], self[4:]
+        kept = self.tries < count
+        return CarriedTries._make([*(one[:count] for one in tries), *(one[kept] for one in places)])
+
 
 class Record(NamedTuple):
     """For each candidate."""
@@ -47,34 +53,43 @@ class Record(NamedTuple):
     slips: Floats
 
 
-def with_hidden_mass(
-    carried: CarriedTries, solid: Solid, frames: Floats, odds: Floats, lever_weight: float
-) -> Floats:
-    """Hold probabilities, averaged over where the part's mass may be, given how its tries went.
+class HiddenMass:
+    """Guesses at what a part hides, each weighted by how well it explains the part's tries."""
 
-    `odds` are those of the candidates' `frames`, leaving the lever out.
-    """
-    flat = solid.points[:, :2] - solid.centre[:2]
-    axes = np.linalg.eigh(flat.T @ flat)[1].T[::-1]
-    centres = solid.centre[:2] + np.vstack([(0, 0), _PLACES * solid.descriptor[:2]]) @ axes
+    def __init__(self, carried: CarriedTries, solid: Solid, lever_weight: float) -> None:
+        self._solid, self._lever_weight = solid, lever_weight
+        flat = solid.points[:, :2] - solid.centre[:2]
+        axes = np.linalg.eigh(flat.T @ flat)[1].T[::-1]
+        self._centres = (
+            solid.centre[:2] + np.vstack([(0, 0), _PLACES * solid.descriptor[:2]]) @ axes
+        )
+        hidden = len(_STEEPNESS) * len(_PLACES)
+        before = np.append(_AS_IT_LOOKS, np.full(hidden, (1 - _AS_IT_LOOKS) / hidden))
+        before = np.log(np.outer(softmax(-np.square(_SHIFTS) / 4), before)).reshape(-1, 1)
 
-    def chances(at: Floats, base: Floats) -> Floats:
-        """(hypotheses, grasps)"""
-        arms = centres[:, None] - at[:, 3, :2]
-        levers = abs(arms[..., 0] * at[:, 0, 1] - arms[..., 1] * at[:, 0, 0])
-        usual = lever_weight * lever_term(levers[:1], solid.size)
+        places = np.zeros((len(carried.tries), len(carried.rows)))
+        places[range(len(places)), carried.tries] = carried.shares
+        expected = self._chances(carried.frames, carried.odds[carried.tries]) @ places
+        likelihoods = _FLUKE + (1 - 2 * _FLUKE) * np.where(carried.held, expected, 1 - expected)
+        newest = np.log(likelihoods).cumsum(axis=1)  # Of the newest one, two and so on.
+        evidence = logsumexp(before + newest, axis=0) + logsumexp(
+            before + newest[:, -1:] - newest, axis=0
+        )
+        evidence[:-1] += np.where(np.diff(carried.moments) > 0, np.log(_CHANGE), -np.inf)
+        self.current = int(evidence.argmax()) + 1  # The tries since the part last changed.
+        self._weights = softmax(before[:, 0] + newest[:, self.current - 1])
+
+    def chances(self, frames: Floats, odds: Floats) -> Floats:
+        """Hold probabilities, from the log odds that shape gives these grasps without a lever."""
+        return np.asarray(self._weights @ self._chances(frames, odds))
+
+    def _chances(self, frames: Floats, odds: Floats) -> Floats:
+        """(guesses, grasps)"""
+        arms = self._centres[:, None] - frames[:, 3, :2]
+        levers = abs(arms[..., 0] * frames[:, 0, 1] - arms[..., 1] * frames[:, 0, 0])
+        usual = self._lever_weight * lever_term(levers[:1], self._solid.size)
         costs = np.vstack([usual, *(-steepness * levers[1:] for steepness in _STEEPNESS)])
-        return np.vstack([expit(base + costs + shift) for shift in _SHIFTS])
-
-    hidden = len(_STEEPNESS) * len(_PLACES)
-    before = np.append(_AS_IT_LOOKS, np.full(hidden, (1 - _AS_IT_LOOKS) / hidden))
-    before = np.outer(np.exp(-np.square(_SHIFTS) / 4), before).ravel()
-    places = np.zeros((len(carried.tries), len(carried.rows)))
-    places[range(len(places)), carried.tries] = carried.shares
-    expected = chances(carried.frames, carried.odds[carried.tries]) @ places
-    likelihoods = _FLUKE + (1 - 2 * _FLUKE) * np.where(carried.held, expected, 1 - expected)
-    after = softmax(np.log(before) + np.log(likelihoods) @ _RECENCY**carried.moments)
-    return np.asarray(after @ chances(frames, odds))
+        return np.vstack([expit(odds + costs + shift) for shift in _SHIFTS])
 
 
 def with_own_record(carried: CarriedTries, frames: Floats, chances: Floats) -> Record:

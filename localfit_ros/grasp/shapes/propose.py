@@ -19,9 +19,9 @@ from localfit_ros.grasp.shapes.features import FEATURES, Shape
 from localfit_ros.grasp.shapes.index import Match, ShapeIndex, features_of
 from localfit_ros.grasp.shapes.part import (
     CarriedTries,
+    HiddenMass,
     Record,
     closeness,
-    with_hidden_mass,
     with_own_record,
 )
 from localfit_ros.grasp.shapes.registration import Target
@@ -34,8 +34,9 @@ _FEWEST_OUTCOMES = 10  # With fewer, a grasp with no record of its own is a gues
 _UNPROVEN = 0.1  # The share of probability that an empty store gives up, as it knows no hand.
 _BEST, _OTHERS = 150, 150  # Sampled grasps that get the whole vote.
 _MOST_RECALLED, _MOST_PLACES = 40, 400
+_HOPELESS = -2.2  # Log odds, by the prior and by the store alike: such a grasp is not offered.
 _DISTINCT = 0.5  # Of closeness.
-_SUREST = 0.99
+_DOUBTFUL, _SUREST = 0.3, 0.99
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,8 @@ class Proposals(NamedTuple):
                 "No grasp was found: from every allowed direction the object is too wide or too "
                 "low for the hand, or something is in the way."
             )
+        if (chance := self.grasps[0].hold_probability) < _DOUBTFUL:
+            return f"No grasp is likely to hold: the best has a probability of {chance:.2f}."
         guess = f"This is a guess from shape alone, until {_FEWEST_OUTCOMES} outcomes are recorded."
         return guess if self.grasps[0].source == GUESS else ""
 
@@ -137,7 +140,9 @@ def propose(index: ShapeIndex, points: Floats, options: ProposeOptions) -> Propo
 
 def _shortlist(index: ShapeIndex, grasps: Grasps) -> Grasps:
     """The best by shape, and a spread of the rest, one of which a part's record may favour."""
-    order = np.argsort(-index.vote.by_weights(grasps.features), kind="stable")
+    odds = index.vote.by_weights(grasps.features)
+    order = np.argsort(-odds, kind="stable")
+    order = order[np.maximum(odds, prior.terms(grasps.features) @ prior.WEIGHTS)[order] > _HOPELESS]
     rest = order[_BEST:]
     return grasps.rows(np.append(order[:_BEST], rest[:: len(rest) // _OTHERS + 1]))
 
@@ -175,9 +180,9 @@ def _judge(
     if carried is None:
         return Record(proven * np.minimum(expit(odds), _SUREST), *np.zeros((2, len(odds)))), votes
     odds -= _lever_odds(index, grasps.features)
-    lever_weight = index.vote.weights[prior.LEVER]
-    chances = with_hidden_mass(carried, scene.solid, grasps.frames, odds, lever_weight)
-    return with_own_record(carried, grasps.frames, proven * chances.clip(1e-3, _SUREST)), votes
+    hidden = HiddenMass(carried, scene.solid, index.vote.weights[prior.LEVER])
+    chances = proven * hidden.chances(grasps.frames, odds).clip(1e-3, _SUREST)
+    return with_own_record(carried.newest(hidden.current), grasps.frames, chances), votes
 
 
 def _lever_odds(index: ShapeIndex, features: Floats) -> Floats:

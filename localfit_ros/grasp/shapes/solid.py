@@ -57,7 +57,15 @@ def complete(cloud: Cloud) -> Solid:
     sizes = np.quantile(heights, 0.98), cell * len(heights) ** 0.5, heights.mean(), 2 * reach
     points = np.vstack([surface, _walls(surface, grid)])
     size = float(heights.sum() * cell**2) ** (1 / 3)
-    return Solid(points, len(seen), max(_LEAST_MARGIN, 0.7 * cloud.spacing), -slant * towards, centre, size, np.array([length, width, *sizes]))
+    return Solid(
+        points,
+        len(seen),
+        max(_LEAST_MARGIN, 0.7 * cloud.spacing),
+        -slant * towards,
+        centre,
+        size,
+        np.array([length, width, *sizes]),
+    )
 
 
 def walls_beneath(points: Floats, cell: float) -> Floats:

@@ -5,10 +5,11 @@ import shlex
 from pathlib import Path
 
 import pytest
+import trimesh
 
-from localfit_ros.grasp.store import GraspStore
 from localfit_ros.logs import write_bag, write_table
 from support import arms
+from support.clouds import BOX, view
 from support.commands import localfit
 from support.grasps import BOXES, picks
 
@@ -46,10 +47,12 @@ def test_the_commands_in_the_manual_run_in_order(tmp_path, monkeypatch):
                 **columns,
             },
         )
-    with GraspStore(Path("other_arm.db"), BOXES) as store:
-        store.add(picks(3, 5, seed=1))
+    Path("config").symlink_to(ROOT / "config")
+    trimesh.PointCloud(view(BOX)).export("mug.ply")
+    Path("tries.csv").write_text("cloud,x,y,z,qx,qy,qz,qw,held\nmug.ply,0,0,0.13,1,0,0,0,1\n")
+    localfit("grasps", "init", "--store", "other_arm.db", "--hand", "config/hands/franka_hand.yaml")
 
-    pages = "your-arm", "controller", "planner", "reports"
+    pages = "your-arm", "controller", "planner", "features", "reports"
     for words in (words for page in pages for words in commands(f"docs/{page}.md")):
         localfit(*words)
     written = {"goal.yaml", "friction.html", "gate.html", "grasps.html", "backup.csv", "small.db"}

@@ -43,9 +43,10 @@ def propose(
                 found = memory.propose(points, asked)
             if remark := found.remark():
                 say(f"{path}: {remark}")
-            rows += [
-                (path, *one.pose, *(getattr(one, name) for name in _FIELDS)) for one in found.grasps
-            ]
+            for one in found.grasps:
+                # Few enough digits for a spreadsheet to keep, so that `import` knows a row again.
+                numbers = *one.pose, one.opening, one.pre_opening, one.hold_probability
+                rows.append((path, *(round(float(n), 6) for n in numbers), one.holds, one.source))
     names = "cloud", *POSE_COLUMNS, *_FIELDS
     write_table(
         sys.stdout, {name: [row[place] for row in rows] for place, name in enumerate(names)}

@@ -192,3 +192,18 @@ def test_the_report_draws_the_views_and_the_proposals_and_the_vote_can_be_tuned(
     text = " ".join(Page(Path("a.html")).lines)
     assert "4 views, of 1 objects" in text
     assert "A stored view fits 0.npy" in text
+
+
+def test_a_ply_as_pcl_writes_it_is_read():
+    header = "ply\nformat binary_little_endian 1.0\ncomment PCL generated\n"
+    header += f"element vertex {len(SEEN)}\n" + "".join(f"property float {x}\n" for x in "xyz")
+    header += "element face 0\nelement camera 1\nproperty float view_px\nend_header\n"
+    Path("pcl.ply").write_bytes(header.encode() + SEEN.tobytes() + bytes(4))
+    np.save("plain.npy", SEEN)
+    assert propose("pcl.ply")[0]["x"] == propose("plain.npy")[0]["x"]
+
+
+def test_a_text_ply_that_lacks_its_last_lines_is_refused():
+    lines = trimesh.PointCloud(SEEN).export(file_type="ply", encoding="ascii").splitlines(True)
+    Path("half.ply").write_bytes(b"".join(lines[: len(lines) // 2]))
+    assert "damaged" in refusal("grasps", "propose", "half.ply", "--store", "a.db")

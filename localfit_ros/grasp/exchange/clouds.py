@@ -1,6 +1,8 @@
 """Point clouds in files, and tables whose rows name them."""
 
 import hashlib
+import io
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,17 +46,25 @@ def read_cloud(path: Path) -> Floats:
 def _ply(path: Path) -> Floats:
     from trimesh.exchange.ply import load_ply  # Slow to import.
 
-    with path.open("rb") as stream:
-        return np.asarray(load_ply(stream, skip_materials=True).get("vertices", np.empty((0, 3))))
+    # PCL declares faces with no properties, which trimesh cannot read.
+    data = re.sub(rb"element face 0\r?\n(?=element|end_header)", b"", path.read_bytes(), count=1)
+    loaded = load_ply(io.BytesIO(data), skip_materials=True)
+    points = np.asarray(loaded.get("vertices", np.empty((0, 3))))
+    return _whole(points, loaded["metadata"]["_ply_raw"]["vertex"]["length"])
 
 
 def _pcd(path: Path) -> Floats:
     from pypcd4 import PointCloud  # Slow to import.
 
     cloud = PointCloud.from_path(path)
-    if cloud.pc_data.size != cloud.metadata.points:
-        raise ValueError(f"it has {cloud.pc_data.size} of its {cloud.metadata.points} points")
-    return np.column_stack([cloud.pc_data[axis].ravel() for axis in "xyz"])
+    points = np.column_stack([cloud.pc_data[axis].ravel() for axis in "xyz"])
+    return _whole(points, cloud.metadata.points)
+
+
+def _whole(points: Floats, declared: int) -> Floats:
+    if len(points) < declared:
+        raise ValueError(f"it has {len(points)} of its {declared} points")
+    return points
 
 
 def _npy(path: Path) -> Floats:

@@ -14,11 +14,13 @@ from localfit_ros.errors import InputError
 MAX_POINTS = 2_500_000  # Counting those that are NaN. A full HD camera gives 2,073,600.
 LARGEST = 0.6  # m: of an object.
 FEWEST = 20
+STEEP = 0.3  # A normal with less than this upward faces sideways.
 
 _MOST_READ, _MOST_KEPT = 60_000, 2200
 _FINEST = 0.002  # m: the side of a voxel.
 _MILLIMETRES = 8.0  # No object is so many metres, and nearly all are so many millimetres.
 _ON_SUPPORT, _HIGHEST_START = 0.003, 0.4  # m
+_FLOATING, _SIDES_SEEN = 0.05, 0.15  # m; a share of the points.
 _NEIGHBOURS = 10
 _SPARSE, _LINK = 3.0, 3.0  # Times the usual distance to a point's middle neighbour.
 _SPECK, _SECOND_OBJECT, _APART = 8, 0.15, 0.05  # Points; a share of them; m.
@@ -46,6 +48,10 @@ class Cloud(NamedTuple):
     normals: Floats  # Of either sign.
     spacing: float
     frame: Frame
+
+    def upright_share(self) -> float:
+        """How much of the surface faces sideways."""
+        return float(np.mean(abs(self.normals[:, 2]) < STEEP))
 
 
 def check_count(count: int, what: str = "cloud") -> None:
@@ -77,7 +83,9 @@ def prepare_cloud(points: Floats, support: Sequence[float] | None) -> Cloud:
     points, normals = _smoothed(points[kept], points[neighbours[kept, 1:]])
     middle = np.append(points[:, :2].mean(axis=0), 0.0)
     spacing = max(spacing, 0.7 * float(np.median(distances[kept, 3])))
-    return Cloud(points - middle, normals, spacing, frame._replace(origin=frame.outward(middle)))
+    cloud = Cloud(points - middle, normals, spacing, frame._replace(origin=frame.outward(middle)))
+    _check_resting(cloud)
+    return cloud
 
 
 def voxel_means(points: Floats, size: float) -> tuple[Floats, Ints]:
@@ -134,11 +142,22 @@ def _above_support(points: Floats, *, known: bool) -> Floats:
             "on it: check the frame and the support, whose normal must point up."
         )
     if (height < (1 if known else 2) * _ON_SUPPORT).mean() > 0.5:
+        hint = "" if known else " If only the top was seen, say where the support is."
         raise InputError(
-            "Most of the cloud lies on the support. If it is a whole scene, segment one object "
-            f"out of it.{'' if known else ' If only the top was seen, say where the support is.'}"
+            "Most of the cloud lies on the support. Either the object is too thin to grasp, or it "
+            f"is a whole scene: segment one object out of it.{hint}"
         )
     return _enough(points[height > _ON_SUPPORT], " above the support")
+
+
+def _check_resting(cloud: Cloud) -> None:
+    """A top alone may be at any height, but sides that are seen go down towards the support."""
+    low, high = cloud.points[:, 2].min(), cloud.points[:, 2].max()
+    if low > max(high - low, _FLOATING) and cloud.upright_share() > _SIDES_SEEN:
+        raise InputError(
+            f"The object's sides end {low:.3f} m above the support, so it cannot rest on it: check "
+            "the support's height, and that d in a x + b y + c z + d = 0 is minus that height."
+        )
 
 
 def _thinned(points: Floats) -> tuple[Floats, Ints, float]:

@@ -22,6 +22,7 @@ _STEEPEST, _CORNER = 1.5, 1.5  # Slopes: of one face, and between the two.
 _OBSTACLE_MARGIN = 0.006  # m. Obstacles are thinned more, and nothing is guessed of their far side.
 _THINNEST = 0.003  # m. Anything thinner is the edge of what was seen.
 _SPARE, _SHADOW_SPARE = 0.001, 0.003  # m beside each finger, beyond the margin; more in a shadow.
+_TIGHTEST, _SQUARE, _BROAD = 0.0019, 0.2, 0.15  # m; a slope; a share of a pad.
 _COLLIDES = -0.002
 
 
@@ -61,10 +62,30 @@ def _measure_all(
         )
         for column, value in enumerate(shape):
             found.features[row, column] = value
-        roomy = clearance >= solid.margin + _SPARE + min(shape.unseen, _SHADOW_SPARE)
-        usable = roomy and shape.gap > _THINNEST and not _corner(shape, end, frame[3, 2], jaws)
+        usable = _roomy(shape, solid) and not _corner(shape, end, frame[3, 2], jaws)
+        usable &= shape.gap > _THINNEST and (
+            not solid.facade or _spans(solid, frame[3], shape, jaws)
+        )
         found.pre_opening[row] = 2 * half if usable else np.nan
         found.centring[row] = centring
+
+
+@compiled_in_place
+def _roomy(shape: Shape, solid: Solid) -> bool:
+    """Flat and parallel faces hide no bulge, so the fingers may pass closer to them."""
+    flat = max(shape.wedge, shape.twist) < _SQUARE and shape.contact > _BROAD
+    wanted = solid.margin + _SPARE + min(shape.unseen, _SHADOW_SPARE)
+    return shape.clearance >= (_TIGHTEST if flat else wanted)
+
+
+@compiled_in_place
+def _spans(solid: Solid, tips: Floats, shape: Shape, jaws: Jaws) -> bool:
+    """Whether the fingers pass outside both ends of what was seen, and not behind it."""
+    for x, y, z in solid.points:
+        beside = -jaws.width / 2 < z - tips[2] < jaws.length
+        if beside and math.hypot(x - tips[0], y - tips[1]) > 0.75 * shape.gap:
+            return False
+    return True
 
 
 @compiled_in_place

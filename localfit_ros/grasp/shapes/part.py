@@ -77,7 +77,8 @@ class HiddenMass:
         )
         evidence[:-1] += np.where(np.diff(carried.moments) > 0, np.log(_CHANGE), -np.inf)
         self.current = int(evidence.argmax()) + 1  # The tries since the part last changed.
-        self._weights = softmax(before[:, 0] + newest[:, self.current - 1])
+        worth = _worth(carried, self.current)
+        self._weights = softmax(before[:, 0] + np.log(likelihoods[:, : self.current]) @ worth)
 
     def chances(self, frames: Floats, odds: Floats) -> Floats:
         """Hold probabilities, from the log odds that shape gives these grasps without a lever."""
@@ -97,6 +98,25 @@ def with_own_record(carried: CarriedTries, frames: Floats, chances: Floats) -> R
     tries = np.zeros(len(carried.rows), TRY)
     tries["held"], tries["moment"] = carried.held, carried.moments
     return Record(*_records(tries, carried, frames, chances))
+
+
+def _worth(carried: CarriedTries, current: int) -> Floats:
+    """Slips where it used to hold may be that spot's fault, so together they count as about one."""
+    alike = _likeness(carried)[:current]
+    slips = alike[:, :current] @ ~carried.held[:current]
+    spoilt = ~carried.held[:current] & (alike @ carried.held > 0.5)
+    return np.where(spoilt, 1 / np.maximum(slips, 1.0), 1.0)
+
+
+@compiled
+def _likeness(carried: CarriedTries) -> Floats:
+    """Of each try to each."""
+    alike, tries = np.zeros((len(carried.rows), len(carried.rows))), carried.tries
+    for one, frame in enumerate(carried.frames):
+        for other in range(len(tries)):
+            share = carried.shares[other] * closeness(frame, carried.frames[other])
+            alike[tries[one], tries[other]] += carried.shares[one] * share
+    return alike
 
 
 @compiled

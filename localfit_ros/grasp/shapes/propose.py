@@ -32,6 +32,7 @@ MAX_GRASPS = 200
 
 _FEWEST_OUTCOMES = 10  # With fewer, a grasp with no record of its own is a guess.
 _UNPROVEN = 0.1  # The share of probability that an empty store gives up, as it knows no hand.
+_UNTRIED = 0.96  # On a known part, so that fine looks do not beat a long run of holds.
 _BEST, _OTHERS = 150, 150  # Sampled grasps that get the whole vote.
 _MOST_RECALLED, _MOST_PLACES = 40, 400
 _HOPELESS = -2.2  # Log odds, by the prior and by the store alike: such a grasp is not offered.
@@ -81,6 +82,8 @@ class Proposals(NamedTuple):
 
     def remark(self) -> str:
         """Why there is no grasp, or why the best deserves doubt. Otherwise empty."""
+        if not self.grasps and self.scene.solid.facade:
+            return "No grasp was found: the object's top was not seen, so look from higher up."
         if not self.grasps:
             return (
                 "No grasp was found: from every allowed direction the object is too wide or too "
@@ -181,7 +184,7 @@ def _judge(
         return Record(proven * np.minimum(expit(odds), _SUREST), *np.zeros((2, len(odds)))), votes
     odds -= _lever_odds(index, grasps.features)
     hidden = HiddenMass(carried, scene.solid, index.vote.weights[prior.LEVER])
-    chances = proven * hidden.chances(grasps.frames, odds).clip(1e-3, _SUREST)
+    chances = min(proven, _UNTRIED) * hidden.chances(grasps.frames, odds).clip(1e-3, _SUREST)
     return with_own_record(carried.newest(hidden.current), grasps.frames, chances), votes
 
 

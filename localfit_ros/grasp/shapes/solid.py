@@ -10,12 +10,12 @@ import numpy as np
 from scipy import ndimage
 
 from localfit_ros.arrays import Floats, Ints
-from localfit_ros.grasp.shapes.cloud import Cloud
+from localfit_ros.grasp.shapes.cloud import STEEP, Cloud
 
 _DEEPEST, _LARGEST_BULGE = 0.13, 0.025  # m: of an object whose sides are compared, and of a guess.
 _LEAST_HEIGHT = 0.35  # Of an edge's. Anything lower is another part, and is not mirrored.
 _WALL_STEP, _LEAST_MARGIN = 0.004, 0.002  # m
-_STEEP = 0.3  # A normal with less than this upward faces sideways.
+_MOSTLY_UPRIGHT, _LINE = 0.8, 0.25  # Shares: of the points, and of the footprint.
 
 
 class Solid(NamedTuple):
@@ -28,6 +28,7 @@ class Solid(NamedTuple):
     centre: Floats  # Of volume.
     size: float  # The cube root of the volume.
     descriptor: Floats  # DESCRIPTOR
+    facade: bool  # Only upright faces were seen, so what looks like a thin wall may be a box.
 
 
 class _HeightMap(NamedTuple):
@@ -45,7 +46,8 @@ def complete(cloud: Cloud) -> Solid:
     """The cloud, closed by walls down to the support."""
     seen, cell = cloud.points, 1.3 * cloud.spacing
     towards, slant = _towards_camera(cloud)
-    surface = np.vstack([seen, _far_side(seen, _height_map(seen, cell), towards, slant)])
+    seen_grid = _height_map(seen, cell)
+    surface = np.vstack([seen, _far_side(seen, seen_grid, towards, slant)])
     grid = _height_map(surface, cell)
     places = (np.argwhere(grid.heights > 0) + 0.5) * cell + grid.corner
     heights = grid.heights[grid.heights > 0]
@@ -65,6 +67,7 @@ def complete(cloud: Cloud) -> Solid:
         centre,
         size,
         np.array([length, width, *sizes]),
+        _is_facade(cloud, seen_grid),
     )
 
 
@@ -114,9 +117,16 @@ def _towards_camera(cloud: Cloud) -> tuple[Floats, float]:
     points, normals = cloud.points, cloud.normals
     middle = (points[:, :2].min(axis=0) + points[:, :2].max(axis=0)) / 2
     outward = (normals[:, :2] * (points[:, :2] - middle)).sum(axis=1)
-    facing = np.sign(np.where(abs(normals[:, 2]) > _STEEP, normals[:, 2], outward)) @ normals
+    facing = np.sign(np.where(abs(normals[:, 2]) > STEEP, normals[:, 2], outward)) @ normals
     level = float(np.linalg.norm(facing[:2])) + 1e-9
     return facing[:2] / level, min(1.5 * level / max(facing[2], 1e-9), 1.0)
+
+
+def _is_facade(cloud: Cloud, grid: _HeightMap) -> bool:
+    """From above it is a mere line. A mug shows little top too, but its rim goes all round."""
+    footprint = ndimage.binary_fill_holes(grid.heights > 0)
+    inside = ndimage.binary_erosion(footprint, np.ones((3, 3))).sum() / footprint.sum()
+    return bool(cloud.upright_share() > _MOSTLY_UPRIGHT and inside < _LINE)
 
 
 def _walls(surface: Floats, grid: _HeightMap) -> Floats:

@@ -23,7 +23,8 @@ class ShapeVote:
 
     def __init__(self, features: Floats, held: Flags, objects: Ints, leaf_size: int) -> None:
         _, objects, counts = np.unique(objects, return_inverse=True, return_counts=True)
-        worth = np.minimum(_TRIES_PER_OBJECT / counts, 1.0)[objects]
+        # With few objects, one that hides something must not be taken for a poor hand.
+        worth = np.minimum(min(_TRIES_PER_OBJECT, 2 * len(counts)) / counts, 1.0)[objects]
         self.weights = _fit_weights(prior.terms(features), held, worth)
         self._held = GrowingArray(held.astype(float))
         self.members = members = TrainingGrasps.sample(

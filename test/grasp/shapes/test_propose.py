@@ -178,3 +178,22 @@ def test_the_pose_places_the_hands_own_link(file, approach):
         (-1, 1), abs=0.02
     )
     assert 0 < pose[2] - schema.hand.fingertip < 0.04
+
+
+@pytest.mark.parametrize("yaw", [0, 0.3, 0.8])
+def test_the_face_of_a_box_whose_top_is_unseen_is_not_pinched_as_a_thin_wall(yaw):
+    found = proposed(view(Placed("", (Piece("box", (0.1, 0.19, 0.28)),), yaw), tilt=1.5))
+    assert not found.grasps
+    assert "top was not seen" in found.remark()
+
+
+def test_a_box_that_only_just_fits_is_taken_across_its_flat_faces():
+    box = Placed("", (Piece("box", (0.12, 0.071, 0.03)),), 0.4)
+    best = proposed(view(box, tilt=0.3)).grasps[0]
+    assert best.opening == pytest.approx(0.072, abs=0.003)
+    assert not collides(best, box.parts())
+
+
+def test_an_object_that_floats_above_its_support_is_refused():
+    with pytest.raises(InputError, match="sides end"):
+        proposed(SEEN + np.array([0, 0, 0.1]))

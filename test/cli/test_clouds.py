@@ -207,3 +207,9 @@ def test_a_text_ply_that_lacks_its_last_lines_is_refused():
     lines = trimesh.PointCloud(SEEN).export(file_type="ply", encoding="ascii").splitlines(True)
     Path("half.ply").write_bytes(b"".join(lines[: len(lines) // 2]))
     assert "damaged" in refusal("grasps", "propose", "half.ply", "--store", "a.db")
+
+
+def test_a_text_pcd_with_spaces_at_its_line_ends_is_read():
+    PointCloud.from_xyz_points(SEEN).save("clean.pcd", Encoding.ASCII)
+    Path("spaced.pcd").write_bytes(Path("clean.pcd").read_bytes().replace(b"\n", b" \r\n"))
+    assert propose("spaced.pcd")[0]["x"] == propose("clean.pcd")[0]["x"]

@@ -56,7 +56,9 @@ def _ply(path: Path) -> Floats:
 def _pcd(path: Path) -> Floats:
     from pypcd4 import PointCloud  # Slow to import.
 
-    cloud = PointCloud.from_path(path)
+    if b"\nDATA ascii" in (data := path.read_bytes()):
+        data = b"\n".join(map(bytes.strip, data.splitlines()))  # pypcd4 counts every space.
+    cloud = PointCloud.from_fileobj(io.BytesIO(data))
     points = np.column_stack([cloud.pc_data[axis].ravel() for axis in "xyz"])
     return _whole(points, cloud.metadata.points)
 

@@ -77,9 +77,7 @@ def clouds_chart(figure: Figure, drawn: Sequence[Panel], caption: str) -> str:
     """Each panel from above."""
     for axes, (title, points, grasps) in zip(panels(figure, len(drawn)), drawn, strict=True):
         x, y, z = 1000 * points[np.argsort(points[:, 2])].T
-        axes.scatter(
-            x, y, 6, z, cmap="Greys_r", vmin=-z.max(), vmax=1.4 * z.max(), lw=0, rasterized=True
-        )
+        axes.scatter(x, y, 6, z, cmap="Greys_r", vmin=0, vmax=1.6 * z.max(), lw=0, rasterized=True)
         for kind, (frames, gaps) in grasps.items():
             for (closing, sideways, _, middle), gap in zip(
                 frames, np.nan_to_num(gaps), strict=True

@@ -130,9 +130,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     def _exit_if_served(self, joints: Sequence[str]) -> None:
         """A second node would fight the first over the arm, and take half of its service calls."""
         topic = self._publisher.topic_name
-        if self.count_publishers(topic) < 2:
-            return
-        # A node that was killed stays in the graph for a while, but is silent.
+        # The graph cannot tell: it is slow to show a live node, and to drop one that was killed.
         heard, other = wait_for_message(
             self.CORRECTION.kind, self, topic, qos_profile=LATEST, time_to_wait=1.0
         )

@@ -31,11 +31,12 @@ def test_the_demo_tells_what_each_node_did_in_a_screenful(tmp_path):
     assert min(cuts(printed)) > 75
     assert "mostly in pan" in printed
     assert "length is blamed" in printed
-    assert len(printed.splitlines()) <= 30
+    assert re.search(r"6 +recalled .* held", printed)
+    assert len(printed.splitlines()) <= 36
     assert "xdg-open localfit-demo.html" in printed
     report = Page(tmp_path / "localfit-demo.html")
     assert {"Friction model", "Gate", "The vote"} <= set(report.lines)
-    assert len(report.figures) == 3
+    assert len(report.figures) == 4
 
 
 def test_the_demo_does_not_write_over_another_file(arm_files):
@@ -57,4 +58,4 @@ def test_the_demo_runs_on_a_users_own_logs_and_grasps(tmp_path, arm_files):
     assert min(cuts(printed)) > 75
     assert "The best one held" in printed
     assert "xdg-open 'my arm.html'" in printed
-    assert "offset (as stored)" in Page(tmp_path / "my arm.html").figures[-1]
+    assert "offset (as stored)" in Page(tmp_path / "my arm.html").figures[-2]

@@ -23,6 +23,7 @@ _TOLERANCE, _WALL_TOLERANCE = 0.002, 0.006  # m: from a seen surface, and from a
 _WALL_COST = 0.05  # Of a point that lies on a guessed wall. One that lies on nothing costs 1.
 _TIGHT = 0.24  # The largest mean cost of a match.
 _DOUBT = 0.015  # A fit that costs this much more than the best is 1/e as likely.
+_ASTRAY_COST = 4.0
 _SAME_TURN, _LEAST_SHARE = 0.2, 0.08
 
 
@@ -75,17 +76,33 @@ class Target(NamedTuple):
         """Where a stored view lies on this cloud."""
         points = unpack_view(view, _FINE_POINTS)
         moves, costs = _search(self, points, _top_middle(points))
+        # Two views of one side agree well even when flipped. A head that lies on nothing does not.
+        doubts = costs.copy()
+        for row in np.flatnonzero(costs < _TIGHT):
+            doubts[row] += _ASTRAY_COST * self._astray(points, moves[row])
         kept: list[int] = []
-        for row in np.argsort(costs).tolist():
+        for row in np.argsort(doubts).tolist():
             turns = abs(np.angle(np.exp(1j * (moves[kept, 0] - moves[row, 0]))))
             if costs[row] < _TIGHT and (turns > _SAME_TURN).all():
                 kept.append(row)
-        odds = np.exp((costs.min() - costs[kept]) / _DOUBT)
+        odds = np.exp((doubts[kept].min(initial=np.inf) - doubts[kept]) / _DOUBT)
         kept, odds = (
             [row for row, one in zip(kept, odds, strict=True) if one > _LEAST_SHARE],
             odds[odds > _LEAST_SHARE],
         )
         return Fits(moves[kept], odds / odds.sum(), float(costs.min()))
+
+    def _astray(self, points: Floats, move: Floats) -> float:
+        """The share of the moved points that are far from the whole solid."""
+        flat = np.exp(1j * move[0]) * (points[:, 0] + 1j * points[:, 1]) + complex(*move[1:])
+        moved = np.column_stack([flat.real, flat.imag, points[:, 2]])
+        cells = (
+            ((moved - self.corner) / self.cell)
+            .astype(int)
+            .clip(0, np.subtract(self.nearest.shape, 1))
+        )
+        apart = np.linalg.norm(moved - self.points[self.nearest[tuple(cells.T)]], axis=1)
+        return float(np.mean(apart > _WALL_TOLERANCE + self.cell / 2))
 
 
 def _top_middle(points: Floats) -> Floats:

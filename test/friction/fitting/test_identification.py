@@ -105,7 +105,7 @@ def test_beyond_a_small_motion_it_fades_and_does_no_harm():
 
 def test_it_fades_as_a_poses_uncertainty_passes_that_of_the_fitted_ones(wrong_mass_model):
     bodies, found = wrong_mass_model.bodies, []
-    for share in np.geomspace(1, 0.001, 40):
+    for share in np.geomspace(1, 0.001, 120):
         doubtful = replace(
             wrong_mass_model, bodies=bodies._replace(supported=share * bodies.supported)
         )

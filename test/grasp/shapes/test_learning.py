@@ -122,3 +122,17 @@ def test_a_proposal_counts_once_also_after_a_restart_and_an_unknown_one_is_refus
             with pytest.raises(InputError, match=cause):
                 restarted.record_proposal(one, False)
     assert len(memory.store) == 2
+
+
+def test_a_mallet_with_a_small_head_is_never_flipped():
+    head = Piece("box", (0.023, 0.06, 0.024), 0.13)
+    mallet = Placed("", (Piece("box", (0.26, 0.024, 0.024), -0.0115), head))
+    scenes = [Scene(SCHEMA, view(mallet._replace(yaw=yaw), yaw), SUPPORT) for yaw in range(7)]
+    errors = [
+        turn - yaw + old_yaw
+        for yaw, new in enumerate(scenes)
+        for old_yaw, old in enumerate(scenes)
+        for turn in Target.of(new.cloud, new.solid).register(old.view).moves[:, 0]
+    ]
+    assert len(errors) > 0.9 * len(scenes) ** 2
+    assert np.cos(errors).min() > 0.99

@@ -74,7 +74,7 @@ lint: build
 
 test-oldest: .venv-oldest/.packages
 	env -u PYTHONPATH -u LD_LIBRARY_PATH $(ONE_THREAD) \
-		.venv-oldest/bin/pytest $(PARALLEL) --ignore test/ros --ignore test/launch $(ARGS)
+		.venv-oldest/bin/pytest $(PARALLEL) $(addprefix --ignore test/,ros launch ros2_control) $(ARGS)
 
 format: $(VENV)/.tools
 	$(RUN) ruff check --fix-only && ruff format

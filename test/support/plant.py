@@ -18,7 +18,6 @@ class SimulatedArm:
     def __init__(self, *, built_in=0.0, home=HOME, urdf=URDF, events=None):
         self.urdf, self._built_in, self._events = urdf, built_in, dict(events or {})
         self._model = pinocchio.buildModelFromXML(URDF)
-        self._model.armature[:] = 0.1
         self._data, self.time = self._model.createData(), 0.0
         self.reference, self._wanted_speed = np.array(home, float), np.zeros(2)
         self.position, self._velocity = self.reference.copy(), np.zeros(2)
@@ -72,6 +71,8 @@ class SimulatedArm:
         weight = self._built_in * pinocchio.computeGeneralizedGravity(model, data, self.position)
         friction = abs(stribeck(self._velocity)) * np.tanh(self._velocity / 0.03)
         torque = command + weight + self.push - friction
-        self._velocity += STEP * pinocchio.aba(model, data, *state, torque)
+        torque -= pinocchio.nonLinearEffects(model, data, *state)
+        inertia = pinocchio.crba(model, data, self.position) + 0.1 * np.eye(2)  # With the motors'.
+        self._velocity += STEP * np.linalg.solve(inertia, torque)
         self.position += STEP * self._velocity
         return Sample(1.0 if self.frozen else 1 + self.time, *state, command, self.reference, error)

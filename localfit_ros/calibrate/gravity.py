@@ -1,6 +1,5 @@
 """Who holds the arm up: the controller's command, or something beneath it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
@@ -13,7 +12,7 @@ from localfit_ros.friction.fitting.motion import MOVING, recover_motion
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 
-_MOST_ROWS, _FEWEST_ROWS, _POSES = 2000, 30, 200
+_MOST_ROWS, _FEWEST_ROWS = 2000, 30
 _MAJOR = 0.3  # Of the largest weight. On a joint with less, a tool can outweigh the URDF's links.
 _NONE, _MOST = 0.35, 0.6  # Shares of the URDF's gravity torque.
 
@@ -40,7 +39,7 @@ def find_gravity(body: RigidBody, logs: Sequence[JointLog]) -> Gravity:
         signals = log.position, motion.smooth_velocity, motion.acceleration, log.effort
         parts.append([one[rows] for one in signals])
     position, velocity, acceleration, command = map(np.vstack, zip(*parts, strict=True))
-    gravity = body.torques(position, 0 * position, 0 * position)
+    gravity = body.gravities(position)
 
     shares, weights, frictions = np.zeros((3, position.shape[1]))
     for joint, (v, a, g) in enumerate(zip(velocity.T, acceleration.T, gravity.T, strict=True)):
@@ -52,8 +51,7 @@ def find_gravity(body: RigidBody, logs: Sequence[JointLog]) -> Gravity:
 
     frictions = abs(frictions)
     if not (clear := weights > frictions).any():
-        poses = np.random.default_rng(0).uniform(-math.pi, math.pi, (_POSES, len(weights)))
-        heaviest = abs(body.torques(poses, 0 * poses, 0 * poses)).max(axis=0)
+        heaviest = body.largest_gravity()
         # As on a SCARA: with no weight in any pose, none can be added twice.
         return Gravity.COMMANDED if (heaviest <= frictions + 1e-9).all() else Gravity.UNKNOWN
     judged = np.flatnonzero(clear & (weights > _MAJOR * weights[clear].max()))
@@ -70,5 +68,5 @@ def find_gravity(body: RigidBody, logs: Sequence[JointLog]) -> Gravity:
 
 def with_gravity(body: RigidBody, log: JointLog) -> JointLog:
     """The log of an arm that adds gravity itself, with the motors' whole torque as its effort."""
-    gravity = body.torques(log.position, 0 * log.position, 0 * log.position)
+    gravity = body.gravities(log.position)
     return replace(log, source=f"{log.source}_with_gravity", effort=log.effort + gravity)

@@ -119,9 +119,7 @@ def plan_runs(arm: Arm, bounds: Bounds) -> Plan:
 def _largest_sag(arm: Arm, run: Trajectory, rest: Sample) -> Floats:
     """Under soft gains the arm's weight alone gives a large error, which changes with the pose."""
     body, poses = RigidBody(arm.urdf, arm.joints), run.position - rest.error
-    change = abs(body.torques(poses, 0 * poses, 0 * poses) - body.gravity(rest.position)).max(
-        axis=0
-    )
+    change = abs(body.gravities(poses) - body.gravity(rest.position)).max(axis=0)
     stiffness = [arm.parameters.get(f"gains.{joint}.p") or math.inf for joint in arm.joints]
     return np.asarray(abs(rest.error) + change / stiffness)
 

@@ -86,7 +86,7 @@ def _measure(
     coulomb = np.array([described[name].friction or 1.0 for name in joints])
     viscous = np.array([described[name].damping or 0.5 for name in joints])
     velocity = np.gradient(position, time, axis=0)
-    gravity = body.torques(position, 0 * velocity, 0 * velocity)
+    gravity = body.gravities(position)
     effort = body.torques(position, velocity, np.gradient(velocity, time, axis=0))
     effort += coulomb * np.sign(velocity) + viscous * velocity
     effort += arm.extra_friction(velocity, gravity, coulomb)

@@ -12,6 +12,8 @@ from localfit_ros.robot.arm_joints import tip_joint
 from localfit_ros.robot.regressor import BODY, PARAMETERS
 from localfit_ros.urdf import driver_of, moving_joints
 
+_POSES = 200
+
 
 class RigidBody:
     """Inverse dynamics for some of a URDF's joints.
@@ -97,6 +99,15 @@ class RigidBody:
         for row, state in enumerate(zip(position, velocity, acceleration, strict=True)):
             result[row] = self.torque(*state)
         return result
+
+    def gravities(self, position: Floats) -> Floats:
+        """The torque that holds each of (n, joints) poses."""
+        return self.torques(position, 0 * position, 0 * position)
+
+    def largest_gravity(self) -> Floats:
+        """About the most that each joint must hold, in any pose."""
+        poses = np.random.default_rng(0).uniform(-np.pi, np.pi, (_POSES, self._gearing.shape[1]))
+        return np.asarray(abs(self.gravities(poses)).max(axis=0))
 
     def _configuration(self, position: Floats) -> Floats:
         # Pinocchio keeps a continuous joint as a cosine and a sine; integrating converts.

@@ -73,6 +73,12 @@ class Schema:
         }
         return replace(self, **own, has_pose=True, half_turn_symmetric=True, **described)
 
+    def same_hand(self, other: "Schema") -> bool:
+        """Whether clouds are measured alike for both, or neither has a hand."""
+        return self.hand == other.hand and (
+            self.hand is None or self.approach_axis == other.approach_axis
+        )
+
     def jaws(self) -> Jaws:
         """The hand's sizes."""
         return self._hand().jaws(self.approach_axis)

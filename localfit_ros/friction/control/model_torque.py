@@ -20,7 +20,7 @@ from localfit_ros.robot.regressor import torque_of, update_regressor
 _HARDEST = 1e3  # rad/s². Anything beyond is a fault, and not a motion.
 _CLEAR = 3.0  # Times all else that a joint needs: the least weight that its command must show.
 _PROOF = 0.25  # Seconds for which the controller must carry the arm, to end the check.
-_MARGIN, _POSES = 2.0, 200  # For a URDF with no effort limit.
+_MARGIN = 2.0  # For a URDF with no effort limit.
 
 
 class _WeightCheck(NamedTuple):
@@ -84,8 +84,7 @@ def total_limit(model: FrictionModel) -> Floats:
     """The most that each joint gets with `add_rigid_body`: the URDF's effort limit."""
     if (body := model.rigid_body()) is None:
         raise InputError("add_rigid_body needs a model that was fitted with --urdf.")
-    poses = np.random.default_rng(0).uniform(-math.pi, math.pi, (_POSES, len(model.joints)))
-    needed = max(abs(body.torques(poses, 0 * poses, 0 * poses)).max(), model.largest_effort)
+    needed = max(body.largest_gravity().max(), model.largest_effort)
     limits = model.torque_ceiling / SHARE_OF_MOTOR
     return np.where(np.isfinite(limits), limits, _MARGIN * needed)
 

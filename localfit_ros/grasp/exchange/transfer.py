@@ -169,7 +169,7 @@ def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:
         theirs, ours = getattr(own, name), getattr(schema, name)
         if theirs and ours and theirs != ours:
             raise InputError(f"{source} is for the {name} {theirs!r}, and the store for {ours!r}.")
-    if own.hand != schema.hand or (own.hand and own.approach_axis != schema.approach_axis):
+    if not own.same_hand(schema):
         raise InputError(f"{source} and the store are not for the same hand.")
     if own.has_pose != schema.has_pose:
         raise InputError(f"Of {source} and the store, only one has poses.")

@@ -111,10 +111,7 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             old = self.schema()
             if new == old:
                 return
-            other_hand = new.hand != old.hand or (
-                new.hand and new.approach_axis != old.approach_axis
-            )
-            if len(self) and other_hand:
+            if len(self) and not new.same_hand(old):
                 raise InputError(
                     f"{self.path} holds grasps that were not measured for this hand: give it a "
                     "new store."

@@ -1,7 +1,6 @@
 """The friction_correction node: a correction for every joint state, and along trajectories."""
 
 from array import array
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
-from rclpy.wait_for_message import wait_for_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
@@ -26,8 +24,9 @@ from localfit_ros.friction.format import load_model
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages
 from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic, Service, reference_beside
-from localfit_ros.nodes.base.node import LATCHED, LATEST, OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.node import LATCHED, OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.base.watchdog import Watchdog
+from localfit_ros.nodes.claim import Claim
 from localfit_ros.nodes.learning import LearningServices
 from localfit_ros.robot.arm_joints import tip_link
 from localfit_ros.srv import AddFeedforward
@@ -83,7 +82,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
 
     def load(self) -> None:
         corrector = self._read_model()
-        self._exit_if_served(corrector.model.joints)
+        self._claim = Claim(self, self._publisher.topic_name, self._give_way)
         corrector.enabled = self.parameters.start_enabled
         if topic := self.parameters.controller_state_topic:
             self.listen(InputTopic(topic, _controller_state_type()), self._on_controller_state)
@@ -127,17 +126,12 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self._learning.checkpoint()
         self._learning.wait()
 
-    def _exit_if_served(self, joints: Sequence[str]) -> None:
+    def _give_way(self) -> None:
         """A second node would fight the first over the arm, and take half of its service calls."""
         topic = self._publisher.topic_name
-        # The graph cannot tell: it is slow to show a live node, and to drop one that was killed.
-        heard, other = wait_for_message(
-            self.CORRECTION.kind, self, topic, qos_profile=LATEST, time_to_wait=1.0
-        )
-        if heard and set(other.name) & set(joints):
-            self.fault = f"Another node corrects these joints on {topic}, so this one exits."
-            self.get_logger().error(self.fault)
-            raise SystemExit(1)
+        self.fault = f"Another node corrects these joints on {topic}, so this one exits."
+        self.get_logger().error(self.fault)
+        raise SystemExit(1)
 
     def _read_model(self) -> Corrector:
         if not self.parameters.model:
@@ -155,6 +149,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self._message.payload_frame = tip_link(model.source.urdf, model.joints)
         self._valid_for, self._centre = 0.0, np.empty(0)  # What the message has.
         self.declare_for(model.joints)
+        self._claim.make(model.joints)
         self.get_logger().info(f"Correcting {listed(model.joints)}, in {model.source.unit}.")
 
     def _on_state(self, state: JointState) -> None:

@@ -28,7 +28,7 @@ from localfit_ros.declared import (
 )
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic
-from localfit_ros.nodes.base.executors import main_executor, serving_long_requests
+from localfit_ros.nodes.base.executor import Executor, serving_long_requests
 from localfit_ros.nodes.base.serving import ServingNode
 from localfit_ros.nodes.base.session import ros_session
 from localfit_ros.nodes.base.spelling import misspelled_limit, near_miss
@@ -227,13 +227,13 @@ def _parameter_values(node: Node) -> dict[str, Any]:
 def run(make_node: Callable[[], LocalfitNode[Any]]) -> None:
     """Spin a node until SIGINT or SIGTERM."""
     with ros_session() as signals:
-        node = make_node()
-        executor, cleanup = main_executor(node), ExitStack()
+        node, cleanup = make_node(), ExitStack()
         try:
             node.start()
             gc.freeze()  # Or a full collection over all that was imported would stall the stream.
             if node.long_services.entities:
                 cleanup.enter_context(serving_long_requests(node))
+            executor = Executor(node, node.wake)
             while not signals:
                 executor.spin_once()
         finally:

@@ -1,5 +1,6 @@
 """Services whose every request gets an answer."""
 
+import asyncio
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +9,9 @@ from inspect import iscoroutinefunction
 from typing import Any, TypeVar
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.guard_condition import GuardCondition
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.task import Future
 
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.msg import Status
@@ -27,7 +28,8 @@ class ServingNode(Node):
         super().__init__(name, **options)
         self.fault = self._bad_parameters = ""
         self.long_services = MutuallyExclusiveCallbackGroup()
-        self._waiting_services = MutuallyExclusiveCallbackGroup()
+        self.waiting_services = MutuallyExclusiveCallbackGroup()
+        self.wake = GuardCondition(None, None, self.context)  # Of the main executor.
         self._worker = ThreadPoolExecutor(1, "service")
 
     def serve(
@@ -53,16 +55,16 @@ class ServingNode(Node):
         options: dict[str, Any] = {"qos_profile": QoSProfile(depth=100)}
         waits = iscoroutinefunction(handler)
         if waits or long:
-            options["callback_group"] = self._waiting_services if waits else self.long_services
+            options["callback_group"] = self.waiting_services if waits else self.long_services
         callback = answer_async if waits else answer
         self.create_service(service.kind, service.name, callback, **options)
 
     async def run_in_thread(self, work: Callable[[], _Result]) -> _Result:
         """Do long work in another thread, so that the node's stream goes on."""
-        done = Future()
         job = self._worker.submit(work)
-        job.add_done_callback(done.set_result)
-        await done
+        job.add_done_callback(lambda _: self.wake.trigger())
+        while not job.done():
+            await asyncio.sleep(0)  # Only yields, to whoever runs this coroutine.
         return job.result()
 
     def _raise_fault(self, clears_fault: bool) -> None:

@@ -52,6 +52,17 @@ if(NOT SKBUILD) # In a wheel it is an entry point, which pip writes.
   install_executable(localfit ${PROJECT_NAME}.cli bin)
 endif()
 
+# So that a node's first start is as quick as its second. A wheel must suit any processor.
+if(INSTALL_SOURCES AND NOT SKBUILD)
+  install(CODE "
+    execute_process(COMMAND \"${Python3_EXECUTABLE}\" -m ${PROJECT_NAME}.cli compile
+      WORKING_DIRECTORY \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${PYTHON_INSTALL_DIR}\"
+      RESULT_VARIABLE failed OUTPUT_VARIABLE said ERROR_VARIABLE said)
+    if(failed)
+      message(WARNING \"The hot loops did not compile. Is the README's venv active?\\n\${said}\")
+    endif()")
+endif()
+
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
   ament_add_pytest_test(pytest test TIMEOUT 3600 WORKING_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -116,9 +116,8 @@ $(VENV)/.interfaces: $(VENV)/.packages CMakeLists.txt msg srv \
 	scripts/build_interfaces.sh $(VENV) $(CMAKE_OPTIONS)
 	@touch $@
 
-# Numba's cache does not notice a change in a function that a cached one calls.
-$(VENV)/.kernels: $(VENV)/.created $(shell grep -rl --include '*.py' '^@compiled' localfit_ros)
-	@find localfit_ros -name '*.nb[ic]' -delete
+$(VENV)/.kernels: $(VENV)/.interfaces $(shell grep -rl --include '*.py' '^@compiled' localfit_ros)
+	@$(RUN) localfit compile
 	@touch $@
 
 # No ROS here, so this also shows that the library does without it.

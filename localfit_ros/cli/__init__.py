@@ -5,6 +5,7 @@ import sys
 import typer
 
 from localfit_ros.cli import control, evaluate, export, fit, grasps, predict, report, robot, sim
+from localfit_ros.cli.compile import compile_loops
 from localfit_ros.cli.output import say
 from localfit_ros.errors import LocalfitError
 
@@ -22,6 +23,7 @@ _ON_MODELS = predict.predict, evaluate.evaluate, report.report, export.export
 _ON_ARMS = control.calibrate, control.chain, robot.replay, robot.excite
 for command in robot.demo, *_ON_MODELS, *_ON_ARMS:
     app.command()(command)
+app.command("compile")(compile_loops)
 
 
 def main() -> None:

@@ -34,7 +34,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- faiss-cpu, numba, pypcd4, rosbags and trimesh come from pip, into a venv: rosdep cannot install them. -->
+  <!-- faiss-cpu, mcap, numba, pypcd4, rosbags and trimesh come from pip, into a venv: rosdep cannot install them. -->
   <exec_depend>pinocchio</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
@@ -45,6 +45,7 @@
   <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>python3-typer</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>xacro</exec_depend>
 
   <test_depend>ament_cmake_pytest</test_depend>
   <test_depend>controller_manager</test_depend>

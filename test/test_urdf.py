@@ -1,9 +1,13 @@
 import math
 
+import pinocchio
 import pytest
 
 from localfit_ros.errors import FileError
-from localfit_ros.urdf import moving_joints, read_urdf
+from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.urdf import moving_joints, parse_urdf, read_urdf
+from support import arms
+from support.data import shared
 from support.urdfs import chain, joint, robot
 
 
@@ -36,3 +40,72 @@ def test_a_loop_of_joints_is_refused(tmp_path):
     (tmp_path / "loop.urdf").write_text(robot(joint("a", "b"), joint("b", "a")))
     with pytest.raises(FileError, match="part of a loop"):
         read_urdf(tmp_path / "loop.urdf")
+
+
+def with_part(part):
+    return arms.URDF.replace("</robot>", f"{part}</robot>")
+
+
+AS_SAVED = {
+    "a default namespace": arms.URDF.replace("<robot", '<robot xmlns="http://www.ros.org"'),
+    "a line before the declaration": f'\n<?xml version="1.0"?>\n{arms.URDF}',
+    "dashes in a comment": with_part("<!------- wrist -- <joint> ------->"),
+    "an undeclared prefix": with_part('<gazebo><fdir1 gz:expressed_in="base"/></gazebo>'),
+    "a bare ampersand": with_part('<gazebo note="R&D, a < b">this & that</gazebo>'),
+    "no space between attributes": arms.URDF.replace('" upper="', '"upper="'),
+    "leftovers of xacro": with_part(
+        "<ros2_control><param>${2*pi} $(find x)</param></ros2_control>"
+    ),
+    "a second limit": arms.URDF.replace("</joint>", '<limit effort="1" velocity="1"/></joint>'),
+    "something after the robot": f"{arms.URDF}\n<gazebo/>",
+    "a licence and a doctype": f"<!-- Licence -->\n<!DOCTYPE robot>{arms.URDF}<!-- \xe9 -->",
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+@pytest.mark.parametrize("case", AS_SAVED)
+def test_what_pinocchio_loads_is_the_same_arm(tmp_path, case, encoding):
+    (path := tmp_path / "arm.urdf").write_text(AS_SAVED[case], encoding)
+    assert pinocchio.buildModelFromUrdf(str(path)).nv == 2
+    assert_is_the_arm(read_urdf(path))
+
+
+def assert_is_the_arm(urdf):
+    assert moving_joints(urdf) == moving_joints(arms.URDF)
+    ours, clean = (RigidBody(one, arms.JOINTS).parameters() for one in (urdf, arms.URDF))
+    assert (ours == clean).all()
+
+
+def test_a_prefix_is_kept_for_the_program_that_reads_it():
+    assert 'gz:expressed_in="base"' in parse_urdf(AS_SAVED["an undeclared prefix"], "arm")
+
+
+@pytest.mark.parametrize("end", ["<!-- never closed </robot>", "<link>", ""])
+def test_a_file_that_is_cut_short_is_refused_with_its_line(tmp_path, end):
+    (path := tmp_path / "arm.urdf").write_text(arms.URDF.replace("</robot>", end))
+    with pytest.raises(FileError, match=r"not a valid URDF: .* on line \d"):
+        read_urdf(path)
+
+
+def test_a_makers_urdf_loads():
+    assert len(moving_joints(read_urdf(shared("kinova/gen3_2f85.urdf")))) > 7
+
+
+XACRO = arms.URDF.replace('"two">', '"two" xmlns:xacro="http://ros.org/wiki/xacro"><HEAD/>')
+
+
+def test_xacro_is_expanded_with_its_includes(tmp_path):
+    (tmp_path / "masses.xacro").write_text(
+        '<robot xmlns:xacro="http://ros.org/wiki/xacro">'
+        '<xacro:property name="m" value="2"/></robot>'
+    )
+    text = XACRO.replace("<HEAD/>", '<xacro:include filename="masses.xacro"/>')
+    (path := tmp_path / "arm.urdf.xacro").write_text(text.replace('value="4"', 'value="${2*m}"'))
+    assert_is_the_arm(read_urdf(path))
+
+
+def test_xacro_that_needs_an_argument_names_it(tmp_path):
+    text = XACRO.replace("<HEAD/>", "").replace('value="4"', 'value="$(arg heavy)"')
+    (path := tmp_path / "arm.xacro").write_text(text)
+    with pytest.raises(FileError, match=r"heavy.*NAME:=VALUE"):
+        read_urdf(path)

@@ -2,14 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
-from localfit_ros.cli import options
+from localfit_ros.cli import options, reading
 from localfit_ros.cli.output import say, show_table
 from localfit_ros.cli.predict import distances, model_kind, offline_run
 from localfit_ros.errors import InputError, LocalfitError
+
+if TYPE_CHECKING:
+    from localfit_ros.logs import LogReader
 
 
 class Evaluation(NamedTuple):
@@ -23,7 +26,11 @@ def evaluate(
     model: options.Model,
     sources: Annotated[list[Path], Argument(metavar="INPUT...", help="Bags or CSV files.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
-    topic: options.Topic = None,
+    topic: reading.Topic = None,
+    joints: reading.LoggedJoints = "",
+    layout: reading.Columns = "",
+    time_unit: reading.TimeUnit = "",
+    degrees: reading.Degrees = None,
     outcome: options.Outcome = None,
     failure: options.Failure = False,
     threshold: options.Threshold = None,
@@ -33,12 +40,13 @@ def evaluate(
 ) -> None:
     """Score a model on data that it has not seen."""
     kind = model_kind(model)
+    reader = reading.reader_for(sources, topic, joints, layout, time_unit, degrees)
     if check and kind != "friction":
         raise InputError(f"--check is for friction models, and {model} is not one.")
     if kind == "friction":
-        evaluations = _score_friction(model, sources, topic)
+        evaluations = _score_friction(model, sources, reader)
     elif kind == "gate":
-        evaluations = [_score_gate(model, source, topic) for source in sources]
+        evaluations = [_score_gate(model, source, reader) for source in sources]
     else:
         evaluations = [
             _score_votes(model, source, outcome, failure, threshold) for source in sources
@@ -63,14 +71,14 @@ def _enforce(results: list[dict[str, Any]]) -> None:
         raise LocalfitError(f"The check failed for {listed(failed)}.")
 
 
-def _score_friction(path: Path, sources: list[Path], topic: str | None) -> list[Evaluation]:
+def _score_friction(path: Path, sources: list[Path], reader: "LogReader") -> list[Evaluation]:
     from localfit_ros.friction.acceptance import check_joints
     from localfit_ros.friction.format import load_model
 
     model = load_model(path)
     compared = []
     for source in sources:
-        run = offline_run(model, source, topic)
+        run = offline_run(model, source, reader)
         if source.name in model.logs:
             say(f"The model was fitted on a log named {source.name}, so this score may flatter it.")
         compared.append(run.compare())
@@ -93,10 +101,10 @@ def _score_friction(path: Path, sources: list[Path], topic: str | None) -> list[
     return evaluations
 
 
-def _score_gate(model: Path, source: Path, topic: str | None) -> Evaluation:
+def _score_gate(model: Path, source: Path, reader: "LogReader") -> Evaluation:
     from statistics import fmean
 
-    familiar = distances(model, source, topic)["familiar"]
+    familiar = distances(model, source, reader)["familiar"]
     return _one_row({"rows": len(familiar), "familiar": fmean(familiar or [0])})
 
 

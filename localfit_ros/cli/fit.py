@@ -1,12 +1,13 @@
 """`localfit fit`: learn a model, and say how good it is."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option, Typer
 
-from localfit_ros.cli import options
+from localfit_ros.cli import options, reading
 from localfit_ros.cli.output import progress, say, show_verdict
-from localfit_ros.errors import InputError
+from localfit_ros.errors import InputError, LocalfitError
 
 app = Typer(help="Learn a model from recorded data.", no_args_is_help=True)
 
@@ -17,15 +18,18 @@ def friction(
     output: options.Output,
     urdf: options.Urdf = None,
     joints: options.Joints = "",
-    topic: options.Topic = None,
+    topic: reading.Topic = None,
+    layout: reading.Columns = "",
+    time_unit: reading.TimeUnit = "",
+    degrees: reading.Degrees = None,
     effort_is_residual: options.EffortIsResidual = False,
     torque_constants: options.TorqueConstants = "1",
     unit: Annotated[str, Option(help="The unit of effort, if it is to stay as logged.")] = "N m",
 ) -> None:
     """Fit friction, and with a URDF the errors in its masses."""
     from localfit_ros.friction.fitting.fit import fit_friction
-    from localfit_ros.friction.fitting.samples import read_for_fitting
     from localfit_ros.friction.format import FORMAT, save_model
+    from localfit_ros.friction.model import TorqueSource
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.arm import arm_verdict
     from localfit_ros.report.verdicts import friction_verdict
@@ -33,8 +37,13 @@ def friction(
     check_replaceable(output, FORMAT)
     if urdf and unit != "N m":
         raise InputError("A URDF gives N m: convert effort with --torque-constants, not --unit.")
-    source, only = options.torque_source(urdf, effort_is_residual, unit), options.names(joints)
-    read = [read_for_fitting(log, source, only, topic) for log in progress("Reading")(logs)]
+    reader = reading.reader_for(logs, topic, joints, layout, time_unit, degrees)
+    if urdf:
+        reader = reading.with_urdf(reader, logs, urdf)
+    elif unit == "N m" and not effort_is_residual:
+        reader = reading.with_recorded_urdf(reader, logs)
+    source, only = TorqueSource(reader.urdf, effort_is_residual, unit=unit), reader.chosen()
+    read = reader.read_all(progress("Reading")(logs), whole_arm=bool(reader.urdf))
     constants = options.constants(torque_constants)
     model = fit_friction(
         read, source, progress("Fitting joints"), only=only, torque_constants=constants
@@ -57,7 +66,10 @@ def gate(
             help="CSV columns in place of joints. x,y,z,qx,qy,qz,qw is a pose.", show_default=False
         ),
     ] = "",
-    topic: options.Topic = None,
+    topic: reading.Topic = None,
+    layout: reading.Columns = "",
+    time_unit: reading.TimeUnit = "",
+    degrees: reading.Degrees = None,
     speeds: Annotated[bool, Option("--speeds", help="Judge joint speeds too.")] = False,
     urdf: options.Urdf = None,
     continuous: Annotated[
@@ -67,22 +79,27 @@ def gate(
     """Learn which poses, or which rows of any columns, are familiar."""
     from localfit_ros.gate.fit import fit_column_gate, fit_joint_gate
     from localfit_ros.gate.format import FORMAT, save_gate
-    from localfit_ros.logs import read_log, read_table
+    from localfit_ros.logs import read_table
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.verdicts import gate_verdict
-    from localfit_ros.urdf import read_urdf
 
     check_replaceable(output, FORMAT)
-    if columns and (joints or speeds or urdf or continuous or topic):
+    if columns and (
+        joints or speeds or urdf or continuous or topic or layout or time_unit or degrees
+    ):
         raise InputError("--columns is for tables, and goes with none of the options for joints.")
     if columns:
         model = fit_column_gate([read_table(log) for log in logs], options.names(columns))
     else:
-        wanted = options.names(joints) or None
-        read = [read_log(log, joints=wanted, topic=topic) for log in progress("Reading")(logs)]
-        described = read_urdf(urdf) if urdf else None
+        reader = reading.reader_for(logs, topic, joints, layout, time_unit, degrees)
+        if urdf:
+            reader = reading.with_urdf(reader, logs, urdf)
+        else:
+            with suppress(LocalfitError):  # It would only say which joints wrap.
+                reader = reading.with_recorded_urdf(reader, logs)
+        read = reader.read_all(progress("Reading")(logs))
         wrapping = options.names(continuous)
-        model = fit_joint_gate(read, urdf=described, continuous=wrapping, speeds=speeds)
+        model = fit_joint_gate(read, urdf=reader.urdf, continuous=wrapping, speeds=speeds)
     save_gate(output, model)
     show_verdict(gate_verdict(model))
     say(f"Wrote {output}.")

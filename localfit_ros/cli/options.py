@@ -9,17 +9,18 @@ from typer import Argument, Option
 from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
-    from localfit_ros.friction.model import TorqueSource
     from localfit_ros.grasp.exchange.tables import ColumnRoles
 
 Model = Annotated[Path, Argument(help="A friction model, a gate or a grasp store.")]
 Logs = Annotated[list[Path], Argument(help="Bags or CSV files.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Store = Annotated[Path, Option(help="The grasp store.")]
-Topic = Annotated[Optional[str], Option(help="The topic to read, if a bag has several.")]
 Joints = Annotated[str, Option(help="Only these joints: A,B.", show_default=False)]
 
-Urdf = Annotated[Optional[Path], Option(help="The arm's URDF.")]
+Urdf = Annotated[
+    Optional[Path],
+    Option(help="The arm's URDF or xacro file. By default, a bag's /robot_description."),
+]
 EffortIsResidual = Annotated[
     bool, Option("--effort-is-residual", help="Gravity and inertia are already out of effort.")
 ]
@@ -77,13 +78,6 @@ def constants(text: str) -> list[float] | dict[str, float]:
     joints, _, values = zip(*(part.rpartition("=") for part in names(text) or ["1"]), strict=True)
     parsed = numbers(",".join(values), "--torque-constants")
     return by_name([joint.strip() for joint in joints], parsed, "joint") if any(joints) else parsed
-
-
-def torque_source(urdf: Path | None, effort_is_residual: bool, unit: str = "N m") -> "TorqueSource":
-    from localfit_ros.friction.model import TorqueSource
-    from localfit_ros.urdf import read_urdf
-
-    return TorqueSource(read_urdf(urdf) if urdf else None, effort_is_residual, unit=unit)
 
 
 def columns(

@@ -2,18 +2,20 @@
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from localfit_ros.cli import options
+from localfit_ros.cli import options, reading
 from localfit_ros.cli.output import say
 from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
     from localfit_ros.friction.model import FrictionModel
     from localfit_ros.friction.offline import OfflineRun
+    from localfit_ros.logs import LogReader
 
 OutputColumns = dict[str, Any]
 
@@ -30,7 +32,11 @@ def model_kind(model: Path) -> str:
 def predict(
     model: options.Model,
     source: Annotated[Path, Argument(metavar="INPUT", help="A bag or a CSV file.")],
-    topic: options.Topic = None,
+    topic: reading.Topic = None,
+    joints: reading.LoggedJoints = "",
+    layout: reading.Columns = "",
+    time_unit: reading.TimeUnit = "",
+    degrees: reading.Degrees = None,
     learn: Annotated[
         bool, Option("--learn", help="Friction only: learn from each row after predicting it.")
     ] = False,
@@ -39,33 +45,35 @@ def predict(
     from localfit_ros.logs import write_table
 
     kind = model_kind(model)
+    reader = reading.reader_for([source], topic, joints, layout, time_unit, degrees)
     if learn and kind != "friction":
         raise InputError(f"--learn is for friction models, and {model} is not one.")
     if kind == "grasps":
         table = _hold_votes(model, source)
     elif kind == "gate":
-        table = distances(model, source, topic)
+        table = distances(model, source, reader)
     else:
-        table = _corrections(model, source, topic, learn)
+        table = _corrections(model, source, reader, learn)
     write_table(sys.stdout, table)
 
 
 def offline_run(
-    model: "FrictionModel", source: Path, topic: str | None, *, follow_reference: bool = False
+    model: "FrictionModel", source: Path, reader: "LogReader", *, follow_reference: bool = False
 ) -> "OfflineRun":
     from localfit_ros.friction.offline import OfflineRun
-    from localfit_ros.logs import read_log
 
-    log = read_log(source, joints=model.joints, topic=topic)
+    log = replace(reader, urdf=model.source.urdf, remembered=model.layout).read(
+        source, model.joints
+    )
     run = OfflineRun(model, log, follow_reference=follow_reference)
     say(*run.notes)
     return run
 
 
-def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> OutputColumns:
+def _corrections(model: Path, source: Path, reader: "LogReader", learn: bool) -> OutputColumns:
     from localfit_ros.friction.format import load_model
 
-    run = offline_run(load_model(model), source, topic, follow_reference=True)
+    run = offline_run(load_model(model), source, reader, follow_reference=True)
     correction, fits, mass, uncertainty = run.adapt(learn=learn)
     parts = {"correction": correction, "trust": run.predict()[1]}
     table = {
@@ -76,12 +84,13 @@ def _corrections(model: Path, source: Path, topic: str | None, learn: bool) -> O
     return table | {"model_fits": fits, "payload_mass": mass, "payload_uncertainty": uncertainty}
 
 
-def distances(model: Path, source: Path, topic: str | None) -> OutputColumns:
+def distances(model: Path, source: Path, reader: "LogReader") -> OutputColumns:
     from localfit_ros.gate.format import load_gate
     from localfit_ros.gate.model import Familiarity
     from localfit_ros.gate.offline import check_file
 
-    _, results = check_file(load_gate(model), source, topic)
+    _, results, notes = check_file(load_gate(model), source, reader)
+    say(*notes)
     return {
         name: [getattr(familiarity, name) for familiarity in results]
         for name in Familiarity._fields

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Optional
 
 from typer import Argument
 
-from localfit_ros.cli import options
+from localfit_ros.cli import options, reading
 from localfit_ros.cli.output import progress, say
 from localfit_ros.cli.predict import model_kind, offline_run
 
 if TYPE_CHECKING:
+    from localfit_ros.logs import LogReader
     from localfit_ros.report.page import Section
 
 
@@ -21,33 +22,38 @@ def report(
         Optional[list[Path]],
         Argument(metavar="[INPUT]...", help="Bags, CSV files or clouds to try the model on."),
     ] = None,
-    topic: options.Topic = None,
+    topic: reading.Topic = None,
+    joints: reading.LoggedJoints = "",
+    layout: reading.Columns = "",
+    time_unit: reading.TimeUnit = "",
+    degrees: reading.Degrees = None,
     support_height: options.SupportHeight = None,
 ) -> None:
     """Write one HTML page that shows whether a model deserves trust."""
     from localfit_ros.report import page
 
     page.check_page_replaceable(output)
+    reader = reading.reader_for(sources or [], topic, joints, layout, time_unit, degrees)
     if (kind := model_kind(model)) == "grasps":
         sections = _grasps(model, sources or [], support_height)
     else:
-        sections = (_gate if kind == "gate" else _friction)(model, sources or [], topic)
+        sections = (_gate if kind == "gate" else _friction)(model, sources or [], reader)
     page.write(output, f"Report on {model.name}", list(sections))
     say(f"Wrote {output}.")
 
 
-def _friction(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
+def _friction(path: Path, sources: list[Path], reader: "LogReader") -> Iterator["Section"]:
     from localfit_ros.friction.format import load_model
     from localfit_ros.report import friction
 
     model = load_model(path)
     for source in sources:  # First, as a log that was not fitted is the better test.
-        yield friction.log_section(offline_run(model, source, topic), source.name)
+        yield friction.log_section(offline_run(model, source, reader), source.name)
     yield friction.model_section(model)
     yield friction.arm_section(model)
 
 
-def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Section"]:
+def _gate(path: Path, sources: list[Path], reader: "LogReader") -> Iterator["Section"]:
     from localfit_ros.gate.format import load_gate
     from localfit_ros.gate.offline import check_file
     from localfit_ros.report import gate
@@ -55,7 +61,9 @@ def _gate(path: Path, sources: list[Path], topic: str | None) -> Iterator["Secti
     model = load_gate(path)
     yield gate.model_section(model)
     for source in sources:
-        yield gate.log_section(model, source.name, *check_file(model, source, topic))
+        times, results, notes = check_file(model, source, reader)
+        say(*notes)
+        yield gate.log_section(model, source.name, times, results)
 
 
 def _grasps(path: Path, sources: list[Path], height: float | None) -> Iterator["Section"]:

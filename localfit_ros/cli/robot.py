@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Optional
 
 from typer import Argument, Option
 
-from localfit_ros.cli import options
+from localfit_ros.cli import options, reading
 from localfit_ros.cli.output import say, show_verdict
 from localfit_ros.errors import InputError, LocalfitError
 
@@ -32,7 +32,10 @@ def demo(
     ] = None,
     urdf: options.Urdf = None,
     joints: options.Joints = "",
-    topic: options.Topic = None,
+    topic: reading.Topic = None,
+    layout: reading.Columns = "",
+    time_unit: reading.TimeUnit = "",
+    degrees: reading.Degrees = None,
     effort_is_residual: options.EffortIsResidual = False,
     torque_constants: options.TorqueConstants = "1",
     grasps: Annotated[Optional[Path], Option(help="Your grasps, as for `grasps import`.")] = None,
@@ -46,15 +49,18 @@ def demo(
     """Fit models, run the three nodes on them, say what happened, and write a report."""
     need_ros()
     from localfit_ros.demo import data, run
+    from localfit_ros.friction.model import TorqueSource
     from localfit_ros.report.page import check_page_replaceable
 
     check_page_replaceable(output)
-    source = options.torque_source(urdf, effort_is_residual)
-    fitting = {
-        "only": options.names(joints),
-        "torque_constants": options.constants(torque_constants),
-    }
-    arm = data.own_arm(log, source, fitting, topic) if log else data.generated_arm(source.urdf)
+    reader = reading.reader_for(log or [], topic, joints, layout, time_unit, degrees)
+    if urdf:
+        reader = reading.with_urdf(reader, log or [], urdf)
+    elif not effort_is_residual:
+        reader = reading.with_recorded_urdf(reader, log or [])
+    source = TorqueSource(reader.urdf, effort_is_residual)
+    fitting = {"only": reader.chosen(), "torque_constants": options.constants(torque_constants)}
+    arm = data.own_arm(log, source, fitting, reader) if log else data.generated_arm(source.urdf)
     picks = data.generated_grasps()
     if grasps:
         columns = options.columns(outcome, failure, object_features, grasp_features, group)
@@ -66,7 +72,11 @@ def demo(
 
 def replay(
     log: Annotated[Path, Argument(help="A bag or a CSV file.")],
-    topic: options.Topic = None,
+    topic: reading.Topic = None,
+    layout: reading.Columns = "",
+    time_unit: reading.TimeUnit = "",
+    degrees: reading.Degrees = None,
+    joints: reading.LoggedJoints = "",
     topic_out: Annotated[str, Option(help="Where to publish.")] = "/replay/joint_states",
     rate: Annotated[float, Option(min=0.001, help="Times the recorded pace.")] = 1.0,
     wait_for: Annotated[int, Option(min=0, help="Subscribers to wait for.")] = 0,
@@ -75,11 +85,12 @@ def replay(
     """Publish a log's joint states, and its motion as the reference, away from any live arm."""
     need_ros()
     from localfit_ros.friction.offline import with_references
-    from localfit_ros.logs import read_log, read_messages
     from localfit_ros.nodes import replay as replaying
 
-    recorded = read_log(log, topic=topic)  # A bad file is refused before anyone is kept waiting.
-    messages = read_messages(log, topic=topic)
+    reader = reading.reader_for([log], topic, joints, layout, time_unit, degrees)
+    recorded = reader.read(log)  # A bad file is refused before anyone is kept waiting.
+    say(*recorded.notes)
+    messages = reader.messages(log)
     try:
         pairs = with_references(messages, recorded)
     except InputError as error:
@@ -91,7 +102,7 @@ def replay(
 
 
 def excite(
-    urdf: Annotated[Path, Argument(help="The arm's URDF.")],
+    urdf: Annotated[Path, Argument(help="The arm's URDF or xacro file.")],
     output: options.Output,
     start: Annotated[
         str, Option(help="The pose that the arm is in: Q1,Q2.", show_default=False)

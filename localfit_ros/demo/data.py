@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.friction.fitting.samples import read_for_fitting
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.grasp.exchange.tables import ColumnRoles, from_table, schema_of
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.harness import arm
-from localfit_ros.logs import JointLog, read_table
+from localfit_ros.logs import JointLog, LogReader, read_table
 from localfit_ros.robot.excitation import excitation
 from localfit_ros.urdf import moving_joints, read_urdf
 
@@ -43,10 +42,10 @@ class GraspData:
 
 
 def own_arm(
-    paths: Sequence[Path], source: TorqueSource, fitting: dict[str, Any], topic: str | None
+    paths: Sequence[Path], source: TorqueSource, fitting: dict[str, Any], reader: LogReader
 ) -> ArmData:
     """Fit on all logs but the last. A lone log is cut in two."""
-    *training, last = (read_for_fitting(path, source, fitting["only"], topic) for path in paths)
+    *training, last = reader.read_all(paths, whole_arm=bool(source.urdf))
     if training:
         return ArmData(paths[-1].name, training, last, source, fitting)
     early, late = np.split(np.arange(len(last.time)), [round(_TRAINING_SHARE * len(last.time))])

@@ -11,6 +11,7 @@ from localfit_ros.friction.curves import ACCELERATION, COULOMB, OFFSET, POSITION
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.robot.inertia import about_centre, is_possible
+from localfit_ros.urdf import robot_element
 
 _INERTIA = "ixx", "ixy", "iyy", "ixz", "iyz", "izz"
 _SHARES = (1.0, 0.9, 0.75, 0.5, *0.25 ** np.arange(1, 12))  # Of an attached link's mass.
@@ -43,7 +44,7 @@ def is_corrected(model: FrictionModel, description: str) -> bool:
         return False
     try:
         other = RigidBody(description, model.joints)
-    except (InputError, ElementTree.ParseError, ValueError):
+    except (InputError, ValueError):
         return False  # Another robot's, or none at all.
     poses = model.sample_signals[stride(len(model.sample_signals), _POSES), POSITION]
     change = (body.regressors(poses, 0 * poses, 0 * poses) * model.bodies.parameters).sum((2, 3))
@@ -57,7 +58,7 @@ def _corrected_urdf(model: FrictionModel) -> str:
     Links that are attached to that one keep their inertia, unless what is left would be
     impossible. Then they are all made lighter.
     """
-    robot = ElementTree.fromstring(str(model.source.urdf))
+    robot = robot_element(str(model.source.urdf))
     body = RigidBody(str(model.source.urdf), model.joints)
     links = {link.get("name"): link for link in robot.findall("link")}
     groups = [[links[name] for name in _links_of(robot, one, body)] for one in body.body_joints]

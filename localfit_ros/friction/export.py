@@ -17,6 +17,7 @@ from localfit_ros.friction.couplings import MOTOR_TERMS
 from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.format import FORMAT, save_model
 from localfit_ros.friction.model import FrictionModel
+from localfit_ros.urdf import robot_element
 
 URDF, FRICTION, MODEL = "corrected.urdf", "friction.yaml", "for_corrected_urdf.npz"
 
@@ -45,7 +46,7 @@ def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
         CHAIN: _sealed("# ", f"\n{chain.text()}"),
     }
     if urdf:
-        ElementTree.indent(robot := ElementTree.fromstring(urdf))
+        ElementTree.indent(robot := robot_element(urdf))
         texts[URDF] = _sealed(
             _URDF_START, f"{_URDF_NOTE}{ElementTree.tostring(robot, 'unicode')}\n"
         )

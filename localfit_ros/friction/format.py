@@ -20,6 +20,7 @@ from localfit_ros.friction.model import (
 )
 from localfit_ros.modelfile import Arrays, Header
 from localfit_ros.named import LARGEST_VALUE, entries_of, fields_of
+from localfit_ros.urdf import robot_element
 
 FORMAT = modelfile.Format("friction", 3)
 
@@ -38,7 +39,7 @@ _SUMMARY = "method", "description", "terms", "stages", "held_out_rms"
 
 def save_model(path: Path, model: FrictionModel) -> None:
     """Write the model as one file."""
-    header, arrays = fields_of(model, _HEADER + _IDENTIFIED), fields_of(model, _ARRAYS)
+    header, arrays = fields_of(model, (*_HEADER, *_IDENTIFIED, "layout")), fields_of(model, _ARRAYS)
     header["source"] = fields_of(model.source, _SOURCE)
     header["summaries"] = [fields_of(summary, _SUMMARY) for summary in model.summaries]
     for name, curves in fields_of(model, _CURVES).items():
@@ -80,6 +81,7 @@ def load_model(path: Path) -> FrictionModel:
             notes=tuple(header["notes"]),
             sample_signals=arrays["sample_signals"],
             sample_residual=arrays["sample_residual"],
+            layout=header.get("layout", {}),
             **checked,
         )
 
@@ -89,7 +91,7 @@ def _migrate_from_1(header: Header, arrays: Arrays) -> None:
     joints, source = header["joints"], header["source"]
     if source["urdf"] and "mimic" in source["urdf"]:
         # It was fitted with mimic joints held at zero, so its load must be computed that way.
-        robot = ElementTree.fromstring(source["urdf"])
+        robot = robot_element(source["urdf"])
         for joint in robot.findall("joint[mimic]"):
             joint[:] = [part for part in joint if part.tag != "mimic"]
         source["urdf"] = ElementTree.tostring(robot, encoding="unicode")

@@ -1,7 +1,8 @@
 """A fitted friction model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -83,6 +84,7 @@ class FrictionModel:
     notes: tuple[str, ...]
     sample_signals: Floats  # Some training rows, for plots.
     sample_residual: Floats
+    layout: Mapping[str, Any] = field(default_factory=dict)  # Of its CSV logs, as in JointLog.
 
     def rigid_body(self) -> "RigidBody | None":
         """Inverse dynamics from the model's URDF, if it has one."""

@@ -61,7 +61,8 @@ def fit_joint_gate(
         paths += [values[rows] for rows in log.stretches()]
     notes = [f"{log.source}: {note}" for log in logs for note in log.notes]
     paths = _without_glitches(space, _usable(space, paths), True, notes)
-    return _calibrate(space, paths, True, [log.source for log in logs], notes)
+    gate = _calibrate(space, paths, True, [log.source for log in logs], notes)
+    return replace(gate, layout=next((log.layout for log in logs if log.layout), {}))
 
 
 def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
@@ -129,8 +130,8 @@ def _refuse_degrees(space: GateSpace, values: Floats, source: str) -> None:
     turning, moving = (high - low > 2 * math.tau).sum(), (high - low > 0.1).sum()
     if turning >= 2 and 2 * turning > moving:
         raise InputError(
-            f"Most joints in {source} travel over two turns. If its angles are in degrees, convert "
-            "them to radians. If these joints turn without end, name them with --continuous."
+            f"Most joints in {source} travel over two turns. If its angles are in degrees, give "
+            "--degrees. If these joints turn without end, name them with --continuous."
         )
 
 

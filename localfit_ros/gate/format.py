@@ -18,7 +18,7 @@ _HEADER = "limit", "logs", "notes"
 
 def save_gate(path: Path, gate: Gate) -> None:
     """Write the gate as one file."""
-    header = {"space": fields_of(gate.space, _SPACE), **fields_of(gate, _HEADER)}
+    header = {"space": fields_of(gate.space, _SPACE), **fields_of(gate, (*_HEADER, "layout"))}
     modelfile.save(path, FORMAT, header, {"known": gate.known.points, "held_out": gate.held_out})
 
 
@@ -31,5 +31,5 @@ def load_gate(path: Path) -> Gate:
             raise ValueError("the known points do not match the inputs")
         if not 0 < header["limit"] < np.inf:
             raise ValueError("the limit is not a distance")
-        index = NeighbourIndex(known)
-        return Gate(space, index, held_out=arrays["held_out"], **entries_of(header, _HEADER))
+        described = entries_of(header, _HEADER) | {"layout": header.get("layout", {})}
+        return Gate(space, NeighbourIndex(known), held_out=arrays["held_out"], **described)

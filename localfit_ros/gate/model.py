@@ -1,7 +1,8 @@
 """A fitted gate."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Gate:
     held_out: Floats  # The distances that the limit was calibrated on.
     logs: list[str]
     notes: list[str]
+    layout: Mapping[str, Any] = field(default_factory=dict)  # Of its CSV logs, as in JointLog.
 
     def check(self, values: Floats) -> list[Familiarity]:
         """A verdict on each row of (n, inputs) values. Unusable ones are infinitely far."""

@@ -1,22 +1,28 @@
 """A gate's verdicts on a file."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
 from localfit_ros.gate.fit import joint_values
 from localfit_ros.gate.model import Familiarity, Gate
 from localfit_ros.gate.space import JOINTS
-from localfit_ros.logs import read_log, read_table
+from localfit_ros.logs import LogReader, read_table
 
 
 def check_file(
-    gate: Gate, path: Path, topic: str | None = None
-) -> tuple[Floats, list[Familiarity]]:
-    """Each row's time (its number, in a table) and its verdict, with no hysteresis."""
+    gate: Gate, path: Path, reader: LogReader
+) -> tuple[Floats, list[Familiarity], Sequence[str]]:
+    """Each row's time (its number, in a table), its verdict with no hysteresis, and notes."""
     if gate.space.kind != JOINTS:
+        if reader.layout.options():
+            raise InputError("This gate is on a table's columns, so it takes no layout or units.")
         values = read_table(path).numbers(gate.space.names)
-        return np.arange(float(len(values))), gate.check(values)
-    log = read_log(path, joints=gate.space.joints, topic=topic)
-    return np.where(log.valid, log.time, np.nan), gate.check(joint_values(gate.space, log))
+        return np.arange(float(len(values))), gate.check(values), ()
+    log = replace(reader, remembered=gate.layout).read(path, gate.space.joints)
+    verdicts = gate.check(joint_values(gate.space, log))
+    return np.where(log.valid, log.time, np.nan), verdicts, log.notes

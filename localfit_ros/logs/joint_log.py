@@ -1,7 +1,7 @@
 """What an arm did, as arrays."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +45,9 @@ class JointLog:
     temperature: Floats
     valid: Flags
     notes: tuple[str, ...] = ()
+    layout: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # A `Layout`'s fields, if one was given.
 
     @classmethod
     def of(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed, refuse_repeats
@@ -24,6 +25,14 @@ def joints_to_excite(known: UrdfJoints, names: Sequence[str]) -> dict[str, UrdfJ
                 "leave it out of --joints."
             )
     return {name: known[name] for name in names or _arm(known)}
+
+
+def joint_orders(known: UrdfJoints) -> list[list[str]]:
+    """What a list of numbers may stand for: the arm, the joints with motors, or all of them."""
+    orders = [_driven(known), list(known)]
+    with suppress(InputError):
+        orders.insert(0, _arm(known))
+    return orders
 
 
 def start_pose(known: UrdfJoints, chosen: Sequence[str], numbers: Sequence[float]) -> list[float]:

@@ -25,6 +25,15 @@ class BagBuilder:
         message_type = self.store.types["sensor_msgs/msg/JointState"]
         self.messages.append((topic, message_type(self._header(stamp), list(positions), *arrays)))
 
+    def description(self, urdf, topic="/robot_description"):
+        self.messages.append((topic, self.store.types["std_msgs/msg/String"](urdf)))
+
+    def log(self, log, prefix="", topic="/joint_states"):
+        for one in log.messages():
+            positions = dict(zip((prefix + name for name in one.names), one.position, strict=True))
+            self.joint_state(one.stamp, positions, one.velocity, one.effort, topic)
+        return self
+
     def controller_state(self, stamp, names, points, *, humble=False):
         """`points` maps a field's name to its positions, velocities and effort."""
         fields = TRAJECTORY_POINTS + (OLD_TRAJECTORY_POINTS if humble else ())

@@ -22,7 +22,7 @@ _LEAST_LAG, _MOST_LAG = 0.03, 0.5
 _TOLERANCE = 1.2  # Two speeds agree within this factor.
 _LEAST_CORRELATION = 0.5
 _LEAP, _MOST_LEAPS = 0.05, 0.02  # rad beyond the top speed, and the share of rows that may leap.
-_TIME_UNITS = {1e3: "milliseconds", 1e6: "microseconds", 1e9: "nanoseconds"}
+_TIME_UNITS = {1e3: ("milliseconds", "ms"), 1e6: ("microseconds", "us"), 1e9: ("nanoseconds", "ns")}
 _SPEED_UNITS = (math.degrees(1), 60 / math.tau, 1 / math.tau)  # deg/s, rpm and turns a second.
 
 
@@ -98,14 +98,15 @@ def _check_time(source: str, period: float, matches: Sequence[_Match]) -> None:
     ratio = float(np.median(ratios)) if ratios else math.nan
     units = [unit for factor, unit in _TIME_UNITS.items() if _agree(ratio, factor)]
     if units:
+        name, symbol = units[0]
         raise InputError(
-            f"The time in {source} is in {units[0]}, as velocity is {ratio:.0f} times the rate of "
-            "change of position: convert it to seconds."
+            f"The time in {source} is in {name}, as velocity is {ratio:.0f} times the rate of "
+            f"change of position: give --time-unit {symbol}."
         )
     if period > _LONGEST_PERIOD and not _agree(ratio, 1):
         raise InputError(
-            f"The rows of {source} are {period:g} s apart: if its time is in milliseconds, convert "
-            "it to seconds."
+            f"The rows of {source} are {period:g} s apart: if its time is in milliseconds, give "
+            "--time-unit ms."
         )
     if period > _LONGEST_PERIOD:
         raise InputError(
@@ -116,7 +117,10 @@ def _check_time(source: str, period: float, matches: Sequence[_Match]) -> None:
     if not shared or any(_agree(ratio, unit) for unit in (1, *_SPEED_UNITS)):
         return
     if _agree(ratio, math.radians(1)):
-        raise InputError(f"The positions in {source} are in degrees: convert them to radians.")
+        raise InputError(
+            f"The positions in {source} are in degrees, and its velocities are not: convert "
+            "them to radians."
+        )
     raise InputError(
         f"On every joint of {source}, velocity is {ratio:.3g} times the rate of change of "
         "position. If the clock is wrong, as in a replay at another rate, divide time by "
@@ -137,7 +141,7 @@ def _check_position(source: str, steps: Floats, moves: Floats) -> None:
         )
     raise InputError(
         f"The joints in {source} move faster than {TOP_SPEED:g} rad/s: if its angles are in "
-        "degrees, convert them to radians."
+        "degrees, give --degrees."
     )
 
 

@@ -145,8 +145,8 @@ def _check_angles(log: JointLog, urdf: str) -> None:
     for name, positions in zip(log.joints, log.position[log.valid].T, strict=True):
         joint, farthest = described[name], float(np.quantile(abs(positions), 0.9))
         if joint.lower < joint.upper and farthest > max(-joint.lower, joint.upper) + math.tau:
-            unit = "metres" if joint.sliding else "radians"
+            cure = "convert it to metres" if joint.sliding else "for degrees, give --degrees"
             raise InputError(
                 f"{name} reaches {farthest:.0f} in {log.source}, and its limits are "
-                f"{joint.lower:.3g} to {joint.upper:.3g}: convert degrees or millimetres to {unit}."
+                f"{joint.lower:.3g} to {joint.upper:.3g}: {cure}."
             )

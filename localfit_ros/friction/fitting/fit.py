@@ -147,6 +147,7 @@ def _uncorrected(
         ),
         sample_signals=samples.signals[:0],
         sample_residual=samples.residual[:0],
+        layout=next((log.layout for log in logs if log.layout), {}),
     )
 
 

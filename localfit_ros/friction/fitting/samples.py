@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY
 from localfit_ros.friction.fitting.motion import Motion, differencing_noise, recover_motion
 from localfit_ros.friction.model import FrictionModel, TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.logs import JointLog, read_log
+from localfit_ros.logs import JointLog
 from localfit_ros.urdf import moving_joints
 
 _MOST_ROWS = 120_000  # More than this adds time to a fit, and nothing to its accuracy.
@@ -69,17 +68,6 @@ class Samples:
         steps = np.diff(self.time, prepend=np.inf)
         rows = MotionRows.fitted(np.where(steps > 0, steps, SETTLED), self.signals, self.explained)
         return along_motion(model, rows).torque
-
-
-def read_for_fitting(
-    path: Path, source: TorqueSource, only: Sequence[str], topic: str | None
-) -> JointLog:
-    """A log of the joints asked for and, with a URDF, of the others that load them."""
-    if source.urdf is None:
-        return read_log(path, joints=only or None, topic=topic)
-    log = read_log(path, topic=topic)
-    others = [joint for joint in only if joint not in log.joints]
-    return read_log(path, joints=[*log.joints, *others], topic=topic) if others else log
 
 
 def signals_of(log: JointLog, motion: Motion, smoothing: Floats, rows: Ints) -> Floats:

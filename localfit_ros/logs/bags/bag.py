@@ -1,112 +1,117 @@
-"""Joint states in and out of ROS 1 and ROS 2 bags."""
+"""A bag of either ROS, of which only the topics that are asked for are decoded."""
 
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import Reader, StoragePlugin, Writer, WriterError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
+import zstandard
+from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
-from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, LocalfitError
-from localfit_ros.logs.joint_log import JointMessage, nanoseconds
-from localfit_ros.logs.publishers import USUAL_TOPIC, choose_topic
+from localfit_ros.logs.bags.mcap_storage import McapStorage
+from localfit_ros.logs.bags.parts import parts_of
+from localfit_ros.logs.bags.ros1_storage import Ros1Storage
+from localfit_ros.logs.bags.sqlite_storage import SqliteStorage
+from localfit_ros.logs.bags.storage import Storage, Topic
 
-JOINT_STATE = "sensor_msgs/msg/JointState"
 CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
-NOTHING: Floats = np.empty(0)
+ROS_ENCODINGS = ("cdr", "ros1")
+
+_STORAGES: dict[str, Callable[[Path, ExitStack], Storage]] = {
+    ".mcap": McapStorage,
+    ".db3": SqliteStorage,
+}
+_IDL_DIVIDER = "=" * 80 + "\nIDL: "
 
 
-def read_states(path: Path, topic: str | None) -> Iterator[tuple[JointMessage, Floats]]:
-    """Each message on the topic, with the reference velocity if it has one."""
+class Bag:
+    """Get one from `open_bag`."""
+
+    def __init__(self, path: Path, cleanup: ExitStack) -> None:
+        self.path = path
+        files, self._unlisted = parts_of(path)
+        self._storages = [_open(file, cleanup) for file in files[:-1]]
+        try:
+            self._storages.append(_open(files[-1], cleanup))
+        except Exception:
+            # A recorder that dies just after a split leaves a file with nothing in it.
+            if not (self._unlisted and self._storages and files[-1].stat().st_size < 2**16):
+                raise
+        self.topics = {topic for storage in self._storages for topic in storage.topics}
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the end of the recording may be missing."""
+        return self._unlisted or any(storage.unfinished for storage in self._storages)
+
+    def topics_of(self, kind: str) -> set[str]:
+        """The names of those that have messages of this type."""
+        return {one.name for one in self._readable([kind])}
+
+    def messages(self, name: str, kinds: Collection[str]) -> Iterator[tuple[Any, int]]:
+        """Each message of these types on a topic, and when it was received, in nanoseconds."""
+        topics = {topic for topic in self._readable(kinds) if topic.name == name}
+        for storage in self._storages:
+            for topic, received_ns, data in storage.records(topics):
+                if topic.encoding == "cdr" and data.startswith(zstandard.FRAME_HEADER):
+                    yield _decoder(topic)(_unpacked(data)), received_ns
+                else:
+                    yield _decoder(topic)(data), received_ns
+
+    def _readable(self, kinds: Collection[str]) -> list[Topic]:
+        return [one for one in self.topics if one.kind in kinds and one.encoding in ROS_ENCODINGS]
+
+
+@contextmanager
+def open_bag(path: Path) -> Iterator[Bag]:
+    """The bag's files are left exactly as they are."""
     try:
-        with _reader(path) as reader:
-            chosen = _choose_topic(path, reader, topic)
-            connections = [
-                connection
-                for connection in reader.connections
-                if connection.topic == chosen
-                and connection.msgtype in (JOINT_STATE, CONTROLLER_STATE)
-            ]
-            for connection, received_ns, data in reader.messages(connections):
-                yield _convert(reader.deserialize(data, connection.msgtype), received_ns)
+        with ExitStack() as cleanup:
+            yield Bag(path, cleanup)
     except LocalfitError:
         raise
-    except Exception as error:  # damage surfaces as the error of whichever decoder meets it
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except Exception as error:  # Damage surfaces as the error of whichever decoder meets it.
         cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         raise FileError(
-            f"{path} cannot be read as a bag ({cause}); "
-            "copy it again, or repair it with `ros2 bag reindex` or `mcap recover`."
+            f"{path} cannot be read as a bag ({cause}); it is damaged, or is something else."
         ) from error
 
 
-def write_states(path: Path, messages: Iterable[JointMessage]) -> None:
-    """Write a new ROS 2 bag, as MCAP, with the messages on /joint_states."""
-    store = get_typestore(Stores.ROS2_JAZZY)
-    time, header = store.types["builtin_interfaces/msg/Time"], store.types["std_msgs/msg/Header"]
-    try:
-        with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
-            connection = writer.add_connection(USUAL_TOPIC, JOINT_STATE, typestore=store)
-            for message in messages:
-                arrays = (message.position, message.velocity, message.effort)
-                state = store.types[JOINT_STATE](
-                    header(time(*divmod(message.stamp_ns, 10**9)), ""),
-                    list(message.names),
-                    *map(np.ascontiguousarray, arrays),
-                )
-                received_ns = max(nanoseconds(message.received), 0)
-                writer.write(connection, received_ns, store.serialize_cdr(state, JOINT_STATE))
-    except (OSError, WriterError) as error:
-        raise FileError(
-            f"The bag {path} cannot be written ({str(error).rstrip('.')}); "
-            "give a new name in a folder that you can write to."
-        ) from error
+def _open(file: Path, cleanup: ExitStack) -> Storage:
+    if file.suffix.lower() == ".zstd":
+        plain = Path(cleanup.enter_context(TemporaryDirectory()), file.stem)
+        with zstandard.open(file, "rb") as packed, plain.open("wb") as stream:
+            shutil.copyfileobj(packed, stream)
+        file = plain
+    return _STORAGES.get(file.suffix.lower(), Ros1Storage)(file, cleanup)
 
 
-def _reader(path: Path) -> AnyReader:
-    reader = AnyReader([path], default_typestore=_humble_types())
-    if path.is_dir() and not reader.is2:  # a folder named run.bag is still a ROS 2 bag
-        reader.is2, reader.readers = True, [Reader(path)]
-    return reader
+def _unpacked(data: bytes) -> bytes:
+    return zstandard.ZstdDecompressor().decompressobj().decompress(data)
 
 
-def _choose_topic(path: Path, reader: AnyReader, wanted: str | None) -> str:
-    states, controllers = (
-        {c.topic for c in reader.connections if c.msgtype == msgtype and c.msgcount}
-        for msgtype in (JOINT_STATE, CONTROLLER_STATE)
-    )
-    if not states | controllers:
-        topics = ", ".join(sorted(reader.topics)) or "none"
-        raise FileError(f"{path} has no joint states (its topics: {topics}); record {USUAL_TOPIC}.")
-    if wanted is None and len(states) == 1:
-        return states.pop()
-    return choose_topic(str(path), states | controllers, wanted)
+@cache
+def _decoder(topic: Topic) -> Callable[[bytes], Any]:
+    """Of the types that we read, only the controller's state differs between releases."""
+    ros1 = topic.encoding == "ros1"
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    if topic.kind == CONTROLLER_STATE:
+        types: dict[str, Any] = {}
+        for idl in topic.definition.split(_IDL_DIVIDER)[1:]:
+            types |= get_types_from_idl(idl.partition("\n")[2])
+        types = types or get_types_from_msg(topic.definition or _humble_state(), topic.kind)
+        store.register({name: one for name, one in types.items() if name not in store.types})
+    return partial(store.deserialize_ros1 if ros1 else store.deserialize_cdr, typename=topic.kind)
 
 
-def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
-    if message.__msgtype__ == JOINT_STATE:
-        names, reference = message.name, NOTHING
-        position, velocity, effort = message.position, message.velocity, message.effort
-    else:
-        if hasattr(message, "feedback"):
-            measured, wanted, effort = message.feedback, message.reference, message.output.effort
-        else:  # the names in ROS 1
-            measured, wanted, effort = message.actual, message.desired, message.actual.effort
-        names, reference = message.joint_names, wanted.velocities
-        position, velocity = measured.positions, measured.velocities
-    stamp = message.header.stamp
-    stamp_ns = stamp.sec * 10**9 + stamp.nanosec
-    state = JointMessage(
-        stamp_ns / 10**9, tuple(names), position, velocity, effort, received_ns / 10**9, stamp_ns
-    )
-    return state, reference
-
-
-def _humble_types() -> Typestore:
-    """Definitions for bags that carry none, as those recorded up to Humble do."""
+def _humble_state() -> str:
+    """For bags that carry no definitions, as those recorded up to Humble do."""
     points = ("reference", "feedback", "error", "output", "desired", "actual")
     fields = [
         "std_msgs/Header header",
@@ -115,6 +120,4 @@ def _humble_types() -> Typestore:
         "string[] multi_dof_joint_names",
         *(f"trajectory_msgs/MultiDOFJointTrajectoryPoint multi_dof_{name}" for name in points),
     ]
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    store.register(get_types_from_msg("\n".join(fields), CONTROLLER_STATE))
-    return store
+    return "\n".join(fields)

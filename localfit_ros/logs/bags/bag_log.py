@@ -2,8 +2,10 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,8 +14,11 @@ from localfit_ros.errors import FileError
 from localfit_ros.logs.garbage import without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import JointLog, JointMessage
 from localfit_ros.logs.publishers import Selection, choose_joints
+from localfit_ros.logs.request import Wanted
 
 SENT_CHANNELS = ("position", "velocity", "effort", "reference_velocity")
+
+_Value = TypeVar("_Value")
 
 
 class _Series:
@@ -25,7 +30,7 @@ class _Series:
 
 
 def log_from_messages(
-    source: str, states: Iterable[tuple[JointMessage, Floats]], joints: Sequence[str] | None
+    source: str, states: Iterable[tuple[JointMessage, Floats]], wanted: Wanted
 ) -> JointLog:
     """One row for each message of the main publisher. A state is (message, reference velocity)."""
     stamps, received = array("d"), array("d")
@@ -45,10 +50,13 @@ def log_from_messages(
     if "position" not in series:
         raise FileError(f"{source} has no message with a position for each name; check the driver.")
 
+    spelling, renamed = wanted.spellings(source, list(dict.fromkeys(chain(*senders))))
+    senders = _respelled(senders, spelling)
+    series = {channel: _respelled(packed, spelling) for channel, packed in series.items()}
     counts = {names: len(numbers) for names, numbers in senders.items()}
-    selection = choose_joints(source, counts, joints)
+    selection = choose_joints(source, counts, wanted.joints)
     rows = np.sort(np.concatenate([senders[n] for n in senders if selection.makes_a_row(n)]))
-    time, notes = np.asarray(stamps)[rows], selection.notes
+    time, notes = np.asarray(stamps)[rows], (*renamed, *selection.notes)
     if not time.any():
         time = np.asarray(received)[rows]
         notes += (f"The stamps in {source} are all zero, so the times of recording are used.",)
@@ -56,7 +64,13 @@ def log_from_messages(
     channels = {name: _unpack(series.pop(name), rows, selection) for name in list(series)}
     log = JointLog.of(source, selection.joints, time, **channels)
     log = replace(log, notes=notes)
-    return without_garbage(log if joints else without_unmeasured_joints(log))
+    return without_garbage(log if wanted.joints else without_unmeasured_joints(log))
+
+
+def _respelled(
+    by_names: dict[tuple[str, ...], _Value], spelling: dict[str, str]
+) -> dict[tuple[str, ...], _Value]:
+    return {tuple(spelling[name] for name in names): one for names, one in by_names.items()}
 
 
 def _unpack(series: dict[tuple[str, ...], _Series], rows: Ints, selection: Selection) -> Floats:

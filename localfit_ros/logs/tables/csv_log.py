@@ -1,8 +1,5 @@
-"""A joint log from a table with `time` and `<joint>/<channel>` columns."""
+"""A joint log from a table."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,35 +8,35 @@ import pandas as pd
 from localfit_ros.arrays import Flags
 from localfit_ros.errors import FileError
 from localfit_ros.logs.garbage import LATEST_TIME, without_garbage, without_unmeasured_joints
-from localfit_ros.logs.joint_log import CHANNELS, JointLog
-from localfit_ros.logs.publishers import choose_joints, choose_topic
+from localfit_ros.logs.joint_log import JointLog
+from localfit_ros.logs.publishers import choose_joints
+from localfit_ros.logs.request import Wanted
+from localfit_ros.logs.tables.columns import PLOTJUGGLER_TIME, JointColumns
+from localfit_ros.logs.tables.layout import PER_SECOND
 from localfit_ros.logs.tables.table import Table
 from localfit_ros.logs.timeline import usual_period
 
-PLOTJUGGLER_TIME = "__time"
-
-# A joint's name may hold slashes too, so a topic is told by its leading slash. It runs up to
-# "joint_states" if that is in it, and otherwise up to the last name before the channel.
-COLUMN = re.compile(
-    r"(?:(?P<topic>(?:/.*)?/joint_states|/.+)/)?"
-    rf"(?P<joint>.+?)\s*/\s*(?P<channel>{'|'.join(CHANNELS)})"
-    r"(?P<unit>\s*[(\[].*[)\]])?",
-    re.IGNORECASE,
-)
+_SHORTEST_PERIOD = 6e-5  # Seconds. No arm is logged faster.
+_ANGULAR = ("position", "velocity", "reference_velocity")
 
 
-def log_from_table(table: Table, joints: Sequence[str] | None, topic: str | None) -> JointLog:
+def log_from_table(table: Table, found: JointColumns, wanted: Wanted) -> JointLog:
     """One row for each row of the table."""
-    columns = _joint_columns(table, topic)
-    time = table.seconds(PLOTJUGGLER_TIME if table.has(PLOTJUGGLER_TIME) else "time")
+    layout = found.layout
+    time = table.seconds(found.time, PER_SECOND[layout.time_unit or "s"])
     if 2 * np.count_nonzero(np.abs(time) >= LATEST_TIME) > len(time):
         raise FileError(
             f"{table.source} has times such as {np.nanmedian(time):.0f}, which look like "
-            "milliseconds or nanoseconds; convert them to seconds."
+            "milliseconds or nanoseconds; give the right --time-unit."
         )
+    spelling, renamed = wanted.spellings(table.source, list(found.columns["position"]))
+    columns = {
+        channel: {spelling.get(joint, joint): name for joint, name in names.items()}
+        for channel, names in found.columns.items()
+    }
     senders = _senders(table, columns["position"])
     counts = {names: int(rows.sum()) for names, rows in senders.items()}
-    selection = choose_joints(table.source, counts, joints)
+    selection = choose_joints(table.source, counts, wanted.joints)
 
     channels = {}
     for channel, names in columns.items():
@@ -47,48 +44,26 @@ def log_from_table(table: Table, joints: Sequence[str] | None, topic: str | None
         for column, joint in zip(values.T, selection.joints, strict=True):
             if joint in names:
                 column[:] = table.numbers([names[joint]])[:, 0]
+            if layout.degrees and channel in _ANGULAR and joint not in layout.sliding:
+                column[:] = np.radians(column)
             if joint not in selection.main:
                 column[:] = pd.Series(column).ffill()
 
-    own, notes = np.ones(len(table), dtype=bool), selection.notes
+    own, notes = np.ones(len(table), dtype=bool), (*found.notes, *renamed, *selection.notes)
     if table.has(PLOTJUGGLER_TIME):
         own = np.any([senders[names] for names in senders if selection.makes_a_row(names)], axis=0)
         if others := int((~own).sum()):
             notes += (f"Skipped {others} rows of {table.source} that hold other messages.",)
-    if (period := usual_period(time)) > 1:
-        notes += (f"The rows of {table.source} are {period:g} s apart; is its time in seconds?",)
+    if 0 < (period := usual_period(time)) < _SHORTEST_PERIOD and layout.time_unit not in ("", "s"):
+        raise FileError(
+            f"With its time in {layout.time_unit}, the rows of {table.source} would be "
+            f"{period:.1g} s apart; give the right --time-unit."
+        )
+    if period > 1:
+        notes += (f"The rows of {table.source} are {period:g} s apart; does it need --time-unit?",)
     log = JointLog.of(table.source, selection.joints, time, **channels)
     log = replace(log, notes=notes)
-    return without_garbage(log if joints else without_unmeasured_joints(log), own)
-
-
-def _joint_columns(table: Table, topic: str | None) -> dict[str, dict[str, str]]:
-    """The column's name for each channel and joint."""
-    found = [match for name in table.columns if (match := COLUMN.fullmatch(name))]
-    topics = {match["topic"] or "" for match in found if match["channel"].lower() == "position"}
-    if not topics:
-        raise FileError(
-            f"{table.source} has no column named <joint>/position ({table.describe_columns()}); "
-            "name its columns time, <joint>/position, <joint>/velocity and <joint>/effort."
-        )
-    chosen = "" if "" in topics else choose_topic(table.source, topics, topic)
-    columns: dict[str, dict[str, str]] = defaultdict(dict)
-    spelling: dict[str, str] = {}
-    for match in found:
-        if (match["topic"] or "") == chosen:
-            if match["unit"]:
-                raise FileError(
-                    f"{table.source} has a unit in the column name {match.string!r}; "
-                    "give the values in SI units, and take the unit out of the name."
-                )
-            joint = spelling.setdefault(match["joint"].casefold(), match["joint"])
-            names = columns[match["channel"].lower()]
-            if joint in names:
-                raise FileError(
-                    f"{table.source} has both {names[joint]!r} and {match.string!r}; rename one."
-                )
-            names[joint] = match.string
-    return columns
+    return without_garbage(log if wanted.joints else without_unmeasured_joints(log), own)
 
 
 def _senders(table: Table, positions: dict[str, str]) -> dict[tuple[str, ...], Flags]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from localfit_ros.logs.tables.cells import guard
-from localfit_ros.logs.tables.layout import SEPARATORS
+from localfit_ros.logs.tables.dialect import SEPARATORS
 
 # csv.writer leaves the other separators bare, and a spreadsheet may split "a;=1+1" at one.
 NEEDS_QUOTES = re.compile(f'[{SEPARATORS}"\r\n]')

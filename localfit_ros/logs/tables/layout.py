@@ -1,166 +1,135 @@
-"""Where the table is in a CSV file: its separator, its header and its rows."""
+"""A CSV log's own names for its columns, and its units."""
 
-import csv
 import re
-from array import array
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
-from statistics import median_high
-from typing import NamedTuple, TextIO
 
-import numpy as np
+from localfit_ros.errors import FileError, InputError
+from localfit_ros.logs.joint_log import CHANNELS
+from localfit_ros.logs.tables.table import Table, fold
+from localfit_ros.named import listed, refuse_repeats
 
-from localfit_ros.arrays import Flags, Ints
-from localfit_ros.errors import FileError
-from localfit_ros.logs.tables.cells import decimal_mark, is_number, to_number, unguard
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+EXAMPLE = "time=t,position=q[{}],velocity=dq[{}],effort=tau[{}]"
 
-SEPARATORS = "\t;,|"  # on a tie, a comma is more likely a decimal mark than a tab or semicolon is
-SAMPLE_ROWS = 200
-
-_NUMBER_BEFORE_NUL = re.compile(r"^[\d.,eE+ -]+\x00", re.MULTILINE)
-_QUOTED = re.compile(rf'(?<![^{SEPARATORS}\r\n]) *(?:"[^"]*")+')
-
-
-class Row(NamedTuple):
-    """One record of the file. A quoted cell can make it several lines long."""
-
-    number: int
-    line: int
-    cells: list[str]
-
-
-class RowPlaces(NamedTuple):
-    """An entry for each row below the header that is not blank."""
-
-    numbers: Ints
-    lines: Ints
-    whole: Flags  # False where the cells are not one for each column, and so are not used.
+Columns = dict[str, dict[str, str]]  # The column's name, for each channel and joint.
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What pandas must be told to parse the file."""
+    """How to read a CSV log. What is left empty is as in our own format."""
 
-    path: Path
-    separator: str
-    decimal: str | None  # None where the file does not show which mark it uses
-    header_line: int
-    names: tuple[str, ...]  # empty where a column has no name
+    columns: str = ""  # Such as EXAMPLE, where {} is a joint's name or number.
+    time_unit: str = ""
+    degrees: bool | None = None
+    joints: Sequence[str] = ()  # What the numbers stand for, in rising order.
+    sliding: Sequence[str] = ()  # Joints that are in metres, whatever `degrees` says.
 
-    @classmethod
-    def of(cls, path: Path) -> "Layout":
-        """Work out the layout from the first rows of the file."""
-        if not path.is_file():
-            cause = "is not a file" if path.exists() else "does not exist"
-            raise FileError(f"{path} {cause}; give the path of a CSV file.")
-        separator = _find_separator(path)
-        sample = list(islice(_read_rows(path, separator), SAMPLE_ROWS))
-        if not sample:
-            raise FileError(f"{path} is empty; give a CSV file with a header and rows.")
-        start = _find_header(path, sample)
-        (_, line, header), body = sample[start], sample[start + 1 :]
-        _refuse_second_header(path, body)
-        names = tuple(unguard(name) for name in header[: _filled_width(header)])
-        sampled = (cell for row in body for cell in row.cells)
-        decimal = decimal_mark(sampled, default=None if separator == ";" else ".")
-        return cls(path, separator, decimal, line, names)
+    def __post_init__(self) -> None:
+        if self.time_unit and self.time_unit not in PER_SECOND:
+            raise InputError(f"--time-unit is {self.time_unit!r}; give s, ms, us or ns.")
+        refuse_repeats(self.joints, "joint")
+        self.patterns()
 
-    def find_rows(self) -> RowPlaces:
-        """Where the rows below the header are. pandas would pad a short one without saying so."""
-        width, found, ragged = len(self.names), array("q"), None
-        for row in _read_rows(self.path, self.separator):
-            if row.line > self.header_line:
-                whole = len(row.cells) >= width >= _filled_width(row.cells)
-                # Some versions of pandas end a cell at a NUL, which would cut a number short.
-                cut = "\0" in (text := "\n".join(row.cells)) and _NUMBER_BEFORE_NUL.search(text)
-                whole = whole and not cut
-                found.extend((row.number, row.line, whole))
-                ragged = ragged or (None if whole else row)
-        numbers, lines, wholes = np.reshape(found, (-1, 3)).T.astype(int)
-        if ragged and 2 * wholes.sum() < len(wholes):
-            raise FileError(
-                f"{self.path} line {ragged.line} has {len(ragged.cells)} cells under a header of "
-                f"{width}; give every row one cell for each column, and quote any "
-                f"{self.separator!r} in one."
+    def over(self, other: "Layout") -> "Layout":
+        """This one, with what it leaves empty taken from another."""
+        return Layout(
+            self.columns or other.columns,
+            self.time_unit or other.time_unit,
+            other.degrees if self.degrees is None else self.degrees,
+            self.joints or other.joints,
+            self.sliding or other.sliding,
+        )
+
+    def options(self) -> str:
+        """As typed on the command line."""
+        quoted = self.columns.replace("'", "'\\''")
+        words = [f"--layout '{quoted}'"] if self.columns else []
+        words += [f"--time-unit {self.time_unit}"] if self.time_unit else []
+        return " ".join(words + ["--degrees"] * bool(self.degrees))
+
+    def patterns(self) -> dict[str, str]:
+        """For time and each channel that `columns` names."""
+        if not self.columns:
+            return {}
+        # A comma may be part of a column's name, unless a key follows it.
+        parts = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", self.columns)]
+        found = {key.strip().lower(): pattern.strip() for key, _, pattern in parts}
+        keys = "time", *CHANNELS
+        if len(found) < len(parts) or not ("position" in found and found.keys() <= set(keys)):
+            raise InputError(
+                f"--layout is {self.columns!r}; write it as {EXAMPLE}, with position and any "
+                f"others of {', '.join(keys)}, each once."
             )
-        return RowPlaces(numbers, lines, wholes == 1)
+        channels = [pattern for key, pattern in found.items() if key != "time"]
+        refuse_repeats(map(fold, channels), "--layout pattern")
+        if {pattern.count("{}") for pattern in channels} not in ({0}, {1}):
+            raise InputError(
+                f"--layout is {self.columns!r}; put one {{}} in each channel's pattern, where the "
+                "joint's name or number is."
+            )
+        return {"time": "time"} | found
+
+    def fits(self, table: Table) -> bool:
+        """Whether the table has this layout's time and positions."""
+        patterns = self.patterns()
+        return table.has(patterns["time"]) and bool(matching(table, patterns["position"]))
+
+    def find(self, table: Table) -> Columns:
+        """The table's columns, by the name or the number that stands in place of {}."""
+        patterns = self.patterns()
+        time = fold(patterns.pop("time"))
+        found = {channel: matching(table, pattern) for channel, pattern in patterns.items()}
+        for channel, columns in found.items():
+            if not columns:
+                raise FileError(
+                    f"{table.source} has no column like {patterns[channel]!r}, which --layout "
+                    f"gives for {channel}; {table.describe_columns()}."
+                )
+        if is_numbered(found["position"]):
+            return _same_numbers(table, found)
+        # With position={} and velocity={}_speed, "elbow_speed" is no joint. Nor is "voltage".
+        others = [columns for channel, columns in found.items() if channel != "position"]
+        taken = {time, *(fold(name) for columns in others for name in columns.values())}
+        paired = {fold(joint) for columns in others for joint in columns}
+        spelling = {
+            fold(joint): joint
+            for joint, name in found["position"].items()
+            if (fold(joint) in paired if others else fold(name) not in taken)
+        }
+        if not spelling:
+            raise FileError(
+                f"In {table.source}, --layout finds positions for {listed(found['position'])}, "
+                "and its other channels for none of them; check the patterns."
+            )
+        return {
+            channel: {spelling[fold(j)]: name for j, name in named.items() if fold(j) in spelling}
+            for channel, named in found.items()
+        }
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """The file, with its line ends as they are."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield file
-    except UnicodeDecodeError:
-        raise FileError(f"{path} is not UTF-8 text; save it as CSV in UTF-8.") from None
-    except OSError as error:
-        raise FileError(f"{path} cannot be read ({error.strerror}); check the file.") from None
+def matching(table: Table, pattern: str) -> dict[str, str]:
+    """The columns that a pattern picks, by joint. If it finds numbers, it takes only those."""
+    if "{}" not in pattern:  # A log of one joint.
+        return {"1": pattern} if table.has(pattern) else {}
+    before, after = (r"\s*".join(map(re.escape, part.split())) for part in pattern.split("{}"))
+    expression = re.compile(rf"(?:# )?{before}\s*(.+?)\s*{after}", re.IGNORECASE)
+    found = [(hit[1], name) for name in table.columns if (hit := expression.fullmatch(name))]
+    numbered = sorted((int(joint), name) for joint, name in found if joint.isdecimal())
+    found = [(str(number), name) for number, name in numbered] or found
+    refuse_repeats((fold(joint) for joint, _ in found), f"{pattern} of {table.source} for")
+    return dict(found)
 
 
-def _read_rows(path: Path, separator: str) -> Iterator[Row]:
-    """Every row that is not blank."""
-    with open_text(path) as file:
-        line, reader = 1, csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for number, cells in enumerate(reader):
-                if _filled_width(cells):
-                    yield Row(number, line, cells)
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise FileError(f"{path} line {line} is not CSV ({error}); check its quotes.") from None
+def is_numbered(joints: Mapping[str, str]) -> bool:
+    return all(map(str.isdecimal, joints))
 
 
-def _filled_width(cells: list[str]) -> int:
-    """The number of cells up to the last that holds anything."""
-    width = len(cells)
-    while width and not cells[width - 1].strip():
-        width -= 1
-    return width
-
-
-def _find_separator(path: Path) -> str:
-    """The one that splits the most lines into the same number of cells, outside quotes."""
-    with open_text(path) as file:
-        lines = _QUOTED.sub("", "".join(islice(filter(str.strip, file), SAMPLE_ROWS))).splitlines()
-
-    def regularity(separator: str) -> int:
-        counts = Counter(line.count(separator) for line in lines if separator in line)
-        return max(counts.values(), default=0)
-
-    return max(SEPARATORS, key=regularity)
-
-
-def _find_header(path: Path, sample: list[Row]) -> int:
-    """The first row that is as wide as the data. Titles and remarks are narrower."""
-    usual = median_high(_filled_width(row.cells) for row in sample[len(sample) // 2 :])
-    start = next(index for index, row in enumerate(sample) if _filled_width(row.cells) >= usual)
-    _, line, cells = sample[start]
-    numbers = [cell.strip() for cell in cells if is_number(cell)]
-    if numbers and start:
-        raise FileError(
-            f"{path} line {line} has more cells than any header above it; name every column, "
-            "and use semicolons between cells if the numbers have decimal commas."
-        )
-    # Features may be named 0, 1, 2, but no header is all numbers or has a fraction in it.
-    if len(numbers) == _filled_width(cells) or not all(map(str.isdigit, numbers)):
-        raise FileError(f"{path} line {line} holds numbers; put a row of column names above it.")
-    return start
-
-
-def _refuse_second_header(path: Path, body: list[Row]) -> None:
-    """A row of units may say millimetres or degrees, so it cannot be skipped as garbage."""
-    if len(body) < 2:
-        return
-    (_, line, first), (_, _, second) = body[:2]
-    above_numbers = [upper for upper, lower in zip(first, second, strict=False) if is_number(lower)]
-    words = [cell for cell in above_numbers if to_number(cell) is None]
-    if words and len(above_numbers) > 1 and not any(map(is_number, above_numbers)):
-        raise FileError(
-            f"{path} line {line} has {words[0]!r} where numbers follow, like a second header; "
-            "keep one row of names, and give values in SI units."
-        )
+def _same_numbers(table: Table, found: Columns) -> Columns:
+    for channel, columns in found.items():
+        if not columns.keys() <= found["position"].keys():
+            raise FileError(
+                f"{table.source} has positions for {listed(found['position'])}, and {channel} for "
+                f"{listed(columns)}; check --layout."
+            )
+    return found

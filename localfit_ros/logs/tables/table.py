@@ -16,7 +16,7 @@ import pandas as pd
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.logs.tables.cells import is_formatted, to_held, to_number, unguard
-from localfit_ros.logs.tables.layout import Layout, open_text
+from localfit_ros.logs.tables.dialect import Dialect, open_text
 from localfit_ros.named import listed
 
 LISTED_COLUMNS = 30
@@ -27,19 +27,19 @@ _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}  #
 
 def read_table(path: str | Path) -> "Table":
     """Read a CSV file as a program or a spreadsheet saved it."""
-    return Table(Layout.of(Path(path)))
+    return Table(Dialect.of(Path(path)))
 
 
 class Table:
     """A CSV file's columns. Names match in any case, and with stray spaces."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.source = str(layout.path)
-        self.columns = tuple(name for name in layout.names if name)
-        self._layout, self._rows = layout, layout.find_rows()
-        numeric = {"decimal": layout.decimal, "na_values": [""], **_EXACT_FLOATS}
-        options = numeric if layout.decimal else {"dtype": str}
-        self._cells = self._parse(range(len(layout.names)), **options)
+    def __init__(self, dialect: Dialect) -> None:
+        self.source = str(dialect.path)
+        self.columns = tuple(name for name in dialect.names if name)
+        self._dialect, self._rows = dialect, dialect.find_rows()
+        numeric = {"decimal": dialect.decimal, "na_values": [""], **_EXACT_FLOATS}
+        options = numeric if dialect.decimal else {"dtype": str}
+        self._cells = self._parse(range(len(dialect.names)), **options)
         numbers = self._cells.select_dtypes(np.number)
         if integers := [index for index in numbers if not (numbers[index] % 1 > 0).any()]:
             # "-0" must keep its sign, because the ids of format 1 are hashes of the floats.
@@ -60,8 +60,8 @@ class Table:
         picked: set[str] = set()
         for pattern in patterns:
             if self.has(pattern):  # "width [m]" is a name before it is a pattern
-                picked.add(self._layout.names[self._index(pattern)])
-            elif found := [c for c in self.columns if fnmatchcase(_fold(c), _fold(pattern))]:
+                picked.add(self._dialect.names[self._index(pattern)])
+            elif found := [c for c in self.columns if fnmatchcase(fold(c), fold(pattern))]:
                 picked.update(found)
             else:
                 raise self._missing(pattern)
@@ -94,10 +94,10 @@ class Table:
         cells = self._parse([index := self._index(name)], dtype=str)[index].fillna("")
         return [unguard(cell) for cell in cells.where(self._rows.whole, "")]
 
-    def seconds(self, name: str) -> Floats:
-        """Numbers as they are, or ISO 8601 times (UTC by default) as seconds since 1970."""
+    def seconds(self, name: str, per_second: float = 1.0) -> Floats:
+        """Numbers over `per_second`, or ISO 8601 times (UTC by default) as seconds since 1970."""
         with suppress(FileError):
-            return self.numbers([name])[:, 0]
+            return self.numbers([name])[:, 0] / per_second
         texts = pd.Series(self.text(name))
         # pandas would take "now" for the present, and a bare number for a year.
         dated = texts.where(texts.str.match(r"\d{4}-?\d\d-?\d\d"))
@@ -111,7 +111,7 @@ class Table:
     def describe_columns(self) -> str:
         """A clause for a message about a column that is not there."""
         if len(self.columns) == 1:
-            return f"it has only {self.columns[0]!r}, as no comma, semicolon or tab divides it"
+            return f"it has only {self.columns[0]!r}, as no separator divides it"
         return f"it has {listed(self.columns, LISTED_COLUMNS)}"
 
     def _parse(self, columns: Sequence[int], **options: Any) -> pd.DataFrame:
@@ -119,17 +119,17 @@ class Table:
         if not len(self):
             return pd.DataFrame(columns=columns)
         first, last = self._rows.numbers[[0, -1]]
-        with open_text(self._layout.path) as file, warnings.catch_warnings():
+        with open_text(self._dialect.path) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` deals with those.
             deque(islice(file, self.line(0) - 1), 0)  # `skiprows` would count titles its own way.
             frame = pd.read_csv(
                 file,
-                sep=self._layout.separator,
+                sep=self._dialect.separator,
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,
                 nrows=last + 1 - first,
-                names=range(len(self._layout.names)),
+                names=range(len(self._dialect.names)),
                 usecols=columns,
                 index_col=False,
                 **options,
@@ -142,7 +142,7 @@ class Table:
         """A column that pandas left as text. Garbage becomes NaN, unless that would mislead."""
         cells = column.where(self._rows.whole).tolist()
         numbers = [
-            cell if isinstance(cell, float) else to_number(str(cell), self._layout.decimal)
+            cell if isinstance(cell, float) else to_number(str(cell), self._dialect.decimal)
             for cell in cells
         ]
         values = np.array(numbers, dtype=float)
@@ -157,7 +157,7 @@ class Table:
 
     def _named(self, name: str) -> list[str]:
         exact = [column for column in self.columns if column == name]
-        return exact or [column for column in self.columns if _fold(column) == _fold(name)]
+        return exact or [column for column in self.columns if fold(column) == fold(name)]
 
     def _index(self, name: str) -> int:
         found = self._named(name)
@@ -165,7 +165,7 @@ class Table:
             raise self._missing(name)
         if len(found) > 1:
             raise FileError(f"{self.source} has {len(found)} columns named {name!r}; rename one.")
-        return self._layout.names.index(found[0])
+        return self._dialect.names.index(found[0])
 
     def _missing(self, name: str) -> InputError:
         return InputError(f"{self.source} has no column {name!r}; {self.describe_columns()}.")
@@ -176,5 +176,6 @@ class Table:
         )
 
 
-def _fold(name: str) -> str:
-    return " ".join(normalize("NFKC", name).casefold().split())
+def fold(name: str) -> str:
+    """A name without its case, stray spaces, and the mark with which NumPy starts a header."""
+    return " ".join(normalize("NFKC", name).casefold().split()).removeprefix("# ")

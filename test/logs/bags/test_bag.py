@@ -58,7 +58,9 @@ def test_a_name_ending_in_bag_may_be_of_either_ros(tmp_path, distribution):
 def test_a_truncated_bag_is_refused_by_name(tmp_path, storage):
     file = next(short_motion().save(tmp_path / "run", storage).glob("run*"))
     file.write_bytes(file.read_bytes()[:300])
-    with pytest.raises(FileError, match=f"{file.name} cannot be read as a bag"):
+    with pytest.raises(
+        FileError, match=f"{file.name} (cannot be read as a bag|ends before its first)"
+    ):
         read_log(file)
 
 

@@ -96,13 +96,13 @@ def test_plotjuggler_with_two_topics_asks_which(csv_file):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("time,q1\n0,1\n", "no column named <joint>/position .*'q1'"),
-        ("time a/position\n0 1\n", "no comma, semicolon or tab"),
+        ("time,q1\n0,1\n", "no time and <joint>/position columns .*'q1'"),
+        ("time:a/position\nx:y\n", "no separator"),
         ("time,a/position\n", "no positions"),
         ("time,a/position\n,1\n", "no row with a time"),
         ("time,a/position,A/Position\n0,1,2\n", "rename one"),
         ("time,a/position\n1700000000000,1\n", "milliseconds"),
-        ("time,a/position,a/effort (A)\n0,1,2\n", r"'a/effort \(A\)'.*SI units"),
+        ("time,a/position,a/effort (A)\n0,1,2\n", r"'a/effort \(A\)'.*--layout"),
     ],
 )
 def test_a_table_that_is_no_joint_log_is_refused_with_the_cause(csv_file, text, cause):

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from xml.etree import ElementTree
 
-from localfit_ros.errors import FileError
+from localfit_ros.urdf.markup import robot_element
 
 _MOVING = ("revolute", "continuous", "prismatic")
+_LIMITS = ("limit", "dynamics", "safety_controller")
 _UNLIMITED = (-math.inf, math.inf)
 
 
@@ -46,31 +46,9 @@ class UrdfJoint:
         return min(max(0.0, self.lower), self.upper)
 
 
-def read_urdf(path: Path) -> str:
-    """The text of a URDF file that has at least one moving joint."""
-    try:
-        return parse_urdf(path.read_bytes(), str(path))
-    except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def parse_urdf(content: str | bytes, source: str) -> str:
-    """The same, from what a file or a topic holds."""
-    try:
-        robot = ElementTree.fromstring(content)
-        text = ElementTree.tostring(robot, encoding="unicode")
-        if any("xacro" in element.tag for element in robot.iter()) or "${" in text:
-            raise FileError(f"{source} is a xacro file: expand it first, with `xacro {source}`.")
-        if robot.tag != "robot" or not moving_joints(text):
-            raise FileError(f"{source} describes no robot with a moving joint.")
-    except (ElementTree.ParseError, ValueError) as error:
-        raise FileError(f"{source} is not a valid URDF: {error}.") from error
-    return text
-
-
 def moving_joints(urdf: str | None) -> dict[str, UrdfJoint]:
     """The joints with one degree of freedom, by name, in the file's order. No URDF has none."""
-    joints = ElementTree.fromstring(urdf).findall("joint") if urdf else []
+    joints = robot_element(urdf).findall("joint") if urdf else []
     by_child = {link: joint for joint in joints if (link := _attribute(joint, "child", "link"))}
     return {
         joint.get("name", ""): _described(joint, _ancestors(joint, by_child))
@@ -108,7 +86,7 @@ def _ancestors(
 
 
 def _described(joint: ElementTree.Element, ancestors: tuple[str, ...]) -> UrdfJoint:
-    parts = joint.findall("limit") + joint.findall("dynamics") + joint.findall("safety_controller")
+    parts = [one for tag in _LIMITS for one in joint.findall(tag)[:1]]  # urdfdom takes the first.
     given = {key: value for part in parts for key, value in part.items()}
     continuous = joint.get("type") == "continuous"
     lower, upper = _UNLIMITED if continuous else _range(given, "lower", "upper")

@@ -1,0 +1,67 @@
+"""The options of every command that reads joint logs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Optional
+
+from typer import Option
+
+from localfit_ros.cli import options
+from localfit_ros.cli.output import say
+from localfit_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from localfit_ros.logs import LogReader
+
+Topic = Annotated[Optional[str], Option(help="The topic to read, if a bag has several.")]
+Columns = Annotated[
+    str,
+    Option(
+        "--layout",
+        help="A CSV log's own columns: time=T,position=Q{},velocity=DQ{},effort=TAU{}.",
+        show_default=False,
+    ),
+]
+TimeUnit = Annotated[str, Option(help="Of a CSV log's time: s, ms, us or ns.", show_default=False)]
+Degrees = Annotated[
+    Optional[bool],
+    Option("--degrees/--radians", help="Of a CSV log's angles and speeds.", show_default=False),
+]
+LoggedJoints = Annotated[
+    str,
+    Option(
+        help="The log's joints, if it numbers them or has several arms: A,B.", show_default=False
+    ),
+]
+
+
+def reader_for(
+    logs: Sequence[Path],
+    topic: str | None,
+    joints: str,
+    columns: str,
+    time_unit: str,
+    degrees: bool | None,
+) -> "LogReader":
+    from localfit_ros.logs import Layout, LogReader, is_bag
+
+    layout = Layout(columns, time_unit.strip().lower(), degrees, options.names(joints))
+    if layout.options() and all(map(is_bag, logs)):
+        raise InputError("--layout, --time-unit and --degrees are for CSV logs, and none is given.")
+    return LogReader(topic, layout)
+
+
+def with_urdf(reader: "LogReader", logs: Sequence[Path], urdf: Path) -> "LogReader":
+    """For the arm that a file describes."""
+    from localfit_ros.urdf import read_urdf
+
+    return replace(reader, urdf=read_urdf(urdf)).spelled_as_recorded(logs)
+
+
+def with_recorded_urdf(reader: "LogReader", logs: Sequence[Path]) -> "LogReader":
+    """For the arm that the bags describe, if they do."""
+    if not (found := reader.recorded_urdf(logs)):
+        return reader
+    say(f"The URDF is that on {found[1]}.")
+    return replace(reader, urdf=found[0]).spelled_as_recorded(logs)

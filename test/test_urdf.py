@@ -56,6 +56,7 @@ AS_SAVED = {
     "leftovers of xacro": with_part(
         "<ros2_control><param>${2*pi} $(find x)</param></ros2_control>"
     ),
+    "a stray include": with_part('<xacro:include filename="$(find gone)/colours.xacro"/>'),
     "a second limit": arms.URDF.replace("</joint>", '<limit effort="1" velocity="1"/></joint>'),
     "something after the robot": f"{arms.URDF}\n<gazebo/>",
     "a licence and a doctype": f"<!-- Licence -->\n<!DOCTYPE robot>{arms.URDF}<!-- \xe9 -->",
@@ -85,6 +86,11 @@ def test_a_file_that_is_cut_short_is_refused_with_its_line(tmp_path, end):
     (path := tmp_path / "arm.urdf").write_text(arms.URDF.replace("</robot>", end))
     with pytest.raises(FileError, match=r"not a valid URDF: .* on line \d"):
         read_urdf(path)
+
+
+def test_a_mass_that_pinocchio_would_drop_is_refused():
+    with pytest.raises(FileError, match=r"mass of 'lower'.*'3,87'"):
+        parse_urdf(arms.URDF.replace('value="3"', 'value="3,87"'), "arm")
 
 
 def test_a_makers_urdf_loads():

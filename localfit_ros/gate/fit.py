@@ -59,7 +59,7 @@ def fit_joint_gate(
         _refuse_empty(space, values, log.source)
         _refuse_degrees(space, values, log.source)
         paths += [values[rows] for rows in log.stretches()]
-    notes = [f"{log.source}: {note}" for log in logs for note in log.notes]
+    notes = [note for log in logs for note in log.named_notes()]
     paths = _without_glitches(space, _usable(space, paths), True, notes)
     gate = _calibrate(space, paths, True, [log.source for log in logs], notes)
     return replace(gate, layout=next((log.layout for log in logs if log.layout), {}))

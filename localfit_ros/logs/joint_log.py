@@ -78,6 +78,11 @@ class JointLog:
     def __len__(self) -> int:
         return len(self.time)
 
+    def named_notes(self, *more: str) -> list[str]:
+        """Its notes and any others on it, for a list that is about several logs."""
+        notes = *self.notes, *more
+        return [note if self.source in note else f"{self.source}: {note}" for note in notes]
+
     def select(self, joints: Sequence[str]) -> "JointLog":
         """The same rows for these joints, in this order."""
         if tuple(joints) == self.joints:

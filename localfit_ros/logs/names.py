@@ -23,12 +23,15 @@ def match_names(
                 shared = min(len(one), len(other))
                 by_prefix[one[: len(one) - shared], other[: len(other) - shared]][ours] = theirs
     pairs = by_prefix.pop(("", ""), {})
+    for found in by_prefix.values():  # The user may choose a second arm over the one that agrees.
+        if chosen and set(chosen) <= found.keys() - pairs.keys() and _clash(found, pairs):
+            return found
     rivals = {
         prefix: found
         for prefixes, found in by_prefix.items()
         # Names that agree as they are outweigh a prefix, and "twist" is no "wist".
         if len(found) > len(pairs)
-        and {*found, *found.values()}.isdisjoint({*pairs, *pairs.values()})
+        and not _clash(found, pairs)
         and (not (prefix := "".join(prefixes))[-1].isalnum() or len(found) > 1)
     }
     if rivals:
@@ -39,6 +42,10 @@ def match_names(
         for ours, theirs in pairs.items()
         if ours not in known and theirs not in logged and taken.count(theirs) == 1
     }
+
+
+def _clash(pairs: dict[str, str], others: dict[str, str]) -> bool:
+    return not {*pairs, *pairs.values()}.isdisjoint({*others, *others.values()})
 
 
 def _best(rivals: dict[str, dict[str, str]], chosen: Collection[str]) -> dict[str, str]:

@@ -35,9 +35,15 @@ class Selection:
 
 
 def choose_joints(
-    source: str, counts: Mapping[tuple[str, ...], int], wanted: Sequence[str] | None
+    source: str,
+    counts: Mapping[tuple[str, ...], int],
+    wanted: Sequence[str] | None,
+    known: Collection[str] = (),
 ) -> Selection:
-    """Follow the publisher with the most joints. `counts` gives the messages of each name list."""
+    """Follow the publisher with the most `known` joints, or else with the most joints.
+
+    `counts` gives the messages of each list of names.
+    """
     present = tuple(dict.fromkeys(name for names in counts for name in names))
     if wanted is not None:
         require_joints(source, wanted, present)
@@ -46,7 +52,7 @@ def choose_joints(
     fewest = STRAY_SHARE * max(useful.values())
     main = max(
         (names for names, count in useful.items() if count >= fewest),
-        key=lambda names: (len(names), counts[names]),
+        key=lambda names: (sum(name in known for name in names), len(names), counts[names]),
     )
     others = ", ".join(name for name in wanted or present if name not in main)
     if wanted is None:

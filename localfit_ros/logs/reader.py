@@ -18,7 +18,6 @@ from localfit_ros.logs.names import match_names
 from localfit_ros.logs.request import Wanted
 from localfit_ros.logs.tables.columns import find_columns, is_ours
 from localfit_ros.logs.tables.csv_log import log_from_table
-from localfit_ros.logs.tables.guess import RTDE
 from localfit_ros.logs.tables.layout import Layout
 from localfit_ros.logs.tables.table import Table, read_table
 from localfit_ros.robot.arm_joints import joint_orders
@@ -93,13 +92,7 @@ class LogReader:
 
         with open_bag(path) as bag:
             log = log_from_messages(str(path), read_states(bag, self.topic), wanted)
-            if not bag.unfinished:
-                return log
-        note = (
-            f"{path} was not closed by its recorder, or is cut short. The {len(log)} joint states "
-            "that it holds were read, and later ones may be lost."
-        )
-        return replace(log, notes=(note, *log.notes))
+            return replace(log, notes=(*bag.losses(), *log.notes))
 
     def _read_table(self, path: Path, wanted: Wanted) -> JointLog:
         table, known = read_table(path), moving_joints(self.urdf)
@@ -112,18 +105,16 @@ class LogReader:
         log = log_from_table(table, found, wanted)
         if earlier.degrees and self.layout.degrees is None:
             _refuse_radians(log)
-        if earlier.options():
-            note = f"Read {path} as the model's logs were read: {found.layout.options()}"
+        if earlier.options() and (used := found.layout.options()):
+            note = f"Read {path} as the model's logs were read: {used}"
             log = replace(log, notes=(note, *log.notes))
-        return replace(
-            log, layout=asdict(found.layout) if layout.options() or found.layout.joints else {}
-        )
+        return replace(log, layout=asdict(found.layout) if found.layout.options() else {})
 
     def _remembered_for(self, table: Table) -> Layout:
         """A model's layout, and with it its units, holds only for files with the same columns."""
         layout = Layout(**self.remembered)
-        if layout.columns or layout.joints:  # Numbers without a --layout are RTDE's.
-            return layout if layout.over(RTDE).fits(table) else Layout()
+        if layout.columns:
+            return layout.narrowed_to(table) if layout.fits(table) else Layout()
         return layout if is_ours(table) else Layout()
 
 

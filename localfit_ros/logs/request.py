@@ -25,4 +25,6 @@ class Wanted(NamedTuple):
         if strays and known:
             raise InputError(f"--joints has {listed(strays)}, which match none of {listed(known)}.")
         note = f"Took {listed(others, 2)} in {source} for {listed(others.values(), 2)}."
-        return {name: others.get(name, name) for name in logged}, [note] if others else []
+        displaced = {name: f"the other {name}" for name in others.values()}
+        spelling = {name: (displaced | others).get(name, name) for name in logged}
+        return spelling, [note] if others else []

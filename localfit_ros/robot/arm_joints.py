@@ -28,11 +28,16 @@ def joints_to_excite(known: UrdfJoints, names: Sequence[str]) -> dict[str, UrdfJ
 
 
 def joint_orders(known: UrdfJoints) -> list[list[str]]:
-    """What a list of numbers may stand for: the arm, the joints with motors, or all of them."""
+    """What a maker's numbers may stand for: the arm, the joints with motors, or all of them.
+
+    They run from base to tip, whatever the order in the file.
+    """
     orders = [_driven(known), list(known)]
     with suppress(InputError):
         orders.insert(0, _arm(known))
-    return orders
+    places = {name: place for place, name in enumerate(known)}
+    paths = {name: [places[one] for one in (*known[name].ancestors, name)] for name in known}
+    return [sorted(order, key=paths.__getitem__) for order in orders]
 
 
 def start_pose(known: UrdfJoints, chosen: Sequence[str], numbers: Sequence[float]) -> list[float]:

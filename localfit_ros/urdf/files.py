@@ -8,6 +8,11 @@ from localfit_ros.errors import FileError
 from localfit_ros.urdf.joints import moving_joints
 from localfit_ros.urdf.markup import robot_element
 
+_INERTIAL = {
+    "origin": ["xyz", "rpy"],
+    "mass": ["value"],
+    "inertia": ["ixx", "ixy", "ixz", "iyy", "iyz", "izz"],
+}
 _SUBSTITUTION = re.compile(r"\$[{(]")
 
 
@@ -17,23 +22,43 @@ def read_urdf(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
-    if _is_xacro(_robot(content, str(path))):
-        return parse_urdf(_expanded(path), str(path))
+    robot = _robot(content, str(path))
+    if _has_substitutions(robot) or any(part.tag.startswith("xacro:") for part in robot.iter()):
+        try:
+            content = _expanded(path).encode()
+        except FileError:
+            # ROS and Pinocchio pass over a stray xacro element in a finished URDF.
+            if (
+                _has_substitutions(robot)
+                or path.suffix.lower() != ".urdf"
+                or not robot.findall("joint")
+            ):
+                raise
     return parse_urdf(content, str(path))
 
 
 def parse_urdf(content: str | bytes, source: str) -> str:
     """The same, from what a file or a topic holds, which must be expanded already."""
     robot = _robot(content, source)
-    if _is_xacro(robot):
-        raise FileError(f"{source} holds xacro that has not been expanded.")
     text = tostring(robot, encoding="unicode")
     try:
+        _check_inertials(robot)
         if not moving_joints(text):
             raise FileError(f"{source} describes no robot with a moving joint.")
     except ValueError as error:
         raise FileError(f"{source} is not a valid URDF: {error}.") from error
     return text
+
+
+def _check_inertials(robot: Element) -> None:
+    """urdfdom leaves a link without mass if one of its numbers is written as 3,87."""
+    for link in robot.findall("link"):
+        for tag, keys in _INERTIAL.items():
+            given = [part.get(key, "") for part in link.findall(f"inertial/{tag}") for key in keys]
+            try:
+                list(map(float, " ".join(given).split()))
+            except ValueError as error:
+                raise ValueError(f"in the {tag} of {link.get('name')!r}, {error}") from error
 
 
 def _robot(content: str | bytes, source: str) -> Element:
@@ -43,12 +68,11 @@ def _robot(content: str | bytes, source: str) -> Element:
         raise FileError(f"{source} is not a valid URDF: {error}.") from error
 
 
-def _is_xacro(robot: Element) -> bool:
+def _has_substitutions(robot: Element) -> bool:
     """Finished URDFs keep `${...}` and `$(find ...)` in meshes and plugins, where we never look."""
     used = robot.findall("joint") + robot.findall("link/inertial")
     values = (value for top in used for part in top.iter() for value in part.attrib.values())
-    has_macros = any(part.tag.startswith("xacro:") for part in robot.iter())
-    return has_macros or any(map(_SUBSTITUTION.search, values))
+    return any(map(_SUBSTITUTION.search, values))
 
 
 def _expanded(path: Path) -> str:

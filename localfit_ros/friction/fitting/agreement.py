@@ -118,8 +118,8 @@ def _check_time(source: str, period: float, matches: Sequence[_Match]) -> None:
         return
     if _agree(ratio, math.radians(1)):
         raise InputError(
-            f"The positions in {source} are in degrees, and its velocities are not: convert "
-            "them to radians."
+            f"The positions in {source} are in degrees, and its velocities are not. Give "
+            "--degrees, with a --layout that leaves velocity out."
         )
     raise InputError(
         f"On every joint of {source}, velocity is {ratio:.3g} times the rate of change of "

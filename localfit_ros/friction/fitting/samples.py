@@ -147,7 +147,7 @@ def collect_training_data(
         residual = residual_of(log, motion, source, body, rows)
         residual[~moving[rows]] = np.nan
         effort, time = log.effort[rows] * source.torque_constants, log.time[rows]
-        notes += [f"{log.source}: {note}" for note in (*log.notes, *motion.notes)]
+        notes += log.named_notes(*motion.notes)
         if (dead := _not_measured(time, effort, residual)).any():
             mended = _bridge_lone_rows(residual, dead, motion.velocity[rows])
             effort, residual = effort + (mended - residual), mended

@@ -3,36 +3,32 @@
 import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import zstandard
-from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
 from localfit_ros.errors import FileError, LocalfitError
+from localfit_ros.logs.bags.decoding import DAMAGE, ROS_ENCODINGS, decode
 from localfit_ros.logs.bags.mcap_storage import McapStorage
 from localfit_ros.logs.bags.parts import parts_of
 from localfit_ros.logs.bags.ros1_storage import Ros1Storage
 from localfit_ros.logs.bags.sqlite_storage import SqliteStorage
 from localfit_ros.logs.bags.storage import Storage, Topic
 
-CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
-ROS_ENCODINGS = ("cdr", "ros1")
-
 _STORAGES: dict[str, Callable[[Path, ExitStack], Storage]] = {
     ".mcap": McapStorage,
     ".db3": SqliteStorage,
 }
-_IDL_DIVIDER = "=" * 80 + "\nIDL: "
+_FEW = 100  # Damaged messages, which may come before the first sound one.
 
 
 class Bag:
     """Get one from `open_bag`."""
 
     def __init__(self, path: Path, cleanup: ExitStack) -> None:
-        self.path = path
+        self.path, self._undecodable = path, 0
         files, self._unlisted = parts_of(path)
         self._storages = [_open(file, cleanup) for file in files[:-1]]
         try:
@@ -55,12 +51,31 @@ class Bag:
     def messages(self, name: str, kinds: Collection[str]) -> Iterator[tuple[Any, int]]:
         """Each message of these types on a topic, and when it was received, in nanoseconds."""
         topics = {topic for topic in self._readable(kinds) if topic.name == name}
+        decoded, failures = 0, []
         for storage in self._storages:
-            for topic, received_ns, data in storage.records(topics):
-                if topic.encoding == "cdr" and data.startswith(zstandard.FRAME_HEADER):
-                    yield _decoder(topic)(_unpacked(data)), received_ns
+            for record in storage.records(topics):
+                try:
+                    message = decode(record)
+                except DAMAGE as error:  # noqa: PERF203
+                    failures.append(error)
+                    if len(failures) > _FEW + decoded:
+                        raise
                 else:
-                    yield _decoder(topic)(data), received_ns
+                    decoded += 1
+                    yield message, record.received_ns
+        if len(failures) > decoded:
+            raise failures[0]
+        self._undecodable += len(failures)
+
+    def losses(self) -> Iterator[str]:
+        """Sentences for the user on what could not be read."""
+        if self.unfinished:
+            yield (
+                f"{self.path} was not closed by its recorder, or is cut short. Every whole message "
+                "was read, and later ones may be lost."
+            )
+        if self._undecodable:
+            yield f"Skipped {self._undecodable} damaged messages in {self.path}."
 
     def _readable(self, kinds: Collection[str]) -> list[Topic]:
         return [one for one in self.topics if one.kind in kinds and one.encoding in ROS_ENCODINGS]
@@ -90,34 +105,3 @@ def _open(file: Path, cleanup: ExitStack) -> Storage:
             shutil.copyfileobj(packed, stream)
         file = plain
     return _STORAGES.get(file.suffix.lower(), Ros1Storage)(file, cleanup)
-
-
-def _unpacked(data: bytes) -> bytes:
-    return zstandard.ZstdDecompressor().decompressobj().decompress(data)
-
-
-@cache
-def _decoder(topic: Topic) -> Callable[[bytes], Any]:
-    """Of the types that we read, only the controller's state differs between releases."""
-    ros1 = topic.encoding == "ros1"
-    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    if topic.kind == CONTROLLER_STATE:
-        types: dict[str, Any] = {}
-        for idl in topic.definition.split(_IDL_DIVIDER)[1:]:
-            types |= get_types_from_idl(idl.partition("\n")[2])
-        types = types or get_types_from_msg(topic.definition or _humble_state(), topic.kind)
-        store.register({name: one for name, one in types.items() if name not in store.types})
-    return partial(store.deserialize_ros1 if ros1 else store.deserialize_cdr, typename=topic.kind)
-
-
-def _humble_state() -> str:
-    """For bags that carry no definitions, as those recorded up to Humble do."""
-    points = ("reference", "feedback", "error", "output", "desired", "actual")
-    fields = [
-        "std_msgs/Header header",
-        "string[] joint_names",
-        *(f"trajectory_msgs/JointTrajectoryPoint {name}" for name in points),
-        "string[] multi_dof_joint_names",
-        *(f"trajectory_msgs/MultiDOFJointTrajectoryPoint multi_dof_{name}" for name in points),
-    ]
-    return "\n".join(fields)

@@ -54,12 +54,12 @@ def log_from_messages(
     senders = _respelled(senders, spelling)
     series = {channel: _respelled(packed, spelling) for channel, packed in series.items()}
     counts = {names: len(numbers) for names, numbers in senders.items()}
-    selection = choose_joints(source, counts, wanted.joints)
+    selection = choose_joints(source, counts, wanted.joints, wanted.known)
     rows = np.sort(np.concatenate([senders[n] for n in senders if selection.makes_a_row(n)]))
     time, notes = np.asarray(stamps)[rows], (*renamed, *selection.notes)
-    if not time.any():
-        time = np.asarray(received)[rows]
-        notes += (f"The stamps in {source} are all zero, so the times of recording are used.",)
+    if not time.any() or (len(time) > 1 and np.ptp(time) == 0):
+        time, alike = np.asarray(received)[rows], "the same" if time.any() else "zero"
+        notes += (f"The stamps in {source} are all {alike}, so the times of recording are used.",)
     # Each buffer is let go once it is unpacked, so that the log is never in memory twice.
     channels = {name: _unpack(series.pop(name), rows, selection) for name in list(series)}
     log = JointLog.of(source, selection.joints, time, **channels)

@@ -29,10 +29,11 @@ def recorded_urdf(paths: Sequence[Path], topic: str | None) -> tuple[str, str] |
 
 
 def _description_topics(bag: Bag, states: str) -> list[str]:
-    """The one in the nearest namespace around the joint states, or else all."""
+    """The one in the nearest namespace around the joint states, or else those within theirs."""
     names = sorted(name for name in bag.topics_of(_STRING) if f"/{name}".endswith(_NAME))
     around = [name for name in names if states.startswith(name.removesuffix(_NAME[1:]))]
-    return [max(around, key=len)] if around else names
+    within = [name for name in names if name.startswith(states.rpartition("/")[0] + "/")]
+    return [max(around, key=len)] if around else within
 
 
 def _mechanics(urdf: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ def parts_of(path: Path) -> Parts:
     """From a bag's folder or its metadata, or from one file."""
     if not path.exists():
         raise FileError(f"{path} does not exist; check the path.")
-    if path.name == METADATA or (path.suffix == ".zstd" and path.with_name(METADATA).exists()):
+    if path.name == METADATA:
         path = path.parent
     if not path.is_dir():
         return Parts([path])
@@ -55,6 +56,11 @@ def parts_of(path: Path) -> Parts:
     later = [name for name, part in parts.items() if part["bag"] in bags and name not in names]
     later = [name for name in later if not names or _is_later(parts[name], parts.get(names[-1]))]
     later.sort(key=lambda name: int(parts[name]["number"] or 0))
+    numbers = [int(parts[name]["number"] or 0) for name in later]
+    if gaps := [before + 1 for before, after in pairwise(numbers) if after > before + 1]:
+        raise FileError(
+            f"{path} lacks its part {gaps[0]}; restore it, or give the files one by one."
+        )
     return Parts([found[name] for name in names + later], bool(later))
 
 

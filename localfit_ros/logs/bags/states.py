@@ -11,7 +11,8 @@ from rosbags.typesys import Stores, get_typestore
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError
-from localfit_ros.logs.bags.bag import CONTROLLER_STATE, ROS_ENCODINGS, Bag
+from localfit_ros.logs.bags.bag import Bag
+from localfit_ros.logs.bags.decoding import CONTROLLER_STATE, ROS_ENCODINGS
 from localfit_ros.logs.joint_log import JointMessage, nanoseconds
 from localfit_ros.logs.publishers import USUAL_TOPIC, choose_topic
 from localfit_ros.named import listed
@@ -83,8 +84,8 @@ def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
             measured, wanted = message.actual, message.desired
         else:
             measured, wanted = message.feedback, message.reference
-        effort = getattr(message, "output", measured).effort
-        effort = measured.effort if older and not len(effort) else effort
+        commanded = getattr(message, "output", measured).effort
+        effort = commanded if len(commanded) else measured.effort
         names, reference = message.joint_names, wanted.velocities
         position, velocity = measured.positions, measured.velocities
     stamp = message.header.stamp

@@ -11,7 +11,7 @@ from localfit_ros.logs.joint_log import CHANNELS
 from localfit_ros.logs.names import match_names
 from localfit_ros.logs.publishers import choose_topic
 from localfit_ros.logs.tables import guess
-from localfit_ros.logs.tables.layout import EXAMPLE, Columns, Layout, is_numbered
+from localfit_ros.logs.tables.layout import EXAMPLE, Columns, Layout, is_numbered, matching
 from localfit_ros.logs.tables.table import Table
 from localfit_ros.named import listed
 
@@ -47,7 +47,7 @@ def find_columns(
     table: Table, layout: Layout, topic: str | None, orders: Sequence[Sequence[str]]
 ) -> JointColumns:
     """By the layout, or else by the header. Numbers go to the first of `orders` that is as long."""
-    notes, given = [], layout
+    notes = []
     if not layout.columns and is_ours(table):
         time = PLOTJUGGLER_TIME if table.has(PLOTJUGGLER_TIME) else "time"
         return JointColumns(time, _our_columns(table, topic), replace(layout, joints=()))
@@ -62,7 +62,8 @@ def find_columns(
     columns, time = layout.find(table), layout.patterns()["time"]
     if not is_numbered(numbers := columns["position"]):
         return JointColumns(time, columns, replace(layout, joints=()), tuple(notes))
-    names = dict(zip(numbers, _names_of(table, list(numbers), orders), strict=True))
+    own = _names_in_cells(table, layout, list(numbers))
+    names = dict(zip(numbers, own or _names_of(table, list(numbers), orders), strict=True))
     if list(names) == list(names.values()):
         notes.append(
             f"The joints of {table.source} have only numbers. Name them with --joints or --urdf, "
@@ -71,7 +72,7 @@ def find_columns(
     else:
         notes.append(f"The numbered joints of {table.source} are {listed(names.values())}.")
     named = {key: {names[n]: one for n, one in found.items()} for key, found in columns.items()}
-    return JointColumns(time, named, replace(given, joints=list(names.values())), tuple(notes))
+    return JointColumns(time, named, replace(layout, joints=list(names.values())), tuple(notes))
 
 
 def _as_ur_names(layout: Layout, orders: Sequence[Sequence[str]]) -> list[Sequence[str]]:
@@ -80,6 +81,23 @@ def _as_ur_names(layout: Layout, orders: Sequence[Sequence[str]]) -> list[Sequen
     spelled = match_names(guess.UR_JOINTS, known, layout.joints)
     names = [spelled.get(name, name) for name in guess.UR_JOINTS]
     return [names] if set(names) & set(known) and set(layout.joints) <= set(names) else []
+
+
+def _names_in_cells(table: Table, layout: Layout, numbers: list[str]) -> list[str]:
+    """A dump of JointState messages has the names beside the positions, in a column each or one."""
+    pattern = re.sub("positions?", "name", layout.patterns()["position"], flags=re.IGNORECASE)
+    columns = matching(table, pattern) if pattern != layout.patterns()["position"] else {}
+    if list(columns) == numbers:
+        rows = set(zip(*map(table.text, columns.values()), strict=True))
+    else:
+        cells = set(table.text("name")) if table.has("name") else set()
+        rows = {tuple(re.findall(r"'([^']+)'", cell)) for cell in cells}
+    if len(rows := {row for row in rows if any(row)}) > 1:
+        raise FileError(
+            f"The joints' names in {table.source} change from row to row; give the bag that it "
+            "was made from."
+        )
+    return next((list(row) for row in rows if len(set(row)) == len(numbers)), [])
 
 
 def _names_of(table: Table, numbers: list[str], orders: Sequence[Sequence[str]]) -> Sequence[str]:
@@ -104,8 +122,8 @@ def _refuse_other_units(table: Table, layout: Layout) -> None:
 
 
 def _not_understood(table: Table, cause: str) -> FileError:
-    if layout := guess.guess_layout(table):
-        cure = f"Check that this is right, and add it: {layout.options()}"
+    if found := guess.guess_layout(table):
+        cure = " ".join([*found.doubts, f"Check this, and add it: {found.layout.options()}"])
     else:
         cure = f"If it has joint positions, name its columns as in --layout '{EXAMPLE}'"
     return FileError(f"{table.source} {cause} ({table.describe_columns()}). {cure}")

@@ -17,6 +17,7 @@ from localfit_ros.logs.tables.table import Table
 from localfit_ros.logs.timeline import usual_period
 
 _SHORTEST_PERIOD = 6e-5  # Seconds. No arm is logged faster.
+_FEW_ROWS = 10
 _ANGULAR = ("position", "velocity", "reference_velocity")
 
 
@@ -29,6 +30,10 @@ def log_from_table(table: Table, found: JointColumns, wanted: Wanted) -> JointLo
             f"{table.source} has times such as {np.nanmedian(time):.0f}, which look like "
             "milliseconds or nanoseconds; give the right --time-unit."
         )
+    if len(np.unique(time[np.isfinite(time)])) == 1 and len(time) > _FEW_ROWS:
+        raise FileError(
+            f"{found.time!r} is the same in every row of {table.source}; it is no time."
+        )
     spelling, renamed = wanted.spellings(table.source, list(found.columns["position"]))
     columns = {
         channel: {spelling.get(joint, joint): name for joint, name in names.items()}
@@ -36,7 +41,7 @@ def log_from_table(table: Table, found: JointColumns, wanted: Wanted) -> JointLo
     }
     senders = _senders(table, columns["position"])
     counts = {names: int(rows.sum()) for names, rows in senders.items()}
-    selection = choose_joints(table.source, counts, wanted.joints)
+    selection = choose_joints(table.source, counts, wanted.joints, wanted.known)
 
     channels = {}
     for channel, names in columns.items():

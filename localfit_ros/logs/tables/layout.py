@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.logs.joint_log import CHANNELS
@@ -74,6 +74,12 @@ class Layout:
         """Whether the table has this layout's time and positions."""
         patterns = self.patterns()
         return table.has(patterns["time"]) and bool(matching(table, patterns["position"]))
+
+    def narrowed_to(self, table: Table) -> "Layout":
+        """Without the channels that the table lacks."""
+        found = self.patterns().items()
+        kept = [f"{key}={pattern}" for key, pattern in found if matching(table, pattern)]
+        return replace(self, columns=",".join(kept))
 
     def find(self, table: Table) -> Columns:
         """The table's columns, by the name or the number that stands in place of {}."""

@@ -10,8 +10,9 @@ from mcap.reader import make_reader
 from mcap.writer import CompressionType, IndexType, Writer
 
 from localfit_ros.errors import FileError
-from localfit_ros.logs import read_log
+from localfit_ros.logs import Layout, LogReader, read_log
 from support.bags import BagBuilder
+from support.urdfs import joint, robot
 
 ROWS = 3000
 UNRELATED = [
@@ -176,3 +177,40 @@ def test_an_mcap_file_of_another_program_is_called_so(tmp_path):
         writer.finish()
     with pytest.raises(FileError, match=r"holds no ROS messages: .* 'json'"):
         read_log(path)
+
+
+def test_one_compressed_part_is_read_alone_and_a_gap_is_refused(tmp_path):
+    folder = motion(range(9)).save(tmp_path / "run_0", "SQLITE3", "FILE")
+    for number in (1, 3):
+        shutil.copy(folder / "run_0.db3.zstd", folder / f"run_{number}.db3.zstd")
+    assert len(read_log(folder / "run_1.db3.zstd")) == 9
+    with pytest.raises(FileError, match="lacks its part 2"):
+        read_log(folder)
+
+
+def test_a_damaged_message_is_skipped_and_counted(tmp_path):
+    file = motion().save(tmp_path / "run", "SQLITE3") / "run.db3"
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE messages SET data = substr(data, 1, 30) WHERE id = 50")
+    log = read_log(file)
+    assert (len(log), log.notes) == (ROWS - 1, (f"Skipped 1 damaged messages in {file}.",))
+
+
+def test_a_stamp_that_stands_still_gives_way_to_the_time_of_recording(tmp_path):
+    bag = BagBuilder()
+    for position in (0.1, 0.2):
+        bag.joint_state(5, {"a": position})
+    assert read_log(bag.save(tmp_path / "run")).time.tolist() == [100, 100.01]
+
+
+def test_the_urdfs_arm_is_followed_beside_a_hand_with_more_joints(tmp_path):
+    bag = motion(range(9))
+    for row in range(9):
+        bag.joint_state(1 + row / 100, {"thumb": 0, "index": 0})
+    assert LogReader(urdf=robot(joint("a"))).read(bag.save(tmp_path / "run")).joints == ("a",)
+
+
+def test_a_second_arm_can_be_chosen_over_one_whose_names_agree(tmp_path):
+    (bag := BagBuilder()).joint_state(1, {"a": 1, "b": 2, "r_a": 3, "r_b": 4})
+    reader = LogReader(layout=Layout(joints=["r_a", "r_b"]))
+    assert reader.read(bag.save(tmp_path / "run"), ["a", "b"]).position.tolist() == [[3, 4]]

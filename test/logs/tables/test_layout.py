@@ -61,6 +61,8 @@ def test_a_wrong_layout_is_refused_with_the_cause(csv_file, columns, cause):
     ("header", "step", "angle", "options"),
     [
         ("t,q[0],q[1],dq[0],dq[1]", 0.01, 1, "'time=t,position=q[{}],velocity=dq[{}]'"),
+        ("t,q[0],tau_J_d[0],tau_J[0],tau_ext", 0.01, 1, "'time=t,position=q[{}],effort=tau_J[{}]'"),
+        ("t,set_q1,set_q2,actual_q1,actual_q2", 0.01, 1, "'time=t,position=actual_q{}'"),
         (
             "Time,PosCmd1,PosCmd2,PosAct1,PosAct2",
             4,
@@ -103,3 +105,41 @@ def test_rtde_joints_keep_their_meaning_in_any_order_and_with_a_prefix(csv_file)
     path, wanted = csv_file(f"{header}\n1 0 1 2 3 4 5\n"), sorted(f"ur_{j}" for j in UR_JOINTS)
     assert read_log(path, joints=wanted).position[0].tolist() == [2, 1, 0, 3, 4, 5]
     assert read_log(path, joints=list("abcdef")).position[0].tolist() == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern"),
+    [
+        ("time,f.name0,f.name1,f.position0,f.position1\n0,b,a,2,1\n", "f.position{}"),
+        ("time,name,position_0,position_1\n0,\"['b', 'a']\",2,1\n", "position_{}"),
+    ],
+)
+def test_names_in_the_cells_say_which_number_is_which_joint(csv_file, text, pattern):
+    layout = Layout(f"position={pattern}")
+    assert read_log(csv_file(text), joints=["a", "b"], layout=layout).position.tolist() == [[1, 2]]
+    with pytest.raises(LocalfitError, match="change from row to row"):
+        read_log(csv_file(text + text.splitlines()[1].replace("a", "c")), layout=layout)
+
+
+def test_numbers_run_from_base_to_tip_and_leave_out_the_gripper(csv_file):
+    fingers = joint("left_finger", "wrist"), joint("right_finger", "wrist")
+    reader = LogReader(
+        None, Layout("position=q{}"), robot(*fingers, joint("wrist", "pan"), joint("pan"))
+    )
+    assert reader.read(csv_file("time,q1,q2\n0,1,2\n")).joints == ("pan", "wrist")
+
+
+def test_a_remembered_rtde_layout_keeps_to_its_effort(csv_file):
+    def rtde(*fields):
+        header = ["timestamp", *(f"{field}_{number}" for field in fields for number in range(6))]
+        return csv_file(f"{' '.join(header)}\n{' '.join(map(str, range(len(header))))}\n")
+
+    fitted = read_log(rtde("actual_q", "actual_current", "target_qd"))
+    path = rtde("actual_q", "actual_current", "actual_current_as_torque")
+    assert (LogReader(remembered=fitted.layout).read(path).effort == fitted.effort).all()
+    assert read_log(path).effort[0, 0] == 13
+
+
+def test_a_time_that_stands_still_is_refused(csv_file):
+    with pytest.raises(LocalfitError, match="the same in every row"):
+        read_log(csv_file("time,a/position\n" + "0.01,1\n" * 20))

@@ -16,6 +16,7 @@ GROUPS = (
     "identification",
     "spoilt_logs",
     "lwpr",
+    "first_start",
     "over_ros",
     "replay",
     "endurance",

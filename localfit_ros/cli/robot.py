@@ -153,7 +153,7 @@ def excite(
         "clear the space, and keep a hand on the stop button.",
         "Record in one terminal, and send it from another, with your controller's name:",
     )
-    print("ros2 bag record -o excitation /joint_states")
+    print("ros2 bag record -o excitation /joint_states /robot_description")
     print(
         "ros2 action send_goal --stdin /joint_trajectory_controller/follow_joint_trajectory "
         f"control_msgs/action/FollowJointTrajectory < {shlex.quote(str(output))}"

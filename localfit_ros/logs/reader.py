@@ -15,11 +15,11 @@ from localfit_ros.logs.bags.bag_log import log_from_messages
 from localfit_ros.logs.bags.parts import is_bag
 from localfit_ros.logs.joint_log import JointLog, JointMessage
 from localfit_ros.logs.names import match_names
-from localfit_ros.logs.request import Wanted
 from localfit_ros.logs.tables.columns import find_columns, is_ours
 from localfit_ros.logs.tables.csv_log import log_from_table
 from localfit_ros.logs.tables.layout import Layout
 from localfit_ros.logs.tables.table import Table, read_table
+from localfit_ros.logs.wanted import Wanted
 from localfit_ros.robot.arm_joints import joint_orders
 from localfit_ros.urdf import moving_joints, with_joint_names
 

@@ -14,7 +14,7 @@ from localfit_ros.errors import FileError
 from localfit_ros.logs.garbage import without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import JointLog, JointMessage
 from localfit_ros.logs.publishers import Selection, choose_joints
-from localfit_ros.logs.request import Wanted
+from localfit_ros.logs.wanted import Wanted
 
 SENT_CHANNELS = ("position", "velocity", "effort", "reference_velocity")
 

@@ -17,7 +17,7 @@ from mcap.writer import MCAP0_MAGIC
 
 from localfit_ros.logs.bags.storage import Record, Topic, ros2_name
 
-_BREAKS = McapError, struct.error, ValueError, RuntimeError, zstandard.ZstdError
+_BREAKS = McapError, struct.error, KeyError, ValueError, RuntimeError, zstandard.ZstdError
 
 
 class McapStorage:

@@ -10,11 +10,11 @@ from localfit_ros.errors import FileError
 from localfit_ros.logs.garbage import LATEST_TIME, without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import JointLog
 from localfit_ros.logs.publishers import choose_joints
-from localfit_ros.logs.request import Wanted
 from localfit_ros.logs.tables.columns import PLOTJUGGLER_TIME, JointColumns
 from localfit_ros.logs.tables.layout import PER_SECOND
 from localfit_ros.logs.tables.table import Table
 from localfit_ros.logs.timeline import usual_period
+from localfit_ros.logs.wanted import Wanted
 
 _SHORTEST_PERIOD = 6e-5  # Seconds. No arm is logged faster.
 _FEW_ROWS = 10

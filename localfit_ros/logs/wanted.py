@@ -22,7 +22,7 @@ class Wanted(NamedTuple):
         strays = [
             name for name in self.chosen if name in logged and others.get(name, name) not in known
         ]
-        if strays and known:
+        if known and strays and len(strays) == len(self.chosen):
             raise InputError(f"--joints has {listed(strays)}, which match none of {listed(known)}.")
         note = f"Took {listed(others, 2)} in {source} for {listed(others.values(), 2)}."
         displaced = {name: f"the other {name}" for name in others.values()}

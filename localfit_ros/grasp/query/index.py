@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from localfit_ros.arrays import Floats, Ints, Structs
+from localfit_ros.compiled import box
 from localfit_ros.grasp.outcomes import COLUMNS, Outcomes, id_texts, is_date
 from localfit_ros.grasp.poses import NO_SYMMETRIES, with_symmetric_copies
 from localfit_ros.grasp.query.history import History
@@ -21,6 +22,7 @@ from localfit_ros.grasp.query.vote.probability import (
     VOTERS_NAMED,
     Calibration,
     Vote,
+    VoteModel,
     compute_votes,
 )
 from localfit_ros.grasp.tuning import LEAF_SIZE
@@ -122,9 +124,7 @@ class GraspIndex:
         steps = self.space.steps(copies)
         points = self.space.points(steps)
         neighbours = self.neighbours.candidates(points, NEIGHBOURS)
-        queries = steps, points, neighbours, len(copies) // len(values)
-        model = self._units, self.forest.nodes, self.forest.links, tuple(self.calibration)
-        return compute_votes(*queries, *model, *self.history.arrays)
+        return compute_votes(self._model, steps, points, neighbours, len(copies) // len(values))
 
     def nearest_objects(self, view: Floats, count: int) -> Ints:
         """The objects on which a grasp has held that are most like `view`, nearest first."""
@@ -158,6 +158,12 @@ class GraspIndex:
             measured=trust.measured,
             recent_factor=1.0,
         )
+        self._pack()
+
+    def _pack(self) -> None:
+        """Call this after any change, as arrays move when they grow."""
+        forest = self.forest.nodes, self.forest.links
+        self._model = box(VoteModel(self.history.arrays, self._units, *forest, self.calibration))
 
     def _index_objects(self) -> None:
         arrays = self.history.arrays
@@ -184,6 +190,7 @@ class GraspIndex:
             self._held_objects.extend(first)
             self._held_index.add(self._object_points(arrays.object_steps[first]))
         self.calibration = self.calibration._replace(recent_factor=self._overconfidence.factor)
+        self._pack()
 
     def _object_points(self, steps: Floats) -> Floats:
         # With no object features, every grasp is of the same object.

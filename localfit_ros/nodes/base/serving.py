@@ -2,9 +2,8 @@
 
 import asyncio
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from inspect import iscoroutinefunction
 from typing import Any, TypeVar
 
@@ -41,16 +40,20 @@ class ServingNode(Node):
         """
 
         def answer(request: Any, response: Any) -> Any:
-            with self._answering(service.name, response):
+            try:
                 self._raise_fault(clears_fault)
                 handler(request, response)
-            return response
+            except Exception as error:
+                return self._refused(response, service.name, error)
+            return _succeeded(response)
 
         async def answer_async(request: Any, response: Any) -> Any:
-            with self._answering(service.name, response):
+            try:
                 self._raise_fault(clears_fault)
                 await handler(request, response)
-            return response
+            except Exception as error:
+                return self._refused(response, service.name, error)
+            return _succeeded(response)
 
         options: dict[str, Any] = {"qos_profile": QoSProfile(depth=100)}
         waits = iscoroutinefunction(handler)
@@ -71,18 +74,8 @@ class ServingNode(Node):
         if fault := self._bad_parameters if clears_fault else self.fault:
             raise LocalfitError(fault)
 
-    @contextmanager
-    def _answering(self, name: str, response: Any) -> Iterator[None]:
-        """Turn whatever goes wrong in the block into the response's status."""
-        try:
-            yield
-        except Exception as error:
-            self._refuse(response, name, error)
-        else:
-            if hasattr(response, "success"):
-                response.success = True
-
-    def _refuse(self, response: Any, name: str, error: Exception) -> None:
+    def _refused(self, response: Any, name: str, error: Exception) -> Any:
+        """Turn whatever went wrong into the response's status."""
         message = str(error)
         if isinstance(error, LocalfitError):
             self.get_logger().warning(f"Refused {name}: {message}", throttle_duration_sec=1.0)
@@ -94,3 +87,10 @@ class ServingNode(Node):
             response.status = Status(code=code, message=message)
         else:
             response.message = message
+        return response
+
+
+def _succeeded(response: Any) -> Any:
+    if hasattr(response, "success"):
+        response.success = True
+    return response

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Floats, Ints, Struct, Structs
-from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.compiled import Box, compiled, compiled_in_place
 from localfit_ros.grasp.query.records import HistoryArrays, first_try_rate
 from localfit_ros.grasp.query.vote.calibration import shrink_vote
 from localfit_ros.grasp.query.vote.forest import leaf_members
@@ -66,24 +66,22 @@ class Calibration(NamedTuple):
     recent_factor: float  # `Overconfidence.factor`: below 1 if recent picks slipped too often.
 
 
+class VoteModel(NamedTuple):
+    """All that a vote reads of a store."""
+
+    arrays: HistoryArrays
+    spread: Floats  # In steps: the distance along each coordinate that counts as the limit.
+    nodes: Structs
+    links: Ints
+    calibration: Calibration
+
+
 @compiled
 def compute_votes(
-    steps: Floats,
-    points: Floats,
-    neighbours: Ints,
-    copy_count: int,
-    spread: Floats,
-    nodes: Structs,
-    links: Ints,
-    numbers: tuple[float, ...],
-    *columns: Structs,
+    store: Box[VoteModel], steps: Floats, points: Floats, neighbours: Ints, copy_count: int
 ) -> tuple[Structs, Ints]:
-    """A VOTE, and the rows of its heaviest voters, for each query and its symmetric copies.
-
-    `numbers` is a Calibration and `columns` a HistoryArrays, unpacked because Numba is faster so.
-    """
-    arrays = HistoryArrays(*columns)
-    calibration = Calibration(*numbers)
+    """A VOTE, and the rows of its heaviest voters, for each query and its symmetric copies."""
+    arrays, spread, nodes, links, calibration = store.contents
     votes = np.zeros(len(steps) // copy_count, dtype=VOTE)
     voters = np.zeros((len(votes), VOTERS_NAMED), dtype=np.int64)
     near = np.empty(copy_count * (neighbours.shape[1] + LATEST_GRASPS), dtype=np.int64)

@@ -7,5 +7,5 @@ def compile_loops() -> None:
     """Compile the nodes' hot loops now. colcon and make do this for you, and pip cannot."""
     from localfit_ros.demo.precompile import precompile
 
-    say("Compiling the hot loops. The first time takes about a minute.")
+    say("Compiling the hot loops. The first time takes up to a minute.")
     precompile()

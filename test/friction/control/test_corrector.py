@@ -316,7 +316,8 @@ def test_a_reference_that_is_too_slow_is_named(drive):
 
 def test_nothing_is_compiled_in_a_step(arm_files):
     script = f"""
-import gc, pathlib, numba
+import gc, pathlib
+from localfit_ros.compiled import numba
 from localfit_ros.friction.format import load_model
 from support.arms import LOADED, make_log
 from support.drive import Drive, feed

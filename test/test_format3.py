@@ -40,6 +40,10 @@ def test_the_friction_model_keeps_what_it_identified(folder):
     assert "from 4 to 3.70 ± 0.89 kg" in report
 
 
+def test_its_effort_counts_as_measured(folder):
+    assert not load_model(folder / "friction.npz").source.effort_is_command
+
+
 def test_what_was_learned_online_still_belongs_to_its_model(folder):
     model = load_model(folder / "friction.npz")
     log = LogReader(remembered=model.layout).read(folder / "log.txt")

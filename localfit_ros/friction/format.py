@@ -22,7 +22,7 @@ from localfit_ros.modelfile import Arrays, Header
 from localfit_ros.named import LARGEST_VALUE, entries_of, fields_of
 from localfit_ros.urdf import robot_element
 
-FORMAT = modelfile.Format("friction", 3)
+FORMAT = modelfile.Format("friction", 4)
 
 # The model's fields are stored under their own names, so one that is renamed needs a migration.
 _CURVES = "curves", "curves_without_load", "baseline"
@@ -33,7 +33,7 @@ _SAMPLES = "sample_signals", "sample_residual"
 _ARRAYS = *_BY_JOINT, *_SAMPLES, "torque_ceiling", "speed_from_position", "couplings"
 _HEADER = "joints", "largest_effort", "logs", "held_out", "held_out_repeats", "notes"
 _IDENTIFIED = "smallest_payload", "coefficients"
-_SOURCE = "urdf", "effort_is_residual", "torque_constants", "unit"
+_SOURCE = "urdf", "effort_is_residual", "torque_constants", "unit", "effort_is_command"
 _SUMMARY = "method", "description", "terms", "stages", "held_out_rms"
 
 
@@ -55,6 +55,8 @@ def load_model(path: Path) -> FrictionModel:
             _migrate_from_1(header, arrays)
         if header["format"] < 3:
             _add_identification(header, arrays)
+        if header["format"] < 4:
+            _migrate_from_3(header)
         count, summaries = len(header["joints"]), header["summaries"]
         checked: Header = {name: _curves(name, arrays, count) for name in _CURVES}
         checked |= {name: _by_joint(arrays[name], count) for name in _BY_JOINT}
@@ -115,6 +117,11 @@ def _add_identification(header: Header, arrays: Arrays) -> None:
     named = zip(header["joints"], values.tolist(), strict=True)
     coefficients = {joint: [(one, np.nan) for one in own] for joint, own in named if any(own)}
     header |= {"smallest_payload": np.inf, "coefficients": coefficients}
+
+
+def _migrate_from_3(header: Header) -> None:
+    """Older models did not record where their effort came from, so it counts as measured."""
+    header["source"]["effort_is_command"] = False
 
 
 def _curves(name: str, arrays: Arrays, joints: int) -> Curves:

@@ -26,6 +26,9 @@ class TorqueSource:
     effort_is_residual: bool = False
     torque_constants: list[float] = field(default_factory=lambda: [1.0])  # Fitting fills these in.
     unit: str = "N m"
+    # The effort was the controller's own command, and not a measurement. Only then is the fitted
+    # gravity error known to be torque that the controller lacks.
+    effort_is_command: bool = False
 
 
 class Estimate(NamedTuple):

@@ -1,12 +1,15 @@
 import math
+import re
 
 import pinocchio
 import pytest
 
 from localfit_ros.errors import FileError
+from localfit_ros.friction.format import load_model
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.urdf import moving_joints, parse_urdf, read_urdf
 from support import arms
+from support.commands import localfit
 from support.data import shared
 from support.urdfs import chain, joint, robot
 
@@ -88,9 +91,60 @@ def test_a_file_that_is_cut_short_is_refused_with_its_line(tmp_path, end):
         read_urdf(path)
 
 
-def test_a_mass_that_pinocchio_would_drop_is_refused():
-    with pytest.raises(FileError, match=r"mass of 'lower'.*'3,87'"):
-        parse_urdf(arms.URDF.replace('value="3"', 'value="3,87"'), "arm")
+@pytest.mark.parametrize("mass", ["3,87", "nan", "inf", "3 kg", "3 4", "3_0", "-3", "1e999"])
+def test_a_mass_that_pinocchio_would_drop_is_refused(mass):
+    with pytest.raises(FileError, match=f"mass of 'lower'.*'{mass}'"):
+        parse_urdf(arms.URDF.replace('value="3"', f'value="{mass}"'), "arm")
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed", "cause"),
+    [
+        ('value="3"', 'value=""', "mass of 'lower', value is missing"),
+        ('<mass value="3"/>', "<mass>3</mass>", "mass of 'lower', value is missing"),
+        ('<mass value="3"/>', "", "'lower' has an <inertia> but no <mass>"),
+        ('ixy="0"', "", "inertia of 'upper', ixy is missing"),
+        ('ixx="0.05"', 'ixx="nan"', "inertia of 'upper', ixx is 'nan'"),
+        ('"0 0 0.2"', '"0 0.2"', "origin of 'upper', xyz is '0 0.2'; give three numbers"),
+        ('"0 0 0.2"', '"0 0 0.2" rpy=""', "origin of 'upper', rpy is missing"),
+        ('"0 0 0.4"', '"0, 0, 0.4"', "origin of 'shoulder', xyz is '0, 0, 0.4'"),
+        ('"0 1 0"', '"0 0 0"', "axis of 'shoulder' is '0 0 0'"),
+        ('<axis xyz="0 1 0"/>', "<axis/>", "axis of 'shoulder', xyz is missing"),
+        ('lower="-3"', 'lower="nan"', "limit of 'shoulder', lower is 'nan'"),
+    ],
+)
+def test_any_other_unusable_number_is_refused_with_its_link_or_joint(clean, typed, cause):
+    with pytest.raises(FileError, match=cause):
+        parse_urdf(arms.URDF.replace(clean, typed), "arm")
+
+
+@pytest.mark.parametrize("space", [" ", "&#9;", "&#10;", "\N{NO-BREAK SPACE}"])
+def test_white_space_around_numbers_changes_nothing(space):
+    def padded(attribute):
+        return '="' + space + attribute[1].replace(" ", space) + space + '"'
+
+    assert_is_the_arm(parse_urdf(re.sub(r'="([-\d. ]+)"', padded, arms.URDF), "arm"))
+
+
+def test_the_unused_axis_of_a_fixed_joint_is_not_checked():
+    flange = joint("flange", "a", "fixed", inner='<axis xyz="0 0 0"/>')
+    assert list(moving_joints(parse_urdf(robot(joint("a"), flange), "arm"))) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed"),
+    [
+        ('velocity="3"', 'velocity="-1"'),
+        ('effort="100"', 'effort="-1"'),
+        ('effort="100"', 'effort="inf"'),
+        ("</joint>", '<dynamics friction="-1" damping="-1"/></joint>'),
+    ],
+)
+def test_an_arm_with_no_limit_is_fitted(tmp_path, arm_files, clean, typed):
+    (path := tmp_path / "arm.urdf").write_text(arms.URDF.replace(clean, typed))
+    localfit("fit", "friction", arm_files.log, "--urdf", path, "-o", tmp_path / "model.npz")
+    coulomb = load_model(tmp_path / "model.npz").coefficients["elbow"].coulomb.value
+    assert 2 < coulomb < 3.5
 
 
 def test_a_makers_urdf_loads():

@@ -10,7 +10,7 @@ from localfit_ros.errors import InputError
 from localfit_ros.named import listed
 from localfit_ros.robot.arm_joints import tip_joint
 from localfit_ros.robot.regressor import BODY, PARAMETERS
-from localfit_ros.urdf import driver_of, moving_joints
+from localfit_ros.urdf import driver_of, moving_joints, without_limits
 
 _POSES = 200
 
@@ -27,7 +27,7 @@ class RigidBody:
         if unknown := [joint for joint in joints if joint not in known]:
             raise InputError(f"The URDF has no joint {listed(unknown)}; it has {listed(known)}.")
         try:
-            whole = pinocchio.buildModelFromXML(urdf)
+            whole = pinocchio.buildModelFromXML(without_limits(urdf))
         except ValueError as error:
             raise InputError(f"The URDF does not describe a valid robot: {error}") from error
         for frame in whole.frames:  # Pinocchio cannot lock a joint that has a link's name.

@@ -7,12 +7,8 @@ from xml.etree.ElementTree import Element, tostring
 from localfit_ros.errors import FileError
 from localfit_ros.urdf.joints import moving_joints
 from localfit_ros.urdf.markup import robot_element
+from localfit_ros.urdf.numbers import tidy_numbers
 
-_INERTIAL = {
-    "origin": ["xyz", "rpy"],
-    "mass": ["value"],
-    "inertia": ["ixx", "ixy", "ixz", "iyy", "iyz", "izz"],
-}
 _SUBSTITUTION = re.compile(r"\$[{(]")
 
 
@@ -38,27 +34,20 @@ def read_urdf(path: Path) -> str:
 
 
 def parse_urdf(content: str | bytes, source: str) -> str:
-    """The same, from what a file or a topic holds, which must be expanded already."""
+    """Check a URDF, and return its text in a form that Pinocchio reads without loss.
+
+    Args:
+        content: What a file or a topic holds. Any xacro must be expanded already.
+        source: The name of that file or topic, for error messages.
+    """
     robot = _robot(content, source)
-    text = tostring(robot, encoding="unicode")
     try:
-        _check_inertials(robot)
-        if not moving_joints(text):
+        tidy_numbers(robot)
+        if not moving_joints(text := tostring(robot, encoding="unicode")):
             raise FileError(f"{source} describes no robot with a moving joint.")
     except ValueError as error:
         raise FileError(f"{source} is not a valid URDF: {error}.") from error
     return text
-
-
-def _check_inertials(robot: Element) -> None:
-    """urdfdom leaves a link without mass if one of its numbers is written as 3,87."""
-    for link in robot.findall("link"):
-        for tag, keys in _INERTIAL.items():
-            given = [part.get(key, "") for part in link.findall(f"inertial/{tag}") for key in keys]
-            try:
-                list(map(float, " ".join(given).split()))
-            except ValueError as error:
-                raise ValueError(f"in the {tag} of {link.get('name')!r}, {error}") from error
 
 
 def _robot(content: str | bytes, source: str) -> Element:

@@ -74,6 +74,22 @@ def driver_of(
     return name, multiplier, offset
 
 
+def without_limits(urdf: str) -> str:
+    """Return the same robot with placeholder limits and no joint friction.
+
+    Rigid-body dynamics use neither, and Pinocchio rejects values such as `effort="-1"`, which
+    exporters write for "no limit".
+
+    Args:
+        urdf: The text of a URDF.
+    """
+    robot = robot_element(urdf)
+    for joint in robot.findall("joint"):
+        joint[:] = [part for part in joint if part.tag not in _LIMITS]
+        ElementTree.SubElement(joint, "limit", effort="1", velocity="1")
+    return ElementTree.tostring(robot, "unicode")
+
+
 def _ancestors(
     joint: ElementTree.Element, by_child: dict[str, ElementTree.Element]
 ) -> tuple[str, ...]:

@@ -19,9 +19,11 @@ def match_names(
     for ours in logged:
         for theirs in known:
             one, other = ours.casefold(), theirs.casefold()
-            if one.endswith(other) or other.endswith(one):
-                shared = min(len(one), len(other))
-                by_prefix[one[: len(one) - shared], other[: len(other) - shared]][ours] = theirs
+            short, long = sorted((one, other), key=len)
+            prefix = long.removesuffix(short)
+            splits_a_number = prefix[-1:].isdigit() and short[:1].isdigit()  # Joint 12 is not 2.
+            if long.endswith(short) and not splits_a_number:
+                by_prefix[one.removesuffix(short), other.removesuffix(short)][ours] = theirs
     pairs = by_prefix.pop(("", ""), {})
     for found in by_prefix.values():  # The user may choose a second arm over the one that agrees.
         if chosen and set(chosen) <= found.keys() - pairs.keys() and _clash(found, pairs):

@@ -45,11 +45,14 @@ class LogReader:
     def read_all(self, paths: Iterable[Path], *, whole_arm: bool = False) -> list[JointLog]:
         """The `chosen` joints of each log. With `whole_arm`, the others that load them too."""
         logs: list[JointLog] = []
+        reader = self
         for path in paths:
             joints, like = self.chosen() or None, logs[0].joints if logs else ()
-            log = self.read(path, None if whole_arm else joints, like)
+            log = reader.read(path, None if whole_arm else joints, like)
             if others := [joint for joint in joints or () if joint not in log.joints]:
-                log = self.read(path, [*log.joints, *others])
+                log = reader.read(path, [*log.joints, *others])
+            if numbers := log.layout.get("numbers"):  # Later logs must number their joints alike.
+                reader = replace(self, layout=replace(self.layout, numbers=numbers))
             logs.append(log)
         return logs
 

@@ -13,6 +13,7 @@ from localfit_ros.logs.names import match_names
         ("ur5pan ur5tilt", "pan tilt", "ur5pan=pan ur5tilt=tilt"),
         ("left_pan left_tilt", "right_pan right_tilt", ""),
         ("twist", "wist", ""),
+        ("11 12", "1 2", ""),
         ("pan tilt b_pan b_tilt b_roll", "pan tilt roll", ""),
         ("pan PAN", "pan", ""),
         ("pan PAN", "Pan", ""),

@@ -63,6 +63,11 @@ def find_columns(
     if not is_numbered(numbers := columns["position"]):
         return JointColumns(time, columns, replace(layout, joints=()), tuple(notes))
     own = _names_in_cells(table, layout, list(numbers))
+    if not own and layout.numbers and list(layout.numbers) != list(numbers):
+        raise InputError(
+            f"{table.source} has the numbered joints {listed(numbers)}, and the arm's other logs "
+            f"have {listed(layout.numbers)}. If they are the same joints, number the columns alike."
+        )
     names = dict(zip(numbers, own or _names_of(table, list(numbers), orders), strict=True))
     if list(names) == list(names.values()):
         notes.append(
@@ -72,7 +77,8 @@ def find_columns(
     else:
         notes.append(f"The numbered joints of {table.source} are {listed(names.values())}.")
     named = {key: {names[n]: one for n, one in found.items()} for key, found in columns.items()}
-    return JointColumns(time, named, replace(layout, joints=list(names.values())), tuple(notes))
+    layout = replace(layout, joints=list(names.values()), numbers=() if own else list(numbers))
+    return JointColumns(time, named, layout, tuple(notes))
 
 
 def _as_ur_names(layout: Layout, orders: Sequence[Sequence[str]]) -> list[Sequence[str]]:

@@ -24,6 +24,7 @@ class Layout:
     degrees: bool | None = None
     joints: Sequence[str] = ()  # What the numbers stand for, in rising order.
     sliding: Sequence[str] = ()  # Joints that are in metres, whatever `degrees` says.
+    numbers: Sequence[str] = ()  # The numbers that an earlier log gave to `joints`.
 
     def __post_init__(self) -> None:
         if self.time_unit and self.time_unit not in PER_SECOND:
@@ -39,6 +40,7 @@ class Layout:
             other.degrees if self.degrees is None else self.degrees,
             self.joints or other.joints,
             self.sliding or other.sliding,
+            self.numbers if self.numbers or self.joints else other.numbers,
         )
 
     def options(self) -> str:

@@ -143,3 +143,29 @@ def test_a_remembered_rtde_layout_keeps_to_its_effort(csv_file):
 def test_a_time_that_stands_still_is_refused(csv_file):
     with pytest.raises(LocalfitError, match="the same in every row"):
         read_log(csv_file("time,a/position\n" + "0.01,1\n" * 20))
+
+
+@pytest.fixture
+def joints_7_and_2(tmp_path):
+    for number in (7, 2):
+        (tmp_path / f"{number}.csv").write_text(f"time,q{number}\n0,1\n")
+    return tmp_path / "7.csv", tmp_path / "2.csv"
+
+
+@pytest.mark.parametrize(
+    ("joints", "urdf"), [((), None), (["elbow"], None), ((), robot(joint("elbow")))]
+)
+def test_logs_of_joints_with_different_numbers_are_not_one_joint(joints_7_and_2, joints, urdf):
+    reader = LogReader(layout=Layout("position=q{}", joints=joints), urdf=urdf)
+    assert len(reader.read_all([joints_7_and_2[0]] * 2)) == 2
+    with pytest.raises(LocalfitError, match=r"2\.csv has the numbered joints '2'.* have '7'"):
+        reader.read_all(joints_7_and_2)
+
+
+def test_a_model_remembers_its_joints_numbers_unless_the_user_names_them(joints_7_and_2):
+    fitted, other = joints_7_and_2
+    remembered = read_log(fitted, joints=["elbow"], layout=Layout("position=q{}")).layout
+    with pytest.raises(LocalfitError, match="numbered joints '2'"):
+        LogReader(remembered=remembered).read(other, ["elbow"])
+    named = LogReader(layout=Layout(joints=["elbow"]), remembered=remembered)
+    assert named.read(other, ["elbow"]).joints == ("elbow",)

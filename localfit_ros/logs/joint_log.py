@@ -24,6 +24,7 @@ class JointMessage(NamedTuple):
     effort: Floats
     received: float
     stamp_ns: int
+    effort_is_command: bool = False  # The effort is a controller's output, and not a measurement.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,7 @@ class JointLog:
     temperature: Floats
     valid: Flags
     notes: tuple[str, ...] = ()
+    effort_is_command: bool = False  # Every effort is a controller's output.
     layout: Mapping[str, Any] = field(
         default_factory=dict
     )  # A `Layout`'s fields, if one was given.

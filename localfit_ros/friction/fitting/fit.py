@@ -46,7 +46,11 @@ def fit_friction(
     """Fit the first log's joints, or `only` some, and say why for those that cannot be fitted."""
     joints, notes = joints_to_fit(logs[0].joints, source, only)
     constants = pair_constants(torque_constants, only or joints)
-    source = replace(source, torque_constants=[constants.get(joint, 1.0) for joint in joints])
+    source = replace(
+        source,
+        torque_constants=[constants.get(joint, 1.0) for joint in joints],
+        effort_is_command=source.effort_is_command or all(log.effort_is_command for log in logs),
+    )
     if set(constants.values()) != {1.0}:
         pairs = ", ".join(f"{joint} {constant:g}" for joint, constant in constants.items())
         notes.append(f"Logged effort is multiplied by: {pairs}.")

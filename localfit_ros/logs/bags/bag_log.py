@@ -36,11 +36,14 @@ def log_from_messages(
     stamps, received = array("d"), array("d")
     senders: dict[tuple[str, ...], array[int]] = defaultdict(lambda: array("q"))
     series: dict[str, dict[tuple[str, ...], _Series]] = defaultdict(lambda: defaultdict(_Series))
+    commanded: set[bool] = set()
     for number, (message, reference) in enumerate(states):
         names = message.names
         stamps.append(message.stamp)
         received.append(message.received)
         senders[names].append(number)
+        if len(message.effort):
+            commanded.add(message.effort_is_command)
         sent = (message.position, message.velocity, message.effort, reference)
         for channel, values in zip(SENT_CHANNELS, sent, strict=True):
             if names and len(values) == len(names):
@@ -63,7 +66,7 @@ def log_from_messages(
     # Each buffer is let go once it is unpacked, so that the log is never in memory twice.
     channels = {name: _unpack(series.pop(name), rows, selection) for name in list(series)}
     log = JointLog.of(source, selection.joints, time, **channels)
-    log = replace(log, notes=notes)
+    log = replace(log, notes=notes, effort_is_command=commanded == {True})
     return without_garbage(log if wanted.joints else without_unmeasured_joints(log))
 
 

@@ -75,7 +75,7 @@ def _why_no_states(bag: Bag) -> str:
 
 def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
     if message.__msgtype__ == JOINT_STATE:
-        names, reference = message.name, NOTHING
+        names, reference, commanded = message.name, NOTHING, NOTHING
         position, velocity, effort = message.position, message.velocity, message.effort
     else:
         # ROS 1 has only the older names. Humble has both, and its ~/state fills only those.
@@ -84,7 +84,7 @@ def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
             measured, wanted = message.actual, message.desired
         else:
             measured, wanted = message.feedback, message.reference
-        commanded = getattr(message, "output", measured).effort
+        commanded = message.output.effort if hasattr(message, "output") else NOTHING
         effort = commanded if len(commanded) else measured.effort
         names, reference = message.joint_names, wanted.velocities
         position, velocity = measured.positions, measured.velocities
@@ -93,4 +93,4 @@ def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
     state = JointMessage(
         stamp_ns / 10**9, tuple(names), position, velocity, effort, received_ns / 10**9, stamp_ns
     )
-    return state, reference
+    return state._replace(effort_is_command=len(commanded) > 0), reference

@@ -18,7 +18,7 @@ from localfit_ros.urdf import moving_joints
 from support.arms import HOME, JOINTS, make_log, stribeck
 from support.commands import localfit
 from support.drive import Drive, feed
-from support.grasps import BOX, at
+from support.grasps import BOX, at, released_columns
 
 SPEED = np.array([0.5, -0.3])
 
@@ -37,7 +37,7 @@ def settled(corrector):
 
 def test_the_store_has_every_grasp_and_takes_more(folder):
     exported = localfit("grasps", "export", "--store", folder / "grasps.db").out
-    assert exported.splitlines() == (folder / "grasps.csv").read_text().splitlines()
+    assert released_columns(exported) == (folder / "grasps.csv").read_text().splitlines()
     with GraspMemory(folder / "grasps.db") as memory:
         assert len(memory.index) == 120
         assert len(memory.store.forgotten()) == 10
@@ -126,3 +126,11 @@ def test_a_table_that_was_imported_adds_nothing_and_its_forgotten_rows_stay_out(
         said = localfit("grasps", "import", table, "--store", store).err
         assert "Added 0 of 12" in said
         assert "Left out 4 grasps that have been forgotten" in said
+
+
+def test_a_table_that_format_1_imported_can_be_corrected(folder):
+    table, store = folder / "imported.csv", folder / "imported.db"
+    table.write_text(table.read_text().replace("box", "carton"))
+    assert "Added 0 of 12" in localfit("grasps", "import", table, "--store", store, "--update").err
+    with GraspMemory(store) as memory:
+        assert list(memory.index.outcomes.labels) == ["carton"] * 8

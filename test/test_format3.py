@@ -17,6 +17,7 @@ from localfit_ros.logs import LogReader
 from support.clouds import MALLET, lever, options, view
 from support.commands import Result, localfit
 from support.drive import feed
+from support.grasps import released_columns
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_what_was_learned_online_still_belongs_to_its_model(folder):
 
 def test_the_store_with_a_hand_has_every_grasp_and_knows_its_part(folder):
     exported = localfit("grasps", "export", "--store", folder / "shapes.db").out
-    assert exported.splitlines() == (folder / "shapes.csv").read_text().splitlines()
+    assert released_columns(exported) == (folder / "shapes.csv").read_text().splitlines()
     localfit("grasps", "import", folder / "shapes.csv", "--store", folder / "imported.db")
     for store in ("shapes.db", "imported.db"):
         with GraspMemory(folder / store) as memory:

@@ -2,7 +2,6 @@
 
 import io
 import math
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Optional
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Optional
 from typer import Argument, Option, Typer
 
 from localfit_ros.cli import options
-from localfit_ros.cli.output import say, show_table
+from localfit_ros.cli.output import print_csv, say, show_table
 from localfit_ros.cli.propose import propose
 from localfit_ros.errors import FileError, InputError
 
@@ -87,10 +86,13 @@ def import_(
     batch: Annotated[
         str,
         Option(
-            help="A name for these tries, if rows with no time equal earlier ones.",
+            help="A name for these attempts, if their rows look like earlier ones.",
             show_default=False,
         ),
     ] = "",
+    update: Annotated[
+        bool, Option("--update", help="Replace stored outcomes and labels with the table's.")
+    ] = False,
     support_height: options.SupportHeight = None,
 ) -> None:
     """Add grasps from tables. Features may be patterns, such as '*_biotac_*'."""
@@ -100,7 +102,7 @@ def import_(
     columns = options.columns(outcome, failure, object_features, grasp_features, group)
     tables = [read_table(file) for file in files]
     columns = replace(columns, threshold=threshold, support_height=support_height)
-    _tell(import_tables(store, tables, columns, batch), store)
+    _tell(import_tables(store, tables, columns, batch, update), store)
 
 
 @app.command()
@@ -114,12 +116,15 @@ def forget(
 ) -> None:
     """Remove grasps for good: no retry, import or merge brings them back."""
     from localfit_ros.grasp.memory import forget_in
+    from localfit_ros.grasp.outcomes import is_date
     from localfit_ros.grasp.store import GraspStore
 
     time = None if before is None else options.date_in_seconds(before, "--before")
     with GraspStore(store) as opened:
         count = forget_in(opened, options.names(ids), label, time)
         say(f"Forgot {count} grasps, and {len(opened)} are left in {store}.")
+        if time is not None and is_date(time) and (undated := opened.count_undated()):
+            say(f"{undated} of those have no date. To forget them, give --before 2000-01-01.")
 
 
 @app.command()
@@ -127,16 +132,16 @@ def export(
     store: options.Store,
     output: Annotated[Optional[Path], Option("--output", "-o", help="A new CSV file.")] = None,
 ) -> None:
-    """Print every grasp as CSV, from which `import` makes the same store."""
-    from localfit_ros.grasp.exchange.tables import to_table
+    """Print every grasp as CSV, from which `import` restores the whole store."""
+    from localfit_ros.grasp.exchange.backup import backup_table
     from localfit_ros.grasp.store import GraspStore
     from localfit_ros.logs import write_table
     from localfit_ros.modelfile import atomic_write
 
     with GraspStore(store) as opened:
-        table = to_table(opened.read()[0])
+        table = backup_table(opened.contents())
     if output is None:
-        write_table(sys.stdout, table)
+        print_csv(table)
         return
     if output.exists():
         raise FileError(f"{output} exists already: remove it, or choose another name.")
@@ -151,8 +156,8 @@ def merge(
     others: Annotated[list[Path], Argument(help="The stores to take grasps from.")],
     store: options.Store,
 ) -> None:
-    """Add other arms' grasps to a store, each once."""
-    from localfit_ros.grasp.exchange.transfer import merge_stores
+    """Add other arms' grasps to a store, each once, or rescue those of a damaged store."""
+    from localfit_ros.grasp.exchange.merge import merge_stores
 
     _tell(merge_stores(store, others), store)
 

@@ -1,12 +1,16 @@
 """Data goes to stdout. Progress and messages go to stderr."""
 
+import io
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
+
+from localfit_ros.errors import FileError
 
 if TYPE_CHECKING:
     from localfit_ros.arrays import Progress
@@ -30,6 +34,27 @@ def progress(description: str) -> "Progress":
         return items
 
     return wrap
+
+
+def print_csv(columns: Mapping[str, Any]) -> None:
+    """Print a table as CSV, and fail with a clear error if the disk that receives it is full.
+
+    Args:
+        columns: The cells of each column, by its name.
+    """
+    from localfit_ros.logs import write_table
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # As tables are read, whatever the locale.
+    try:
+        write_table(sys.stdout, columns)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # The reader, such as `head`, has all that it wants.
+    except OSError as error:
+        with suppress(OSError):  # Otherwise Python tries again as it exits.
+            sys.stdout.close()
+        raise FileError(f"Cannot write the output: {error.strerror}. It is incomplete.") from error
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:

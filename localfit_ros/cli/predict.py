@@ -1,7 +1,6 @@
 """`localfit predict`: any model's answer for each row of a file."""
 
 import math
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from localfit_ros.cli import options, reading
-from localfit_ros.cli.output import say
+from localfit_ros.cli.output import print_csv, say
 from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,8 +41,6 @@ def predict(
     ] = False,
 ) -> None:
     """Print CSV, with one row for each input row."""
-    from localfit_ros.logs import write_table
-
     kind = model_kind(model)
     reader = reading.reader_for([source], topic, joints, layout, time_unit, degrees)
     if learn and kind != "friction":
@@ -54,7 +51,7 @@ def predict(
         table = distances(model, source, reader)
     else:
         table = _corrections(model, source, reader, learn)
-    write_table(sys.stdout, table)
+    print_csv(table)
 
 
 def offline_run(

@@ -1,14 +1,13 @@
 """`localfit grasps propose`: ranked grasps for clouds in files."""
 
 import math
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from localfit_ros.cli import options
-from localfit_ros.cli.output import say
+from localfit_ros.cli.output import print_csv, say
 
 _FIELDS = "opening", "pre_opening", "hold_probability", "holds", "source"
 
@@ -27,20 +26,19 @@ def propose(
     """Print grasps as CSV, best first for each cloud. Poses place the hand's link."""
     from localfit_ros.grasp.exchange.clouds import level_support, naming, read_cloud
     from localfit_ros.grasp.memory import GraspMemory
-    from localfit_ros.grasp.shapes.propose import ProposeOptions
+    from localfit_ros.grasp.shapes.propose import ProposeOptions, propose
     from localfit_ros.learn.rotations import POSE_COLUMNS
-    from localfit_ros.logs import write_table
 
     asked = ProposeOptions(
         level_support(support_height), max_angle=max_angle, max_grasps=max_grasps
     )
     rows = []
     with GraspMemory(store) as memory:
-        memory.shapes()
+        shapes = memory.shapes()
         for path in clouds:
             points = read_cloud(path)
             with naming(path):
-                found = memory.propose(points, asked)
+                found = propose(shapes, points, asked)
             if remark := found.remark():
                 say(f"{path}: {remark}")
             for one in found.grasps:
@@ -48,6 +46,4 @@ def propose(
                 numbers = *one.pose, one.opening, one.pre_opening, one.hold_probability
                 rows.append((path, *(round(float(n), 6) for n in numbers), one.holds, one.source))
     names = "cloud", *POSE_COLUMNS, *_FIELDS
-    write_table(
-        sys.stdout, {name: [row[place] for row in rows] for place, name in enumerate(names)}
-    )
+    print_csv({name: [row[place] for row in rows] for place, name in enumerate(names)})

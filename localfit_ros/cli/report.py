@@ -70,7 +70,7 @@ def _grasps(path: Path, sources: list[Path], height: float | None) -> Iterator["
     from localfit_ros.grasp.exchange.clouds import level_support, naming, read_cloud
     from localfit_ros.grasp.exchange.offline import vote_on_table
     from localfit_ros.grasp.memory import GraspMemory
-    from localfit_ros.grasp.shapes.propose import ProposeOptions
+    from localfit_ros.grasp.shapes.propose import ProposeOptions, propose
     from localfit_ros.logs import read_table
     from localfit_ros.report import grasps, picks, shapes
 
@@ -79,8 +79,8 @@ def _grasps(path: Path, sources: list[Path], height: float | None) -> Iterator["
         for source in sources:  # First, so that a bad one is refused before the long work.
             if index.schema.hand:
                 with naming(source):
-                    found = memory.propose(
-                        read_cloud(source), ProposeOptions(level_support(height))
+                    found = propose(
+                        memory.shapes(), read_cloud(source), ProposeOptions(level_support(height))
                     )
                 given.append(shapes.proposals_section(source.name, found))
             else:

@@ -22,11 +22,12 @@ from localfit_ros.grasp.schema import CLOUDS_ONLY, NO_HAND, Grasp, Schema
 from localfit_ros.grasp.shapes.index import ShapeIndex
 from localfit_ros.grasp.shapes.propose import Proposals, ProposeOptions, propose, warm_up
 from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.store.proposals import PROPOSALS_KEPT, RecentProposals
 from localfit_ros.grasp.tuning import LEAF_SIZE
 
 _DAY = 86_400.0
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
-_PROPOSALS_KEPT = 10_000
+_REPORTING_DELAY = 60.0  # Seconds. A stamp this near to the host's clock was read from that clock.
 
 
 class _Indexes(NamedTuple):
@@ -38,8 +39,14 @@ class _Indexes(NamedTuple):
 class GraspMemory(AbstractContextManager["GraspMemory"]):
     """A store, and an index of it that is kept up to date. Use it from one thread."""
 
-    def __init__(self, path: Path, new: Schema | None = None, *, claim: bool = False) -> None:
-        """Open the store, or create it with the schema `new`. A node must `claim` it."""
+    def __init__(self, path: str | Path, new: Schema | None = None, *, claim: bool = False) -> None:
+        """Open a store, or create it, and index its outcomes.
+
+        Args:
+            path: The store's file.
+            new: The schema with which to create a missing store. With None, it must exist.
+            claim: Whether to refuse a store that another node serves. A node must set this.
+        """
         self._claim = claim
         self._revision = self._last = 0
         self._drift: list[Drift] = []
@@ -47,8 +54,8 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         self._stamps = math.nan, math.nan  # The last one given, and as it was stored.
         self._worker = ThreadPoolExecutor(1, "grasp-index")
         self._rebuild: Future[_Indexes] | None = None
-        self._proposed: dict[bytes, tuple[Floats, bytes]] = {}  # Values and view, oldest first.
-        self.store = self._open(path, new)
+        self.store = self._open(Path(path), new)
+        self._proposed = RecentProposals(self.store.path)
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -71,11 +78,15 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         return self._shapes
 
     def propose(self, points: Floats, options: ProposeOptions) -> Proposals:
-        """Ranked grasps for one object's (n, 3) points. Each can be recorded by its id."""
+        """Return ranked grasps for one object. Each can be recorded by its id, after a restart too.
+
+        Args:
+            points: The object's cloud, with shape (n, 3), in metres.
+            options: The support plane, the obstacles and the allowed approaches.
+        """
         found = propose(self.shapes(), points, options)
-        self._proposed |= {id_bytes(one.id): (one.values, found.scene.view) for one in found.grasps}
-        while len(self._proposed) > _PROPOSALS_KEPT:
-            del self._proposed[next(iter(self._proposed))]
+        values = {id_bytes(one.id): one.values for one in found.grasps}
+        self._proposed.add(found.scene.schema, values, found.scene.view)
         return found
 
     def recall(
@@ -106,7 +117,19 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         stamp: float | None = None,
         request_key: str = "",
     ) -> tuple[str, bool]:
-        """Put an outcome on disk. Returns its id, and whether this key had been stored before."""
+        """Put an outcome on disk.
+
+        Args:
+            object_features: The object's features, by name.
+            grasp: The grasp that was tried.
+            held: Whether the grasp held.
+            label: The object's name.
+            stamp: The time of the attempt, in seconds. None means now.
+            request_key: A name for this attempt, so that a retry counts only once.
+
+        Returns:
+            The outcome's id, and whether it had been stored before.
+        """
         self.refresh()
         schema = self.index.schema
         values = schema.values(object_features, [grasp])
@@ -124,18 +147,29 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         stamp: float | None = None,
         request_key: str = "",
     ) -> tuple[str, bool]:
-        """The same for a grasp from `propose`. With no key, a proposal counts once."""
+        """Put the outcome of a proposed grasp on disk.
+
+        Args:
+            proposal_id: The id that `propose` gave the grasp.
+            held: Whether the grasp held.
+            label: The object's name.
+            stamp: The time of the attempt, in seconds. None means now.
+            request_key: A name for this attempt. Without one, a proposal counts only once.
+
+        Returns:
+            The outcome's id, and whether it had been stored before.
+        """
         self.refresh()
         schema, proposal = self.shapes().schema, id_bytes(proposal_id)
         one = self.store.id_for(request_key) if request_key else proposal
-        if proposal in self._proposed:
-            values, view = self._proposed[proposal]
-        elif len(first := self.store.find(one)):  # A retry, after a restart.
+        if proposed := self._proposed.find(schema, proposal):
+            values, view = proposed
+        elif len(first := self.store.find(one)):  # A retry of a proposal that is no longer kept.
             values, view = first.values[0], b""
         else:
             raise InputError(
-                f"The proposal {proposal_id} is not one of the last {_PROPOSALS_KEPT} since this "
-                "node started, so it cannot be recorded."
+                f"The proposal {proposal_id} is not one of the last {PROPOSALS_KEPT} that were "
+                "made with this store, so it cannot be recorded."
             )
         outcome = Outcomes.of(
             schema, values[None], held, label, self._time_of(stamp), [one], [view]
@@ -205,11 +239,14 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         return str(uuid.UUID(bytes=one)), duplicate
 
     def _time_of(self, stamp: float | None) -> float:
-        """A stamp that repeats is moved on a little, so that the outcomes keep their order."""
+        """Return the time to store, such that live outcomes keep their order of arrival."""
         if stamp is not None and not math.isfinite(stamp):
             raise InputError(f"The stamp is {stamp}; it must be a time in seconds.")
-        given, (last_given, last) = time.time() if stamp is None else stamp, self._stamps
-        self._stamps = given, math.nextafter(last, math.inf) if given == last_given else given
+        now, clock = self.store.now(), time.time()
+        if stamp is None or (clock < now and abs(stamp - clock) < _REPORTING_DELAY):
+            return now
+        last_given, last = self._stamps  # A stamp that repeats is moved on a little.
+        self._stamps = stamp, math.nextafter(last, math.inf) if stamp == last_given else stamp
         return self._stamps[1]
 
     def _open(self, path: Path, new: Schema | None) -> GraspStore:

@@ -17,8 +17,8 @@ from localfit_ros.learn.splits import FOLDS, time_blocks
 
 ID = np.dtype("V16")
 COLUMNS = ("ids", "time", "labels", "held", "values", "views")
+FIRST_DATE, LAST_DATE = 1e9, 1e10  # Seconds since 1970: the years 2001 and 2286.
 
-_FIRST_DATE, _LAST_DATE = 1e9, 1e10  # Seconds since 1970.
 _CLOCK_ERROR = 1.0  # Seconds.
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _DIGIT_PLACES = np.array([0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34])
@@ -110,7 +110,7 @@ class Outcomes:
 
 def is_date(seconds: Floats | float) -> Flags:
     """False for a simulation's time, or that of a clock that was never set."""
-    return np.asarray((seconds >= _FIRST_DATE) & (seconds < _LAST_DATE))
+    return np.asarray((seconds >= FIRST_DATE) & (seconds < LAST_DATE))
 
 
 def id_texts(ids: NDArray[Any], rows: Ints | None = None) -> list[str]:

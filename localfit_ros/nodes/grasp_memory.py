@@ -1,6 +1,7 @@
 """The grasp_memory node: propose, recall, predict, record and forget, as services."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -108,6 +109,11 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
             f"Grasp store: {path} ({len(index)} grasps; object features: "
             f"{listed(index.schema.object_features)})"
         )
+        if (behind := round(self.memory.store.now() - time.time())) > 0:
+            self.get_logger().warning(
+                f"This host's clock reads {behind} s earlier than when the last grasp was stored. "
+                "Until it catches up, new grasps are dated just after that one."
+            )
 
     def health(self) -> Health:
         index = self.memory.index

@@ -57,6 +57,17 @@ def tried(count=4):
     return len(lines) - 1
 
 
+def test_a_table_of_clouds_that_is_corrected_counts_once():
+    count, table = tried(2), Path("cell/picks.csv")
+    before = contents("a.db")
+    words = "grasps", "import", table, "--store", "a.db", "--support-height", 0
+    table.write_text(table.read_text().replace(",0,mallet", ",1,mallet").replace("mallet", "maul"))
+    assert "add --update" in refusal(*words)
+    assert f"of {count} grasps.\n" in localfit(*words, "--update").err
+    assert f"Added 0 of {count}" in localfit(*words).err
+    assert contents("a.db") == before
+
+
 def test_every_format_gives_the_same_grasps():
     holes = np.vstack([SEEN, np.full((-len(SEEN) % 50 + 50, 3), np.nan, np.float32)])
     colours = np.zeros((len(holes), 4), np.uint8)

@@ -1,5 +1,7 @@
 import shutil
+import sqlite3
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -131,3 +133,71 @@ def test_a_late_retry_does_not_bring_a_forgotten_grasp_back(memory):
 def test_a_stamp_that_is_no_number_is_refused(memory, stamp):
     with pytest.raises(InputError, match=f"stamp is {stamp}"):
         memory.record(BOX, at(0), True, stamp=float(stamp))
+
+
+def test_a_path_may_be_text(memory, path):
+    memory.record(BOX, at(0), True)
+    with GraspMemory(str(path)) as again:
+        assert len(again.index) == 1
+
+
+def test_a_programming_error_is_not_reported_as_damage(memory):
+    with pytest.raises(AttributeError):
+        memory.record(BOX, at(0), True, label=7)
+    memory.close()
+    with pytest.raises(sqlite3.ProgrammingError, match="closed"):
+        memory.record(BOX, at(0), True)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "café\N{NO-BREAK SPACE}mug-2",
+        " café \tmug-2\n",
+        "\N{ZERO WIDTH NO-BREAK SPACE}café mug-2\N{ZERO WIDTH SPACE}\N{LEFT-TO-RIGHT MARK}",
+        "ca\N{SOFT HYPHEN}fé\N{ZERO WIDTH JOINER} mug-2\N{VARIATION SELECTOR-16}",
+        "cafe\N{COMBINING ACUTE ACCENT} mug\N{NON-BREAKING HYPHEN}2",
+    ],
+)
+def test_labels_that_look_the_same_name_one_object(memory, path, spelling):
+    for label in "café mug-2", spelling, "Café mug-2":
+        memory.record(BOX, at(0), True, label=label)
+    with GraspMemory(path) as again:
+        for index in memory.index, again.index:
+            assert list(index.outcomes.labels) == ["café mug-2", "café mug-2", "Café mug-2"]
+    assert memory.forget(label=spelling) == 2
+
+
+def test_a_joiner_that_shows_is_kept(memory):
+    memory.record(BOX, at(0), True, label=(artist := "👩\N{ZERO WIDTH JOINER}🎨 figure"))
+    assert memory.recall(BOX).object_label == artist
+
+
+def test_a_blank_label_forgets_nothing(memory):
+    memory.record(BOX, at(0), True)
+    with pytest.raises(InputError, match="blank"):
+        memory.forget(label="\N{ZERO WIDTH SPACE}", before=time.time() + 1)
+    assert len(memory.store) == 1
+
+
+@pytest.mark.parametrize("stamped", [False, True], ids=["no stamp", "stamped by the same clock"])
+@pytest.mark.parametrize("behind", [30, 2 * 3600, 400 * 86_400, 1.7e9])
+def test_slips_under_a_slow_clock_are_the_newest_outcomes(path, monkeypatch, behind, stamped):
+    clock = [1.7e9 + 100]
+    monkeypatch.setattr(time, "time", lambda: clock[0])
+    for held, count, jump in (True, 100, -behind), (False, 20, behind + 60):
+        with GraspMemory(path, BOXES) as memory:
+            for _ in range(count):
+                clock[0] += 1
+                memory.record(BOX, at(0), held, stamp=clock[0] - 0.1 if stamped else None)
+        clock[0] += jump
+    with GraspMemory(path) as memory:
+        assert memory.predict_hold(BOX, [at(0)])[0].probability < 0.2
+        assert memory.drift()
+        assert memory.forget(before=1.7e9) == 0
+
+
+def test_a_stamp_in_the_future_does_not_shift_later_dates(memory):
+    memory.record(BOX, at(0), True, stamp=time.time() + 1e8)
+    memory.record(BOX, at(0), True)
+    assert memory.forget(before=time.time() + 1) == 1

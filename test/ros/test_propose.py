@@ -1,5 +1,6 @@
 """`~/propose` and its record, over ROS."""
 
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +116,16 @@ def test_propose_record_and_recall(graph):
         (graph.call(RecordGrasp, "grasp_memory/record"), "proposal_id"),
     ):
         assert (refused.status.code, cause in refused.status.message) == (Status.BAD_REQUEST, True)
+
+
+def test_a_proposal_is_recorded_after_the_node_was_killed(graph):
+    node = graph.start("grasp_memory", store=graph.folder / "new.db", hand=HAND)
+    best = propose(graph, to_cloud(SEEN, "table")).grasps[0]
+    graph.stop(node, signal.SIGKILL)
+    graph.start("grasp_memory", store=graph.folder / "new.db")
+    reply = graph.call(RecordGrasp, "grasp_memory/record", proposal_id=best.proposal_id, held=True)
+    assert (reply.status.code, reply.duplicate) == (Status.OK, False)
+    assert propose(graph, to_cloud(SEEN, "table")).grasps[0].source == ProposedGrasp.RECALLED
 
 
 def test_a_store_of_sizes_says_how_to_take_clouds(graph):

@@ -1,5 +1,8 @@
 """Small sets of grasps whose outcomes follow a known rule."""
 
+import csv
+import io
+
 import numpy as np
 
 from localfit_ros.grasp.outcomes import Outcomes
@@ -42,3 +45,11 @@ def history(stretches, *, labels=None, noise=0.001, seed=0):
         held += list(outcomes)
         names += [(labels or {}).get(size, "")] * len(seen)
     return Outcomes.of(PARTS, np.vstack(rows), held, names, 1.7e9 + 10 * np.arange(len(held)))
+
+
+def released_columns(export):
+    """An export's lines without the columns that the fixtures are too old to have."""
+    rows, text = list(csv.reader(io.StringIO(export))), io.StringIO()
+    added = [rows[0].index(name) for name in ("settings", "forgotten", "edited")]
+    csv.writer(text).writerows([c for n, c in enumerate(row) if n not in added] for row in rows)
+    return text.getvalue().splitlines()

@@ -1,64 +1,75 @@
-"""Which of a table's rows a store has already, so that importing it again adds only new rows."""
+"""The ids of imported rows. An id is a hash of its row, so the same row always gets the same id."""
 
 import hashlib
 import json
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.grasp.exchange.tables import TableRows, named_values, numeric_columns
-from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.arrays import Flags, Floats
+from localfit_ros.grasp.exchange.tables import TableRows, numeric_columns
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.store.format import StoreContents
 from localfit_ros.logs import Table
 
 _BY_ROW, _BY_CHAIN = 8, 5  # The UUID versions of an imported row's id, now and in format 1.
 
 
-class StoreContents(NamedTuple):
-    """What a store has seen."""
+class IdRecipe(NamedTuple):
+    """What goes into the ids of a table's rows, besides their times, labels and outcomes."""
 
-    outcomes: Outcomes
-    forgotten: set[bytes]
+    table: Table
+    names: Sequence[str]  # Of the store's columns that count.
+    values: Floats  # Those columns, as the table gives them.
+    batch: str
+
+    def pick(self, schema: Schema, values: Floats) -> Floats:
+        """Return the columns that count, and NaN for any that the store no longer has.
+
+        Args:
+            schema: The store's schema.
+            values: Rows of values in that schema.
+        """
+        columns = [*schema.columns, *self.names]
+        padded = np.pad(values, ((0, 0), (0, len(self.names))), constant_values=np.nan)
+        return padded[:, [columns.index(name) for name in self.names]]
+
+    def ids(
+        self, held: Floats | Flags, time: Floats, labels: Iterable[str], clouds: Sequence[str]
+    ) -> list[bytes]:
+        """Return an id for each row of `values`. The nth copy of a row is its nth attempt.
+
+        Args:
+            held: Each row's outcome.
+            time: Each row's time in seconds, or NaN.
+            labels: Each row's label, as it was typed.
+            clouds: A digest of each row's cloud. It is empty for a table without clouds.
+        """
+        texts = map("".join, zip_longest(labels, clouds, fillvalue=""))
+        return list(_ids(held, time, texts, self.values, self.batch))
 
 
-def row_ids(table: Table, rows: TableRows, names: Sequence[str], batch: str) -> list[bytes]:
-    """An id for each of the table's `rows`, from its time, object, outcome and these columns.
-
-    No other row or column has a say, but that the nth copy of a row is its nth try.
-    """
-    labels = (
-        list(map("".join, zip(rows.labels, rows.clouds, strict=True)))
-        if rows.clouds
-        else rows.labels
-    )
-    return list(_ids(rows.outcome, rows.time, labels, named_values(table, names), batch))
-
-
-def match_format1_ids(
-    table: Table, rows: TableRows, names: Sequence[str], known: StoreContents
-) -> tuple[Flags, Flags]:
-    """The rows that a store holds, and those that it forgot, under the ids that format 1 gave.
+def format1_ids(recipe: IdRecipe, rows: TableRows, known: StoreContents) -> list[list[bytes]]:
+    """Return the lists of ids that format 1 may have given a table's rows, if they can matter.
 
     Such an id is a hash of all the numbers in the rows up to its own: a chain.
-    """
-    earlier = known.outcomes.rows(_versions(known.outcomes.ids.tolist()) == _BY_CHAIN)
-    stored, forgotten = np.zeros((2, len(table)), dtype=bool)
-    if not len(earlier) and _BY_CHAIN not in _versions(known.forgotten):
-        return stored, forgotten
-    held_ids = set(earlier.ids.tolist())
-    for chain in _chains(table, rows):
-        stored |= [one in held_ids for one in chain]
-        forgotten |= [one in known.forgotten for one in chain]
 
-    # An edit breaks the chain, but the rows that are still stored can be told by their contents.
-    values = earlier.values[:, [earlier.schema.columns.index(name) for name in names]]
-    times = earlier.time, np.full(len(earlier), np.nan)  # With no time, it got that of its import.
-    alike = {one for time in times for one in _ids(earlier.held, time, earlier.labels, values, "")}
-    stored |= [one in alike for one in row_ids(table, rows, names, "")]
-    return stored, forgotten & ~stored
+    Args:
+        recipe: The table and its batch. Format 1 had no batches.
+        rows: The table's rows.
+        known: The store's contents. If it has no id of format 1, there are no lists.
+    """
+    matter = is_format1([*known.outcomes.ids.tolist(), *known.forgotten]).any()
+    return list(_chains(recipe.table, rows)) if matter and not recipe.batch else []
+
+
+def is_format1(ids: Iterable[bytes]) -> Flags:
+    """Return which of these `ids` an import of format 1 may have given."""
+    return np.array([one[6] >> 4 == _BY_CHAIN for one in ids], dtype=bool)
 
 
 def _ids(
@@ -91,7 +102,3 @@ def _chains(table: Table, rows: TableRows) -> Iterator[list[bytes]]:
             digest.update(row.tobytes() + json.dumps(label).encode())
             chain.append(uuid.UUID(bytes=digest.digest()[:16], version=_BY_CHAIN).bytes)
         yield chain
-
-
-def _versions(ids: Iterable[bytes]) -> Ints:
-    return np.array([one[6] >> 4 for one in ids])

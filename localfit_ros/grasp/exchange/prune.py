@@ -56,9 +56,8 @@ def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
         with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
             copy.add(outcomes)
             copy.mark_forgotten(store.forgotten())
-            for key in ("uuid", "forest", "import", "identity"):
-                if entry := store.get(key):
-                    copy.put(key, entry)
+            copy.mark_edited(store.edited())
+            copy.put(store.entries())
         return copy.path.read_bytes()
 
 

@@ -1,12 +1,13 @@
-"""Which of a table's columns mean what, and outcomes to and from tables."""
+"""Which of a table's columns mean what, and the outcomes in its rows."""
 
 import base64
 import math
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -14,20 +15,29 @@ from scipy.spatial.transform import Rotation
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import FileError, InputError, LocalfitError
 from localfit_ros.grasp.exchange.clouds import CLOUD_COLUMN, measure_rows
-from localfit_ros.grasp.outcomes import Outcomes, id_texts
+from localfit_ros.grasp.outcomes import FIRST_DATE, LAST_DATE, Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.shapes.view import is_view
-from localfit_ros.grasp.store.format import pack_schema, unpack_schema
+from localfit_ros.grasp.store.format import unpack_schema
 from localfit_ros.learn.rotations import POSE_COLUMNS, QUATERNION, unit_length
 from localfit_ros.logs import Table
-from localfit_ros.logs.tables.cells import MISSING_WORDS
+from localfit_ros.logs.tables.cells import MISSING_WORDS, is_formatted, is_number
 from localfit_ros.named import LARGEST_VALUE, listed
 
-SCHEMA_COLUMN = "store"  # An export keeps its schema in the first cell of this column.
-VIEW_COLUMN, _VIEW_START = "view", "base64:"
+# The columns of an export that describe the whole store, and not the grasp in their row.
+STORE_COLUMNS = "store", "settings", "forgotten", "edited"
+SCHEMA_COLUMN, SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN = STORE_COLUMNS
+VIEW_COLUMN, VIEW_START = "view", "base64:"
 EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
 _FIXED_COLUMNS = "held", "opening", "time", "id"
-_LATEST = 1e10  # Seconds since 1970. A later time is in smaller units.
+_DATE_COLUMN = re.compile(r"date([ _]?time)?|(time[ _]?)?stamp", re.IGNORECASE)
+# Ways to write a date as a number, and what each gives for about the years 2000 to 2050.
+_DATE_NUMBERS = {
+    "a spreadsheet's day numbers": (35_000, 55_000),
+    "MATLAB's day numbers": (730_000, 750_000),
+    "Julian dates": (2_450_000, 2_470_000),
+    "dates without hyphens": (20_000_000, 20_510_000),
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,8 @@ def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None) -> Sche
     """The schema that a table implies. Features that are not named are the store's, if any."""
     if exported := _exported_schema(table):
         return exported
+    if not len(table):
+        raise FileError(f"{table.source} has no rows below its header.")
     if stored and stored.hand:
         if columns.object_features or columns.grasp_features or not table.has(CLOUD_COLUMN):
             raise InputError(
@@ -71,8 +83,7 @@ def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None) -> Sche
     if not columns.object_features and not columns.grasp_features:
         if stored is not None and stored.opening_column:
             return replace(stored, has_pose=has_pose)
-        numeric = numeric_columns(table)
-        objects = [name for name in numeric if name not in taken and _is_measurement(numeric[name])]
+        objects = _measurements(table, taken)
     if not (objects or grasps or has_pose):
         raise InputError(f"{table.source} has no column to use as a feature, and no pose.")
     return replace(
@@ -129,26 +140,30 @@ def numeric_columns(table: Table) -> dict[str, Floats]:
     return found
 
 
+def _measurements(table: Table, taken: Sequence[str]) -> list[str]:
+    """Choose features for a user who named none, and refuse to overlook a time or a feature."""
+    others = [name for name in table.columns if name not in taken]
+    dates = [name for name in others if _DATE_COLUMN.fullmatch(name)]
+    cure = "To leave it out, name the features with --object-features."
+    if dates and not table.has("time"):
+        raise FileError(f"If {dates[0]!r} in {table.source} is the time, name it 'time'. {cure}")
+    numeric = numeric_columns(table)
+    for name in (name for name in others if name not in (*numeric, *dates)):
+        cells = table.text(name)
+        formatted = list(filter(is_formatted, cells))
+        if formatted and 2 * (len(formatted) + sum(map(is_number, cells))) > len(cells):
+            raise FileError(
+                f"{table.source} has {formatted[0]!r} under {name!r}; write plain numbers, with no "
+                f"unit or thousands separator. {cure}"
+            )
+    return [n for n in others if n in numeric and n not in dates and _is_measurement(numeric[n])]
+
+
 def _is_measurement(column: Floats) -> bool:
     """Not a row counter, nor a flag, which may well be the outcome again."""
     known = column[np.isfinite(column)]
     counts = len(known) > 10 and (np.diff(known) == 1).all()
     return not (counts or np.isin(known, (0, 1)).all())
-
-
-def to_table(outcomes: Outcomes) -> dict[str, Any]:
-    """Columns from which `from_table` gives the same outcomes and schema back."""
-    schema = outcomes.schema
-    views = [_VIEW_START + base64.b64encode(view).decode() for view in outcomes.views if view]
-    return {
-        "id": id_texts(outcomes.ids),
-        "time": outcomes.time,
-        "object": list(outcomes.labels),
-        "held": outcomes.held,
-        **dict(zip(exported_names(schema), outcomes.values.T, strict=True)),
-        SCHEMA_COLUMN: [pack_schema(schema) if row == 0 else "" for row in range(len(outcomes))],
-        **({VIEW_COLUMN: views} if schema.hand else {}),
-    }
 
 
 def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
@@ -213,9 +228,17 @@ class TableRows(NamedTuple):
     views: Sequence[bytes] = (b"",)
     clouds: Sequence[str] = ()  # For rows that name clouds: a digest of each.
 
-    def outcomes(self, schema: Schema, ids: Sequence[bytes] | None = None) -> Outcomes:
-        """The usable rows. One with no time is of now."""
-        when = np.where(np.isfinite(self.time), self.time, time.time())
+    def outcomes(
+        self, schema: Schema, ids: Sequence[bytes] | None = None, earliest: float = 0.0
+    ) -> Outcomes:
+        """Return the usable rows as outcomes.
+
+        Args:
+            schema: The schema of `values`.
+            ids: An id for each row. With None, the ids are new.
+            earliest: A row with no time gets the present time, or this one if it is later.
+        """
+        when = np.where(np.isfinite(self.time), self.time, max(time.time(), earliest))
         every = Outcomes.of(
             schema, self.values, self.outcome == 1, self.labels, when, ids, self.views
         )
@@ -236,17 +259,19 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
     usable &= np.isfinite(held)
     if names_clouds:
         usable &= np.array(table.text(CLOUD_COLUMN)) != ""
-    if not usable.any():
+    padding = _describe_store(table) & np.isnan(held) & np.isnan(values).all(axis=1)
+    skipped = ~usable & ~padding
+    if not usable.any() and (skipped.any() or not padding.any()):
         raise FileError(f"{table.source} has no row with an outcome and every feature.")
     group = columns.group or "object"
     labels = table.text(group) if columns.group or table.has(group) else [""] * len(table)
     stamps, notes = _times(table) if table.has("time") else np.full(len(table), np.nan), []
     if 0 < (undated := (usable & np.isnan(stamps)).sum()) < usable.sum():
         notes.append(f"{table.source}: {undated} rows have no time, and count as tried just now.")
-    if not usable.all():
+    if skipped.any():
         notes.append(
-            f"{table.source}: skipped {(~usable).sum()} rows with an empty or unusable cell, "
-            f"the first on line {table.line(int(usable.argmin()))}."
+            f"{table.source}: skipped {skipped.sum()} rows with an empty or unusable cell, "
+            f"the first on line {table.line(int(skipped.argmax()))}."
         )
     rows = TableRows(held, stamps, labels, values, usable, notes)
     if names_clouds:
@@ -261,12 +286,18 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
     return rows
 
 
+def _describe_store(table: Table) -> Flags:
+    """Return which rows of an export have a cell that is about the whole store."""
+    cells = [table.text(name) for name in STORE_COLUMNS if is_export(table) and table.has(name)]
+    return np.array([any(row) for row in zip(*cells, strict=True)] or False)
+
+
 def _exported_views(table: Table, features: Floats, usable: Flags) -> list[bytes]:
     views = []
     for row, cell in enumerate(table.text(VIEW_COLUMN)):
         view = b""
         with suppress(ValueError):
-            view = base64.b64decode(cell.removeprefix(_VIEW_START), validate=True)
+            view = base64.b64decode(cell.removeprefix(VIEW_START), validate=True)
         if usable[row] and not (is_view(view) and np.isfinite(features[row]).all()):
             raise FileError(
                 f"{table.source} line {table.line(row)} no longer has its view and its features: "
@@ -277,16 +308,24 @@ def _exported_views(table: Table, features: Floats, usable: Flags) -> list[bytes
 
 
 def _times(table: Table) -> Floats:
-    """NaN where a cell is empty. An unreadable time would make an old try count as the newest."""
+    """Return seconds, with NaN for an empty cell. A misread time would put a grasp out of order."""
     stamps = table.seconds("time")
-    if (stamps <= _LATEST).all():
-        return stamps
-    cells = table.text("time")
-    for row in np.flatnonzero(~(stamps <= _LATEST)).tolist():
+    unreadable = np.flatnonzero(~(abs(stamps) <= LAST_DATE)).tolist()
+    cells = table.text("time") if unreadable else []
+    for row in unreadable:
         if cells[row].lower() not in MISSING_WORDS:
             raise FileError(
                 f"{table.source} line {table.line(row)} has the time {cells[row][:40]!r}: give "
                 "2024-01-31T12:00:00, or seconds since 1970, not milliseconds or nanoseconds."
+            )
+    # A simulation's seconds start near zero. An export has only what a store has accepted.
+    small = np.flatnonzero((stamps > 0) & (stamps < FIRST_DATE) & (not is_export(table)))
+    for kind, (least, most) in _DATE_NUMBERS.items():
+        if len(small) and least <= stamps[small].min() and stamps[small].max() <= most:
+            raise FileError(
+                f"{table.source} line {table.line(small[0])} has the time {stamps[small[0]]:.10g}, "
+                f"and such times look like {kind}: save them as 2024-01-31 12:00:00. If they are "
+                "seconds on a clock with no date, subtract the first from each."
             )
     return stamps
 

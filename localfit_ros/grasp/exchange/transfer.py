@@ -1,19 +1,15 @@
-"""Import and merge: outcomes from elsewhere into a store."""
+"""Importing tables into a store, so that each attempt counts once."""
 
-import json
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags
 from localfit_ros.errors import InputError
-from localfit_ros.grasp.exchange.identity import StoreContents, match_format1_ids, row_ids
 from localfit_ros.grasp.exchange.leaks import leak_notes
+from localfit_ros.grasp.exchange.pending import PendingImport
 from localfit_ros.grasp.exchange.tables import (
     ColumnRoles,
     TableRows,
@@ -21,11 +17,12 @@ from localfit_ros.grasp.exchange.tables import (
     read_rows,
     schema_of,
 )
-from localfit_ros.grasp.outcomes import Outcomes, id_bytes
+from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.store import GraspStore, all_or_nothing, store_exists
 from localfit_ros.grasp.store.format import (
     OutcomeColumn,
+    StoreContents,
     pack_outcome_column,
     unpack_outcome_column,
 )
@@ -43,58 +40,54 @@ class ImportResult(NamedTuple):
 
 
 def import_tables(
-    path: Path, tables: Sequence[Table], columns: ColumnRoles, batch: str = ""
+    path: Path, tables: Sequence[Table], columns: ColumnRoles, batch: str = "", update: bool = False
 ) -> ImportResult:
-    """Add the tables' new rows, all or none, to a store that need not exist yet.
+    """Add the tables' new rows to a store, all or none, as if one table after another.
 
-    Equal rows are different tries if they are imported under different `batch` names.
+    Args:
+        path: The store. It is created if it does not exist.
+        tables: Tables of attempts, or exports.
+        columns: Which of their columns mean what.
+        batch: A name for these attempts. Equal rows in different batches are different attempts.
+        update: Whether a row may replace the outcome or label that is stored for its attempt.
     """
-    schema, known, names = None, StoreContents(Outcomes.of(Schema(), np.empty(0), ()), set()), None
-    if path.exists() and path.stat().st_size:
+    schema, now = None, 0.0
+    known = StoreContents(Outcomes.of(Schema(), np.empty(0), ()), set(), {}, {})
+    if store_exists(path):
         with GraspStore(path) as store:
-            schema, known = store.schema(), StoreContents(store.read()[0], store.forgotten())
-            if len(known.outcomes):
+            schema, known, now = store.schema(), store.contents(), store.now()
+            if len(known.outcomes) and not is_export(tables[0]):
                 _check_same_outcome_options(path, imported_columns(store, tables[0]), columns)
-            if identity := store.get("identity"):
-                names = [str(name) for name in json.loads(identity)]
-    parts, notes, offered, blank = [], [], 0, not len(known.outcomes)
-    aliases: list[bytes] = []
-    stored = set(known.outcomes.ids.tolist())
+    parts: list[tuple[Table, Schema, TableRows]] = []
     for table in tables:
         own = schema_of(table, columns, schema)
+        if schema is None or not (parts or len(known.outcomes)):
+            schema = _initial_schema(schema, own)
+            known = known._replace(outcomes=Outcomes.of(schema, np.empty(0), ()))
         rows = read_rows(table, columns, own)
-        schema, blank = _initial_schema(schema, own) if blank or schema is None else schema, False
-        present, forgotten = np.zeros((2, len(table)), dtype=bool)
-        if is_export(table):
-            ids = [id_bytes(text) if text else uuid.uuid4().bytes for text in table.text("id")]
-        else:
-            # They stay the first import's, so that adding a feature makes no row new.
-            names = names or sorted((Schema() if schema.hand else schema).columns)
-            ids = row_ids(table, rows, names, batch)
-            if not batch:
-                present, forgotten = match_format1_ids(table, rows, names, known)
-                aliases += compress(ids, present | forgotten)
-        present |= [one in stored for one in ids]
-        forgotten = (forgotten | [one in known.forgotten for one in ids]) & ~present
-        notes += rows.notes + _left_out(table, rows, present, forgotten)
-        new = rows._replace(usable=rows.usable & ~present & ~forgotten)
-        part = conform(new.outcomes(own, ids), schema, table.source)
-        # Times that are not dates count in the order in which they are stored.
-        parts.append(part if is_export(table) else part.rows(np.argsort(part.time, kind="stable")))
-        stored.update(compress(ids, new.usable))
-        offered += int(rows.usable.sum())
+        values = conform(Outcomes.of(own, rows.values, False), schema, table.source).values
+        parts.append((table, own, rows._replace(values=values)))
 
-    outcomes = Outcomes.joined(parts)
-    with GraspStore(path, outcomes.schema, verify=False) as store:
-        store.set_schema(outcomes.schema)
-        if names:
-            store.put("identity", json.dumps(names))
-        store.mark_forgotten(aliases)  # So that they stay out even once the table has been sorted.
-        added = store.add(outcomes)
-        if columns.outcome or columns.threshold is not None:
-            column = OutcomeColumn(columns.outcome or "held", columns.failure, columns.threshold)
-            store.put("import", pack_outcome_column(column))
-    return ImportResult(added, offered, outcomes.schema, notes + leak_notes(outcomes))
+    pending = PendingImport(known, batch, update, now)
+    for table, own, rows in parts:
+        if is_export(table):
+            pending.add_export(table, own, rows)
+        else:
+            pending.add_table(table, rows)
+    outcomes, forgotten, entries, edited = pending.contents
+    if columns.outcome or columns.threshold is not None:
+        column = OutcomeColumn(columns.outcome or "held", columns.failure, columns.threshold)
+        entries["import"] = pack_outcome_column(column)
+    new = outcomes.rows(slice(len(known.outcomes), None))
+    with all_or_nothing(path, new.schema) as store:
+        store.set_schema(new.schema)
+        store.put(dict(entries.items() - known.entries.items()))
+        added = store.add(new)
+        store.amend(outcomes.rows(np.array(pending.amended, dtype=int)))
+        store.mark_forgotten(forgotten - known.forgotten)
+        store.mark_edited(dict(edited.items() - known.edited.items()))
+    offered = sum(int(rows.usable.sum()) for *_, rows in parts)
+    return ImportResult(added, offered, new.schema, pending.notes + leak_notes(new))
 
 
 def _check_same_outcome_options(path: Path, before: ColumnRoles, now: ColumnRoles) -> None:
@@ -110,17 +103,6 @@ def _check_same_outcome_options(path: Path, before: ColumnRoles, now: ColumnRole
     raise InputError(f"{path} read {before.outcome!r} {how}: do the same again.")
 
 
-def _left_out(table: Table, rows: TableRows, present: Flags, forgotten: Flags) -> list[str]:
-    notes = _forgotten_note(int((forgotten & rows.usable).sum()))
-    if not is_export(table) and (untimed := (present & rows.usable & np.isnan(rows.time)).sum()):
-        notes.append(
-            f"{table.source}: took {untimed} rows as stored already, as they have no time and "
-            "equal earlier ones. If they are new tries, give the table a time column, or import "
-            "it with --batch and a name of its own."
-        )
-    return notes
-
-
 def _initial_schema(stored: Schema | None, table: Schema) -> Schema:
     """An empty store keeps what `init` gave it, and takes the rest from the first table."""
     if stored is None or stored == Schema():
@@ -130,10 +112,6 @@ def _initial_schema(stored: Schema | None, table: Schema) -> Schema:
     return replace(stored, object_features=objects, grasp_features=grasps, has_pose=table.has_pose)
 
 
-def _forgotten_note(count: int) -> list[str]:
-    return [f"Left out {count} grasps that have been forgotten."] if count else []
-
-
 def imported_columns(store: GraspStore, table: Table) -> ColumnRoles:
     """The outcome column as the last import read it, if this table has that column."""
     text = store.get("import")
@@ -141,25 +119,6 @@ def imported_columns(store: GraspStore, table: Table) -> ColumnRoles:
     return (
         ColumnRoles(outcome, failure, threshold=threshold) if table.has(outcome) else ColumnRoles()
     )
-
-
-def merge_stores(path: Path, sources: Sequence[Path]) -> ImportResult:
-    """Add the other stores' outcomes, except those that this one has, or any has forgotten."""
-    found, forgotten = [], set()
-    for source in sources:
-        with GraspStore(source) as store:
-            found.append(store.read()[0])
-            forgotten |= store.forgotten()
-    schema = found[0].schema
-    if path.exists():
-        with GraspStore(path) as store:
-            schema = store.schema()
-    pairs = zip(found, sources, strict=True)
-    outcomes = Outcomes.joined([conform(part, schema, str(source)) for part, source in pairs])
-    with GraspStore(path, schema, verify=False) as store:
-        store.mark_forgotten(forgotten)
-        skipped = len(store.forgotten().intersection(outcomes.ids.tolist()))
-        return ImportResult(store.add(outcomes), len(outcomes), schema, _forgotten_note(skipped))
 
 
 def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:

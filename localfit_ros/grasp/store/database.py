@@ -3,6 +3,7 @@
 Each row and entry has a checksum, as SQLite checks only its own structure.
 """
 
+import shlex
 import sqlite3
 import struct
 import sys
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.errors import FileError, LocalfitError
+from localfit_ros.errors import FileError
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.format import (
@@ -40,44 +41,86 @@ _ADVICE = {
     "locked": "another program is holding it; try again",
     "unable to open": "it cannot be opened; check its permissions and its folder's",
     "I/O": "the disk failed or is full",
-    "": "it is damaged, or is not a grasp store; restore it from a copy",
 }
+_MISUSE = sqlite3.ProgrammingError, sqlite3.IntegrityError  # The caller's fault, not the file's.
+_REQUIRED = "schema", "uuid"  # Entries that every store has.
+_PLAUSIBLE_VERSIONS = range(1, 100)  # Any other number in the header is damage.
+
+
+class MissingStoreError(FileError):
+    """There is no file at the path, or only an empty one."""
+
+
+class DamagedStoreError(FileError):
+    """The file is damaged, or was never a store."""
 
 
 @contextmanager
 def translate_errors(path: Path) -> Iterator[None]:
-    """Turn SQLite's errors, and those of decoding damaged rows, into advice."""
+    """Turn the errors of the disk and of a damaged file into advice. Others pass through.
+
+    Args:
+        path: The store that the block uses.
+    """
     try:
         yield
-    except LocalfitError:
+    except _MISUSE:
         raise
     except OSError as error:
         raise FileError(f"Cannot use the grasp store {path}: {error.strerror}.") from error
-    except (sqlite3.Error, struct.error, ValueError, TypeError, KeyError, AttributeError) as error:
-        advice = next(text for clue, text in _ADVICE.items() if clue in str(error))
-        raise FileError(f"Cannot use the grasp store {path}: {advice} ({error}).") from error
+    # SQLite's messages quote damaged text, which Python then fails to decode.
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        if advice := next((text for clue, text in _ADVICE.items() if clue in str(error)), None):
+            raise FileError(f"Cannot use the grasp store {path}: {advice} ({error}).") from error
+        rescued = path.with_name(f"{path.stem}-rescued.db")
+        command = shlex.join(["localfit", "grasps", "merge", str(path), "--store", str(rescued)])
+        cause = " ".join(str(error).split())[:100]
+        raise DamagedStoreError(
+            f"{path} is damaged, or is not a grasp store ({cause}). To rescue its intact grasps, "
+            f"run `{command}`."
+        ) from error
 
 
 @contextmanager
 def transaction(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
-    """All of the block's changes are on disk when it ends, or none of them."""
-    with translate_errors(path), connection:
-        connection.execute("BEGIN IMMEDIATE")
-        yield
+    """Put all of the block's changes on disk when it ends, or none of them.
+
+    Args:
+        connection: The open store. If it is in a transaction already, the block joins that one.
+        path: The store's path, for error messages.
+    """
+    with translate_errors(path):
+        if connection.in_transaction:
+            yield
+            return
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield
 
 
 def connect(path: Path, new: Schema | None) -> sqlite3.Connection:
-    """Open a store. If there is none, create one with the schema `new`, or refuse."""
+    """Open a store, or create it.
+
+    Args:
+        path: The store's file. An empty file, as a killed program leaves, counts as none.
+        new: The schema with which to create a missing store. With None, it must exist.
+    """
+    missing = MissingStoreError(
+        f"There is no grasp store at {path}; `localfit grasps init` makes one."
+    )
     with translate_errors(path):
         if new is not None:
             path.parent.mkdir(parents=True, exist_ok=True)
         elif not path.exists():
-            raise FileError(f"There is no grasp store at {path}; `localfit grasps init` makes one.")
+            raise missing
         connection = sqlite3.connect(path, timeout=_BUSY_TIMEOUT, isolation_level=None)
         try:
             # A rollback journal keeps the store one file, which a plain copy backs up.
             connection.execute("PRAGMA synchronous = EXTRA")
-            if new is not None and _pragma(connection, "page_count") == 0:
+            connection.execute("PRAGMA secure_delete = ON")  # So a rescue finds no stale rows.
+            if _pragma(connection, "page_count") == 0:
+                if new is None:
+                    raise missing
                 _create(connection, path, new)
             _check_format(connection, path)
         except BaseException:
@@ -89,11 +132,11 @@ def connect(path: Path, new: Schema | None) -> sqlite3.Connection:
 def get_entry(connection: sqlite3.Connection, key: str) -> str | None:
     """One entry of a store's description of itself."""
     query = "SELECT value, checksum FROM meta WHERE key = ?"
-    if (found := connection.execute(query, (key,)).fetchone()) is None:
+    if (found := connection.execute(query, (key,)).fetchone()) is None and key not in _REQUIRED:
         return None
-    if zlib.crc32(found[0].encode()) != found[1]:
-        raise ValueError(f"its {key} does not match its checksum")
-    return str(found[0])
+    if not (found and isinstance(found[0], str) and zlib.crc32(found[0].encode()) == found[1]):
+        raise sqlite3.DatabaseError(f"its {key} is missing, or does not match its checksum")
+    return found[0]
 
 
 def put_entry(connection: sqlite3.Connection, key: str, value: str) -> None:
@@ -124,9 +167,13 @@ def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
 
 
 def _check_format(connection: sqlite3.Connection, path: Path) -> None:
-    if _pragma(connection, "application_id") != APPLICATION_ID:
-        raise FileError(f"{path} is not a grasp store.")
-    if (version := _pragma(connection, "user_version")) > VERSION:
+    version = _pragma(connection, "user_version")
+    if (
+        _pragma(connection, "application_id") != APPLICATION_ID
+        or version not in _PLAUSIBLE_VERSIONS
+    ):
+        raise sqlite3.DatabaseError("its header is not that of a grasp store")
+    if version > VERSION:
         raise FileError(
             f"{path} has format {version}, and this localfit_ros reads up to {VERSION}: "
             "upgrade to open it."
@@ -149,14 +196,25 @@ def encode(outcomes: Outcomes) -> Iterator[tuple[Any, ...]]:
 
 def decode(schema: Schema, rows: Sequence[Sequence[Any]]) -> Outcomes:
     """The outcomes in rows that have a number before their FIELDS."""
-    _, *columns, checksums = zip(*rows, strict=True) if rows else [()] * 9
-    if tuple(map(_checksum, *columns)) != checksums:
-        raise ValueError("a grasp does not match its checksum")
-    ids, time, labels, held, *blobs = columns
+    if not all(map(is_intact, rows)):
+        raise sqlite3.DatabaseError("a grasp does not match its checksum")
+    _, ids, time, labels, held, *blobs, _ = zip(*rows, strict=True) if rows else [()] * 9
     geometry = len(schema.columns) - schema.opening_column
     widths = len(schema.object_features), len(schema.grasp_features), geometry
     values = np.hstack([_numbers(*pair) for pair in zip(blobs, widths, strict=True)])
     return Outcomes.of(schema, values, held, list(map(sys.intern, labels)), time, ids)
+
+
+def is_intact(row: Sequence[Any]) -> bool:
+    """Return whether a grasp matches its checksum.
+
+    Args:
+        row: The grasp's number and then its FIELDS, as they were read.
+    """
+    try:
+        return bool(_checksum(*row[1:-1]) == row[-1])
+    except (TypeError, AttributeError, struct.error):  # Damage can change a value's type.
+        return False
 
 
 def _checksum(one: bytes, time: float, label: str, held: bool, *blobs: bytes) -> int:

@@ -1,11 +1,14 @@
 """What a grasp store keeps. Every table, column and JSON key is spelled here."""
 
 import json
+import uuid
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from localfit_ros.grasp.hand import Hand
+from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.tuning import SETTING, Tuning
 from localfit_ros.learn.curve import TuningCurve
@@ -32,11 +35,36 @@ VIEW_TABLES = (
     "CREATE TABLE IF NOT EXISTS views (hash BLOB NOT NULL UNIQUE, points BLOB NOT NULL)",
     "CREATE TABLE IF NOT EXISTS tried_on (id BLOB PRIMARY KEY, hash BLOB NOT NULL) WITHOUT ROWID",
 )
+# Created on first use. It is optional, so a store that has it keeps its format.
+EDITED_TABLE = (
+    "CREATE TABLE IF NOT EXISTS edited (id BLOB PRIMARY KEY, row_id BLOB NOT NULL) WITHOUT ROWID"
+)
+# In the file of proposals. `total` counts the proposals up to and including those of this reply.
+PROPOSAL_TABLE = """CREATE TABLE IF NOT EXISTS replies (
+    total INTEGER PRIMARY KEY, ids BLOB, grasps BLOB, view BLOB, checksum INTEGER
+)"""
 _FEATURES = "object_features", "grasp_features", "has_pose"
 _SCHEMA = *_FEATURES, "gripper", "link", "approach_axis", "half_turn_symmetric", "object_tolerance"
 _FINGERS = "finger_length", "finger_width", "finger_thickness", "fingertip"
 _HAND = "max_opening", *_FINGERS, "palm", "closing_axis"
 _CURVE = "values", "held_out", "training", "standard_error"
+
+
+class StoreContents(NamedTuple):
+    """Everything that a copy of a store needs."""
+
+    outcomes: Outcomes  # In order of arrival, with their labels as they were given.
+    forgotten: set[bytes]  # Ids.
+    entries: dict[str, str]  # Those of ENTRIES that the store has.
+    edited: dict[bytes, bytes]  # For a grasp whose row has been edited, the row's present id.
+
+    def row_ids(self, ids: Iterable[bytes]) -> list[bytes]:
+        """Return the id that each of these grasps' rows had at its last import.
+
+        Args:
+            ids: The ids of stored or forgotten grasps.
+        """
+        return [self.edited.get(one, one) for one in ids]
 
 
 class OutcomeColumn(NamedTuple):
@@ -83,3 +111,12 @@ def unpack_tuning(text: str) -> Tuning:
     stored = json.loads(text)
     arrays = {name: np.array(stored["curve"][name], dtype=float) for name in _CURVE}
     return Tuning(max(int(stored["leaf_size"]), 1), TuningCurve(SETTING, **arrays), stored["count"])
+
+
+# The entries that a copy of a store takes along with the schema, and a function that parses each.
+ENTRIES: dict[str, Callable[[str], object]] = {
+    "uuid": uuid.UUID,
+    "forest": unpack_tuning,
+    "import": unpack_outcome_column,
+    "identity": json.loads,
+}

@@ -1,19 +1,24 @@
 """The grasp store: one SQLite file, which is the only truth."""
 
 import fcntl
+import math
 import os
 import sqlite3
+import time
 import uuid
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.labels import plain_label
+from localfit_ros.grasp.outcomes import FIRST_DATE, ID, Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.database import (
     FIELDS,
+    MissingStoreError,
     connect,
     decode,
     encode,
@@ -23,9 +28,17 @@ from localfit_ros.grasp.store.database import (
     transaction,
     translate_errors,
 )
-from localfit_ros.grasp.store.format import pack_tuning, unpack_schema, unpack_tuning
+from localfit_ros.grasp.store.format import (
+    EDITED_TABLE,
+    ENTRIES,
+    StoreContents,
+    pack_tuning,
+    unpack_schema,
+    unpack_tuning,
+)
 from localfit_ros.grasp.store.views import add_views, drop_unused_views, with_views
 from localfit_ros.grasp.tuning import Tuning
+from localfit_ros.modelfile import atomic_write
 from localfit_ros.named import listed
 
 _CHUNK = 5000  # Rows for each read, so that a long read never keeps a writer waiting.
@@ -34,17 +47,23 @@ _CHUNK = 5000  # Rows for each read, so that a long read never keeps a writer wa
 class GraspStore(AbstractContextManager["GraspStore"]):
     """Every change is on disk before its method returns."""
 
-    def __init__(self, path: Path, new: Schema | None = None, *, verify: bool = True) -> None:
-        """Open the store at `path`. If there is none and `new` is given, create it."""
-        self.path = path
-        self._connection = connect(path, new)
+    def __init__(self, path: str | Path, new: Schema | None = None, *, verify: bool = True) -> None:
+        """Open a store, or create it.
+
+        Args:
+            path: The store's file.
+            new: The schema with which to create a missing store. With None, it must exist.
+            verify: Whether to check the structure of the whole file, which takes a while.
+        """
+        self.path = Path(path)
+        self._connection = connect(self.path, new)
+        self._connection.create_function("plain_label", 1, lambda text: plain_label(str(text)))
         self._claim: int | None = None
-        self._inode = path.stat().st_ino
-        with translate_errors(path):
-            if verify and (verdict := self._one("PRAGMA quick_check(1)")) != "ok":
+        self._inode = self.path.stat().st_ino
+        with translate_errors(self.path):
+            if verify and (verdict := self._one("PRAGMA integrity_check(1)")) != "ok":
                 self.close()
                 raise sqlite3.DatabaseError(verdict.splitlines()[-1])
-            self._namespace = uuid.UUID(self.get("uuid"))
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -95,19 +114,39 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         with translate_errors(self.path):
             return get_entry(self._connection, key)
 
-    def put(self, key: str, value: str) -> None:
-        """Set one entry of the store's description of itself."""
-        with transaction(self._connection, self.path):
-            put_entry(self._connection, key, value)
+    def entries(self) -> dict[str, str]:
+        """Return the entries that a copy of this store takes along with the schema."""
+        return {key: value for key in ENTRIES if (value := self.get(key))}
+
+    def put(self, entries: Mapping[str, str]) -> None:
+        """Set entries of the store's description of itself.
+
+        Args:
+            entries: The new values, by key.
+        """
+        with self.transaction():
+            for key, value in entries.items():
+                put_entry(self._connection, key, value)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Return a context whose changes reach the disk together when it ends, or not at all."""
+        return transaction(self._connection, self.path)
+
+    def now(self) -> float:
+        """Return the time, in seconds since 1970, for a grasp that is being recorded.
+
+        This is the host's clock, unless that has been set back since the last grasp was stored.
+        The time then follows that grasp's closely, so that grasps keep their order of arrival.
+        """
+        return max(time.time(), math.nextafter(float(self.get("clock") or 0), math.inf))
 
     def schema(self) -> Schema:
         """What the store's grasps consist of."""
-        with translate_errors(self.path):
-            return unpack_schema(self.get("schema") or "")
+        return unpack_schema(str(self.get("schema")))
 
     def set_schema(self, new: Schema) -> None:
         """Change the schema. Once there are grasps, features can only be added at the end."""
-        with transaction(self._connection, self.path):
+        with self.transaction():
             old = self.schema()
             if new == old:
                 return
@@ -130,22 +169,20 @@ class GraspStore(AbstractContextManager["GraspStore"]):
 
     def tuning(self) -> Tuning | None:
         """What `fit grasps` chose, if it has been run."""
-        text = self.get("forest")
-        with translate_errors(self.path):
-            return None if text is None else unpack_tuning(text)
+        return unpack_tuning(text) if (text := self.get("forest")) else None
 
     def set_tuning(self, tuning: Tuning) -> None:
         """Keep a tuning, where a running node finds it."""
-        self.put("forest", pack_tuning(tuning))
+        self.put({"forest": pack_tuning(tuning)})
 
     def id_for(self, request_key: str) -> bytes:
         """The id that a request with this key gets, each time that it is sent to this store."""
-        return uuid.uuid5(self._namespace, request_key).bytes
+        return uuid.uuid5(uuid.UUID(self.get("uuid")), request_key).bytes
 
     def add(self, outcomes: Outcomes) -> int:
         """Store the outcomes whose ids are new and not forgotten, and return how many that was."""
         schema = outcomes.schema
-        with transaction(self._connection, self.path):
+        with self.transaction():
             stored = self.schema()
             if (stored.columns, stored.object_features) != (schema.columns, schema.object_features):
                 raise InputError(f"{self.path} holds grasps with {listed(stored.columns)}.")
@@ -155,18 +192,43 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             added = self._connection.executemany(f"{insert} ON CONFLICT DO NOTHING", rows).rowcount
             if stored.hand:
                 add_views(self._connection, outcomes)
+            if added:
+                self.put({"clock": repr(self.now())})
             return added
+
+    def amend(self, outcomes: Outcomes) -> None:
+        """Overwrite stored outcomes. Each keeps its view and its place in the order of arrival.
+
+        Args:
+            outcomes: The corrected outcomes, under their stored ids and in the store's schema.
+        """
+        update = f"UPDATE grasps SET ({FIELDS}) = (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) WHERE id = ?1"
+        with self.transaction():
+            self._connection.executemany(update, encode(outcomes))
 
     def forget(
         self, ids: Iterable[bytes] = (), label: str = "", before: float | None = None
     ) -> int:
-        """Remove outcomes by id, and all that match `label` and `before`. Returns how many."""
+        """Remove outcomes for good, and return how many there were.
+
+        Args:
+            ids: Outcomes to remove, whatever their label and time.
+            label: Also remove the outcomes of this object.
+            before: Also remove the outcomes before this time, or with a label only those. If it
+                is a date, outcomes with no date stay, because their age is unknown.
+        """
         removals: list[tuple[str, Sequence[object]]] = [("id = ?", [one]) for one in ids]
-        filters = {"object = ?": label or None, "time < ?": before}
+        if label and not plain_label(label):
+            raise InputError(f"The label {label!r} is blank; give the name of an object.")
+        filters = {
+            "plain_label(object) = ?": plain_label(label) or None,
+            "time < ?": before,
+            "time >= ?": FIRST_DATE if before is not None and before >= FIRST_DATE else None,
+        }
         if given := {test: value for test, value in filters.items() if value is not None}:
             removals.append((" AND ".join(given), list(given.values())))
         count, execute = 0, self._connection.execute
-        with transaction(self._connection, self.path):
+        with self.transaction():
             for test, values in removals:
                 chosen = f"FROM grasps WHERE {test}"
                 execute(f"INSERT OR IGNORE INTO forgotten SELECT id {chosen}", values)
@@ -175,15 +237,34 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                 drop_unused_views(self._connection)
         return count
 
+    def count_undated(self) -> int:
+        """Return how many outcomes have a time that is not a date, such as a simulation's."""
+        return int(self._one("SELECT count(*) FROM grasps WHERE time < ?", FIRST_DATE))
+
     def forgotten(self) -> set[bytes]:
         """The ids that were removed, which nothing may bring back."""
-        with translate_errors(self.path):
-            return {one for (one,) in self._connection.execute("SELECT id FROM forgotten")}
+        return {one for (one,) in self._ids_in("forgotten")}
+
+    def edited(self) -> dict[bytes, bytes]:
+        """Return the present id of each grasp's row, if that was edited after its first import."""
+        exists = self._one("SELECT count(*) FROM sqlite_master WHERE name = 'edited'")
+        return dict(self._ids_in("edited")) if exists else {}
+
+    def mark_edited(self, row_ids: Mapping[bytes, bytes]) -> None:
+        """Remember the ids that edited rows have now.
+
+        Args:
+            row_ids: The id of each row, by the id of its grasp.
+        """
+        if row_ids:
+            with self.transaction():
+                self._connection.execute(EDITED_TABLE)
+                self._connection.executemany("REPLACE INTO edited VALUES (?, ?)", row_ids.items())
 
     def mark_forgotten(self, ids: Iterable[bytes]) -> None:
         """Count these ids as forgotten, except any that this store holds."""
         insert = "INSERT OR IGNORE INTO forgotten SELECT ?1 WHERE ?1 NOT IN (SELECT id FROM grasps)"
-        with transaction(self._connection, self.path):
+        with self.transaction():
             self._connection.executemany(insert, zip(ids))
 
     def find(self, one: bytes) -> Outcomes:
@@ -193,7 +274,20 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             return decode(self.schema(), self._connection.execute(query, (one,)).fetchall())
 
     def read(self, after: int = 0) -> tuple[Outcomes, int]:
-        """The outcomes stored after the one numbered `after`, and the last one's number."""
+        """Return the outcomes, with plain labels, and the number of the last one.
+
+        Args:
+            after: Read only the outcomes that were stored after the one with this number.
+        """
+        outcomes, last = self._read(after)
+        outcomes.labels[:] = list(map(plain_label, outcomes.labels))
+        return outcomes, last
+
+    def contents(self) -> StoreContents:
+        """Return everything that a copy of this store needs."""
+        return StoreContents(self._read(0)[0], self.forgotten(), self.entries(), self.edited())
+
+    def _read(self, after: int) -> tuple[Outcomes, int]:
         query = f"SELECT number, {FIELDS} FROM grasps WHERE number > ? ORDER BY number LIMIT ?"
         with translate_errors(self.path):
             schema = self.schema()
@@ -207,6 +301,45 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                     parts.append(with_views(self._connection, part) if schema.hand else part)
         return Outcomes.joined(parts), after
 
+    def _ids_in(self, table: str) -> list[Any]:
+        with translate_errors(self.path):
+            rows = self._connection.execute(f"SELECT * FROM {table}").fetchall()
+            if not all(isinstance(one, bytes) and len(one) == ID.itemsize for one in chain(*rows)):
+                raise sqlite3.DatabaseError(f"an id in the table {table} is malformed")
+        return rows
+
     def _one(self, query: str, *arguments: object) -> Any:
         with translate_errors(self.path):
             return self._connection.execute(query, arguments).fetchone()[0]
+
+
+def store_exists(path: Path) -> bool:
+    """Return whether there is a store at `path`. Any other file that is not empty raises."""
+    try:
+        connect(path, None).close()
+    except MissingStoreError:
+        return False
+    return True
+
+
+@contextmanager
+def all_or_nothing(path: Path, new: Schema) -> Iterator[GraspStore]:
+    """Open a store for changes that take effect together when the block ends, or not at all.
+
+    Args:
+        path: The store's file. A new one appears there only once it is complete.
+        new: The schema with which to create a missing store.
+    """
+    if store_exists(path):
+        with GraspStore(path, verify=False) as store, store.transaction():
+            yield store
+        return
+    with translate_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as draft:
+        with GraspStore(draft.name, new) as store, store.transaction():
+            yield store
+        if store_exists(path):
+            raise FileError(f"Another program has just created {path}; run the command again.")
+        # SQLite would roll the journal of a deleted store back into the new one.
+        Path(f"{path}-journal").unlink(missing_ok=True)

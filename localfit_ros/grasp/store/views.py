@@ -13,7 +13,7 @@ def add_views(connection: sqlite3.Connection, outcomes: Outcomes) -> None:
     """Give each of these outcomes its view, if it has just been stored."""
     link = "INSERT OR IGNORE INTO tried_on SELECT id, ? FROM grasps WHERE id = ?"
     for one, view in zip(outcomes.ids.tolist(), outcomes.views, strict=True):
-        if connection.execute(link, (key := _hash(view), one)).rowcount:
+        if connection.execute(link, (key := hash_of(view), one)).rowcount:
             connection.execute("INSERT OR IGNORE INTO views VALUES (?, ?)", (key, view))
 
 
@@ -24,8 +24,8 @@ def with_views(connection: sqlite3.Connection, outcomes: Outcomes) -> Outcomes:
     views = np.empty(len(outcomes), dtype=object)
     for row, one in enumerate(outcomes.ids.tolist()):
         key, view = connection.execute(query, (one,)).fetchone() or (None, b"")
-        if key not in shared and key != _hash(view):
-            raise ValueError("a view is missing, or does not match its hash")
+        if key not in shared and not (isinstance(view, bytes) and key == hash_of(view)):
+            raise sqlite3.DatabaseError("a view is missing, or does not match its hash")
         views[row] = shared.setdefault(key, view)
     return replace(outcomes, views=views)
 
@@ -36,5 +36,6 @@ def drop_unused_views(connection: sqlite3.Connection) -> None:
     connection.execute("DELETE FROM views WHERE hash NOT IN (SELECT hash FROM tried_on)")
 
 
-def _hash(view: bytes) -> bytes:
+def hash_of(view: bytes) -> bytes:
+    """Return the key under which the packed cloud `view` is stored."""
     return hashlib.sha256(view).digest()[:16]

@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any, TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from localfit_ros.logs.tables.cells import guard
 from localfit_ros.logs.tables.dialect import SEPARATORS
@@ -16,7 +15,7 @@ from localfit_ros.logs.tables.dialect import SEPARATORS
 NEEDS_QUOTES = re.compile(f'[{SEPARATORS}"\r\n]')
 
 
-def write_table(stream: TextIO, columns: Mapping[str, Sequence[Any] | NDArray[Any]]) -> None:
+def write_table(stream: TextIO, columns: Mapping[str, Iterable[Any]]) -> None:
     """Write columns of one length: floats exactly, NaN and None as empty, flags as 0 or 1."""
     for row in chain([columns], zip(*columns.values(), strict=True)):
         line = ",".join(map(_format_cell, row)) or '""'  # a blank line would not count as a row

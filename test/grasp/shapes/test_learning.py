@@ -1,5 +1,7 @@
 """What memory adds: the vote on shape, recall by registration, and a part's own record."""
 
+import uuid
+
 import numpy as np
 import pytest
 
@@ -109,8 +111,17 @@ def test_what_slips_on_other_objects_is_avoided_on_a_new_one():
     assert frame_of(best)[2, 2] > -0.9
 
 
+def test_a_proposal_can_be_recorded_after_a_restart(memory):
+    found = memory.propose(view(BOX), options())
+    with GraspMemory(memory.store.path) as restarted:
+        assert restarted.record_proposal(found.grasps[1].id, False) == (found.grasps[1].id, False)
+        stored = restarted.index.outcomes
+    assert np.array_equal(stored.values, [found.grasps[1].values])
+    assert list(stored.views) == [found.scene.view]
+
+
 def test_a_proposal_counts_once_also_after_a_restart_and_an_unknown_one_is_refused(memory):
-    (_, best), (_, other) = pick(memory, BOX, 0), pick(memory, BOX, 1)
+    (_, best), unknown = pick(memory, BOX, 0), str(uuid.uuid4())
     assert [memory.record_proposal(best.id, True) for _ in range(2)] == [
         (best.id, False),
         (best.id, True),
@@ -118,7 +129,7 @@ def test_a_proposal_counts_once_also_after_a_restart_and_an_unknown_one_is_refus
     assert not memory.record_proposal(best.id, False, request_key="again")[1]
     with GraspMemory(memory.store.path) as restarted:
         assert restarted.record_proposal(best.id, True) == (best.id, True)
-        for one, cause in (best.id, "different outcome"), (other.id, "since this"), ("x", "UUID"):
+        for one, cause in (best.id, "different outcome"), (unknown, "not one of"), ("x", "UUID"):
             with pytest.raises(InputError, match=cause):
                 restarted.record_proposal(one, False)
     assert len(memory.store) == 2

@@ -1,0 +1,91 @@
+"""The recent proposals, kept so that one can still be recorded after a restart.
+
+They have a file of their own beside the store. Proposing then never waits for another writer of
+the store or for the disk, and a read-only store can still propose.
+"""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import FileError
+from localfit_ros.grasp.outcomes import ID
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.store.database import DamagedStoreError, translate_errors
+from localfit_ros.grasp.store.format import PROPOSAL_TABLE, pack_schema
+
+PROPOSALS_KEPT = 10_000
+
+
+class RecentProposals:
+    """The last proposals, in memory and, wherever it can be written, in a file."""
+
+    def __init__(self, store: Path) -> None:
+        """Use the file that belongs to a store. It is created by the first proposal.
+
+        Args:
+            store: The path of the grasp store.
+        """
+        self._path = store.with_name(f"{store.name}-proposals")
+        self._recent: dict[bytes, tuple[Floats, bytes]] = {}  # Oldest first.
+
+    def add(self, schema: Schema, proposals: dict[bytes, Floats], view: bytes) -> None:
+        """Keep the proposals of one reply, and drop the oldest beyond the limit.
+
+        Args:
+            schema: The store's schema.
+            proposals: Each proposal's row of values, by its id.
+            view: The packed cloud on which they were proposed.
+        """
+        self._recent |= {one: (values, view) for one, values in proposals.items()}
+        while len(self._recent) > PROPOSALS_KEPT:
+            del self._recent[next(iter(self._recent))]
+        if not proposals:
+            return
+        reply = b"".join(proposals), np.array(list(proposals.values()), "<f8").tobytes(), view
+        with suppress(FileError, OSError):  # `record` reports a full or read-only disk.
+            try:
+                self._write(len(proposals), reply, _checksum(schema, *reply))
+            except DamagedStoreError:
+                self._path.unlink()
+                self._write(len(proposals), reply, _checksum(schema, *reply))
+
+    def find(self, schema: Schema, one: bytes) -> tuple[Floats, bytes] | None:
+        """Return a proposal's values and view, or None if it is unknown.
+
+        Args:
+            schema: The store's schema. A proposal that was made for another hand is unknown.
+            one: The proposal's id.
+        """
+        if one in self._recent or not self._path.exists():
+            return self._recent.get(one)
+        query = "SELECT ids, grasps, view, checksum FROM replies WHERE instr(ids, ?)"
+        with suppress(FileError, TypeError), self._connected() as connection:
+            for ids, grasps, view, checksum in connection.execute(query, (one,)):
+                if _checksum(schema, ids, grasps, view) == checksum:
+                    values = np.frombuffer(grasps, "<f8").reshape(-1, len(schema.columns))
+                    return values[np.frombuffer(ids, ID).tolist().index(one)], view
+        return None
+
+    def _write(self, count: int, reply: tuple[bytes, ...], checksum: int) -> None:
+        total = "(SELECT ifnull(max(total), 0) FROM replies)"
+        with self._connected() as connection, connection:
+            connection.execute(PROPOSAL_TABLE)
+            insert = f"INSERT INTO replies VALUES ({total} + ?, ?, ?, ?, ?)"
+            connection.execute(insert, (count, *reply, checksum))
+            connection.execute(f"DELETE FROM replies WHERE total <= {total} - {PROPOSALS_KEPT}")
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        with translate_errors(self._path), closing(sqlite3.connect(self._path)) as connection:
+            connection.execute("PRAGMA synchronous = OFF")  # A killed process still loses nothing.
+            yield connection
+
+
+def _checksum(schema: Schema, *reply: bytes) -> int:
+    return zlib.crc32(b"".join((pack_schema(schema).encode(), *reply)))

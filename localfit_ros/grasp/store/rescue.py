@@ -1,0 +1,139 @@
+"""Reading the intact grasps of a damaged store.
+
+SQLite gives up on a file whose header, table definitions or b-trees are damaged, although nearly
+every row is still there. So this module searches the file's bytes for anything that starts like
+one of our records, and keeps the records whose checksums match. The layout of records and overflow
+pages is that of SQLite's "Database File Format".
+"""
+
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from localfit_ros.errors import FileError
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.store.database import decode, is_intact, translate_errors
+from localfit_ros.grasp.store.format import ENTRIES, StoreContents, unpack_schema
+from localfit_ros.grasp.store.views import hash_of
+
+_PAGE = 4096  # Bytes. This is SQLite's default, which every store has.
+_MOST_LOCAL, _LEAST_LOCAL = _PAGE - 35, (_PAGE - 12) * 32 // 255 - 23  # Of a record, on its page.
+_SIZES = 0, 1, 2, 3, 4, 6, 8, 8, 0, 0  # Of NULL, six kinds of integer, a float, zero and one.
+
+# A record starts with its header's length and its columns' types. Type 0x2c is a blob of 16 bytes.
+_VARINT = rb"[\x80-\xff]{0,4}[\x00-\x7f]"
+_GRASP = rb"[\x0a-\x20]\x00\x2c[\x01-\x09]"
+_VIEW = rb"[\x03\x04]\x2c"
+_ENTRY = rb"[\x04-\x06].%b[\x01-\x09](?:%b)" % (_VARINT, "|".join(["schema", *ENTRIES]).encode())
+_FORGOTTEN = re.compile(rb"\x12\x02\x2c(?=(.{16}))", re.DOTALL)
+# A row of `tried_on` or of `edited`. Only its second value, a view's hash or not, tells which.
+_PAIR = re.compile(rb"\x23\x03\x2c\x2c(?=(.{16})(.{16}))", re.DOTALL)
+
+
+def rescue(path: Path, fallback: Schema | None) -> StoreContents:
+    """Read all that is intact in a damaged store, without changing the file.
+
+    Args:
+        path: The damaged store.
+        fallback: The schema to assume if the store's own is lost.
+
+    Raises:
+        FileError: Nothing is intact, or the schema is lost and there is no fallback.
+    """
+    with translate_errors(path):
+        data = path.read_bytes()
+    entries = {
+        key: value
+        for _, (key, value, checksum) in _records(data, _ENTRY, 3)
+        if isinstance(value, str) and zlib.crc32(value.encode()) == checksum
+    }
+    forgotten = set(_FORGOTTEN.findall(data))
+    found = (row for _, row in _records(data, _GRASP, 9) if is_intact(row))
+    rows = {row[1]: row for row in found if row[1] not in forgotten}
+    if "schema" in entries:
+        schema = unpack_schema(entries.pop("schema"))
+    else:
+        schema = _assumed_schema(path, list(rows.values()), fallback)
+    views, pairs, by_hash = dict.fromkeys(rows, b""), _PAIR.findall(data), {}
+    if schema.hand:
+        blobs = (blob for _, (_, blob) in _records(data, _VIEW, 2) if isinstance(blob, bytes))
+        by_hash = {hash_of(blob): blob for blob in blobs}
+        tried_on = {one: by_hash[key] for one, key in pairs if key in by_hash}
+        views = {one: tried_on[one] for one in rows if one in tried_on}
+    edited = {one: row_id for one, row_id in pairs if row_id not in by_hash}
+    outcomes = decode(schema, [rows[one] for one in views])
+    outcomes = replace(outcomes, views=np.array(list(views.values()), dtype=object))
+    return StoreContents(outcomes, forgotten, entries, edited)
+
+
+def _assumed_schema(path: Path, rows: list[list[Any]], fallback: Schema | None) -> Schema:
+    """Check the fallback against the newest row, which has every feature."""
+    if not rows:
+        raise FileError(f"{path} is not a grasp store, or is damaged and has no intact grasp.")
+    objects, grasps, geometry = (len(blob) // struct.calcsize("d") for blob in rows[-1][5:8])
+    if fallback and [objects, grasps] == [
+        len(fallback.object_features),
+        len(fallback.grasp_features),
+    ]:
+        return replace(fallback, has_pose=geometry > 1)
+    raise FileError(
+        f"{path} is damaged, and has lost the names of its {objects} object features and {grasps} "
+        "grasp features. Make the new store with `localfit grasps init`, with the same hand or the "
+        "same features in the same order, and then merge again."
+    )
+
+
+def _records(data: bytes, start: bytes, columns: int) -> list[tuple[int, list[Any]]]:
+    """Return the row number and values of each record that starts so, in order of row number."""
+    found = []
+    for match in re.finditer(rb"(?<=[\x00-\x7f])(?=(%b)%b)" % (_VARINT, start), data, re.DOTALL):
+        with suppress(ValueError, IndexError, struct.error):  # Other bytes can match by chance.
+            if len(values := _record(data, match.end(1))) == columns:
+                found.append((next(_varints(match[1])), values))
+    return sorted(found, key=lambda record: record[0])
+
+
+def _record(data: bytes, start: int) -> list[Any]:
+    kinds = list(_varints(data[start + 1 : start + data[start]]))
+    sizes = [_SIZES[kind] if kind < 12 else (kind - 12) // 2 for kind in kinds]
+    ends = np.cumsum([data[start], *sizes]).tolist()
+    payload = _payload(data, start, ends[-1])
+    return [_value(kind, payload[a:b]) for kind, a, b in zip(kinds, ends, ends[1:], strict=False)]
+
+
+def _payload(data: bytes, start: int, size: int) -> bytes:
+    """Return a record's bytes. A long record continues on a linked list of overflow pages."""
+    if size > len(data):
+        raise ValueError("The record is longer than the file.")
+    local = size if size <= _MOST_LOCAL else _LEAST_LOCAL + (size - _LEAST_LOCAL) % (_PAGE - 4)
+    link = start + (local if local <= _MOST_LOCAL else _LEAST_LOCAL)
+    payload = data[start:link]
+    for _ in range(len(payload), size, _PAGE - 4):
+        link = (struct.unpack_from(">I", data, link)[0] - 1) * _PAGE
+        payload += data[link + 4 : link + _PAGE]
+    return payload
+
+
+def _value(kind: int, raw: bytes) -> Any:
+    if kind >= 12:
+        return raw.decode() if kind % 2 else raw
+    if kind == 7:
+        return struct.unpack(">d", raw)[0]
+    return int(kind == 9) or int.from_bytes(raw, "big", signed=True)
+
+
+def _varints(data: bytes) -> Iterator[int]:
+    """Decode integers that have seven bits to a byte. The top bit means that more follow."""
+    value = 0
+    for byte in data:
+        value = value << 7 | byte & 0x7F
+        if byte < 0x80:
+            yield value
+            value = 0

@@ -9,7 +9,10 @@ from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.health import warning
 from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.logs import read_log
+from support import six_joints
 from support.arms import HOME, LOADED, log_along, make_log, stribeck
+from support.data import shared
 from support.drive import feed
 
 LOG = make_log(5, 15, urdf=LOADED)
@@ -122,3 +125,37 @@ def test_a_new_corrector_on_a_good_log_has_no_trouble(friction_model):
     corrector = Corrector(friction_model)
     feed(corrector, make_log(5, 5).rows(slice(5)))
     assert warning(corrector) == ""
+
+
+def extra_torque(model, log):
+    """The most that learning adds to the fitted model's correction, in N m."""
+    run = OfflineRun(model, log)
+    return abs(run.adapt(learn=True).correction - run.predict()[0]).max()
+
+
+@pytest.mark.parametrize("gain", [0.6, 0.8, 1.2, 1.6])
+@pytest.mark.parametrize("start", [0, 1500])
+def test_scaled_effort_teaches_no_more_than_correct_effort(six_joint_model, gain, start):
+    log = six_joints.log_of(six_joints.excited(30, 11), 11)
+    scaled = log.effort * np.where(np.arange(len(log)) < start, 1, gain)[:, None]
+    correct = extra_torque(six_joint_model, log)
+    assert extra_torque(six_joint_model, replace(log, effort=scaled)) < correct + 0.2
+
+
+@pytest.mark.parametrize("model", ["ur10e_from_urdf", "ur10e_from_column"])
+def test_nor_does_it_on_a_real_arm(request, model):
+    model, log = request.getfixturevalue(model), read_log(shared("ur10e/test_new.csv"))
+    correct = extra_torque(model, log)
+    for gain in 0.6, 0.8, 1.3, 1.6:
+        assert extra_torque(model, replace(log, effort=gain * log.effort)) <= correct
+
+
+@pytest.mark.parametrize("force", [(30, 0, 0), (3, 0, 0), (0, 2, 0), (0, 10, -10)])
+def test_a_long_or_a_gentle_push_is_not_learned(six_joint_model, force):
+    log = six_joints.log_of(six_joints.excited(40, 11), 11)
+    pushed = six_joints.pushed(log, np.array(force), (10, 35))
+    untouched, touched = (
+        OfflineRun(six_joint_model, one).adapt(learn=True).correction for one in (log, pushed)
+    )
+    push = pushed.effort - log.effort
+    assert abs(np.sum((touched - untouched) * push) / np.sum(push**2)) < 0.1

@@ -8,6 +8,8 @@ from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.control.online.format import save_checkpoint
 from localfit_ros.friction.control.online.learner import OnlineLearner
 from localfit_ros.friction.curves import POSITION
+from localfit_ros.friction.fitting.fit import fit_friction
+from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from support.arms import HOME, JOINTS, LOADED, make_log, stribeck
 from support.drive import feed
@@ -100,13 +102,14 @@ def test_a_brief_collision_is_not_learned_and_raises_no_alarm(friction_model):
 
 
 def test_what_is_learned_stays_within_the_clamp_and_fades_far_away(corrector):
-    feed(corrector, replace(log := make_log(5, 20), effort=log.effort + 9))
+    corrector.configure(CorrectorSettings(learn=True, max_torque=[3.8]))
+    feed(corrector, log := make_log(5, 30, lambda velocity: 1.5 * stribeck(velocity)))
     outputs = abs(feed(corrector, log.rows(slice(500))))
-    assert list(outputs.max(axis=0)) == list(corrector.model.max_torque)
+    assert list(outputs.max(axis=0)) == [3.8, 3.8]
     away = np.tile(corrector.reader.inputs.signals, (500, 1, 1))
     away[:, POSITION] += np.linspace(0, 5, 500)[:, None]
     learned = abs(corrector.adaptation.learner.predict_many(away))
-    assert abs(np.diff(learned, axis=0)).max() < 0.03 * learned[0].min()
+    assert abs(np.diff(learned, axis=0)).max() < 0.05 * learned.max()
     assert not learned[-1].any()
 
 
@@ -146,3 +149,13 @@ def test_on_a_log_too_what_lwpr_learned_is_not_applied_at_rest(friction_model):
     log.velocity[-50:] = 0
     learned = OfflineRun(friction_model, log).adapt(learn=True)[0]
     assert not learned[-48:].any()
+
+
+def test_a_model_of_residual_effort_learns_changed_friction_too():
+    def residual(log):
+        return replace(log, effort=log.effort - log.model_effort, model_effort=np.nan * log.effort)
+
+    model = fit_friction([residual(make_log())], TorqueSource(effort_is_residual=True))
+    worn = residual(make_log(5, 30, lambda velocity: 1.3 * stribeck(velocity)))
+    frozen, learned = (OfflineRun(model, worn).adapt(learn=on).correction for on in (False, True))
+    assert late_error(model, worn, learned) < late_error(model, worn, frozen) / 4

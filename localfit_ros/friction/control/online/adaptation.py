@@ -17,8 +17,14 @@ from localfit_ros.friction.control.online.effort_check import (
 from localfit_ros.friction.control.online.learner import OnlineLearner
 from localfit_ros.friction.control.online.payload import PayloadEstimator
 from localfit_ros.friction.control.online.residual_monitor import ResidualMonitor, update_monitor
+from localfit_ros.friction.control.online.reversal import keep_what_reverses
 from localfit_ros.friction.control.online.spike_filter import SpikeFilter, is_not_spike
-from localfit_ros.friction.control.online.weighing import Scale, payload_torque, weigh
+from localfit_ros.friction.control.online.weighing import (
+    Scale,
+    payload_torque,
+    payload_weight,
+    weigh,
+)
 from localfit_ros.friction.control.torque import Inputs, Measured, Outputs
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.model import FrictionModel
@@ -28,7 +34,6 @@ _SLOWEST = 0.02  # rad/s. A slower joint may be stuck, and then its effort says 
 _OVERLOAD = 10.0  # The largest plausible effort, over the largest of any joint in the logs.
 _OVER_CEILING = 4.0  # The same, over the torque ceiling: twice the URDF's effort limit.
 _PAYLOAD_TIME = 0.25  # The time constant with which the applied payload follows the estimate.
-_LONGEST_PAUSE = 8.0  # Seconds of motion for which LWPR waits for a payload to settle.
 
 
 class _Comparison(NamedTuple):
@@ -94,7 +99,7 @@ class Adaptation:
         self.payload = PayloadEstimator(model, dynamics)
         self.learner = OnlineLearner(model) if learn else None
         self._payloads = _Payloads(self.payload.carried, *np.zeros((3, MOMENTS)))
-        self._spikes, self._learned_a_payload = SpikeFilter.start(count), False
+        self._spikes, self._means = SpikeFilter.start(count), np.zeros((count, 2))
         slowest = np.where(model.usual_error > 0, np.maximum(2 * model.dead_band, _SLOWEST), np.inf)
         constants = np.ones(count) * model.source.torque_constants
         given = constants, slowest, model.usual_error, not model.source.effort_is_residual
@@ -102,13 +107,14 @@ class Adaptation:
         checks = self._found, self.effort, self.monitor, self.payload.scale, self._payloads
         self._watch = box(_Watch(inputs, measured, outputs, *checks))
         _compare(self._watch, 0.0)  # Compiles now, not in a step.
-        is_not_spike(self._spikes, np.full(count, np.nan), 0.0)
+        is_not_spike(self._spikes, unknown := np.full(count, np.nan), 0.0)
+        keep_what_reverses(self._means, unknown, inputs.signals[VELOCITY], model.usual_error, 0.0)
 
     def take_over(self, old: "Adaptation") -> None:
         """Go on from what another knows, of the same friction."""
         self.payload.take_over(old.payload)
         if self.learner and old.learner:
-            self.learner, self._learned_a_payload = old.learner, old._learned_a_payload
+            self.learner, self._means = old.learner, old._means
             self.effort.confidence[:] = old.effort.confidence
             for ours, theirs in zip(self._payloads, old._payloads, strict=True):
                 ours[:] = theirs
@@ -147,27 +153,22 @@ class Adaptation:
             if self.learner and self.learner.frozen:
                 self._keep_payload()
             elif self.learner:
-                self._accept_payload(self.learner)
+                self._payloads.accepted[:] = self._payloads.kept[:] = self.payload.carried
         if self.learner and elapsed > 0:
             # Without a reference a hand may be guiding the arm, and its push is not the arm's.
             leftover, error = self._found.leftover, self._found.error
             unusable = ~(self.effort.usable & self._inputs.referenced)
             leftover[unusable] = error[~(self.effort.measured & self._inputs.referenced)] = np.nan
-            # What no payload explains yet may be a new one, or a push. LWPR waits to see.
-            waiting = not self.payload.explains and self.payload.unexplained <= _LONGEST_PAUSE
-            if is_not_spike(self._spikes, error, elapsed) and not (unusable.all() or waiting):
-                self.learner.learn(leftover, elapsed)
+            if is_not_spike(self._spikes, error, elapsed) and not unusable.all():
+                self._learn(self.learner, leftover, elapsed)
 
-    def _accept_payload(self, learner: OnlineLearner) -> None:
-        """Taking a payload on needs a reference. Letting one go does not."""
-        carried, accepted, _, kept = self._payloads
-        self._learned_a_payload |= self.payload.unexplained > _LONGEST_PAUSE
-        if self._has_reference() or not carried.any():
-            if self._learned_a_payload and abs(carried[0] - accepted[0]) > self.payload.smallest:
-                learner.reset()  # Or that weight would be corrected twice.
-                self._learned_a_payload = False
-            accepted[:] = carried
-        kept[:] = accepted
+    def _learn(self, learner: OnlineLearner, leftover: Floats, elapsed: float) -> None:
+        """LWPR learns friction. It learns the rest only for an arm whose payload is not weighed."""
+        if math.isfinite(self.payload.smallest):
+            velocity, usual_error = self._inputs.signals[VELOCITY], self._found.usual_error
+            keep_what_reverses(self._means, leftover, velocity, usual_error, elapsed)
+        if self.payload.effort_is_verified():
+            learner.learn(leftover, elapsed)
 
     def _keep_payload(self) -> None:
         """Frozen, the payload cannot grow. But weight that has gone must not stay corrected."""
@@ -175,11 +176,7 @@ class Adaptation:
         share = min(max(carried[0] / kept[0], 0.0), 1.0) if kept[0] else 0.0
         if share > 0 and (1 - share) * abs(kept[0]) < self.payload.smallest:
             share = 1.0
-        if self._has_reference() or share * abs(kept[0]) < abs(accepted[0]):
-            accepted[:] = share * kept
-
-    def _has_reference(self) -> bool:
-        return bool(self._inputs.referenced[self._found.usual_error > 0].all())
+        accepted[:] = share * kept
 
 
 @compiled
@@ -192,6 +189,7 @@ def _apply(watch: Box[_Watch], elapsed: float) -> None:
     for joint, confidence in enumerate(check.confidence):
         inputs.learned[joint] = confidence * found.learned[joint]
         inputs.payload[joint] = confidence * payload_torque(scale, inputs, applied, joint)
+        inputs.payload_weight[joint] = confidence * payload_weight(scale, applied, joint)
 
 
 @compiled

@@ -17,6 +17,7 @@ from localfit_ros.robot.regressor import MOMENTS
 LEFTOVER, EXPECTED, FRICTION, BIAS = range(MOMENTS, MOMENTS + 4)
 COLUMNS = BIAS + 1
 FRICTION_CHANGE = 0.1  # One standard deviation, as between a cold arm and a warm one.
+WEAR = 1.0  # The same, over what was fitted, if friction has really changed.
 
 
 class Evidence(NamedTuple):
@@ -42,10 +43,14 @@ class Evidence(NamedTuple):
         """The (n, J) squared torque of a payload itself."""
         return _quadratic(self.squares, np.atleast_2d(payload), 0.0)
 
-    def left_by_gains(self) -> Floats:
-        """Each window's squared error if there were no payload, but a wrong gain on each joint."""
-        (own, shared), (_, expected) = self.squares[..., LEFTOVER:, LEFTOVER:].T
-        return np.asarray((own - shared**2 / (expected + 1e-9)).sum(axis=0))
+    def left_by_gains(self, *, shared: bool = False) -> Floats:
+        """Each window's squared error if there were no payload, but effort had a wrong gain.
+
+        Each joint has a gain of its own, unless it is `shared`.
+        """
+        squares = self.squares.sum(axis=1, keepdims=True) if shared else self.squares
+        (own, product), (_, expected) = squares[..., LEFTOVER:, LEFTOVER:].T
+        return np.asarray((own - product**2 / (expected + 1e-9)).sum(axis=0))
 
     def best(self, heaviest: float, moment: float | Floats) -> tuple[Floats, Floats]:
         """Each window's payload, (n, MOMENTS), and the standard deviation of its mass.

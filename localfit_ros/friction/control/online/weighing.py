@@ -94,16 +94,28 @@ def _payload_rows(
 
 
 @compiled_in_place
+def payload_weight(scale: Scale, payload: Floats, joint: int) -> float:
+    """The torque, in N m, with which one joint holds a (MOMENTS,) payload at rest."""
+    return _dot(scale.gravity[joint], payload)
+
+
+@compiled_in_place
 def payload_torque(scale: Scale, inputs: Inputs, payload: Floats, joint: int) -> float:
-    """What a payload adds to one joint. Without a reference that is its weight alone."""
-    columns, torque = scale.whole if inputs.referenced[joint] else scale.gravity, 0.0
-    for place in range(MOMENTS):
-        torque += columns[joint, place] * payload[place]
-    if torque == 0 or not inputs.referenced[joint]:
+    """What a payload adds to one joint: its weight, its inertia and the friction of its load."""
+    torque = _dot(scale.whole[joint], payload)
+    if torque == 0:
         return torque
     velocity, load = inputs.signals[VELOCITY, joint], inputs.signals[LOAD, joint]
     friction = scale.by_load[joint] * (abs(load + torque) - abs(load)) * np.sign(velocity)
     return float(torque + friction * motion_share(velocity, REFERENCE_DEAD_BAND))
+
+
+@compiled_in_place
+def _dot(columns: Floats, payload: Floats) -> float:
+    torque = 0.0
+    for place in range(MOMENTS):
+        torque += columns[place] * payload[place]
+    return torque
 
 
 @compiled_in_place

@@ -9,7 +9,9 @@ planner would. Pass --ros-args -p add_rigid_body:=true unless the arm adds gravi
 import sys
 
 import rclpy
+from control_msgs.action import FollowJointTrajectory
 from control_msgs.msg import JointTrajectoryControllerState
+from rclpy.action import ActionClient
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.utilities import remove_ros_args
 from rclpy.wait_for_message import wait_for_message
@@ -54,13 +56,18 @@ def add(node, trajectory):
 
 
 def execute(node, trajectory):
-    """The controller's topic. Its FollowJointTrajectory action takes the same trajectory."""
-    publisher = node.create_publisher(JointTrajectory, f"{CONTROLLER}/joint_trajectory", 1)
-    while not publisher.get_subscription_count():
-        node.get_logger().info("Waiting for the controller.", once=True)
-        rclpy.spin_once(node, timeout_sec=0.1)
-    publisher.publish(trajectory)
-    publisher.wait_for_all_acked()
+    """Use the controller's action. Its topic is best effort, and can lose a trajectory."""
+    client = ActionClient(node, FollowJointTrajectory, f"{CONTROLLER}/follow_joint_trajectory")
+    if not client.wait_for_server(30):
+        raise SystemExit(f"{CONTROLLER} is not running.")
+    sent = client.send_goal_async(FollowJointTrajectory.Goal(trajectory=trajectory))
+    rclpy.spin_until_future_complete(node, sent)
+    if not sent.result().accepted:
+        raise SystemExit(f"{CONTROLLER} rejected the goal, and its log says why.")
+    done = sent.result().get_result_async()
+    rclpy.spin_until_future_complete(node, done)
+    if (result := done.result().result).error_code != result.SUCCESSFUL:
+        raise SystemExit(result.error_string)
 
 
 def main():

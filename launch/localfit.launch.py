@@ -23,7 +23,6 @@ REPLAY_REMAPPINGS = {
         ("~/correction", "replay/friction_correction/correction"),
         ("~/reference", "replay/friction_correction/reference"),
         ("~/temperature", "replay/friction_correction/temperature"),
-        ("robot_description", "replay/robot_description"),
         ("distance_gate/familiarity", "replay/distance_gate/familiarity"),
     ],
     "distance_gate": [
@@ -61,6 +60,7 @@ def generate_launch_description() -> "LaunchDescription":
         ("friction_model", "", "From `localfit fit friction`. Starts friction_correction."),
         ("gate_model", "", "From `localfit fit gate`. Starts distance_gate."),
         ("namespace", "", "Namespace of the nodes."),
+        ("joint_states_topic", "", "The arm's JointState topic, if it is not joint_states."),
         ("use_sim_time", "", "Follow /clock, which a replay then publishes. Default: the file's."),
         ("bag", "", "Bag or CSV file to replay. Inputs and outputs move under replay/."),
     ]
@@ -92,6 +92,7 @@ def processes(context: "LaunchContext") -> list["Action"]:
         Path(launch_config.log_dir),
         **{name: path(name) for name in FILES},
         use_sim_time=use_sim_time,
+        joint_states_topic=text("joint_states_topic"),
         replay_topic=topic if bag else "",
     )
     actions: list[Action] = [
@@ -110,6 +111,8 @@ def processes(context: "LaunchContext") -> list["Action"]:
     if bag:
         listeners = sum(node.name in REPLAY_REMAPPINGS for node in nodes)
         command = replay_command(bag, topic, listeners=listeners, clock=bool(use_sim_time))
+        if recorded := text("joint_states_topic"):
+            command += "--topic", recorded
         actions.append(ExecuteProcess(cmd=command, name="replay", output="screen"))
     if path("chain"):
         command = localfit("chain", path("chain"), "--namespace", f"/{namespace}")
@@ -127,6 +130,7 @@ def plan(
     friction_model: str = "",
     gate_model: str = "",
     use_sim_time: bool | None = None,
+    joint_states_topic: str = "",
     replay_topic: str = "",
 ) -> list[NodePlan]:
     """The nodes to start. What must win over `params_file` is written to files in `folder`."""
@@ -150,6 +154,8 @@ def plan(
         if replay_topic and name in models:
             overrides |= REPLAY_PARAMETERS.get(name, {})
             remappings = [("joint_states", replay_topic), *REPLAY_REMAPPINGS[name]]
+        elif joint_states_topic and name in models:
+            remappings = [("joint_states", joint_states_topic)]
         files = [overrides_file(folder, name, overrides)] if overrides else []
         rules = [word for old, new in remappings for word in ("-r", f"{old}:={new}")]
         return NodePlan(name, [params_file, *files], rules)

@@ -11,7 +11,6 @@ from rclpy.action import ActionClient
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
-from trajectory_msgs.msg import JointTrajectory
 
 from localfit_ros.arrays import Floats
 from localfit_ros.calibrate.arm import Sample
@@ -26,15 +25,15 @@ from localfit_ros.urdf import parse_urdf
 
 # Deep enough to lose nothing in a hiccup, and shallow enough that the watch is never far behind.
 _RECENT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
-_POLL, _LISTEN, _CANCEL = 0.02, 1.0, 3.0  # Seconds.
+_POLL, _HOLD, _LISTEN, _CANCEL = 0.02, 0.2, 1.0, 3.0  # Seconds.
 _UNLIMITED = -1.0  # In a JointTolerance.
 
 
 class LiveArm:
     """The `Arm` behind a controller's topics, parameters and action."""
 
-    def __init__(self, caller: Caller, controller: str) -> None:
-        self._caller, self.controller = caller, controller
+    def __init__(self, caller: Caller, controller: str, joint_states: str) -> None:
+        self._caller, self.controller, self._joint_states = caller, controller, joint_states
         self.parameters = caller.parameters(controller)
         check_effort_controller(controller, self.parameters)
         self.joints = tuple(self.parameters["joints"])
@@ -48,8 +47,6 @@ class LiveArm:
         self._action = ActionClient(
             caller.node, FollowJointTrajectory, f"{controller}/follow_joint_trajectory"
         )
-        topic = f"{controller}/joint_trajectory"
-        self._trajectories = caller.node.create_publisher(JointTrajectory, topic, 1)
         caller.wait(self._action.server_is_ready, f"the action of {controller}")
         self._listen_for_corrections()
         caller.node.create_subscription(
@@ -57,8 +54,8 @@ class LiveArm:
         )
         if missing := [joint for joint in self.joints if joint not in self.positions()]:
             raise InputError(
-                f"joint_states lacks {missing[0]!r}, and the correction will need it: activate "
-                "joint_state_broadcaster."
+                f"{joint_states} lacks {missing[0]!r}, and the correction will need it: activate "
+                "joint_state_broadcaster, or give --joint-states-topic."
             )
 
     def clock(self) -> float:
@@ -72,8 +69,8 @@ class LiveArm:
 
     def positions(self) -> dict[str, float]:
         states: list[JointState] = []
-        node = self._caller.node
-        subscription = node.create_subscription(JointState, "joint_states", states.append, LATEST)
+        node, topic = self._caller.node, self._joint_states
+        subscription = node.create_subscription(JointState, topic, states.append, LATEST)
         self._caller.spin(lambda: states, self._caller.patience)
         self._caller.spin(lambda: False, _LISTEN / 4)  # There may be several publishers.
         node.destroy_subscription(subscription)
@@ -118,29 +115,39 @@ class LiveArm:
             return True
         if not self._caller.spin(self._sent.done, _CANCEL):
             return False
-        if self.outcome() is None:
-            cancelled = self._sent.result().cancel_goal_async()
-            if self._caller.spin(cancelled.done, _CANCEL) and hold is not None:
-                at_once = Trajectory(self.joints, np.zeros(1), hold[None])
-                self._trajectories.publish(messages.to_trajectory(at_once))
+        if self.outcome() is None and not (hold is not None and self._hold(hold)):
+            self._sent.result().cancel_goal_async()
         return self._caller.spin(lambda: self.outcome() is not None, _CANCEL)
 
+    def _hold(self, reference: Floats) -> bool:
+        """Replace the motion with a goal that stands still. False unless that is accepted."""
+        at_once = messages.to_trajectory(Trajectory(self.joints, np.zeros(1), reference[None]))
+        none = [
+            JointTolerance(name=n, position=_UNLIMITED, velocity=_UNLIMITED) for n in self.joints
+        ]
+        sent = self._action.send_goal_async(
+            FollowJointTrajectory.Goal(trajectory=at_once, path_tolerance=none, goal_tolerance=none)
+        )
+        return self._caller.spin(sent.done, _HOLD) and bool(sent.result().accepted)
+
     def _listen_for_corrections(self) -> None:
-        """Our own adder is the one thing beneath the controller that we can see is idle."""
+        """Our own controllers are the only ones whose additions to the command we can see."""
+        topic = self.parameters.get("correction.topic")
         commanded = self.parameters.get("command_joints") or list(self.joints)
-        if commanded == list(self.joints):
-            return
-        beneath = commanded[0].partition("/")[0]
-        chained = commanded == [f"{beneath}/{joint}" for joint in self.joints]
-        found = self._caller.parameters(beneath) if chained else {}
-        if "fade_time" not in found:
-            raise InputError(
-                f"{self.controller} commands {commanded}, and not its own joints, so the torque "
-                "that reaches them is not known. Calibrate with a controller that is not chained."
-            )
-        node = self._caller.node
-        node.create_subscription(FrictionCorrection, found["topic"], self._on_correction, LATEST)
-        self._caller.spin(lambda: self._corrected, _LISTEN)
+        if commanded != list(self.joints):
+            beneath = commanded[0].partition("/")[0]
+            chained = commanded == [f"{beneath}/{joint}" for joint in self.joints]
+            found = self._caller.parameters(beneath) if chained else {}
+            if "fade_time" not in found:
+                raise InputError(
+                    f"{self.controller} commands {commanded}, and not its own joints, so the "
+                    "torque that reaches them is not known. Calibrate with an unchained controller."
+                )
+            topic = found["topic"]
+        if topic:
+            node = self._caller.node
+            node.create_subscription(FrictionCorrection, topic, self._on_correction, LATEST)
+            self._caller.spin(lambda: self._corrected, _LISTEN)
 
     def _on_correction(self, message: FrictionCorrection) -> None:
         idle = FrictionCorrection.DISABLED, FrictionCorrection.STALE

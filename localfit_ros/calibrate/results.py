@@ -10,7 +10,7 @@ from localfit_ros.calibrate.arm import Arm
 from localfit_ros.calibrate.gravity import Gravity, find_gravity, with_gravity
 from localfit_ros.calibrate.plan import CHECK, TRIAL
 from localfit_ros.friction.acceptance import JointCheck, check_joints
-from localfit_ros.friction.chain import CHAIN, chain_for
+from localfit_ros.friction.chain import CHAIN, chain_for, viscous_terms
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import FrictionModel, TorqueSource
@@ -47,7 +47,9 @@ def fit_and_check(
             write_bag(folder / log.source, log)
     check, fitted = logs.pop(CHECK), list(logs.values())
 
-    model = fit_friction(fitted, TorqueSource(arm.urdf), progress, only=moved)
+    built_in = gravity != Gravity.COMMANDED
+    source = TorqueSource(arm.urdf, effort_is_command=True, gravity_built_in=built_in)
+    model = fit_friction(fitted, source, progress, only=moved)
     save_model(folder / FRICTION, model)
     known_ground = fit_joint_gate([log.select(moved) for log in fitted], urdf=arm.urdf)
     save_gate(folder / GATE, known_ground)
@@ -79,7 +81,7 @@ def _write_chain(
         return None
     rigid_body = gravity == Gravity.COMMANDED
     made = chain_for(model, folder / FRICTION, arm.controller, arm.joints, rigid_body=rigid_body)
-    made.suit(arm.parameters, model.joints)
+    made.node.update({k: v for k, v in viscous_terms(arm.parameters, model.joints).items() if v})
     made.node.update({f"joints.{name}.gain": 0.0 for name, one in checks.items() if not one.passed})
     made.gate["model"] = str((folder / GATE).absolute())
     with atomic_write(folder / CHAIN) as stream:

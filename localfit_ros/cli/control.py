@@ -16,6 +16,8 @@ from localfit_ros.errors import LocalfitError
 if TYPE_CHECKING:
     from localfit_ros.report.verdicts import Verdict
 
+JOINT_STATES = "joint_states"
+
 _PATIENCE, _PATIENCE_AT_LAUNCH = 10.0, 180.0  # Seconds. A node's first start compiles its loops.
 
 
@@ -31,6 +33,7 @@ def calibrate(
     max_error: Annotated[
         float, Option(help="Stop at this tracking error, in radians beyond the arm's sag.")
     ] = 0.1,
+    joint_states_topic: Annotated[str, Option(help="The arm's JointState topic.")] = JOINT_STATES,
 ) -> None:
     """Move the live arm, fit both models, check them, and write the chain's file."""
     _need_ros2_control("control_msgs")
@@ -46,7 +49,8 @@ def calibrate(
     bounds = Bounds(reach, speed, duration, max_error, options.names(joints))
     say(f"Reading the arm from {controller}, and planning ...")
     with Caller("localfit_calibrate", namespace, _PATIENCE) as caller:
-        results = calibrate_arm(LiveArm(caller, name), bounds, output, _confirm, progress)
+        arm = LiveArm(caller, name, joint_states_topic)
+        results = calibrate_arm(arm, bounds, output, _confirm, progress)
     for verdict in results.verdicts:
         print()
         show_verdict(verdict)
@@ -55,25 +59,30 @@ def calibrate(
             f"No joint passed the check, so there is no chain: see {output / REPORT}."
         )
     say(f"\nWrote the bags, both models and {output / REPORT}. To use them:")
-    words = ["ros2", "launch", "localfit_ros", "localfit.launch.py", f"chain:={results.chain_file}"]
-    print(shlex.join(words + [f"namespace:={namespace}"] * bool(namespace)))
+    arguments = {
+        "chain": results.chain_file,
+        "namespace": namespace,
+        "use_sim_time": arm.parameters.get("use_sim_time") and "true",
+        "joint_states_topic": joint_states_topic != JOINT_STATES and joint_states_topic,
+    }
+    words = [f"{argument}:={value}" for argument, value in arguments.items() if value]
+    print(shlex.join(["ros2", "launch", "localfit_ros", "localfit.launch.py", *words]))
 
 
 def chain(
     file: Annotated[Path, Argument(help="A chain.yaml, from `calibrate` or `export`.")],
     namespace: Annotated[str, Option(help="The controller manager's.", show_default=False)] = "",
 ) -> None:
-    """Put the adder under the controller, once friction_correction answers. Launch runs this."""
+    """Make the controller add the correction, once the node answers. The launch runs this."""
     _need_ros2_control("control_msgs", "controller_manager_msgs")
     from localfit_ros.friction.chain import read_chain
     from localfit_ros.nodes.caller import Caller
     from localfit_ros.nodes.chaining import ChainLoader
 
     wanted = read_chain(file)
-    say(f"Chaining {wanted.controller} ...")
+    say(f"Connecting {wanted.controller} to friction_correction ...")
     with Caller("localfit_chain", namespace, _PATIENCE_AT_LAUNCH) as caller:
-        ChainLoader(caller, wanted).load()
-    say(f"{wanted.controller} now commands the arm through the adder.")
+        ChainLoader(caller, wanted, say).load()
 
 
 def _need_ros2_control(*packages: str) -> None:

@@ -1,18 +1,19 @@
-"""The ros2_control chain: a trajectory controller, then the adder, then the hardware.
+"""The chain's file: what connects friction_correction to a trajectory controller.
 
-The controller pairs `joints` with `command_joints` by position, and two swapped names make the
-arm run away. So both lists come from one, here.
+The launch reads it to load a CorrectedTrajectoryController. It is also a parameter file for the
+spawner, which chains the stock controller into a FrictionAdder.
 """
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
 
+from localfit_ros.declared import AUTO
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.friction.ceiling import RISE_TIME, SHARE_OF_MOTOR
 from localfit_ros.friction.control.model_torque import total_limit
@@ -21,15 +22,18 @@ from localfit_ros.named import listed, refuse_repeats
 
 CHAIN = "chain.yaml"
 ADDER, ADDER_TYPE = "friction_adder", "localfit_ros/FrictionAdder"
+CONTROLLER_TYPE = "localfit_ros/CorrectedTrajectoryController"
+STOCK_TYPE = "joint_trajectory_controller/JointTrajectoryController"
 NODE, GATE = "friction_correction", "distance_gate"
 
 Parameters = dict[str, Any]
 
+_LIMITS = "max_torque", "max_rate"  # Each is a list, in the order of the joints.
 _HEADROOM = 2.0  # The adder's clamp over the model's, where the URDF has no effort limit.
-_SLOWEST_FADE, _SLOWEST_RAMP = 2.0, 10.0  # Seconds.
 _NOTE = """\
 # Load with: ros2 launch localfit_ros localfit.launch.py chain:=<this file>
-# Do not edit the lists of joints. They are paired by position, and a swap makes the arm run away.
+# The launch gives the controller the limits under friction_adder, and loads no adder.
+# If you spawn the adder yourself, keep the order of the lists of joints, or the arm runs away.
 """
 
 
@@ -41,31 +45,29 @@ class Chain(NamedTuple):
     node: Parameters
     gate: Parameters
 
-    def controller_parameters(self, joints: Sequence[str]) -> Parameters:
-        """What chains the controller, if it has its joints in this order."""
-        if sorted(joints) != sorted(self.adder["joints"]):
+    def adder_interfaces(self, joints: Sequence[str]) -> list[str]:
+        """The `command_joints` that chain a controller of these joints into the adder."""
+        return [f"{ADDER}/{joint}" for joint in joints]
+
+    def correction_parameters(self, joints: Sequence[str]) -> Parameters:
+        """Those of a CorrectedTrajectoryController that has its joints in this order."""
+        ours = self.adder["joints"]
+        if sorted(joints) != sorted(ours):
             raise InputError(
                 f"{self.controller} has the joints {listed(joints)}, and the chain is for "
-                f"{listed(self.adder['joints'])}: export it with --joints {','.join(joints)}."
+                f"{listed(ours)}: export it with --joints {','.join(joints)}."
             )
-        return {"joints": list(joints), "command_joints": [f"{ADDER}/{one}" for one in joints]}
-
-    def suit(self, controller: Parameters, joints: Sequence[str]) -> None:
-        """Allow for a live controller's gains. `joints` are the model's."""
-        self.node.update({k: v for k, v in viscous_terms(controller, joints).items() if v})
-        gains = [
-            [controller.get(f"gains.{joint}.{term}", 0.0) for term in "pi"] for joint in joints
-        ]
-        if self.node["add_rigid_body"] and (times := [p / i for p, i in gains if i > 0]):
-            # The integral must have time to give the arm's weight up, and to take it back.
-            self.adder["fade_time"] = round(min(max(4 * max(times), 0.1), _SLOWEST_FADE), 2)
-            self.node["ramp_time"] = round(min(max(10 * max(times), 0.5), _SLOWEST_RAMP), 2)
+        values = {key: value for key, value in self.adder.items() if key != "joints"}
+        for key in _LIMITS:
+            values[key] = [float(values[key][ours.index(joint)]) for joint in joints]
+        return {f"correction.{key}": value for key, value in values.items()}
 
     def text(self) -> str:
         """A ROS parameter file, for any namespace."""
+        joints = self.adder["joints"]
         sections = {
             ADDER: {"type": ADDER_TYPE, **self.adder},
-            self.controller: self.controller_parameters(self.adder["joints"]),
+            self.controller: {"joints": joints, "command_joints": self.adder_interfaces(joints)},
             NODE: self.node,
             GATE: self.gate,
         }
@@ -107,6 +109,8 @@ def chain_for(
         "model": str(path.absolute()),
         "controller_state_topic": f"{controller}/controller_state",
         "add_rigid_body": rigid_body,
+        # A controller that lacks all of gravity lacks the URDF's error too.
+        "correct_gravity": rigid_body or AUTO,
     }
     return Chain(controller, adder, node, {})
 
@@ -124,7 +128,7 @@ def check_controller_name(name: str) -> None:
 
 
 def read_chain(path: Path) -> Chain:
-    """A chain's file, unless its lists of joints disagree."""
+    """The file that `Chain.text` was written to."""
     try:
         sections = yaml.safe_load(path.read_bytes())
         found = {
@@ -133,26 +137,14 @@ def read_chain(path: Path) -> Chain:
         (controller,) = (name for name, one in found.items() if "command_joints" in one)
         adder = {key: value for key, value in found[ADDER].items() if key != "type"}
         chain = Chain(controller, adder, found[NODE], found.get(GATE, {}))
-        _check_pairs(path, found[controller], chain)
+        chain.correction_parameters(adder["joints"])
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
-    except InputError:
-        raise
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
+    except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise FileError(
             f"{path} is not a {CHAIN} from `localfit calibrate` or `localfit export`."
         ) from error
     return chain
-
-
-def _check_pairs(path: Path, written: Mapping[str, Any], chain: Chain) -> None:
-    joints = chain.adder["joints"]
-    wanted = chain.controller_parameters(joints)["command_joints"]
-    if (written["joints"], written["command_joints"]) != (joints, wanted):
-        raise InputError(
-            f"The lists of joints in {path} disagree, and the arm could run away: write it again "
-            "with `localfit export`."
-        )
 
 
 def _json(value: Any) -> str:

@@ -26,6 +26,11 @@ class ControllerManager:
         reply = self._caller.call(srv.ListControllers, f"{_NAME}/list_controllers")
         return {one.name: one for one in reply.controller}
 
+    def types(self) -> list[str]:
+        """The types of controller that it can load."""
+        reply = self._caller.call(srv.ListControllerTypes, f"{_NAME}/list_controller_types")
+        return list(reply.types)
+
     def is_active(self, name: str) -> bool:
         """False too if it is not loaded."""
         return bool(getattr(self.controllers().get(name), "state", "") == "active")
@@ -36,16 +41,19 @@ class ControllerManager:
         They go as arguments, since the manager may not be able to read our files.
         """
         caller, values, arguments = self._caller, values or {}, f"{name}.node_options_args"
-        before, changes = caller.parameters(_NAME), {}
+        before, changes = caller.parameters(_NAME), dict[str, Any]()
         if values:
             rules = [word for rule in _rules(values) for word in ("-p", rule)]
             changes[arguments] = [*before.get(arguments, []), "--ros-args", *rules]
             changes[f"{name}.params_file"] = []
-        caller.set_parameters(_NAME, changes | ({f"{name}.type": kind} if kind else {}))
+        if kind:
+            changes[f"{name}.type"] = kind
+        caller.set_parameters(_NAME, changes)
         try:
             self._ask(srv.LoadController, "load_controller", f"load {name}", name=name)
         finally:  # So that a later load is as it was before.
-            caller.set_parameters(_NAME, {key: before.get(key, []) for key in changes})
+            restored = {key: before.get(key, type(value)()) for key, value in changes.items()}
+            caller.set_parameters(_NAME, restored)
         caller.forget_clients(f"{name}/")
         # A section of the user's file can outrank an argument.
         live = caller.parameters(name)

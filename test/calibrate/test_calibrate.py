@@ -36,6 +36,7 @@ def setting(name, value):
 def test_it_ends_with_bags_models_a_verdict_a_report_and_a_chain(tmp_path):
     results = calibrate(SimulatedArm(), tmp_path)
     chain, model = read_chain(results.chain_file), load_model(tmp_path / "friction.npz")
+    assert (model.source.effort_is_command, model.source.gravity_built_in) == (True, False)
     assert model.logs == ("run1_bag", "run2_bag", "run3_bag")
     assert [row[-1] for row in results.verdicts[-1].table] == ["check", "pass", "pass"]
     assert "check_bag" in results.verdicts[-1].headline
@@ -50,6 +51,7 @@ def test_it_ends_with_bags_models_a_verdict_a_report_and_a_chain(tmp_path):
 def test_an_arm_that_adds_gravity_gets_friction_and_no_weight(tmp_path):
     results = calibrate(SimulatedArm(built_in=1), tmp_path)
     assert read_chain(results.chain_file).node["add_rigid_body"] is False
+    assert load_model(tmp_path / "friction.npz").source.gravity_built_in
     assert abs(Drive(load_model(tmp_path / "friction.npz")).run(1, np.zeros(2))[-1]).max() < 0.3
     assert abs(read_log(tmp_path / "run1_bag").effort).max() < 6
     localfit("evaluate", tmp_path / "friction.npz", tmp_path / "check_bag_with_gravity", "--check")
@@ -224,9 +226,8 @@ def test_once_stopped_the_arm_neither_sinks_nor_presses_on(tmp_path, blocked):
     assert arm.position == pytest.approx(before, abs=0.035)
 
 
-def test_the_controllers_viscous_and_integral_gains_are_allowed_for(tmp_path):
+def test_the_controllers_viscous_term_is_allowed_for(tmp_path):
     arm = SimulatedArm()
-    arm.parameters |= {"gains.elbow.ff_velocity_scale": 1.0, "gains.shoulder.i": 800.0}
+    arm.parameters |= {"gains.elbow.ff_velocity_scale": 1.0}
     chain = read_chain(calibrate(arm, tmp_path).chain_file)
     assert chain.node["joints.elbow.ff_velocity_scale"] == 1
-    assert (chain.adder["fade_time"], chain.node["ramp_time"]) == (1, 2.5)

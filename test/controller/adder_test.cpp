@@ -7,6 +7,7 @@
 #include <map>
 #include <random>
 #include <thread>
+#include <utility>
 
 using localfit_ros::Adder;
 using localfit_ros::AdderSettings;
@@ -37,16 +38,29 @@ struct Loop {
     return adder.receive(names, effort, unit, valid_for, now);
   }
 
+  // Sends the same correction in every cycle. Returns what is added to the first joint in each.
+  Efforts stream(double seconds, const Efforts& effort, const Efforts& holding,
+                 std::size_t sender = 0) {
+    Efforts added;
+    for (long cycle = 0; cycle < std::lround(seconds / kPeriod); ++cycle) {
+      if (!effort.empty()) {
+        adder.receive(kJoints, effort, "N m", 0.1, now, holding, sender);
+      }
+      added.push_back(run(kPeriod)[0] - upstream[0]);
+    }
+    return added;
+  }
+
   Efforts run(double seconds) {
     Efforts command;
     for (long cycle = 0; cycle < std::lround(seconds / kPeriod); ++cycle) {
-      command = adder.update(upstream, now += kPeriod, kPeriod);
+      command = adder.update(upstream, now += kPeriod, kPeriod, velocity);
     }
     return command;
   }
 
   Adder adder;
-  Efforts upstream{20, -20};
+  Efforts upstream{20, -20}, velocity;
   double now = 1000;
 };
 
@@ -96,6 +110,69 @@ void fades_out_once_expired_whatever_the_rate_limit() {
   }
   CHECK(near(loop.run(0.05), {22, -21}));
   CHECK(loop.run(0.052) == loop.upstream);
+}
+
+bool is_smooth(const std::vector<Efforts>& parts, double most) {
+  double last = 0;
+  for (const Efforts& part : parts) {
+    for (const double added : part) {
+      if (std::abs(added - std::exchange(last, added)) > most) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+void fades_holding_torque_slowly_and_friction_quickly() {
+  Loop loop;
+  CHECK(std::abs(loop.stream(0.5, {9, 0}, {8, 0}).back() - 5) < 0.05);
+  CHECK(std::abs(loop.stream(0.6, {9, 0}, {8, 0}).back() - 9) < 1e-9);
+  CHECK(std::abs(loop.stream(0.35, {}, {}).back() - 6) < 0.05);
+  CHECK(loop.stream(0.8, {}, {}).back() == 0);
+}
+
+void never_steps_holding_torque_however_long_a_stall_is() {
+  for (const double stall : {0.11, 0.2, 0.6, 5.0}) {
+    for (const double resumed : {8.0, 0.0, -8.0}) {  // The node may have been restarted.
+      Loop loop;
+      const Efforts before = loop.stream(1.1, {8, 0}, {8, 0}), during = loop.stream(stall, {}, {});
+      const Efforts after = loop.stream(1.1, {resumed, 0}, {resumed, 0});
+      CHECK(is_smooth({before, during, after}, 16.1 * kPeriod) && after.back() == resumed);
+    }
+  }
+}
+
+void leaves_no_outdated_holding_torque_after_a_brief_stall() {
+  Loop loop;
+  loop.stream(1.1, {8, 0}, {8, 0});
+  loop.stream(0.11, {}, {});
+  loop.stream(0.02, {8, 0}, {8, 0});
+  CHECK(std::abs(loop.stream(0.02, {6, 0}, {6, 0}).back() - 6) < 1e-9);
+}
+
+void drops_overdue_friction_when_the_reference_reverses() {
+  Loop loop;
+  loop.velocity = {0.1, 0.1};
+  loop.stream(0.1, {4, 4}, {});
+  loop.velocity = {-0.1, 0.1};
+  CHECK(near(loop.run(0.004), {24, -16}));  // The next correction is not yet late.
+  CHECK(near(loop.run(0.02), {20, -16}));
+}
+
+void follows_one_sender_for_as_long_as_it_lasts() {
+  Loop loop;
+  loop.stream(0.1, {4, 4}, {}, 1);
+  CHECK(!loop.adder.receive(kJoints, {-4, -4}, "N m", 0.1, loop.now, {}, 2).empty());
+  CHECK(std::abs(loop.stream(0.05, {-4, -4}, {}, 2).back() - 4) < 1e-9);
+  CHECK(std::abs(loop.stream(0.1, {-4, -4}, {}, 2).back() + 4) < 1e-9);
+}
+
+void goes_on_from_the_torque_that_it_is_handed() {
+  Loop loop;
+  loop.adder.start_from(0, 30);
+  const Efforts added = loop.stream(1.1, {8, 0}, {8, 0});
+  CHECK(added.front() > 29.9 && std::abs(added.back() - 8) < 1e-9);
 }
 
 void ends_a_correction_that_asks_to_last_for_ever() {
@@ -182,7 +259,7 @@ void keeps_within_its_limits_on_any_input() {
   double last = 0;
   for (int cycle = 0; cycle < 100000; ++cycle) {
     if (random() % 20 == 0) {
-      loop.send(kJoints, {any(), any()}, "N m", any());
+      loop.adder.receive(kJoints, {any(), any()}, "N m", any(), loop.now, {any(), any()});
     }
     const double added = loop.run(kPeriod)[0] - loop.upstream[0];
     CHECK(std::abs(added) <= 10 + 1e-9 && std::abs(added - last) <= 500 * kPeriod + 1e-9);
@@ -228,6 +305,12 @@ int main(int, char** arguments) {
       CASE(clamps_the_correction_and_never_the_controller),
       CASE(limits_the_rate_even_in_a_late_cycle),
       CASE(fades_out_once_expired_whatever_the_rate_limit),
+      CASE(fades_holding_torque_slowly_and_friction_quickly),
+      CASE(never_steps_holding_torque_however_long_a_stall_is),
+      CASE(leaves_no_outdated_holding_torque_after_a_brief_stall),
+      CASE(drops_overdue_friction_when_the_reference_reverses),
+      CASE(follows_one_sender_for_as_long_as_it_lasts),
+      CASE(goes_on_from_the_torque_that_it_is_handed),
       CASE(ends_a_correction_that_asks_to_last_for_ever),
       CASE(drops_a_bad_correction_and_the_one_before),
       CASE(never_gives_the_bare_correction),

@@ -1,24 +1,36 @@
 """The real controller manager and trajectory controller, on the test arm's hardware plugin."""
 
 import subprocess
+from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 import yaml
-from ament_index_python.packages import get_package_prefix
+from ament_index_python.packages import get_package_prefix, get_packages_with_prefixes
+
+# Only its absence is a reason to skip. An installation that cannot be imported is a failure.
+if "controller_manager" not in get_packages_with_prefixes():
+    pytest.skip("ros2_control is not installed", allow_module_level=True)
+
+import controller_manager  # noqa: F401
 from control_msgs.action import FollowJointTrajectory
 from control_msgs.msg import JointTrajectoryControllerState
 from rclpy.action import ActionClient
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
+from localfit_ros.friction.chain import STOCK_TYPE
 from localfit_ros.nodes.base.node import LATCHED, LATEST
 from localfit_ros.nodes.controller_manager import ControllerManager
 from localfit_ros.nodes.messages import to_trajectory
 from localfit_ros.robot.trajectory import Trajectory
-from support.arms import JOINTS, URDF
+from localfit_ros.urdf import moving_joints
+from support import arms, six_joints
 
-CONTROLLER = "joint_trajectory_controller"
+CONTROLLER, OTHER, FORWARD = "joint_trajectory_controller", "other_controller", "forward"
+BROADCASTER = "joint_state_broadcaster"
 LAUNCH_FILE = Path(__file__).parents[2] / "launch" / "localfit.launch.py"
 
 _INTERFACES = '<command_interface name="effort"/>' + "".join(
@@ -26,15 +38,87 @@ _INTERFACES = '<command_interface name="effort"/>' + "".join(
 )
 
 
-def description(adds_gravity):
-    joints = "".join(f'<joint name="{name}">{_INTERFACES}</joint>' for name in JOINTS)
-    return URDF.replace(
-        "</robot>",
-        f"""<ros2_control name="arm" type="system"><hardware>
-        <plugin>localfit_test_arm/StickyArm</plugin>
-        <param name="adds_gravity">{str(adds_gravity).lower()}</param>
-        </hardware>{joints}</ros2_control></robot>""",
-    )
+@dataclass(frozen=True)
+class Arm:
+    """An arm whose true masses are not its URDF's, with gains for a stock controller."""
+
+    joints: tuple
+    urdf: str
+    true_urdf: str
+    home: tuple
+    near: tuple
+    far: tuple  # Outside the range of a calibration.
+    stiffness: tuple
+    damping: tuple
+
+    def stiction(self):
+        """The error, in rad, that static friction and a little model error leave at rest."""
+        friction = [joint.friction for joint in moving_joints(self.true_urdf).values()]
+        return 1.25 * 1.75 * np.array(friction) / self.stiffness
+
+    def description(self, **hardware):
+        joints = "".join(
+            f'<joint name="{name}"><param name="start">{start}</param>{_INTERFACES}</joint>'
+            for name, start in zip(self.joints, self.home, strict=True)
+        )
+        values = "".join(f'<param name="{key}">{value}</param>' for key, value in hardware.items())
+        return self.urdf.replace(
+            "</robot>",
+            '<ros2_control name="arm" type="system"><hardware>'
+            f"<plugin>localfit_test_arm/StickyArm</plugin>{values}</hardware>{joints}"
+            "</ros2_control></robot>",
+        )
+
+    def controllers(self, kind, integral_time, gains):
+        """The user's file: two trajectory controllers and a forward one, for the same joints."""
+        terms = zip(self.joints, self.stiffness, self.damping, strict=True)
+        trajectory = {
+            "joints": list(self.joints),
+            "command_interfaces": ["effort"],
+            "state_interfaces": ["position", "velocity"],
+            "gains": {
+                name: {"p": p, "d": d, "i": p / integral_time, **gains} for name, p, d in terms
+            },
+        }
+        kinds = {
+            BROADCASTER: "joint_state_broadcaster/JointStateBroadcaster",
+            CONTROLLER: kind,
+            OTHER: STOCK_TYPE,
+            FORWARD: "forward_command_controller/ForwardCommandController",
+        }
+        sections = {
+            "controller_manager": {"update_rate": 500} | {k: {"type": v} for k, v in kinds.items()},
+            CONTROLLER: trajectory,
+            OTHER: deepcopy(trajectory),  # ROS does not read YAML's aliases.
+            FORWARD: {"joints": list(self.joints), "interface_name": "effort"},
+        }
+        return yaml.safe_dump({f"/**/{k}": {"ros__parameters": v} for k, v in sections.items()})
+
+
+ARMS = {
+    "two joints": Arm(
+        arms.JOINTS,
+        arms.URDF,
+        arms.URDF.replace('"3"/>\n', '"3.2"/>\n').replace(
+            "<limit", '<dynamics friction="2" damping="1"/><limit'
+        ),
+        home=arms.HOME,
+        near=(0.5, 0.4),
+        far=(1.0, 0.9),
+        stiffness=(200.0, 100.0),
+        damping=(20.0, 10.0),
+    ),
+    "six joints": Arm(
+        six_joints.NAMES,
+        six_joints.URDF,
+        six_joints.with_wrong_masses(1, error=0.1),
+        home=tuple(six_joints.HOME.tolist()),
+        near=(-0.1, 0.4, 0.8, 0.3, -0.1, -0.1),
+        far=(0.4, 0.9, 1.3, 0.8, 0.4, 0.4),
+        stiffness=(600.0, 800.0, 400.0, 120.0, 100.0, 80.0),
+        damping=(45.0, 60.0, 22.0, 6.0, 5.0, 4.0),
+    ),
+}
 
 
 def executable(package, name):
@@ -42,21 +126,32 @@ def executable(package, name):
 
 
 class Cell:
-    """An arm as a user has it before this package: the shipped example of a stock controller."""
+    """An arm as a user has it before this package."""
 
-    def __init__(self, graph, *, adds_gravity=False, spawn=(CONTROLLER,), gains=None):
-        self.graph, self.manager = graph, ControllerManager(graph)
+    def __init__(
+        self,
+        graph,
+        arm,
+        *,
+        broadcaster=True,
+        spawn=(CONTROLLER,),
+        kind=STOCK_TYPE,
+        integral_time=np.inf,
+        gains=None,
+        adds_gravity=False,
+        effort_state="command",
+        rules=(),
+    ):
+        self.graph, self.arm, self.manager = graph, arm, ControllerManager(graph)
+        (true_urdf := graph.folder / "true.urdf").write_text(arm.true_urdf)
+        hardware = {"adds_gravity": str(adds_gravity).lower(), "effort_state": effort_state}
         publisher = graph.node.create_publisher(String, "robot_description", LATCHED)
-        publisher.publish(String(data=description(adds_gravity)))
-        stock = yaml.safe_load(
-            (LAUNCH_FILE.parents[1] / "config/controllers_feedforward.yaml").read_text()
-        )
-        for own in stock[CONTROLLER]["ros__parameters"]["gains"].values():
-            own.update(gains or {})
+        publisher.publish(String(data=arm.description(true_urdf=true_urdf, **hardware)))
         file = graph.folder / "controllers.yaml"
-        file.write_text(yaml.safe_dump({f"/**/{name}": one for name, one in stock.items()}))
-        self.process = self.ros("controller_manager", "ros2_control_node", parameters=file)
-        self.spawn("joint_state_broadcaster", *spawn)
+        file.write_text(arm.controllers(kind, integral_time, gains or {}))
+        self.process = self.ros("controller_manager", "ros2_control_node", *rules, parameters=file)
+        if broadcaster:
+            self.spawn(BROADCASTER, *spawn)
         action = f"{CONTROLLER}/follow_joint_trajectory"
         self._action = ActionClient(graph.node, FollowJointTrajectory, action)
         self.pause(1)
@@ -86,20 +181,27 @@ class Cell:
         return self.ros("localfit_ros", "friction_correction", *words, parameters=chain)
 
     def watch(self):
-        """A list that fills with the arm's positions."""
+        """A list that fills with the position and the effort of every control cycle."""
         seen = []
         self.graph.node.create_subscription(
-            JointState,
-            "joint_states",
-            lambda state: seen.append(
-                [state.position[state.name.index(joint)] for joint in JOINTS]
-            ),
-            LATEST,
+            JointState, "joint_states", lambda state: seen.append(self._in_order(state)), 1000
         )
+        self.graph.wait(lambda: seen, "joint states")
         return seen
+
+    def _in_order(self, state):
+        order = [state.name.index(joint) for joint in self.arm.joints]
+        return np.array([state.position, state.effort])[:, order]
 
     def load_chain(self, chain):
         return self.localfit("chain", chain, "--namespace", self.graph.namespace)
+
+    def connect(self, chain, *rules):
+        """Start the node and connect the controller to it, as the launch does."""
+        node = self.start_node(chain, *rules)
+        self.finish(self.load_chain(chain))
+        self.pause(2)
+        return node
 
     def finish(self, process, status=0):
         """Wait for a command to end with this status, and return what it printed."""
@@ -122,18 +224,17 @@ class Cell:
 
     def hardware(self):
         """The positions, and the effort that reaches the hardware."""
-        state = self.graph.receive(JointState, "joint_states", LATEST, "to arrive")
-        order = [state.name.index(joint) for joint in JOINTS]
-        return np.array(state.position)[order], np.array(state.effort)[order]
+        return self._in_order(self.graph.receive(JointState, "joint_states", LATEST, "to arrive"))
 
     def added(self):
         """At rest: what reaches the hardware beyond the controller's command."""
         return self.hardware()[1] - self.state().output.effort
 
-    def send(self, target, seconds):
+    def send(self, target, seconds, last_speed=0.0, last_acceleration=0.0):
         """A plain goal of one point. Returns its handle."""
-        rest = np.zeros((1, len(JOINTS)))
-        goal = Trajectory(JOINTS, np.array([float(seconds)]), np.array([target]), rest, rest)
+        joints = self.arm.joints
+        ending = (np.full((1, len(joints)), one) for one in (last_speed, last_acceleration))
+        goal = Trajectory(joints, np.array([float(seconds)]), np.array([target]), *ending)
         self.graph.wait(self._action.server_is_ready, "the action")
         sent = self._action.send_goal_async(
             FollowJointTrajectory.Goal(trajectory=to_trajectory(goal))
@@ -141,10 +242,10 @@ class Cell:
         self.graph.wait(sent.done, "the goal's handle")
         return sent.result()
 
-    def move(self, target, seconds=2.5, meanwhile=None):
+    def move(self, target, seconds=2.5, meanwhile=None, **ending):
         """The RMS tracking error of a plain goal, which must succeed."""
         states, topic = [], f"{CONTROLLER}/controller_state"
-        result = self.send(target, seconds).get_result_async()
+        result = self.send(target, seconds, **ending).get_result_async()
         node = self.graph.node
         listener = node.create_subscription(
             JointTrajectoryControllerState, topic, states.append, LATEST
@@ -156,3 +257,30 @@ class Cell:
         node.destroy_subscription(listener)
         assert result.result().result.error_code == 0
         return np.sqrt(np.mean(np.square([one.error.positions for one in states])))
+
+    def there_and_back(self):
+        """The RMS tracking error of two goals, one of which leaves the calibrated range.
+
+        The controller starts each goal with its last command as feedforward. So the torque that
+        static friction held at first spoils the first two goals, which are not measured.
+        """
+        self.move(self.arm.far)
+        self.move(self.arm.near)
+        self.pause(0.5)
+        return np.hypot(self.move(self.arm.far), self.move(self.arm.near)) / np.sqrt(2)
+
+    def error_at_rest(self):
+        self.pause(2.5)
+        state = self.state()
+        assert abs(np.array(state.feedback.velocities)).max() < 1e-2
+        return abs(np.array(state.error.positions))
+
+
+def largest_step(seen):
+    """The most that any joint's effort changed in one control cycle, in N m."""
+    return abs(np.diff(np.array(seen)[:, 1], axis=0)).max()
+
+
+def travel(seen):
+    """The most that any joint left its first position, in rad."""
+    return abs(np.array(seen)[:, 0] - seen[0][0]).max()

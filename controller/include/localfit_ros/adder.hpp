@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <limits>
 #include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "localfit_ros/crossfade.hpp"
 #include "localfit_ros/mailbox.hpp"
 
 namespace localfit_ros {
@@ -21,37 +23,47 @@ struct AdderSettings {
   std::vector<double> max_rate;    // and its largest change per second.
   std::string unit = "N m";
   double max_valid_for = 0.25;  // Seconds. No correction lasts longer, whatever it asks for.
-  double fade_time = 0.1;       // Seconds from any correction to zero, once it has expired.
+  double fade_time = 1.0;       // Seconds in which holding torque comes or goes.
 };
 
+// A correction has two parts. Holding torque carries weight, so it fades in and out slowly. The
+// rest, such as friction, is wrong as soon as it is out of date, so it goes quickly.
+//
 // One thread calls `receive`. The control loop calls the rest, which neither allocate nor wait.
 // Times are seconds on one steady clock.
 class Adder {
  public:
   explicit Adder(const AdderSettings& settings)
       : settings_(checked(settings)),
-        mailbox_({std::vector<double>(settings.joints.size())}),
+        mailbox_({std::vector<Torque>(settings.joints.size())}),
         joints_(settings.joints.size()),
         command_(settings.joints.size(), kNothing) {}
 
   // Returns what is wrong with a correction, if anything. A bad one ends the last good one too.
-  // A joint that it leaves out gets zero.
+  // A joint that it leaves out gets zero. `holding` is the part of `effort` that carries weight,
+  // or is empty. Only one `sender` is followed at a time, for as long as its corrections last.
   std::string receive(const std::vector<std::string>& names, const std::vector<double>& effort,
-                      const std::string& unit, double valid_for, double now) {
+                      const std::string& unit, double valid_for, double now,
+                      const std::vector<double>& holding = {}, std::size_t sender = 0) {
+    if (sender != sender_ && now < sender_expiry_) {
+      return "another node is correcting these joints already";
+    }
     Correction& correction = mailbox_.draft();
     const std::string fault = unit == settings_.unit
-                                  ? match_by_name(names, effort, correction.effort)
+                                  ? match_by_name(names, effort, holding, correction.torques)
                                   : "its unit is '" + unit + "', not '" + settings_.unit + "'";
-    correction.expiry =
+    correction.arrival = now;
+    correction.sender = sender_ = sender;
+    correction.expiry = sender_expiry_ =
         fault.empty() ? now + std::min(valid_for, settings_.max_valid_for) : kExpired;
     mailbox_.post();
     return fault;
   }
 
   // The effort to send to each joint. It is NaN until the controller has given one, because the
-  // bare correction cannot hold an arm.
-  const std::vector<double>& update(const std::vector<double>& upstream, double now,
-                                    double period) {
+  // bare correction cannot hold an arm. `velocity` is that of the reference, if it is known.
+  const std::vector<double>& update(const std::vector<double>& upstream, double now, double period,
+                                    const std::vector<double>& velocity = {}) {
     const Correction& correction = mailbox_.latest();
     // A late cycle must not earn a larger step.
     const double elapsed = period > 0 ? std::min(period, kLongestPeriod) : 0.0;
@@ -61,36 +73,86 @@ class Adder {
       if (commanded) {
         joint.upstream = upstream[i];
       }
-      if (commanded && now < correction.expiry) {
-        const double most = settings_.max_torque[i];
-        const double wanted = std::clamp(correction.effort[i], -most, most);
-        joint.added = towards(joint.added, wanted, settings_.max_rate[i] * elapsed);
-        joint.fade_rate = std::abs(joint.added) / settings_.fade_time;
-      } else {
-        joint.added = towards(joint.added, 0.0, joint.fade_rate * elapsed);
+      const double speed = i < velocity.size() ? velocity[i] : 0.0;
+      if (correction.arrival != last_arrival_) {
+        joint.speed_at_arrival = speed;
       }
-      command_[i] = joint.upstream + joint.added;
+      // Friction from before a reversal would double the tracking error.
+      const bool reversed =
+          now > correction.arrival + kOverdue && speed * joint.speed_at_arrival < 0;
+      if (commanded && now < correction.expiry) {
+        follow(i, correction, reversed, elapsed);
+      } else {
+        fade_out(joint, reversed, elapsed);
+      }
+      command_[i] = joint.upstream + joint.holding + joint.motion;
     }
+    last_arrival_ = correction.arrival;
     return command_;
   }
+
+  // The holding torque that one joint is being given, and whether that is fading in or out.
+  double holding(std::size_t joint) const { return joints_[joint].holding; }
+  bool is_fading(std::size_t joint) const { return joints_[joint].fade.is_under_way(); }
 
   // Forget the controller's effort, and start again from adding nothing.
   void reset() { std::fill(joints_.begin(), joints_.end(), Joint{}); }
 
+  // After `reset`: start one joint from the holding torque that another controller left it with.
+  void start_from(std::size_t joint, double holding) { joints_[joint].holding = holding; }
+
  private:
   static constexpr double kExpired = -std::numeric_limits<double>::infinity();
-  static constexpr double kLongestPeriod = 0.05;
+  static constexpr double kLongestPeriod = 0.05, kMotionFadeTime = 0.1, kOverdue = 0.01;
+
+  struct Torque {
+    double whole = 0.0, holding = 0.0;
+  };
 
   struct Correction {
-    std::vector<double> effort;  // In the order of our joints.
-    double expiry = kExpired;
+    std::vector<Torque> torques;  // In the order of our joints.
+    double arrival = kExpired, expiry = kExpired;
+    std::size_t sender = 0;
   };
+
+  enum class Mode { kStarting, kFollowing, kFadingOut };
 
   struct Joint {
     double upstream = kNothing;  // The controller's last usable effort.
-    double added = 0.0;
-    double fade_rate = 0.0;
+    double holding = 0.0, motion = 0.0;
+    double motion_fade_rate = 0.0, speed_at_arrival = 0.0;
+    Crossfade fade;  // Of the holding torque.
+    Mode mode = Mode::kStarting;
+    std::size_t sender = 0;
   };
+
+  void follow(std::size_t i, const Correction& correction, bool reversed, double elapsed) {
+    Joint& joint = joints_[i];
+    const double most = settings_.max_torque[i], step = settings_.max_rate[i] * elapsed;
+    const double holding = std::clamp(correction.torques[i].holding, -most, most);
+    const double motion = std::clamp(correction.torques[i].whole, -most, most) - holding;
+    if (joint.mode != Mode::kFollowing || joint.sender != correction.sender) {
+      joint.mode = Mode::kFollowing;
+      joint.sender = correction.sender;
+      joint.fade.begin(joint.holding, holding, settings_.fade_time);
+    }
+    const double last = joint.holding + joint.motion;
+    joint.holding = towards(joint.holding, joint.fade.advance(holding, elapsed), step);
+    const double limit = std::max(most, std::abs(joint.holding));  // `start_from` may exceed it.
+    const double wanted = std::clamp(joint.holding + (reversed ? 0.0 : motion), -limit, limit);
+    joint.motion = towards(last, wanted, step) - joint.holding;
+  }
+
+  void fade_out(Joint& joint, bool reversed, double elapsed) const {
+    if (joint.mode != Mode::kFadingOut) {
+      joint.mode = Mode::kFadingOut;
+      joint.fade.begin(joint.holding, 0.0, settings_.fade_time);
+      joint.motion_fade_rate =
+          std::abs(joint.motion) / std::min(settings_.fade_time, kMotionFadeTime);
+    }
+    joint.holding = joint.fade.advance(0.0, elapsed);
+    joint.motion = reversed ? 0.0 : towards(joint.motion, 0.0, joint.motion_fade_rate * elapsed);
+  }
 
   static double towards(double value, double goal, double most) {
     return std::clamp(goal, value - most, value + most);
@@ -121,21 +183,29 @@ class Adder {
   }
 
   std::string match_by_name(const std::vector<std::string>& names,
-                            const std::vector<double>& effort, std::vector<double>& ours) const {
-    if (names.size() != effort.size()) {
-      return "it has " + std::to_string(effort.size()) + " efforts for " +
-             std::to_string(names.size()) + " names";
+                            const std::vector<double>& effort, const std::vector<double>& holding,
+                            std::vector<Torque>& ours) const {
+    const std::size_t held = holding.empty() ? names.size() : holding.size();
+    for (const std::size_t count : {effort.size(), held}) {
+      if (count != names.size()) {
+        return "it has " + std::to_string(count) + " efforts for " + std::to_string(names.size()) +
+               " names";
+      }
     }
     bool concerns_us = false;
     for (std::size_t i = 0; i < ours.size(); ++i) {
       const std::string& joint = settings_.joints[i];
       const auto found = std::find(names.begin(), names.end(), joint);
-      concerns_us |= found != names.end();
-      ours[i] = found == names.end() ? 0.0 : effort[std::distance(names.begin(), found)];
+      ours[i] = {};
+      if (found != names.end()) {
+        const auto place = std::distance(names.begin(), found);
+        ours[i] = {effort[place], holding.empty() ? 0.0 : holding[place]};
+        concerns_us = true;
+      }
       if (std::count(found, names.end(), joint) > 1) {
         return "it names '" + joint + "' twice";
       }
-      if (!std::isfinite(ours[i])) {
+      if (!std::isfinite(ours[i].whole) || !std::isfinite(ours[i].holding)) {
         return "the effort of '" + joint + "' is not finite";
       }
     }
@@ -144,6 +214,9 @@ class Adder {
 
   const AdderSettings settings_;
   Mailbox<Correction> mailbox_;
+  std::size_t sender_ = 0;  // These two belong to the thread that calls `receive`.
+  double sender_expiry_ = kExpired;
+  double last_arrival_ = kExpired;
   std::vector<Joint> joints_;
   std::vector<double> command_;
 };

@@ -6,6 +6,8 @@
   <maintainer email="maintainers@localfit.example">localfit_ros maintainers</maintainer>
   <license>Apache-2.0</license>
   <buildtool_depend>ament_cmake</buildtool_depend>
+  <depend>eigen</depend>
   <depend>hardware_interface</depend>
   <depend>pluginlib</depend>
+  <depend>urdfdom</depend>
 </package>

@@ -1,6 +1,6 @@
 <library path="sticky_arm">
   <class name="localfit_test_arm/StickyArm" type="StickyArm"
          base_class_type="hardware_interface::SystemInterface">
-    <description>Two joints with gravity and sticking friction.</description>
+    <description>A serial arm with gravity and sticking friction.</description>
   </class>
 </library>

@@ -1,38 +1,62 @@
-// The arm of test/support/arms.py, with a heavier forearm, motor inertia and sticking friction.
-// Its effort state is the command that it was given.
+// A serial arm with gravity, motor inertia and sticking friction, for the tests.
+//
+// Its parameters:
+//   true_urdf     A file with the arm as it really is. Friction is in its <dynamics> elements.
+//   adds_gravity  Whether the arm compensates gravity itself, as a Franka does.
+//   effort_state  "command", or "net" for the torque that is left after friction, as in Gazebo.
 
+#include <Eigen/Dense>
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <string>
+#include <vector>
 
 #include "hardware_interface/system_interface.hpp"
 #include "pluginlib/class_list_macros.hpp"
+#include "urdf_parser/urdf_parser.h"
 
+using Eigen::Matrix3d;
+using Eigen::MatrixXd;
+using Eigen::Vector3d;
+using Eigen::VectorXd;
+using hardware_interface::CallbackReturn;
 using hardware_interface::return_type;
-using Pair = std::array<double, 2>;
 
 class StickyArm : public hardware_interface::SystemInterface {
  public:
+  CallbackReturn on_configure(const rclcpp_lifecycle::State&) override {
+    const auto robot = urdf::parseURDFFile(info_.hardware_parameters.at("true_urdf"));
+    count_ = static_cast<int>(info_.joints.size());
+    position_ = velocity_ = effort_ = friction_ = VectorXd::Zero(count_);
+    for (int i = 0; i < count_; ++i) {
+      const auto joint = robot->getJoint(info_.joints[i].name);
+      const auto& own = *robot->getLink(joint->child_link_name)->inertial;
+      links_.push_back({vector(joint->parent_to_joint_origin_transform.position),
+                        vector(joint->axis), vector(own.origin.position),
+                        Vector3d(own.ixx, own.iyy, own.izz), own.mass, joint->dynamics->friction,
+                        joint->dynamics->damping});
+      position_[i] = std::stod(info_.joints[i].parameters.at("start"));
+    }
+    return CallbackReturn::SUCCESS;
+  }
+
   return_type read(const rclcpp::Time&, const rclcpp::Duration& period) override {
     // A brake holds it until the first command.
-    const double seconds = commanded_ ? std::min(period.seconds(), kLongestCycle) : 0.0;
-    const int steps = static_cast<int>(std::ceil(seconds / kStep));
-    for (int step = 0; step < steps; ++step) {
-      advance(seconds / steps);
+    if (const double seconds = std::min(period.seconds(), kLongestCycle); commanded_ && seconds > 0) {
+      advance(seconds);
     }
-    for (int i = 0; i < 2; ++i) {
+    const bool is_net = info_.hardware_parameters.at("effort_state") == "net";
+    for (int i = 0; i < count_; ++i) {
       set_state(name(i, "position"), position_[i]);
       set_state(name(i, "velocity"), velocity_[i]);
-      set_state(name(i, "effort"), effort_[i]);
+      set_state(name(i, "effort"), effort_[i] + (is_net ? friction_[i] : 0.0));
     }
     return return_type::OK;
   }
 
   // As many drivers do, it keeps the last command if it is given none.
   return_type write(const rclcpp::Time&, const rclcpp::Duration&) override {
-    adds_gravity_ = info_.hardware_parameters.at("adds_gravity") == "true";
-    for (int i = 0; i < 2; ++i) {
+    for (int i = 0; i < count_; ++i) {
       if (const double command = get_command(name(i, "effort")); !std::isnan(command)) {
         effort_[i] = command;
         commanded_ = true;
@@ -42,53 +66,85 @@ class StickyArm : public hardware_interface::SystemInterface {
   }
 
  private:
-  static constexpr double kStep = 0.0002, kLongestCycle = 0.02;
-  static constexpr double kUpper = 4, kLower = 3.2, kLength = 0.4, kCentre = 0.2;
-  static constexpr double kInertia = 0.05, kMotor = 0.1, kGravity = 9.81;
+  static constexpr double kStep = 0.0002, kLongestCycle = 0.02, kMotor = 0.1, kGravity = 9.81;
+
+  // The test arms' frames are all parallel at zero, and their inertias are diagonal.
+  struct Link {
+    Vector3d origin, axis, centre, inertia;
+    double mass, coulomb, viscous;
+  };
+
+  static Vector3d vector(const urdf::Vector3& given) { return {given.x, given.y, given.z}; }
 
   std::string name(int joint, const char* kind) const {
     return info_.joints[joint].name + "/" + kind;
   }
 
-  static double dry_friction(double speed) {
-    return 2 + 1.5 * std::exp(-std::pow(speed / 0.2, 2));
-  }
+  // Recursive Newton-Euler, in the base's frame, at the present pose.
+  VectorXd torque(const VectorXd& speed, const VectorXd& acceleration, double gravity) const {
+    Matrix3d rotation = Matrix3d::Identity();
+    Vector3d place = Vector3d::Zero(), spin = place, spin_rate = place, linear(0, 0, gravity);
+    std::vector<Vector3d> places, axes;
+    VectorXd torques = VectorXd::Zero(count_);
+    for (int i = 0; i < count_; ++i) {
+      const Link& link = links_[i];
+      const Vector3d arm = rotation * link.origin, axis = rotation * link.axis;
+      place += arm;
+      linear += spin_rate.cross(arm) + spin.cross(spin.cross(arm));
+      spin_rate += axis * acceleration[i] + spin.cross(axis) * speed[i];
+      spin += axis * speed[i];
+      rotation = rotation * Eigen::AngleAxisd(position_[i], link.axis).toRotationMatrix();
+      places.push_back(place);
+      axes.push_back(axis);
 
-  void advance(double dt) {
-    const auto [q1, q2] = position_;
-    const auto [v1, v2] = velocity_;
-    const double lower = kInertia + kLower * kCentre * kCentre, both = kLower * kLength * kCentre;
-    const double upper = kInertia + kUpper * kCentre * kCentre + kLower * kLength * kLength;
-    const double m11 = upper + lower + 2 * both * std::cos(q2) + kMotor;
-    const double m12 = lower + both * std::cos(q2), m22 = lower + kMotor;
-    const double det = m11 * m22 - m12 * m12;
-    const std::array<Pair, 2> inverse{{{m22 / det, -m12 / det}, {-m12 / det, m11 / det}}};
-    const auto push = [&](int joint, double impulse) {
-      velocity_[0] += inverse[0][joint] * impulse;
-      velocity_[1] += inverse[1][joint] * impulse;
-    };
-
-    const double g = adds_gravity_ ? 0.0 : kGravity, spin = both * std::sin(q2);
-    const double outer = g * kLower * kCentre * std::sin(q1 + q2);
-    const double inner = g * (kUpper * kCentre + kLower * kLength) * std::sin(q1);
-    push(0, dt * (effort_[0] + inner + outer + spin * v2 * (2 * v1 + v2) - v1));
-    push(1, dt * (effort_[1] + outer - spin * v1 * v1 - v2));
-
-    // Friction is the impulse that would stop each joint, up to its limit.
-    const Pair most{dt * dry_friction(v1), dt * dry_friction(v2)};
-    Pair applied{};
-    for (int round = 0; round < 20; ++round) {
-      const int i = round % 2;
-      const double wanted = std::clamp(applied[i] - velocity_[i] / inverse[i][i], -most[i], most[i]);
-      push(i, wanted - applied[i]);
-      applied[i] = wanted;
+      const Vector3d centre = rotation * link.centre;
+      const Matrix3d inertia = rotation * link.inertia.asDiagonal() * rotation.transpose();
+      const Vector3d force =
+          link.mass * (linear + spin_rate.cross(centre) + spin.cross(spin.cross(centre)));
+      const Vector3d moment = inertia * spin_rate + spin.cross(inertia * spin);
+      for (int k = 0; k <= i; ++k) {
+        torques[k] += axes[k].dot(moment + (place + centre - places[k]).cross(force));
+      }
     }
-    position_[0] += dt * velocity_[0];
-    position_[1] += dt * velocity_[1];
+    return torques;
   }
 
-  Pair position_{0.6, 0.5}, velocity_{}, effort_{};
-  bool commanded_ = false, adds_gravity_ = false;
+  void advance(double seconds) {
+    const VectorXd zero = VectorXd::Zero(count_);
+    MatrixXd inertia = kMotor * MatrixXd::Identity(count_, count_);
+    for (int i = 0; i < count_; ++i) {
+      inertia.col(i) += torque(zero, VectorXd::Unit(count_, i), 0.0);
+    }
+    const MatrixXd inverse = inertia.inverse();
+    const bool adds_gravity = info_.hardware_parameters.at("adds_gravity") == "true";
+    const VectorXd net = effort_ - torque(velocity_, zero, adds_gravity ? 0.0 : kGravity);
+
+    const int steps = static_cast<int>(std::ceil(seconds / kStep));
+    const double dt = seconds / steps;
+    for (int step = 0; step < steps; ++step) {
+      VectorXd viscous = zero, most = zero, applied = zero;
+      for (int i = 0; i < count_; ++i) {
+        viscous[i] = links_[i].viscous * velocity_[i];
+        most[i] = dt * links_[i].coulomb * (1 + 0.75 * std::exp(-std::pow(velocity_[i] / 0.2, 2)));
+      }
+      velocity_ += dt * inverse * (net - viscous);
+      // Dry friction is the impulse that would stop each joint, up to its limit.
+      for (int round = 0; round < 10 * count_; ++round) {
+        const int i = round % count_;
+        const double wanted =
+            std::clamp(applied[i] - velocity_[i] / inverse(i, i), -most[i], most[i]);
+        velocity_ += inverse.col(i) * (wanted - applied[i]);
+        applied[i] = wanted;
+      }
+      position_ += dt * velocity_;
+      friction_ = applied / dt - viscous;
+    }
+  }
+
+  int count_ = 0;
+  std::vector<Link> links_;
+  VectorXd position_, velocity_, effort_, friction_;
+  bool commanded_ = false;
 };
 
 PLUGINLIB_EXPORT_CLASS(StickyArm, hardware_interface::SystemInterface)

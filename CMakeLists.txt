@@ -3,6 +3,7 @@ project(localfit_ros)
 
 find_package(ament_cmake REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
+include(cmake/distribution.cmake)
 set(interface_dependencies builtin_interfaces geometry_msgs sensor_msgs std_msgs trajectory_msgs)
 foreach(dependency IN LISTS interface_dependencies)
   find_package(${dependency} REQUIRED)
@@ -11,22 +12,7 @@ endforeach()
 file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${interface_dependencies})
 
-# The ros2_control plugin. All the rest works without it.
-find_package(controller_interface QUIET)
-if(controller_interface_FOUND)
-  find_package(pluginlib REQUIRED)
-  add_library(friction_adder SHARED controller/friction_adder.cpp)
-  target_compile_features(friction_adder PRIVATE cxx_std_17)
-  target_compile_options(friction_adder PRIVATE -Wall -Wextra -Wpedantic -Werror)
-  target_include_directories(friction_adder PRIVATE controller/include)
-  rosidl_get_typesupport_target(messages ${PROJECT_NAME} rosidl_typesupport_cpp)
-  target_link_libraries(friction_adder
-    PRIVATE ${messages} controller_interface::controller_interface pluginlib::pluginlib)
-  pluginlib_export_plugin_description_file(controller_interface controller/plugin.xml)
-  install(TARGETS friction_adder LIBRARY DESTINATION lib)
-else()
-  message(STATUS "ros2_control is not installed, so localfit_ros/FrictionAdder is not built.")
-endif()
+include(cmake/controllers.cmake)
 
 # `make build` turns this off, and runs these folders where they are.
 option(INSTALL_SOURCES "Install the Python code, launch files and parameters" ON)

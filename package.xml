@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>localfit_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>
     Instance-based learning for robot arms: grasp memory, friction correction and a distance gate.
   </description>
@@ -17,8 +17,9 @@
   <depend>std_msgs</depend>
   <depend>trajectory_msgs</depend>
 
-  <!-- For localfit_ros/FrictionAdder, which is left out where they are absent. -->
+  <!-- For the ros2_control plugins, which are left out where these are absent or too old. -->
   <depend>controller_interface</depend>
+  <depend>joint_trajectory_controller</depend>
   <depend>pluginlib</depend>
 
   <exec_depend>action_msgs</exec_depend>
@@ -34,7 +35,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- faiss-cpu, mcap, numba, pypcd4, rosbags and trimesh come from pip, into a venv: rosdep cannot install them. -->
+  <!-- faiss-cpu, mcap, numba, pypcd4, rosbags and trimesh come from pip, into a venv. -->
   <exec_depend>pinocchio</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
@@ -49,15 +50,15 @@
 
   <test_depend>ament_cmake_pytest</test_depend>
   <test_depend>controller_manager</test_depend>
+  <test_depend>eigen</test_depend>
   <test_depend>forward_command_controller</test_depend>
   <test_depend>hardware_interface</test_depend>
   <test_depend>joint_state_broadcaster</test_depend>
-  <test_depend>joint_trajectory_controller</test_depend>
   <test_depend>launch_testing</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
-  <test_depend>python3-statsmodels</test_depend>
   <test_depend>ros2launch</test_depend>
+  <test_depend>urdfdom</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

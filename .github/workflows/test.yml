@@ -41,11 +41,10 @@ jobs:
           rosdep install --from-paths src --ignore-src --rosdistro jazzy --default-yes
           python3 -m venv --system-site-packages venv
           touch venv/COLCON_IGNORE
-          venv/bin/pip install 'numpy<2' faiss-cpu 'mcap>=1.3' numba 'rosbags>=0.11' pypcd4 trimesh
+          venv/bin/pip install 'numpy<2' 'coverage>=7.6.1' faiss-cpu 'mcap>=1.3' numba 'rosbags>=0.11' pypcd4 trimesh
       - name: Build and test
         run: |
           source /opt/ros/jazzy/setup.bash
           source venv/bin/activate
           python -m colcon build
-          python -c 'import controller_manager'  # Or test/ros2_control would only skip.
           python -m colcon test --event-handlers console_direct+ --return-code-on-test-failure

@@ -3,6 +3,7 @@
 import math
 import re
 import zlib
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -62,13 +63,15 @@ def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise FileError(f"Cannot write in {folder}: {error.strerror}.") from error
-    for name, text in texts.items():
-        with modelfile.atomic_write(folder / name) as stream:
+    # No file is replaced until all are on disk, so a full disk leaves the folder as it was.
+    with ExitStack() as drafts:
+        for name, text in texts.items():
+            stream = drafts.enter_context(modelfile.atomic_write(folder / name))
             stream.write(text)
-    if not urdf:
-        return [folder / name for name in texts]
-    save_model(folder / MODEL, corrected)
-    return [folder / name for name in (*texts, MODEL)]
+            stream.flush()
+        if urdf:
+            save_model(folder / MODEL, corrected)
+    return [folder / name for name in (*texts, *[MODEL] * bool(urdf))]
 
 
 def _sealed(start: str, rest: str) -> bytes:

@@ -1,6 +1,5 @@
 """`grasps export` as a backup, and commands that are killed or meet a full disk."""
 
-import resource
 import signal
 import subprocess
 import sys
@@ -10,18 +9,13 @@ import pytest
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.outcomes import id_texts
 from localfit_ros.grasp.store import GraspStore
-from support.commands import localfit, refusal
+from support.commands import localfit, refusal, with_room_for
 from support.grasps import BOX, BOXES, at, picks
 
 TABLE = "time,object,length,width,slipped\n" + "".join(
     f"{1.7e9 + n},{'cup' if n % 4 else 'rod'},0.{n % 9 + 1},0.05,{n % 3 > 0:d}\n" for n in range(80)
 )
 IMPORT = "grasps", "import", "picks.csv", "--outcome", "slipped", "--failure", "--store"
-# Python ignores SIGXFSZ. With the default action, a write beyond the limit kills the process.
-COMMAND = """import signal, sys
-from localfit_ros.cli import main
-signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv.pop(1)))
-main()"""
 
 
 @pytest.fixture(autouse=True)
@@ -128,18 +122,6 @@ def test_stores_that_got_a_table_before_and_after_an_edit_merge_it_once(folder, 
     for store in stores:
         localfit(*IMPORT, store)
     assert "Added 0 of 80" in localfit("grasps", "merge", stores[0], "--store", stores[1]).err
-
-
-def with_room_for(size, words, *, killed, stdout=None):
-    """Run a command that cannot make any file longer than `size` bytes."""
-    return subprocess.run(
-        [sys.executable, "-B", "-c", COMMAND, "SIG_DFL" if killed else "SIG_IGN", *words],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
-        stdout=stdout,
-        stderr=subprocess.PIPE,
-        text=True,
-        check=False,
-    )
 
 
 @pytest.fixture

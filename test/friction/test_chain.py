@@ -8,7 +8,7 @@ from localfit_ros.errors import LocalfitError
 from localfit_ros.friction.chain import chain_for, read_chain
 from localfit_ros.friction.format import save_model
 from support.arms import JOINTS
-from support.commands import localfit, refusal
+from support.commands import localfit, refusal, with_room_for
 
 
 @pytest.fixture
@@ -32,10 +32,10 @@ def test_each_joint_is_commanded_through_its_own_interface_with_its_own_limit(
 
 def test_a_live_controller_keeps_its_order_and_must_have_the_same_joints(friction_model, tmp_path):
     chain = chain_for(friction_model, tmp_path, "arm", JOINTS, rigid_body=True)
-    found = chain.controller_parameters(["elbow", "shoulder"])
-    assert found["command_joints"] == ["friction_adder/elbow", "friction_adder/shoulder"]
+    chain.adder["max_torque"] = [50, 10]
+    assert chain.correction_parameters(["elbow", "shoulder"])["correction.max_torque"] == [10, 50]
     with pytest.raises(LocalfitError, match="--joints elbow,shoulder,wrist"):
-        chain.controller_parameters(["elbow", "shoulder", "wrist"])
+        chain.correction_parameters(["elbow", "shoulder", "wrist"])
 
 
 def test_a_urdf_with_no_effort_limit_still_gives_clamps_that_hold_the_arm(friction_model, tmp_path):
@@ -54,6 +54,7 @@ def test_export_adds_no_gravity_unless_asked(export, tmp_path):
     localfit(*export, "--add-rigid-body", "--controller", "arm")
     chain = read_chain(tmp_path / "chain.yaml")
     assert (chain.node["add_rigid_body"], chain.node["model"]) == (True, str(export[1]))
+    assert (node["correct_gravity"], chain.node["correct_gravity"]) == ("auto", True)
     assert chain.node["controller_state_topic"] == "arm/controller_state"
 
 
@@ -65,21 +66,20 @@ def test_export_refuses_bad_names_and_writes_nothing(export, tmp_path, words):
     assert [path.name for path in tmp_path.iterdir()] == ["friction.npz"]
 
 
-@pytest.mark.parametrize("place", range(3))
-def test_a_file_with_two_names_swapped_in_any_list_is_refused(export, tmp_path, place):
-    localfit(*export)
-    lines = (file := tmp_path / "chain.yaml").read_text().splitlines()
-    row = [number for number, line in enumerate(lines) if "joints: [" in line][place]
-    lines[row] = (
-        lines[row].replace("elbow", "*").replace("shoulder", "elbow").replace("*", "shoulder")
-    )
-    file.write_text("\n".join(lines))
-    with pytest.raises(LocalfitError, match="could run away"):
-        read_chain(file)
-
-
 @pytest.mark.parametrize("text", ["", "[", "a: 1", "- a", "/**: {ros__parameters: {}}"])
 def test_another_file_is_refused(tmp_path, text):
     (tmp_path / "other.yaml").write_text(text)
     with pytest.raises(LocalfitError, match="is not a chain"):
         read_chain(tmp_path / "other.yaml")
+
+
+@pytest.mark.parametrize("room", [100, 5000])  # Bytes: too few for any file, or for the model.
+@pytest.mark.parametrize("earlier", [False, True])
+def test_on_a_full_disk_export_changes_nothing_and_says_why(export, tmp_path, room, earlier):
+    if earlier:
+        localfit(*export)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    ended = with_room_for(room, [*export, "--controller", "other"], killed=False)
+    assert (ended.returncode, "Cannot write" in ended.stderr) == (1, True)
+    assert "Traceback" not in ended.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import resource
+import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
@@ -41,3 +43,22 @@ def refusal(*words):
     assert result.status == 1, result
     assert result.err.splitlines()[-1].startswith("Error: ")
     return result.err.splitlines()[-1]
+
+
+# Python ignores SIGXFSZ. With the default action, a write beyond the limit kills the process.
+_COMMAND = """import signal, sys
+from localfit_ros.cli import main
+signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv.pop(1)))
+main()"""
+
+
+def with_room_for(size, words, *, killed, stdout=None):
+    """Run a command that cannot make any file longer than `size` bytes."""
+    return subprocess.run(
+        [sys.executable, "-B", "-c", _COMMAND, "SIG_DFL" if killed else "SIG_IGN", *words],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        text=True,
+        check=False,
+    )

@@ -1,1 +1,8 @@
 """What the nodes share: parameters, diagnostics, services, timers and a clean exit."""
+
+from importlib.util import find_spec
+
+if find_spec("rclpy") and not find_spec("rclpy.event_handler"):
+    raise SystemExit(
+        "The nodes of localfit_ros need ROS 2 Jazzy or later, and this rclpy is older."
+    )

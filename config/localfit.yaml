@@ -25,9 +25,10 @@
     timeout: 0.1                # s; a silent input is stale after this, and the correction is zero
     start_enabled: true
     gains: [1.0]                # one for all joints, or one for each in the model's order
-    assist: 0.5                 # with no reference: the share of friction that is cancelled
+    assist: 0.0                 # hand guiding: the share of friction to cancel with no reference
+    correct_gravity: auto       # true if the controller's gravity torque is that of the fitted URDF
     ff_velocity_scale: [0.0]    # the trajectory controller's, so that it is not added again
-    ramp_time: 0.5              # s for the gain to go from 0 to 1
+    ramp_time: 0.5              # s in which a gain, or holding torque, comes or goes
     gate_scales_correction: false
     controller_state_topic: ""  # such as joint_trajectory_controller/controller_state
     add_rigid_body: false       # true only if neither the controller nor the arm adds gravity

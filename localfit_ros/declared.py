@@ -4,11 +4,20 @@ import math
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, Final, Literal, TypeVar, cast, get_args
 
 from localfit_ros.errors import InputError
 
-_TYPES_IN_WORDS = {bool: "true or false", str: "text", float: "a number", int: "a whole number"}
+AUTO: Final = "auto"
+Switch = bool | Literal["auto"]  # A setting that the node decides unless the user does.
+
+_TYPES_IN_WORDS: dict[object, str] = {
+    bool: "true or false",
+    Switch: "auto, true or false",
+    str: "text",
+    float: "a number",
+    int: "a whole number",
+}
 _Value = TypeVar("_Value")
 
 ByName = Mapping[str, Mapping[str, float]]
@@ -37,7 +46,7 @@ class DeclaredParameter:
     """What `parameter` and the field's annotation say."""
 
     name: str
-    kind: type  # For a list, that of its items.
+    kind: object  # For a list, that of its items.
     is_list: bool
     default: Any
     meaning: str
@@ -65,6 +74,8 @@ class DeclaredParameter:
         return [self._checked_item(item, value) for item in items]
 
     def _checked_item(self, item: Any, whole: Any) -> Any:
+        if self.kind == Switch and (choice := str(item).lower()) in (AUTO, "true", "false"):
+            return AUTO if choice == AUTO else choice == "true"
         if self.kind is float and type(item) is int:
             item = float(item)
         in_range = type(item) not in (int, float) or (
@@ -91,7 +102,7 @@ def parameters_of(declaration: Any) -> dict[str, DeclaredParameter]:
                     found[whole], name=name, is_list=False, default=None, meaning=meaning
                 )
             continue
-        kind, default = cast(type, one.type), one.default
+        kind, default = one.type, one.default
         if is_list := isinstance(default, tuple):
             kind, default = get_args(kind)[0], list(cast(tuple[Any], default))
         found[one.name] = DeclaredParameter(one.name, kind, is_list, default, **one.metadata)

@@ -109,7 +109,10 @@ def test_files_are_written_under_the_names_that_were_released(folder, tmp_path):
         with modelfile.opened(folder / name) as old, modelfile.opened(tmp_path / name) as new:
             kept = {key: value for key, value in old[0].items() if key not in ("format", "period")}
             if "source" in kept:  # Format 4 added an entry to it.
-                kept["source"] = kept["source"] | {"effort_is_command": False}
+                kept["source"] = kept["source"] | {
+                    "effort_is_command": False,
+                    "gravity_built_in": False,
+                }
             assert kept == {key: new[0][key] for key in kept}
             np.testing.assert_equal(old[1], {key: new[1][key] for key in old[1]})
 

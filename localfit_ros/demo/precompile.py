@@ -4,8 +4,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from localfit_ros.demo.data import generated_arm, generated_grasps
 from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.crossfade import crossfade_all, new_crossfades
 from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import load_model, save_model
@@ -28,6 +31,7 @@ def _arm(folder: Path) -> None:
     save_model(folder / "friction.npz", fit_friction([log], arm.source))
     settings = CorrectorSettings(learn=True, add_rigid_body=True)
     corrector = Corrector(load_model(folder / "friction.npz"), settings)
+    crossfade_all(new_crossfades(1), np.zeros(1), 0.0, 0.0, 1.0)  # For CorrectionListener.
     monitor = GateMonitor(fit_joint_gate([log]))
     for state in log.messages():
         motion = state.names, state.position, state.velocity

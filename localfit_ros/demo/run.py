@@ -56,7 +56,10 @@ def run_demo(
         graph.start("distance_gate", model=gate_file, timeout=_TIMEOUT)
         model = fit_friction(arm.training, arm.source, **arm.fitting)
         save_model(friction_file, model)
-        graph.start("friction_correction", model=friction_file, timeout=_TIMEOUT)
+        # No arm is listening, and the score is of all the torque that the URDF misses.
+        graph.start(
+            "friction_correction", model=friction_file, timeout=_TIMEOUT, correct_gravity=True
+        )
 
         log = arm.replayed.select(gate.space.joints)
         log = log.rows(np.concatenate(log.stretches())[:_MOST_STATES])

@@ -5,8 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, stride
-from localfit_ros.errors import InputError
+from localfit_ros.arrays import Floats
 from localfit_ros.friction.curves import ACCELERATION, COULOMB, OFFSET, POSITION, VELOCITY, VISCOUS
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.rigid_body import RigidBody
@@ -15,7 +14,6 @@ from localfit_ros.urdf import robot_element
 
 _INERTIA = "ixx", "ixy", "iyy", "ixz", "iyz", "izz"
 _SHARES = (1.0, 0.9, 0.75, 0.5, *0.25 ** np.arange(1, 12))  # Of an attached link's mass.
-_POSES = 50
 
 
 def for_corrected_urdf(model: FrictionModel) -> FrictionModel:
@@ -36,20 +34,6 @@ def for_corrected_urdf(model: FrictionModel) -> FrictionModel:
     old, new = (RigidBody(str(one.source.urdf), model.joints) for one in (model, corrected))
     moved = new.torques(*motion) - old.torques(*motion)
     return replace(corrected, sample_residual=model.sample_residual - moved)
-
-
-def is_corrected(model: FrictionModel, description: str) -> bool:
-    """Whether this URDF's gravity torque is nearer the identified arm's than the fitted URDF's."""
-    if not (model.bodies.applied.any() and (body := model.rigid_body())):
-        return False
-    try:
-        other = RigidBody(description, model.joints)
-    except (InputError, ValueError):
-        return False  # Another robot's, or none at all.
-    poses = model.sample_signals[stride(len(model.sample_signals), _POSES), POSITION]
-    change = (body.regressors(poses, 0 * poses, 0 * poses) * model.bodies.parameters).sum((2, 3))
-    difference = np.array([other.gravity(pose) - body.gravity(pose) for pose in poses])
-    return bool(np.linalg.norm(difference - change) < np.linalg.norm(difference))
 
 
 def _corrected_urdf(model: FrictionModel) -> str:

@@ -33,7 +33,8 @@ _SAMPLES = "sample_signals", "sample_residual"
 _ARRAYS = *_BY_JOINT, *_SAMPLES, "torque_ceiling", "speed_from_position", "couplings"
 _HEADER = "joints", "largest_effort", "logs", "held_out", "held_out_repeats", "notes"
 _IDENTIFIED = "smallest_payload", "coefficients"
-_SOURCE = "urdf", "effort_is_residual", "torque_constants", "unit", "effort_is_command"
+_COMMANDS = "effort_is_command", "gravity_built_in"
+_SOURCE = "urdf", "effort_is_residual", "torque_constants", "unit", *_COMMANDS
 _SUMMARY = "method", "description", "terms", "stages", "held_out_rms"
 
 
@@ -121,7 +122,7 @@ def _add_identification(header: Header, arrays: Arrays) -> None:
 
 def _migrate_from_3(header: Header) -> None:
     """Older models did not record where their effort came from, so it counts as measured."""
-    header["source"]["effort_is_command"] = False
+    header["source"] |= dict.fromkeys(_COMMANDS, False)
 
 
 def _curves(name: str, arrays: Arrays, joints: int) -> Curves:

@@ -1,4 +1,4 @@
-"""Of two nodes that would correct the same joints on one topic, only the earlier may stay."""
+"""Of two nodes that would correct the same joints on one topic, only the older may stay."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,32 +9,42 @@ from sensor_msgs.msg import JointState
 
 from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic
 from localfit_ros.nodes.base.node import LATCHED, LocalfitNode
-from localfit_ros.nodes.messages import to_time
+from localfit_ros.nodes.messages import seconds, to_time
 
 _EVERY_NODE = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_PERIOD = 0.5  # Seconds between claims.
 
 
 class Claim:
-    """A latched message with the node's joints, and the time at which it first had a model.
+    """A latched message with the node's joints, and for how long it has been correcting them.
 
-    It arrives however slow discovery is, and dies with its node. The graph does neither.
+    Ages are compared, and not dates, because two hosts need not agree on the time. A claim that
+    arrives late only understates its node's age, so the older node never gives way.
     """
 
     def __init__(self, node: LocalfitNode[Any], output: str, on_lost: Callable[[], None]) -> None:
-        self._ours, self._on_lost = JointState(), on_lost
-        self._ours.header.stamp = to_time(time.time_ns())
+        self._joints: list[str] = []
+        self._since, self._on_lost = time.monotonic(), on_lost
         self._publisher = node.advertise(OutputTopic(f"{output}/_claim", JointState), LATCHED)
+        # Subscribed before the model is loaded, so that a claim usually precedes any joint state.
         node.listen(InputTopic(f"{output}/_claim", JointState), self._on_claim, _EVERY_NODE)
+        node.every(_PERIOD, self._publish)
 
     def make(self, joints: Sequence[str]) -> None:
         """Claim these joints, in place of any earlier ones."""
-        self._ours.name = list(joints)
-        self._publisher.publish(self._ours)
+        if not self._joints:
+            self._since = time.monotonic()
+        self._joints = list(joints)
+        self._publish()
+
+    def _age(self) -> float:
+        return time.monotonic() - self._since
+
+    def _publish(self) -> None:
+        claim = JointState(name=self._joints)
+        claim.header.stamp = to_time(int(1e9 * self._age()))
+        self._publisher.publish(claim)
 
     def _on_claim(self, theirs: JointState) -> None:
-        if _since(theirs) < _since(self._ours) and set(theirs.name) & set(self._ours.name):
+        if seconds(theirs.header.stamp) > self._age() and set(theirs.name) & set(self._joints):
             self._on_lost()
-
-
-def _since(claim: JointState) -> tuple[int, int]:
-    return claim.header.stamp.sec, claim.header.stamp.nanosec

@@ -141,7 +141,7 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
         self._watchdog.feed(self.monitor.latest)
         self._publish(familiarity, stamp)
 
-    def _on_silence(self) -> None:
+    def _on_silence(self, _elapsed: float) -> None:
         self._publish(self.monitor.expire())
 
     def _publish(self, familiarity: Familiarity, stamp: Time | None = None) -> None:

@@ -9,22 +9,20 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from localfit_ros import msg
 from localfit_ros.declared import parameter
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control import health
-from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.corrector import ControllerState, Corrector
 from localfit_ros.friction.control.feedforward import DEFAULT_PERIOD, add_feedforward
 from localfit_ros.friction.control.limits import CorrectorSettings, State
-from localfit_ros.friction.corrected_urdf import for_corrected_urdf, is_corrected
 from localfit_ros.friction.format import load_model
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages
 from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic, Service, reference_beside
-from localfit_ros.nodes.base.node import LATCHED, OK, WARN, Health, LocalfitNode, run
+from localfit_ros.nodes.base.node import OK, WARN, Health, LocalfitNode, run
 from localfit_ros.nodes.base.watchdog import Watchdog
 from localfit_ros.nodes.claim import Claim
 from localfit_ros.nodes.learning import LearningServices
@@ -59,7 +57,6 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     REFERENCE = InputTopic("~/reference", JointState)
     TEMPERATURE = InputTopic("~/temperature", msg.NamedVector)
     GATE = InputTopic("distance_gate/familiarity", msg.Familiarity)
-    DESCRIPTION = InputTopic("robot_description", String)
     CORRECTION = OutputTopic("~/correction", msg.FrictionCorrection)
     ADD_FEEDFORWARD = Service("~/add_feedforward", AddFeedforward)
     ENABLE = Service("~/enable", SetBool)
@@ -70,7 +67,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     def __init__(self) -> None:
         super().__init__("friction_correction", FrictionCorrectionParameters)
         self._publisher = self.advertise(self.CORRECTION)
-        self._description = ""
+        self._claim = Claim(self, self._publisher.topic_name, self._give_way)
         self._learning = LearningServices(self, lambda: self.corrector.adaptation)
 
     def start(self) -> None:
@@ -82,7 +79,6 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
 
     def load(self) -> None:
         corrector = self._read_model()
-        self._claim = Claim(self, self._publisher.topic_name, self._give_way)
         corrector.enabled = self.parameters.start_enabled
         if topic := self.parameters.controller_state_topic:
             self.listen(InputTopic(topic, _controller_state_type()), self._on_controller_state)
@@ -95,7 +91,6 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         if "/replay/" in replayed and replayed != self.resolve_topic_name(self.REFERENCE.name):
             # So that remapping joint_states alone is enough to follow a replay.
             self.listen(InputTopic(replayed, JointState), self._on_reference)
-        self.listen(self.DESCRIPTION, self._on_description, LATCHED)
         self.listen(self.GATE, self._on_gate)
         self.listen(self.TEMPERATURE, self._on_temperature)
         self.listen(self.JOINT_STATES, self._on_state)
@@ -107,7 +102,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         corrector = self.corrector
         details = dict[str, object](health.joint_details(corrector))
         if timing_fault := self._watchdog.timing_fault(corrector.reader.measured):
-            return Health(WARN, f"{timing_fault} The correction is zero.", details)
+            return Health(WARN, f"{timing_fault} The correction falls to zero.", details)
         if warning := health.warning(corrector) or self._learning.warning():
             return Health(WARN, f"{warning} {health.mode(corrector)}", details)
         if State.GATED in corrector.states:
@@ -163,30 +158,11 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self.corrector.follow(*motion, stamp=messages.stamp_of(wanted.header))
 
     def _on_controller_state(self, state: "JointTrajectoryControllerState") -> None:
-        self.corrector.follow(
-            state.joint_names,
-            state.reference.positions,
-            state.reference.velocities,
-            stamp=messages.stamp_of(state.header),
-            acceleration=state.reference.accelerations,
-            command=state.output.effort,
-        )
-
-    def _on_description(self, description: String) -> None:
-        self._description = description.data
-        if (corrector := self._without_double_gravity(self.corrector)) is not self.corrector:
-            corrector.take_over(self.corrector)
-            self._use(corrector)
-
-    def _without_double_gravity(self, corrector: Corrector) -> Corrector:
-        """Controllers read their masses from the description, so it may have the change already."""
-        if not is_corrected(corrector.model, self._description):
-            return corrector
-        self.get_logger().warning(
-            "robot_description has the masses that this model identified, so the correction leaves "
-            "them out. Give the node the model that `localfit export` wrote."
-        )
-        return Corrector(for_corrected_urdf(corrector.model), self.parameters)
+        wanted = state.reference
+        motion = state.joint_names, wanted.positions, wanted.velocities, wanted.accelerations
+        efforts = state.output.effort, state.feedback.effort
+        stamp = messages.stamp_of(state.header)
+        self.corrector.follow_controller(ControllerState(stamp, *motion, *efforts))
 
     def _on_gate(self, familiarity: msg.Familiarity) -> None:
         self.corrector.set_gate(familiarity.trust)
@@ -194,8 +170,8 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     def _on_temperature(self, sample: msg.NamedVector) -> None:
         self.corrector.set_temperature(sample.features.names, sample.features.values)
 
-    def _on_silence(self) -> None:
-        self.corrector.expire()
+    def _on_silence(self, elapsed: float) -> None:
+        self.corrector.expire(elapsed)
         self._publish(self.get_clock().now().to_msg())
 
     def _publish(self, stamp: Time) -> None:
@@ -204,6 +180,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         if (valid_for := corrector.reader.measured.valid_for) != self._valid_for:
             self._valid_for, message.valid_for = valid_for, messages.to_duration(valid_for)
         message.effort = array("d", corrector.output.tobytes())
+        message.holding = array("d", corrector.holding.tobytes())
         message.trust = array("d", corrector.trust.tobytes())
         message.state = array("B", corrector.states.tobytes())
         message.misfit = array("d", corrector.adaptation.monitor.misfit.tobytes())
@@ -238,7 +215,6 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
             self._learning.checkpoint()
             corrector = await self.run_in_thread(self._read_model)
             corrector.configure(self.parameters)  # They may have been set meanwhile.
-            corrector = self._without_double_gravity(corrector)
             corrector.take_over(self.corrector)
             self._use(corrector)
         response.message = f"Loaded {self.parameters.model}."

@@ -8,11 +8,19 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from localfit_ros.arrays import Floats
+from localfit_ros.friction.control.crossfade import crossfade_all, new_crossfades
 from localfit_ros.msg import FrictionCorrection
+from localfit_ros.nodes.messages import seconds
+
+_LONGEST_CYCLE = 0.05  # Seconds.
 
 
 class CorrectionListener:
-    """The latest correction, in the controller's joint order, or zero once it has expired."""
+    """The latest correction, in the controller's joint order.
+
+    Once a correction has expired its friction is zero at once, and its holding torque fades out
+    over `fade_time` seconds. Holding torque fades in again in the same way.
+    """
 
     def __init__(
         self,
@@ -20,23 +28,32 @@ class CorrectionListener:
         joints: Sequence[str],
         topic: str = "friction_correction/correction",
         unit: str = "N m",
+        fade_time: float = 1.0,
     ) -> None:
         self._node, self._joints, self._unit = node, list(joints), unit
-        self._effort = np.zeros(len(joints))
-        self._expiry = -np.inf
+        self._effort: Floats = np.zeros(len(joints))
+        self._holding: Floats = np.zeros(len(joints))
+        self._fades, self._fade_time = new_crossfades(len(joints)), float(fade_time)
+        self._expiry, self._last_call = -np.inf, time.monotonic()
+        self.correction()  # Compiles now, and not in the control loop.
         latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         node.create_subscription(FrictionCorrection, topic, self._take, latest)
 
     def correction(self) -> Floats:
-        """The torque to add now. Joints that the model does not know get zero."""
+        """The torque to add now, (joints,). Joints that the model does not know get zero."""
         # The steady clock, because a correction must expire even if /clock stops.
-        fresh = time.monotonic() < self._expiry
-        return self._effort.copy() if fresh else np.zeros(len(self._joints))
+        now = time.monotonic()
+        # A control loop that has been paused goes on from the torque that it had.
+        elapsed, self._last_call = min(now - self._last_call, _LONGEST_CYCLE), now
+        share = float(now < self._expiry)
+        holding = crossfade_all(self._fades, share * self._holding, share, elapsed, self._fade_time)
+        return holding + share * (self._effort - self._holding)
 
     def _take(self, message: FrictionCorrection) -> None:
-        by_name = dict(zip(message.name, message.effort, strict=False))
-        effort = np.array([by_name.get(joint, 0.0) for joint in self._joints])
-        if message.unit != self._unit or not np.isfinite(effort).all():
+        effort, holding = (
+            self._in_order(message, one) for one in (message.effort, message.holding)
+        )
+        if message.unit != self._unit or not np.isfinite(effort + holding).all():
             self._expiry = -np.inf
             self._node.get_logger().warning(
                 f"Dropped a correction of {effort} {message.unit}: it must be finite and in "
@@ -44,5 +61,12 @@ class CorrectionListener:
                 throttle_duration_sec=5.0,
             )
             return
-        self._effort = effort
-        self._expiry = time.monotonic() + message.valid_for.sec + message.valid_for.nanosec * 1e-9
+        # A node that has stopped, or has lost its input, ends the correction as silence does.
+        states = set(message.state)
+        ended = states == {message.STALE} or (states == {message.DISABLED} and not effort.any())
+        self._effort, self._holding = effort, holding
+        self._expiry = -np.inf if ended else time.monotonic() + seconds(message.valid_for)
+
+    def _in_order(self, message: FrictionCorrection, values: Sequence[float]) -> Floats:
+        by_name = dict(zip(message.name, values, strict=False))
+        return np.array([by_name.get(joint, 0.0) for joint in self._joints])

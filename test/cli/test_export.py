@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from localfit_ros.friction.bodies import BodyChange
-from localfit_ros.friction.corrected_urdf import for_corrected_urdf, is_corrected
+from localfit_ros.friction.corrected_urdf import for_corrected_urdf
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.identification.prior import nearest_possible
 from localfit_ros.friction.format import load_model, save_model
@@ -17,7 +17,7 @@ from localfit_ros.urdf import moving_joints, read_urdf
 from support import arms
 from support.commands import localfit, refusal
 from support.drive import Drive
-from support.six_joints import HOME, NAMES, TRUE, URDF
+from support.six_joints import HOME, NAMES, TRUE
 from support.urdfs import random_tree
 
 
@@ -40,17 +40,10 @@ def test_with_its_model_the_arm_gets_the_same_torque_and_not_twice(
 ):
     velocity, totals = np.full(6, speed), []
     for model in wrong_mass_model, load_model(exported / "for_corrected_urdf.npz"):
-        correction = Drive(model).run(1, velocity, HOME, NAMES)[-1]
+        correction = Drive(model, correct_gravity=True).run(1, velocity, HOME, NAMES)[-1]
         totals.append(model.rigid_body().torque(HOME, velocity, 0 * velocity) + correction)
     assert totals[1] == pytest.approx(totals[0], abs=0.02)
     assert correction.any() == (speed != 0)
-
-
-def test_a_description_is_known_by_its_masses(exported, wrong_mass_model):
-    assert is_corrected(wrong_mass_model, (exported / "corrected.urdf").read_text())
-    assert is_corrected(wrong_mass_model, TRUE)
-    for other in URDF, arms.URDF, "", "<robot", "text":
-        assert not is_corrected(wrong_mass_model, other)
 
 
 def test_the_yaml_has_each_joints_friction(tmp_path):

@@ -53,10 +53,9 @@ def running(shared_graph, arm_files):
 
 @pytest.fixture
 def arm(running):
-    """A shared node with default gains, after a gap that makes it start from zero."""
-    running.stamps = count(next(running.stamps) + 100, 0.01)
+    """A shared node with default settings."""
     yield running
-    assert running.set("assist", 0.5).successful
+    assert running.set("assist", 0.0).successful
 
 
 def test_the_states_of_the_library_and_the_message_agree():
@@ -132,7 +131,7 @@ def test_the_last_correction_before_sigint_is_zero(graph, arm_files):
 
 def test_the_watchdog_fires_with_clock_stopped_and_names_the_topic(graph, arm_files):
     answers = heard(graph, *OUTPUTS[NODE])
-    graph.start(NODE, model=arm_files.friction, use_sim_time=True)
+    graph.start(NODE, model=arm_files.friction, use_sim_time=True, assist=0.5)
     assert f"{graph.namespace}/joint_states" in diagnostic(graph, NODE, WARN)
 
     arm = graph.node.create_publisher(JointState, "joint_states", qos_profile_sensor_data)
@@ -164,6 +163,8 @@ def test_the_reference_is_followed_while_the_arm_is_still_stuck(graph, arm_files
     publisher = graph.node.create_publisher(kind, topic, 10)
     graph.wait(publisher.get_subscription_count, "a subscriber")
     for _ in range(10):
+        if route == "controller_state":  # A reference that stands still has no speed.
+            wanted.reference.positions = np.add(wanted.reference.positions, 0.001)
         publisher.publish(wanted)
         effort = arm.run(20, reference=False, velocity=(0.0, 0.0))
     assert effort == pytest.approx(FRICTION, abs=0.1)
@@ -199,6 +200,18 @@ def test_a_listener_reorders_the_correction_and_drops_it_when_the_node_dies(grap
     graph.wait(lambda: not listener.correction().any(), "the expiry")
 
 
+def test_a_listener_fades_holding_torque_in_and_out(graph, arm_files):
+    listener, torques = CorrectionListener(graph.node, JOINTS), [0.0]
+    graph.node.create_timer(0.005, lambda: torques.append(listener.correction()[0]))
+    arm = Arm(graph, arm_files.friction, timeout=1.0, add_rigid_body=True)
+    weight = arm.run(reference=False, velocity=(0.0, 0.0))[0]
+    graph.wait(lambda: arm.run(1, False, velocity=(0.0, 0.0))[0] == torques[-1], "the weight")
+    graph.stop(arm.process, signal.SIGTERM)
+    graph.wait(lambda: torques[-1] == 0, "the fade")
+    assert abs(np.diff(torques)).max() < 0.5 * abs(weight) > 5
+    assert abs(np.diff(torques[np.argmax(np.abs(torques)) :])).max() < 0.051 * abs(weight)
+
+
 def test_the_stream_goes_on_while_a_long_trajectory_is_computed(graph, arm_files):
     arm = Arm(graph, arm_files.friction, learn=True)
     long = to_trajectory(Trajectory(JOINTS, np.array([0.0, 200.0]), np.array([HOME, (1.0, 1.0)])))
@@ -211,13 +224,14 @@ def test_the_stream_goes_on_while_a_long_trajectory_is_computed(graph, arm_files
     assert answered > 10
 
 
-def test_without_a_reference_it_assists_and_says_so(arm):
+def test_without_a_reference_it_sends_nothing_until_assist_is_set_and_says_so(arm):
+    assert not arm.run(reference=False).any()
+    assert set(arm.answer.state) == {FrictionCorrection.NO_REFERENCE}
+    assert "There is no reference" in diagnostic(arm.graph, NODE, OK)
+    assert "from 0 to 0.9" in arm.set("assist", 1.0).reason
+    assert arm.set("assist", 0.5).successful
     assert arm.run(reference=False) == pytest.approx(FRICTION / 2, abs=0.05)
     assert set(arm.answer.state) == {FrictionCorrection.ASSISTING}
-    assert "50% of friction" in diagnostic(arm.graph, NODE, OK)
-    assert "from 0 to 0.9" in arm.set("assist", 1.0).reason
-    assert arm.set("assist", 0.0).successful
-    assert not arm.run(5, reference=False).any()
 
 
 class Driver:
@@ -280,8 +294,14 @@ def test_a_second_node_for_the_same_joints_exits_and_one_after_a_kill_does_not(g
     corrections = heard(graph, FrictionCorrection, "friction_correction/correction")
     first = graph.start("friction_correction", model=arm_files.friction)
     graph.wait(lambda: corrections, "the first node")
-    second = graph.start("friction_correction", model=arm_files.friction)
+    # Its host's clock is an hour behind.
+    behind = (
+        "import time; now = time.time_ns; time.time_ns = lambda: now() - 3600 * 10**9; "
+        "from localfit_ros.nodes.friction_correction import main; main()"
+    )
+    second = graph.start_program(["-c", behind], [], {"model": arm_files.friction})
     assert second.wait(60) == 1
+    assert first.poll() is None
     assert "Another node corrects" in graph.output(second)
     graph.stop(first, signal.SIGKILL)
     third = graph.start("friction_correction", model=arm_files.friction)

@@ -2,17 +2,16 @@ import itertools
 
 import numpy as np
 import pytest
-from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
+from localfit_ros.errors import LocalfitError
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.limits import CorrectorSettings
-from localfit_ros.friction.corrected_urdf import for_corrected_urdf
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.logs import JointMessage
-from localfit_ros.nodes.base.node import ERROR, LATCHED, WARN
+from localfit_ros.nodes.base.node import ERROR, WARN
 from localfit_ros.nodes.messages import seconds
 from localfit_ros.nodes.replay import to_joint_state
 from support.arms import HOME, JOINTS, LOADED, URDF, make_log, stribeck
@@ -46,23 +45,26 @@ def test_a_payload_is_reported_and_learning_is_off_unless_asked_for(graph, arm_f
     assert "Learning is off" in graph.call(Trigger, f"{NODE}/save").message
 
 
-def test_masses_that_the_robots_description_has_are_not_corrected_again(graph, tmp_path):
-    model = fit_friction([make_log(urdf=LOADED)], TorqueSource(URDF))
-    save_model(tmp_path / "friction.npz", model)
-    _, feed = start(graph, tmp_path / "friction.npz")
+def test_the_urdfs_gravity_error_is_applied_only_when_asked_for(graph, tmp_path):
+    save_model(
+        file := tmp_path / "f.npz", fit_friction([make_log(urdf=LOADED)], TorqueSource(URDF))
+    )
+    _, feed = start(graph, file)
     stamps = itertools.count(10**9, 10**7)
 
-    def holding():
-        states = (JointMessage(0, JOINTS, HOME, (0, 0), (), 0, next(stamps)) for _ in range(80))
-        return abs(efforts(feed, map(to_joint_state, states))[-1]).max()
+    def holding(**parameters):
+        graph.set_parameters(NODE, parameters)
+        states = [JointMessage(0, JOINTS, HOME, (0, 0), (), 0, next(stamps)) for _ in range(80)]
+        *_, answer = (feed.send(state, state)[0] for state in map(to_joint_state, states))
+        assert list(answer.holding) == pytest.approx(answer.effort)
+        return max(map(abs, answer.effort))
 
-    description = graph.node.create_publisher(String, "robot_description", LATCHED)
-    description.publish(String(data=URDF))
-    assert holding() > 1
-    description.publish(String(data=for_corrected_urdf(model).source.urdf))
-    graph.wait(lambda: holding() == 0, "the correction to leave gravity out")
-    assert graph.call(Trigger, f"{NODE}/reload").success
     assert holding() == 0
+    assert holding(correct_gravity=True) > 1
+    assert holding(correct_gravity="auto") == 0
+    assert holding(correct_gravity="true") > 1
+    with pytest.raises(LocalfitError, match="must be auto, true or false"):
+        holding(correct_gravity="yes please")
 
 
 def test_the_node_learns_as_the_library_does_and_keeps_it_apart_from_the_model(

@@ -22,7 +22,9 @@ def test_two_arms_in_two_namespaces_keep_their_own_grasps_and_corrections(graph,
     for arm in speeds:
         namespace = f"__ns:={graph.namespace}/{arm}"
         graph.start("grasp_memory", namespace)
-        graph.start("friction_correction", namespace, model=arm_files.friction, timeout=30)
+        graph.start(
+            "friction_correction", namespace, model=arm_files.friction, timeout=30, assist=0.5
+        )
         answers[arm] = heard(graph, FrictionCorrection, f"{arm}/friction_correction/correction")
         publishers[arm] = graph.node.create_publisher(JointState, f"{arm}/joint_states", 10)
 

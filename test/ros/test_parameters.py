@@ -226,3 +226,18 @@ def test_a_chain_starts_its_node_over_the_params_file_even_from_a_moved_folder(g
     assert values(graph, FRICTION, "model", "add_rigid_body", "assist") == [model, False, 0.1]
     with pytest.raises(ValueError, match="chain or bag, not both"):
         launch(graph, own, chain=chain, replay_topic="/replay/joint_states")
+
+
+def test_the_launch_can_be_told_the_topic_of_the_joint_states(graph, arm_files):
+    models = {"friction_model": str(arm_files.friction), "gate_model": str(arm_files.gate)}
+    launch(
+        graph,
+        {"/**": {"timeout": 0.1}},
+        FRICTION,
+        GATE,
+        joint_states_topic="franka/joint_states",
+        **models,
+    )
+    topic = f"{graph.namespace}/franka/joint_states"
+    graph.wait(lambda: graph.node.count_subscribers(topic) == 2, "both nodes")
+    assert graph.node.count_subscribers(f"{graph.namespace}/joint_states") == 0

@@ -65,14 +65,18 @@ class SimulatedArm:
             self._events.pop(due)(self)
         if self.motion:
             self.reference, self._wanted_speed = self.motion.pop()
-        model, data, error = self._model, self._data, self.reference - self.position
+        error = self.reference - self.position
         command = STIFFNESS * error + DAMPING * (self._wanted_speed - self._velocity)
         state = self.position.copy(), self._velocity.copy()
+        self._advance(command)
+        return Sample(1.0 if self.frozen else 1 + self.time, *state, command, self.reference, error)
+
+    def _advance(self, command):
+        model, data = self._model, self._data
         weight = self._built_in * pinocchio.computeGeneralizedGravity(model, data, self.position)
         friction = abs(stribeck(self._velocity)) * np.tanh(self._velocity / 0.03)
         torque = command + weight + self.push - friction
-        torque -= pinocchio.nonLinearEffects(model, data, *state)
+        torque -= pinocchio.nonLinearEffects(model, data, self.position, self._velocity)
         inertia = pinocchio.crba(model, data, self.position) + 0.1 * np.eye(2)  # With the motors'.
         self._velocity += STEP * np.linalg.solve(inertia, torque)
         self.position += STEP * self._velocity
-        return Sample(1.0 if self.frozen else 1 + self.time, *state, command, self.reference, error)

@@ -14,9 +14,9 @@ from localfit_ros.friction.curves import (
     ACCELERATION,
     BACKWARDS,
     COULOMB,
-    COULOMB_BY_LOAD,
     FORWARDS,
     LOAD,
+    POSITION,
     STAGES,
     TORQUE,
     UNUSED,
@@ -28,6 +28,7 @@ from localfit_ros.friction.curves import (
     second_input,
     seen_range,
     speed_trust,
+    terms,
 )
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.learn import table
@@ -37,10 +38,20 @@ _WEAK_COUPLING = 0.1  # The RMS torque that depends on another joint's speed, ov
 
 
 @compiled_in_place
-def dissipative_friction(curves: Curves, signals: Floats, joint: int, gravity: float) -> float:
-    """Half the change in torque when this joint reverses, with the sign of its speed.
+def dissipative_friction(
+    curves: Curves, signals: Floats, joint: int, gravity: float, offset: float
+) -> float:
+    """The friction of this joint's weaker direction, with the sign of its speed.
 
-    It fades to zero beyond the fitted speeds. `gravity` is the joint's load, or NaN.
+    An offset drives the joint one way, so it counts against the friction that may be cancelled.
+    The result fades to zero beyond the fitted speeds.
+
+    Args:
+        curves: The fitted friction.
+        signals: One state, (5, J).
+        joint: Its column in `signals`.
+        gravity: The joint's load in N m, or NaN.
+        offset: Holding torque that the joint needs and is not given, in N m.
     """
     formula, bounds = curves.formula[joint], curves.bounds[joint]
     backwards, forwards = -bounds[VELOCITY, BACKWARDS], bounds[VELOCITY, FORWARDS]
@@ -48,7 +59,12 @@ def dissipative_friction(curves: Curves, signals: Floats, joint: int, gravity: f
     if fastest == 0:
         return 0.0
     speed, load = min(abs(velocity), fastest), clip_to(gravity, bounds[LOAD])
-    friction = formula[COULOMB] + formula[VISCOUS] * speed + formula[COULOMB_BY_LOAD] * abs(load)
+    angle = clip_to(signals[POSITION, joint], bounds[POSITION])
+    ahead = behind = offset
+    for place, term in enumerate(terms(speed, 0.0, load, angle)):
+        ahead += formula[place] * term
+    for place, term in enumerate(terms(-speed, 0.0, load, angle)):
+        behind += formula[place] * term
     for stage in range(STAGES):
         signal, _, lowest, span = partner_of(curves, joint, stage)
         if signal in (UNUSED, VELOCITY):
@@ -59,8 +75,9 @@ def dissipative_friction(curves: Curves, signals: Floats, joint: int, gravity: f
         elif signal == ACCELERATION:
             second = -lowest / span
         tables = curves.tables[joint, stage]
-        friction += table.read(tables[FORWARDS, TORQUE], math.sqrt(speed / forwards), second) / 2
-        friction -= table.read(tables[BACKWARDS, TORQUE], math.sqrt(speed / backwards), second) / 2
+        ahead += table.read(tables[FORWARDS, TORQUE], math.sqrt(speed / forwards), second)
+        behind += table.read(tables[BACKWARDS, TORQUE], math.sqrt(speed / backwards), second)
+    friction = min(ahead, -behind)
     # Below the lightest fitted load, assume that friction falls as steeply as it could.
     least, most = seen_range(bounds[LOAD])
     relief = max(least, -most) - abs(gravity)

@@ -3,9 +3,14 @@
 import math
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
+import numpy as np
+
+from localfit_ros.arrays import Floats
 from localfit_ros.compiled import box
 from localfit_ros.errors import InputError
+from localfit_ros.friction.control.crossfade import change_source, rewind
 from localfit_ros.friction.control.inputs import InputReader
 from localfit_ros.friction.control.limits import DEFAULTS, CorrectorSettings, State, limits_for
 from localfit_ros.friction.control.model_torque import ModelTorque
@@ -19,8 +24,20 @@ from localfit_ros.robot.joints import LatestJoints, Values
 _GATE = ("trust",)
 
 
+class ControllerState(NamedTuple):
+    """What a trajectory controller reports. Each array has a value for each name, or is empty."""
+
+    stamp: float  # Seconds.
+    names: Sequence[str]
+    position: Values  # Of its reference, in rad or m.
+    velocity: Values
+    acceleration: Values
+    own_effort: Values = ()  # Its own command, in N m.
+    total_effort: Values = ()  # That command with the correction that was really added.
+
+
 class Corrector:
-    """Call `step` for each joint state, and then read `output`, `trust` and `states`.
+    """Call `step` for each joint state, and then read `output`, `holding`, `trust` and `states`.
 
     Stamps are in seconds. Each input may have a clock of its own, as long as its stamps advance.
     """
@@ -31,15 +48,31 @@ class Corrector:
         self.reader = InputReader(model, settings.timeout)
         self._gate = LatestJoints(_GATE, 1, settings.timeout)
         self._ramps, self._outputs = Ramps.zero(len(model.joints)), Outputs.zero(len(model.joints))
-        self.output, _, self.trust, self.states = self._outputs
+        self._torque, _, self.trust, self.states = self._outputs
+        self._holding, self._motion = [self._ramps.holding], [self._ramps.motion]
         self.model_torque: ModelTorque | None = None
         if settings.add_rigid_body:
-            self.model_torque = ModelTorque(model, self.reader.inputs, self._outputs.torque)
-            self.output = self.model_torque.total
+            self.model_torque = ModelTorque(model, self.reader, self._outputs.torque)
+            self._torque = self.model_torque.total
+            self._holding.append(self.model_torque.gravity)
+            self._motion.append(self.model_torque.inertia)
+        self._holding_torques = [fades["torque"] for fades in self._holding]
+        self._silent = False
+        self._last_wanted: tuple[float, ...] = ()
         self.configure(settings)
         step = self.reader.dynamics, self.reader.inputs, self.reader.feedback, self._outputs
         self.adaptation = Adaptation(model, *step, learn=settings.learn)
         self._run_stages(0.0)  # Compiles now, so that the first real step is as quick as the rest.
+
+    @property
+    def output(self) -> Floats:
+        """The torque to add to the controller's own: (J,), in the model's unit."""
+        return self._torque.copy()
+
+    @property
+    def holding(self) -> Floats:
+        """The part of `output` that carries weight, and so must never be dropped at once."""
+        return sum(self._holding_torques[1:], self._holding_torques[0].copy())
 
     def configure(self, settings: CorrectorSettings) -> None:
         """Change the settings, or raise and keep the old ones."""
@@ -62,37 +95,54 @@ class Corrector:
         if file_name(self.model) == file_name(old.model):
             self.adaptation.take_over(old.adaptation)
         if self.model_torque and old.model_torque:
-            self.model_torque.take_over(old.model_torque)
-        followed = old.reader.reference
-        self.follow(
-            list(compress(old.model.joints, followed.fresh)), *followed.values[:, followed.fresh]
-        )
-        for joint, name in enumerate(self.model.joints):
-            if name in old.model.joints and old.model.source.unit == self.model.source.unit:
-                before = old.model.joints.index(name)
-                self._outputs.torque[joint] = old._outputs.torque[before]
-                self.output[joint] = old.output[before]
-                for ramp, old_ramp in zip(self._ramps, old._ramps, strict=True):
-                    ramp[joint] = old_ramp[before]
+            check, old_check = self.model_torque.check, old.model_torque.check
+            check.carried_for[:], check.withheld[:] = old_check.carried_for, old_check.withheld
+        shared = [name for name in self.model.joints if name in old.model.joints]
+        here, there = ([one.model.joints.index(name) for name in shared] for one in (self, old))
+        fresh = old.reader.reference.fresh
+        followed = list(compress(old.model.joints, fresh))
+        self.reader.reference.update(math.nan, followed, *old.reader.reference.values[:, fresh])
+        self.reader.controller.update(math.nan, old.model.joints, *old.reader.controller.values)
+        if old.model.source.unit != self.model.source.unit:
+            return
+        self._ramps.level[here], self._torque[here] = old._ramps.level[there], old._torque[there]
+        pairs = zip(self._holding + self._motion, old._holding + old._motion, strict=True)
+        for fades, old_fades in pairs:
+            fades[here] = old_fades[there]
+            change_source(fades)
 
     def follow(
         self,
         names: Sequence[str],
         position: Values,
         velocity: Values,
-        model_torque: Values = (),
+        effort: Values = (),
         stamp: float = math.nan,
-        *,
-        acceleration: Values = (),
-        command: Values = (),
     ) -> None:
-        """Take in the controller's reference, which is used until it is stale.
+        """Take in the motion that the controller wants, which is used until it is stale.
 
-        Only `add_rigid_body` uses the acceleration, and the effort that the controller commands.
+        Args:
+            names: The joints, in any order. Each array has one value for each, or is empty.
+            position: In rad or m.
+            velocity: In rad/s or m/s.
+            effort: For a model with no URDF, the controller's model torque. With
+                `add_rigid_body`, the controller's own command. Otherwise it is not used.
+            stamp: In seconds. NaN always counts as new.
         """
-        self.reader.reference.update(stamp, names, position, velocity, model_torque)
+        self.reader.reference.update(stamp, names, position, velocity, effort)
         if self.model_torque:
-            self.model_torque.controller.update(math.nan, names, acceleration, command)
+            self.reader.controller.update(math.nan, names, (), effort, ())
+
+    def follow_controller(self, state: ControllerState) -> None:
+        """Take in the state of a trajectory controller, in place of `follow`."""
+        stamp, names, position, velocity, acceleration, own_effort, total_effort = state
+        # After a goal the controller repeats the last point, with its velocity and acceleration.
+        if (wanted := tuple(position)) == self._last_wanted:
+            velocity = acceleration = np.zeros(len(names))
+        self._last_wanted = wanted
+        self.reader.reference.update(stamp, names, position, velocity, ())
+        self.reader.controller.update(math.nan, names, acceleration, own_effort, total_effort)
+        self.reader.use_commanded_effort()
 
     def set_temperature(self, names: Sequence[str], values: Values) -> None:
         """Take in joint temperatures, in the unit of the training logs."""
@@ -116,22 +166,42 @@ class Corrector:
             return False
         promised = measured.valid_for
         elapsed = measured.advance(stamp, names, position, velocity, effort)
-        if elapsed > promised:
-            self._start_again()
+        if self._silent and not measured.renewed:
+            return True
+        if elapsed > promised:  # A stall or a jump of the clock. Neither is a cause to let go.
+            self.reader.restart()
+            if measured.too_slow():
+                self.expire(promised)
+                return True
             elapsed = 0.0
+        elif self._silent and measured.steps.max() <= promised:
+            # The arm's clock stood still too, as in a paused simulation, so it has missed nothing.
+            for fades in self._holding:
+                rewind(fades)
+        self._silent = False
         self._run_stages(elapsed)
         return True
 
-    def expire(self) -> None:
-        """Zero at once: the joint states have stopped."""
+    def expire(self, elapsed: float = 0.0) -> None:
+        """The joint states have stopped. Motion torque goes at once, and holding torque fades.
+
+        Call this for as long as they are silent, with the seconds since the last call.
+        """
         self.reader.measured.expire()
-        self._start_again()
+        self.reader.reference.expire()
+        self.reader.restart()
+        for fades in self._motion:
+            fades["torque"] = fades["start"] = 0.0
+        level = self._ramps.level.copy()  # A gain is ramped only while it can be felt.
+        self._run_stages(elapsed)
+        self._ramps.level[:], self._silent = level, True
         self.trust[:] = 0.0
         self.states[:] = State.STALE
 
     def stop(self) -> None:
-        """Zero at once, for shutdown."""
-        self._start_again()
+        """Zero at once, for shutdown. Whoever adds the correction then fades its holding torque."""
+        for torque in self._torque, *self._holding_torques:
+            torque[:] = 0.0
         self.states[:] = State.DISABLED
 
     def gate_share(self) -> float:
@@ -145,7 +215,8 @@ class Corrector:
         share = self.gate_share() if self.enabled else 0.0
         valid = self.reader.read(elapsed)
         self.adaptation.add_learned(elapsed)
-        correct_step(self._step, share, elapsed)
+        withheld = self.model_torque and self.model_torque.withheld()
+        correct_step(self._step, share, self.limits.correct_gravity and not withheld, elapsed)
         if self.model_torque:
             self.model_torque.add(self.limits, elapsed, enabled=self.enabled)
         if valid and elapsed > 0:
@@ -153,12 +224,3 @@ class Corrector:
         if not self.enabled:
             self.states[:] = State.DISABLED
         self._gate.grow_older(elapsed)
-
-    def _start_again(self) -> None:
-        """Listeners have dropped the last correction by now, so it must ramp up from zero."""
-        self.reader.restart()
-        self._gate.expire()
-        self.output[:] = self._outputs.torque[:] = 0.0
-        self._ramps.level[:] = self._ramps.carried_share[:] = 0.0
-        if self.model_torque:
-            self.model_torque.restart()

@@ -32,12 +32,15 @@ class Dynamics(NamedTuple):
         regressor = Regressor.of(tree, len(model.joints))
         return cls(regressor, parameters, model.bodies, model.couplings, tip)
 
-    def along(self, signals: Floats) -> tuple[Floats, Floats]:
-        """(n, 5, J) signals with their load filled in, and the (n, J) torque that is explained."""
+    def along(self, signals: Floats, *, holding: bool = True) -> tuple[Floats, Floats]:
+        """(n, 5, J) signals with their load filled in, and the (n, J) torque that is explained.
+
+        Without `holding`, the part of that torque which acts at rest is left out.
+        """
         signals, explained = signals.copy(), np.empty((len(signals), signals.shape[2]))
         unknown = np.isnan(signals[:, VELOCITY])
         signals[:, VELOCITY][unknown] = 0.0  # As in a node, so that it spoils no other joint.
-        _evaluate_rows(self, signals, DynamicTorques.unknown(signals.shape[2]), explained)
+        _evaluate_rows(self, signals, DynamicTorques.unknown(signals.shape[2]), holding, explained)
         signals[:, VELOCITY][unknown] = np.nan
         return signals, explained
 
@@ -101,8 +104,8 @@ def _evaluate_bodies(dynamics: Dynamics, signals: Floats, found: DynamicTorques)
 
 @compiled
 def _evaluate_rows(
-    dynamics: Dynamics, signals: Floats, found: DynamicTorques, explained: Floats
+    dynamics: Dynamics, signals: Floats, found: DynamicTorques, holding: bool, explained: Floats
 ) -> None:
     for row in range(len(signals)):
         evaluate_dynamics(dynamics, signals[row], found)
-        explained[row] = found.explained
+        explained[row] = found.explained if holding else found.explained - found.holding

@@ -5,6 +5,7 @@ from itertools import compress
 from localfit_ros.arrays import Flags
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.limits import State
+from localfit_ros.friction.control.model_torque import Withheld
 from localfit_ros.friction.control.online.effort_check import EffortFault
 from localfit_ros.friction.control.online.residual_monitor import ALARM
 from localfit_ros.named import listed
@@ -15,6 +16,12 @@ _EFFORT_FAULTS = {
     EffortFault.TOO_LARGE: "is far larger than the motor could give.",
     EffortFault.NO_GRAVITY: "does not carry the arm's weight: is gravity taken out of it?",
     EffortFault.WRONG_GAIN: "has another unit or sign than in the logs, or is only noise.",
+}
+_WITHHELD = {
+    Withheld.NO_WEIGHT: "as the controller does not carry the arm's weight. If the arm adds "
+    "gravity itself, turn that parameter off.",
+    Withheld.NO_COMMAND: "as the node cannot check that gravity is not added twice. Put the "
+    "controller's own command in the effort field of ~/reference, or set controller_state_topic.",
 }
 
 
@@ -30,11 +37,8 @@ def warning(corrector: Corrector) -> str:
             "Position or velocity is missing, stale or not a number for "
             f"{joints(corrector.reader.faulty)}. The correction is zero where it depends on them."
         )
-    if corrector.model_torque and corrector.model_torque.withheld():
-        return (
-            "add_rigid_body is held back, as the controller does not carry the arm's weight. If "
-            "the arm adds gravity itself, turn that parameter off."
-        )
+    if corrector.model_torque and (reason := corrector.model_torque.withheld()):
+        return f"add_rigid_body is held back, {_WITHHELD[Withheld(reason)]}"
     if corrector.reader.reference.too_slow():
         return "The reference goes stale between its messages: publish it at 5 Hz or more."
     for fault, cause in _EFFORT_FAULTS.items():
@@ -59,27 +63,30 @@ def warning(corrector: Corrector) -> str:
 
 
 def mode(corrector: Corrector) -> str:
-    """Whether the whole correction is in force, or assist."""
+    """What the correction is made of at present."""
     if not corrector.enabled:
         return "Disabled."
+    sentences = [_source(corrector)]
     if corrector.model_torque and not corrector.model_torque.withheld():
-        return f"{_source(corrector)} Rigid-body torque is added."
-    return _source(corrector)
+        sentences.append("Rigid-body torque is added.")
+    if corrector.model.bodies.applied.any() and not corrector.limits.correct_gravity:
+        sentences.append("The URDF's gravity error is left out: see the parameter correct_gravity.")
+    return " ".join(sentences)
 
 
 def _source(corrector: Corrector) -> str:
-    inputs, share = corrector.reader.inputs, f"{corrector.settings.assist:.0%}"
-    corrected = inputs.faults != State.UNCORRECTED
-    if inputs.referenced[corrected].all():
+    inputs, assist = corrector.reader.inputs, corrector.settings.assist
+    corrected, joints = inputs.faults != State.UNCORRECTED, corrector.model.joints
+    unreferenced = corrected & ~inputs.referenced
+    if not unreferenced.any():
         return "Correcting from the reference."
-    assisted, joints = corrected & ~inputs.referenced, corrector.model.joints
-    said = f"Assisting: with no reference, {share} of friction is cancelled."
+    said = "There is no reference"
     if inputs.referenced[corrected].any():
-        others = listed(compress(joints, assisted))
-        said = f"Correcting from the reference, but assisting {others}, which it leaves out."
-    if corrector.model.bodies.applied.any():
-        said += " The URDF's error in gravity is corrected too."
-    if (coupled := assisted & (corrector.limits.assist < corrector.settings.assist)).any():
+        said = f"The reference leaves out {listed(compress(joints, unreferenced))}"
+    if not assist:
+        return f"{said}, so no friction is corrected without the parameter assist."
+    said += f", so {assist:.0%} of friction is cancelled."
+    if (coupled := unreferenced & (corrector.limits.assist < assist)).any():
         said += f" None is on {listed(compress(joints, coupled))}, which seem to be coupled."
     return said
 
@@ -88,7 +95,7 @@ def joint_details(corrector: Corrector) -> dict[str, str]:
     """Each joint's state, what drives it, and its clamp."""
     limits, details = corrector.limits, {}
     for joint, name in enumerate(corrector.model.joints):
-        source = f"assist {limits.assist[joint]:g}"
+        source = f"assist {limits.assist[joint]:g}" if limits.assist[joint] else "nothing"
         if corrector.reader.inputs.referenced[joint]:
             source = "reference"
         details[name] = State(corrector.states[joint]).name

@@ -1,5 +1,6 @@
 """Which motion a control step works from, and whether it can be trusted."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,10 @@ from localfit_ros.friction.control.torque import Inputs, Measured
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.joints import LatestJoints
+from localfit_ros.robot.regressor import torque_of
+
+# The rows of `InputReader.controller.values`.
+WANTED_ACCELERATION, OWN_EFFORT, TOTAL_EFFORT = range(3)
 
 _FASTEST, _FARTHEST = 1e3, 1e9  # rad/s and rad. Anything beyond is a fault, and not a motion.
 _TEMPERATURE_TIMEOUT = 60.0
@@ -32,6 +37,7 @@ class _Topics(NamedTuple):
     reference: Floats
     reference_fresh: Flags
     reference_periods: Floats
+    controller: Floats
     temperature: Floats
     temperature_fresh: Flags
 
@@ -46,6 +52,9 @@ class _Sensing(NamedTuple):
     acceleration_filter: Floats  # (J, 2)
     measured_filter: Floats  # (J, 2): for the measured acceleration.
     measured: Floats  # (5, J): the signals of the measured motion.
+    effort: Floats  # In the same terms as the effort that the model was fitted on.
+    effort_from_controller: Flags  # (1,)
+    gravity_built_in: bool
     faulty: Flags
 
 
@@ -63,10 +72,12 @@ class InputReader:
         count = len(model.joints)
         self.measured = LatestJoints(model.joints, 3, timeout)  # Position, velocity and effort.
         self.reference = LatestJoints(model.joints, 3, timeout)  # The same, with model torque.
+        self.controller = LatestJoints(model.joints, 3, math.inf)  # As fresh as the reference is.
         self.temperature = LatestJoints(model.joints, 1, _TEMPERATURE_TIMEOUT)
         self.inputs = Inputs.empty(count)
-        self.position, _, effort = self.measured.values
-        measured = np.zeros_like(self.inputs.signals)
+        self.position = self.measured.values[0]
+        self._effort_is_command = model.source.effort_is_command
+        measured, effort = np.zeros_like(self.inputs.signals), np.zeros(count)
         self.feedback = Measured(speed=measured[VELOCITY], effort=effort)
         self.faulty = np.zeros(count, dtype=bool)  # Whether a joint's own input is unusable.
         self.dynamics = Dynamics.of(model)
@@ -77,6 +88,7 @@ class InputReader:
             self.reference.values,
             self.reference.fresh,
             self.reference.periods,
+            self.controller.values,
             self.temperature.values,
             self.temperature.fresh,
         )
@@ -88,6 +100,9 @@ class InputReader:
             np.full((count, 2), np.nan),
             np.full((count, 2), np.nan),
             measured,
+            effort,
+            np.zeros(1, dtype=bool),
+            model.source.gravity_built_in,
             self.faulty,
         )
         self._sources = box(_Sources(topics, self._sensing, self.dynamics, self.inputs))
@@ -100,9 +115,15 @@ class InputReader:
         self.temperature.grow_older(elapsed)
         return valid
 
+    def use_commanded_effort(self) -> None:
+        """From now on, compare a model of commands with the controller's commands.
+
+        The effort in joint states may be another torque, as it is in Gazebo or on a Franka.
+        """
+        self._sensing.effort_from_controller[0] = self._effort_is_command
+
     def restart(self) -> None:
-        """Forget the reference and the recent motion, after a gap."""
-        self.reference.expire()
+        """Forget the recent motion, after a gap."""
         sensing = self._sensing
         sensing.speed_filter[:] = sensing.acceleration_filter[:] = sensing.measured_filter[:] = (
             np.nan
@@ -114,12 +135,25 @@ def _read(sources: Box[_Sources], elapsed: float) -> bool:
     topics, sensing, dynamics, inputs = sources.contents
     valid = _read_joints(topics, sensing, len(dynamics.parameters) > 0, elapsed, inputs)
     identified_torque(dynamics, sensing.measured, sensing.measured[LOAD])
+    _read_effort(topics, sensing, dynamics, inputs)
     evaluate_dynamics(dynamics, inputs.signals, inputs.dynamic)
     # Effort belongs to the measured motion. What a tracking error takes is no error of the model.
     for joint, load in enumerate(sensing.measured[LOAD]):
         departure = load - inputs.signals[LOAD, joint] if len(dynamics.parameters) else 0.0
         inputs.dynamic.departure[joint] = departure if np.isfinite(departure) else 0.0
     return valid
+
+
+@compiled_in_place
+def _read_effort(topics: _Topics, sensing: _Sensing, dynamics: Dynamics, inputs: Inputs) -> None:
+    """The regressor of `dynamics` must be that of the measured pose."""
+    for joint, effort in enumerate(topics.measured[2]):
+        sensing.effort[joint] = effort
+        if sensing.effort_from_controller[0]:
+            total = topics.controller[TOTAL_EFFORT, joint] if inputs.referenced[joint] else np.nan
+            if sensing.gravity_built_in:
+                total += torque_of(dynamics.regressor.gravity[joint], dynamics.parameters)
+            sensing.effort[joint] = total
 
 
 @compiled_in_place

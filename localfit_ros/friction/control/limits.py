@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.declared import ByName, by_name_over, parameter
+from localfit_ros.declared import AUTO, ByName, Switch, by_name_over, parameter
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.assist import coupled_joints
 from localfit_ros.friction.model import FrictionModel
@@ -28,6 +28,7 @@ class State(IntEnum):
     GATED = 6
     LIMITED = 7
     ASSISTING = 8
+    NO_REFERENCE = 9
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,12 @@ class CorrectorSettings:
         (1.0,), "The share of the correction to apply.", 0, 1.5, live=True
     )
     assist: float = parameter(
-        0.5, "With no fresh reference: the share of friction to cancel.", 0, 0.9, live=True
+        0.0, "Hand guiding: the share of friction to cancel with no reference.", 0, 0.9, live=True
+    )
+    correct_gravity: Switch = parameter(
+        AUTO,
+        "Apply the URDF's gravity error. `auto` does so if the model was fitted on commands.",
+        live=True,
     )
     max_torque: Sequence[float] = parameter(
         (), "The clamp, up to half the URDF's effort limit. Empty means the model's.", 0, live=True
@@ -60,7 +66,9 @@ class CorrectorSettings:
         dead_band="dead_band",
         ff_velocity_scale="ff_velocity_scale",
     )
-    ramp_time: float = parameter(0.5, "Seconds to ramp the gain from 0 to 1.", 0.01, 60, live=True)
+    ramp_time: float = parameter(
+        0.5, "Seconds in which a gain, or holding torque, comes or goes.", 0.01, 60, live=True
+    )
     gate_scales_correction: bool = parameter(
         False, "Scale by the distance gate's trust. A silent gate means zero.", live=True
     )
@@ -90,6 +98,8 @@ class Limits(NamedTuple):
     dead_band: Floats
     viscous: Floats  # The controller's own.
     ramp_time: float
+    correct_gravity: bool
+    holds_without_reference: bool  # Whether that needs no reference.
 
 
 def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> Limits:
@@ -126,4 +136,17 @@ def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> 
         dead_band=each("dead_band", "dead_band", model.dead_band),
         viscous=each("ff_velocity_scale", "ff_velocity_scale", np.zeros(len(model.joints))),
         ramp_time=float(settings.ramp_time),
+        correct_gravity=_lacks_gravity(model, settings.correct_gravity),
+        holds_without_reference=settings.assist > 0 or settings.add_rigid_body,
     )
+
+
+def _lacks_gravity(model: FrictionModel, setting: Switch) -> bool:
+    """Whether the controller is known to lack the model's holding torque.
+
+    Measured effort does not show that, as the arm's firmware may know masses that the URDF does
+    not. A model with no URDF was fitted against the controller's own model torque.
+    """
+    if setting == AUTO:
+        return model.source.effort_is_command or model.source.urdf is None
+    return bool(setting)

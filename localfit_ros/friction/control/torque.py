@@ -2,6 +2,10 @@
 
 The stream takes it a step at a time. `add_feedforward`, `predict` and every score take it along
 a whole motion, so each gives what the node would publish.
+
+A correction has two parts. Holding torque depends on the pose alone and carries weight, so it
+comes and goes slowly. Motion torque, such as friction, is wrong as soon as its input is out of
+date, so it goes quickly.
 """
 
 import math
@@ -9,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints, Structs
 from localfit_ros.compiled import Box, compiled, compiled_in_place
 from localfit_ros.friction.control.assist import dissipative_friction
+from localfit_ros.friction.control.crossfade import crossfade, new_crossfades
 from localfit_ros.friction.control.dynamics import DynamicTorques
 from localfit_ros.friction.control.limits import Limits, State, limits_for
 from localfit_ros.friction.curves import (
@@ -24,8 +29,7 @@ from localfit_ros.friction.curves import (
 )
 from localfit_ros.friction.model import FrictionModel
 
-STOP_TIME = 0.1  # Seconds from the clamp to zero once an input has failed.
-HANDOVER_TIME = 0.1  # Seconds to pass between the whole correction and assist.
+MOTION_FADE_TIME = 0.1  # Seconds in which motion torque goes once its input has failed.
 SETTLED = 1e3  # Seconds. A step this long leaves every ramp at its end.
 
 
@@ -46,14 +50,15 @@ class Inputs(NamedTuple):
     dynamic: DynamicTorques
     learned: Floats  # By LWPR.
     payload: Floats
+    payload_weight: Floats  # The part of `payload` that gravity causes.
 
     @classmethod
     def empty(cls, joints: int) -> "Inputs":
         """Joints with a reference, no fault and nothing learned. Their signals are NaN."""
-        signals, (learned, payload) = np.full((5, joints), np.nan), np.zeros((2, joints))
+        signals, online = np.full((5, joints), np.nan), np.zeros((3, joints))
         faults = np.full(joints, State.ACTIVE, dtype=np.uint8)
         referenced, dynamic = np.ones(joints, dtype=bool), DynamicTorques.unknown(joints)
-        return cls(signals, referenced, faults, dynamic, learned, payload)
+        return cls(signals, referenced, faults, dynamic, *online)
 
 
 class Measured(NamedTuple):
@@ -82,16 +87,13 @@ class Ramps(NamedTuple):
     """What one step leaves for the next, as (J,) arrays."""
 
     level: Floats  # The gain in force, on its way to the one that is set.
-    referenced: Flags
-    wanted: Floats  # The last torque, before the clamp and the rate limit.
-    carried: Floats  # What `wanted` was when the reference last came or went.
-    carried_share: Floats
+    holding: Structs  # Crossfades.
+    motion: Structs
 
     @classmethod
     def zero(cls, joints: int) -> "Ramps":
         """Before the first step."""
-        level, wanted, carried, carried_share = np.zeros((4, joints))
-        return cls(level, np.ones(joints, dtype=bool), wanted, carried, carried_share)
+        return cls(np.zeros(joints), new_crossfades(joints), new_crossfades(joints))
 
 
 class Step(NamedTuple):
@@ -123,7 +125,7 @@ class _JointStep(NamedTuple):
     elapsed: float
     referenced: bool
     failed: bool  # Its input is unusable, so its torque must fall to zero.
-    most: float  # Its clamp.
+    correct_gravity: bool
 
 
 def along_motion(
@@ -140,28 +142,48 @@ def along_motion(
 
 
 @compiled
-def correct_step(step: Box[Step], share: float, elapsed: float) -> None:
+def correct_step(step: Box[Step], share: float, correct_gravity: bool, elapsed: float) -> None:
     """`correct`, for the stream."""
     law, inputs, ramps, outputs = step.contents
-    correct(law, inputs, share, elapsed, ramps, outputs)
+    correct(law, inputs, share, correct_gravity, elapsed, ramps, outputs)
 
 
 @compiled_in_place
 def correct(
-    law: TorqueLaw, inputs: Inputs, share: float, elapsed: float, ramps: Ramps, outputs: Outputs
+    law: TorqueLaw,
+    inputs: Inputs,
+    share: float,
+    correct_gravity: bool,
+    elapsed: float,
+    ramps: Ramps,
+    outputs: Outputs,
 ) -> None:
-    """Move `outputs` on by `elapsed` seconds. `share` scales every gain, as the gate does."""
+    """Move `ramps` and `outputs` on by `elapsed` seconds.
+
+    `share`, from 0 to 1, scales every gain, as the gate does. Without `correct_gravity` the
+    model's holding torque is left out.
+    """
     _evaluate_model(law, inputs, outputs)
+    limits = law.limits
     for joint in range(len(outputs.torque)):
-        torque, moving = _unlimited_torque(law, inputs, ramps, joint, outputs.fitted[joint])
-        fault = _fault(inputs.faults[joint], torque)
-        most = _clamp(law.limits, joint, inputs.payload[joint])
-        step = _JointStep(joint, elapsed, inputs.referenced[joint], fault != State.ACTIVE, most)
-        _notice_handover(ramps, step)
-        torque = _ramp_gain(law.limits, ramps, step, torque, share)
-        torque = _blend_handover(ramps, step, torque)
-        outputs.torque[joint] = _limit(law.limits, ramps, step, torque, outputs.torque[joint])
-        state = _state(share, outputs.torque[joint] != torque, moving, step.referenced)
+        referenced, fault = inputs.referenced[joint], inputs.faults[joint]
+        step = _JointStep(joint, elapsed, referenced, fault != State.ACTIVE, correct_gravity)
+        level = towards(ramps.level[joint], limits.gain[joint] * share, elapsed / limits.ramp_time)
+        ramps.level[joint] = level
+        if referenced:
+            holding, motion, moving = _from_reference(law, inputs, step, outputs.fitted[joint])
+        else:
+            holding, motion, moving = _from_measured_motion(law, inputs, step)
+            # No gain may raise these, or they could cancel more friction and weight than there is.
+            level /= max(level, limits.gain[joint], 1)
+        if not step.failed and not math.isfinite(holding + motion):
+            fault = State.INVALID.value
+            step = _JointStep(joint, elapsed, referenced, True, correct_gravity)
+        holding, motion = (0.0, 0.0) if step.failed else (level * holding, level * motion)
+
+        most = _torque_limit(limits, joint, inputs.payload[joint])
+        outputs.torque[joint], limited = _smooth(limits, ramps, step, holding, motion, most)
+        state = _state(share, limited, moving, referenced, limits.assist[joint] > 0)
         outputs.states[joint] = fault if step.failed else state.value
 
 
@@ -177,83 +199,81 @@ def _evaluate_model(law: TorqueLaw, inputs: Inputs, outputs: Outputs) -> None:
 
 
 @compiled_in_place
-def _unlimited_torque(
-    law: TorqueLaw, inputs: Inputs, ramps: Ramps, joint: int, fitted: float
-) -> tuple[float, bool]:
-    """The whole correction with a reference, or else gravity's part and assist.
+def _from_reference(
+    law: TorqueLaw, inputs: Inputs, step: _JointStep, fitted: float
+) -> tuple[float, float, bool]:
+    """The whole correction, as holding and motion torque, and whether the joint moves."""
+    joint, dynamic = step.joint, inputs.dynamic
+    velocity = inputs.signals[VELOCITY, joint]
+    moving = motion_share(velocity, REFERENCE_DEAD_BAND)
+    friction = (fitted - dynamic.explained[joint] + inputs.learned[joint]) * moving
+    motion = friction - law.limits.viscous[joint] * velocity
+    motion += dynamic.explained[joint] - dynamic.holding[joint]
+    motion += inputs.payload[joint] - inputs.payload_weight[joint]
+    holding = step.correct_gravity * dynamic.holding[joint] + inputs.payload_weight[joint]
+    return holding, motion, moving != 0
 
-    Friction needs motion, and weight does not. Also returns whether the joint moves.
+
+@compiled_in_place
+def _from_measured_motion(
+    law: TorqueLaw, inputs: Inputs, step: _JointStep
+) -> tuple[float, float, bool]:
+    """The same for a joint with no reference, which by default gets nothing.
+
+    It never gets a payload's weight, as nothing would hold the arm down if that were released.
     """
-    velocity, limits, dynamic = inputs.signals[VELOCITY, joint], law.limits, inputs.dynamic
-    if inputs.referenced[joint]:
-        moving = motion_share(velocity, REFERENCE_DEAD_BAND)
-        friction = (fitted - dynamic.explained[joint] + inputs.learned[joint]) * moving
-        friction -= limits.viscous[joint] * velocity
-        return friction + dynamic.explained[joint] + inputs.payload[joint], moving != 0
-    moving, gravity = motion_share(velocity, limits.dead_band[joint]), dynamic.gravity[joint]
-    friction = dissipative_friction(law.curves_without_load, inputs.signals, joint, gravity)
-    weight = dynamic.holding[joint] + inputs.payload[joint]
-    # No gain may raise these, or they could cancel more friction and weight than there is.
-    gain = max(ramps.level[joint], limits.gain[joint], 1)
-    return (limits.assist[joint] * friction * moving + weight) / gain, moving != 0
+    joint, limits, dynamic = step.joint, law.limits, inputs.dynamic
+    moving = motion_share(inputs.signals[VELOCITY, joint], limits.dead_band[joint])
+    applied = step.correct_gravity and limits.holds_without_reference
+    holding, friction = dynamic.holding[joint], 0.0
+    if limits.assist[joint] > 0:
+        load, offset = dynamic.gravity[joint], 0.0 if applied else holding
+        friction = dissipative_friction(
+            law.curves_without_load, inputs.signals, joint, load, offset
+        )
+    return applied * holding, limits.assist[joint] * friction * moving, moving != 0
 
 
 @compiled_in_place
-def _fault(state: int, torque: float) -> int:
-    return State.INVALID.value if state == State.ACTIVE and not math.isfinite(torque) else state
-
-
-@compiled_in_place
-def _clamp(limits: Limits, joint: int, payload: float) -> float:
-    """The model's own clamp comes from the fitted arm, so it makes room for a payload."""
+def _torque_limit(limits: Limits, joint: int, payload: float) -> float:
+    """The model's own limit comes from the fitted arm, so it makes room for a payload."""
     room = abs(payload) if math.isfinite(payload) else 0.0
     return float(min(limits.max_torque[joint] + room, limits.max_loaded[joint]))
 
 
 @compiled_in_place
-def _notice_handover(ramps: Ramps, step: _JointStep) -> None:
-    """When the reference comes or goes, keep the last torque to fade from."""
-    joint = step.joint
-    if step.referenced != ramps.referenced[joint]:
-        ramps.referenced[joint], ramps.carried[joint] = step.referenced, ramps.wanted[joint]
-        ramps.carried_share[joint] = ramps.level[joint] > 0
+def _smooth(
+    limits: Limits, ramps: Ramps, step: _JointStep, holding: float, motion: float, most: float
+) -> tuple[float, bool]:
+    """The total after the crossfades and every limit, and whether a limit held it back."""
+    held, moved = ramps.holding[step.joint], ramps.motion[step.joint]
+    last_holding, last = held["torque"], held["torque"] + moved["torque"]
+    source = step.referenced + 2.0 * step.failed
+    within = towards(0.0, holding, most)  # Friction may still offset what is beyond the limit.
+    wanted = crossfade(moved, motion + (holding - within), source, step.elapsed, MOTION_FADE_TIME)
+    source += 4.0 * step.correct_gravity
+    wanted += crossfade(held, within, source, step.elapsed, limits.ramp_time)
+
+    # A payload's weight that is fading out keeps the room that it had.
+    most = min(max(most, abs(held["torque"])), limits.max_loaded[step.joint])
+    held["torque"] = _limit(limits, step, last_holding, held["torque"], most)
+    torque = _limit(limits, step, last, wanted, most)
+    moved["torque"] = torque - held["torque"]
+    return torque, torque != wanted
 
 
 @compiled_in_place
-def _ramp_gain(
-    limits: Limits, ramps: Ramps, step: _JointStep, torque: float, share: float
-) -> float:
-    goal = 0.0 if step.failed else limits.gain[step.joint] * share
-    level = towards(ramps.level[step.joint], goal, step.elapsed / limits.ramp_time)
-    ramps.level[step.joint] = level
-    return 0.0 if step.failed else torque * level
+def _limit(limits: Limits, step: _JointStep, last: float, wanted: float, most: float) -> float:
+    """The rate and torque limits. With no usable reference, no rate limit delays a fall."""
+    if step.failed or not step.referenced:
+        last = min(max(wanted, min(last, 0.0)), max(last, 0.0))
+    return towards(0.0, towards(last, wanted, limits.max_rate[step.joint] * step.elapsed), most)
 
 
 @compiled_in_place
-def _blend_handover(ramps: Ramps, step: _JointStep, torque: float) -> float:
-    """Fade from the kept torque. It is a constant, so the arm's motion cannot feed it."""
-    joint, fade = step.joint, step.elapsed / HANDOVER_TIME
-    share = 0.0 if step.failed else towards(ramps.carried_share[joint], 0.0, fade)
-    ramps.carried_share[joint] = share
-    ramps.wanted[joint] = share * ramps.carried[joint] + (1 - share) * torque
-    return float(ramps.wanted[joint])
-
-
-@compiled_in_place
-def _limit(limits: Limits, ramps: Ramps, step: _JointStep, wanted: float, last: float) -> float:
-    """The rate limit and the clamp. Torque whose input has gone falls whatever `max_rate` is."""
-    joint, elapsed, referenced, failed, most = step
-    torque = towards(last, wanted, limits.max_rate[joint] * elapsed)
-    if failed or (not referenced and ramps.carried_share[joint] > 0):
-        nearer_zero = min(max(wanted, min(last, 0.0)), max(last, 0.0))
-        fallen = towards(last, nearer_zero, most / STOP_TIME * elapsed)
-        if failed or abs(fallen - last) > abs(torque - last):
-            torque = fallen
-    return float(min(max(torque, -most), most))
-
-
-@compiled_in_place
-def _state(share: float, limited: bool, moving: bool, referenced: bool) -> State:
+def _state(share: float, limited: bool, moving: bool, referenced: bool, assisted: bool) -> State:
+    if not (referenced or assisted):
+        return State.NO_REFERENCE
     if share < 1:
         return State.GATED
     if limited:
@@ -276,6 +296,5 @@ def _correct_rows(
     for row, elapsed in enumerate(motion.elapsed):
         inputs.signals[:], inputs.learned[:] = motion.signals[row], motion.learned[row]
         inputs.dynamic.explained[:], inputs.payload[:] = motion.explained[row], motion.payload[row]
-        rows.torque[row] = rows.torque[max(row - 1, 0)]
         outputs = Outputs(rows.torque[row], rows.fitted[row], rows.trust[row], rows.states[row])
-        correct(law, inputs, share, elapsed, ramps, outputs)
+        correct(law, inputs, share, True, elapsed, ramps, outputs)

@@ -11,15 +11,20 @@ _PERIOD = 0.02
 
 
 class Watchdog:
-    """Calls `on_silence` again and again while no new input comes."""
+    """Calls `on_silence` again and again while no new input comes, with the seconds between."""
 
     def __init__(
-        self, node: LocalfitNode[Any], topic: str, timeout: float, on_silence: Callable[[], None]
+        self,
+        node: LocalfitNode[Any],
+        topic: str,
+        timeout: float,
+        on_silence: Callable[[float], None],
     ) -> None:
         self.silent = True
         self._topic, self._on_silence = node.resolve_topic_name(topic), on_silence
         self._deadline = time.monotonic() + timeout
-        node.every(min(_PERIOD, timeout / 2), self._check)
+        self._period = min(_PERIOD, timeout / 2)
+        node.every(self._period, self._check)
 
     def feed(self, latest: LatestJoints) -> None:
         """Note a message. One whose stamp has not advanced counts as silence."""
@@ -39,4 +44,4 @@ class Watchdog:
     def _check(self) -> None:
         if time.monotonic() > self._deadline:
             self.silent = True
-            self._on_silence()
+            self._on_silence(self._period)

@@ -15,6 +15,7 @@ from localfit_ros.sim.friction.controller import VELOCITY_NOISE, Cycle
 from localfit_ros.sim.friction.plant import ARM_JOINTS, CYCLE, NAMES, URDF, Plant, gazebo_arm
 
 FRICTION_SHARES = (0.6, 1.4)  # The arm's friction, over what was fitted.
+ASSIST = 0.5  # The share of friction that is cancelled.
 DELAY = 0.02  # Seconds from a joint state to its correction.
 
 _PUSH_FROM, _PUSH_TO = 0.6, 0.8  # Seconds. By then the node has ramped up.
@@ -37,7 +38,7 @@ def push_about(model: FrictionModel, seed: int, *, window: bool) -> list[Push]:
     """With less and with more friction than was fitted; with no reference, and one that stops."""
     found = []
     # The shipped timeout, because it is also how long a reference that has stopped is followed.
-    with nodes(model, timeout=DEFAULTS.timeout) as bridge:
+    with nodes(model, timeout=DEFAULTS.timeout, assist=ASSIST) as bridge:
         for share in FRICTION_SHARES:
             with gazebo_arm(stribeck=True, friction=share, window=window) as plant:
                 found += [_push(plant, bridge, share, seed, reference=on) for on in (False, True)]

@@ -49,7 +49,7 @@ class Trials:
             recorded = track(plant, self._training, seed, urdf=urdf)
             write_bag(bag := Path(folder, "excitation"), recorded.log)
             logs = [read_log(bag)]
-        self.model = fit_friction(logs, TorqueSource(urdf))
+        self.model = fit_friction(logs, TorqueSource(urdf, effort_is_command=True))
         self.gate = fit_joint_gate(logs, urdf=urdf)
 
     def compare(self) -> dict[str, Run]:

@@ -19,6 +19,7 @@ from localfit_ros.sim.friction.controller import (
     track,
 )
 from localfit_ros.sim.friction.plant import CYCLE, HOME, NAMES, URDF, Plant
+from localfit_ros.sim.friction.pushes import ASSIST
 from localfit_ros.sim.friction.trials import Trials
 
 ERROR = 0.2
@@ -53,7 +54,7 @@ def try_wrong_masses(plant: Plant, seed: int, *, training: float, tracking: floa
     urdf = wrong_urdf(seed)
     trials = Trials(plant, seed, training=training, tracking=tracking, urdf=urdf)
     body = RigidBody(urdf, NAMES)
-    with nodes(trials.model) as bridge:
+    with nodes(trials.model, assist=ASSIST) as bridge:
         corrected = track(plant, trials.motion, seed, bridge.exchange, urdf)
 
         def unreferenced(state: Cycle) -> Floats:

@@ -19,6 +19,8 @@ PHYSICS_STEP = 0.002
 PUSH = (0.7, 0.9)  # Seconds.
 WAIT_TIMEOUT = 30.0  # With 60% of the friction and half of it cancelled, a joint coasts for long.
 STILL = 500  # Steps.
+OFFSET = 0.5  # N m
+GUIDED = CorrectorSettings(assist=0.5, correct_gravity=True)
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def models(friction_model):
     """Plain; with a wrong mass and motor inertia in the fit; and with speed from position."""
     log = make_log(urdf=LOADED)
     inertia = 0.5 * np.gradient(np.gradient(log.position, log.time, axis=0), log.time, axis=0)
-    heavy = replace(log, effort=log.effort + inertia + 0.5)
+    heavy = replace(log, effort=log.effort + inertia + OFFSET)
     negated = replace(log := make_log(), velocity=-log.velocity)
     return friction_model, *(fit_friction([one], TorqueSource(URDF)) for one in (heavy, negated))
 
@@ -49,7 +51,7 @@ def pushed(model, seed, **settings):
     reference_ends = random.choice([0.0, random.uniform(0, 2)])
     wanted_speed, push = random.uniform(-1, 1, 2), random.choice([-1, 1], 2) * (5 + 10 * inertia)
 
-    corrector = Corrector(model, CorrectorSettings(**settings))
+    corrector = Corrector(model, replace(GUIDED, **settings))
     on_the_way = deque([np.zeros(2)] * (1 + round(delay / PHYSICS_STEP)))
     position, velocity, goal, speeds = np.array(HOME), np.zeros(2), np.array(HOME), []
     for step in range(round(WAIT_TIMEOUT / PHYSICS_STEP)):
@@ -92,27 +94,28 @@ def test_that_trial_catches_a_share_that_is_too_high(friction_model):
     assert not all(at_rest(pushed(friction_model, seed, assist=0.9)) for seed in range(6))
 
 
-@pytest.mark.parametrize("assist", [0.0, 0.5, 0.9])
+@pytest.mark.parametrize("assist", [0.2, 0.5, 0.9])
 def test_it_cancels_that_share_of_friction_and_the_urdfs_error_but_no_inertia(models, assist):
-    drive = Drive(models[1], assist=assist)
+    drive = Drive(models[1], assist=assist, correct_gravity=True)
     weight = drive.run(1, 0 * SPEED, reference=False)[-1]
     error = RigidBody(LOADED, JOINTS).gravity(HOME) - RigidBody(URDF, JOINTS).gravity(HOME)
     assert weight == pytest.approx(error, abs=0.2)
     drive.run(1, SPEED / 5, reference=False)
     sudden = drive.run(0.02, reference=False)[-1] - weight
-    assert sudden == pytest.approx(assist * stribeck(SPEED), rel=0.06)
+    weaker = np.sign(SPEED) * (abs(stribeck(SPEED)) - OFFSET)
+    assert sudden == pytest.approx(assist * weaker, rel=0.1)
     assert drive.run(1, -SPEED, reference=False)[-1] - weight == pytest.approx(-sudden)
     assert list(drive.corrector.states) == [State.ASSISTING] * 2
 
 
 def test_a_gain_can_lower_it_but_not_raise_it(friction_model):
-    plain = Drive(friction_model).run(reference=False)[-1]
-    gained = Drive(friction_model, gains=[0.5, 1.5]).run(reference=False)[-1]
+    plain = Drive(friction_model, assist=0.5).run(reference=False)[-1]
+    gained = Drive(friction_model, assist=0.5, gains=[0.5, 1.5]).run(reference=False)[-1]
     assert gained == pytest.approx(plain * (0.5, 1))
 
 
 def test_it_fades_out_beyond_the_fitted_speeds(friction_model):
-    drive = Drive(friction_model)
+    drive = Drive(friction_model, assist=0.5)
     outputs = [drive.run(1, (speed, -speed), reference=False)[-1] for speed in (0.9, 1.25, 1.6)]
     assert (abs(outputs[0]) > abs(outputs[1])).all()
     assert outputs[1].all()
@@ -122,7 +125,7 @@ def test_it_fades_out_beyond_the_fitted_speeds(friction_model):
 def test_nothing_that_lwpr_learned_is_applied_and_nothing_is_learned(friction_model):
     log = make_log(5, 10, lambda velocity: 1.3 * stribeck(velocity))
     learning, plain = (
-        Corrector(friction_model, CorrectorSettings(learn=learn)) for learn in (True, False)
+        Corrector(friction_model, replace(GUIDED, learn=learn)) for learn in (True, False)
     )
     assert not np.allclose(feed(learning, log), feed(plain, log), atol=0.5)
     updates = learning.adaptation.learner.updates
@@ -132,24 +135,24 @@ def test_nothing_that_lwpr_learned_is_applied_and_nothing_is_learned(friction_mo
 
 
 def test_it_passes_smoothly_to_and_from_the_reference_and_says_which_is_in_force(friction_model):
-    drive, outputs, said = Drive(friction_model), [], []
+    drive, outputs, said = Drive(friction_model, assist=0.5), [], []
     for reference in (False, True, False):
         outputs.append(drive.run(reference=reference))
         said.append((mode(drive.corrector), drive.corrector.states[0]))
-    assert abs(np.diff(np.vstack(outputs), axis=0)).max() < 0.06 * abs(stribeck(SPEED)).max()
+    assert abs(np.diff(np.vstack(outputs), axis=0)).max() < 0.11 * abs(stribeck(SPEED)).max()
     assert outputs[1][-1] == pytest.approx(2 * outputs[2][-1], rel=0.02)
     assert said[0] == said[2]
     assert said[:2] == [
-        ("Assisting: with no reference, 50% of friction is cancelled.", State.ASSISTING),
+        ("There is no reference, so 50% of friction is cancelled.", State.ASSISTING),
         ("Correcting from the reference.", State.ACTIVE),
     ]
 
 
 def test_a_reference_for_one_joint_leaves_the_other_assisted(friction_model):
-    drive = Drive(friction_model)
+    drive = Drive(friction_model, assist=0.5)
     outputs = drive.run(reference=False, before=lambda c: c.follow(["elbow"], HOME[1:], SPEED[1:]))
     assert outputs[-1] == pytest.approx(stribeck(SPEED) * (0.5, 1), abs=0.1)
-    assert "assisting 'shoulder'" in mode(drive.corrector)
+    assert "leaves out 'shoulder'" in mode(drive.corrector)
 
 
 def test_joints_that_share_a_motor_get_no_assist():
@@ -157,7 +160,7 @@ def test_joints_that_share_a_motor_get_no_assist():
         motors = velocity @ np.array([[1, 1], [0, 1]])
         return (2 * np.tanh(motors / 0.05) + motors) @ np.array([[1, 0], [1, 1]])
 
-    drive = Drive(fit_friction([make_log(0, 60, shared_motor)], TorqueSource(URDF)))
+    drive = Drive(fit_friction([make_log(0, 60, shared_motor)], TorqueSource(URDF)), assist=0.5)
     assert not drive.run(reference=False).any()
     assert "None is on 'shoulder', 'elbow'" in mode(drive.corrector)
     assert drive.run()[-1].all()
@@ -170,7 +173,10 @@ def test_the_node_takes_speed_from_position_where_the_fit_did(fault):
         return replace(log, velocity=velocity.get(fault, np.nan * log.velocity))
 
     model, log = fit_friction([spoilt(make_log())], TorqueSource(URDF)), make_log(9, 10)
-    outputs, moving = feed(Corrector(model), spoilt(log), reference=False), abs(log.velocity) > 0.1
+    outputs, moving = (
+        feed(Corrector(model, GUIDED), spoilt(log), reference=False),
+        abs(log.velocity) > 0.1,
+    )
     moving[:60] = False
     assert outputs[moving] == pytest.approx(stribeck(log.velocity[moving]) / 2, abs=0.15)
 
@@ -179,7 +185,9 @@ def test_speed_from_position_is_not_upset_by_a_wrap(models):
     time = np.arange(200) / 100
     log = log_along(time, np.pi + np.outer(time - 1.5, SPEED))
     wrapped = replace(log, position=(log.position + np.pi) % (2 * np.pi) - np.pi)
-    plain, turned = (feed(Corrector(models[2]), one, reference=False) for one in (log, wrapped))
+    plain, turned = (
+        feed(Corrector(models[2], GUIDED), one, reference=False) for one in (log, wrapped)
+    )
     assert turned == pytest.approx(plain)
     assert plain[-1].all()
 
@@ -188,6 +196,6 @@ def test_at_a_lighter_load_than_any_fitted_it_cancels_less_than_the_true_frictio
     log = make_log()
     log = log_along(log.time, (1.2, 0.3) + 0.2 * (log.position - HOME), np.zeros_like)
     geared = log.effort + (1 + 0.15 * abs(log.model_effort)) * np.sign(log.velocity)
-    drive = Drive(fit_friction([replace(log, effort=geared)], TorqueSource(URDF)))
+    drive = Drive(fit_friction([replace(log, effort=geared)], TorqueSource(URDF)), assist=0.5)
     assert drive.run(1, (0.1, 0.1), (1.2, 0.3), reference=False)[-1, 0] > 2
     assert drive.run(1, (0.1, 0.1), (0.0, 0.0), reference=False).max(axis=1)[-1] <= 0.6

@@ -15,6 +15,7 @@ from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun, with_references
 from localfit_ros.robot.joints import LONGEST_WAIT
+from support import six_joints
 from support.arms import HOME, JOINTS, make_log, stribeck
 from support.drive import SPEED, STEP, Drive
 
@@ -29,6 +30,12 @@ def test_the_correction_ramps_up_to_the_friction(drive):
     assert outputs[-1] == pytest.approx(stribeck(SPEED), abs=0.1)
     assert outputs[25] == pytest.approx(outputs[-1] / 2, rel=0.01)
     assert list(drive.corrector.states) == [State.ACTIVE] * 2
+
+
+def test_it_ramps_up_however_long_it_has_waited_for_joint_states(drive):
+    drive.corrector.expire(5.0)
+    outputs = drive.run()
+    assert outputs[25] == pytest.approx(outputs[-1] / 2, rel=0.01)
 
 
 def test_with_the_reference_it_publishes_what_predict_gives(friction_model):
@@ -89,14 +96,32 @@ def test_looping_stamps_go_on(friction_model):
     assert corrector.output == pytest.approx(stribeck(SPEED), abs=0.1)
 
 
-def test_velocity_flipping_at_rest_gives_a_steady_zero(drive):
+def test_with_no_reference_the_default_is_no_torque_at_all(wrong_mass_model):
+    model = replace(
+        wrong_mass_model, source=replace(wrong_mass_model.source, effort_is_command=True)
+    )
+    drive, motion = Drive(model), (np.full(6, 0.3), six_joints.HOME, six_joints.NAMES)
+    assert not drive.run(1, *motion, reference=False).any()
+    assert set(drive.corrector.states) == {State.NO_REFERENCE}
+    assert drive.run(1, *motion)[-1].all()
+
+
+def test_each_step_gives_an_array_of_its_own(drive):
+    drive.run(0.1)
+    first = drive.corrector.output
+    drive.run()
+    assert (abs(first) < abs(drive.corrector.output) / 2).all()
+
+
+def test_velocity_flipping_at_rest_gives_a_steady_zero(friction_model):
+    drive = Drive(friction_model, assist=0.5)
     for flip in range(200):
         assert not drive.run(STEP, (-1) ** flip * np.array([0.003, 0.003]), reference=False).any()
     assert list(drive.corrector.states) == [State.AT_REST] * 2
 
 
 def test_the_dead_band_follows_the_noise_of_the_log():
-    drive = Drive(fit_friction([make_log(noise=0.005)], TorqueSource()))
+    drive = Drive(fit_friction([make_log(noise=0.005)], TorqueSource()), assist=0.5)
     noise = np.random.default_rng(0).normal(0, 0.005, (2000, 2))
     assert (
         abs(np.vstack([drive.run(STEP, velocity, reference=False) for velocity in noise])).max()
@@ -197,7 +222,7 @@ def test_no_sequence_of_messages_breaks_the_clamp_or_the_rate_limit(friction_mod
         elif event < 0.88:
             corrector.follow(names, numbers(3), numbers(3), numbers(3))
         elif event < 0.9:
-            corrector.expire()
+            corrector.expire(0.02)
         elif event < 0.95:
             corrector.set_gate(random.choice([np.nan, -1, 0.5, 1, 7]))
             corrector.configure(replace(settings, gate_scales_correction=random.random() < 0.3))
@@ -215,13 +240,19 @@ def test_a_reference_does_not_hide_a_dead_sensor(drive):
     assert not drive.run(reference=SPEED, **dead).any()
 
 
-def test_after_a_gap_it_ramps_up_again_as_listeners_have_dropped_it(drive):
+@pytest.mark.parametrize("jump", [0.15, 0.3, 3600, -0.05, -3600])
+def test_a_jump_of_the_clock_changes_nothing(drive, jump):
     full = drive.run()[-1]
-    drive.time += 0.3
-    outputs = drive.run()
-    assert not outputs[0].any()
-    assert outputs[25] == pytest.approx(full / 2, rel=0.01)
-    assert outputs[-1] == pytest.approx(full)
+    drive.time += jump
+    assert drive.run() == pytest.approx(np.tile(full, (100, 1)))
+
+
+def test_stamps_that_become_too_sparse_do_not_freeze_the_torque(drive):
+    drive.run()
+    for stamp in drive.time + np.arange(1, 6):
+        drive.corrector.follow(JOINTS, HOME, SPEED)
+        drive.corrector.step(stamp, JOINTS, HOME, SPEED)
+    assert not drive.corrector.output.any()
 
 
 def test_a_rate_limit_holds_on_a_reversal(friction_model):
@@ -243,7 +274,7 @@ def test_torque_falls_once_and_soon_after_its_input_fails_whatever_max_rate_is(
     outputs = abs(np.vstack([drive.run(2)[-1], drive.run(seconds, **failure)]))
     assert (outputs[0] > 2).all()
     assert (np.diff(outputs, axis=0) <= 0).all()
-    assert not outputs[-1].any()
+    assert outputs[-1] == pytest.approx(0, abs=1e-9)
 
 
 def test_on_silence_it_is_zero_at_once_and_a_repeated_stamp_does_not_revive_it(friction_model):

@@ -7,15 +7,15 @@ import pytest
 
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control import health
-from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.corrector import ControllerState, Corrector
 from localfit_ros.friction.control.feedforward import add_feedforward
 from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.robot.trajectory import Trajectory
-from support.arms import HOME, JOINTS, URDF, make_log
-from support.drive import SPEED, Drive
+from support.arms import HOME, JOINTS, LOADED, URDF, make_log
+from support.drive import SPEED, STEP, Drive
 
 BODY, REST, UPRIGHT = RigidBody(URDF, JOINTS), np.zeros(2), np.zeros(2)
 GRAVITY = BODY.gravity(HOME)
@@ -30,22 +30,61 @@ def hold(drive, seconds, pose, command):
     """At rest, under a controller whose command follows from what the stream gives."""
 
     def before(corrector):
-        corrector.follow(JOINTS, pose, REST, command=command(corrector.output))
+        own = command(corrector.output)
+        corrector.follow_controller(ControllerState(np.nan, JOINTS, pose, REST, REST, own))
 
     return drive.run(seconds, REST, pose, before=before, reference=False)
 
 
-def test_it_adds_the_urdfs_torque_for_the_reference(drive, friction_model):
-    wanted, acceleration = np.add(HOME, 0.05), np.array([2.0, -3.0])
+def carried(drive, seconds=1.0, **options):
+    """Under a controller that gives its command on ~/reference, and has carried the arm."""
 
     def before(corrector):
-        corrector.follow(JOINTS[::-1], wanted[::-1], SPEED[::-1], acceleration=acceleration[::-1])
+        corrector.follow(JOINTS, HOME, REST, GRAVITY - corrector.output)
 
+    return drive.run(seconds, REST, before=before, reference=False, **options)
+
+
+def following(drive, positions, velocity, acceleration):
+    """The outputs for a controller's reference, with its joints in another order."""
+    rows = iter(positions)
+
+    def before(corrector):
+        motion = (np.asarray(one)[::-1] for one in (next(rows), velocity, acceleration, GRAVITY))
+        corrector.follow_controller(ControllerState(np.nan, JOINTS[::-1], *motion))
+
+    return drive.run(len(positions) * STEP, before=before, reference=False)
+
+
+def test_it_adds_the_urdfs_torque_for_the_reference(drive, friction_model):
+    path, acceleration = HOME + np.outer(np.arange(100) * 1e-3, SPEED), np.array([2.0, -3.0])
     both, alone = (
-        one.run(before=before, reference=False) for one in (drive, Drive(friction_model))
+        following(one, path, SPEED, acceleration) for one in (drive, Drive(friction_model))
     )
-    assert both[-1] - alone[-1] == pytest.approx(BODY.torque(wanted, SPEED, acceleration))
-    assert abs(np.diff(both, axis=0)).max() < 0.5
+    assert both[-1] - alone[-1] == pytest.approx(BODY.torque(path[-1], SPEED, acceleration))
+    assert drive.corrector.holding == pytest.approx(BODY.gravity(path[-1]))
+    assert abs(np.diff(both, axis=0)).max() < 0.75
+
+
+@pytest.mark.parametrize("last_speed", [1e-16, 0.05])
+def test_the_last_point_of_a_goal_is_rest_whatever_speed_and_acceleration_it_has(drive, last_speed):
+    outputs = following(drive, [HOME] * 100, [last_speed] * 2, [-2.0, 2.0])
+    assert outputs[-1] == pytest.approx(GRAVITY)
+
+
+def test_a_reference_without_the_controllers_command_gets_none(drive):
+    assert not drive.run(velocity=REST).any()
+    assert "cannot check that gravity is not added twice" in health.warning(drive.corrector)
+    assert carried(drive)[-1] == pytest.approx(GRAVITY)
+    assert not health.warning(drive.corrector)
+
+
+def test_an_arm_that_holds_itself_up_is_found_out_on_that_topic_too(drive):
+    def before(corrector):
+        corrector.follow(JOINTS, HOME, REST, -corrector.output)
+
+    assert not drive.run(1, REST, before=before, reference=False).any()
+    assert "If the arm adds gravity itself" in health.warning(drive.corrector)
 
 
 def test_without_a_reference_it_adds_weight_and_no_inertia(drive, friction_model):
@@ -58,47 +97,79 @@ def test_without_a_reference_it_adds_weight_and_no_inertia(drive, friction_model
 @pytest.mark.parametrize(("gain", "share"), [(0, 0), (0.5, 0.5), (1.5, 1)])
 def test_a_gain_can_lower_it_and_never_raise_it(friction_model, gain, share):
     drive = Drive(friction_model, add_rigid_body=True, gains=[gain])
-    assert drive.run(velocity=REST)[-1] == pytest.approx(share * GRAVITY, abs=0.1)
+    assert carried(drive)[-1] == pytest.approx(share * GRAVITY, abs=0.1)
 
 
 def test_the_gate_and_max_torque_leave_it_whole(friction_model):
     drive = Drive(friction_model, add_rigid_body=True, gate_scales_correction=True, max_torque=[1])
-    assert drive.run(velocity=REST)[-1] == pytest.approx(GRAVITY)
+    assert carried(drive)[-1] == pytest.approx(GRAVITY)
 
 
 def test_a_joint_with_no_correction_is_held_up_too(friction_model):
     curves = friction_model.curves._replace(formula=friction_model.curves.formula * [[0], [1]])
     drive = Drive(replace(friction_model, curves=curves), add_rigid_body=True)
-    assert drive.run(velocity=REST)[-1, 0] == pytest.approx(GRAVITY[0])
+    assert carried(drive)[-1, 0] == pytest.approx(GRAVITY[0])
 
 
 def test_the_total_keeps_within_the_effort_limit(drive):
-    def before(corrector):
-        corrector.follow(JOINTS, HOME, SPEED, acceleration=[900.0, 0.0])
-
-    assert abs(drive.run(before=before, reference=False)).max() == 100
+    path = HOME + np.outer(np.arange(100) * 1e-3, SPEED)
+    assert abs(following(drive, path, SPEED, [900.0, 0.0])).max() == 100
 
 
-def test_it_goes_with_a_bad_position_with_disabling_and_with_silence(drive):
-    drive.run()
-    assert not drive.run(0.1, position=(0.6, np.nan))[-1].any()
-    assert drive.run(velocity=REST)[-1] == pytest.approx(GRAVITY, abs=0.1)
+def silence(drive, seconds):
+    outputs = []
+    for _ in range(round(seconds / STEP)):
+        drive.corrector.expire(STEP)
+        outputs.append(drive.corrector.output)
+    return np.array(outputs)
+
+
+def lose_a_position(drive, seconds):
+    return carried(drive, seconds, position=(0.6, np.nan))
+
+
+def disable(drive, seconds):
     drive.corrector.enabled = False
-    falling = drive.run(0.6, velocity=REST)
-    assert not falling[-1].any()
-    assert abs(np.diff(falling, axis=0)).max() < 0.5
-    drive.corrector.enabled = True
-    drive.run()
-    drive.corrector.expire()
-    assert not drive.corrector.output.any()
-    assert abs(drive.run(0.02)).max() < 1
+    outputs, drive.corrector.enabled = carried(drive, seconds), True
+    return outputs
 
 
-def test_a_reload_does_not_drop_the_arm(drive, friction_model):
-    before = drive.run(velocity=REST)[-1]
-    old, drive.corrector = drive.corrector, Corrector(friction_model, drive.corrector.settings)
+def lose_the_states(drive, seconds):
+    drive.time += 0.1 + seconds
+    return silence(drive, seconds)
+
+
+@pytest.mark.parametrize("seconds", [0.05, 0.2, 0.6])
+@pytest.mark.parametrize("interrupt", [lose_a_position, disable, lose_the_states])
+def test_it_fades_out_and_in_again_with_no_step(drive, interrupt, seconds):
+    before, during, after = carried(drive), interrupt(drive, seconds), carried(drive)
+    assert during[-1] == pytest.approx(max(1 - 2 * seconds, 0) * GRAVITY, abs=1e-9)
+    assert after[-1] == pytest.approx(GRAVITY)
+    assert (abs(np.diff(np.vstack([before, during, after]), axis=0)) < 0.021 * abs(GRAVITY)).all()
+
+
+def test_after_a_pause_of_the_arms_clock_it_goes_on_where_it_was(drive):
+    carried(drive)
+    assert not silence(drive, 5)[-1].any()
+    assert carried(drive) == pytest.approx(np.tile(GRAVITY, (100, 1)))
+
+
+@pytest.mark.parametrize("jump", [0.15, 3600, -0.05, -3600])
+def test_a_jump_of_the_clock_does_not_drop_the_arm(drive, jump):
+    carried(drive)
+    drive.time += jump
+    assert carried(drive) == pytest.approx(np.tile(GRAVITY, (100, 1)))
+
+
+@pytest.mark.parametrize("urdf", [URDF, LOADED])
+def test_a_reload_makes_no_step(drive, friction_model, urdf):
+    before = carried(drive)[-1:]
+    model = replace(friction_model, source=replace(friction_model.source, urdf=urdf))
+    old, drive.corrector = drive.corrector, Corrector(model, drive.corrector.settings)
     drive.corrector.take_over(old)
-    assert drive.run(0.1, velocity=REST) == pytest.approx(np.tile(before, (10, 1)))
+    after = carried(drive)
+    assert after[-1] == pytest.approx(RigidBody(urdf, JOINTS).gravity(HOME))
+    assert (abs(np.diff(np.vstack([before, after]), axis=0)) < 0.021 * abs(after[-1])).all()
 
 
 def test_a_controller_that_carries_the_arm_is_relieved_even_if_it_is_pushed_later(drive):

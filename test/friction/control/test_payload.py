@@ -63,10 +63,17 @@ def test_it_follows_a_pick_up_and_a_put_down_and_claims_nothing_in_between(six_j
     assert (abs(found - truth) > 0.2).sum() < 2 * RATE
 
 
-@pytest.mark.parametrize("reference", [True, False])
-def test_it_is_corrected_at_rest_in_a_pose_never_visited(loaded, reference):
-    correction, weight = at_rest(loaded, FAR, 15, 3.0, reference=reference)
+def test_it_is_corrected_at_rest_in_a_pose_never_visited(loaded):
+    correction, weight = at_rest(loaded, FAR, 15, 3.0)
     assert abs(weight).max() > 10
+    assert correction == pytest.approx(weight, abs=0.6)
+    assert loaded.holding == pytest.approx(weight, abs=0.6)
+
+
+def test_it_is_corrected_only_while_a_controller_holds_the_arm(loaded):
+    loaded.configure(CorrectorSettings(learn=True, assist=0.5))
+    assert not at_rest(loaded, HOME, 15, 3.0, reference=False)[0].any()
+    correction, weight = at_rest(loaded, HOME, 18, 3.0)
     assert correction == pytest.approx(weight, abs=0.6)
 
 
@@ -87,7 +94,7 @@ def test_frozen_it_goes_with_the_weight_and_never_grows(loaded, mass, corrected)
 
 def test_frozen_and_put_down_at_rest_it_is_no_longer_corrected(loaded):
     loaded.adaptation.learner.frozen = True
-    assert abs(at_rest(loaded, HOME, 15, 0.0, reference=False)[0]).max() < 0.2
+    assert abs(at_rest(loaded, HOME, 15, 0.0)[0]).max() < 0.2
 
 
 def test_lwpr_takes_only_what_remains(loaded):
@@ -95,15 +102,11 @@ def test_lwpr_takes_only_what_remains(loaded):
     assert abs(loaded.reader.inputs.learned).max() < 0.5
 
 
-def test_it_is_not_corrected_unless_learning_is_on_and_there_is_a_reference(six_joint_model):
-    log = carrying(EMPTY.rows(slice(15 * RATE)), 3.0)
-    for learn, reference in (False, True), (True, False):
-        corrector = Corrector(six_joint_model, CorrectorSettings(learn=learn))
-        feed(corrector, log, reference=reference)
-        assert corrector.adaptation.payload.mass == pytest.approx(3, abs=0.1)
-        fitted, _ = at_rest(Corrector(six_joint_model), HOME, 15, 3.0)
-        correction, _ = at_rest(corrector, HOME, 15, 3.0, reference=reference)
-        assert correction == pytest.approx(fitted, abs=1e-6)
+def test_it_is_not_corrected_unless_learning_is_on(six_joint_model):
+    corrector = Corrector(six_joint_model)
+    feed(corrector, carrying(EMPTY.rows(slice(15 * RATE)), 3.0))
+    assert corrector.adaptation.payload.mass == pytest.approx(3, abs=0.1)
+    assert not at_rest(corrector, HOME, 15, 3.0)[0].any()
 
 
 def test_reset_forgets_it(loaded):

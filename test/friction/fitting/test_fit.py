@@ -116,7 +116,7 @@ def test_a_joint_that_moved_one_way_is_corrected_that_way_and_never_assisted():
     forwards, backwards = (Drive(model).run(1, (0.3, way * 0.075))[-1, 1] for way in (1, -1))
     assert forwards == pytest.approx(stribeck(0.075), abs=0.05)
     assert backwards == 0
-    assert Drive(model).run(1, (0.3, 0.075), reference=False)[-1, 1] == 0
+    assert Drive(model, assist=0.5).run(1, (0.3, 0.075), reference=False)[-1, 1] == 0
     assert "corrected only that way: 'elbow'" in " ".join(arm_verdict(model).remarks)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.feedforward import add_feedforward
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.identification.design import information, informative_excitation
@@ -32,7 +31,7 @@ def fit(log):
 
 
 def at_rest(model, poses, **options):
-    drive = Drive(model)
+    drive = Drive(model, correct_gravity=True, assist=0.5)
     return np.array([drive.run(1, REST, pose, NAMES, **options)[-1] for pose in poses])
 
 
@@ -52,7 +51,7 @@ def test_the_gravity_error_is_corrected_at_rest(wrong_mass_model, reference):
 
 
 def test_at_a_stop_only_friction_goes(wrong_mass_model):
-    drive = Drive(wrong_mass_model)
+    drive = Drive(wrong_mass_model, correct_gravity=True)
     there, still, back = (drive.run(1, REST + v, HOME, NAMES)[-1] for v in (0.05, 0, -0.05))
     assert still == pytest.approx((there + back) / 2, abs=0.4)
 
@@ -60,7 +59,9 @@ def test_at_a_stop_only_friction_goes(wrong_mass_model):
 def test_a_trajectory_starts_and_ends_on_it(wrong_mass_model):
     ends = np.array([HOME, HOME + 0.3])
     planned = Trajectory(NAMES, np.array([0.0, 2.0]), ends, 0 * ends)
-    effort = add_feedforward(Corrector(wrong_mass_model), planned).effort
+    effort = add_feedforward(
+        Drive(wrong_mass_model, correct_gravity=True).corrector, planned
+    ).effort
     assert effort[[0, -1]] == pytest.approx(at_rest(wrong_mass_model, ends))
 
 
@@ -175,7 +176,10 @@ def test_a_coupled_wrist_is_found_from_six_seconds_in_which_it_mostly_moves_toge
 
     alone = np.array([0, 0, 0, 0, 0.3, 0])
     assert abs(Drive(model).run(1, alone, HOME, NAMES)[-1, 5]) > 0.3 * (wrist != "differential")
-    assert abs(Drive(model).run(1, alone, HOME, NAMES, reference=False)[-1, 4:]).max() < 0.05
+    assert (
+        abs(Drive(model, assist=0.5).run(1, alone, HOME, NAMES, reference=False)[-1, 4:]).max()
+        < 0.05
+    )
 
 
 def test_a_coupled_wrist_is_found_from_moves_that_start_and_stop_together():

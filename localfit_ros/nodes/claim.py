@@ -12,7 +12,8 @@ from localfit_ros.nodes.base.node import LATCHED, LocalfitNode
 from localfit_ros.nodes.messages import seconds, to_time
 
 _EVERY_NODE = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_PERIOD = 0.5  # Seconds between claims.
+_PERIOD = 0.25  # Seconds between claims.
+_LISTENING = 1.0  # Seconds that a new node gives discovery before it first publishes torque.
 
 
 class Claim:
@@ -26,13 +27,17 @@ class Claim:
         self._joints: list[str] = []
         self._since, self._on_lost = time.monotonic(), on_lost
         self._publisher = node.advertise(OutputTopic(f"{output}/_claim", JointState), LATCHED)
-        # Subscribed before the model is loaded, so that a claim usually precedes any joint state.
         node.listen(InputTopic(f"{output}/_claim", JointState), self._on_claim, _EVERY_NODE)
         node.every(_PERIOD, self._publish)
 
     def make(self, joints: Sequence[str]) -> None:
-        """Claim these joints, in place of any earlier ones."""
+        """Claim these joints, in place of any earlier ones.
+
+        The first call waits until another node's claim has had time to arrive. If discovery is
+        slower still, both nodes publish for a moment, and the controllers ignore the second.
+        """
         if not self._joints:
+            time.sleep(max(_LISTENING - self._age(), 0.0))
             self._since = time.monotonic()
         self._joints = list(joints)
         self._publish()

@@ -294,7 +294,7 @@ def test_a_second_node_for_the_same_joints_exits_and_one_after_a_kill_does_not(g
     corrections = heard(graph, FrictionCorrection, "friction_correction/correction")
     first = graph.start("friction_correction", model=arm_files.friction)
     graph.wait(lambda: corrections, "the first node")
-    # Its host's clock is an hour behind.
+    # The second node's host has a clock that is an hour behind.
     behind = (
         "import time; now = time.time_ns; time.time_ns = lambda: now() - 3600 * 10**9; "
         "from localfit_ros.nodes.friction_correction import main; main()"

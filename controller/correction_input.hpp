@@ -3,10 +3,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "localfit_ros/adder.hpp"
@@ -54,10 +52,10 @@ class CorrectionInput {
     // A callback may still be running when the controller is unloaded, so it holds no `this`.
     const auto receive = [adder = adder_, logger = node.get_logger(),
                           clock = std::make_shared<rclcpp::Clock>(RCL_STEADY_TIME)](
-                             const Message& message, const rclcpp::MessageInfo& info) {
+                             const Message& message) {
       const std::string fault =
           adder->receive(message.name, message.effort, message.unit, lifetime(message),
-                         steady_seconds(), message.holding, sender(info));
+                         steady_seconds(), message.holding, message.sender);
       if (!fault.empty()) {
         RCLCPP_WARN_THROTTLE(logger, *clock, 5000, "Dropped a correction: %s.", fault.c_str());
       }
@@ -82,11 +80,6 @@ class CorrectionInput {
     const bool stopped = all(message.state, Message::DISABLED) && all(message.effort, 0.0);
     const bool stale = !message.state.empty() && all(message.state, Message::STALE);
     return stopped || stale ? 0.0 : message.valid_for.sec + 1e-9 * message.valid_for.nanosec;
-  }
-
-  static std::size_t sender(const rclcpp::MessageInfo& info) {
-    const auto& id = info.get_rmw_message_info().publisher_gid.data;
-    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(id), sizeof(id)});
   }
 
   std::string topic_ = "friction_correction/correction";

@@ -13,6 +13,7 @@ uint8 NO_REFERENCE=9  # No fresh reference, and no assist, so friction is not co
 
 std_msgs/Header header                 # The stamp of the joint state that this answers.
 builtin_interfaces/Duration valid_for  # Drop the correction this long after receiving it.
+uint64 sender                          # Random for each node. Follow one node until it expires.
 string unit                            # Of effort: "N m", or "A" for a model of motor current.
 string[] name
 float64[] effort

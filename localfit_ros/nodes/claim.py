@@ -4,20 +4,21 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from localfit_ros.nodes.base.endpoints import InputTopic, OutputTopic
-from localfit_ros.nodes.base.node import LATCHED, LocalfitNode
+from localfit_ros.nodes.base.node import LocalfitNode
 from localfit_ros.nodes.messages import seconds, to_time
 
-_EVERY_NODE = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Not reliable, as a reliable reader that joins late can wait seconds for the writer's heartbeat.
+_EVERY_NODE = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 _PERIOD = 0.25  # Seconds between claims.
 _LISTENING = 1.0  # Seconds that a new node gives discovery before it first publishes torque.
 
 
 class Claim:
-    """A latched message with the node's joints, and for how long it has been correcting them.
+    """A repeated message with the node's joints, and for how long it has been correcting them.
 
     Ages are compared, and not dates, because two hosts need not agree on the time. A claim that
     arrives late only understates its node's age, so the older node never gives way.
@@ -26,7 +27,7 @@ class Claim:
     def __init__(self, node: LocalfitNode[Any], output: str, on_lost: Callable[[], None]) -> None:
         self._joints: list[str] = []
         self._since, self._on_lost = time.monotonic(), on_lost
-        self._publisher = node.advertise(OutputTopic(f"{output}/_claim", JointState), LATCHED)
+        self._publisher = node.advertise(OutputTopic(f"{output}/_claim", JointState), _EVERY_NODE)
         node.listen(InputTopic(f"{output}/_claim", JointState), self._on_claim, _EVERY_NODE)
         node.every(_PERIOD, self._publish)
 

@@ -1,5 +1,6 @@
 """The friction_correction node: a correction for every joint state, and along trajectories."""
 
+import secrets
 from array import array
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +68,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     def __init__(self) -> None:
         super().__init__("friction_correction", FrictionCorrectionParameters)
         self._publisher = self.advertise(self.CORRECTION)
+        self._sender = secrets.randbits(64)
         self._claim = Claim(self, self._publisher.topic_name, self._give_way)
         self._learning = LearningServices(self, lambda: self.corrector.adaptation)
 
@@ -141,6 +143,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self.corrector, model = corrector, corrector.model
         # One message is filled again and again, which is far quicker than making new ones.
         self._message = msg.FrictionCorrection(name=list(model.joints), unit=model.source.unit)
+        self._message.sender = self._sender
         self._message.payload_frame = tip_link(model.source.urdf, model.joints)
         self._valid_for, self._centre = 0.0, np.empty(0)  # What the message has.
         self.declare_for(model.joints)

@@ -19,7 +19,8 @@ class CorrectionListener:
     """The latest correction, in the controller's joint order.
 
     Once a correction has expired its friction is zero at once, and its holding torque fades out
-    over `fade_time` seconds. Holding torque fades in again in the same way.
+    over `fade_time` seconds. Holding torque fades in again in the same way. Only one node is
+    followed at a time.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class CorrectionListener:
         self._holding: Floats = np.zeros(len(joints))
         self._fades, self._fade_time = new_crossfades(len(joints)), float(fade_time)
         self._expiry, self._last_call = -np.inf, time.monotonic()
+        self._sender = 0
         self.correction()  # Compiles now, and not in the control loop.
         latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         node.create_subscription(FrictionCorrection, topic, self._take, latest)
@@ -50,6 +52,9 @@ class CorrectionListener:
         return holding + share * (self._effort - self._holding)
 
     def _take(self, message: FrictionCorrection) -> None:
+        if message.sender != self._sender and time.monotonic() < self._expiry:
+            return  # A second node, which exits once it has found the first.
+        self._sender = message.sender
         effort, holding = (
             self._in_order(message, one) for one in (message.effort, message.holding)
         )

@@ -15,7 +15,7 @@ from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.msg import FrictionCorrection, Status
 from localfit_ros.nodes.base.node import ERROR, OK, WARN
 from localfit_ros.nodes.listener import CorrectionListener
-from localfit_ros.nodes.messages import from_trajectory, seconds, to_trajectory
+from localfit_ros.nodes.messages import from_trajectory, seconds, to_duration, to_trajectory
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.srv import AddFeedforward
 from support.arms import HOME, JOINTS, stribeck
@@ -198,6 +198,19 @@ def test_a_listener_reorders_the_correction_and_drops_it_when_the_node_dies(grap
     assert not in_amperes.correction().any()
     graph.stop(arm.process, signal.SIGKILL)
     graph.wait(lambda: not listener.correction().any(), "the expiry")
+
+
+def test_a_listener_keeps_following_the_first_of_two_nodes(graph):
+    listener, answers = CorrectionListener(graph.node, JOINTS), heard(graph, *OUTPUTS[NODE])
+    publisher = graph.node.create_publisher(*OUTPUTS[NODE], 10)
+    graph.wait(lambda: publisher.get_subscription_count() == 2, "the subscribers")
+    common = {"name": JOINTS, "unit": "N m", "valid_for": to_duration(60)}
+    publisher.publish(FrictionCorrection(sender=1, effort=[1.0, 1.0], **common))
+    graph.wait(lambda: listener.correction().any(), "the first node")
+    publisher.publish(FrictionCorrection(sender=2, effort=[5.0, 5.0], **common))
+    graph.wait(lambda: len(answers) == 2, "the second node")
+    graph.spin(lambda: False, 0.2)
+    assert list(listener.correction()) == [1, 1]
 
 
 def test_a_listener_fades_holding_torque_in_and_out(graph, arm_files):

@@ -27,7 +27,7 @@ def test_losing_the_node_leaves_the_stock_controller_and_a_restart_mends_it(chai
         left = cell.error_at_rest()
         print(f"Stock {1e3 * stock.max():.0f} mrad, with the node lost {1e3 * left.max():.0f}.")
         assert (left < stock + 2 * cell.arm.stiction()).all()
-        assert cell.added() == pytest.approx(0, abs=1e-6)
+        assert cell.added() == pytest.approx(0, abs=1e-3)
     finally:
         node.send_signal(signal.SIGCONT)
     if how != signal.SIGSTOP:

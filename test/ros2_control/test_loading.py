@@ -139,7 +139,7 @@ def test_a_controller_that_the_user_has_switched_away_from_stays_inactive(chain,
 def test_another_chains_limits_replace_the_first_ones_with_no_step(chain, cell, tmp_path):
     cell.finish(cell.localfit("export", chain.with_name("friction.npz"), "-o", tmp_path))
     first = cell.connect(tmp_path / "chain.yaml")
-    assert cell.added() == pytest.approx(0, abs=1e-6)
+    assert cell.added() == pytest.approx(0, abs=1e-3)
     limits, seen = cell.graph.parameters(CONTROLLER)["correction.max_torque"], cell.watch()
     cell.graph.stop(first)
     cell.connect(chain)

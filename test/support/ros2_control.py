@@ -24,13 +24,14 @@ from std_msgs.msg import String
 from localfit_ros.friction.chain import STOCK_TYPE
 from localfit_ros.nodes.base.node import LATCHED, LATEST
 from localfit_ros.nodes.controller_manager import ControllerManager
-from localfit_ros.nodes.messages import to_trajectory
+from localfit_ros.nodes.messages import stamp_of, to_trajectory
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.urdf import moving_joints
 from support import arms, six_joints
 
 CONTROLLER, OTHER, FORWARD = "joint_trajectory_controller", "other_controller", "forward"
 BROADCASTER = "joint_state_broadcaster"
+RATE = 500  # Hz
 LAUNCH_FILE = Path(__file__).parents[2] / "launch" / "localfit.launch.py"
 
 _INTERFACES = '<command_interface name="effort"/>' + "".join(
@@ -87,7 +88,8 @@ class Arm:
             FORWARD: "forward_command_controller/ForwardCommandController",
         }
         sections = {
-            "controller_manager": {"update_rate": 500} | {k: {"type": v} for k, v in kinds.items()},
+            "controller_manager": {"update_rate": RATE}
+            | {k: {"type": v} for k, v in kinds.items()},
             CONTROLLER: trajectory,
             OTHER: deepcopy(trajectory),  # ROS does not read YAML's aliases.
             FORWARD: {"joints": list(self.joints), "interface_name": "effort"},
@@ -181,7 +183,7 @@ class Cell:
         return self.ros("localfit_ros", "friction_correction", *words, parameters=chain)
 
     def watch(self):
-        """A list that fills with the position and the effort of every control cycle."""
+        """A list that fills with the position, the effort and the stamp of every cycle."""
         seen = []
         self.graph.node.create_subscription(
             JointState, "joint_states", lambda state: seen.append(self._in_order(state)), 1000
@@ -191,7 +193,9 @@ class Cell:
 
     def _in_order(self, state):
         order = [state.name.index(joint) for joint in self.arm.joints]
-        return np.array([state.position, state.effort])[:, order]
+        return np.array([state.position, state.effort, [stamp_of(state.header)] * len(order)])[
+            :, order
+        ]
 
     def load_chain(self, chain):
         return self.localfit("chain", chain, "--namespace", self.graph.namespace)
@@ -224,7 +228,8 @@ class Cell:
 
     def hardware(self):
         """The positions, and the effort that reaches the hardware."""
-        return self._in_order(self.graph.receive(JointState, "joint_states", LATEST, "to arrive"))
+        state = self.graph.receive(JointState, "joint_states", LATEST, "to arrive")
+        return self._in_order(state)[:2]
 
     def added(self):
         """At rest: what reaches the hardware beyond the controller's command."""
@@ -277,8 +282,12 @@ class Cell:
 
 
 def largest_step(seen):
-    """The most that any joint's effort changed in one control cycle, in N m."""
-    return abs(np.diff(np.array(seen)[:, 1], axis=0)).max()
+    """The most that any joint's effort changed in one cycle, in N m.
+
+    A busy computer makes cycles late, and a late one counts as several.
+    """
+    _, steps, seconds = np.diff(np.array(seen), axis=0).swapaxes(0, 1)
+    return (abs(steps) / np.maximum(seconds * RATE, 1)).max()
 
 
 def travel(seen):

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <set>
 #include <stdexcept>
@@ -44,7 +45,7 @@ class Adder {
   // or is empty. Only one `sender` is followed at a time, for as long as its corrections last.
   std::string receive(const std::vector<std::string>& names, const std::vector<double>& effort,
                       const std::string& unit, double valid_for, double now,
-                      const std::vector<double>& holding = {}, std::size_t sender = 0) {
+                      const std::vector<double>& holding = {}, std::uint64_t sender = 0) {
     if (sender != sender_ && now < sender_expiry_) {
       return "another node is correcting these joints already";
     }
@@ -112,7 +113,7 @@ class Adder {
   struct Correction {
     std::vector<Torque> torques;  // In the order of our joints.
     double arrival = kExpired, expiry = kExpired;
-    std::size_t sender = 0;
+    std::uint64_t sender = 0;
   };
 
   enum class Mode { kStarting, kFollowing, kFadingOut };
@@ -123,7 +124,7 @@ class Adder {
     double motion_fade_rate = 0.0, speed_at_arrival = 0.0;
     Crossfade fade;  // Of the holding torque.
     Mode mode = Mode::kStarting;
-    std::size_t sender = 0;
+    std::uint64_t sender = 0;
   };
 
   void follow(std::size_t i, const Correction& correction, bool reversed, double elapsed) {
@@ -214,7 +215,7 @@ class Adder {
 
   const AdderSettings settings_;
   Mailbox<Correction> mailbox_;
-  std::size_t sender_ = 0;  // These two belong to the thread that calls `receive`.
+  std::uint64_t sender_ = 0;  // These two belong to the thread that calls `receive`.
   double sender_expiry_ = kExpired;
   double last_arrival_ = kExpired;
   std::vector<Joint> joints_;

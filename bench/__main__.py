@@ -15,6 +15,7 @@ GROUPS = (
     "friction_accuracy",
     "identification",
     "spoilt_logs",
+    "short_logs",
     "lwpr",
     "first_start",
     "over_ros",

@@ -1,5 +1,7 @@
 """Friction scores with default settings, and the gate, on real arms."""
 
+from pathlib import Path
+
 import numpy as np
 
 from bench.measure import DATA, need_data
@@ -9,8 +11,9 @@ from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.logs import JointLog, read_log
-from localfit_ros.urdf import read_urdf
-from support.scoring import Scored, from_position, from_velocity, nmse
+from support.drive import creeping
+from support.real_arms import ARMS, BAXTER_RUNS
+from support.scoring import Scored, nmse
 
 
 def published(title, model, log):
@@ -34,16 +37,17 @@ def published(title, model, log):
         print(f"  payload from {first:.1f} s: {np.nanmin(mass):.2f} to {np.nanmax(mass):.2f} kg")
 
 
-def contest(title, urdf, train, tests, prepare, score):
-    """Every method on each test log, by the score that its source publishes."""
-    model = fit_friction(train, TorqueSource(read_urdf(DATA / urdf)))
+def contest(title, arm, score):
+    """Every method on each of an arm's test logs, by the score that its source publishes."""
+    model, prepare = arm.fit(), arm.prepare
     body = model.rigid_body()
-    rows = joined([prepare(body, log.select(model.joints)) for log in train])
+    rows = joined([prepare(body, log.select(model.joints)) for log in arm.train])
     rivals = {"least squares": least_squares(body, rows), "boosting": boosting(body, rows)}
-    for name, log in tests.items():
+    for log in arm.test:
         run = OfflineRun(model, log)
         test = prepare(body, run.log)
         corrections = {
+            "no correction": 0 * test.velocity,
             "Coulomb + viscous": run.predict(model.coulomb_viscous())[0],
             **{rival: predict(test) for rival, predict in rivals.items()},
             "formula": run.predict(model.formula_alone())[0],
@@ -51,9 +55,16 @@ def contest(title, urdf, train, tests, prepare, score):
             "learning": run.adapt(learn=True).correction,
         }
         scores = (f"{method} {score(test, one):.4f}" for method, one in corrections.items())
-        print(f"{title}, {name}: " + "; ".join(scores))
+        print(f"{title}, {Path(log.source).stem}: " + "; ".join(scores))
     print(f"  {len(model.couplings)} shared motors; notices {model.smallest_payload:.2f} kg")
     return model
+
+
+def spring_steps(model, log, joint):
+    """The largest step in a joint's correction: between a log's rows, and on leaving rest."""
+    between_rows = abs(np.diff(OfflineRun(model, log).predict()[0][:, joint])).max()
+    from_rest = abs(np.diff(creeping(model, log.position)[..., joint], axis=0)).max()
+    print(f"  {model.joints[joint]} steps by {between_rows:.2f} N m; from rest {from_rest:.2f}")
 
 
 def gate_figures(logs):
@@ -87,17 +98,14 @@ for test, recording in tests.items():
     published(f"UR10e, model_effort, test_{test}", from_column, recording)
 
 bags = [read_log(DATA / f"ur10e/train_{run}_bag") for run in "abc"]
-empty = {name: tests[name] for name in ("new", "ptp")}
-ur10e = contest("UR10e, nMSE", "ur10e/ur10e.urdf", bags, empty, from_velocity, Scored.nmse)
+ur10e = contest("UR10e, nMSE", ARMS["ur10e"](DATA)._replace(train=bags), Scored.nmse)
 for test, recording in (tests | dict(zip("abc", runs, strict=True))).items():
     published(f"UR10e, URDF, {test}", ur10e, recording)
 
-for urdf in "kinova/gen3.urdf", "panda/panda.urdf":
-    folder = (DATA / urdf).parent
-    logs, held = map(read_log, sorted(folder.glob("train*"))), read_log(folder / "test.csv")
-    contest(f"{folder.name}, N m", urdf, list(logs), {"test": held}, from_position, Scored.rms)
-
-whole = read_log(DATA / "tiago/tiago.csv")
-early, late = map(whole.rows, np.split(np.arange(len(whole)), [round(0.7 * len(whole))]))
-contest("TIAGo, nMSE", "tiago/tiago.urdf", [early], {"last 30%": late}, from_velocity, Scored.nmse)
+for name in "kinova", "panda", "ar5", "lbr":
+    contest(f"{name}, N m", ARMS[name](DATA), Scored.rms)
+contest("TIAGo, nMSE", ARMS["tiago"](DATA), Scored.nmse)
+for held_out in BAXTER_RUNS:
+    baxter = ARMS["baxter"](DATA, held_out)
+    spring_steps(contest("Baxter, N m", baxter, Scored.rms), baxter.test[0], joint=1)
 gate_figures(tests)

@@ -39,6 +39,11 @@ def least_squares(design: Floats, values: Floats) -> Floats:
     return np.asarray((np.linalg.lstsq(design / size, values, rcond=1e-3)[0].T / size).T)
 
 
+def projected_out(design: Floats, values: Floats) -> Floats:
+    """What the columns of (n, k) `design` cannot explain of (n,) or (n, m) `values`."""
+    return values - design @ least_squares(design, values)
+
+
 def root_mean_square(values: Floats) -> float:
     """Over all of `values`."""
     return float(np.sqrt(np.mean(values**2)))

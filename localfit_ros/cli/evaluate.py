@@ -74,6 +74,7 @@ def _enforce(results: list[dict[str, Any]]) -> None:
 def _score_friction(path: Path, sources: list[Path], reader: "LogReader") -> list[Evaluation]:
     from localfit_ros.friction.acceptance import check_joints
     from localfit_ros.friction.format import load_model
+    from localfit_ros.report.verdicts import error_table
 
     model = load_model(path)
     compared = []
@@ -84,13 +85,19 @@ def _score_friction(path: Path, sources: list[Path], reader: "LogReader") -> lis
         compared.append(run.compare())
     unit, evaluations = model.source.unit, []
     for scores, checks in zip(compared, check_joints(model, compared), strict=True):
-        table = [[f"RMS left ({unit})", *scores, "check"]]
-        for joint, check in checks.items():
-            cells = [f"{one.rms[joint]:.3g}" if joint in one.rms else "" for one in scores.values()]
-            table.append([joint, *cells, check.describe()])
-        table.append(["mean nMSE", *(f"{score.mean_nmse:.4f}" for score in scores.values()), ""])
+        header, *rows = error_table(scores, checks)
+        table = [[f"RMS left ({unit})", *header[1:], "check"]]
+        table += [
+            [*row, check.describe()] for row, check in zip(rows, checks.values(), strict=True)
+        ]
+        table.append(["mean nMSE", *(f"{score.mean_nmse:.4f}" for score in scores.values())])
         figures: dict[str, Any] = {
-            name: {"rms": score.rms, "nmse": score.nmse, "mean_nmse": score.mean_nmse}
+            name: {
+                "rms": score.rms,
+                "nmse": score.nmse,
+                "mean_nmse": score.mean_nmse,
+                "rms_at_rest": score.slow_rms,
+            }
             for name, score in scores.items()
         }
         figures["checks"] = {

@@ -47,4 +47,9 @@ def _check(model: FrictionModel, scores: Mapping[str, Score], joint: str) -> Joi
         return JointCheck(False, "no better than no correction")
     if left > ALARM * usual:
         return JointCheck(False, f"{left / usual:.1f} times its usual error")
+    if (excess := scores["model"].slow_excess.get(joint, 0.0)) > ALARM * usual:
+        reason = (
+            f"at rest it is {excess:.3g} {model.source.unit} further off than friction can hold"
+        )
+        return JointCheck(False, reason)
     return JointCheck(True)

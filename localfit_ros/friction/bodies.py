@@ -1,15 +1,21 @@
-"""What identification changed in the URDF's bodies, and how far from the data that holds."""
+"""What identification found beyond the URDF, and how far from the data that holds.
+
+That is the error in each body's inertial parameters, a tilt of the base, and any spring or cable.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
-from localfit_ros.compiled import compiled_in_place
+from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.robot.regressor import MOMENTS, PARAMETERS
 from localfit_ros.urdf import driver_of, moving_joints
+
+# The torque of a spring, a cable or a sensor's bias is a Fourier series in its joint's position.
+SPRING_TERMS = ("constant", "sin", "cos", "sin2", "cos2")
 
 # The uncertainty of gravity torque, over `supported`, at which the change starts and ends fading.
 _FADE_FROM, _FADE_TO = 1.05, 1.3
@@ -20,7 +26,9 @@ class BodyChange(NamedTuple):
 
     parameters: Floats  # (B, PARAMETERS)
     applied: Floats  # (J,): 1 for a joint whose correction has the change, and otherwise 0.
-    covariance: Floats  # (B MOMENTS, B MOMENTS): of the parameters that gravity depends on.
+    tilt: Floats  # (2,): the x and y of the true up direction, in the URDF's root frame.
+    springs: Floats  # (J, SPRING_TERMS): the torque that each joint's own position takes.
+    covariance: Floats  # Of the B * MOMENTS parameters that gravity depends on, and of `springs`.
     supported: Floats  # (J,): the uncertainty of gravity torque that goes with the fitted poses.
     speed: Floats  # (J,): inertial torque grows no further beyond this,
     acceleration: Floats  # or this.
@@ -30,8 +38,10 @@ class BodyChange(NamedTuple):
         """The URDF as it is. Without one there are no bodies."""
         known = moving_joints(urdf)
         count = sum(driver_of(name, known, joints)[0] in joints for name in known)
-        covariance, ones = np.zeros((count * MOMENTS, count * MOMENTS)), np.ones(len(joints))
-        return cls(np.zeros((count, PARAMETERS)), 0 * ones, covariance, ones, ones, ones)
+        parameters, ones = np.zeros((count, PARAMETERS)), np.ones(len(joints))
+        springs = np.zeros((len(joints), len(SPRING_TERMS)))
+        covariance = np.zeros((count * MOMENTS + springs.size,) * 2)
+        return cls(parameters, 0 * ones, np.zeros(2), springs, covariance, ones, ones, ones)
 
     def check(self, urdf: str | None, joints: Sequence[str]) -> None:
         """Raise ValueError unless compiled code, which checks no index, can read this safely."""
@@ -41,21 +51,45 @@ class BodyChange(NamedTuple):
             if not np.isfinite(array).all():
                 raise ValueError("the bodies are not finite")
 
-    def unchanged(self) -> "BodyChange":
-        """No change, with the same knowledge of where the data is."""
+    def with_urdf_masses(self) -> "BodyChange":
+        """No change in the bodies. The tilt and the springs stay."""
         return self._replace(parameters=0 * self.parameters, applied=0 * self.applied)
+
+    def unchanged(self) -> "BodyChange":
+        """No change at all, with the same knowledge of where the data is."""
+        return self.with_urdf_masses()._replace(tilt=0 * self.tilt, springs=0 * self.springs)
+
+
+@compiled
+def spring_terms(position: Any) -> tuple[Any, ...]:
+    """The value of each of SPRING_TERMS at a position in rad or m, or at an array of them."""
+    twice = 2 * position
+    return 0 * position + 1, np.sin(position), np.cos(position), np.sin(twice), np.cos(twice)
 
 
 @compiled_in_place
-def gravity_uncertainty(covariance: Floats, gravity: Floats) -> float:
-    """The standard deviation of one joint's gravity torque, from its (B, MOMENTS) regressor."""
-    row, variance = gravity.reshape(-1), 0.0
+def holding_uncertainty(covariance: Floats, gravity: Floats, joint: int, position: float) -> float:
+    """The standard deviation, in N m, of the torque that holds one joint in a pose.
+
+    Args:
+        covariance: That of a `BodyChange`.
+        gravity: The joint's (B, MOMENTS) regressor at rest in that pose.
+        joint: The joint's number.
+        position: Its position, in rad or m.
+    """
+    row, spring, variance = gravity.reshape(-1), spring_terms(position), 0.0
+    first = len(row) + joint * len(spring)
     for i in range(len(row)):
         if row[i] != 0:
             shared = covariance[i, i] * row[i] / 2
             for k in range(i + 1, len(row)):
                 shared += covariance[i, k] * row[k]
+            for k, term in enumerate(spring):
+                shared += covariance[i, first + k] * term
             variance += 2 * row[i] * shared
+    for i, one in enumerate(spring):
+        for k, other in enumerate(spring):
+            variance += one * covariance[first + i, first + k] * other
     return math.sqrt(max(variance, 0.0))
 
 

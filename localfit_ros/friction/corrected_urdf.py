@@ -27,7 +27,7 @@ def for_corrected_urdf(model: FrictionModel) -> FrictionModel:
     corrected = replace(
         model,
         source=replace(model.source, urdf=_corrected_urdf(model)),
-        bodies=model.bodies.unchanged(),
+        bodies=model.bodies.with_urdf_masses(),
         baseline=model.baseline._replace(formula=lines),
     )
     motion = model.sample_signals[:, [POSITION, VELOCITY, ACCELERATION]].swapaxes(0, 1)

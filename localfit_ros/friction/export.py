@@ -12,10 +12,11 @@ import yaml
 
 from localfit_ros import modelfile
 from localfit_ros.errors import FileError
+from localfit_ros.friction.bodies import SPRING_TERMS
 from localfit_ros.friction.chain import CHAIN, Chain
 from localfit_ros.friction.corrected_urdf import for_corrected_urdf
 from localfit_ros.friction.couplings import MOTOR_TERMS
-from localfit_ros.friction.curves import VELOCITY
+from localfit_ros.friction.curves import POSITION, VELOCITY, seen_range
 from localfit_ros.friction.format import FORMAT, save_model
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.urdf import robot_element
@@ -30,6 +31,9 @@ _URDF_NOTE = f"""
 _YAML_NOTE = """
 # Add to the rigid-body torque of {bodies}, while v is within fitted_speeds:
 #   coulomb sign(v) + viscous v + offset + motor_inertia a.
+# A joint with a spring or a cable also needs this, at rest too, while q is within fitted_positions:
+#   constant + sin sin(q) + cos cos(q) + sin2 sin(2 q) + cos2 cos(2 q).
+# If the base is not level, base_up is the direction opposite to gravity in the URDF's root frame.
 # A shared motor's speed u is the sum of each joint's speed times its gearing. Each joint feels:
 #   coulomb sign(u) + viscous u + stribeck sign(u) exp(-|u| / 0.15) + inertia du/dt.
 # Units are the model's, with radians or metres, and seconds. Uncertainty is one sigma.
@@ -88,9 +92,14 @@ def _is_untouched(text: bytes) -> bool:
 def _friction_yaml(model: FrictionModel) -> str:
     joints: dict[str, Any] = {}
     for name, coefficients in model.corrected_coefficients().items():
-        estimates, speeds = coefficients._asdict(), model.curves.bounds[model.joints.index(name)]
+        estimates, place = coefficients._asdict(), model.joints.index(name)
+        bounds, spring = model.curves.bounds[place], model.bodies.springs[place]
         joints[name] = {term: _rounded(one.value) for term, one in estimates.items()}
-        joints[name]["fitted_speeds"] = list(map(_rounded, speeds[VELOCITY]))
+        joints[name]["fitted_speeds"] = list(map(_rounded, bounds[VELOCITY]))
+        if spring.any():
+            # The terms can nearly cancel, so they keep more digits.
+            joints[name]["spring"] = dict(zip(SPRING_TERMS, spring.round(6).tolist(), strict=True))
+            joints[name]["fitted_positions"] = list(map(_rounded, seen_range(bounds[POSITION])))
         joints[name]["uncertainty"] = {
             term: _rounded(one.uncertainty) for term, one in estimates.items()
         }
@@ -104,7 +113,9 @@ def _friction_yaml(model: FrictionModel) -> str:
         }
         for motor in model.couplings
     ]
-    whole = {"unit": model.source.unit, "joints": joints, "shared_motors": motors}
+    whole: dict[str, Any] = {"unit": model.source.unit, "joints": joints, "shared_motors": motors}
+    if model.bodies.tilt.any():
+        whole["base_up"] = [*map(_rounded, model.bodies.tilt), 1.0]
     return str(yaml.safe_dump(whole, default_flow_style=None, sort_keys=False, width=120))
 
 

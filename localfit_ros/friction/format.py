@@ -27,12 +27,13 @@ FORMAT = modelfile.Format("friction", 4)
 # The model's fields are stored under their own names, so one that is renamed needs a migration.
 _CURVES = "curves", "curves_without_load", "baseline"
 _CURVE_PARTS = "formula", "bounds", "partners", "tables"
-_BODY_PARTS = "parameters", "applied", "covariance", "supported", "speed", "acceleration"
+_CHANGES = "parameters", "applied", "tilt", "springs"
+_BODY_PARTS = *_CHANGES, "covariance", "supported", "speed", "acceleration"
 _BY_JOINT = "max_torque", "max_rate", "dead_band", "usual_error", "smoothing", "friction_by_load"
 _SAMPLES = "sample_signals", "sample_residual"
 _ARRAYS = *_BY_JOINT, *_SAMPLES, "torque_ceiling", "speed_from_position", "couplings"
 _HEADER = "joints", "largest_effort", "logs", "held_out", "held_out_repeats", "notes"
-_IDENTIFIED = "smallest_payload", "coefficients"
+_IDENTIFIED = "smallest_payload", "coefficients", "effort_delay", "holds_at_rest"
 _COMMANDS = "effort_is_command", "gravity_built_in"
 _SOURCE = "urdf", "effort_is_residual", "torque_constants", "unit", *_COMMANDS
 _SUMMARY = "method", "description", "terms", "stages", "held_out_rms"
@@ -57,7 +58,7 @@ def load_model(path: Path) -> FrictionModel:
         if header["format"] < 3:
             _add_identification(header, arrays)
         if header["format"] < 4:
-            _migrate_from_3(header)
+            _migrate_from_3(header, arrays)
         count, summaries = len(header["joints"]), header["summaries"]
         checked: Header = {name: _curves(name, arrays, count) for name in _CURVES}
         checked |= {name: _by_joint(arrays[name], count) for name in _BY_JOINT}
@@ -84,6 +85,8 @@ def load_model(path: Path) -> FrictionModel:
             notes=tuple(header["notes"]),
             sample_signals=arrays["sample_signals"],
             sample_residual=arrays["sample_residual"],
+            effort_delay=None if (delay := header["effort_delay"]) is None else float(delay),
+            holds_at_rest=bool(header["holds_at_rest"]),
             layout=header.get("layout", {}),
             **checked,
         )
@@ -120,9 +123,14 @@ def _add_identification(header: Header, arrays: Arrays) -> None:
     header |= {"smallest_payload": np.inf, "coefficients": coefficients}
 
 
-def _migrate_from_3(header: Header) -> None:
-    """Older models did not record where their effort came from, so it counts as measured."""
+def _migrate_from_3(header: Header, arrays: Arrays) -> None:
+    """Older models have no tilt, springs or delays, and their effort counts as measured."""
     header["source"] |= dict.fromkeys(_COMMANDS, False)
+    header |= {"effort_delay": None, "holds_at_rest": False}
+    none = BodyChange.none(header["source"]["urdf"], header["joints"])
+    known = len(arrays["bodies.covariance"])
+    none.covariance[:known, :known] = arrays["bodies.covariance"]
+    arrays |= {f"bodies.{part}": getattr(none, part) for part in ("tilt", "springs", "covariance")}
 
 
 def _curves(name: str, arrays: Arrays, joints: int) -> Curves:

@@ -8,6 +8,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.friction.bodies import BodyChange
+from localfit_ros.friction.ceiling import RISE_TIME
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import COULOMB, OFFSET, Curves
 
@@ -47,6 +48,11 @@ class Coefficients(NamedTuple):
     viscous: Estimate
     offset: Estimate
     motor_inertia: Estimate
+
+    def physical(self) -> "Coefficients":
+        """The same with zero for a negative friction or inertia, which older models may hold."""
+        coulomb, viscous, _, inertia = (Estimate(max(0.0, value), spread) for value, spread in self)
+        return Coefficients(coulomb, viscous, self.offset, inertia)
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,10 @@ class FrictionModel:
     notes: tuple[str, ...]
     sample_signals: Floats  # Some training rows, for plots.
     sample_residual: Floats
+    # Seconds by which the logs' effort was behind their motion. It is None in a model from before
+    # delays were removed, and then none is removed from a log that the model is run on either.
+    effort_delay: float | None = None
+    holds_at_rest: bool = False  # The torque at rest is kept between the two in slow motion.
     layout: Mapping[str, Any] = field(default_factory=dict)  # Of its CSV logs, as in JointLog.
 
     def rigid_body(self) -> "RigidBody | None":
@@ -101,15 +111,22 @@ class FrictionModel:
 
     def stiction(self) -> Floats:
         """The torque that friction can hold at each joint, with no load."""
-        stiction = abs(self.curves.formula[:, [COULOMB, OFFSET]]).sum(axis=1)
-        np.add.at(stiction, self.couplings["joints"], abs(self.couplings["coefficients"][:, :, 0]))
-        return np.asarray(stiction)
+        own = abs(self.curves.formula[:, [COULOMB, OFFSET]]).sum(axis=1)
+        return np.asarray(own + self.shared_friction())
+
+    def shared_friction(self) -> Floats:
+        """The (J,) Coulomb friction, in N m, that each joint feels from motors that it shares."""
+        friction = np.zeros(len(self.joints))
+        np.add.at(friction, self.couplings["joints"], abs(self.couplings["coefficients"][:, :, 0]))
+        return friction
 
     def corrected_coefficients(self) -> dict[str, Coefficients]:
-        """Those of the joints that get a correction. The others' were not found fit to use."""
+        """The coefficients of each joint that gets a correction. No friction is negative."""
         pairs = zip(self.joints, self.summaries, strict=True)
         corrected = [name for name, summary in pairs if summary.method != "none"]
-        return {name: one for name, one in self.coefficients.items() if name in corrected}
+        return {
+            name: one.physical() for name, one in self.coefficients.items() if name in corrected
+        }
 
     def formula_alone(self) -> "FrictionModel":
         """The same model without its local part."""
@@ -117,11 +134,15 @@ class FrictionModel:
         return replace(self, curves=self.curves.formula_alone(), curves_without_load=without_load)
 
     def coulomb_viscous(self) -> "FrictionModel":
-        """The usual baseline, fitted on the same rows."""
+        """The usual baseline, fitted on the same rows. It also acts where this model does not."""
+        clamp = np.where(self.max_torque > 0, self.max_torque, self.largest_effort)
         return replace(
             self,
             bodies=self.bodies.unchanged(),
             couplings=no_couplings(),
             curves=self.baseline,
             curves_without_load=self.baseline,
+            max_torque=clamp,
+            max_rate=np.where(self.max_torque > 0, self.max_rate, clamp / RISE_TIME),
+            holds_at_rest=False,
         )

@@ -1,14 +1,15 @@
 """A log in place of a live arm: its reference, and a model's predictions and scores on it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Flags, Floats, root_mean_square
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics
+from localfit_ros.friction.control.dynamics import CREEP, Dynamics, evaluate_dynamics
 from localfit_ros.friction.control.online.adaptation import Adaptation
 from localfit_ros.friction.control.torque import (
     SETTLED,
@@ -18,18 +19,25 @@ from localfit_ros.friction.control.torque import (
     Outputs,
     along_motion,
 )
+from localfit_ros.friction.curves import ACCELERATION, VELOCITY
+from localfit_ros.friction.fitting.effort_delay import with_earlier_effort
 from localfit_ros.friction.fitting.motion import MOVING, recover_motion
 from localfit_ros.friction.fitting.samples import residual_of, signals_of
 from localfit_ros.friction.model import RIVALS, FrictionModel
 from localfit_ros.logs import JointLog, JointMessage
 
+_FEWEST_ROWS = 10
+
 
 @dataclass(frozen=True)
 class Score:
-    """Errors by joint, over the rows in which that joint moves."""
+    """Errors by joint. `rms` and `nmse` are over the rows in which that joint moves."""
 
-    rms: dict[str, float]
-    nmse: dict[str, float]  # Mean squared error over the variance of the residual torque.
+    rms: dict[str, float] = field(default_factory=dict)
+    nmse: dict[str, float] = field(default_factory=dict)  # Over the residual torque's variance.
+    # Over the other rows, if there are any: the RMS error, and what static friction cannot hold.
+    slow_rms: dict[str, float] = field(default_factory=dict)
+    slow_excess: dict[str, float] = field(default_factory=dict)
 
     @property
     def mean_nmse(self) -> float:
@@ -58,11 +66,13 @@ class OfflineRun:
     ) -> None:
         self.model = model
         self.log = log = log.select(model.joints)
+        self._aligned = with_earlier_effort(log, model.effort_delay or 0.0)
         self._body = model.rigid_body()
         self._rows = np.arange(len(log))
-        self._motion = followed = recover_motion(log)
+        recover = partial(recover_motion, log, align=model.effort_delay is not None)
+        self._motion = followed = recover()
         if follow_reference and np.isfinite(log.reference_velocity).any():
-            followed = recover_motion(log, prefer_reference=True)
+            followed = recover(prefer_reference=True)
         self.signals = signals_of(log, followed, model.smoothing, self._rows)
         self.notes = (*log.notes, *self._motion.notes)
         self._elapsed, self._starts = np.zeros(len(log)), np.zeros(len(log), dtype=bool)
@@ -96,23 +106,39 @@ class OfflineRun:
         published = self._publish(self.model, learned, payload) if learn else frozen
         return Adapted(published.torque, fits, mass, uncertainty)
 
+    def effort(self) -> Floats:
+        """The measured torque in N m, without the delay that the model's logs had: (n, J)."""
+        return self._aligned.effort * self.model.source.torque_constants
+
     def residual(self) -> Floats:
-        """The torque that a perfect correction would supply: (n, J)."""
-        return residual_of(self.log, self._motion, self.model.source, self._body, self._rows)
+        """The torque that a perfect correction would supply, in N m: (n, J)."""
+        return residual_of(self._aligned, self._motion, self.model.source, self._body, self._rows)
+
+    def slow(self) -> Flags:
+        """Where a joint is at rest or too slow for the scores in motion: (n, J)."""
+        return abs(self._motion.velocity) <= MOVING
 
     def score(self, corrections: dict[str, Floats]) -> dict[str, Score]:
-        """How much residual torque each of these (n, J) corrections leaves."""
-        residual = self.residual()
+        """How much residual torque each of these (n, J) corrections, in N m, leaves."""
+        residual, held = self.residual(), self._held_by_friction()
         counted = (abs(self._motion.velocity) > MOVING) & np.isfinite(residual)
-        scores = {label: Score({}, {}) for label in corrections}
+        powered = np.nan_to_num(self.log.effort).any(axis=1, keepdims=True)
+        resting = self.slow() & np.isfinite(residual) & powered
+        scores = {label: Score() for label in corrections}
         for joint, name in enumerate(self.model.joints):
-            rows = counted[:, joint]
-            if rows.sum() < 10 or np.ptp(self.log.effort[rows, joint]) == 0:
+            rows, slow = counted[:, joint], resting[:, joint]
+            if rows.sum() < _FEWEST_ROWS or np.ptp(self.log.effort[rows, joint]) == 0:
                 continue
             for label, correction in corrections.items():
-                squared = float(np.mean((residual - correction)[rows, joint] ** 2))
-                scores[label].rms[name] = squared**0.5
-                scores[label].nmse[name] = squared / float(residual[rows, joint].var() or np.nan)
+                score, error = scores[label], residual[:, joint] - correction[:, joint]
+                score.rms[name] = root_mean_square(error[rows])
+                score.nmse[name] = score.rms[name] ** 2 / float(
+                    residual[rows, joint].var() or np.nan
+                )
+                if slow.sum() >= _FEWEST_ROWS:
+                    excess = np.maximum(abs(error) - held[:, joint], 0)
+                    score.slow_rms[name] = root_mean_square(error[slow])
+                    score.slow_excess[name] = root_mean_square(excess[slow])
         if not any(score.rms for score in scores.values()):
             raise InputError(f"{self.log.source} has no joint that both moves and logs effort.")
         return scores
@@ -122,6 +148,15 @@ class OfflineRun:
         models = self.model.coulomb_viscous(), self.model.formula_alone(), self.model
         corrections = [np.zeros(self.log.position.shape), *(self.predict(one)[0] for one in models)]
         return self.score(dict(zip(RIVALS, corrections, strict=True)))
+
+    def _held_by_friction(self) -> Floats:
+        """The (n, J) error that friction may hide at rest: the model's step between directions."""
+        signals, _ = Dynamics.of(self.model).along(self.signals)
+        signals[:, ACCELERATION], torques = 0.0, []
+        for speed in CREEP, -CREEP:
+            signals[:, VELOCITY] = speed
+            torques.append(self.model.curves.predict(signals)[0])
+        return np.asarray(abs(torques[0] - torques[1]) + 2 * self.model.shared_friction())
 
     def _publish(self, model: FrictionModel, *online: Floats) -> Outputs:
         """The node was running before each stretch began, so its ramps start at their ends."""

@@ -5,9 +5,9 @@ from itertools import compress
 
 import numpy as np
 
-from localfit_ros.friction.bodies import gravity_uncertainty
+from localfit_ros.friction.bodies import spring_terms
 from localfit_ros.friction.couplings import describe_motor
-from localfit_ros.friction.curves import POSITION, VELOCITY
+from localfit_ros.friction.curves import POSITION, VELOCITY, seen_range
 from localfit_ros.friction.model import Estimate, FrictionModel
 from localfit_ros.named import listed
 from localfit_ros.report.verdicts import Verdict
@@ -26,7 +26,8 @@ def arm_verdict(model: FrictionModel) -> Verdict:
         table.append([joint, *map(_cell, (one.coulomb, one.viscous, one.motor_inertia))])
     headline, changes = _bodies(model)
     remarks = [f"Figures are in {unit}, {unit} s/rad and {unit} s²/rad, ± one standard deviation."]
-    remarks += [*_one_way(model), *_couplings(model), *changes, _payload(model)]
+    remarks += [*_one_way(model), *_couplings(model), *changes, *_springs(model), *_tilt(model)]
+    remarks += [*_at_rest(model), _payload(model)]
     return Verdict(headline, table if table[1:] else [], remarks)
 
 
@@ -48,7 +49,8 @@ def _one_way(model: FrictionModel) -> list[str]:
 def _couplings(model: FrictionModel) -> list[str]:
     remarks = []
     for motor in model.couplings:
-        felt = zip(motor["joints"], motor["coefficients"][:, 0], strict=True)
+        # A negative gearing reverses the torque, and it is friction all the same.
+        felt = zip(motor["joints"], abs(motor["coefficients"][:, 0]), strict=True)
         remarks.append(
             f"A shared motor turns with {describe_motor(motor, model.joints)}. Its Coulomb "
             f"friction is {' and '.join(f'{size:.3g} on {model.joints[j]}' for j, size in felt)}, "
@@ -60,20 +62,23 @@ def _couplings(model: FrictionModel) -> list[str]:
 def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
     """A headline, and a remark on each link that changed."""
     if (body := model.rigid_body()) is None:
-        return "With no URDF, no masses were identified, and nothing is corrected at rest.", []
-    if not model.bodies.applied.any():
-        return "The URDF's masses stand: no others were found to beat them on held-out motion.", []
+        return "With no URDF, no masses were identified.", []
+    applied = model.bodies.applied * (model.max_torque > 0)
+    if not applied.any():
+        return "The URDF's masses stand: no others were found to help on held-out motion.", []
     poses, change = model.sample_signals[:, POSITION], model.bodies.parameters
     regressors = body.regressors(poses, 0 * poses, 0 * poses)
-    errors = abs((regressors * change).sum(axis=(2, 3))) * model.bodies.applied
+    errors = abs((regressors * change).sum(axis=(2, 3))) * applied
     row, worst = np.unravel_index(errors.argmax(), errors.shape)
-    doubt = gravity_uncertainty(model.bodies.covariance, regressors[row, worst, :, :MOMENTS].copy())
+    gravity = regressors[row, worst, :, :MOMENTS].ravel()
+    covariance = model.bodies.covariance[: len(gravity), : len(gravity)]
+    error = Estimate(errors.max(), abs(float(gravity @ covariance @ gravity)) ** 0.5)
     headline = (
-        f"The URDF's gravity torque is up to {_cell(Estimate(errors.max(), doubt))} N m off, on "
-        f"{model.joints[worst]}. That is corrected at rest too, in poses that the logs "
-        "settle."
+        f"On the joints whose masses are corrected, the URDF's gravity torque is up to "
+        f"{_cell(error)} N m off, on {model.joints[worst]}. The model has that at rest too, in "
+        "poses that the logs support."
     )
-    described, spreads = moving_joints(model.source.urdf), np.diag(model.bodies.covariance) ** 0.5
+    described, spreads = moving_joints(model.source.urdf), np.diag(covariance) ** 0.5
     remarks = []
     for joint, old, own, spread in zip(
         body.body_joints, body.parameters(), change, spreads[::MOMENTS], strict=True
@@ -85,16 +90,47 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
                 f"{described[joint].link}, with what is fixed to it, goes from {before:.3g} to "
                 f"{_cell(Estimate(after, spread))} kg, and its centre moves {1e3 * shift:.0f} mm."
             )
-    remarks.append("Torque settles only sums over links, so no one link's mass is a weighing.")
-    remarks.append(
-        "This model is for a controller whose gravity torque is the URDF's. If the arm adds "
-        "gravity itself, as a Franka or a UR does, and the logs are not from `localfit calibrate`, "
-        "use the model that `localfit export` writes."
-    )
+    remarks.append("Torque shows only sums over links, so no one link's mass is a measurement.")
     if (kept := (model.bodies.applied == 0) & (model.usual_error > 0)).any():
         names = listed(compress(model.joints, kept))
         remarks.append(f"The new masses did not help {names}, whose correction is without them.")
     return headline, remarks
+
+
+def _springs(model: FrictionModel) -> list[str]:
+    remarks = []
+    for joint in np.flatnonzero(model.bodies.springs.any(axis=1)):
+        positions = np.linspace(*seen_range(model.curves.bounds[joint, POSITION]))
+        torque = model.bodies.springs[joint] @ spring_terms(positions)
+        remarks.append(
+            f"{model.joints[joint]} needs {torque.min():.3g} to {torque.max():.3g} N m for a "
+            "spring, a cable or a bias in its effort. The model has that at rest too."
+        )
+    return remarks
+
+
+def _tilt(model: FrictionModel) -> list[str]:
+    degrees = math.degrees(math.hypot(*model.bodies.tilt))
+    remark = (
+        f"Gravity is tilted {degrees:.1f} degrees from the URDF's, as if the base were not level. "
+        "The model has the torque of that tilt."
+    )
+    return [remark] if degrees else []
+
+
+def _at_rest(model: FrictionModel) -> list[str]:
+    """Where a node applies the torque that depends on pose alone, if the model has any."""
+    bodies = model.bodies
+    if not (bodies.applied.any() or bodies.springs.any() or bodies.tilt.any()):
+        return []
+    if model.source.effort_is_command:
+        return ["The logs hold the controller's own commands, so it is known to lack that torque."]
+    remark = (
+        "These logs do not show whether the controller lacks that torque: an arm that adds gravity "
+        "itself, as a Franka or a UR does, may have it already. So a node applies it only if you "
+        "set `correct_gravity`."
+    )
+    return [remark]
 
 
 def _payload(model: FrictionModel) -> str:

@@ -13,9 +13,15 @@ from localfit_ros.friction.model import FrictionModel, JointSummary
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.report.arm import arm_verdict
 from localfit_ros.report.charts import Chart
-from localfit_ros.report.friction_charts import bandwidth_chart, error_chart, fit_chart
+from localfit_ros.report.friction_charts import bandwidth_chart, error_chart, fit_chart, time_chart
 from localfit_ros.report.page import Section
-from localfit_ros.report.verdicts import JointErrors, friction_log_verdict, friction_verdict
+from localfit_ros.report.verdicts import (
+    JointErrors,
+    errors_by_joint,
+    friction_log_verdict,
+    friction_verdict,
+    held_out_errors,
+)
 
 _WIDENINGS = {"half": 0.5, "chosen": 1.0, "double": 2.0}
 _MOST_ROWS = 10_000
@@ -26,8 +32,7 @@ def model_section(model: FrictionModel, *, brief: bool = False) -> Section:
     rows = _kept_rows(model)
     charts = [fit_chart(model, rows, "training rows")]
     if not brief:
-        named = zip(model.joints, model.summaries, strict=True)
-        errors = {joint: summary.held_out_rms for joint, summary in named if summary.held_out_rms}
+        errors = held_out_errors(model)
         charts += _comparisons(model, rows, errors, f"{model.held_out}, held out of fitting")
     return Section("Friction model", friction_verdict(model), charts)
 
@@ -40,16 +45,17 @@ def arm_section(model: FrictionModel) -> Section:
 def log_section(run: OfflineRun, name: str) -> Section:
     """How the model does on one log."""
     model, scores = run.model, run.compare()
-    errors = {
-        joint: {rival: score.rms[joint] for rival, score in scores.items()}
-        for joint in scores["model"].rms
-    }
+    errors = errors_by_joint(scores)
     residual = np.where(abs(run.signals[:, VELOCITY]) > MOVING, run.residual(), np.nan)
     moving = np.flatnonzero(np.isfinite(residual).any(axis=1))
     rows = Samples.scattered(run.signals, residual)
     rows = rows.rows(moving[stride(len(moving), _MOST_ROWS)]).explained_by(model)
-    charts = [fit_chart(model, rows, name), *_comparisons(model, rows, errors, name)]
-    verdict = friction_log_verdict(model, name, errors)
+    charts = [
+        time_chart(run, name),
+        fit_chart(model, rows, name),
+        *_comparisons(model, rows, errors, name),
+    ]
+    verdict = friction_log_verdict(model, name, scores)
     remarks = [*verdict.remarks, *_payload(run), *run.notes]
     return Section(name, replace(verdict, remarks=remarks), charts)
 

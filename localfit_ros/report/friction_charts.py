@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from localfit_ros.arrays import Floats, root_mean_square
+from localfit_ros.arrays import Floats, root_mean_square, stride
 from localfit_ros.friction.curves import VELOCITY, Curves
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import RIVALS, FrictionModel
+from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.report.charts import (
     BLUE,
     DOTS,
@@ -25,15 +26,50 @@ from localfit_ros.report.charts import (
 from localfit_ros.report.speeds import SpeedBins, thin_stretches
 from localfit_ros.report.verdicts import JointErrors
 
+_MOST_POINTS = 6000
+
+
+@chart
+def time_chart(figure: Figure, run: OfflineRun, origin: str) -> str:
+    """Measured and predicted torque along a log, with a row of two panels for each joint."""
+    model, rows = run.model, np.flatnonzero(run.log.valid)
+    rows = rows[stride(len(rows), _MOST_POINTS)]
+    time = np.cumsum(np.maximum(np.diff(run.log.time[rows], prepend=np.inf), 0))
+    effort, residual = run.effort()[rows], run.residual()[rows]
+    correction, slow = run.predict()[0][rows], run.slow()[rows]
+    joints = np.flatnonzero(np.isfinite(residual).any(axis=0)).tolist()
+    views = {
+        "whole torque": (effort, effort - residual + correction),
+        "residual torque": (residual, correction),
+    }
+    figure.set_figheight(0.9 + 1.7 * len(joints))
+    grid = figure.subplots(len(joints), len(views), sharex=True, squeeze=False)
+    for joint, pair in zip(joints, grid, strict=True):
+        for axes, (view, (measured, predicted)) in zip(pair, views.items(), strict=True):
+            height, style = axes.get_xaxis_transform(), {"lw": 0.8, "rasterized": True}
+            shade = {"color": ORANGE, "alpha": 0.2, "lw": 0, "rasterized": True}
+            axes.fill_between(
+                time, 0, 1, slow[:, joint], transform=height, label="at rest", **shade
+            )
+            axes.plot(time, measured[:, joint], color=GREY, label="measured", **style)
+            axes.plot(time, predicted[:, joint], color=BLUE, label="predicted", **style)
+            axes.set(title=f"{_title(model, joint)}: {view}", ylabel=model.source.unit)
+    for axes in grid[-1]:
+        axes.set_xlabel("time (s)")
+    legend(figure)
+    return (
+        f"Measured and predicted torque over time on {origin}. The residual is the whole torque "
+        "less the rigid-body model's, and its prediction is the correction. Where a joint is at "
+        "rest, static friction lets the measured torque lie on either side of the prediction."
+    )
+
 
 @chart
 def fit_chart(figure: Figure, model: FrictionModel, rows: Samples, origin: str) -> str:
     """Data, fit, error band and thin data, against each joint's speed."""
     fitted = rows.published(model)
     for joint, axes in enumerate(panels(figure, len(model.joints))):
-        corrected = model.summaries[joint].method != "none"
-        title = model.joints[joint] + ("" if corrected else " (not corrected)")
-        _label(axes, title, f"residual torque ({model.source.unit})")
+        _label(axes, _title(model, joint), f"residual torque ({model.source.unit})")
         speed, torque, fit = _moving(rows, joint, fitted)
         if not len(speed):
             axes.text(0.5, 0.5, "no motion with effort", ha="center", transform=axes.transAxes)
@@ -105,6 +141,11 @@ def _moving(rows: Samples, joint: int, *torques: Floats) -> list[Floats]:
     """Speed, residual and each of the (n, J) `torques`, where the joint has a residual."""
     known = np.isfinite(rows.residual[:, joint])
     return [array[known, joint] for array in (rows.signals[:, VELOCITY], rows.residual, *torques)]
+
+
+def _title(model: FrictionModel, joint: int) -> str:
+    corrected = model.summaries[joint].method != "none"
+    return model.joints[joint] + ("" if corrected else " (not corrected)")
 
 
 def _label(axes: Axes, title: str, torque: str) -> None:

@@ -1,7 +1,7 @@
 """The verdict on each kind of model. `fit` prints it, and a report opens with it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ import numpy as np
 from localfit_ros.friction.model import RIVALS, WORTHWHILE, FrictionModel
 
 if TYPE_CHECKING:
+    from localfit_ros.friction.offline import Score
     from localfit_ros.gate.model import Familiarity, Gate
     from localfit_ros.grasp.fitting.assessment import Assessment
     from localfit_ros.grasp.query.index import HoldPrediction
@@ -30,19 +31,23 @@ class Verdict:
 
 
 def friction_verdict(model: FrictionModel) -> Verdict:
-    """How much torque the model explains on motion that its fitting never saw."""
+    """How much torque the model explains on motion that was held out of its fit."""
     table = [["joint", *RIVALS, "fitted"]]
-    scored, remarks = {}, []
+    scored, remarks = held_out_errors(model), []
     for joint, summary in zip(model.joints, model.summaries, strict=True):
-        rms = summary.held_out_rms
-        table.append([joint, *_cells(rms), summary.description])
-        if rms and summary.method != "none":
-            scored[joint] = rms
-            if WORTHWHILE * rms["model"] > min(rms["formula"], rms["Coulomb + viscous"]):
-                remarks.append(f"{joint} did worse than a formula there: record more varied runs.")
-    if not scored:
+        rms = scored.get(joint, {})
+        table.append([joint, *(_cell(rms.get(name)) for name in RIVALS), summary.description])
+        if better := [name for name in RIVALS if rms and rms[name] < WORTHWHILE * rms["model"]]:
+            remarks.append(
+                f'On {joint}, "{min(better, key=rms.__getitem__)}" leaves less error than the '
+                "model does: record longer and more varied runs."
+            )
+    if not scored or not model.max_torque.any():
         return Verdict("This model corrects no joint that could be scored.", table, [*model.notes])
-    method = f"Figures are RMS torque left, in {model.source.unit}, on {model.held_out}."
+    method = (
+        f"Figures are RMS torque left, in {model.source.unit}, on {model.held_out}, held out of "
+        "fitting."
+    )
     headline = _friction_headline("held-out motion", scored, len(model.joints))
     if model.held_out_repeats:
         headline += (
@@ -52,17 +57,48 @@ def friction_verdict(model: FrictionModel) -> Verdict:
     return Verdict(headline, table, [method, *remarks, *model.notes])
 
 
-def friction_log_verdict(model: FrictionModel, name: str, errors: JointErrors) -> Verdict:
-    """How much torque the model explains on the log with this name."""
-    table = [["joint", *RIVALS], *([joint, *_cells(rms)] for joint, rms in errors.items())]
-    remarks = [f"Figures are RMS torque left, in {model.source.unit}, while the joint moves."]
+def held_out_errors(model: FrictionModel) -> JointErrors:
+    """The held-out error of each joint that was scored, with the model as it really acts.
+
+    An older file keeps, for a joint that it does not correct, the errors of the rejected fit.
+    """
+    errors = {}
+    for joint, summary in zip(model.joints, model.summaries, strict=True):
+        if rms := summary.held_out_rms:
+            idle = ("formula", "model") if summary.method == "none" else ()
+            errors[joint] = rms | dict.fromkeys(idle, rms["no correction"])
+    return errors
+
+
+def friction_log_verdict(model: FrictionModel, name: str, scores: Mapping[str, "Score"]) -> Verdict:
+    """How much torque the model explains on the log with this name, from `OfflineRun.compare`."""
+    errors = errors_by_joint(scores)
+    remarks = [
+        f"Figures are RMS torque left, in {model.source.unit}, while the joint moves and at rest.",
+        "At rest, static friction holds some torque that no model can predict.",
+    ]
     if name in model.logs:
         remarks.append("The model was fitted on a log of this name, so they may flatter it.")
-    return Verdict(_friction_headline(name, errors, len(model.joints)), table, remarks)
+    headline = _friction_headline(name, errors, len(model.joints))
+    return Verdict(headline, error_table(scores, errors), remarks)
 
 
-def _cells(rms: Mapping[str, float]) -> list[str]:
-    return [f"{rms[name]:.3g}" if rms else "" for name in RIVALS]
+def errors_by_joint(scores: Mapping[str, "Score"]) -> JointErrors:
+    """The RMS errors in motion, from `OfflineRun.compare`."""
+    joints = scores["model"].rms
+    return {joint: {name: scores[name].rms[joint] for name in RIVALS} for joint in joints}
+
+
+def error_table(scores: Mapping[str, "Score"], joints: Iterable[str]) -> list[list[str]]:
+    """A header, and a row for each of these joints with its RMS errors in motion and at rest."""
+    columns = {name: scores[name].rms for name in RIVALS}
+    columns |= {f"at rest: {name}": scores[name].slow_rms for name in ("no correction", "model")}
+    rows = [[joint, *(_cell(one.get(joint)) for one in columns.values())] for joint in joints]
+    return [["joint", *columns], *rows]
+
+
+def _cell(error: float | None) -> str:
+    return "" if error is None else f"{error:.3g}"
 
 
 def _friction_headline(motion: str, errors: JointErrors, joints: int) -> str:
@@ -75,9 +111,10 @@ def _friction_headline(motion: str, errors: JointErrors, joints: int) -> str:
         comparison = f"It leaves {1 - share:.0%} less than Coulomb plus viscous friction does."
     elif share > 1 / WORTHWHILE:
         comparison = f"It leaves {share - 1:.0%} more than Coulomb plus viscous friction does."
+    rest = "" if len(errors) == joints else " (the others have no score)"
     return (
         f"On {motion} the model {effect} the RMS residual torque, averaged over {len(errors)} of "
-        f"{joints} joints. {comparison}"
+        f"{joints} joints{rest}. {comparison}"
     )
 
 

@@ -45,10 +45,11 @@ class Regressor(NamedTuple):
     gravity: Floats  # (J, B, MOMENTS): the same pose, at rest.
     motion: Floats  # (B, 4, 3): spin, its rate, the origin's acceleration, and gravity's opposite.
     jacobian: Floats  # (B, J, 2, 3): each body's linear and angular speed, for each joint's.
+    base_up: Floats  # (3,): gravity's opposite in the base's frame, in m/s².
 
     @classmethod
-    def of(cls, bodies: Structs, joints: int) -> "Regressor":
-        """Room for one state of these bodies."""
+    def of(cls, bodies: Structs, joints: int, up: Vector = (0.0, 0.0, 1.0)) -> "Regressor":
+        """Room for one state of these bodies. `up` is gravity's opposite at the base, in g."""
         count = len(bodies)
         return cls(
             bodies,
@@ -56,6 +57,7 @@ class Regressor(NamedTuple):
             np.zeros((joints, count, MOMENTS)),
             np.zeros((count, 4, 3)),
             np.zeros((count, joints, 2, 3)),
+            _GRAVITY * np.array(up),
         )
 
 
@@ -64,7 +66,7 @@ def update_regressor(
     regressor: Regressor, position: Floats, velocity: Floats, acceleration: Floats
 ) -> None:
     """Move `regressor` to this state: Newton and Euler outwards, then virtual work."""
-    bodies, whole, gravity, motion, jacobian = regressor
+    bodies, whole, gravity, motion, jacobian, base_up = regressor
     zero = 0.0, 0.0, 0.0
     for number in range(len(bodies)):
         body = bodies[number]
@@ -77,7 +79,7 @@ def update_regressor(
         if sliding:
             origin = _plus(origin, _times(_outwards(turn, axis), travel))
 
-        spin, spin_rate, linear, up = zero, zero, zero, (0.0, 0.0, _GRAVITY)
+        spin, spin_rate, linear, up = zero, zero, zero, _vector(base_up)
         if parent >= 0:
             spin, spin_rate = _vector(motion[parent, _SPIN]), _vector(motion[parent, _SPIN_RATE])
             linear, up = _vector(motion[parent, _ACCELERATION]), _vector(motion[parent, _UP])

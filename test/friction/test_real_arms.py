@@ -1,17 +1,26 @@
 """Scores on real arms. docs/benchmarks.md credits the recordings."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import yaml
 
 from localfit_ros.errors import InputError
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import read_log
+from localfit_ros.report.arm import arm_verdict
+from localfit_ros.report.verdicts import friction_verdict
 from localfit_ros.urdf import read_urdf
 from support.commands import localfit
 from support.data import shared
+from support.drive import creeping
+from support.real_arms import ARMS
 from support.scoring import from_position, nmse
 
 
@@ -64,6 +73,78 @@ def test_the_tiago_is_no_worse_than_coulomb_plus_viscous():
     model = fit_friction([log.rows(early)], TorqueSource(read_urdf(shared("tiago/tiago.urdf"))))
     scores = OfflineRun(model, log.rows(late)).compare()
     assert scores["model"].mean_nmse <= scores["Coulomb + viscous"].mean_nmse
+
+
+@pytest.fixture(scope="module")
+def baxter():
+    arm = ARMS["baxter"](shared("baxter").parent)
+    return arm, arm.fit()
+
+
+def error_on_test(arm, model):
+    run = OfflineRun(model, arm.test[0])
+    return arm.prepare(model.rigid_body(), run.log).rms(run.predict()[0])
+
+
+def test_baxter_is_as_good_as_least_squares_identification(baxter):
+    assert error_on_test(*baxter) <= 0.46  # That of least squares, in `bench friction_accuracy`.
+
+
+def test_baxters_late_velocity_is_as_good_as_none(baxter):
+    arm, model = baxter
+    train, test = (
+        [replace(log, velocity=np.nan * log.velocity) for log in logs]
+        for logs in (arm.train, arm.test)
+    )
+    bare = arm._replace(train=train, test=test)
+    assert error_on_test(arm, model) <= 1.015 * error_on_test(bare, bare.fit())
+    assert all(summary.method != "none" for summary in model.summaries)
+
+
+def test_baxters_spring_is_held_at_rest_with_no_step(baxter):
+    arm, model = baxter
+    backwards, rest, forwards = creeping(model, arm.test[0].position[::20])[..., 1]
+    assert ((backwards <= rest) & (rest <= forwards)).all()
+    assert (forwards - backwards).max() < 3
+    assert abs(np.diff(OfflineRun(model, arm.test[0]).predict()[0][:, 1])).max() < 3
+
+
+def test_no_negative_friction_is_reported_or_exported(baxter, tmp_path):
+    save_model(tmp_path / "friction.npz", model := baxter[1])
+    localfit("export", tmp_path / "friction.npz", "-o", tmp_path / "out")
+    for joint in yaml.safe_load((tmp_path / "out/friction.yaml").read_text())["joints"].values():
+        assert min(joint["coulomb"], joint["viscous"], joint["motor_inertia"]) >= 0
+    assert not [cell for row in arm_verdict(model).table for cell in row if cell.startswith("-")]
+
+
+@pytest.mark.parametrize("name", ["ar5", "lbr"])
+def test_the_verdict_agrees_with_its_table_and_with_the_model(name):
+    arm = ARMS[name](shared(name).parent)
+    model = arm.fit()
+    run, verdict = OfflineRun(model, arm.test[0]), friction_verdict(model)
+    none, usual, _, own = np.array([row[1:5] for row in verdict.table[1:]], float).T
+    removed = int(re.search(r"removes (\d+)%.* over 7 of 7 joints", verdict.headline)[1])
+    assert removed == pytest.approx(100 * (1 - np.mean(own / none)), abs=1)
+    assert (usual != none).all()
+    corrected = run.predict()[0].any(axis=0)
+    assert list(corrected) == ["not corrected" not in row[-1] for row in verdict.table[1:]]
+    assert list(corrected) == list(own < none)
+    named = re.search(r"N m off, on (\S+)\. ", arm_verdict(model).headline)[1]
+    assert creeping(model, arm.train[0].position[::20])[1, :, model.joints.index(named)].any()
+
+
+def test_a_shoulder_whose_error_is_mostly_gravity_is_corrected_with_no_urdf():
+    """The Panda's log is one periodic motion."""
+    arm = ARMS["panda"](shared("panda").parent)
+    body = RigidBody(arm.urdf, arm.train[0].joints)
+    train, test = (
+        replace(log, model_effort=body.torques(*arm.prepare(body, log)[:3]))
+        for log in (*arm.train, *arm.test)
+    )
+    model = fit_friction([train], TorqueSource())
+    assert all(summary.method != "none" for summary in model.summaries)
+    scores = OfflineRun(model, test).compare()
+    assert scores["model"].rms["panda_joint2"] < scores["no correction"].rms["panda_joint2"] / 2
 
 
 def test_garbage_rows_are_counted_and_left_out():

@@ -5,6 +5,7 @@ import pytest
 
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
+from localfit_ros.friction.offline import Score
 from localfit_ros.report.friction import model_section, refit
 from localfit_ros.report.speeds import SpeedBins, thin_stretches
 from localfit_ros.report.verdicts import RIVALS, friction_log_verdict, friction_verdict
@@ -19,8 +20,9 @@ def test_the_page_opens_with_a_log_and_has_the_verdict(tmp_path, arm_files, fric
     assert "On log.csv the model removes 9" in shown.text
     titles = "log.csv", "Friction model", "The identified arm"
     assert sorted(titles, key=shown.lines.index) == list(titles)
-    assert len(shown.figures) == 6
-    fit, errors, bandwidths = map(set, shown.figures[:3])
+    assert len(shown.figures) == 7
+    over_time, fit, errors, bandwidths = map(set, shown.figures[:4])
+    assert {"measured", "predicted", "at rest", "time (s)", "elbow: whole torque"} <= over_time
     assert {"shoulder", "elbow", "speed (rad/s)", "residual torque (N m)"} <= fit
     assert set(RIVALS) <= errors
     assert {"half bandwidth", "chosen bandwidth", "double bandwidth"} <= bandwidths
@@ -42,8 +44,9 @@ def test_joints_with_no_local_fit_or_no_effort_are_shown_as_such():
 
 
 def test_a_model_that_does_harm_is_said_to(friction_model):
-    errors = {"elbow": dict(zip(RIVALS, (2.0, 1.5, 1.5, 3.0), strict=True))}
-    headline = friction_log_verdict(friction_model, "payload", errors).headline
+    errors = zip(RIVALS, (2.0, 1.5, 1.5, 3.0), strict=True)
+    scores = {rival: Score({"elbow": error}) for rival, error in errors}
+    headline = friction_log_verdict(friction_model, "payload", scores).headline
     assert "adds 50% to" in headline
     assert "100% more than Coulomb" in headline
 

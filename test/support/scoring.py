@@ -32,11 +32,12 @@ def from_velocity(body, log):
     return _scored(body, log, log.velocity, acceleration, 0.0)
 
 
-def from_position(body, log):
-    """The Kinova's and the Panda's: position filtered at 10 Hz, and 0.1 s cut from each end."""
+def from_position(body, log, cutoff=10):
+    """The other arms' way: position filtered at `cutoff` Hz, and 0.1 s cut from each end."""
     even, step = np.linspace(log.time[0], log.time[-1], len(log), retstep=True)
     position = make_interp_spline(log.time, np.unwrap(log.position, axis=0), k=1)(even)
-    velocity = np.gradient(filtfilt(*butter(4, 10, fs=1 / step), position, axis=0), step, axis=0)
+    smooth = filtfilt(*butter(4, cutoff, fs=1 / step), position, axis=0)
+    velocity = np.gradient(smooth, step, axis=0)
     motion = velocity, np.gradient(velocity, step, axis=0)
     return _scored(
         body, log, *(make_interp_spline(even, one, k=1)(log.time) for one in motion), 0.1

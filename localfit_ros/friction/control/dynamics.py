@@ -1,4 +1,4 @@
-"""The torque that involves several joints: the identified bodies, and shared motors."""
+"""The torque that is not one joint's friction: what holds a pose, inertia, and shared motors."""
 
 import math
 from typing import NamedTuple
@@ -7,11 +7,39 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Structs
 from localfit_ros.compiled import compiled, compiled_in_place
-from localfit_ros.friction.bodies import BodyChange, gravity_uncertainty, inertial_share, support
+from localfit_ros.friction.bodies import (
+    BodyChange,
+    holding_uncertainty,
+    inertial_share,
+    spring_terms,
+    support,
+)
 from localfit_ros.friction.couplings import add_motor_friction
-from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY
+from localfit_ros.friction.curves import (
+    ACCELERATION,
+    LOAD,
+    POSITION,
+    REFERENCE_DEAD_BAND,
+    SIGNALS,
+    VELOCITY,
+    Curves,
+    evaluate_curves,
+    motion_share,
+)
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import BODY, Regressor, torque_of, update_regressor
+
+CREEP = 0.02  # rad/s. The torque at rest lies between the torques at this speed each way.
+
+
+class _Rest(NamedTuple):
+    """The per-joint curves, and room to evaluate them as each joint creeps either way."""
+
+    wanted: bool
+    curves: Curves
+    curves_without_load: Curves
+    signals: Floats  # (5, J)
+    torques: Floats  # (3, J): backwards, forwards, and room for the curves' trust.
 
 
 class Dynamics(NamedTuple):
@@ -22,6 +50,8 @@ class Dynamics(NamedTuple):
     change: BodyChange
     couplings: Structs
     tip: int  # The body that carries any payload.
+    sideways: Regressor  # Under the part of gravity that a tilt of the base adds.
+    rest: _Rest
 
     @classmethod
     def of(cls, model: FrictionModel) -> "Dynamics":
@@ -29,8 +59,11 @@ class Dynamics(NamedTuple):
         tree, parameters, tip = np.zeros(0, BODY), model.bodies.parameters, 0
         if body := model.rigid_body():
             tree, parameters, tip = body.tree(), body.parameters(), body.tip
-        regressor = Regressor.of(tree, len(model.joints))
-        return cls(regressor, parameters, model.bodies, model.couplings, tip)
+        count, (x, y) = len(model.joints), model.bodies.tilt
+        regressor, sideways = Regressor.of(tree, count), Regressor.of(tree, count, (x, y, 0.0))
+        room = np.zeros((len(SIGNALS), count)), np.zeros((3, count))
+        rest = _Rest(model.holds_at_rest, model.curves, model.curves_without_load, *room)
+        return cls(regressor, parameters, model.bodies, model.couplings, tip, sideways, rest)
 
     def along(self, signals: Floats, *, holding: bool = True) -> tuple[Floats, Floats]:
         """(n, 5, J) signals with their load filled in, and the (n, J) torque that is explained.
@@ -51,7 +84,7 @@ class DynamicTorques(NamedTuple):
     model_torque: Floats  # The URDF's or the reference's: what the controller gives already.
     gravity: Floats  # The identified arm's.
     explained: Floats  # The part of the correction that is not any one joint's friction.
-    holding: Floats  # The part of that which gravity causes.
+    holding: Floats  # The part of the correction that depends on pose alone, and acts at rest too.
     doubt: Floats  # How wrong `holding` may be, in a pose beyond the data.
     departure: Floats  # What the measured motion takes beyond the reference's.
 
@@ -67,16 +100,18 @@ class DynamicTorques(NamedTuple):
 def evaluate_dynamics(dynamics: Dynamics, signals: Floats, found: DynamicTorques) -> None:
     """Fill `found` in and, with a URDF, the load in one state's (5, J) `signals`."""
     for joint, load in enumerate(signals[LOAD]):
-        found.model_torque[joint], found.explained[joint] = load, 0.0
+        found.model_torque[joint], found.explained[joint], found.holding[joint] = load, 0.0, 0.0
     if len(dynamics.parameters):
         _evaluate_bodies(dynamics, signals, found)
+    if dynamics.rest.wanted:
+        _hold_between_directions(dynamics.rest, signals, found)
     add_motor_friction(dynamics.couplings, signals, found.explained)
 
 
 @compiled_in_place
 def identified_torque(dynamics: Dynamics, signals: Floats, torque: Floats) -> None:
     """Fill in the (J,) rigid-body torque of the identified arm, in this motion."""
-    regressor, parameters, change, _, _ = dynamics
+    regressor, parameters, change = dynamics.regressor, dynamics.parameters, dynamics.change
     update_regressor(regressor, signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
     for joint, whole in enumerate(regressor.whole):
         torque[joint] = torque_of(whole, parameters) + torque_of(whole, change.parameters)
@@ -84,8 +119,12 @@ def identified_torque(dynamics: Dynamics, signals: Floats, torque: Floats) -> No
 
 @compiled_in_place
 def _evaluate_bodies(dynamics: Dynamics, signals: Floats, found: DynamicTorques) -> None:
-    regressor, parameters, change, _, _ = dynamics
+    regressor, parameters, change = dynamics.regressor, dynamics.parameters, dynamics.change
     update_regressor(regressor, signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
+    if change.tilt[0] != 0 or change.tilt[1] != 0:
+        update_regressor(
+            dynamics.sideways, signals[POSITION], signals[VELOCITY], signals[ACCELERATION]
+        )
     within_reach = inertial_share(change, signals[VELOCITY], signals[ACCELERATION])
     for joint in range(len(found.gravity)):
         whole, gravity = regressor.whole[joint], regressor.gravity[joint]
@@ -94,12 +133,43 @@ def _evaluate_bodies(dynamics: Dynamics, signals: Floats, found: DynamicTorques)
         signals[LOAD, joint] = found.model_torque[joint] + error
         found.gravity[joint] = torque_of(gravity, parameters) + weight
 
-        uncertainty = gravity_uncertainty(change.covariance, gravity)
-        supported = support(change, joint, uncertainty)
-        share = supported * change.applied[joint]
-        found.holding[joint] = share * weight
-        found.explained[joint] = share * (weight + within_reach * (error - weight))
-        found.doubt[joint] = (1 - supported) * math.hypot(weight, uncertainty)
+        position = signals[POSITION, joint]
+        other = torque_of(dynamics.sideways.gravity[joint], parameters)
+        for place, term in enumerate(spring_terms(position)):
+            other += change.springs[joint, place] * term
+        uncertainty = holding_uncertainty(change.covariance, gravity, joint, position)
+        supported, applied = support(change, joint, uncertainty), change.applied[joint]
+        found.holding[joint] = supported * (applied * weight + other)
+        inertial = supported * applied * within_reach * (error - weight)
+        found.explained[joint] = found.holding[joint] + inertial
+        found.doubt[joint] = (1 - supported) * math.hypot(weight + other, uncertainty)
+
+
+@compiled_in_place
+def _hold_between_directions(rest: _Rest, signals: Floats, found: DynamicTorques) -> None:
+    """Keep each joint's torque at rest between its two torques in slow motion.
+
+    Where a joint's curves give the same sign in both directions, the smaller of the two cannot be
+    friction, so it holds the pose. The curves supply it in motion, and `explained` does at rest.
+    """
+    creeping, has_load = rest.signals, False
+    for row, joint in np.ndindex(signals.shape):
+        creeping[row, joint] = signals[row, joint]
+    for joint, gravity in enumerate(found.gravity):
+        if not math.isnan(gravity):
+            creeping[LOAD, joint] = gravity
+        has_load |= not math.isnan(creeping[LOAD, joint])
+    creeping[ACCELERATION] = 0.0
+    curves = rest.curves if has_load else rest.curves_without_load
+    for way, speed in enumerate((-CREEP, CREEP)):
+        creeping[VELOCITY] = speed
+        evaluate_curves(curves, creeping, rest.torques[way], rest.torques[2])
+    for joint, velocity in enumerate(signals[VELOCITY]):
+        backwards, forwards = rest.torques[0, joint], rest.torques[1, joint]
+        if backwards * forwards > 0:
+            held = backwards if abs(backwards) < abs(forwards) else forwards
+            found.holding[joint] += held
+            found.explained[joint] += held * (1 - motion_share(velocity, REFERENCE_DEAD_BAND))
 
 
 @compiled

@@ -26,8 +26,11 @@ from localfit_ros.urdf import moving_joints
 
 FEWEST_ROWS = 30  # In each direction.
 
+# Within one or two strokes, speed follows position, so friction cannot be told from a wrong mass.
+_FEWEST_STROKES, _SHORTEST_STROKE = 3, 0.25  # A stroke moves one way, for this many seconds.
+_SHORTEST, _AMPLE = 4.0, 20.0  # Seconds of motion: with that many strokes, and with fewer.
 _SMALLEST_EFFORT = 1e-9
-_MOVE = "Record each joint moving both ways."
+_MOVE = "Record each joint moving both ways, many times and at several speeds, for a minute or so."
 _LOG_EFFORT = "Log the motors' effort, or record controller_state and give --topic."
 
 
@@ -51,7 +54,7 @@ def check_logs(
         _check_angles(log, str(source.urdf))
     exclusions = {name: Exclusion("it was not asked for") for name in joints if name not in asked}
     for joint, name in enumerate(joints):
-        if name in asked and (found := _exclusion(logs, samples, joint)):
+        if name in asked and (found := _exclusion(logs, training_data, joint)):
             exclusions[name] = found
     if len(exclusions) == len(joints):
         raise _nothing_to_fit(exclusions)
@@ -104,8 +107,11 @@ def _check_effort_limits(
         )
 
 
-def _exclusion(logs: Sequence[JointLog], samples: Samples, joint: int) -> Exclusion | None:
+def _exclusion(
+    logs: Sequence[JointLog], training_data: TrainingData, joint: int
+) -> Exclusion | None:
     """Why nothing can be learned about this joint, if that is so."""
+    samples = training_data.samples
     effort = np.concatenate([log.effort[log.valid, joint] for log in logs])
     effort = effort[np.isfinite(effort)]
     if len(effort) == 0:
@@ -120,7 +126,13 @@ def _exclusion(logs: Sequence[JointLog], samples: Samples, joint: int) -> Exclus
     if more < FEWEST_ROWS <= (abs(velocity) > 5 * MOVING).sum():
         return Exclusion("its effort is missing or stuck while it moves", _LOG_EFFORT)
     if more < FEWEST_ROWS:
-        return Exclusion("it hardly moved", _MOVE)
+        reason = (
+            f"it hardly moved: its top speed is {training_data.top_speed[joint]:.2g} rad/s, and a "
+            f"fit needs {FEWEST_ROWS} rows above {MOVING:g} rad/s"
+        )
+        return Exclusion(reason, _MOVE)
+    if reason := _too_little_motion(samples, joint):
+        return Exclusion(reason, _MOVE)
     if (
         fewer < FEWEST_ROWS
         and np.median((np.sign(velocity) * samples.residual[:, joint])[usable]) < 0
@@ -132,9 +144,25 @@ def _exclusion(logs: Sequence[JointLog], samples: Samples, joint: int) -> Exclus
     return None
 
 
+def _too_little_motion(samples: Samples, joint: int) -> str:
+    """Why a joint's motion cannot show its friction, or nothing if it can."""
+    velocity = samples.signals[:, VELOCITY, joint]
+    rows = np.isfinite(samples.residual[:, joint]) & (abs(velocity) > MOVING)
+    labels = np.column_stack([samples.run, velocity > 0])[rows]
+    stroke = np.cumsum(np.diff(labels, axis=0, prepend=labels[:1]).any(axis=1))
+    durations = np.bincount(stroke) * np.median(abs(np.diff(samples.time)))
+    strokes, seconds = int((durations >= _SHORTEST_STROKE).sum()), durations.sum()
+    if seconds >= (_SHORTEST if strokes >= _FEWEST_STROKES else _AMPLE):
+        return ""
+    return (
+        f"too little data: it moved for {seconds:.1f} s in {strokes} stroke{'s' * (strokes != 1)}, "
+        f"and a fit needs {_SHORTEST:g} s in {_FEWEST_STROKES} strokes, or {_AMPLE:g} s"
+    )
+
+
 def _nothing_to_fit(exclusions: Mapping[str, Exclusion]) -> InputError:
     """The refusal when every joint is excluded."""
-    reasons = "; ".join(f"{name}: {one.reason}" for name, one in exclusions.items())
+    reasons = "; ".join(f"joint {name!r}: {one.reason}" for name, one in exclusions.items())
     cures = dict.fromkeys(one.cure for one in exclusions.values() if one.cure)
     return InputError(f"No joint can be fitted ({reasons}). {' '.join(cures)}")
 

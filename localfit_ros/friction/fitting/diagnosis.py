@@ -11,6 +11,7 @@ from localfit_ros.friction.fitting.physics import (
     Factor,
     common_factor,
     find_tilt,
+    gain_beside_tool,
     negated,
 )
 from localfit_ros.friction.model import TorqueSource
@@ -20,6 +21,9 @@ EffortPartsByJoint = Mapping[str, EffortParts]
 
 # Effort over the model's gravity torque. Real arms give 0.85 to 1.5, as tools come and go.
 _LIGHTEST_ARM, _LIGHTEST_JOINT, _HEAVIEST = 0.65, 0.35, 2.0
+# Every mass can be 20% off. A factor on all joints that is beyond these is refused,
+_LEAST_GAIN, _MOST_GAIN = 0.75, 1.3
+_MOST_HONEST = 1.25  # unless it is within this either with or without allowing for a tool.
 _MATERIAL = 0.15  # Of the most loaded joint's weight. A missing tool can explain a smaller error.
 _SURE = 0.15  # A factor is worth quoting if its doubt is within this share of it.
 _LEAST_TILT = 10.0  # Degrees.
@@ -129,9 +133,11 @@ def _gravity_fault(
     parts: EffortPartsByJoint, source: TorqueSource, constants: Mapping[str, float]
 ) -> str:
     factors = {name: one.gravity for name, one in parts.items()}
-    arm = common_factor(list(factors.values()))
-    scaled = not _LIGHTEST_ARM < arm.value < _HEAVIEST and abs(arm.value - 1) > 2 * arm.uncertainty
     heaviest = max(one.weight for one in parts.values())
+    arm = common_factor(
+        [one.gravity for one in parts.values() if one.weight > _MATERIAL * heaviest]
+    )
+    scaled = not _LIGHTEST_ARM < arm.value < _HEAVIEST and abs(arm.value - 1) > 2 * arm.uncertainty
     odd = {name: factors[name] for name in parts if _odd_size(parts, name, heaviest)}
     if source.urdf is not None and (cause := _mounting(parts, suspect=scaled or bool(odd))):
         return cause
@@ -154,7 +160,20 @@ def _gravity_fault(
     if wrong := factors if scaled else odd:
         found = ", ".join(f"{one.value:.3g} times on {name}" for name, one in wrong.items())
         return _wrong_size(f"not the gravity torque's size ({found})", wrong, constants)
+    if _has_wrong_gain(parts, arm):
+        return _wrong_size(f"{arm.value:.3g} times the gravity torque", factors, constants)
     return ""
+
+
+def _has_wrong_gain(parts: EffortPartsByJoint, arm: Factor) -> bool:
+    """Whether the `arm`'s factor is one on all effort, and not a tool or a counterbalance."""
+    if abs(arm.value - 1) < 2 * arm.uncertainty:
+        return False
+    gain = gain_beside_tool(list(parts.values()))
+    sure = sum(one.gravity.uncertainty < _SURE * one.gravity.value for one in parts.values())
+    too_small = max(arm.value, gain) < _LEAST_GAIN and sure > 1
+    too_large = min(arm.value, gain) > _MOST_HONEST and max(arm.value, gain) > _MOST_GAIN
+    return too_small or too_large
 
 
 def _odd_size(parts: EffortPartsByJoint, name: str, heaviest: float) -> bool:
@@ -189,26 +208,34 @@ def _mounting(parts: EffortPartsByJoint, *, suspect: bool) -> str:
     matters = tilt.degrees > _LEAST_TILT and gain > max(0.5 * tilt.left, 0.3 * friction)
     if not (matters and beats_masses and np.linalg.norm(tilt.up) > _LIGHTEST_JOINT):
         return ""
-    roll, pitch = tilt.roll_and_pitch
+    roll, pitch = (f"{round(angle, 4) + 0:g}" for angle in tilt.roll_and_pitch)
     return (
         f"Effort follows a gravity that is tilted {tilt.degrees:.0f} degrees from the URDF's. If "
         "the arm is mounted that way, as on a wall or a ceiling, fix the URDF's root link to a new "
-        f'one with <origin rpy="{roll:.2f} {pitch:.2f} 0"/>, or with the true angles. If not, '
+        f'one with <origin rpy="{roll} {pitch} 0"/>, or with the true angles. If not, '
         "a joint's zero or axis differs from the URDF's."
     )
 
 
 def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[str, float]) -> str:
-    estimates = ", ".join(
-        f"{constants[name] / one.value:.3g} for {name}"
+    estimates = {
+        name: f"{constants[name] / one.value:.3g}"
         for name, one in factors.items()
         if one.uncertainty < _SURE * one.value
-    )
+    }
+    advice = "give --torque-constants with the maker's figure for each joint"
+    if estimates:
+        advice += f"; gravity suggests {', '.join(f'{k} for {n}' for n, k in estimates.items())}"
+    if estimates and (unknown := [name for name in factors if name not in estimates]):
+        option = ",".join(f"{name}={constant}" for name, constant in estimates.items())
+        advice += (
+            f". It cannot show the constant of {listed(unknown)}. To fit the others alone, give "
+            f"--joints {','.join(estimates)} --torque-constants {option}"
+        )
     return (
-        f"Effort is {found}. If it is not in N m (amperes, perhaps), give --torque-constants with "
-        f"the maker's figure for each joint{estimates and f'; gravity suggests {estimates}'}. If "
-        "it is in N m, the model's masses or tool are far off, or gravity is partly taken out of "
-        "effort, as by a counterbalance. Put any heavy tool in the URDF, even roughly."
+        f"Effort is {found}. If it is not in N m (amperes, perhaps), or its scale is wrong, "
+        f"{advice}. If it is right, the model's masses or tool are far off, or gravity is partly "
+        "taken out of effort, as by a counterbalance. Put any heavy tool in the URDF, even roughly."
     )
 
 

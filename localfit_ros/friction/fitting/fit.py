@@ -1,6 +1,6 @@
 """Fit a friction model to raw logs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress, product
 from pathlib import PurePath
@@ -14,8 +14,10 @@ from localfit_ros.friction.control.derivatives import SMOOTHINGS
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
 from localfit_ros.friction.fitting.checks import FEWEST_ROWS, Exclusion, check_logs
-from localfit_ros.friction.fitting.held_out import HeldOut, by_region, repeats
-from localfit_ros.friction.fitting.identification.identify import identify
+from localfit_ros.friction.fitting.delays import describe_delay
+from localfit_ros.friction.fitting.effort_delay import effort_delay, with_earlier_effort
+from localfit_ros.friction.fitting.held_out import CrossValidation, Errors, by_region, repeats
+from localfit_ros.friction.fitting.identification.identify import Identification
 from localfit_ros.friction.fitting.identification.loads import lightest_load
 from localfit_ros.friction.fitting.identification.sensitivity import smallest_payload
 from localfit_ros.friction.fitting.joint_choice import Constants, joints_to_fit, pair_constants
@@ -43,7 +45,19 @@ def fit_friction(
     only: Sequence[str] = (),
     torque_constants: Constants = (1.0,),
 ) -> FrictionModel:
-    """Fit the first log's joints, or `only` some, and say why for those that cannot be fitted."""
+    """Fit a friction model, and say why for each joint that cannot be fitted.
+
+    Args:
+        logs: Recordings of the arm. The model has the joints of the first one.
+        source: Where the model torque comes from, and what the logged effort is.
+        progress: Wraps the loop over joints, as a progress bar does.
+        only: The joints to correct. The default is all of them.
+        torque_constants: N m for each unit of logged effort: one number for all joints, one for
+            each in order, or some by name.
+
+    Raises:
+        InputError: The logs break physics, or no joint has enough data.
+    """
     joints, notes = joints_to_fit(logs[0].joints, source, only)
     constants = pair_constants(torque_constants, only or joints)
     source = replace(
@@ -54,9 +68,17 @@ def fit_friction(
     if set(constants.values()) != {1.0}:
         pairs = ", ".join(f"{joint} {constant:g}" for joint, constant in constants.items())
         notes.append(f"Logged effort is multiplied by: {pairs}.")
+        if lacking := [joint for joint in only or joints if joint not in constants]:
+            notes.append(f"No torque constant was given for {listed(lacking)}, so it is 1 there.")
     logs = [log.select(joints) for log in logs]
     body = None if source.urdf is None else RigidBody(source.urdf, joints)
     training_data = collect_training_data(logs, source, body)
+    if delay := effort_delay(training_data, body):
+        notes.append(
+            f"The logged effort is {describe_delay(delay)} the motion. That delay was removed."
+        )
+        aligned = [with_earlier_effort(log, delay) for log in logs]
+        training_data = collect_training_data(aligned, source, body)
     exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)
     if body is not None:
         kept, note = lightest_load(body, _usable(training_data.samples, joints, exclusions))
@@ -65,36 +87,44 @@ def fit_friction(
             exclusions, doubts = check_logs(logs, training_data, source, body, only or joints)
             doubts.insert(0, note)
 
-    unfitted = _uncorrected(logs, training_data, source, exclusions)
+    unfitted = _unfitted(logs, training_data, source)
     model = _fit(unfitted, training_data, exclusions, progress)
-    return replace(model, notes=(*notes, *doubts, *model.notes, *training_data.notes))
+    notes += *doubts, *model.notes, *training_data.notes
+    return replace(model, effort_delay=delay, holds_at_rest=True, notes=tuple(notes))
 
 
 def _fit(
     unfitted: FrictionModel,
     training_data: TrainingData,
-    exclusions: Collection[str],
+    exclusions: Mapping[str, Exclusion],
     progress: Progress,
 ) -> FrictionModel:
     """The whole arm first, and then each joint's friction."""
     joints = unfitted.joints
     regrouped = by_region if unfitted.held_out_repeats else lambda samples: samples
-    model = identify(unfitted, regrouped(_usable(training_data.samples, joints, exclusions)))
+    identification = Identification(
+        unfitted, regrouped(_usable(training_data.samples, joints, exclusions))
+    )
+    model = identification.model()
     choices = choose_smoothing(model, training_data)
     training_data = training_data.smoothed(unfitted, choices)
-    samples = _usable(training_data.samples, joints, exclusions)
-    held_out = HeldOut(unfitted, samples)
-    plotted = training_data.samples.rows(stride(len(samples.run), _PLOTTED_ROWS))
+    # The baseline and the scores cover the joints that get no correction, too.
+    scored = _usable(training_data.samples, joints, ())
+    held_out = CrossValidation(identification, scored)
+    plotted = training_data.samples.rows(stride(len(scored.run), _PLOTTED_ROWS))
     model = replace(
         model,
         smoothing=np.take(SMOOTHINGS, choices),
-        baseline=fit_curves(samples, [FitSpec(COULOMB_VISCOUS)] * len(joints)),
+        baseline=fit_curves(scored, [FitSpec(COULOMB_VISCOUS)] * len(joints)),
         sample_signals=plotted.signals,
         sample_residual=plotted.residual,
     )
-    samples = regrouped(samples).explained_by(model)
-    for joint in progress([joint for joint, name in enumerate(joints) if name not in exclusions]):
-        model = _with_joint(model, training_data, samples, held_out, joint)
+    samples = regrouped(_usable(training_data.samples, joints, exclusions)).explained_by(model)
+    for joint in progress(range(len(joints))):
+        if exclusion := exclusions.get(joints[joint]):
+            model = _without_joint(model, held_out, joint, exclusion.reason)
+        else:
+            model = _with_joint(model, training_data, samples, held_out, joint)
     notes = *model.notes, *_clamp_notes(model, samples)
     return replace(model, notes=notes, smallest_payload=smallest_payload(model, samples))
 
@@ -110,17 +140,13 @@ def _usable(samples: Samples, joints: Sequence[str], excluded: Collection[str]) 
     return replace(samples, residual=residual)
 
 
-def _uncorrected(
-    logs: Sequence[JointLog],
-    training_data: TrainingData,
-    source: TorqueSource,
-    exclusions: dict[str, Exclusion],
+def _unfitted(
+    logs: Sequence[JointLog], training_data: TrainingData, source: TorqueSource
 ) -> FrictionModel:
     """All of a model but its fits."""
     joints, samples = logs[0].joints, training_data.samples
     nothing, zeros = Curves.zero(len(joints)), np.zeros(len(joints))
     ceiling, placeholders = torque_ceiling(source.urdf, joints, samples.signals[:, LOAD])
-    reasons = [exclusions.get(name, Exclusion("")).reason for name in joints]
     return FrictionModel(
         joints=joints,
         source=source,
@@ -140,9 +166,9 @@ def _uncorrected(
         largest_effort=float(np.nanmax(abs(training_data.effort))),
         smallest_payload=np.inf,
         coefficients={},
-        summaries=tuple(JointSummary("none", f"not corrected: {reason}") for reason in reasons),
+        summaries=(JointSummary("none", "not fitted"),) * len(joints),
         logs=tuple(PurePath(log.source).name for log in logs),
-        held_out="the last run" if len(set(samples.run)) >= 3 else "the last fifth of the motion",
+        held_out="each part of the logs in turn",
         held_out_repeats=repeats(samples),
         notes=tuple(
             f"The URDF's own masses need far more than its effort limit of {limit:g}, so that is "
@@ -159,11 +185,11 @@ def _with_joint(
     model: FrictionModel,
     training_data: TrainingData,
     samples: Samples,
-    held_out: HeldOut,
+    held_out: CrossValidation,
     joint: int,
 ) -> FrictionModel:
     """Fit one more joint, and correct it if that helps on held-out motion."""
-    spec, useful = choose_spec(samples, joint)
+    spec = choose_spec(samples, joint, has_urdf=model.source.urdf is not None)
     curves = fit_joint(model.curves, samples, joint, spec)
     largest = abs(curves.predict(samples.signals)[0] + samples.explained)[:, joint].max()
     clamp = min(_HEADROOM * largest, model.torque_ceiling[joint])
@@ -174,25 +200,51 @@ def _with_joint(
         max_torque=_put(model.max_torque, joint, clamp),
         max_rate=_put(model.max_rate, joint, clamp / RISE_TIME),
     )
-    rms = held_out.rms(fitted, joint)
-    if not useful or (rms and rms["model"] > WORTHWHILE * rms["no correction"]):
-        reason = "it did no better than no correction" if useful else "nothing beats no correction"
-        return _summarised(
-            model, joint, JointSummary("none", f"not corrected: {reason}", held_out_rms=rms)
-        )
+    errors = held_out.errors(fitted, joint, spec)
+    if reason := _reason_to_reject(errors):
+        return _without_joint(model, held_out, joint, reason)
 
+    rms = errors.pooled
     training = np.sqrt(np.nanmean((samples.residual - samples.published(fitted))[:, joint] ** 2))
-    error = max(training, rms.get("model", 0.0))
+    error = max(training, rms["model"])
     if model.source.urdf is not None:
         error = np.hypot(error, training_data.load_error()[joint])
     elif not model.source.effort_is_residual:
         # A node with no URDF knows the load only while a reference tells it.
         blind = samples.without_load()
-        blind_spec, useful = choose_spec(blind, joint)
-        curves = fit_joint(model.curves_without_load, blind, joint, blind_spec if useful else None)
+        curves = fit_joint(
+            model.curves_without_load, blind, joint, choose_spec(blind, joint, has_urdf=False)
+        )
     usual_error = _put(model.usual_error, joint, max(error, _LEAST_ERROR * clamp))
     fitted = replace(fitted, curves_without_load=curves, usual_error=usual_error)
     return _summarised(fitted, joint, _summary(spec, model.joints, rms))
+
+
+def _reason_to_reject(errors: Errors) -> str:
+    """A correction must clearly help over all folds, and make no whole run worse."""
+    if not errors.pooled:
+        return "too little of its motion could be held out"
+    if errors.pooled["model"] > WORTHWHILE * errors.pooled["no correction"]:
+        return f"its fit left {errors.pooled['model']:.3g}, which is no clear gain on no correction"
+    for run in errors.by_run:
+        if WORTHWHILE * run["model"] > run["no correction"]:
+            return (
+                f"on a held-out run its fit left {run['model']:.3g}, where no correction left "
+                f"{run['no correction']:.3g}"
+            )
+    return ""
+
+
+def _without_joint(
+    model: FrictionModel, held_out: CrossValidation, joint: int, reason: str
+) -> FrictionModel:
+    """Leave a joint uncorrected, so that no mass or spring is claimed for it either."""
+    applied, springs = model.bodies.applied.copy(), model.bodies.springs.copy()
+    applied[joint] = springs[joint] = 0.0
+    model = replace(model, bodies=model.bodies._replace(applied=applied, springs=springs))
+    rms = held_out.errors(model, joint, None).pooled
+    summary = JointSummary("none", f"not corrected: {reason}", held_out_rms=rms)
+    return _summarised(model, joint, summary)
 
 
 def _summary(spec: FitSpec, joints: Sequence[str], rms: dict[str, float]) -> JointSummary:

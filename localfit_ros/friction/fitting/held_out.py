@@ -1,19 +1,21 @@
 """Scores on motion that fitting never saw, and whether that motion was really new."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.vq import kmeans, vq
 from scipy.spatial import KDTree
 
-from localfit_ros.arrays import root_mean_square, stride
+from localfit_ros.arrays import Floats, root_mean_square, stride
 from localfit_ros.friction.curves import POSITION, VELOCITY, Curves
-from localfit_ros.friction.fitting.identification.identify import identify
+from localfit_ros.friction.fitting.identification.identify import Identification
 from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, FitSpec, fit_joint
 from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
-from localfit_ros.friction.fitting.selection import choose_spec, hold_out_groups
+from localfit_ros.friction.fitting.selection import has_enough_runs, hold_out_groups
 from localfit_ros.friction.model import RIVALS, FrictionModel
+from localfit_ros.learn.splits import group_folds
 
 _WINDOW = np.linspace(-1.5, 1.5, 7)  # Seconds of motion that are compared.
 _SAME = 0.04  # Two stretches are one motion within this share of the motion's spread.
@@ -21,43 +23,67 @@ _REGIONS = 5
 _MOST_ROWS, _MOST_QUERIES = 20_000, 200
 
 
-class HeldOut:
-    """The whole fit again, without the last group of rows in which each joint moves."""
+class Errors(NamedTuple):
+    """One joint's RMS error for each of RIVALS, in N m."""
 
-    def __init__(self, unfitted: FrictionModel, samples: Samples) -> None:
-        self._plain, self._last = samples, np.zeros(samples.residual.shape, dtype=bool)
+    pooled: dict[str, float]  # Over all folds. It is empty if the joint never moves.
+    by_run: list[dict[str, float]]  # In each fold of a fair size, if the folds are whole runs.
+
+
+class CrossValidation:
+    """Scores each fold of a joint's rows with coefficients that were fitted on the other folds.
+
+    Which terms there are is chosen once, on all rows.
+    """
+
+    def __init__(self, identification: Identification, samples: Samples) -> None:
+        folds = np.full(samples.residual.shape, -1)
         for joint, residual in enumerate(samples.residual.T):
-            if len(rows := np.flatnonzero(np.isfinite(residual))):
-                groups = hold_out_groups(samples.run[rows])
-                self._last[rows, joint] = groups == groups.max()
-        samples = by_region(samples) if unfitted.held_out_repeats else samples
-        known = replace(samples, residual=np.where(self._last, np.nan, samples.residual))
-        identified = identify(unfitted, known)
-        self._explained = samples.explained_by(identified)
+            rows = np.flatnonzero(np.isfinite(residual))
+            for fold, held in enumerate(group_folds(hold_out_groups(samples.run[rows]))):
+                folds[rows[held], joint] = fold
+        kept = stride(len(folds), _MOST_ROWS)
+        self._plain, self._folds = samples.rows(kept), folds[kept]
+        self._explained = [
+            self._plain.explained_by(identification.model(folds != fold))
+            for fold in range(folds.max() + 1)
+        ]
 
-    def rms(self, model: FrictionModel, joint: int) -> dict[str, float]:
-        """Each rival's error on that group, as a node with the limits of `model` would leave it."""
-        last = self._last[:, joint]
-        scored = abs(self._plain.signals[last, VELOCITY, joint]) > MOVING
-        if not scored.any():
-            return {}
-        known = np.isfinite(self._plain.residual[:, joint]) & ~last
-        chosen, _ = choose_spec(self._explained.rows(known), joint)
-        rivals = (
-            (self._plain, None),
-            (self._plain, FitSpec(COULOMB_VISCOUS)),
-            (self._explained, FitSpec(chosen.terms)),
-            (self._explained, chosen),
-        )
-        scores = {}
-        for name, (samples, spec) in zip(RIVALS, rivals, strict=True):
-            curves = fit_joint(Curves.zero(len(model.joints)), samples.rows(known), joint, spec)
-            rival, test = (
-                replace(model, curves=curves, curves_without_load=curves),
-                samples.rows(last),
+    def errors(self, model: FrictionModel, joint: int, spec: FitSpec | None) -> Errors:
+        """What a node with the limits of `model` would leave on this joint.
+
+        Args:
+            model: The model so far. Only its limits are used.
+            joint: The joint's number.
+            spec: What to fit to the joint, or None if it gets no correction.
+        """
+        folds, found, baseline = self._folds[:, joint], [], model.coulomb_viscous()
+        moving = abs(self._plain.signals[:, VELOCITY, joint]) > MOVING
+        for fold in np.unique(folds[moving & (folds >= 0)]):
+            held, explained = folds == fold, self._explained[fold] if spec else self._plain
+            rivals = (
+                (model, self._plain, None),
+                (baseline, self._plain, FitSpec(COULOMB_VISCOUS)),
+                (model, explained, spec and FitSpec(spec.terms)),
+                (model, explained, spec),
             )
-            scores[name] = root_mean_square((test.residual - test.published(rival))[scored, joint])
-        return scores
+            left = []
+            for limits, samples, own in rivals:
+                curves = fit_joint(Curves.zero(len(model.joints)), samples.rows(~held), joint, own)
+                rival = replace(limits, curves=curves, curves_without_load=curves)
+                test = samples.rows(held)
+                left.append((test.residual - test.published(rival))[moving[held], joint])
+            found.append(np.array(left))
+        if not found:
+            return Errors({}, [])
+        pooled = np.hstack(found)
+        fair = [left for left in found if 2 * len(found) * left.size >= pooled.size]
+        whole_runs = has_enough_runs(self._plain.run[folds >= 0])
+        return Errors(_rms(pooled), list(map(_rms, fair)) if whole_runs else [])
+
+
+def _rms(left: Floats) -> dict[str, float]:
+    return dict(zip(RIVALS, map(root_mean_square, left), strict=True))
 
 
 def by_region(samples: Samples) -> Samples:

@@ -8,20 +8,28 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, least_squares
 from localfit_ros.friction.curves import (
+    COULOMB,
+    COULOMB_BY_LOAD,
+    INERTIA,
     LOAD,
     NO_PARTNER,
+    OFFSET,
     POSITION,
     REACH,
     TERMS,
     VELOCITY,
+    VISCOUS,
     Curves,
     terms,
 )
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.learn import table
 
-# Three formulas, each of which is the first so many of TERMS.
-COULOMB_VISCOUS, FORMULA, WITH_GRAVITY = 3, 6, 8
+# The formulas, each known by its number of terms. With a URDF, identification has every term that
+# depends on pose alone, so a joint's own formula needs only friction and inertia.
+COULOMB_VISCOUS, FRICTION_AND_INERTIA, FORMULA, WITH_GRAVITY = 3, 5, 6, 8
+_PLACES = {count: list(range(count)) for count in (COULOMB_VISCOUS, FORMULA, WITH_GRAVITY)}
+_PLACES[FRICTION_AND_INERTIA] = [OFFSET, COULOMB, VISCOUS, COULOMB_BY_LOAD, INERTIA]
 
 
 class LocalFitSpec(NamedTuple):
@@ -60,9 +68,9 @@ class JointData:
         self.terms = np.column_stack(terms(*np.ascontiguousarray(inputs.T)))
 
     def fit_formula(self, count: int, rows: Flags) -> Floats:
-        """Coefficients of the first `count` terms from these rows, and zero for the others."""
-        coefficients = np.zeros(len(TERMS))
-        coefficients[:count] = least_squares(self.terms[rows, :count], self.target[rows])
+        """The coefficients of the formula of `count` terms, from these rows. The rest are zero."""
+        coefficients, places = np.zeros(len(TERMS)), _PLACES[count]
+        coefficients[places] = least_squares(self.terms[rows][:, places], self.target[rows])
         return coefficients
 
     def partner(self, signal: int, joint: int) -> tuple[Floats, float, float]:

@@ -1,6 +1,7 @@
 """Clean speeds and accelerations from a raw log."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy.signal import savgol_filter
@@ -8,13 +9,16 @@ from scipy.signal import savgol_filter
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.friction.control.derivatives import SPEED_SMOOTHING, causal_derivative
 from localfit_ros.friction.fitting.agreement import velocity_faults
+from localfit_ros.friction.fitting.delays import describe_delay, velocity_delays
 from localfit_ros.logs import JointLog
 from localfit_ros.logs.timeline import without_bursts
+from localfit_ros.named import listed
 
 MOVING = 0.02  # rad/s. Scores count only the rows that are faster than this.
 
 _SMOOTHING = 0.2  # Seconds in the window that smooths speed.
 _ACCELERATING = 0.1  # Seconds. Any longer, and the lurch of breaking free passes for friction.
+_LONG_DELAY = 0.01  # Seconds.
 _DIFFERENCING = 0.06  # Seconds in the window that gives speed from position.
 
 
@@ -42,43 +46,65 @@ class Motion:
         return causal
 
 
-def recover_motion(log: JointLog, *, prefer_reference: bool = False) -> Motion:
-    """Use the logged speed, unless it disagrees with position: then position's derivative."""
+def recover_motion(log: JointLog, *, prefer_reference: bool = False, align: bool = True) -> Motion:
+    """Recover a log's velocity and acceleration, in rad/s and rad/s².
+
+    The logged velocity is used unless it disagrees with position, in which case the derivative
+    of position replaces it.
+
+    Args:
+        log: The log, with n rows and J joints.
+        prefer_reference: Use the logged reference velocity, in the rows that have one.
+        align: Remove any small delay between the logged velocity and position.
+    """
     log = _evenly_stamped(log)
-    velocity, smooth, centred = np.full((3, *log.position.shape), np.nan)
-    stretches = _stretches(log)
+    stretches, position = _stretches(log), np.array(log.position)
     for rows in stretches:
-        position = np.unwrap(log.position[rows], axis=0)
-        velocity[rows] = _smoothed(log.time[rows], position, _DIFFERENCING, 1)
+        position[rows] = np.unwrap(position[rows], axis=0)
+    velocity = _smoothed(log, stretches, position, _DIFFERENCING, derivative=1)
 
     faults = velocity_faults(log, stretches, velocity)
     from_position = np.array([name in faults for name in log.joints])
-    usable = log.valid[:, None] & ~from_position
-    np.copyto(velocity, log.velocity, where=usable & np.isfinite(log.velocity))
+    logged = np.where(log.valid[:, None] & ~from_position, log.velocity, np.nan)
+    smooth_logged, smooth_derived = (
+        _smoothed(log, stretches, speeds, _SMOOTHING) for speeds in (logged, velocity)
+    )
+    moving = np.where(abs(smooth_derived) > MOVING, smooth_derived, np.nan)
+    delays = align * velocity_delays(log.time, stretches, smooth_logged, moving)
+    if delays.any():  # To the first order, which leaves the velocity's noise as it was.
+        slope = _smoothed(log, stretches, logged, _ACCELERATING, derivative=1)
+        # A velocity that is this late has been filtered, so a fine encoder does better.
+        replaced = (abs(delays) > _LONG_DELAY) & (
+            _noise(velocity, moving) < _noise(logged, smooth_logged)
+        )
+        logged = np.where(replaced, np.nan, logged + delays * np.nan_to_num(slope))
+    np.copyto(velocity, logged, where=np.isfinite(logged))
     if prefer_reference:
         known = log.valid[:, None] & np.isfinite(log.reference_velocity)
         np.copyto(velocity, log.reference_velocity, where=known)
 
-    for rows in stretches:
-        time, speeds = log.time[rows], velocity[rows]
-        smooth[rows] = _smoothed(time, speeds, _SMOOTHING, 0)
-        centred[rows] = _smoothed(time, speeds, _ACCELERATING, 1)
-    notes = tuple(
+    smooth = _smoothed(log, stretches, velocity, _SMOOTHING)
+    centred = _smoothed(log, stretches, velocity, _ACCELERATING, derivative=1)
+    notes = [
         f"{name}: logged velocity {fault}, so speed is taken from position."
         for name, fault in faults.items()
-    )
-    return Motion(velocity, smooth, centred, log.time, stretches, from_position, notes)
+    ]
+    if delays.any():
+        notes.append(
+            f"The logged velocity of {listed(compress(log.joints, delays))} is "
+            f"{describe_delay(np.median(delays[delays != 0]))} position. That delay was removed."
+        )
+    return Motion(velocity, smooth, centred, log.time, stretches, from_position, tuple(notes))
 
 
 def differencing_noise(log: JointLog) -> Floats:
     """Each joint's speed noise in a node that takes speed from position, and so from the past."""
     log = _evenly_stamped(log)
-    speed, smooth = np.full((2, *log.position.shape), np.nan)
+    stretches, speed = _stretches(log), np.full(log.position.shape, np.nan)
     smoothing = np.full(len(log.joints), SPEED_SMOOTHING)
-    for rows in _stretches(log):
+    for rows in stretches:
         speed[rows] = causal_derivative(log.time[rows], log.position[rows], smoothing, True)
-        smooth[rows] = _smoothed(log.time[rows], speed[rows], _SMOOTHING, 0)
-    return _noise(speed, smooth)
+    return _noise(speed, _smoothed(log, stretches, speed, _SMOOTHING))
 
 
 def _evenly_stamped(log: JointLog) -> JointLog:
@@ -100,7 +126,17 @@ def _noise(velocity: Floats, smooth_velocity: Floats) -> Floats:
     return noise
 
 
-def _smoothed(time: Floats, values: Floats, window: float, derivative: int) -> Floats:
+def _smoothed(
+    log: JointLog, stretches: list[Ints], values: Floats, window: float, derivative: int = 0
+) -> Floats:
+    """(n, J) `values` or their derivative, smoothed over `window` seconds within each stretch."""
+    result = np.full(values.shape, np.nan)
+    for rows in stretches:
+        result[rows] = _savitzky_golay(log.time[rows], values[rows], window, derivative)
+    return result
+
+
+def _savitzky_golay(time: Floats, values: Floats, window: float, derivative: int) -> Floats:
     """A Savitzky-Golay filter for uneven stamps: to an even grid, and back."""
     even, step = np.linspace(time[0], time[-1], len(time), retstep=True)
     length = max(5, 2 * round(window / step / 2) + 1)

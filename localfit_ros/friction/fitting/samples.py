@@ -102,6 +102,7 @@ class TrainingData(NamedTuple):
 
     samples: Samples
     effort: Floats  # (n, J), and NaN wherever the residual is.
+    top_speed: Floats  # (J,): in any row of the logs.
     speed_noise: Floats  # (J,): as a running node will see it.
     speed_from_position: Flags  # (J,)
     accelerations: Floats  # (n, SMOOTHINGS, J): as a node would have them. Signals have the first.
@@ -129,6 +130,7 @@ def collect_training_data(
 ) -> TrainingData:
     """Prepare every log, and join them."""
     parts, noises, from_position, notes = [], [], [], []
+    top_speed = np.zeros(len(logs[0].joints))
     smoothings = np.outer(SMOOTHINGS, np.ones(len(logs[0].joints)))
     for run, log in enumerate(logs):
         motion = recover_motion(log)
@@ -146,7 +148,7 @@ def collect_training_data(
             signals[:, LOAD] = body.torques(*state)
         residual = residual_of(log, motion, source, body, rows)
         residual[~moving[rows]] = np.nan
-        effort, time = log.effort[rows] * source.torque_constants, log.time[rows]
+        effort, time = log.effort[rows] * source.torque_constants, motion.time[rows]
         notes += log.named_notes(*motion.notes)
         if (dead := _not_measured(time, effort, residual)).any():
             mended = _bridge_lone_rows(residual, dead, motion.velocity[rows])
@@ -159,6 +161,7 @@ def collect_training_data(
             (signals, causal, acceleration, residual, np.full(len(rows), run), time, effort)
         )
         noises.append(noise)
+        top_speed = np.fmax.reduce(np.vstack([top_speed, abs(motion.smooth_velocity)]))
         from_position.append(motion.from_position)
 
     joined = map(np.concatenate, zip(*parts, strict=True))
@@ -168,7 +171,7 @@ def collect_training_data(
     if differenced.any():
         noise[differenced] = np.max([differencing_noise(log) for log in logs], axis=0)[differenced]
     samples = Samples(signals, acceleration, residual, np.zeros(residual.shape), runs, time)
-    return TrainingData(samples, effort, noise, differenced, causal, notes)
+    return TrainingData(samples, effort, top_speed, noise, differenced, causal, notes)
 
 
 def _not_measured(time: Floats, effort: Floats, residual: Floats) -> Flags:

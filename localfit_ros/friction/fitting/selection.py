@@ -18,6 +18,7 @@ from localfit_ros.friction.curves import (
 from localfit_ros.friction.fitting.joint_fit import (
     COULOMB_VISCOUS,
     FORMULA,
+    FRICTION_AND_INERTIA,
     WITH_GRAVITY,
     FitSpec,
     JointData,
@@ -39,15 +40,19 @@ _POSITION_GAIN = 0.05  # this if it is position, which can memorise a path,
 _LEAST_COUPLING = 0.3  # and this if it is another joint's speed, which can stand in for the run.
 _OWN_SIGNALS = ACCELERATION, LOAD, TEMPERATURE
 _TIE_BREAK = 0.1  # Where torque cannot tell two smoothings apart, the truer acceleration wins.
-_LEAST_USE = 0.1  # A correction must take this share off the error of having none.
 _MOST_ROWS = 20_000
 # The least range of an input over which friction could plausibly change.
 _LEAST_SPAN = {VELOCITY: 0.1, ACCELERATION: 0.1, LOAD: 0.01, POSITION: 0.05, TEMPERATURE: 1.0}
 
 
+def has_enough_runs(run: Ints) -> bool:
+    """Whether whole runs can be held out of rows with these (n,) run numbers."""
+    return len(np.unique(run)) >= 3
+
+
 def hold_out_groups(run: Ints) -> Ints:
     """Whole runs where there are three or more, and otherwise blocks of time."""
-    return run if len(np.unique(run)) >= 3 else time_blocks(len(run), 5)
+    return run if has_enough_runs(run) else time_blocks(len(run), 5)
 
 
 def choose_smoothing(identified: FrictionModel, training_data: TrainingData) -> Ints:
@@ -67,16 +72,17 @@ def choose_smoothing(identified: FrictionModel, training_data: TrainingData) -> 
     return np.asarray(errors.argmin(axis=0))
 
 
-def choose_spec(samples: Samples, joint: int) -> tuple[FitSpec, bool]:
-    """The best spec for one joint, and whether it clearly beats no correction."""
+def choose_spec(samples: Samples, joint: int, *, has_urdf: bool) -> FitSpec:
+    """The spec that leaves one joint the least error on held-out rows."""
     data = JointData(samples.rows(stride(len(samples.run), _MOST_ROWS)), joint)
     folds = group_folds(hold_out_groups(data.samples.run))
+    richer = (FRICTION_AND_INERTIA,) if has_urdf else (FORMULA, WITH_GRAVITY)
     formulas = {
         terms: [data.target - data.terms @ data.fit_formula(terms, ~held) for held in folds]
-        for terms in (COULOMB_VISCOUS, FORMULA, WITH_GRAVITY)
+        for terms in (COULOMB_VISCOUS, *richer)
     }
     terms = COULOMB_VISCOUS
-    for more in (FORMULA, WITH_GRAVITY):
+    for more in richer:
         if _improves(formulas[more], formulas[terms], folds):
             terms = more
     left = formulas[terms]
@@ -97,10 +103,7 @@ def choose_spec(samples: Samples, joint: int) -> tuple[FitSpec, bool]:
             stages.append(stage)
             left = after
             partners.remove(stage[:2])
-    useful = (
-        _errors(left, folds).sum() < (1 - _LEAST_USE) * (data.samples.residual[:, joint] ** 2).sum()
-    )
-    return FitSpec(terms, tuple(stages)), bool(useful)
+    return FitSpec(terms, tuple(stages))
 
 
 def _other_speeds(data: JointData) -> list[tuple[int, int]]:

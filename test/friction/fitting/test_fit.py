@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.report.arm import arm_verdict
+from localfit_ros.report.verdicts import friction_verdict
 from support.arms import JOINTS, URDF, coulomb_viscous, log_along, make_log, stribeck
 from support.drive import Drive
 
@@ -41,8 +43,34 @@ def test_the_formula_stands_alone_where_it_is_the_truth():
 def test_noise_is_not_corrected():
     log = make_log(friction=np.zeros_like)
     model = fit_friction([log], TorqueSource())
-    assert "nothing beats no correction" in model.summaries[0].description
+    assert "no clear gain on no correction" in model.summaries[0].description
     assert not OfflineRun(model, log).predict()[0].any()
+
+
+def test_one_odd_fifth_of_a_log_does_not_cost_a_joint_its_correction():
+    log = make_log(friction=coulomb_viscous)
+    late = (log.time > log.time[0] + 32)[:, None]
+    eased = replace(log, effort=log.effort - 0.7 * late * coulomb_viscous(log.velocity))
+    assert all(
+        summary.method != "none" for summary in fit_friction([eased], TorqueSource()).summaries
+    )
+
+
+def test_an_uncorrected_joint_counts_in_the_verdict_and_still_has_a_baseline():
+    model = fit_friction([make_log(friction=coulomb_viscous)], WITH_URDF, only=["shoulder"])
+    verdict, scores = friction_verdict(model), OfflineRun(model, make_log(9, 10)).compare()
+    assert re.search(r"removes 4\d% .* over 2 of 2 joints", verdict.headline)
+    none, usual, formula, own = map(float, verdict.table[2][1:5])
+    assert usual < none / 10
+    assert formula == own == none
+    assert scores["Coulomb + viscous"].rms["elbow"] < scores["no correction"].rms["elbow"] / 2
+
+
+def test_friction_that_falls_with_speed_is_reported_with_no_negative_coefficient():
+    log = make_log(friction=lambda velocity: np.sign(velocity) * (1 + np.exp(-abs(velocity))))
+    coulomb, viscous, _, _ = fit_friction([log], WITH_URDF).coefficients["elbow"]
+    assert viscous.value == 0
+    assert coulomb.value == pytest.approx(np.mean(1 + np.exp(-abs(log.velocity[:, 1]))), abs=0.1)
 
 
 def test_a_coupled_wrist_is_learned_from_the_other_joints_speed():

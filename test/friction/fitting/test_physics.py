@@ -8,6 +8,7 @@ import pytest
 
 from localfit_ros.errors import InputError
 from localfit_ros.friction.fitting.fit import fit_friction
+from localfit_ros.friction.format import load_model
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
@@ -15,9 +16,10 @@ from localfit_ros.logs import JointLog
 from localfit_ros.report.verdicts import friction_verdict
 from localfit_ros.robot.excitation import excitation
 from localfit_ros.urdf import moving_joints
-from support import spoil
-from support.arms import HOME, JOINTS, URDF, coulomb_viscous, log_along, make_log
+from support import commands, spoil
+from support.arms import HOME, JOINTS, URDF, coulomb_viscous, log_along, make_log, save_csv
 from support.data import shared
+from support.real_arms import ARMS
 
 
 def chain(*joints):
@@ -112,6 +114,58 @@ def test_the_factor_of_effort_in_amperes_is_found():
     assert "gravity suggests 10 for lift, 10 for tilt" in refusal(spoil.amperes(ARM))
 
 
+@pytest.mark.parametrize("factor", [1.5, 1 / 1.5])
+def test_effort_that_is_off_by_half_is_refused_with_the_factor(factor):
+    arm = ARM.each(lambda log: {"effort": factor * log.effort})
+    assert f"Effort is {factor:.3g} times the gravity torque" in refusal(arm)
+
+
+@pytest.mark.parametrize("name", ["ur10e", "panda", "ar5", "lbr"])
+def test_a_real_arm_whose_effort_is_half_as_large_again_is_refused(name):
+    arm = ARMS[name](shared(name).parent)
+    spoilt = spoil.Arm(arm.train, arm.urdf).each(lambda log: {"effort": 1.5 * log.effort})
+    assert re.match(r"Effort is 1\.[2-9]\d* times the gravity torque", refusal(spoilt))
+
+
+@pytest.mark.parametrize("fault", ["every mass 20% more", "every mass 20% less", "a heavy tool"])
+def test_an_honest_error_in_the_urdf_is_not_taken_for_a_wrong_scale(fault):
+    tool = """<link name="tool"><inertial><origin xyz="0.4 0 0"/><mass value="1.5"/>
+    <inertia ixx="0" iyy="0" izz="0" ixy="0" ixz="0" iyz="0"/></inertial></link>
+    <joint name="tool" type="fixed"><parent link="tilt_link"/><child link="tool"/></joint>
+    </robot>"""
+    true = {
+        "every mass 20% more": ARM.urdf.replace('mass value="3"', 'mass value="3.6"'),
+        "every mass 20% less": ARM.urdf.replace('mass value="3"', 'mass value="2.4"'),
+        "a heavy tool": ARM.urdf.replace("</robot>", tool),
+    }
+    model = recorded(true[fault])._replace(urdf=ARM.urdf).fit()
+    assert all(summary.held_out_rms["model"] < 0.3 for summary in model.summaries)
+
+
+def test_each_way_of_following_the_advice_on_constants_gives_a_model(tmp_path):
+    arm = ARMS["ur10e"](shared("ur10e").parent)
+    before_the_gearbox = replace(arm.train[1], effort=arm.train[1].effort / 100)
+    log = save_csv(tmp_path / "run.csv", before_the_gearbox, ("position", "velocity", "effort"))
+    fit = "fit", "friction", log, "--urdf", shared("ur10e/ur10e.urdf"), "-o", tmp_path / "m.npz"
+    advice = commands.refusal(*fit)
+    assert "cannot show the constant of 'shoulder_pan_joint', 'wrist_1_joint'" in advice
+    options = re.search(r"--joints \S+ --torque-constants \S+\d", advice)[0].split()
+
+    commands.localfit(*fit, *options)
+    corrected = load_model(tmp_path / "m.npz").corrected_coefficients()
+    assert list(corrected) == ["shoulder_lift_joint", "elbow_joint"]
+    said = commands.localfit(*fit, *options[2:]).out
+    assert "No torque constant was given for 'shoulder_pan_joint', 'wrist_1_joint'" in said
+
+
+@pytest.mark.parametrize(
+    ("true", "advised"),
+    [("0 1.5708 0", "0 1.5708 0"), ("0.9 1.55 0", "0 1.5708 0"), ("0.53 0 0", "0.5236 0 0")],
+)
+def test_the_advice_on_mounting_has_round_angles_where_they_fit_as_well(true, advised):
+    assert f'rpy="{advised}"' in refusal(spoil.remounted(true)(ARM))
+
+
 def test_a_ceiling_mount_cannot_be_hidden_by_reversing_the_effort():
     arm = spoil.remounted("0 3.1416 0")(ARM)
     assert "--torque-constants" not in refusal(arm)
@@ -163,9 +217,9 @@ def test_a_joint_that_is_worse_for_the_correction_is_left_uncorrected():
     logs = [make_log(seed, 20, coulomb_viscous) for seed in range(4)]
     eased = logs[-1].effort - (0, 0.7) * coulomb_viscous(logs[-1].velocity)
     model = fit_friction([*logs[:-1], replace(logs[-1], effort=eased)], TorqueSource(URDF))
-    scores = model.summaries[1].held_out_rms
-    assert scores["model"] > 2 * scores["no correction"]
-    assert "not corrected: it did no better" in model.summaries[1].description
+    said = r"not corrected: on a held-out run its fit left (\S+), where no correction left (\S+)"
+    fitted, uncorrected = map(float, re.fullmatch(said, model.summaries[1].description).groups())
+    assert fitted > 2 * uncorrected
     assert list(OfflineRun(model, logs[0]).predict()[0].any(axis=0)) == [True, False]
 
 

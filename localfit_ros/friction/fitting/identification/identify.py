@@ -1,13 +1,13 @@
 """Identify an arm: the errors in its URDF, the motors that its joints share, and its friction."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.optimize import nnls
 
-from localfit_ros.arrays import Floats, Structs, stride
-from localfit_ros.friction.bodies import BodyChange, gravity_uncertainty
+from localfit_ros.arrays import Flags, Floats, Structs, stride
+from localfit_ros.friction.bodies import BodyChange, holding_uncertainty
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.fitting.identification.columns import (
@@ -18,8 +18,9 @@ from localfit_ros.friction.fitting.identification.columns import (
     motor_places,
 )
 from localfit_ros.friction.fitting.identification.motors import find_couplings
-from localfit_ros.friction.fitting.identification.prior import nearest_possible, prior_root
+from localfit_ros.friction.fitting.identification.prior import nearest_possible
 from localfit_ros.friction.fitting.identification.regression import Posterior, Regression
+from localfit_ros.friction.fitting.identification.shared_terms import SharedTerms, shared_terms
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.fitting.selection import hold_out_groups
 from localfit_ros.friction.model import Coefficients, Estimate, FrictionModel
@@ -33,84 +34,110 @@ _HARM = 1.15  # and multiply no joint's by this.
 _MINOR = 0.15  # Of the largest change in torque. A joint with less can go without.
 _LARGEST_OFFSET = 2.0  # Standard deviations of its prior.
 _SYSTEMATIC = 0.03  # Of a coefficient: the bias that filtering the motion can give it.
+_TOLERATED = 0.1  # Of the change's usual torque: an uncertainty that is no reason to fade it.
 _REACH = 2.0  # How far inertial torque goes on, over the fitted speeds and accelerations.
 _LEAST_MOTION = 0.1  # rad/s and rad/s². A joint that stood still must not hold the others back.
 
 
-class _Bodies(NamedTuple):
-    """The URDF's bodies along the training rows."""
+class Identification:
+    """Which terms an arm needs, going by the joints that have a residual in these rows."""
 
-    parameters: Floats  # (B, 10)
-    root: Floats  # From the regression's shared unknowns to a change in those.
-    torques: Floats  # (n, J, unknowns): the torque of each unknown.
-    gravity: Floats  # (poses, J, B, MOMENTS): the regressor at rest, in some of the rows.
+    def __init__(self, unfitted: FrictionModel, samples: Samples) -> None:
+        rows = np.flatnonzero(np.isfinite(samples.residual).any(axis=1))
+        self._unfitted, self._rows = unfitted, rows[stride(len(rows), _MOST_ROWS)]
+        self._samples = samples = samples.rows(self._rows)
+        self._body = unfitted.rigid_body()
+        self._terms = terms = shared_terms(self._body, samples)
+        regression = Regression(samples, terms, no_couplings())
+        explained = terms.torques @ regression.solve().mean[regression.shared]
+        self._couplings = find_couplings(replace(samples, residual=samples.residual - explained))
+        if len(self._couplings):
+            regression = Regression(samples, terms, self._couplings)
+        self._regression, self._applied = regression, _winners(regression, samples, terms)
+
+    def model(self, known: Flags | None = None) -> FrictionModel:
+        """The unfitted model with its bodies, springs, couplings and coefficients.
+
+        Args:
+            known: (n, J) flags of the residuals to fit those terms on. The default is all of them.
+        """
+        model, regression, samples = self._unfitted, self._regression, self._samples
+        known = np.isfinite(samples.residual) & (True if known is None else known[self._rows])
+        posterior = regression.solve(known)
+        covariance, change = posterior.covariance, model.bodies
+        if not self._applied.any():
+            posterior = regression.solve(known, bodies=False)
+        elif self._body is not None:
+            posterior = _possible(self._body.parameters(), self._terms, regression, posterior)
+        if self._body is not None:
+            change = self._change(self._body, Posterior(posterior.mean, covariance), known)
+        by_load = np.zeros(len(model.joints))
+        for joint, one in regression.joints.items():
+            by_load[joint] = np.clip(posterior.mean[one.own][BY_LOAD] * one.prior[BY_LOAD], 0, 0.5)
+        return replace(
+            model,
+            friction_by_load=by_load,
+            bodies=change,
+            couplings=_with_coefficients(self._couplings, regression, posterior),
+            coefficients={
+                model.joints[joint]: _coefficients(regression, posterior, samples, joint)
+                for joint in regression.joints
+            },
+        )
+
+    def _change(self, body: RigidBody, posterior: Posterior, known: Flags) -> BodyChange:
+        """The change to the URDF, and the poses and motions in which the data supports it."""
+        terms, shared, samples = self._terms, self._regression.shared, self._samples
+        masses, count = terms.masses.stop, samples.residual.shape[1]
+        parameters, tilt, springs = np.split(
+            terms.root @ posterior.mean[shared], [masses, masses + 2]
+        )
+        moments = np.flatnonzero(np.arange(masses) % PARAMETERS < MOMENTS)
+        root = terms.root[np.r_[moments, masses + 2 : shared.stop]]
+        covariance = root @ posterior.covariance[shared, shared] @ root.T
+
+        rows = np.flatnonzero(known.any(axis=1))
+        poses = samples.signals[rows[stride(len(rows), _MOST_ROWS // 10)], POSITION]
+        gravity = body.regressors(poses, 0 * poses, 0 * poses)[..., :MOMENTS].copy()
+        seen = [
+            max(
+                holding_uncertainty(covariance, one, joint, position)
+                for one, position in zip(gravity[:, joint], poses[:, joint], strict=True)
+            )
+            for joint in range(count)
+        ]
+        noise = [self._regression.noise.get(joint, 1e-9) for joint in range(count)]
+        size = abs(terms.torques[rows] @ posterior.mean[shared]).mean(axis=0)
+        motions = abs(np.array([samples.signals[rows, VELOCITY], samples.acceleration[rows]]))
+        speed, acceleration = _REACH * np.maximum(motions.max(axis=1), _LEAST_MOTION)
+        return BodyChange(
+            parameters=parameters.reshape(-1, PARAMETERS),
+            applied=self._applied,
+            tilt=tilt,
+            springs=springs.reshape(count, -1),
+            covariance=covariance,
+            supported=np.max([seen, noise, _TOLERATED * size], axis=0),
+            speed=speed,
+            acceleration=acceleration,
+        )
 
 
-def identify(model: FrictionModel, samples: Samples) -> FrictionModel:
-    """`model` with its bodies, couplings and coefficients, from the joints that have a residual."""
-    rows = np.flatnonzero(np.isfinite(samples.residual).any(axis=1))
-    if not len(rows):
-        return model
-    samples = samples.rows(rows[stride(len(rows), _MOST_ROWS)])
-    bodies = _bodies(model.rigid_body(), samples)
-    regression = Regression(samples, bodies.torques, no_couplings())
-    if not regression.joints:
-        return model
-    explained = bodies.torques @ regression.solve().mean[regression.shared]
-    couplings = find_couplings(replace(samples, residual=samples.residual - explained))
-    if len(couplings):
-        regression = Regression(samples, bodies.torques, couplings)
-
-    posterior = regression.solve()
-    applied = _winners(regression, samples, bodies.torques @ posterior.mean[regression.shared])
-    change = _unchanged(model, bodies, regression, posterior, samples)
-    if applied.any():
-        posterior = _possible(bodies, regression, posterior)
-        parameters = bodies.root @ posterior.mean[regression.shared]
-        change = change._replace(parameters=parameters.reshape(-1, PARAMETERS), applied=applied)
-    else:
-        posterior = regression.solve(bodies=False)
-    by_load = np.zeros(len(model.joints))
-    for joint, one in regression.joints.items():
-        by_load[joint] = np.clip(posterior.mean[one.own][BY_LOAD] * one.prior[BY_LOAD], 0, 0.5)
-    return replace(
-        model,
-        friction_by_load=by_load,
-        bodies=change,
-        couplings=_with_coefficients(couplings, regression, posterior),
-        coefficients={
-            model.joints[joint]: _coefficients(regression, posterior, samples, joint)
-            for joint in regression.joints
-        },
-    )
-
-
-def _bodies(body: RigidBody | None, samples: Samples) -> _Bodies:
-    if body is None:
-        nothing = np.zeros((0, 0))
-        return _Bodies(nothing, nothing, np.zeros((*samples.residual.shape, 0)), nothing)
-    position, velocity = samples.signals[:, POSITION], samples.signals[:, VELOCITY]
-    parameters = body.parameters()
-    root = prior_root(parameters, body.tree())
-    whole = body.regressors(position, velocity, samples.acceleration)
-    poses = position[stride(len(position), _MOST_ROWS // 10)]
-    gravity = body.regressors(poses, 0 * poses, 0 * poses)[..., :MOMENTS].copy()
-    return _Bodies(parameters, root, whole.reshape(*position.shape, -1) @ root, gravity)
-
-
-def _winners(regression: Regression, samples: Samples, change: Floats) -> Floats:
+def _winners(regression: Regression, samples: Samples, terms: SharedTerms) -> Floats:
     """1 for each joint that is to have the identified bodies, going by held-out motion.
 
-    `change` is their (n, J) torque. Joints share bodies, so one that they clearly harm shows that
-    something else is wrong, and then no joint gets them.
+    Joints share bodies, so one that they clearly harm shows that something else is wrong, and
+    then no joint gets them.
     """
     applied, joints = np.zeros(samples.residual.shape[1]), list(regression.joints)
     if not regression.shared.stop:
         return applied
+    change = terms.torques[..., terms.masses] @ regression.solve().mean[terms.masses]
     offsets = [one.own.start + OFFSET for one in regression.joints.values()]
     ours, theirs = np.zeros((2, len(joints)))
     for held in group_folds(hold_out_groups(samples.run)):
-        identified, urdf = (regression.solve(~held, bodies=on).mean for on in (True, False))
+        identified, urdf = (
+            regression.solve(~held[:, None], bodies=on).mean for on in (True, False)
+        )
         # Over a small range an offset fits as well as a weight, but friction gives no large one.
         urdf[offsets] = np.clip(urdf[offsets], -_LARGEST_OFFSET, _LARGEST_OFFSET)
         for total, unknowns in (ours, identified), (theirs, urdf):
@@ -123,42 +150,22 @@ def _winners(regression: Regression, samples: Samples, change: Floats) -> Floats
     return applied
 
 
-def _unchanged(
-    model: FrictionModel,
-    bodies: _Bodies,
-    regression: Regression,
-    posterior: Posterior,
-    samples: Samples,
-) -> BodyChange:
-    """No change yet, but the poses and motions in which the data says what the bodies are."""
-    change = BodyChange.none(model.source.urdf, model.joints)
-    if not len(bodies.root):
-        return change
-    root = bodies.root[np.arange(len(bodies.root)) % PARAMETERS < MOMENTS]
-    covariance = root @ posterior.covariance[regression.shared, regression.shared] @ root.T
-    seen = [[gravity_uncertainty(covariance, one) for one in pose] for pose in bodies.gravity]
-    noise = [regression.noise.get(joint, 1e-9) for joint in range(len(model.joints))]
-    motions = abs(np.array([samples.signals[:, VELOCITY], samples.acceleration]))
-    speed, acceleration = _REACH * np.maximum(motions.max(axis=1), _LEAST_MOTION)
-    supported = np.maximum(np.max(seen, axis=0), noise)
-    return change._replace(
-        covariance=covariance, supported=supported, speed=speed, acceleration=acceleration
-    )
-
-
-def _possible(bodies: _Bodies, regression: Regression, posterior: Posterior) -> Posterior:
+def _possible(
+    parameters: Floats, terms: SharedTerms, regression: Regression, posterior: Posterior
+) -> Posterior:
     """The nearest real bodies and motors, and the friction that goes with them."""
     mean, covariance = posterior
-    joints, count = regression.joints.values(), len(bodies.root)
-    places = np.r_[regression.shared, [one.own.start + INERTIA for one in joints]]
-    units = block_diag(bodies.root, np.diag([one.prior[INERTIA] for one in joints]))
+    joints, count = regression.joints.values(), parameters.size
+    places = np.r_[terms.masses, [one.own.start + INERTIA for one in joints]]
+    root = terms.root[terms.masses, terms.masses]
+    units = block_diag(root, np.diag([one.prior[INERTIA] for one in joints]))
     found, spread = units @ mean[places], covariance[np.ix_(places, places)]
     real, motors = nearest_possible(
-        bodies.parameters + found[:count].reshape(-1, PARAMETERS),
+        parameters + found[:count].reshape(-1, PARAMETERS),
         found[count:],
         units @ spread @ units.T,
     )
-    moved = np.linalg.solve(units, np.append(real - bodies.parameters, motors) - found)
+    moved = np.linalg.solve(units, np.append(real - parameters, motors) - found)
     return Posterior(mean + covariance[:, places] @ np.linalg.solve(spread, moved), covariance)
 
 
@@ -175,15 +182,16 @@ def _with_coefficients(couplings: Structs, regression: Regression, posterior: Po
 def _coefficients(
     regression: Regression, posterior: Posterior, samples: Samples, joint: int
 ) -> Coefficients:
-    """The straight line through a joint's friction curve, its offset and its motor's inertia."""
+    """The best non-negative line through a joint's friction, its offset and its motor's inertia."""
     one = regression.joints[joint]
     velocity = samples.signals[one.rows, VELOCITY, joint]
-    line = np.linalg.pinv(np.column_stack([np.sign(velocity), velocity]))
+    line = np.column_stack([np.sign(velocity), velocity])
+    curve = one.design[:, one.own][:, FRICTION]
     readings = np.zeros((4, len(one.prior)))
-    readings[:2, FRICTION] = line @ one.design[:, one.own][:, FRICTION]
+    readings[:2, FRICTION] = np.linalg.pinv(line) @ curve
     readings[2, OFFSET], readings[3, INERTIA] = one.prior[[OFFSET, INERTIA]]
     variances = np.diag(readings @ posterior.covariance[one.own, one.own] @ readings.T)
     values = readings @ posterior.mean[one.own]
     spreads = np.sqrt(abs(variances) + (_SYSTEMATIC * values) ** 2)
-    values[-1] = max(values[-1], 0.0)
-    return Coefficients(*map(Estimate, values.tolist(), spreads.tolist()))
+    values[:2] = nnls(line, curve @ posterior.mean[one.own][FRICTION])[0]
+    return Coefficients(*map(Estimate, values.tolist(), spreads.tolist())).physical()

@@ -10,8 +10,8 @@ from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.errors import InputError
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import POSITION, VELOCITY
-from localfit_ros.friction.fitting.identification.prior import prior_root
 from localfit_ros.friction.fitting.identification.regression import Regression
+from localfit_ros.friction.fitting.identification.shared_terms import shared_terms
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.robot.inertia import about_centre, parameters_of
@@ -56,8 +56,7 @@ def _changing_masses(body: RigidBody, samples: Samples) -> Floats | None:
     whole = body.regressors(rows.signals[:, POSITION], rows.signals[:, VELOCITY], rows.acceleration)
     point = np.append(about_centre(parameters[body.tip])[1], 1.0)
     unit = whole[:, :, body.tip] @ parameters_of(np.outer(point, point))
-    bodies = whole.reshape(*unit.shape, -1) @ prior_root(parameters, body.tree())
-    regression = Regression(rows, bodies, no_couplings())
+    regression = Regression(rows, shared_terms(body, rows), no_couplings())
     if not regression.joints:
         return None
 

@@ -1,6 +1,6 @@
 """One robust Bayesian regression of every joint's residual torque.
 
-The unknowns are the bodies' errors, which all joints share, and then each joint's own columns.
+The unknowns are those of the URDF, which all joints share, and then each joint's own columns.
 Each is in units of its prior's standard deviation, so what the data does not settle stays at zero.
 """
 
@@ -11,15 +11,17 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Flags, Floats, Ints, Structs, root_mean_square
-from localfit_ros.friction.fitting.identification.columns import OFFSET, joint_columns
+from localfit_ros.friction.fitting.identification.columns import FRICTION, OFFSET, joint_columns
+from localfit_ros.friction.fitting.identification.shared_terms import SharedTerms
 from localfit_ros.friction.fitting.samples import Samples
 
 _CORRELATION_TIME = 0.25  # Seconds of motion whose errors count as one observation.
 _LONG_SPAN = 16  # Observations.
 _OUTLYING = 4.0  # Standard deviations, at which a row has half its weight.
 _LEAST_SHARED = 0.1  # Of the error's variance: what is taken as systematic, however white it is.
-_ROUNDS = 5
+_ROUNDS = 7
 _FEWEST_ROWS = 10
+_STRONG_EVIDENCE = 5.0  # The log of the Bayes factor that an optional group of terms needs.
 
 
 class Equations(NamedTuple):
@@ -40,37 +42,47 @@ class Posterior(NamedTuple):
 
 
 class Regression:
-    """`bodies` is (n, J, k): the torque of one standard deviation of each of the bodies' errors."""
+    """The regression on these rows, with the optional terms that they give strong evidence for."""
 
-    def __init__(self, samples: Samples, bodies: Floats, couplings: Structs) -> None:
-        self.shared, self._shape = slice(0, bodies.shape[2]), samples.residual.shape
-        self.joints = _equations(samples, bodies, couplings)
+    def __init__(self, samples: Samples, terms: SharedTerms, couplings: Structs) -> None:
+        self.shared, self._shape = slice(0, len(terms.root)), samples.residual.shape
+        self.joints, self._masses = _equations(samples, terms.torques, couplings), terms.masses
         novelty = _novelty(samples)
         self._weights = {joint: novelty[one.rows] for joint, one in self.joints.items()}
         self._precision = np.ones(max((one.own.stop for one in self.joints.values()), default=0))
+        self._used = np.ones(len(self._precision), dtype=bool)
         self.noise = {joint: root_mean_square(one.target) for joint, one in self.joints.items()}
         self._shared_noise = {joint: noise / 10 for joint, noise in self.noise.items()}
-        for _ in range(_ROUNDS if self.joints else 0):
+        for done in range(_ROUNDS if self.joints else 0):
+            if done == _ROUNDS // 2:
+                self._drop_unneeded(terms)
             self._reweigh(self.solve().mean, novelty)
 
     def solve(
-        self, rows: Flags | None = None, *, bodies: bool = True, less: Floats | None = None
+        self, known: Flags | None = None, *, bodies: bool = True, less: Floats | None = None
     ) -> Posterior:
-        """From these rows, or all. Without `bodies`, those stay as the URDF has them.
+        """Solve for the unknowns. An optional term that was dropped is exactly zero.
 
-        `less` is (n, J) torque to take out of the residual first.
+        Args:
+            known: (n, J) or (n, 1) flags of the residuals to use. The default is all of them.
+            bodies: Whether the bodies may change. If not, they stay as the URDF has them.
+            less: (n, J) torque in N m, to take out of the residual first.
         """
+        known = np.broadcast_to(True if known is None else known, self._shape)
         information, evidence = np.diag(self._precision), np.zeros(len(self._precision))
+        free = self._used.copy()
+        free[self._masses] = bodies
         for joint, one in self.joints.items():
-            weights = self._weights[joint] / self._shared_noise[joint] ** 2
-            used = np.r_[self.shared, one.own] if bodies else np.r_[one.own]
+            weights = self._weights[joint] * known[one.rows, joint] / self._shared_noise[joint] ** 2
+            used = np.r_[self.shared, one.own]
+            used = used[free[used]]
             design = one.design[:, used]
-            weighted = design.T * (weights if rows is None else weights * rows[one.rows])
+            weighted = design.T * weights
             information[np.ix_(used, used)] += weighted @ design
             evidence[used] += weighted @ (
                 one.target - (0 if less is None else less[one.rows, joint])
             )
-        covariance = np.linalg.inv(information)
+        covariance = np.linalg.inv(information) * np.outer(self._used, self._used)
         return Posterior(np.linalg.solve(information, evidence), covariance)
 
     def errors(self, unknowns: Floats) -> Floats:
@@ -86,6 +98,36 @@ class Regression:
             joint: float(np.log1p(self._outlying(joint, unknowns)[rows[one.rows]] ** 2).sum())
             for joint, one in self.joints.items()
         }
+
+    def _drop_unneeded(self, terms: SharedTerms) -> None:
+        """Drop the optional group with the least evidence, until all that are left have enough."""
+        places, (mean, covariance) = np.arange(len(self._used)), self.solve()
+        while groups := [
+            used for one in terms.optional if len(used := places[one][self._used[one]])
+        ]:
+            evidence = [
+                _log_bayes_factor(mean[one], covariance[np.ix_(one, one)]) for one in groups
+            ]
+            dropped = self._small_constants(terms, mean)
+            if not dropped and min(evidence) >= _STRONG_EVIDENCE:
+                return
+            dropped = dropped or groups[int(np.argmin(evidence))].tolist()
+            self._used[dropped] = False
+            gain = np.linalg.solve(covariance[np.ix_(dropped, dropped)], covariance[dropped]).T
+            mean, covariance = mean - gain @ mean[dropped], covariance - gain @ covariance[dropped]
+
+    def _small_constants(self, terms: SharedTerms, unknowns: Floats) -> list[int]:
+        """Mean spring torques below their joint's friction, which may only differ by direction."""
+        small = []
+        for joint, one in self.joints.items():
+            friction = one.design[:, one.own][:, FRICTION] @ unknowns[one.own][FRICTION]
+            place = terms.constants[joint]
+            if (
+                self._used[place]
+                and abs(one.design[0, place] * unknowns[place]) < abs(friction).mean()
+            ):
+                small.append(place)
+        return small
 
     def _outlying(self, joint: int, unknowns: Floats) -> Floats:
         one = self.joints[joint]
@@ -108,6 +150,11 @@ class Regression:
             # A sensor's bias can be far larger than friction, so the offset's prior gives way.
             offset = one.own.start + OFFSET
             self._precision[offset] = 1 / (1 + unknowns[offset] ** 2 / 2)
+
+
+def _log_bayes_factor(mean: Floats, covariance: Floats) -> float:
+    """For a group of unknowns against zero: the Savage-Dickey ratio, under a unit normal prior."""
+    return float(mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]) / 2
 
 
 def _equations(samples: Samples, bodies: Floats, couplings: Structs) -> Mapping[int, Equations]:

@@ -50,8 +50,9 @@ def test_what_was_learned_online_still_belongs_to_its_model(folder):
     log = LogReader(remembered=model.layout).read(folder / "log.txt")
     corrector = Corrector(model, CorrectorSettings(learn=True))
     corrector.adaptation.learner.restore(folder / corrector.adaptation.learner.file_name)
+    corrector.adaptation.learner.frozen = True
     learned = (feed(corrector, log) - feed(Corrector(model), log))[-1]
-    assert learned == pytest.approx([0.161, 0.068, -0.078, 0.105, 0.22, -0.003], abs=0.01)
+    assert learned == pytest.approx([1.072, -2.866, 0.593, 0.634, 0.601, -0.307], abs=0.001)
 
 
 def test_the_store_with_a_hand_has_every_grasp_and_knows_its_part(folder):

@@ -36,7 +36,7 @@ class CorrectionListener:
         self._holding: Floats = np.zeros(len(joints))
         self._fades, self._fade_time = new_crossfades(len(joints)), float(fade_time)
         self._expiry, self._last_call = -np.inf, time.monotonic()
-        self._sender = 0
+        self._sender, self._has_heard = 0, False
         self.correction()  # Compiles now, and not in the control loop.
         latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
         node.create_subscription(FrictionCorrection, topic, self._take, latest)
@@ -69,6 +69,8 @@ class CorrectionListener:
         # A node that has stopped, or has lost its input, ends the correction as silence does.
         states = set(message.state)
         ended = states == {message.STALE} or (states == {message.DISABLED} and not effort.any())
+        if not self._has_heard:  # The controller may have nothing else to carry the arm with.
+            self._fades["torque"], self._has_heard = holding, True
         self._effort, self._holding = effort, holding
         self._expiry = -np.inf if ended else time.monotonic() + seconds(message.valid_for)
 

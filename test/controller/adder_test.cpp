@@ -126,16 +126,26 @@ bool is_smooth(const std::vector<Efforts>& parts, double most) {
 
 void fades_holding_torque_slowly_and_friction_quickly() {
   Loop loop;
+  loop.run(0.01);
   CHECK(std::abs(loop.stream(0.5, {9, 0}, {8, 0}).back() - 5) < 0.05);
   CHECK(std::abs(loop.stream(0.6, {9, 0}, {8, 0}).back() - 9) < 1e-9);
   CHECK(std::abs(loop.stream(0.35, {}, {}).back() - 6) < 0.05);
   CHECK(loop.stream(0.8, {}, {}).back() == 0);
 }
 
+void carries_the_arm_at_once_when_a_controller_starts() {
+  Loop loop;
+  loop.upstream = {kNothing, kNothing};
+  loop.stream(0.1, {8, 0}, {8, 0});
+  loop.upstream = {0, 0};
+  CHECK(loop.stream(0.02, {8, 0}, {8, 0}).back() == 8);
+}
+
 void never_steps_holding_torque_however_long_a_stall_is() {
   for (const double stall : {0.11, 0.2, 0.6, 5.0}) {
     for (const double resumed : {8.0, 0.0, -8.0}) {  // The node may have been restarted.
       Loop loop;
+      loop.run(0.01);
       const Efforts before = loop.stream(1.1, {8, 0}, {8, 0}), during = loop.stream(stall, {}, {});
       const Efforts after = loop.stream(1.1, {resumed, 0}, {resumed, 0});
       CHECK(is_smooth({before, during, after}, 16.1 * kPeriod) && after.back() == resumed);
@@ -306,6 +316,7 @@ int main(int, char** arguments) {
       CASE(limits_the_rate_even_in_a_late_cycle),
       CASE(fades_out_once_expired_whatever_the_rate_limit),
       CASE(fades_holding_torque_slowly_and_friction_quickly),
+      CASE(carries_the_arm_at_once_when_a_controller_starts),
       CASE(never_steps_holding_torque_however_long_a_stall_is),
       CASE(leaves_no_outdated_holding_torque_after_a_brief_stall),
       CASE(drops_overdue_friction_when_the_reference_reverses),

@@ -86,7 +86,7 @@ def test_a_cancelled_goal_stops_where_it_is(chain, cell):
     cell.connect(chain)
     corrected = cancelled()
     print(f"Stock {1e3 * stock:.0f} mrad, corrected {1e3 * corrected:.0f} mrad.")
-    assert corrected < stock / 3
+    assert corrected < min(stock, cell.arm.stiction().max())
 
 
 def publish(cell, fields):

@@ -83,7 +83,7 @@ class Adder {
           now > correction.arrival + kOverdue && speed * joint.speed_at_arrival < 0;
       if (commanded && now < correction.expiry) {
         follow(i, correction, reversed, elapsed);
-      } else {
+      } else if (!std::isnan(joint.upstream)) {
         fade_out(joint, reversed, elapsed);
       }
       command_[i] = joint.upstream + joint.holding + joint.motion;
@@ -100,7 +100,10 @@ class Adder {
   void reset() { std::fill(joints_.begin(), joints_.end(), Joint{}); }
 
   // After `reset`: start one joint from the holding torque that another controller left it with.
-  void start_from(std::size_t joint, double holding) { joints_[joint].holding = holding; }
+  void start_from(std::size_t joint, double holding) {
+    joints_[joint].holding = holding;
+    joints_[joint].mode = Mode::kHandedOver;
+  }
 
  private:
   static constexpr double kExpired = -std::numeric_limits<double>::infinity();
@@ -116,7 +119,7 @@ class Adder {
     std::uint64_t sender = 0;
   };
 
-  enum class Mode { kStarting, kFollowing, kFadingOut };
+  enum class Mode { kStarting, kHandedOver, kFollowing, kFadingOut };
 
   struct Joint {
     double upstream = kNothing;  // The controller's last usable effort.
@@ -133,9 +136,11 @@ class Adder {
     const double holding = std::clamp(correction.torques[i].holding, -most, most);
     const double motion = std::clamp(correction.torques[i].whole, -most, most) - holding;
     if (joint.mode != Mode::kFollowing || joint.sender != correction.sender) {
+      // In a controller's first cycle nothing else carries the arm, so the torque is due at once.
+      const double duration = joint.mode == Mode::kStarting ? 0.0 : settings_.fade_time;
+      joint.fade.begin(joint.holding, holding, duration);
       joint.mode = Mode::kFollowing;
       joint.sender = correction.sender;
-      joint.fade.begin(joint.holding, holding, settings_.fade_time);
     }
     const double last = joint.holding + joint.motion;
     joint.holding = towards(joint.holding, joint.fade.advance(holding, elapsed), step);

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -43,6 +44,9 @@ class Corrector:
     """
 
     def __init__(self, model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> None:
+        if not limits_for(model, settings).correct_gravity:
+            # Older models have gravity error in their friction. This separates it, to leave it out.
+            model = replace(model, holds_at_rest=True)
         self.model = model
         self.enabled = True
         self.reader = InputReader(model, settings.timeout)

@@ -69,7 +69,9 @@ def mode(corrector: Corrector) -> str:
     sentences = [_source(corrector)]
     if corrector.model_torque and not corrector.model_torque.withheld():
         sentences.append("Rigid-body torque is added.")
-    if corrector.model.bodies.applied.any() and not corrector.limits.correct_gravity:
+    bodies = corrector.model.bodies
+    has_error = bodies.applied.any() or bodies.springs.any() or bodies.tilt.any()
+    if has_error and not corrector.limits.correct_gravity:
         sentences.append("The URDF's gravity error is left out: see the parameter correct_gravity.")
     return " ".join(sentences)
 

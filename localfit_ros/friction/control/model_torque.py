@@ -15,12 +15,12 @@ from localfit_ros.friction.control.dynamics import Dynamics
 from localfit_ros.friction.control.inputs import OWN_EFFORT, WANTED_ACCELERATION, InputReader
 from localfit_ros.friction.control.limits import Limits, State
 from localfit_ros.friction.control.torque import MOTION_FADE_TIME, Inputs, towards
-from localfit_ros.friction.curves import ACCELERATION, POSITION, VELOCITY
+from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import torque_of, update_regressor
 
 _HARDEST = 1e3  # rad/s². Anything beyond is a fault, and not a motion.
-_CLEAR = 3.0  # Times all else that a joint needs: the least weight that its command must show.
+_CLEAR = 2.0  # Times all else that a joint needs. With less weight, friction could hide half of it.
 _PROOF = 0.25  # Seconds for which the controller must carry the arm, to end the check.
 _MARGIN = 2.0  # For a URDF with no effort limit.
 
@@ -135,8 +135,8 @@ def _check_weight(stream: _Stream, elapsed: float) -> None:
     weight = commanded = added = 0.0
     for joint, gravity in enumerate(dynamic.gravity):
         friction = max(check.stiction[joint], abs(stream.correction[joint]))
-        is_clear = abs(gravity) > _CLEAR * (friction + abs(dynamic.model_torque[joint] - gravity))
-        if is_clear and stream.inputs.referenced[joint]:
+        inertial = abs(stream.inputs.signals[LOAD, joint] - gravity)
+        if abs(gravity) > _CLEAR * (friction + inertial) and stream.inputs.referenced[joint]:
             weight += gravity * gravity
             commanded += gravity * stream.controller[OWN_EFFORT, joint]
             added += gravity * stream.gravity[joint]["torque"]

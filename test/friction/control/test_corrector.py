@@ -106,6 +106,16 @@ def test_with_no_reference_the_default_is_no_torque_at_all(wrong_mass_model):
     assert drive.run(1, *motion)[-1].all()
 
 
+def test_gravity_error_in_an_older_models_friction_is_left_out_too(friction_model):
+    formula = friction_model.curves.formula.copy()
+    formula[:, SINE] = 30
+    curves = friction_model.curves._replace(formula=formula)
+    older = replace(friction_model, curves=curves, max_torque=np.full(2, 50.0), holds_at_rest=False)
+    for speed in SPEED, -SPEED, 0 * SPEED:
+        assert abs(Drive(older).run(1, speed)[-1]).max() < 2 * stribeck(0.02)
+    assert Drive(older, correct_gravity=True).run()[-1].min() > 10
+
+
 def test_each_step_gives_an_array_of_its_own(drive):
     drive.run(0.1)
     first = drive.corrector.output

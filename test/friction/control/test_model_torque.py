@@ -14,6 +14,7 @@ from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.robot.trajectory import Trajectory
+from support import six_joints
 from support.arms import HOME, JOINTS, LOADED, URDF, make_log
 from support.drive import SPEED, STEP, Drive
 
@@ -184,6 +185,15 @@ def test_a_controller_that_carries_the_arm_is_relieved_even_if_it_is_pushed_late
 def test_an_arm_that_holds_itself_up_gets_no_gravity(drive, chained):
     assert abs(hold(drive, 2, HOME, lambda added: -added * chained + 2)).max() < 0.1
     assert "If the arm adds gravity itself" in health.warning(drive.corrector)
+
+
+def test_that_is_found_with_wrong_masses_and_much_friction_too(wrong_mass_model):
+    drive, rest = Drive(wrong_mass_model, add_rigid_body=True), np.zeros(6)
+
+    def before(corrector):
+        corrector.follow(six_joints.NAMES, six_joints.HOME, rest, -corrector.output)
+
+    assert not drive.run(1, rest, six_joints.HOME, six_joints.NAMES, before, False).any()
 
 
 def test_that_is_found_as_soon_as_it_leaves_a_pose_with_no_weight(drive):

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 app = Typer(help="Make, fill and look after a grasp store.", no_args_is_help=True)
 app.command()(propose)
 
+_Update = Annotated[
+    bool,
+    Option("--update", help="Take the source's outcomes and labels, and forget what it forgot."),
+]
+
 
 @app.command()
 def init(
@@ -90,9 +95,7 @@ def import_(
             show_default=False,
         ),
     ] = "",
-    update: Annotated[
-        bool, Option("--update", help="Replace stored outcomes and labels with the table's.")
-    ] = False,
+    update: _Update = False,
     support_height: options.SupportHeight = None,
 ) -> None:
     """Add grasps from tables. Features may be patterns, such as '*_biotac_*'."""
@@ -114,15 +117,21 @@ def forget(
     label: Annotated[str, Option(help="Only grasps of this object.", show_default=False)] = "",
     ids: Annotated[str, Option(help="These grasps too: ID1,ID2.", show_default=False)] = "",
 ) -> None:
-    """Remove grasps for good: no retry, import or merge brings them back."""
+    """Remove grasps, and keep their ids so that a retry, import or merge leaves them out."""
+    from localfit_ros.grasp.labels import plain_label
     from localfit_ros.grasp.memory import forget_in
     from localfit_ros.grasp.outcomes import is_date
     from localfit_ros.grasp.store import GraspStore
+    from localfit_ros.named import listed
 
     time = None if before is None else options.date_in_seconds(before, "--before")
     with GraspStore(store) as opened:
         count = forget_in(opened, options.names(ids), label, time)
         say(f"Forgot {count} grasps, and {len(opened)} are left in {store}.")
+        if label and not count:
+            labels, given = set(opened.read()[0].labels), plain_label(label)
+            if alike := sorted(one for one in labels - {given} if one.lower() == given.lower()):
+                say(f"Labels are case-sensitive, and the store has {listed(alike)}.")
         if time is not None and is_date(time) and (undated := opened.count_undated()):
             say(f"{undated} of those have no date. To forget them, give --before 2000-01-01.")
 
@@ -155,11 +164,12 @@ def export(
 def merge(
     others: Annotated[list[Path], Argument(help="The stores to take grasps from.")],
     store: options.Store,
+    update: _Update = False,
 ) -> None:
     """Add other arms' grasps to a store, each once, or rescue those of a damaged store."""
     from localfit_ros.grasp.exchange.merge import merge_stores
 
-    _tell(merge_stores(store, others), store)
+    _tell(merge_stores(store, others, update), store)
 
 
 @app.command()

@@ -13,7 +13,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.outcomes import Outcomes, id_bytes
+from localfit_ros.grasp.outcomes import DAY, Outcomes, id_bytes
 from localfit_ros.grasp.poses import checked_symmetries
 from localfit_ros.grasp.query.drift import Drift, find_drift
 from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
@@ -25,7 +25,6 @@ from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.store.proposals import PROPOSALS_KEPT, RecentProposals
 from localfit_ros.grasp.tuning import LEAF_SIZE
 
-_DAY = 86_400.0
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
 _REPORTING_DELAY = 60.0  # Seconds. A stamp this near to the host's clock was read from that clock.
 
@@ -174,10 +173,10 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         outcome = Outcomes.of(
             schema, values[None], held, label, self._time_of(stamp), [one], [view]
         )
-        return self._add(outcome, request_key or proposal_id)
+        return self._add(outcome, request_key)
 
     def forget(self, ids: Sequence[str] = (), label: str = "", before: float | None = None) -> int:
-        """Remove outcomes for good, as `forget_in` does. Returns how many there were."""
+        """Remove outcomes, as `forget_in` does. Returns how many there were."""
         self.refresh()
         if count := forget_in(self.store, ids, label, before):
             self._build_now(self.store)
@@ -229,9 +228,11 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             first = self.store.find(one)  # Empty if it has since been forgotten.
             same = np.array_equal(first.values, outcome.values, equal_nan=True)
             if len(first) and not (same and first.held[0] == held):
+                used = f"The request key {key!r} was already used" if key else ""
                 raise InputError(
-                    f"The request key {key!r} was already used for a different outcome: "
-                    "give each attempt its own key."
+                    f"{used or 'The proposal was already recorded'} with a different outcome. "
+                    "Give another attempt a new request key. To correct the outcome, forget the "
+                    f"id {uuid.UUID(bytes=one)} and record it with a new request key."
                 )
         self._index_new_rows()
         if self.index.outdated and not self._rebuild:
@@ -284,10 +285,10 @@ def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float |
     """Remove outcomes by id, and those of one object, before a time, or both."""
     if not ids and not label and before is None:
         raise InputError("Say what to forget: give ids, an object label, or a time.")
-    if before is not None and not before < time.time() + _DAY:
+    if before is not None and not before < time.time() + DAY:
         raise InputError(
             f"The time {before:.0f} s after 1970 is in the future, so every grasp would be "
-            "forgotten for good: check the year and the unit."
+            "forgotten: check the year and the unit."
         )
     return store.forget([id_bytes(one) for one in ids], label, before)
 

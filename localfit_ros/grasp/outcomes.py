@@ -18,6 +18,7 @@ from localfit_ros.learn.splits import FOLDS, time_blocks
 ID = np.dtype("V16")
 COLUMNS = ("ids", "time", "labels", "held", "values", "views")
 FIRST_DATE, LAST_DATE = 1e9, 1e10  # Seconds since 1970: the years 2001 and 2286.
+DAY = 86_400.0  # Seconds.
 
 _CLOCK_ERROR = 1.0  # Seconds.
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)

@@ -74,10 +74,16 @@ def test_an_export_leaves_the_settings_and_grasps_of_a_store_in_use():
     assert contents("b.db") == before
 
 
-def test_the_import_of_an_export_that_is_cut_short_says_so(folder):
+@pytest.mark.parametrize("end", ["", "0"], ids=["between rows", "within a row"])
+def test_an_export_that_is_cut_short_is_refused_until_its_count_is_removed(folder, end):
     localfit(*IMPORT, "a.db")
-    (folder / "cut.csv").write_text(localfit("grasps", "export", "--store", "a.db").out[:-20])
-    assert "skipped 1 rows" in localfit("grasps", "import", "cut.csv", "--store", "b.db").err
+    lines = localfit("grasps", "export", "--store", "a.db").out.splitlines()
+    (folder / "cut.csv").write_text("\n".join([*lines[:-1], end]))
+    words = "grasps", "import", "cut.csv", "--store", "b.db"
+    assert "has 79 of the 80 rows" in refusal(*words)
+    lines[1] = lines[1].removesuffix("80")
+    (folder / "cut.csv").write_text("\n".join([*lines[:-1], end]))
+    assert "Added 79 of 79" in localfit(*words).err
 
 
 def test_a_printed_export_is_utf8_in_any_locale(monkeypatch):
@@ -102,9 +108,9 @@ def test_an_edited_export_corrects_its_store_and_a_typed_row_counts_once(folder)
     exported = localfit("grasps", "export", "--store", "a.db").out
     (folder / "edited.csv").write_text(exported.replace(last, "").replace(",rod,", ",bar,"))
     words = "grasps", "import", "edited.csv", "--store", "a.db"
-    assert "add --update" in refusal(*words)
-    assert "label or outcome of 20 grasps.\nAdded 1 of 80" in localfit(*words, "--update").err
-    assert "Added 0 of 80" in localfit(*words).err
+    assert "corrections, add --update.\nAdded 1 of 80" in localfit(*words).err
+    assert "label or outcome of 20 grasps.\nAdded 0 of 80" in localfit(*words, "--update").err
+    assert "--update" not in localfit(*words).err
 
 
 def test_a_merged_store_knows_the_tables_that_were_imported():
@@ -150,6 +156,7 @@ def test_an_interrupted_command_creates_nothing_and_can_be_run_again(folder, com
     else:
         assert (done.returncode, done.stderr[:14]) == (1, "Error: Cannot ")
         assert set(folder.iterdir()) == before
+        assert ".draft" not in done.stderr
     assert not (folder / "new").exists()
     localfit(*words)
     assert (folder / "new").stat().st_size > 60_000

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -66,6 +67,19 @@ def test_a_table_of_clouds_that_is_corrected_counts_once():
     assert f"of {count} grasps.\n" in localfit(*words, "--update").err
     assert f"Added 0 of {count}" in localfit(*words).err
     assert contents("a.db") == before
+
+
+def test_a_rounded_table_of_clouds_counts_once_in_an_import_and_in_a_merge():
+    count, table = tried(2), Path("cell/picks.csv")
+    table.write_text(
+        re.sub(r"-?\d\.\d{4,}(e-\d+)?", lambda n: f"{float(n[0]):.3f}", table.read_text())
+    )
+    localfit("grasps", "init", "--store", "b.db", "--hand", HAND)
+    words = "grasps", "import", table, "--support-height", 0, "--store"
+    localfit(*words, "b.db")
+    for command in ("grasps", "merge", "a.db", "--store", "b.db"), (*words, "a.db"):
+        assert "rounded numbers" in refusal(*command)
+        assert f"Added 0 of {count}" in localfit(*command, "--update").err
 
 
 def test_every_format_gives_the_same_grasps():

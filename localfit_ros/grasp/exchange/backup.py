@@ -12,6 +12,7 @@ from localfit_ros.errors import FileError
 from localfit_ros.grasp.exchange.tables import (
     EDITED_COLUMN,
     FORGOTTEN_COLUMN,
+    ROWS_COLUMN,
     SCHEMA_COLUMN,
     SETTINGS_COLUMN,
     VIEW_COLUMN,
@@ -47,9 +48,10 @@ def backup_table(contents: StoreContents) -> dict[str, Iterable[Any]]:
         FORGOTTEN_COLUMN: _cells(sorted(contents.forgotten)),
         EDITED_COLUMN: _cells(chain(*contents.edited.items())),
     }
+    rows = max(map(len, columns.values()))
+    columns[ROWS_COLUMN] = [rows]
     if schema.hand:
         columns[VIEW_COLUMN] = [VIEW_START + base64.b64encode(v).decode() for v in outcomes.views]
-    rows = max(map(len, columns.values()))
     return {name: chain(cells, repeat(None, rows - len(cells))) for name, cells in columns.items()}
 
 

@@ -10,22 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.grasp.exchange.tables import TableRows, numeric_columns
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.format import StoreContents
 from localfit_ros.logs import Table
 
-_BY_ROW, _BY_CHAIN = 8, 5  # The UUID versions of an imported row's id, now and in format 1.
+BY_ROW, BY_CHAIN = 8, 5  # The UUID versions of an imported row's id, now and in format 1.
 
 
 class IdRecipe(NamedTuple):
     """What goes into the ids of a table's rows, besides their times, labels and outcomes."""
 
-    table: Table
     names: Sequence[str]  # Of the store's columns that count.
     values: Floats  # Those columns, as the table gives them.
     batch: str
+    no_seconds: Flags | bool = False  # Which times the table gives without seconds.
 
     def pick(self, schema: Schema, values: Floats) -> Floats:
         """Return the columns that count, and NaN for any that the store no longer has.
@@ -53,23 +53,23 @@ class IdRecipe(NamedTuple):
         return list(_ids(held, time, texts, self.values, self.batch))
 
 
-def format1_ids(recipe: IdRecipe, rows: TableRows, known: StoreContents) -> list[list[bytes]]:
+def format1_ids(table: Table, rows: TableRows, known: StoreContents) -> list[list[bytes]]:
     """Return the lists of ids that format 1 may have given a table's rows, if they can matter.
 
     Such an id is a hash of all the numbers in the rows up to its own: a chain.
 
     Args:
-        recipe: The table and its batch. Format 1 had no batches.
+        table: The table.
         rows: The table's rows.
         known: The store's contents. If it has no id of format 1, there are no lists.
     """
-    matter = is_format1([*known.outcomes.ids.tolist(), *known.forgotten]).any()
-    return list(_chains(recipe.table, rows)) if matter and not recipe.batch else []
+    matter = BY_CHAIN in versions([*known.outcomes.ids.tolist(), *known.forgotten])
+    return list(_chains(table, rows)) if matter else []
 
 
-def is_format1(ids: Iterable[bytes]) -> Flags:
-    """Return which of these `ids` an import of format 1 may have given."""
-    return np.array([one[6] >> 4 == _BY_CHAIN for one in ids], dtype=bool)
+def versions(ids: Iterable[bytes]) -> Ints:
+    """Return the UUID version of each of these `ids`, which tells how it was made."""
+    return np.array([one[6] >> 4 for one in ids], dtype=int)
 
 
 def _ids(
@@ -84,7 +84,7 @@ def _ids(
         contents = row.astype("<f8").tobytes() + json.dumps([label, batch]).encode()
         copies[contents] += 1
         one = bytearray(hashlib.sha256(contents + b"%d" % copies[contents]).digest()[:16])
-        one[6], one[8] = one[6] & 0x0F | _BY_ROW << 4, one[8] & 0x3F | 0x80
+        one[6], one[8] = one[6] & 0x0F | BY_ROW << 4, one[8] & 0x3F | 0x80
         yield bytes(one)
 
 
@@ -100,5 +100,5 @@ def _chains(table: Table, rows: TableRows) -> Iterator[list[bytes]]:
         digest, chain = hashlib.sha256(), []
         for row, label in zip(np.nan_to_num(numbers, nan=np.inf), rows.labels, strict=True):
             digest.update(row.tobytes() + json.dumps(label).encode())
-            chain.append(uuid.UUID(bytes=digest.digest()[:16], version=_BY_CHAIN).bytes)
+            chain.append(uuid.UUID(bytes=digest.digest()[:16], version=BY_CHAIN).bytes)
         yield chain

@@ -1,89 +1,154 @@
-"""Finding a table's rows among a store's grasps, even after the table has been edited.
+"""Finding the rows of a table, or another store's grasps, among a store's grasps.
 
 A row's id is a hash of its contents. It changes when someone adds a label, corrects an outcome,
 or saves the table from a spreadsheet that rounds the numbers. Such a row is found by its time and
 its numbers instead.
 """
 
+import zlib
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.grasp.exchange.identity import IdRecipe, format1_ids, is_format1
+from localfit_ros.grasp.exchange.identity import BY_CHAIN, BY_ROW, IdRecipe, versions
+from localfit_ros.grasp.exchange.rounding import MINUTE, half_steps, near_pairs, time_steps
 from localfit_ros.grasp.exchange.tables import TableRows
 from localfit_ros.grasp.labels import plain_label
-from localfit_ros.grasp.outcomes import Outcomes, is_date
+from localfit_ros.grasp.outcomes import DAY, Outcomes
+from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.format import StoreContents
 
 NEW = -1  # The place of a row that the store does not have.
 
-# A spreadsheet saves at least six significant digits, and at least eight decimals of a small
-# number. Two numbers are the same if they agree to both.
-_RELATIVE_ERROR, _ABSOLUTE_ERROR = 1e-5, 1e-8
-_TINY = 1e-30
-_OUTCOME_AND_LABEL, _OUTCOME, _NEITHER = slice(2), slice(1), slice(0)  # Parts of `_results`.
+_MISSING = -1e30  # Stands for NaN, so that empty cells equal each other.
+_SAME = 1e-5, 1e-8  # Relative and absolute errors that distinct measurements exceed.
+# A quaternion that was made from roll, pitch and yaw, and a position that was moved to its view's
+# frame, no longer show their rounding. These allow two decimals of a radian and three of a metre.
+_TURN_ERROR, _PLACE_ERROR = 0.0075, 0.001
+_FAR_COARSER = 500  # A number with three digits fewer than another did not lose them by chance.
 
 
 class Matches(NamedTuple):
-    """One entry for each row of a table."""
+    """One entry for each row."""
 
     places: Ints  # The row's place among the stored outcomes, or NEW.
     forgotten: Flags
+    doubtful: Flags  # The row may be its grasp after rounding, or another attempt like it.
+    maybe_forgotten: Flags  # The row is new, or is a forgotten grasp after rounding.
 
 
-def match_export(rows: TableRows, ids: Sequence[bytes], known: StoreContents) -> Matches:
-    """Pair an export's usable rows with the stored grasps that have their ids.
+class _Candidates(NamedTuple):
+    """Stored grasps in groups with the same time and numbers, and the groups that each row fits."""
 
-    Args:
-        rows: The export's rows.
-        ids: The id of each row.
-        known: What the store holds and has forgotten.
-    """
-    places = _places(ids, known.outcomes.ids.tolist())
-    return _matches(rows, places, np.array([one in known.forgotten for one in ids], dtype=bool))
+    group_of: dict[int, int]  # By place.
+    close: dict[int, list[int]]  # By row.
+    rounded: dict[int, list[int]]  # By row. These agree only to the digits of the coarser one.
 
 
 def match_table(
-    rows: TableRows, ids: Sequence[bytes], recipe: IdRecipe, known: StoreContents
+    rows: TableRows, id_lists: Sequence[Sequence[bytes]], recipe: IdRecipe, known: StoreContents
 ) -> Matches:
     """Pair a table's usable rows with stored grasps, one to one, the closest matches first.
 
     Args:
         rows: The table's rows, with values in the store's schema.
-        ids: The id of each row.
+        id_lists: The id of each row, and then any lists of ids that format 1 gave the rows.
         recipe: How the ids were made.
         known: What the store holds and has forgotten.
     """
-    stored, stored_ids = known.outcomes, known.outcomes.ids.tolist()
-    chains = format1_ids(recipe, rows, known)
-    by_chain = (_places(chain, stored_ids) for chain in chains)
-    places = np.max([_places(ids, known.row_ids(stored_ids)), *by_chain], axis=0)
+    stored_ids = known.outcomes.ids.tolist()
+    by_chain = (_places(chain, stored_ids) for chain in id_lists[1:])
+    places = np.max([_places(id_lists[0], known.row_ids(stored_ids)), *by_chain], axis=0)
     gone = known.forgotten.union(known.row_ids(known.forgotten))
-    forgotten = np.any([[one in gone for one in some] for some in (ids, *chains)], axis=0)
-
-    row_groups, groups = _alike(rows, recipe, known, places)
-    theirs, ours = _results(rows.outcome == 1, rows.labels), _results(stored.held, stored.labels)
-    labelled = np.array([label != "" for _, label in theirs])
-    # A row with no label fits any grasp, so those rows choose last.
-    looser = product((labelled & ~forgotten, ~labelled & ~forgotten), (_OUTCOME, _NEITHER))
-    for chosen, same in (rows.usable, _OUTCOME_AND_LABEL), *looser:
-        _pair(
-            places,
-            {row: (group, theirs[row][same]) for row, group in row_groups.items() if chosen[row]},
-            {place: (group, ours[place][same]) for place, group in groups.items()},
-        )
-    if gone and (rows.usable & (places == NEW) & ~forgotten).any():
-        forgotten |= _forgotten_before_an_edit(rows, recipe, gone.difference(ids))
-    return _matches(rows, places, forgotten)
+    forgotten = np.any([_among(ids, gone) for ids in id_lists], axis=0)
+    met = {one for ids in id_lists for one in ids}
+    return _match_edited(rows, recipe, known, places, forgotten, met, rows.usable)
 
 
-def _matches(rows: TableRows, places: Ints, forgotten: Flags) -> Matches:
-    return Matches(np.where(rows.usable, places, NEW), rows.usable & forgotten & (places == NEW))
+def match_grasps(
+    rows: TableRows, theirs: StoreContents, recipe: IdRecipe, known: StoreContents
+) -> Matches:
+    """Pair another store's grasps with stored ones: by id, or else as the rows that they once were.
+
+    Args:
+        rows: The other store's grasps as rows, with values in this store's schema.
+        theirs: The other store's contents, with an outcome for each row.
+        recipe: How this store would make ids for those rows.
+        known: What this store holds and has forgotten.
+    """
+    ids, stored_ids = theirs.outcomes.ids.tolist(), known.outcomes.ids.tolist()
+    places = _places(ids, stored_ids)
+    by_row = _places(theirs.row_ids(ids), known.row_ids(stored_ids))
+    places = np.where((places == NEW) & ~np.isin(by_row, places), by_row, places)
+    gone = known.forgotten.union(known.row_ids(known.forgotten))
+    forgotten = _among(ids, known.forgotten)
+    forgotten |= _among(theirs.row_ids(ids), gone.difference(theirs.forgotten))
+
+    # A row that had no time got that of its import. Live grasps and other batches' never match.
+    asked = np.flatnonzero((places == NEW) & (versions(ids) == BY_ROW) & bool(stored_ids or gone))
+    time, imported = np.full(len(ids), np.nan), np.zeros(len(ids), dtype=bool)
+    for times in time[asked], rows.time[asked]:
+        own = _of_this_batch(theirs.outcomes.rows(asked), times, recipe, theirs)
+        time[asked[own]], imported[asked[own]] = times[own], True
+    # The id of a row with a cloud cannot be made again, so its batch is unknown.
+    if clouds := known.outcomes.schema.hand is not None:
+        time[asked], imported[asked] = np.where(_shared(rows.time), np.nan, rows.time)[asked], True
+    as_table = rows._replace(time=time, usable=rows.usable & imported)
+    # With no time of day, two stores' rows that differ in outcome are two attempts.
+    found = _match_edited(as_table, recipe, known, places, forgotten, _seen(theirs), _timed(time))
+    return found._replace(doubtful=found.doubtful | (found.places != places) & clouds)
+
+
+def _match_edited(
+    rows: TableRows,
+    recipe: IdRecipe,
+    known: StoreContents,
+    places: Ints,
+    forgotten: Flags,
+    met: set[bytes],
+    correctable: Flags,
+) -> Matches:
+    """Pair the usable rows that their ids did not. `met` has the ids that the source explains."""
+    stored, unpaired, places = known.outcomes, rows.usable & (places == NEW), places.copy()
+    theirs, ours = (_numbers(one, recipe, stored.schema) for one in (rows, stored))
+    has_seconds = np.isfinite(rows.time) & (time_steps(rows.time, recipe.no_seconds) < MINUTE)
+    doubtful = np.zeros(len(places), dtype=bool)
+    for timed in True, False:
+        asked = np.flatnonzero(unpaired & (np.isfinite(rows.time) == timed))
+        if not len(asked) or not len(stored):
+            continue
+        groups, close, rounded = _candidates(rows, asked, timed, recipe, known, places)
+        free = len(stored) - int((places != NEW).sum())
+        _pair(rows, stored, places, groups, close, forgotten, correctable)
+        before = places.copy()
+        _pair(rows, stored, places, groups, rounded, forgotten, correctable)
+        late = np.flatnonzero(places != before)
+        moved = abs(rows.time[late] - stored.time[places[late]]) >= 1
+        vague = moved | ~has_seconds[late]
+        ratio = half_steps(theirs[late]) / half_steps(ours[places[late]])
+        coarser = (np.maximum(ratio, 1 / ratio) > _FAR_COARSER).any()
+        # A few short numbers of a long table resemble stored ones by chance.
+        if moved.any() or coarser or 2 * len(late) >= min(len(asked), free):
+            doubtful[late[vague]] = True
+        else:
+            places[late[vague]] = NEW
+
+    lost = {one for one in known.forgotten if met.isdisjoint([one, known.edited.get(one)])}
+    new = rows.usable & (places == NEW) & ~forgotten
+    if lost and new.any():
+        gone = lost.union(known.row_ids(lost))
+        found = _before_an_edit(recipe, rows.outcome, rows.time, rows.labels, rows.clouds, gone)
+        forgotten = forgotten | new & found
+    paired = np.flatnonzero(unpaired & (places != NEW))
+    was_rounded = (abs(rows.time[paired] - stored.time[places[paired]]) > 1e-3).any() or not (
+        np.allclose(theirs[paired], ours[places[paired]], rtol=1e-7, atol=0, equal_nan=True)
+    )
+    unsure = was_rounded and np.isin(versions(lost), (BY_ROW, BY_CHAIN)).any()
+    return Matches(places, forgotten & (places == NEW), doubtful, new & ~forgotten & unsure)
 
 
 def _places(ids: Iterable[bytes], among: Iterable[bytes]) -> Ints:
@@ -91,94 +156,139 @@ def _places(ids: Iterable[bytes], among: Iterable[bytes]) -> Ints:
     return np.array([place_of.get(one, NEW) for one in ids], dtype=int)
 
 
-def _results(held: Flags, labels: Iterable[str]) -> list[tuple[bool, str]]:
-    return list(zip(held.tolist(), map(plain_label, labels), strict=True))
+def _among(ids: Iterable[bytes], among: Collection[bytes]) -> Flags:
+    return np.array([one in among for one in ids], dtype=bool)
 
 
-def _pair(places: Ints, rows: Mapping[int, Hashable], stored: Mapping[int, Hashable]) -> None:
-    """Give each unpaired row the first unpaired stored grasp that has the same key."""
-    taken, waiting = set(places.tolist()), defaultdict[Hashable, deque[int]](deque)
-    for place, key in stored.items():
-        if place not in taken:
-            waiting[key].append(place)
-    for row, key in rows.items():
-        if places[row] == NEW and waiting.get(key):
-            places[row] = waiting[key].popleft()
+def _seen(known: StoreContents) -> set[bytes]:
+    return {*known.outcomes.ids.tolist(), *known.forgotten, *known.edited.values()}
 
 
-def _alike(
-    rows: TableRows, recipe: IdRecipe, known: StoreContents, places: Ints
-) -> tuple[dict[int, int], dict[int, int]]:
-    """Group the unpaired rows by time and numbers, and find the stored grasps of each group.
-
-    Returns the group of each such row, and of each such stored grasp. A group's number is that of
-    its first row.
-    """
-    stored, row_groups, groups = known.outcomes, dict[int, int](), dict[int, int]()
-    theirs, ours = (recipe.pick(stored.schema, one.values) for one in (rows, stored))
-    # A spreadsheet drops the fractions of a second from a date.
-    seconds = 1.0 if (is_date(rows.time) & (rows.time % 1 == 0))[rows.time >= 0].all() else 1e-3
-    for timed in True, False:
-        asked = np.flatnonzero(rows.usable & (places == NEW) & (np.isfinite(rows.time) == timed))
-        if not len(asked) or not len(stored):
-            continue
-        times = stored.time if timed else np.full(len(stored), np.nan)
-        points = _points(rows.time[asked] / seconds, theirs[asked])
-        points, first, group = np.unique(points, return_index=True, return_inverse=True, axis=0)
-        row_groups |= zip(asked.tolist(), asked[first][group.ravel()].tolist(), strict=True)
-        distance, nearest = KDTree(points).query(
-            _points(times / seconds, ours), p=np.inf, distance_upper_bound=1
-        )
-        near = np.flatnonzero(np.isfinite(distance))
-        near = near[np.argsort(~np.isin(near, places), kind="stable")]  # Paired ones come first.
-        like = asked[first][nearest[near]]
-        own = _of_this_batch(stored.rows(near), times[near], rows, like, recipe, known)
-        groups |= zip(near[own].tolist(), like[own].tolist(), strict=True)
-    return row_groups, groups
+def _shared(time: Floats) -> Flags:
+    _, group, counts = np.unique(time, return_inverse=True, return_counts=True)
+    return np.asarray(counts[group] > 1)
 
 
-def _points(time: Floats, values: Floats) -> Floats:
-    """Return coordinates in which rows that differ only by rounding are less than 1 apart."""
-    relative, absolute = np.arcsinh(values / _TINY), np.arcsinh(values)
-    points = np.column_stack([time, relative / _RELATIVE_ERROR, absolute / _ABSOLUTE_ERROR])
-    return np.nan_to_num(points, nan=1 / _TINY)
+def _timed(time: Floats) -> Flags:
+    return np.asarray(time % DAY > 0)
+
+
+def _pair(
+    rows: TableRows,
+    stored: Outcomes,
+    places: Ints,
+    group_of: dict[int, int],
+    fits: dict[int, list[int]],
+    forgotten: Flags,
+    correctable: Flags,
+) -> None:
+    """Give each unpaired row the first unpaired grasp that it fits and that differs least."""
+    theirs = {row: (rows.outcome[row] == 1, plain_label(rows.labels[row])) for row in fits}
+    labelled = np.array([plain_label(label) != "" for label in rows.labels]) & ~forgotten
+    bare = ~labelled & ~forgotten  # A row with no label fits any grasp, so those rows choose last.
+    # Each round has its rows, and how much of the outcome and the label must agree.
+    rounds = (labelled, 1), (labelled & correctable, 0), (bare, 1), (bare & correctable, 0)
+    for chosen, same in (rows.usable, 2), *rounds:
+        taken, waiting = set(places.tolist()), defaultdict[object, deque[int]](deque)
+        for place, group in group_of.items():
+            if place not in taken:
+                result = stored.held[place], plain_label(stored.labels[place])
+                waiting[group, result[:same]].append(place)
+        for row, groups in fits.items():
+            for queue in (waiting[group, theirs[row][:same]] for group in groups):
+                if queue and chosen[row] and places[row] == NEW:
+                    places[row] = queue.popleft()
+
+
+def _candidates(
+    rows: TableRows, asked: Ints, timed: bool, recipe: IdRecipe, known: StoreContents, places: Ints
+) -> _Candidates:
+    """Find the stored grasps of this batch whose time and numbers the `asked` rows fit."""
+    stored = known.outcomes
+    times = stored.time if timed else np.full(len(stored), np.nan)
+    ours, group_of = _distinct(times, time_steps(times), _numbers(stored, recipe, stored.schema))
+    steps, values = time_steps(rows.time, recipe.no_seconds), _numbers(rows, recipe, stored.schema)
+    theirs, row_group = _distinct(rows.time[asked], steps[asked], values[asked])
+    least = dict.fromkeys(("qx", "qy", "qz", "qw"), _TURN_ERROR)
+    least |= dict.fromkeys("xyz", _PLACE_ERROR) if stored.schema.hand else {}
+    errors = np.array([0, *(least.get(name, 0) for name in recipe.names)])
+    mine, other = near_pairs(ours, theirs, errors)
+
+    close = np.isclose(ours[mine, 0, 1:], theirs[other, 0, 1:], *_SAME).all(axis=1)
+    close &= abs(ours[mine, 0, 0] - theirs[other, 0, 0]) < 1
+    fits = [defaultdict[int, list[int]](list) for _ in range(2)]
+    for group, one, rough in zip(mine.tolist(), other.tolist(), (~close).tolist(), strict=True):
+        fits[rough][one].append(group)
+    in_order = sorted(zip(row_group.tolist(), asked.tolist(), strict=True))
+
+    near = np.flatnonzero(np.isin(group_of, mine))
+    near = near[np.argsort(~np.isin(near, places), kind="stable")]  # Paired ones come first.
+    row_of, fitting = dict(in_order), dict(zip(mine.tolist(), other.tolist(), strict=True))
+    like = np.array([row_of[fitting[group]] for group in group_of[near].tolist()], dtype=int)
+    grasps, clouds = stored.rows(near), [rows.clouds[row] for row in like] if rows.clouds else ()
+    own = _of_this_batch(grasps, times[near], recipe, known, clouds)
+    # A grasp whose rounded row was imported since is known by the id of that row.
+    ids = recipe._replace(values=recipe.values[like]).ids
+    own |= _among(ids(grasps.held, rows.time[like], grasps.labels, clouds), _seen(known))
+    # These ids cannot be made again from what is stored. Request keys give ids like format 1's,
+    # but only an import gives many grasps the same time.
+    version = versions(grasps.ids.tolist())
+    opaque = (version == BY_CHAIN) & (timed | _shared(stored.time)[near])
+    if stored.schema.hand:
+        changed = (abs(grasps.values - rows.values[like]) > 0).any(axis=1) | (not rows.clouds)
+        opaque |= (version == BY_ROW) & changed
+    near = near[own | opaque & (not recipe.batch)]
+    by_row = ({row: some[one] for one, row in in_order if one in some} for some in fits)
+    return _Candidates(dict(zip(near.tolist(), group_of[near].tolist(), strict=True)), *by_row)
+
+
+def _numbers(rows: TableRows | Outcomes, recipe: IdRecipe, schema: Schema) -> Floats:
+    """Return the columns that count. With a hand, the view stands for the measured opening."""
+    values = recipe.pick(schema, rows.values)
+    if schema.hand:
+        values[:, recipe.names.index("opening")] = list(map(zlib.crc32, rows.views))
+    return values
+
+
+def _distinct(time: Floats, steps: Floats, values: Floats) -> tuple[Floats, Ints]:
+    """Return the distinct rows for `near_pairs`, by rising time, and each row's place there."""
+    points = np.nan_to_num(np.column_stack([time, values]), nan=_MISSING)
+    both = np.stack([points, np.column_stack([steps, half_steps(values)])], axis=1)
+    distinct, group = np.unique(both, return_inverse=True, axis=0)
+    return distinct, group.ravel()
 
 
 def _of_this_batch(
     grasps: Outcomes,
-    times: Floats,
-    rows: TableRows,
-    like: Ints,
+    time: Floats,
     recipe: IdRecipe,
     known: StoreContents,
+    clouds: Sequence[str] = (),
 ) -> Flags:
-    """Return which stored grasps came from a table like this one, and not live or from a batch.
+    """Return which grasps came from a table like this one, and not live or from another batch.
 
-    Such a grasp, written as a row of this table, would get an id that the store has seen.
+    Such a grasp, written as a row of this table, would get an id that its store has seen.
     """
-    seen = {*known.outcomes.ids.tolist(), *known.forgotten, *known.edited.values()}
-    # Request keys give ids like format 1's, but only an import gives many grasps the same time.
-    imported = np.isfinite(times) | np.isin(grasps.time, _repeated(known.outcomes.time))
-    own = is_format1(grasps.ids.tolist()) & imported & (not recipe.batch)
-    clouds = [rows.clouds[row] for row in like] if rows.clouds else ()
-    as_stored = times, recipe.pick(grasps.schema, grasps.values)
-    for time, values in as_stored, (rows.time[like], recipe.values[like]):
-        ids = recipe._replace(values=values).ids(grasps.held, time, grasps.labels, clouds)
-        own |= np.array([one in seen for one in ids], dtype=bool)
-    return own
-
-
-def _repeated(values: Floats) -> Floats:
-    distinct, counts = np.unique(values, return_counts=True)
-    return np.asarray(distinct[counts > 1])
-
-
-def _forgotten_before_an_edit(rows: TableRows, recipe: IdRecipe, forgotten: set[bytes]) -> Flags:
-    """Only ids are left of forgotten grasps, so this tries each row with its edits undone."""
-    labels = rows.labels, list(map(plain_label, rows.labels)), [""] * len(rows.labels)
-    # Without a time, a row with the other outcome is more likely to be another attempt.
-    outcomes = rows.outcome, np.where(np.isnan(rows.time), rows.outcome, 1 - rows.outcome)
-    id_lists = (
-        recipe.ids(held, rows.time, names, rows.clouds) for held, names in product(outcomes, labels)
+    recipe = recipe._replace(values=recipe.pick(grasps.schema, grasps.values))
+    own = _among(recipe.ids(grasps.held, time, grasps.labels, clouds), _seen(known))
+    return own | _before_an_edit(
+        recipe, grasps.held * 1.0, time, grasps.labels, clouds, known.edited
     )
-    return np.asarray(np.any([[one in forgotten for one in ids] for ids in id_lists], axis=0))
+
+
+def _before_an_edit(
+    recipe: IdRecipe,
+    held: Floats,
+    time: Floats,
+    labels: Collection[str],
+    clouds: Sequence[str],
+    ids: Collection[bytes],
+) -> Flags:
+    """Return which rows have one of these ids, as they are or with their edits undone."""
+    spellings = labels, list(map(plain_label, labels)), [""] * len(labels)
+    # Without a time of day, a row with the other outcome is more likely to be another attempt.
+    outcomes = held, np.where(_timed(time), 1 - held, held)
+    found = np.zeros(len(held), dtype=bool)
+    for outcome, names in product(outcomes, spellings) if ids else ():
+        found |= _among(recipe.ids(outcome, time, names, clouds), ids)
+    return found

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from localfit_ros.arrays import Flags
-from localfit_ros.grasp.exchange.pending import forgotten_note
-from localfit_ros.grasp.exchange.transfer import ImportResult, conform
+from localfit_ros.grasp.exchange.pending import PendingImport
+from localfit_ros.grasp.exchange.transfer import ImportResult, conform, write_pending
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store import GraspStore, all_or_nothing, store_exists
+from localfit_ros.grasp.store import GraspStore, store_exists
 from localfit_ros.grasp.store.database import DamagedStoreError
 from localfit_ros.grasp.store.format import StoreContents
 from localfit_ros.grasp.store.rescue import rescue
@@ -19,12 +18,13 @@ from localfit_ros.grasp.store.rescue import rescue
 _OF_IMPORTS = "import", "identity"  # Entries without which a table's rows would seem new.
 
 
-def merge_stores(path: Path, sources: Sequence[Path]) -> ImportResult:
+def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> ImportResult:
     """Add other stores' grasps, all or none, except those that are stored or forgotten already.
 
     Args:
         path: The store to add to. It is created if it does not exist.
         sources: The stores to read. A damaged one gives its intact grasps, and is not changed.
+        update: Whether to apply their corrections, and to forget what they have forgotten.
     """
     own = None
     if store_exists(path):
@@ -37,20 +37,18 @@ def merge_stores(path: Path, sources: Sequence[Path]) -> ImportResult:
     if schema is None or empty:  # `init` cannot say that a store has no poses.
         schema = replace(schema or first, has_pose=first.has_pose)
 
-    stores, parts = [own] if own else [], []
-    for contents, source in zip(found, sources, strict=True):
-        outcomes = conform(contents.outcomes, schema, str(source))
-        parts.append(outcomes.rows(~_known_by_row(contents, stores)))
-        stores.append(contents)
-    with all_or_nothing(path, schema) as store:
-        store.set_schema(schema)
-        for contents in reversed(stores):  # Where they disagree, the first one decides.
-            store.put(contents.entries if empty and contents is not own else {})
-            store.mark_edited(contents.edited)
-            store.mark_forgotten(contents.forgotten)
-        offered = Outcomes.joined(parts)
-        notes += forgotten_note(len(store.forgotten().intersection(offered.ids.tolist())))
-        return ImportResult(store.add(offered), sum(len(c.outcomes) for c in found), schema, notes)
+    if own is None or empty:
+        nothing = Outcomes.of(schema, np.empty(0), ())
+        own = StoreContents(nothing, *(own[1:] if own else (set(), {}, {})))
+    pending = PendingImport(own, "", update, 0.0)
+    pending.add_stores(
+        [
+            (name, one._replace(outcomes=conform(one.outcomes, schema, name)))
+            for name, one in zip(map(str, sources), found, strict=True)
+        ]
+    )
+    added, offered = write_pending(path, own, pending), sum(len(one.outcomes) for one in found)
+    return ImportResult(len(added), offered, schema, notes + pending.notes)
 
 
 def _read(source: Path, schema: Schema | None, notes: list[str]) -> StoreContents:
@@ -60,15 +58,11 @@ def _read(source: Path, schema: Schema | None, notes: list[str]) -> StoreContent
             found = store.contents()
     except DamagedStoreError:
         found = rescue(source, schema)
-        notes.append(f"{source} is damaged. {len(found.outcomes)} of its grasps are intact.")
+        notes.append(
+            f"{source} is damaged. {len(found.outcomes)} of its grasps are intact, and "
+            f"{len(found.forgotten)} forgotten ids were found. Others may have been lost, and "
+            "their grasps would return with the next import of their table. Import a backup "
+            "first, or forget them again."
+        )
         return found
     return found._replace(entries={k: v for k, v in found.entries.items() if k in _OF_IMPORTS})
-
-
-def _known_by_row(source: StoreContents, others: Sequence[StoreContents]) -> Flags:
-    """Return which grasps another store has from the same row, which it imported before an edit."""
-    ids, rows = source.outcomes.ids.tolist(), set[bytes]()
-    for other in others:
-        rows.update(other.row_ids(set(other.outcomes.ids.tolist()).difference(ids)))
-        rows.update(other.edited[one] for one in other.forgotten & other.edited.keys())
-    return np.array([row in rows for row in source.row_ids(ids)], dtype=bool)

@@ -1,27 +1,30 @@
 """What an import will do to a store, worked out before anything is written."""
 
 import json
+import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 
 import numpy as np
 
-from localfit_ros.arrays import Ints
+from localfit_ros.arrays import Flags, Ints
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.exchange.backup import read_backup
-from localfit_ros.grasp.exchange.identity import IdRecipe
-from localfit_ros.grasp.exchange.matching import NEW, match_export, match_table
-from localfit_ros.grasp.exchange.tables import TableRows, exported_names, is_export, named_values
+from localfit_ros.grasp.exchange.identity import IdRecipe, format1_ids
+from localfit_ros.grasp.exchange.matching import NEW, Matches, match_grasps, match_table
+from localfit_ros.grasp.exchange.tables import TableRows, exported_names, named_values
 from localfit_ros.grasp.labels import plain_label
-from localfit_ros.grasp.outcomes import Outcomes, id_bytes
+from localfit_ros.grasp.outcomes import DAY, Outcomes, id_bytes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.format import StoreContents
 from localfit_ros.logs import Table
 
+_NO_SECONDS = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d?:\d\d([Z+-].*)?)?|.*\d[eE]\+?\d+")
+
 
 class PendingImport:
-    """A store's contents as they will be once some tables have been imported."""
+    """A store's contents as they will be once some tables or stores have been added."""
 
     def __init__(self, known: StoreContents, batch: str, update: bool, now: float) -> None:
         """Start from a copy of a store's contents.
@@ -50,26 +53,39 @@ class PendingImport:
             rows: Its rows, with values in the store's schema.
         """
         stored, gone, entries, edited = self.contents
-        # The columns that count stay the first import's, so that a new feature makes no row new.
-        columns = sorted((Schema() if stored.schema.hand else stored.schema).columns)
-        recipe = self._recipe(
-            table, json.loads(entries.setdefault("identity", json.dumps(columns)))
-        )
+        names = json.loads(entries.setdefault("identity", self._identity()))
+        times = table.text("time") if table.has("time") else [""] * len(table)
+        no_seconds = np.array([bool(_NO_SECONDS.fullmatch(cell)) for cell in times])
+        recipe = IdRecipe(names, named_values(table, names), self._batch, no_seconds)
         row_ids = recipe.ids(rows.outcome, rows.time, rows.labels, rows.clouds)
-        places, forgotten = match_table(rows, row_ids, recipe, self.contents)
-        gone.update(compress(row_ids, forgotten))  # They stay out even after another edit.
-        self.notes += rows.notes + forgotten_note(int(forgotten.sum()))
-        if (labels := self._amend(table, rows, places)) != rows.labels:
+        chains = [] if self._batch else format1_ids(table, rows, self.contents)
+        found = match_table(rows, [row_ids, *chains], recipe, self.contents)
+        places, forgotten = self._accept(found, rows, table.source, _lines(table))
+        stored_ids = stored.ids.tolist()
+        # They stay out even after another edit.
+        gone |= set(compress(row_ids, forgotten)).difference(stored_ids)
+        labels, conflicts = self._amend(table.source, rows, places)
+        if conflicts:
+            row, place = conflicts[0], places[conflicts[0]]
+            theirs = _described(rows.outcome[row], labels[row])
+            ours = _described(stored.held[place], stored.labels[place])
+            raise InputError(
+                f"{_lines(table)(row)} has an attempt as {theirs}, and the store has it as {ours}. "
+                "If the table corrects the store, add --update. If its rows are other attempts, "
+                "import it with --batch and a new name."
+            )
+        if labels != rows.labels:
             row_ids = recipe.ids(rows.outcome, rows.time, labels, rows.clouds)
-        if untimed := ((places != NEW) & np.isnan(rows.time)).sum():
+        vague = np.isnan(rows.time) | no_seconds | (rows.time % DAY == 0)
+        if count := ((places != NEW) & vague).sum():
             self.notes.append(
-                f"{table.source}: took {untimed} rows as stored already, as they have no time and "
-                "equal earlier ones. If they are new attempts, give the table a time column, or "
-                "import it with --batch and a name of its own."
+                f"{table.source}: took {count} rows as stored already, as they have no exact time "
+                "and equal earlier ones. If they are new attempts, give them times with seconds, "
+                "or import the table with --batch and a name of its own."
             )
 
         # A new row cannot have its own id if a grasp got that id before its row was edited.
-        stored_ids, new = stored.ids.tolist(), rows.usable & (places == NEW) & ~forgotten
+        new = rows.usable & (places == NEW) & ~forgotten
         taken = set(stored_ids)
         ids = [
             stored_ids[place] if place != NEW else uuid.uuid4().bytes if one in taken else one
@@ -89,65 +105,128 @@ class PendingImport:
             schema: The export's own schema.
             rows: Its rows, with values in the store's schema.
         """
-        stored, gone, entries, edited = self.contents
-        their_forgotten, their_entries, their_edited = read_backup(table)
-        gone |= their_forgotten.difference(stored.ids.tolist())
-        entries |= {} if len(stored) else their_entries
-        edited |= their_edited | edited
         # A row that someone has typed in has no id, so it gets a hash like any table's row.
-        recipe = self._recipe(table, exported_names(schema))
-        given = zip(
-            table.text("id"), recipe.ids(rows.outcome, rows.time, rows.labels, ()), strict=True
-        )
+        names = exported_names(schema)
+        recipe = IdRecipe(names, named_values(table, names), self._batch)
+        hashes = recipe.ids(rows.outcome, rows.time, rows.labels, ())
+        given = zip(table.text("id"), hashes, strict=True)
         ids = [id_bytes(text) if text else one for text, one in given]
-        places, forgotten = match_export(rows, ids, self.contents)
-        self.notes += rows.notes + forgotten_note(int(forgotten.sum()))
-        self._amend(table, rows, places)
-        new = rows.usable & (places == NEW) & ~forgotten
-        self._append(rows._replace(usable=new).outcomes(stored.schema, ids, self._now))
+        outcomes = rows.outcomes(self.contents.outcomes.schema, ids, self._now)
+        theirs = StoreContents(outcomes, *read_backup(table))
+        self.notes += rows.notes
+        self.add_stores([(table.source, theirs)])
 
-    def _recipe(self, table: Table, names: Sequence[str]) -> IdRecipe:
-        return IdRecipe(table, names, named_values(table, names), self._batch)
+    def add_stores(self, sources: Sequence[tuple[str, StoreContents]]) -> None:
+        """Take in other stores' grasps and forgotten ids, and in an empty store their settings.
+
+        Args:
+            sources: Each store's name, and its contents in this store's schema. Where they
+                disagree, the first one decides, or with `update` the last.
+        """
+        stored, gone, entries, edited = self.contents
+        stored_ids, empty = stored.ids.tolist(), not len(stored)
+        for source, theirs in reversed(sources):
+            entries |= theirs.entries if empty else {}
+            dropped = theirs.forgotten.union(theirs.row_ids(theirs.forgotten))
+            dropped.difference_update(theirs.row_ids(theirs.outcomes.ids.tolist()))
+            held = {
+                one
+                for one in stored_ids
+                if one in theirs.forgotten or edited.get(one, one) in dropped
+            }
+            gone |= theirs.forgotten.difference(stored_ids) | (held if self._update else set())
+            edited |= {one: theirs.edited[one] for one in gone & theirs.edited.keys()} | edited
+            if held:
+                done = "Forgot them." if self._update else "To forget them here too, add --update."
+                self.notes.append(
+                    f"{source} has forgotten {len(held)} of the store's grasps. {done}"
+                )
+        for source, theirs in sources:
+            self._add_store(source, theirs)
+
+    def _add_store(self, source: str, theirs: StoreContents) -> None:
+        stored, gone, _, edited = self.contents
+        grasps, names = theirs.outcomes, json.loads(self._identity())
+        usable, ids = np.ones(len(grasps), dtype=bool), grasps.ids.tolist()
+        held, labels, views = grasps.held * 1.0, grasps.labels.tolist(), grasps.views.tolist()
+        rows = TableRows(held, grasps.time, labels, grasps.values, usable, [], views)
+        recipe = IdRecipe(names, grasps.values, self._batch)
+        recipe = recipe._replace(values=recipe.pick(grasps.schema, grasps.values))
+        found = match_grasps(rows, theirs, recipe, self.contents)
+        places, forgotten = self._accept(
+            found, rows, source, lambda row: f"The grasp {uuid.UUID(bytes=ids[row])} of {source}"
+        )
+        gone.update(compress(ids, forgotten))
+        if conflicts := self._amend(source, rows, places)[1]:
+            self.notes.append(
+                f"{source} has another outcome or label for {len(conflicts)} grasps, and the store "
+                f"keeps its own. If {source} has the corrections, add --update."
+            )
+        stored_ids = stored.ids.tolist()
+        for one, row_id, place in zip(ids, theirs.row_ids(ids), places.tolist(), strict=True):
+            if (own := one if place == NEW else stored_ids[place]) != row_id:
+                edited[own] = row_id if self._update else edited.get(own, row_id)
+        self._append(grasps.rows((places == NEW) & ~forgotten))
+
+    def _identity(self) -> str:
+        """The columns that count stay the first import's, so a new feature makes no row new."""
+        schema = self.contents.outcomes.schema
+        columns = sorted((Schema() if schema.hand else schema).columns)
+        return self.contents.entries.get("identity", json.dumps(columns))
 
     def _append(self, new: Outcomes) -> None:
         outcomes = Outcomes.joined([self.contents.outcomes, new])
         self.contents = self.contents._replace(outcomes=outcomes)
 
-    def _amend(self, table: Table, rows: TableRows, places: Ints) -> list[str]:
+    def _accept(
+        self, found: Matches, rows: TableRows, source: str, where: Callable[[int], str]
+    ) -> tuple[Ints, Flags]:
+        """Return each usable row's place and whether it is forgotten, or refuse to guess."""
+        if (unsure := found.maybe_forgotten).any():
+            raise InputError(
+                f"{where(int(unsure.argmax()))} may be a forgotten grasp. The store cannot tell, "
+                f"because it has other rows of {source} with more or fewer digits in their times "
+                f"or numbers. Import a copy without the {unsure.sum()} rows that are forgotten or "
+                "new, with --update. Then put back only the new rows, and import it again."
+            )
+        if found.doubtful.any() and not self._update:
+            raise InputError(
+                f"{where(int(found.doubtful.argmax()))} may be a stored grasp with a rounded time, "
+                f"rounded numbers or an edit. {found.doubtful.sum()} rows are in doubt. If they "
+                "are the same attempts, add --update. If they are other attempts, import them from "
+                "a table or an export with --batch and a new name."
+            )
+        self.notes += rows.notes
+        if (forgotten := found.forgotten & rows.usable).any():
+            self.notes.append(f"Left out {forgotten.sum()} grasps that have been forgotten.")
+        return np.where(rows.usable, found.places, NEW), forgotten
+
+    def _amend(self, source: str, rows: TableRows, places: Ints) -> tuple[list[str], list[int]]:
         """Give stored grasps the labels that they lack, and with `update` any other change.
 
-        Returns the rows' labels. A blank one erases nothing, and becomes that of its grasp.
+        Returns the rows' labels, and the rows whose changes were not made. A blank label erases
+        nothing, and becomes that of its grasp.
         """
-        stored, labels, changed = self.contents.outcomes, list(rows.labels), 0
+        stored, labels, changed, conflicts = self.contents.outcomes, list(rows.labels), 0, []
         for row in np.flatnonzero(places != NEW).tolist():
             place, held = places[row], bool(rows.outcome[row])
             labels[row] = labels[row] if plain_label(labels[row]) else stored.labels[place]
-            if (held, labels[row]) == (stored.held[place], stored.labels[place]):
-                continue
             old = bool(stored.held[place]), plain_label(stored.labels[place])
             new = held, plain_label(labels[row])
             if not self._update and old not in (new, (held, "")):
-                raise _conflict(table, row, _described(*new), _described(*old))
-            stored.held[place], stored.labels[place] = held, labels[row]
-            self.amended.append(place)
-            changed += new != old
+                conflicts.append(row)
+            elif (held, labels[row]) != (stored.held[place], stored.labels[place]):
+                stored.held[place], stored.labels[place] = held, labels[row]
+                self.amended.append(place)
+                changed += new != old
         if changed:
-            self.notes.append(f"{table.source}: updated the label or outcome of {changed} grasps.")
-        return labels
+            self.notes.append(f"{source}: updated the label or outcome of {changed} grasps.")
+        return labels, conflicts
 
 
-def forgotten_note(count: int) -> list[str]:
-    """Return the note, if any, that `count` grasps were left out as forgotten."""
-    return [f"Left out {count} grasps that have been forgotten."] if count else []
+def _lines(table: Table) -> Callable[[int], str]:
+    return lambda row: f"{table.source} line {table.line(row)}"
 
 
-def _conflict(table: Table, row: int, theirs: str, ours: str) -> InputError:
-    other = " If its rows are other attempts, import it with --batch and a new name."
-    return InputError(
-        f"{table.source} line {table.line(row)} has an attempt as {theirs}, and the store has it "
-        f"as {ours}. If the table corrects the store, add --update.{other * (not is_export(table))}"
-    )
-
-
-def _described(held: bool, label: str) -> str:
-    return ("a hold" if held else "a slip") + (f" of {label!r}" if label else "")
+def _described(held: float, label: str) -> str:
+    return ("a hold" if held else "a slip") + (f" of {plain_label(label)!r}" if label else "")

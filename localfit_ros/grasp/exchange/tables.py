@@ -25,8 +25,8 @@ from localfit_ros.logs.tables.cells import MISSING_WORDS, is_formatted, is_numbe
 from localfit_ros.named import LARGEST_VALUE, listed
 
 # The columns of an export that describe the whole store, and not the grasp in their row.
-STORE_COLUMNS = "store", "settings", "forgotten", "edited"
-SCHEMA_COLUMN, SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN = STORE_COLUMNS
+STORE_COLUMNS = "store", "settings", "forgotten", "edited", "rows"
+SCHEMA_COLUMN, SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN, ROWS_COLUMN = STORE_COLUMNS
 VIEW_COLUMN, VIEW_START = "view", "base64:"
 EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
 _FIXED_COLUMNS = "held", "opening", "time", "id"
@@ -261,6 +261,8 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
         usable &= np.array(table.text(CLOUD_COLUMN)) != ""
     padding = _describe_store(table) & np.isnan(held) & np.isnan(values).all(axis=1)
     skipped = ~usable & ~padding
+    if is_export(table) and table.has(ROWS_COLUMN):
+        _check_complete(table, int((np.isfinite(held) | padding).sum()))
     if not usable.any() and (skipped.any() or not padding.any()):
         raise FileError(f"{table.source} has no row with an outcome and every feature.")
     group = columns.group or "object"
@@ -284,6 +286,14 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
     if table.has(CLOUD_COLUMN) and not is_export(table):
         notes.append(f"{table.source}: no cloud was read, as the store has no hand.")
     return rows
+
+
+def _check_complete(table: Table, found: int) -> None:
+    if (written := np.nansum(table.numbers([ROWS_COLUMN]))) > found:
+        raise FileError(
+            f"{table.source} has {found} of the {written:.0f} rows that were exported, so it may "
+            f"have been cut short. To import what is left, empty its column {ROWS_COLUMN!r}."
+        )
 
 
 def _describe_store(table: Table) -> Flags:

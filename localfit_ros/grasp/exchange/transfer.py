@@ -74,20 +74,34 @@ def import_tables(
             pending.add_export(table, own, rows)
         else:
             pending.add_table(table, rows)
-    outcomes, forgotten, entries, edited = pending.contents
     if columns.outcome or columns.threshold is not None:
         column = OutcomeColumn(columns.outcome or "held", columns.failure, columns.threshold)
-        entries["import"] = pack_outcome_column(column)
+        pending.contents.entries["import"] = pack_outcome_column(column)
+    new = write_pending(path, known, pending)
+    offered = sum(int(rows.usable.sum()) for *_, rows in parts)
+    return ImportResult(len(new), offered, new.schema, pending.notes + leak_notes(new))
+
+
+def write_pending(path: Path, known: StoreContents, pending: PendingImport) -> Outcomes:
+    """Make all of an import's changes to a store or none, and return the grasps that it adds.
+
+    Args:
+        path: The store. It is created if it does not exist.
+        known: The contents from which `pending` started.
+        pending: The changes.
+    """
+    outcomes, forgotten, entries, edited = pending.contents
     new = outcomes.rows(slice(len(known.outcomes), None))
+    new = new.rows(np.sort(np.unique(new.ids, return_index=True)[1]))  # An export may repeat a row.
     with all_or_nothing(path, new.schema) as store:
         store.set_schema(new.schema)
         store.put(dict(entries.items() - known.entries.items()))
-        added = store.add(new)
+        store.add(new)
         store.amend(outcomes.rows(np.array(pending.amended, dtype=int)))
+        store.forget(forgotten.intersection(known.outcomes.ids.tolist()))
         store.mark_forgotten(forgotten - known.forgotten)
         store.mark_edited(dict(edited.items() - known.edited.items()))
-    offered = sum(int(rows.usable.sum()) for *_, rows in parts)
-    return ImportResult(added, offered, new.schema, pending.notes + leak_notes(new))
+    return new
 
 
 def _check_same_outcome_options(path: Path, before: ColumnRoles, now: ColumnRoles) -> None:

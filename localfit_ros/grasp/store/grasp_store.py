@@ -209,7 +209,7 @@ class GraspStore(AbstractContextManager["GraspStore"]):
     def forget(
         self, ids: Iterable[bytes] = (), label: str = "", before: float | None = None
     ) -> int:
-        """Remove outcomes for good, and return how many there were.
+        """Remove outcomes, keep their ids as forgotten, and return how many there were.
 
         Args:
             ids: Outcomes to remove, whatever their label and time.
@@ -337,8 +337,11 @@ def all_or_nothing(path: Path, new: Schema) -> Iterator[GraspStore]:
     with translate_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as draft:
-        with GraspStore(draft.name, new) as store, store.transaction():
-            yield store
+        try:
+            with GraspStore(draft.name, new) as store, store.transaction():
+                yield store
+        except FileError as error:
+            raise FileError(str(error).replace(str(Path(draft.name)), str(path))) from error
         if store_exists(path):
             raise FileError(f"Another program has just created {path}; run the command again.")
         # SQLite would roll the journal of a deleted store back into the new one.

@@ -129,7 +129,7 @@ def test_a_proposal_counts_once_also_after_a_restart_and_an_unknown_one_is_refus
     assert not memory.record_proposal(best.id, False, request_key="again")[1]
     with GraspMemory(memory.store.path) as restarted:
         assert restarted.record_proposal(best.id, True) == (best.id, True)
-        for one, cause in (best.id, "different outcome"), (unknown, "not one of"), ("x", "UUID"):
+        for one, cause in (best.id, "^The proposal was"), (unknown, "not one of"), ("x", "UUID"):
             with pytest.raises(InputError, match=cause):
                 restarted.record_proposal(one, False)
     assert len(memory.store) == 2

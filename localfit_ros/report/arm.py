@@ -62,7 +62,8 @@ def _couplings(model: FrictionModel) -> list[str]:
 def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
     """A headline, and a remark on each link that changed."""
     if (body := model.rigid_body()) is None:
-        return "With no URDF, no masses were identified.", []
+        remark = "At rest a joint gets the torque nearest zero between its two in slow motion."
+        return "With no URDF, no masses were identified.", [remark] if model.holds_at_rest else []
     applied = model.bodies.applied * (model.max_torque > 0)
     if not applied.any():
         return "The URDF's masses stand: no others were found to help on held-out motion.", []

@@ -103,7 +103,7 @@ def test_units_are_not_for_bags(tmp_path, arm_files):
 
 def test_the_kinovas_log_as_saved_gives_the_predictions_of_the_converted_one(tmp_path):
     folder, model = shared("kinova"), tmp_path / "f.npz"
-    runs = folder.glob("train_?.csv")
+    runs = folder.glob("train_*.csv")
     localfit("fit", "friction", *runs, "--urdf", folder / "gen3.urdf", "-o", model)
     layout = "time=Time,position=Position{},velocity=Velocity{},effort=TorqueCur{}"
     saved = model, folder / "test_as_saved.csv", "--layout", layout

@@ -26,8 +26,8 @@ from localfit_ros.urdf import moving_joints
 
 FEWEST_ROWS = 30  # In each direction.
 
-# Within one or two strokes, speed follows position, so friction cannot be told from a wrong mass.
-_FEWEST_STROKES, _SHORTEST_STROKE = 3, 0.25  # A stroke moves one way, for this many seconds.
+# Within a few strokes, speed follows position, so friction cannot be told from a wrong mass.
+_FEWEST_STROKES, _SHORTEST_STROKE = 4, 0.25  # A stroke moves one way, for this many seconds.
 _SHORTEST, _AMPLE = 4.0, 20.0  # Seconds of motion: with that many strokes, and with fewer.
 _SMALLEST_EFFORT = 1e-9
 _MOVE = "Record each joint moving both ways, many times and at several speeds, for a minute or so."

@@ -204,9 +204,9 @@ def _with_joint(
     if reason := _reason_to_reject(errors):
         return _without_joint(model, held_out, joint, reason)
 
-    rms = errors.pooled
     training = np.sqrt(np.nanmean((samples.residual - samples.published(fitted))[:, joint] ** 2))
-    error = max(training, rms["model"])
+    # The median, as a fold that lies beyond all the others says little about a usual motion.
+    error = max(training, np.median([fold["model"] for fold in errors.by_fold]))
     if model.source.urdf is not None:
         error = np.hypot(error, training_data.load_error()[joint])
     elif not model.source.effort_is_residual:
@@ -217,7 +217,7 @@ def _with_joint(
         )
     usual_error = _put(model.usual_error, joint, max(error, _LEAST_ERROR * clamp))
     fitted = replace(fitted, curves_without_load=curves, usual_error=usual_error)
-    return _summarised(fitted, joint, _summary(spec, model.joints, rms))
+    return _summarised(fitted, joint, _summary(spec, model.joints, errors.pooled))
 
 
 def _reason_to_reject(errors: Errors) -> str:
@@ -226,7 +226,7 @@ def _reason_to_reject(errors: Errors) -> str:
         return "too little of its motion could be held out"
     if errors.pooled["model"] > WORTHWHILE * errors.pooled["no correction"]:
         return f"its fit left {errors.pooled['model']:.3g}, which is no clear gain on no correction"
-    for run in errors.by_run:
+    for run in errors.by_fold if errors.whole_runs else ():
         if WORTHWHILE * run["model"] > run["no correction"]:
             return (
                 f"on a held-out run its fit left {run['model']:.3g}, where no correction left "

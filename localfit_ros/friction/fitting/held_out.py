@@ -27,7 +27,8 @@ class Errors(NamedTuple):
     """One joint's RMS error for each of RIVALS, in N m."""
 
     pooled: dict[str, float]  # Over all folds. It is empty if the joint never moves.
-    by_run: list[dict[str, float]]  # In each fold of a fair size, if the folds are whole runs.
+    by_fold: list[dict[str, float]]  # In each fold that is at least half the mean size.
+    whole_runs: bool  # Whether the folds are runs, and not blocks of time.
 
 
 class CrossValidation:
@@ -75,11 +76,11 @@ class CrossValidation:
                 left.append((test.residual - test.published(rival))[moving[held], joint])
             found.append(np.array(left))
         if not found:
-            return Errors({}, [])
+            return Errors({}, [], False)
         pooled = np.hstack(found)
         fair = [left for left in found if 2 * len(found) * left.size >= pooled.size]
         whole_runs = has_enough_runs(self._plain.run[folds >= 0])
-        return Errors(_rms(pooled), list(map(_rms, fair)) if whole_runs else [])
+        return Errors(_rms(pooled), list(map(_rms, fair)), whole_runs)
 
 
 def _rms(left: Floats) -> dict[str, float]:

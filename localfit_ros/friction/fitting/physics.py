@@ -92,7 +92,7 @@ def split_effort(
     others = np.column_stack([friction, inertia])
     leak = _FRICTION_LEAK * abs(signed)
     beside_spring = np.column_stack([others, design[:, -3:]])
-    if _has_spring(others, beside_spring, effort, basis[:, 2], leak):
+    if model.any() and _has_spring(others, beside_spring, effort, basis[:, 2], leak):
         others = beside_spring
     left, basis_left = projected_out(others, effort), projected_out(others, basis)
     gravity, tool = _factor(left, basis_left[:, 2], leak), None
@@ -205,10 +205,15 @@ def _has_spring(
     others: Floats, beside_spring: Floats, effort: Floats, gravity: Floats, leak: float
 ) -> bool:
     """Whether a torque of the joint's own position is why its effort does not follow gravity."""
-    plain, sprung = (
-        _factor(projected_out(design, effort), projected_out(design, gravity), leak)
-        for design in (others, beside_spring)
-    )
+    factors, left = [], []
+    for design in others, beside_spring:
+        own, weight = projected_out(design, effort), projected_out(design, gravity)
+        factors.append(_factor(own, weight, leak))
+        left.append(root_mean_square(projected_out(weight[:, None], own)))
+    plain, sprung = factors
+    consistent = abs(sprung.value - 1) < 2 * sprung.uncertainty
+    if plain.uncertainty > _SURE_BESIDE_SPRING and consistent and left[1] < left[0] / 2:
+        return True  # The spring outweighs gravity, as a cable on a vertical joint does.
     wrong = abs(plain.value - 1) > 2 * plain.uncertainty
     mended = wrong and (sprung.value - plain.value) / (1 - plain.value) > 0.5
     return mended and sprung.value > 0.5 and sprung.uncertainty < _SURE_BESIDE_SPRING

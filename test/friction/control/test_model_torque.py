@@ -210,7 +210,7 @@ def test_an_arm_that_needs_it_has_it_from_a_pose_with_no_weight(drive):
 
 
 def test_it_needs_a_urdf_and_excludes_the_trajectory_route(drive):
-    blind = fit_friction([make_log(seconds=10)], TorqueSource())
+    blind = fit_friction([make_log(seconds=20)], TorqueSource())
     with pytest.raises(InputError, match="fitted with --urdf"):
         Corrector(blind, CorrectorSettings(add_rigid_body=True))
     with pytest.raises(InputError, match="would get it twice"):

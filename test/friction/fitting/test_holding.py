@@ -50,6 +50,14 @@ def test_a_spring_is_held_at_rest_and_only_friction_is_added_in_motion(kind):
     assert not model.bodies.springs[1].any()
 
 
+def test_a_cable_on_a_vertical_joint_is_not_taken_for_a_tilted_base():
+    log = six.log_of(six.excited(30, 0))
+    cable = np.outer(8 + 4 * log.position[:, 0], np.eye(6)[0])
+    model = fit_friction([replace(log, effort=log.effort + cable)], TorqueSource(six.URDF))
+    assert creeping(model, log.position[::100])[1] == pytest.approx(cable[::100], abs=0.4)
+    assert not model.bodies.tilt.any()
+
+
 def test_a_spring_does_not_distort_the_masses(spring_model):
     at_rest = spring_model.rigid_body().regressors(POSES, 0 * POSES, 0 * POSES)
     assert abs((at_rest * spring_model.bodies.parameters).sum(axis=(2, 3))).max() < 0.7

@@ -35,7 +35,7 @@ def test_a_slow_joint_is_named_with_its_speed_and_the_threshold():
         fit_friction([log], TorqueSource(URDF))
 
 
-@pytest.mark.parametrize(("name", "seconds"), [("ur10e", 5), ("baxter", 5), ("ar5", 10)])
+@pytest.mark.parametrize(("name", "seconds"), [("ur10e", 10), ("baxter", 5), ("ar5", 10)])
 def test_pieces_of_a_real_log_are_refused_or_harmless(name, seconds):
     """`bench short_logs` takes many more pieces, of every arm."""
     arm = ARMS[name](shared(name).parent)

@@ -90,10 +90,10 @@ class Identification:
         terms, shared, samples = self._terms, self._regression.shared, self._samples
         masses, count = terms.masses.stop, samples.residual.shape[1]
         parameters, tilt, springs = np.split(
-            terms.root @ posterior.mean[shared], [masses, masses + 2]
+            terms.root @ posterior.mean[shared], [masses, terms.gravity.stop]
         )
         moments = np.flatnonzero(np.arange(masses) % PARAMETERS < MOMENTS)
-        root = terms.root[np.r_[moments, masses + 2 : shared.stop]]
+        root = terms.root[np.r_[moments, terms.gravity.stop : shared.stop]]
         covariance = root @ posterior.covariance[shared, shared] @ root.T
 
         rows = np.flatnonzero(known.any(axis=1))
@@ -131,7 +131,7 @@ def _winners(regression: Regression, samples: Samples, terms: SharedTerms) -> Fl
     applied, joints = np.zeros(samples.residual.shape[1]), list(regression.joints)
     if not regression.shared.stop:
         return applied
-    change = terms.torques[..., terms.masses] @ regression.solve().mean[terms.masses]
+    change = terms.torques[..., terms.gravity] @ regression.solve().mean[terms.gravity]
     offsets = [one.own.start + OFFSET for one in regression.joints.values()]
     ours, theirs = np.zeros((2, len(joints)))
     for held in group_folds(hold_out_groups(samples.run)):

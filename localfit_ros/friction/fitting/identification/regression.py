@@ -21,6 +21,7 @@ _OUTLYING = 4.0  # Standard deviations, at which a row has half its weight.
 _LEAST_SHARED = 0.1  # Of the error's variance: what is taken as systematic, however white it is.
 _ROUNDS = 7
 _FEWEST_ROWS = 10
+_LOW_FRICTION = 0.1  # The quantile of friction that an offset between directions stays below.
 _STRONG_EVIDENCE = 5.0  # The log of the Bayes factor that an optional group of terms needs.
 
 
@@ -46,7 +47,7 @@ class Regression:
 
     def __init__(self, samples: Samples, terms: SharedTerms, couplings: Structs) -> None:
         self.shared, self._shape = slice(0, len(terms.root)), samples.residual.shape
-        self.joints, self._masses = _equations(samples, terms.torques, couplings), terms.masses
+        self.joints, self._gravity = _equations(samples, terms.torques, couplings), terms.gravity
         novelty = _novelty(samples)
         self._weights = {joint: novelty[one.rows] for joint, one in self.joints.items()}
         self._precision = np.ones(max((one.own.stop for one in self.joints.values()), default=0))
@@ -65,13 +66,13 @@ class Regression:
 
         Args:
             known: (n, J) or (n, 1) flags of the residuals to use. The default is all of them.
-            bodies: Whether the bodies may change. If not, they stay as the URDF has them.
+            bodies: Whether the bodies and the tilt may change. If not, they are the URDF's.
             less: (n, J) torque in N m, to take out of the residual first.
         """
         known = np.broadcast_to(True if known is None else known, self._shape)
         information, evidence = np.diag(self._precision), np.zeros(len(self._precision))
         free = self._used.copy()
-        free[self._masses] = bodies
+        free[self._gravity] &= bodies
         for joint, one in self.joints.items():
             weights = self._weights[joint] * known[one.rows, joint] / self._shared_noise[joint] ** 2
             used = np.r_[self.shared, one.own]
@@ -121,11 +122,8 @@ class Regression:
         small = []
         for joint, one in self.joints.items():
             friction = one.design[:, one.own][:, FRICTION] @ unknowns[one.own][FRICTION]
-            place = terms.constants[joint]
-            if (
-                self._used[place]
-                and abs(one.design[0, place] * unknowns[place]) < abs(friction).mean()
-            ):
+            place, least = terms.constants[joint], np.quantile(abs(friction), _LOW_FRICTION)
+            if self._used[place] and abs(one.design[0, place] * unknowns[place]) < least:
                 small.append(place)
         return small
 

@@ -26,6 +26,7 @@ class SharedTerms(NamedTuple):
     root: Floats  # (K, K): from the unknowns to a change in SI units.
     torques: Floats  # (n, J, K): the torque of each unknown, in N m.
     masses: slice  # The bodies' parameters.
+    gravity: slice  # Those and the tilt. Each can stand in for the other, so they go together.
     optional: list[slice]  # Groups that most arms lack, and that the data must call for.
     constants: list[int]  # The place of each joint's mean spring torque.
 
@@ -34,7 +35,7 @@ def shared_terms(body: RigidBody | None, samples: Samples) -> SharedTerms:
     """The terms of the URDF in `body`, along these rows."""
     if body is None:
         nothing = np.zeros((*samples.residual.shape, 0))
-        return SharedTerms(np.zeros((0, 0)), nothing, slice(0, 0), [], [])
+        return SharedTerms(np.zeros((0, 0)), nothing, slice(0, 0), slice(0, 0), [], [])
     position, velocity = samples.signals[:, POSITION], samples.signals[:, VELOCITY]
     count, size = position.shape[1], len(SPRING_TERMS)
     bodies = body.regressors(position, velocity, samples.acceleration).reshape(*position.shape, -1)
@@ -49,7 +50,9 @@ def shared_terms(body: RigidBody | None, samples: Samples) -> SharedTerms:
     # A spring is absent, or has a mean torque and a stiffness, or is curved as well.
     nested = [slice(start + skipped, start + size) for start in starts for skipped in (0, 2)]
     optional = [slice(masses, masses + 2), *nested]
-    return SharedTerms(root, torques @ root, slice(0, masses), optional, list(starts))
+    return SharedTerms(
+        root, torques @ root, slice(0, masses), slice(0, masses + 2), optional, list(starts)
+    )
 
 
 def _spring_root(position: Floats, residual: Floats) -> Floats:

@@ -26,6 +26,7 @@ def arm_verdict(model: FrictionModel) -> Verdict:
         table.append([joint, *map(_cell, (one.coulomb, one.viscous, one.motor_inertia))])
     headline, changes = _bodies(model)
     remarks = [f"Figures are in {unit}, {unit} s/rad and {unit} s²/rad, ± one standard deviation."]
+    remarks += _falling_friction(model)
     remarks += [*_one_way(model), *_couplings(model), *changes, *_springs(model), *_tilt(model)]
     remarks += [*_at_rest(model), _payload(model)]
     return Verdict(headline, table if table[1:] else [], remarks)
@@ -37,6 +38,15 @@ def _cell(estimate: Estimate) -> str:
         return f"{value:.3g}"
     decimals = max(1 - math.floor(math.log10(max(uncertainty, abs(value) / 1000, 1e-4))), 0)
     return f"{value:.{decimals}f} ± {uncertainty:.{decimals}f}"
+
+
+def _falling_friction(model: FrictionModel) -> list[str]:
+    names = [name for name, one in model.corrected_coefficients().items() if one.viscous.value == 0]
+    remark = (
+        f"The friction of {listed(names)} does not rise with speed in these logs. So the table has "
+        "its mean as Coulomb friction, and any viscous friction would show only at higher speeds."
+    )
+    return [remark] if names else []
 
 
 def _one_way(model: FrictionModel) -> list[str]:

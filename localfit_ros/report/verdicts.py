@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from localfit_ros.friction.model import RIVALS, WORTHWHILE, FrictionModel
+from localfit_ros.named import listed
 
 if TYPE_CHECKING:
     from localfit_ros.friction.offline import Score
@@ -48,7 +49,7 @@ def friction_verdict(model: FrictionModel) -> Verdict:
         f"Figures are RMS torque left, in {model.source.unit}, on {model.held_out}, held out of "
         "fitting."
     )
-    headline = _friction_headline("held-out motion", scored, len(model.joints))
+    headline = _friction_headline("held-out motion", scored, model)
     if model.held_out_repeats:
         headline += (
             " That motion repeats the fitted one, so the score is for this motion only: "
@@ -79,7 +80,7 @@ def friction_log_verdict(model: FrictionModel, name: str, scores: Mapping[str, "
     ]
     if name in model.logs:
         remarks.append("The model was fitted on a log of this name, so they may flatter it.")
-    headline = _friction_headline(name, errors, len(model.joints))
+    headline = _friction_headline(name, errors, model)
     return Verdict(headline, error_table(scores, errors), remarks)
 
 
@@ -101,7 +102,7 @@ def _cell(error: float | None) -> str:
     return "" if error is None else f"{error:.3g}"
 
 
-def _friction_headline(motion: str, errors: JointErrors, joints: int) -> str:
+def _friction_headline(motion: str, errors: JointErrors, model: FrictionModel) -> str:
     figures = np.array([[rms[name] for name in RIVALS] for rms in errors.values()])
     none, usual, _, own = np.maximum(figures, 1e-12).T
     left, share = float(np.mean(own / none)), float(np.mean(own / usual))
@@ -111,7 +112,10 @@ def _friction_headline(motion: str, errors: JointErrors, joints: int) -> str:
         comparison = f"It leaves {1 - share:.0%} less than Coulomb plus viscous friction does."
     elif share > 1 / WORTHWHILE:
         comparison = f"It leaves {share - 1:.0%} more than Coulomb plus viscous friction does."
+    joints, summaries = len(model.joints), dict(zip(model.joints, model.summaries, strict=True))
     rest = "" if len(errors) == joints else " (the others have no score)"
+    if idle := [name for name in errors if summaries[name].method == "none"]:
+        rest += f", including {listed(idle)}, which it does not correct"
     return (
         f"On {motion} the model {effect} the RMS residual torque, averaged over {len(errors)} of "
         f"{joints} joints{rest}. {comparison}"

@@ -41,6 +41,9 @@ class Exclusion(NamedTuple):
     cure: str = ""
 
 
+NOT_ASKED_FOR = Exclusion("it was not asked for")
+
+
 def check_logs(
     logs: Sequence[JointLog],
     training_data: TrainingData,
@@ -52,7 +55,7 @@ def check_logs(
     joints, samples = logs[0].joints, training_data.samples
     for log in logs if source.urdf else ():
         _check_angles(log, str(source.urdf))
-    exclusions = {name: Exclusion("it was not asked for") for name in joints if name not in asked}
+    exclusions = {name: NOT_ASKED_FOR for name in joints if name not in asked}
     for joint, name in enumerate(joints):
         if name in asked and (found := _exclusion(logs, training_data, joint)):
             exclusions[name] = found

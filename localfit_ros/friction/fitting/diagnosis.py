@@ -99,7 +99,10 @@ def weight_notes(parts: EffortPartsByJoint, source: TorqueSource) -> list[str]:
         for name, one in parts.items()
         if one.gravity.value - 2 * one.gravity.uncertainty > 1.25
     ]
-    note = f"Effort exceeds the gravity torque ({', '.join(heavy)}): is a tool or payload left out?"
+    note = (
+        f"Effort exceeds the gravity torque ({', '.join(heavy)}): is a tool or payload left out? "
+        "If not, the effort's scale is wrong there: give --torque-constants, and fit again."
+    )
     return [note] if heavy else []
 
 
@@ -226,6 +229,7 @@ def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[st
     advice = "give --torque-constants with the maker's figure for each joint"
     if estimates:
         advice += f"; gravity suggests {', '.join(f'{k} for {n}' for n, k in estimates.items())}"
+        advice += ", but these assume that the model's masses are right, and would hide their error"
     if estimates and (unknown := [name for name in factors if name not in estimates]):
         option = ",".join(f"{name}={constant}" for name, constant in estimates.items())
         advice += (

@@ -13,7 +13,7 @@ from localfit_ros.friction.ceiling import RISE_TIME, torque_ceiling
 from localfit_ros.friction.control.derivatives import SMOOTHINGS
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
-from localfit_ros.friction.fitting.checks import FEWEST_ROWS, Exclusion, check_logs
+from localfit_ros.friction.fitting.checks import FEWEST_ROWS, NOT_ASKED_FOR, Exclusion, check_logs
 from localfit_ros.friction.fitting.delays import describe_delay
 from localfit_ros.friction.fitting.effort_delay import effort_delay, with_earlier_effort
 from localfit_ros.friction.fitting.held_out import CrossValidation, Errors, by_region, repeats
@@ -108,8 +108,9 @@ def _fit(
     model = identification.model()
     choices = choose_smoothing(model, training_data)
     training_data = training_data.smoothed(unfitted, choices)
-    # The baseline and the scores cover the joints that get no correction, too.
-    scored = _usable(training_data.samples, joints, ())
+    # The scores cover the joints that get no correction too, unless the user left them out.
+    left_out = [name for name, one in exclusions.items() if one == NOT_ASKED_FOR]
+    scored = _usable(training_data.samples, joints, left_out)
     held_out = CrossValidation(identification, scored)
     plotted = training_data.samples.rows(stride(len(scored.run), _PLOTTED_ROWS))
     model = replace(

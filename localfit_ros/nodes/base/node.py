@@ -207,7 +207,9 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         level, message, details = Health(ERROR, self.fault, {}) if self.fault else self.health()
         if level != OK and message != self._last_health:
             self.get_logger().warning(message)
-        self._last_health = message
+        elif level == OK and self._last_health:
+            self.get_logger().info(f"Back to normal. {message}")
+        self._last_health = message if level != OK else ""
         status = DiagnosticStatus(
             level=level,
             name=self.get_fully_qualified_name(),

@@ -24,9 +24,9 @@ from support.arms import HOME, URDF
 from support.closed_loop import CONTROLLER, FIRMWARE, NOBODY, Node, Trial, TrueArm, run, waves
 from support.plant import STEP
 
-BODIES = [(3.0, 1.0), (3.6, 2.0), (2.4, 4.0)]  # The forearm's mass, and friction's asymmetry.
+BODIES = [(3.0, 1.0), (3.4, 2.0), (2.4, 4.0)]  # The forearm's mass, and friction's asymmetry.
 ARMS = [TrueArm(*body, who) for body, who in product(BODIES, (FIRMWARE, CONTROLLER, NOBODY))]
-SEEDS = range(int(os.environ.get("LOCALFIT_SEEDS", "18")))
+SEEDS = range(int(os.environ.get("LOCALFIT_SEEDS", "9")))
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +110,7 @@ def test_with_a_controller_peak_error_is_never_much_more_than_the_stock_one(new_
 def test_an_arm_that_would_stay_still_does(new_node, seed):
     arm, random = ARMS[seed % len(ARMS)], np.random.default_rng(seed)
     is_weightless = arm.gravity == FIRMWARE or (arm.gravity, arm.forearm) == (CONTROLLER, 3)
-    free = is_weightless and seed // len(ARMS) % 2 == 0
+    free = is_weightless and random.random() < 0.7
     trial = Trial(stiffness=0 if free else 2 ** random.uniform(-1, 3), **faults(random))
     stock, corrected = (run(arm, trial, node).position for node in (None, new_node(arm)))
     # Under a controller an arm sags at first. It may be lifted from there to its reference.

@@ -57,9 +57,12 @@ def test_one_odd_fifth_of_a_log_does_not_cost_a_joint_its_correction():
 
 
 def test_an_uncorrected_joint_counts_in_the_verdict_and_still_has_a_baseline():
-    model = fit_friction([make_log(friction=coulomb_viscous)], WITH_URDF, only=["shoulder"])
+    position = make_log().position.copy()
+    position[:, 1] = 0.5 + 0.3 * np.sin(np.clip(np.arange(len(position)) / 100, 0, 7))  # 3 strokes.
+    log = log_along(np.arange(len(position)) / 100, position, coulomb_viscous)
+    model = fit_friction([log], WITH_URDF)
     verdict, scores = friction_verdict(model), OfflineRun(model, make_log(9, 10)).compare()
-    assert re.search(r"removes 4\d% .* over 2 of 2 joints", verdict.headline)
+    assert re.search(r"removes 4\d% .* over 2 of 2 joints, including 'elbow'", verdict.headline)
     none, usual, formula, own = map(float, verdict.table[2][1:5])
     assert usual < none / 10
     assert formula == own == none
@@ -231,3 +234,17 @@ def test_joints_are_in_the_urdfs_order_and_those_not_asked_for_still_load_the_re
     assert model.joints == JOINTS
     assert "not asked for" in model.summaries[1].description
     assert model.summaries[0].held_out_rms["model"] < 0.1
+
+
+def test_a_joint_that_was_not_asked_for_is_left_out_of_the_verdicts_figures():
+    verdict = friction_verdict(fit_friction([make_log()], WITH_URDF, only=["shoulder"]))
+    assert "over 1 of 2 joints (the others have no score)" in verdict.headline
+    assert not any("record longer" in remark for remark in verdict.remarks)
+
+
+def test_the_verdict_says_where_friction_falls_with_speed():
+    def falling(velocity):
+        return np.sign(velocity) * (3 - abs(velocity) * [1, -1])
+
+    remarks = arm_verdict(fit_friction([make_log(friction=falling)], WITH_URDF)).remarks
+    assert any(remark.startswith("The friction of 'shoulder' does not rise") for remark in remarks)

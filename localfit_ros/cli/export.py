@@ -39,7 +39,7 @@ def export(
     chain = chain_for(loaded, served, controller, chained, rigid_body=add_rigid_body)
     say(f"Wrote {', '.join(map(str, exporting.export(loaded, output, chain)))}.")
     if known and not add_rigid_body:
-        say(f"{CHAIN} adds friction alone. If nothing adds gravity, give --add-rigid-body.")
+        say(f"{CHAIN} leaves gravity out. If nothing else adds it, give --add-rigid-body.")
     if loaded.source.urdf is None:
         say("The model was fitted with no URDF, so there is none to correct.")
     elif not loaded.bodies.applied.any():

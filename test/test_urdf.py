@@ -110,7 +110,7 @@ def test_a_mass_that_pinocchio_would_drop_is_refused(mass):
         ('"0 0 0.4"', '"0, 0, 0.4"', "origin of 'shoulder', xyz is '0, 0, 0.4'"),
         ('"0 1 0"', '"0 0 0"', "axis of 'shoulder' is '0 0 0'"),
         ('<axis xyz="0 1 0"/>', "<axis/>", "axis of 'shoulder', xyz is missing"),
-        ('lower="-3"', 'lower="nan"', "limit of 'shoulder', lower is 'nan'"),
+        ('lower="-3"', 'lower="-3,0"', "limit of 'shoulder', lower is '-3,0'"),
     ],
 )
 def test_any_other_unusable_number_is_refused_with_its_link_or_joint(clean, typed, cause):
@@ -137,6 +137,8 @@ def test_the_unused_axis_of_a_fixed_joint_is_not_checked():
         ('velocity="3"', 'velocity="-1"'),
         ('effort="100"', 'effort="-1"'),
         ('effort="100"', 'effort="inf"'),
+        ('effort="100"', 'effort="nan"'),
+        ('lower="-3"', 'lower="nan"'),
         ("</joint>", '<dynamics friction="-1" damping="-1"/></joint>'),
     ],
 )

@@ -12,7 +12,7 @@ _SIGNED = rf"[+-]?{_DIGITS}"
 # A pattern for an attribute's value, and the same in words.
 _NUMBER = _SIGNED, "one number, such as 1.5"
 _MASS = rf"\+?{_DIGITS}|-0\.?0*", "one number that is not negative, such as 1.5"
-_LIMIT = rf"{_SIGNED}|[+-]?inf", "one number, such as 1.5"
+_LIMIT = rf"{_SIGNED}|[+-]?(inf|nan)", "one number, such as 1.5"
 _VECTOR = rf"{_SIGNED} {_SIGNED} {_SIGNED}", "three numbers with spaces between them"
 _ORIGIN = {"xyz": _VECTOR, "rpy": _VECTOR}
 _ATTRIBUTES = {

@@ -151,7 +151,9 @@ def _too_little_motion(samples: Samples, joint: int) -> str:
     """Why a joint's motion cannot show its friction, or nothing if it can."""
     velocity = samples.signals[:, VELOCITY, joint]
     rows = np.isfinite(samples.residual[:, joint]) & (abs(velocity) > MOVING)
-    labels = np.column_stack([samples.run, velocity > 0])[rows]
+    # Rows that were left out, such as those with a load in the hand, may hide a reversal.
+    piece = np.cumsum(np.diff(samples.time, prepend=samples.time[:1]) > _SHORTEST_STROKE)
+    labels = np.column_stack([samples.run, piece, velocity > 0])[rows]
     stroke = np.cumsum(np.diff(labels, axis=0, prepend=labels[:1]).any(axis=1))
     durations = np.bincount(stroke) * np.median(abs(np.diff(samples.time)))
     strokes, seconds = int((durations >= _SHORTEST_STROKE).sum()), durations.sum()

@@ -1,5 +1,6 @@
 """Writing files safely; and model files, each an .npz of plain arrays with a JSON header."""
 
+import io
 import json
 import os
 import zipfile
@@ -67,8 +68,10 @@ def save(path: Path, form: Format, header: Header, arrays: Mapping[str, NDArray[
     check_replaceable(path, form)
     text = json.dumps({"kind": form.kind, "format": form.version, **header})
     contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    # In memory first, because NumPy 1 leaves its archive open if a write fails.
+    np.savez_compressed(archive := io.BytesIO(), **contents)
     with atomic_write(path) as stream:
-        np.savez_compressed(stream, **contents)
+        stream.write(archive.getbuffer())
 
 
 def check_replaceable(path: Path, form: Format) -> None:

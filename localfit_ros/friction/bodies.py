@@ -51,6 +51,10 @@ class BodyChange(NamedTuple):
             if not np.isfinite(array).all():
                 raise ValueError("the bodies are not finite")
 
+    def changes_gravity(self) -> bool:
+        """Whether the masses, a spring or a tilt give any torque at rest beyond the URDF's."""
+        return bool(self.applied.any() or self.springs.any() or self.tilt.any())
+
     def with_urdf_masses(self) -> "BodyChange":
         """No change in the bodies. The tilt and the springs stay."""
         return self._replace(parameters=0 * self.parameters, applied=0 * self.applied)

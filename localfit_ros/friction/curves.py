@@ -184,3 +184,12 @@ def _range_trust(value: float, bounds: Floats) -> float:
 def _evaluate_rows(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
     for row in range(len(signals)):
         evaluate_curves(curves, signals[row], torque[row], trust[row])
+
+
+@compiled_in_place
+def has_load(signals: Floats) -> bool:
+    """Whether one state's (5, J) signals give the load of any joint."""
+    found = False
+    for load in signals[LOAD]:
+        found |= not math.isnan(load)
+    return found

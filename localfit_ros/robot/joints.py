@@ -69,6 +69,10 @@ class LatestJoints:
         """Take in a message whose age is kept by `grow_older`. A NaN stamp is always new."""
         self._take(stamp, names, channels, keeps_time=False)
 
+    def take_stamps(self, other: "LatestJoints", ours: list[int], theirs: list[int]) -> None:
+        """Give the joints at `ours` the last stamps of `other`'s joints at `theirs`."""
+        self._timing.stamp[ours] = other._timing.stamp[theirs]
+
     def grow_older(self, elapsed: float) -> None:
         """Let this many seconds pass."""
         _grow_older(self._timing.age, self._timing.period, self.timeout, elapsed, self.fresh)

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats
+from localfit_ros.arrays import Floats, Structs
 from localfit_ros.compiled import box
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.crossfade import change_source, rewind
+from localfit_ros.friction.control.crossfade import change_source
 from localfit_ros.friction.control.inputs import InputReader
 from localfit_ros.friction.control.limits import DEFAULTS, CorrectorSettings, State, limits_for
 from localfit_ros.friction.control.model_torque import ModelTorque
@@ -44,9 +43,6 @@ class Corrector:
     """
 
     def __init__(self, model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> None:
-        if not limits_for(model, settings).correct_gravity:
-            # Older models have gravity error in their friction. This separates it, to leave it out.
-            model = replace(model, holds_at_rest=True)
         self.model = model
         self.enabled = True
         self.reader = InputReader(model, settings.timeout)
@@ -61,7 +57,7 @@ class Corrector:
             self._holding.append(self.model_torque.gravity)
             self._motion.append(self.model_torque.inertia)
         self._holding_torques = [fades["torque"] for fades in self._holding]
-        self._silent = False
+        self._before_silence: list[Structs] = []  # `_holding` as it was, while states are silent.
         self._last_wanted: tuple[float, ...] = ()
         self.configure(settings)
         step = self.reader.dynamics, self.reader.inputs, self.reader.feedback, self._outputs
@@ -82,6 +78,7 @@ class Corrector:
         """Change the settings, or raise and keep the old ones."""
         self.limits = limits_for(self.model, settings)
         self.settings = settings
+        self.reader.dynamics.choose_gravity(corrected=self.limits.correct_gravity)
         law = TorqueLaw(self.model.curves, self.model.curves_without_load, self.limits)
         self._step = box(Step(law, self.reader.inputs, self._ramps, self._outputs))
 
@@ -110,7 +107,10 @@ class Corrector:
         if old.model.source.unit != self.model.source.unit:
             return
         self._ramps.level[here], self._torque[here] = old._ramps.level[there], old._torque[there]
-        pairs = zip(self._holding + self._motion, old._holding + old._motion, strict=True)
+        if old._before_silence:
+            self._before_silence = [fades.copy() for fades in self._holding]
+            self.reader.measured.take_stamps(old.reader.measured, here, there)
+        pairs = zip(self._all_fades(), old._all_fades(), strict=True)
         for fades, old_fades in pairs:
             fades[here] = old_fades[there]
             change_source(fades)
@@ -170,7 +170,7 @@ class Corrector:
             return False
         promised = measured.valid_for
         elapsed = measured.advance(stamp, names, position, velocity, effort)
-        if self._silent and not measured.renewed:
+        if self._before_silence and not measured.renewed:
             return True
         if elapsed > promised:  # A stall or a jump of the clock. Neither is a cause to let go.
             self.reader.restart()
@@ -178,11 +178,11 @@ class Corrector:
                 self.expire(promised)
                 return True
             elapsed = 0.0
-        elif self._silent and measured.steps.max() <= promised:
+        elif self._before_silence and measured.steps.max() <= promised:
             # The arm's clock stood still too, as in a paused simulation, so it has missed nothing.
-            for fades in self._holding:
-                rewind(fades)
-        self._silent = False
+            for fades, before in zip(self._holding, self._before_silence, strict=True):
+                fades[:] = before
+        self._before_silence = []
         self._run_stages(elapsed)
         return True
 
@@ -191,6 +191,7 @@ class Corrector:
 
         Call this for as long as they are silent, with the seconds since the last call.
         """
+        self._before_silence = self._before_silence or [fades.copy() for fades in self._holding]
         self.reader.measured.expire()
         self.reader.reference.expire()
         self.reader.restart()
@@ -198,7 +199,7 @@ class Corrector:
             fades["torque"] = fades["start"] = 0.0
         level = self._ramps.level.copy()  # A gain is ramped only while it can be felt.
         self._run_stages(elapsed)
-        self._ramps.level[:], self._silent = level, True
+        self._ramps.level[:] = level
         self.trust[:] = 0.0
         self.states[:] = State.STALE
 
@@ -213,6 +214,9 @@ class Corrector:
         if not self.settings.gate_scales_correction:
             return 1.0
         return float(self._gate.values.item()) if self._gate.fresh[0] else 0.0
+
+    def _all_fades(self) -> list[Structs]:
+        return self._holding + self._motion + self._before_silence
 
     def _run_stages(self, elapsed: float) -> None:
         """One control step. docs/architecture.md has its diagram."""

@@ -28,11 +28,6 @@ def change_source(fades: Structs) -> None:
     fades["source"] = np.nan
 
 
-def rewind(fades: Structs) -> None:
-    """Return to the start of the latest crossfade."""
-    fades["torque"], fades["remaining"] = fades["start"], fades["duration"]
-
-
 @compiled_in_place
 def crossfade(fade: Struct, target: float, source: float, elapsed: float, longest: float) -> float:
     """The torque to give: `target`, except just after `source` has changed.

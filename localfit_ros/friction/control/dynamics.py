@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Structs
+from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.friction.bodies import (
     BodyChange,
@@ -24,6 +24,7 @@ from localfit_ros.friction.curves import (
     VELOCITY,
     Curves,
     evaluate_curves,
+    has_load,
     motion_share,
 )
 from localfit_ros.friction.model import FrictionModel
@@ -35,7 +36,8 @@ CREEP = 0.02  # rad/s. The torque at rest lies between the torques at this speed
 class _Rest(NamedTuple):
     """The per-joint curves, and room to evaluate them as each joint creeps either way."""
 
-    wanted: bool
+    fitted: bool  # Whether the model holds weight at rest. Those of older formats do not.
+    wanted: Flags  # (1,)
     curves: Curves
     curves_without_load: Curves
     signals: Floats  # (5, J)
@@ -62,8 +64,13 @@ class Dynamics(NamedTuple):
         count, (x, y) = len(model.joints), model.bodies.tilt
         regressor, sideways = Regressor.of(tree, count), Regressor.of(tree, count, (x, y, 0.0))
         room = np.zeros((len(SIGNALS), count)), np.zeros((3, count))
-        rest = _Rest(model.holds_at_rest, model.curves, model.curves_without_load, *room)
+        wanted = np.array([model.holds_at_rest])
+        rest = _Rest(model.holds_at_rest, wanted, model.curves, model.curves_without_load, *room)
         return cls(regressor, parameters, model.bodies, model.couplings, tip, sideways, rest)
+
+    def choose_gravity(self, *, corrected: bool) -> None:
+        """Separate an older model's gravity error from its friction, if it is to be left out."""
+        self.rest.wanted[0] = self.rest.fitted or not corrected
 
     def along(self, signals: Floats, *, holding: bool = True) -> tuple[Floats, Floats]:
         """(n, 5, J) signals with their load filled in, and the (n, J) torque that is explained.
@@ -103,7 +110,7 @@ def evaluate_dynamics(dynamics: Dynamics, signals: Floats, found: DynamicTorques
         found.model_torque[joint], found.explained[joint], found.holding[joint] = load, 0.0, 0.0
     if len(dynamics.parameters):
         _evaluate_bodies(dynamics, signals, found)
-    if dynamics.rest.wanted:
+    if dynamics.rest.wanted[0]:
         _hold_between_directions(dynamics.rest, signals, found)
     add_motor_friction(dynamics.couplings, signals, found.explained)
 
@@ -152,15 +159,14 @@ def _hold_between_directions(rest: _Rest, signals: Floats, found: DynamicTorques
     Where a joint's curves give the same sign in both directions, the smaller of the two cannot be
     friction, so it holds the pose. The curves supply it in motion, and `explained` does at rest.
     """
-    creeping, has_load = rest.signals, False
+    creeping = rest.signals
     for row, joint in np.ndindex(signals.shape):
         creeping[row, joint] = signals[row, joint]
     for joint, gravity in enumerate(found.gravity):
         if not math.isnan(gravity):
             creeping[LOAD, joint] = gravity
-        has_load |= not math.isnan(creeping[LOAD, joint])
     creeping[ACCELERATION] = 0.0
-    curves = rest.curves if has_load else rest.curves_without_load
+    curves = rest.curves if has_load(creeping) else rest.curves_without_load
     for way, speed in enumerate((-CREEP, CREEP)):
         creeping[VELOCITY] = speed
         evaluate_curves(curves, creeping, rest.torques[way], rest.torques[2])

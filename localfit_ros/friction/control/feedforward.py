@@ -145,6 +145,7 @@ def _correction(corrector: Corrector, time: Floats, position: Floats, velocity: 
     elapsed = np.concatenate([[SETTLED, 0.0], np.diff(time), [SETTLED]])
 
     dynamics = Dynamics.of(model)
+    dynamics.choose_gravity(corrected=limits.correct_gravity)
     rows = MotionRows.fitted(elapsed, *dynamics.along(signals, holding=limits.correct_gravity))
     if adaptation.learner:
         rows.learned[:] = adaptation.learner.predict_many(signals)

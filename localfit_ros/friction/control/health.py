@@ -69,9 +69,7 @@ def mode(corrector: Corrector) -> str:
     sentences = [_source(corrector)]
     if corrector.model_torque and not corrector.model_torque.withheld():
         sentences.append("Rigid-body torque is added.")
-    bodies = corrector.model.bodies
-    has_error = bodies.applied.any() or bodies.springs.any() or bodies.tilt.any()
-    if has_error and not corrector.limits.correct_gravity:
+    if corrector.model.bodies.changes_gravity() and not corrector.limits.correct_gravity:
         sentences.append("The URDF's gravity error is left out: see the parameter correct_gravity.")
     return " ".join(sentences)
 
@@ -86,7 +84,7 @@ def _source(corrector: Corrector) -> str:
     if inputs.referenced[corrected].any():
         said = f"The reference leaves out {listed(compress(joints, unreferenced))}"
     if not assist:
-        return f"{said}, so no friction is corrected without the parameter assist."
+        return f"{said}, so friction is not corrected. Publish one, or set assist for hand guiding."
     said += f", so {assist:.0%} of friction is cancelled."
     if (coupled := unreferenced & (corrector.limits.assist < assist)).any():
         said += f" None is on {listed(compress(joints, coupled))}, which seem to be coupled."

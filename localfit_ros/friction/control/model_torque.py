@@ -117,9 +117,8 @@ def _choose_motion(stream: _Stream) -> None:
     """The reference's. Inertial torque from measured motion would feed that motion."""
     signals = stream.inputs.signals
     for joint, referenced in enumerate(stream.inputs.referenced):
-        given = stream.controller[
-            WANTED_ACCELERATION, joint
-        ]  # Unlike a filtered one, it does not lag.
+        # The controller's acceleration does not lag, as a filtered one does.
+        given = stream.controller[WANTED_ACCELERATION, joint]
         acceleration = given if abs(given) < _HARDEST else signals[ACCELERATION, joint]
         stream.motion[0, joint] = signals[VELOCITY, joint] if referenced else 0.0
         stream.motion[1, joint] = acceleration if referenced else 0.0

@@ -20,11 +20,11 @@ from localfit_ros.friction.control.crossfade import crossfade, new_crossfades
 from localfit_ros.friction.control.dynamics import DynamicTorques
 from localfit_ros.friction.control.limits import Limits, State, limits_for
 from localfit_ros.friction.curves import (
-    LOAD,
     REFERENCE_DEAD_BAND,
     VELOCITY,
     Curves,
     evaluate_curves,
+    has_load,
     motion_share,
 )
 from localfit_ros.friction.model import FrictionModel
@@ -189,10 +189,7 @@ def correct(
 
 @compiled_in_place
 def _evaluate_model(law: TorqueLaw, inputs: Inputs, outputs: Outputs) -> None:
-    has_load = False
-    for load in inputs.signals[LOAD]:
-        has_load |= not math.isnan(load)
-    curves = law.curves if has_load else law.curves_without_load
+    curves = law.curves if has_load(inputs.signals) else law.curves_without_load
     evaluate_curves(curves, inputs.signals, outputs.fitted, outputs.trust)
     for joint, explained in enumerate(inputs.dynamic.explained):
         outputs.fitted[joint] += explained
@@ -248,7 +245,7 @@ def _smooth(
     """The total after the crossfades and every limit, and whether a limit held it back."""
     held, moved = ramps.holding[step.joint], ramps.motion[step.joint]
     last_holding, last = held["torque"], held["torque"] + moved["torque"]
-    source = step.referenced + 2.0 * step.failed
+    source = step.referenced + 2.0 * step.failed  # A change in either flag begins a crossfade.
     within = towards(0.0, holding, most)  # Friction may still offset what is beyond the limit.
     wanted = crossfade(moved, motion + (holding - within), source, step.elapsed, MOTION_FADE_TIME)
     source += 4.0 * step.correct_gravity

@@ -113,7 +113,10 @@ def test_gravity_error_in_an_older_models_friction_is_left_out_too(friction_mode
     older = replace(friction_model, curves=curves, max_torque=np.full(2, 50.0), holds_at_rest=False)
     for speed in SPEED, -SPEED, 0 * SPEED:
         assert abs(Drive(older).run(1, speed)[-1]).max() < 2 * stribeck(0.02)
-    assert Drive(older, correct_gravity=True).run()[-1].min() > 10
+    drive = Drive(older, correct_gravity=True)
+    assert drive.run()[-1].min() > 10
+    drive.corrector.configure(CorrectorSettings(correct_gravity=False))
+    assert drive.run()[-1] == pytest.approx(Drive(older).run()[-1])
 
 
 def test_each_step_gives_an_array_of_its_own(drive):

@@ -155,6 +155,32 @@ def test_after_a_pause_of_the_arms_clock_it_goes_on_where_it_was(drive):
     assert carried(drive) == pytest.approx(np.tile(GRAVITY, (100, 1)))
 
 
+def test_a_pause_brings_back_no_torque_that_had_ended_before_it(drive):
+    carried(drive)
+    drive.corrector.enabled = False
+    carried(drive)
+    silence(drive, 0.2)
+    assert not carried(drive).any()
+
+
+def test_a_pause_does_not_bring_back_gravity_that_is_held_back(drive):
+    drive.run(1, REST, reference=False)
+    hold(drive, 2, HOME, lambda added: -added)
+    silence(drive, 0.2)
+    assert abs(hold(drive, 1, HOME, lambda added: -added)).max() < 0.1
+
+
+@pytest.mark.parametrize(("missed", "share"), [(0, 1), (5, 0)])
+def test_a_reload_while_states_are_silent_changes_nothing(drive, friction_model, missed, share):
+    carried(drive)
+    silence(drive, 1)
+    old, drive.corrector = drive.corrector, Corrector(friction_model, drive.corrector.settings)
+    drive.corrector.take_over(old)
+    silence(drive, 1)
+    drive.time += missed
+    assert carried(drive)[0] == pytest.approx(share * GRAVITY)
+
+
 @pytest.mark.parametrize("jump", [0.15, 3600, -0.05, -3600])
 def test_a_jump_of_the_clock_does_not_drop_the_arm(drive, jump):
     carried(drive)

@@ -85,7 +85,9 @@ def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
         else:
             measured, wanted = message.feedback, message.reference
         commanded = message.output.effort if hasattr(message, "output") else NOTHING
-        effort = commanded if len(commanded) else measured.effort
+        # Our controller's `output` lacks the correction, and its `feedback` has the whole command.
+        has_total = len(measured.effort) and np.isfinite(measured.effort).all()
+        effort = measured.effort if has_total or not len(commanded) else commanded
         names, reference = message.joint_names, wanted.velocities
         position, velocity = measured.positions, measured.velocities
     stamp = message.header.stamp

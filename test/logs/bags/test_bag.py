@@ -94,6 +94,13 @@ def test_controller_state_gives_feedback_reference_and_output(tmp_path, humble):
     assert [channel.item() for channel in channels] == [1, 0.4, 0.5, 7]
 
 
+def test_the_corrected_controllers_effort_includes_the_correction(tmp_path):
+    bag = BagBuilder()
+    bag.controller_state(1.0, ["a"], CONTROLLER_POINTS | {"feedback": ([1], [0.4], [20])})
+    log = read_log(bag.save(tmp_path / "run", "MCAP"))
+    assert (log.effort.item(), log.effort_is_command) == (20, True)
+
+
 def test_a_written_bag_reads_back(tmp_path, swing):
     write_bag(tmp_path / "run", swing)
     log = read_log(tmp_path / "run")

@@ -2,6 +2,7 @@
 
 import io
 import math
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Optional
@@ -132,8 +133,9 @@ def forget(
             labels, given = set(opened.read()[0].labels), plain_label(label)
             if alike := sorted(one for one in labels - {given} if one.lower() == given.lower()):
                 say(f"Labels are case-sensitive, and the store has {listed(alike)}.")
-        if time is not None and is_date(time) and (undated := opened.count_undated()):
-            say(f"{undated} of those have no date. To forget them, give --before 2000-01-01.")
+        if time is not None and is_date(time) and (undated := opened.count_undated(label)):
+            words = shlex.join(["--before", "2000-01-01", *["--label", label] * bool(label)])
+            say(f"{undated} grasps were kept because they have no date. {words} forgets them.")
 
 
 @app.command()

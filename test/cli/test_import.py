@@ -180,8 +180,23 @@ def test_a_date_forgets_no_grasp_whose_age_is_unknown(store):
     store.add(HEADER, ROWS + [f"{seconds},rod,0.1,0.05,1," for seconds in (10, 45724.38, 90000)])
     said = store.forget("--before", "2025-01-31")
     assert "Forgot 40 " in said
-    assert "3 of those have no date" in said
+    assert "3 grasps were kept because they have no date" in said
     assert "Forgot 3 " in store.forget("--before", "2000-01-01")
+
+
+def test_the_advice_for_one_objects_undated_grasps_forgets_no_others(store):
+    store.add(HEADER, [*ROWS, "10,cup,0.1,0.05,1,", "20,rod,0.1,0.05,1,"])
+    said = store.forget("--before", "2025-01-31", "--label", "cup")
+    assert "1 grasps were kept because they have no date. --before 2000-01-01 --label cup " in said
+
+
+def test_a_pruned_store_knows_its_tables_rows_whatever_spaces_their_labels_have(store, tmp_path):
+    rows = [row.replace("cup", "tea\N{NO-BREAK SPACE}cup") for row in ROWS]
+    store.add(HEADER, rows)
+    whole, store.path = store.path, tmp_path / "pruned.db"
+    localfit("grasps", "prune", "--store", whole, "-o", store.path, "--max-grasps", 40)
+    corrected = [rows[0].replace(",0,", ",1,"), *rows[1:]]
+    assert "Added 0 of" in store.add(HEADER, corrected, "--update")
 
 
 def test_rows_with_no_time_are_the_newest_even_if_the_clock_is_behind(store, monkeypatch):

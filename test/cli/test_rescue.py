@@ -3,6 +3,8 @@
 import os
 import random
 import shlex
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.store.database import put_entry
 from localfit_ros.harness.objects import SCHEMA
 from support.commands import attempt, localfit, refusal
 from support.grasps import picks
@@ -96,6 +99,19 @@ def test_damage_outside_the_rows_loses_nothing(store, part):
 def test_one_flipped_bit_in_a_grasp_loses_only_that_grasp(store):
     place = store.bytes.index(store.whole.outcomes.values[5, :2].tobytes())
     assert store.lost(store.rescue(flipped(store.bytes, place))) == 1
+
+
+def test_a_flipped_bit_in_the_format_number_loses_nothing(store):
+    for bit in range(8):
+        assert store.lost(store.rescue(flipped(store.bytes, 63, bit))) == 0
+
+
+def test_a_store_of_a_later_format_is_not_taken_for_a_damaged_one(tmp_path):
+    store = Damaged(tmp_path, "features")
+    with closing(sqlite3.connect(store.path, isolation_level=None)) as connection:
+        connection.execute("PRAGMA user_version = 3")
+        put_entry(connection, "format", "3")
+    assert "upgrade to open it" in refusal("grasps", "merge", store.path, "--store", store.rescued)
 
 
 def test_one_flipped_bit_anywhere_loses_at_most_one_grasp(store):

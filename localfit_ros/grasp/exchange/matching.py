@@ -63,7 +63,7 @@ def match_table(
     stored_ids = known.outcomes.ids.tolist()
     by_chain = (_places(chain, stored_ids) for chain in id_lists[1:])
     places = np.max([_places(id_lists[0], known.row_ids(stored_ids)), *by_chain], axis=0)
-    gone = known.forgotten.union(known.row_ids(known.forgotten))
+    gone = known.with_row_ids(known.forgotten)
     forgotten = np.any([_among(ids, gone) for ids in id_lists], axis=0)
     met = {one for ids in id_lists for one in ids}
     return _match_edited(rows, recipe, known, places, forgotten, met, rows.usable)
@@ -84,7 +84,7 @@ def match_grasps(
     places = _places(ids, stored_ids)
     by_row = _places(theirs.row_ids(ids), known.row_ids(stored_ids))
     places = np.where((places == NEW) & ~np.isin(by_row, places), by_row, places)
-    gone = known.forgotten.union(known.row_ids(known.forgotten))
+    gone = known.with_row_ids(known.forgotten)
     forgotten = _among(ids, known.forgotten)
     forgotten |= _among(theirs.row_ids(ids), gone.difference(theirs.forgotten))
 
@@ -114,41 +114,57 @@ def _match_edited(
 ) -> Matches:
     """Pair the usable rows that their ids did not. `met` has the ids that the source explains."""
     stored, unpaired, places = known.outcomes, rows.usable & (places == NEW), places.copy()
-    theirs, ours = (_numbers(one, recipe, stored.schema) for one in (rows, stored))
-    has_seconds = np.isfinite(rows.time) & (time_steps(rows.time, recipe.no_seconds) < MINUTE)
     doubtful = np.zeros(len(places), dtype=bool)
     for timed in True, False:
         asked = np.flatnonzero(unpaired & (np.isfinite(rows.time) == timed))
         if not len(asked) or not len(stored):
             continue
         groups, close, rounded = _candidates(rows, asked, timed, recipe, known, places)
-        free = len(stored) - int((places != NEW).sum())
+        most_pairs = min(len(asked), len(stored) - int((places != NEW).sum()))
         _pair(rows, stored, places, groups, close, forgotten, correctable)
         before = places.copy()
         _pair(rows, stored, places, groups, rounded, forgotten, correctable)
-        late = np.flatnonzero(places != before)
-        moved = abs(rows.time[late] - stored.time[places[late]]) >= 1
-        vague = moved | ~has_seconds[late]
-        ratio = half_steps(theirs[late]) / half_steps(ours[places[late]])
-        coarser = (np.maximum(ratio, 1 / ratio) > _FAR_COARSER).any()
+        by_rounding = np.flatnonzero(places != before)
+        vague, is_rounded = _judge_rounding(rows, recipe, stored, by_rounding, places[by_rounding])
         # A few short numbers of a long table resemble stored ones by chance.
-        if moved.any() or coarser or 2 * len(late) >= min(len(asked), free):
-            doubtful[late[vague]] = True
+        if is_rounded or 2 * len(by_rounding) >= most_pairs:
+            doubtful[by_rounding[vague]] = True
         else:
-            places[late[vague]] = NEW
+            places[by_rounding[vague]] = NEW
 
     lost = {one for one in known.forgotten if met.isdisjoint([one, known.edited.get(one)])}
     new = rows.usable & (places == NEW) & ~forgotten
     if lost and new.any():
-        gone = lost.union(known.row_ids(lost))
+        gone = known.with_row_ids(lost)
         found = _before_an_edit(recipe, rows.outcome, rows.time, rows.labels, rows.clouds, gone)
         forgotten = forgotten | new & found
     paired = np.flatnonzero(unpaired & (places != NEW))
-    was_rounded = (abs(rows.time[paired] - stored.time[places[paired]]) > 1e-3).any() or not (
-        np.allclose(theirs[paired], ours[places[paired]], rtol=1e-7, atol=0, equal_nan=True)
-    )
+    was_rounded = _any_differs(rows, recipe, stored, paired, places[paired])
     unsure = was_rounded and np.isin(versions(lost), (BY_ROW, BY_CHAIN)).any()
     return Matches(places, forgotten & (places == NEW), doubtful, new & ~forgotten & unsure)
+
+
+def _judge_rounding(
+    rows: TableRows, recipe: IdRecipe, stored: Outcomes, paired: Ints, places: Ints
+) -> tuple[Flags, bool]:
+    """Return which pairs no exact time confirms, and whether any pair clearly shows rounding."""
+    has_seconds = np.isfinite(rows.time) & (time_steps(rows.time, recipe.no_seconds) < MINUTE)
+    time_moved = abs(rows.time[paired] - stored.time[places]) >= 1
+    row_numbers, stored_numbers = (_numbers(one, recipe, stored.schema) for one in (rows, stored))
+    ratio = half_steps(row_numbers[paired]) / half_steps(stored_numbers[places])
+    coarser = (np.maximum(ratio, 1 / ratio) > _FAR_COARSER).any()
+    return time_moved | ~has_seconds[paired], bool(time_moved.any() or coarser)
+
+
+def _any_differs(
+    rows: TableRows, recipe: IdRecipe, stored: Outcomes, paired: Ints, places: Ints
+) -> bool:
+    """Return whether any of these rows differs from its stored grasp in its time or a number."""
+    if not len(paired):
+        return False
+    row_numbers, stored_numbers = (_numbers(one, recipe, stored.schema) for one in (rows, stored))
+    same = np.allclose(row_numbers[paired], stored_numbers[places], 1e-7, 0, equal_nan=True)
+    return bool((abs(rows.time[paired] - stored.time[places]) > 1e-3).any() or not same)
 
 
 def _places(ids: Iterable[bytes], among: Iterable[bytes]) -> Ints:

@@ -127,7 +127,7 @@ class PendingImport:
         stored_ids, empty = stored.ids.tolist(), not len(stored)
         for source, theirs in reversed(sources):
             entries |= theirs.entries if empty else {}
-            dropped = theirs.forgotten.union(theirs.row_ids(theirs.forgotten))
+            dropped = theirs.with_row_ids(theirs.forgotten)
             dropped.difference_update(theirs.row_ids(theirs.outcomes.ids.tolist()))
             held = {
                 one

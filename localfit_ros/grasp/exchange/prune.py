@@ -24,9 +24,10 @@ def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: 
     if output.exists():
         raise FileError(f"{output} exists already: prune writes a new store.")
     outcomes, _ = store.read()
+    as_given = store.contents().outcomes  # Ids are made from the labels as they were given.
     keep = min(len(outcomes), most_grasps or len(outcomes))
     while True:
-        contents = _copy(store, thin(outcomes, keep))
+        contents = _copy(store, as_given.rows(np.isin(as_given.ids, thin(outcomes, keep).ids)))
         if len(contents) <= most_bytes:
             break
         if keep <= 1:

@@ -44,7 +44,6 @@ _ADVICE = {
 }
 _MISUSE = sqlite3.ProgrammingError, sqlite3.IntegrityError  # The caller's fault, not the file's.
 _REQUIRED = "schema", "uuid"  # Entries that every store has.
-_PLAUSIBLE_VERSIONS = range(1, 100)  # Any other number in the header is damage.
 
 
 class MissingStoreError(FileError):
@@ -74,7 +73,7 @@ def translate_errors(path: Path) -> Iterator[None]:
             raise FileError(f"Cannot use the grasp store {path}: {advice} ({error}).") from error
         rescued = path.with_name(f"{path.stem}-rescued.db")
         command = shlex.join(["localfit", "grasps", "merge", str(path), "--store", str(rescued)])
-        cause = " ".join(str(error).split())[:100]
+        cause = " ".join(str(error).split())[:120]
         raise DamagedStoreError(
             f"{path} is damaged, or is not a grasp store ({cause}). To rescue its intact grasps, "
             f"run `{command}`."
@@ -168,16 +167,14 @@ def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
 
 def _check_format(connection: sqlite3.Connection, path: Path) -> None:
     version = _pragma(connection, "user_version")
-    if (
-        _pragma(connection, "application_id") != APPLICATION_ID
-        or version not in _PLAUSIBLE_VERSIONS
-    ):
+    if _pragma(connection, "application_id") != APPLICATION_ID or version < 1:
         raise sqlite3.DatabaseError("its header is not that of a grasp store")
     if version > VERSION:
-        raise FileError(
-            f"{path} has format {version}, and this localfit_ros reads up to {VERSION}: "
-            "upgrade to open it."
-        )
+        cause = f"has format {version}, and this localfit_ros reads up to {VERSION}"
+        # The header has no checksum, so a later format must repeat its number in this entry.
+        if get_entry(connection, "format") is None:
+            raise sqlite3.DatabaseError(f"it {cause}: upgrade, if a newer one wrote it")
+        raise FileError(f"{path} {cause}: upgrade to open it.")
 
 
 def _pragma(connection: sqlite3.Connection, name: str) -> int:

@@ -66,6 +66,10 @@ class StoreContents(NamedTuple):
         """
         return [self.edited.get(one, one) for one in ids]
 
+    def with_row_ids(self, ids: set[bytes]) -> set[bytes]:
+        """Return these grasps' ids, together with their `row_ids`."""
+        return ids.union(self.row_ids(ids))
+
 
 class OutcomeColumn(NamedTuple):
     """The column that the last import read its outcomes from, and how."""

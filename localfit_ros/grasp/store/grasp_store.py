@@ -237,9 +237,14 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                 drop_unused_views(self._connection)
         return count
 
-    def count_undated(self) -> int:
-        """Return how many outcomes have a time that is not a date, such as a simulation's."""
-        return int(self._one("SELECT count(*) FROM grasps WHERE time < ?", FIRST_DATE))
+    def count_undated(self, label: str = "") -> int:
+        """Return how many outcomes have a time that is not a date, such as a simulation's.
+
+        Args:
+            label: If it is not empty, count only the outcomes of this object.
+        """
+        query = "SELECT count(*) FROM grasps WHERE time < ? AND ? IN ('', plain_label(object))"
+        return int(self._one(query, FIRST_DATE, plain_label(label)))
 
     def forgotten(self) -> set[bytes]:
         """The ids that were removed, which nothing may bring back."""

@@ -51,11 +51,11 @@ def rescue(path: Path, fallback: Schema | None) -> StoreContents:
         data = path.read_bytes()
     entries = {
         key: value
-        for _, (key, value, checksum) in _records(data, _ENTRY, 3)
+        for key, value, checksum in _records(data, _ENTRY, 3)
         if isinstance(value, str) and zlib.crc32(value.encode()) == checksum
     }
     forgotten = set(_FORGOTTEN.findall(data))
-    found = (row for _, row in _records(data, _GRASP, 9) if is_intact(row))
+    found = filter(is_intact, _records(data, _GRASP, 9))
     rows = {row[1]: row for row in found if row[1] not in forgotten}
     if "schema" in entries:
         schema = unpack_schema(entries.pop("schema"))
@@ -63,7 +63,7 @@ def rescue(path: Path, fallback: Schema | None) -> StoreContents:
         schema = _assumed_schema(path, list(rows.values()), fallback)
     views, pairs, by_hash = dict.fromkeys(rows, b""), _PAIR.findall(data), {}
     if schema.hand:
-        blobs = (blob for _, (_, blob) in _records(data, _VIEW, 2) if isinstance(blob, bytes))
+        blobs = (blob for _, blob in _records(data, _VIEW, 2) if isinstance(blob, bytes))
         by_hash = {hash_of(blob): blob for blob in blobs}
         tried_on = {one: by_hash[key] for one, key in pairs if key in by_hash}
         views = {one: tried_on[one] for one in rows if one in tried_on}
@@ -90,14 +90,14 @@ def _assumed_schema(path: Path, rows: list[list[Any]], fallback: Schema | None) 
     )
 
 
-def _records(data: bytes, start: bytes, columns: int) -> list[tuple[int, list[Any]]]:
-    """Return the row number and values of each record that starts so, in order of row number."""
+def _records(data: bytes, start: bytes, columns: int) -> list[list[Any]]:
+    """Return the values of each record that starts so, in order of row number."""
     found = []
     for match in re.finditer(rb"(?<=[\x00-\x7f])(?=(%b)%b)" % (_VARINT, start), data, re.DOTALL):
         with suppress(ValueError, IndexError, struct.error):  # Other bytes can match by chance.
             if len(values := _record(data, match.end(1))) == columns:
                 found.append((next(_varints(match[1])), values))
-    return sorted(found, key=lambda record: record[0])
+    return [values for _, values in sorted(found, key=lambda record: record[0])]
 
 
 def _record(data: bytes, start: int) -> list[Any]:

@@ -38,6 +38,7 @@ def test_the_manual_gives_the_versions_of_ros2_control_that_the_build_asks_for()
     )
     assert len(needed) == 2
     assert all(f"{name} {oldest} or later" in text("docs/controller.md") for name, oldest in needed)
+    assert "controller_manager 4.22 or later" in text("docs/controller.md")
 
 
 @pytest.mark.skipif(not shutil.which("rosdep"), reason="rosdep is not installed")

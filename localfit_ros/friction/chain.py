@@ -137,7 +137,7 @@ def read_chain(path: Path) -> Chain:
         (controller,) = (name for name, one in found.items() if "command_joints" in one)
         adder = {key: value for key, value in found[ADDER].items() if key != "type"}
         chain = Chain(controller, adder, found[NODE], found.get(GATE, {}))
-        chain.correction_parameters(adder["joints"])
+        chain.correction_parameters(adder["joints"])["correction.unit"]  # Raises if any is absent.
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
     except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError) as error:

@@ -1,6 +1,7 @@
 """A model as files for a controller of the user's own."""
 
 import math
+import os
 import re
 import zlib
 from contextlib import ExitStack
@@ -73,6 +74,7 @@ def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
             stream = drafts.enter_context(modelfile.atomic_write(folder / name))
             stream.write(text)
             stream.flush()
+            os.fsync(stream.fileno())
         if urdf:
             save_model(folder / MODEL, corrected)
     return [folder / name for name in (*texts, *[MODEL] * bool(urdf))]

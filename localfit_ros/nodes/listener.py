@@ -55,14 +55,13 @@ class CorrectionListener:
         if message.sender != self._sender and time.monotonic() < self._expiry:
             return  # A second node, which exits once it has found the first.
         self._sender = message.sender
-        effort, holding = (
-            self._in_order(message, one) for one in (message.effort, message.holding)
-        )
+        effort = self._in_order(message, message.effort)
+        holding = self._in_order(message, message.holding or [0.0] * len(message.name))
         if message.unit != self._unit or not np.isfinite(effort + holding).all():
             self._expiry = -np.inf
             self._node.get_logger().warning(
-                f"Dropped a correction of {effort} {message.unit}: it must be finite and in "
-                f"{self._unit}.",
+                f"Dropped a correction of {list(message.effort)} {message.unit}: it must have one "
+                f"finite number for each name, in {self._unit}.",
                 throttle_duration_sec=5.0,
             )
             return
@@ -75,5 +74,7 @@ class CorrectionListener:
         self._expiry = -np.inf if ended else time.monotonic() + seconds(message.valid_for)
 
     def _in_order(self, message: FrictionCorrection, values: Sequence[float]) -> Floats:
-        by_name = dict(zip(message.name, values, strict=False))
+        if len(values) != len(message.name):
+            return np.full(len(self._joints), np.nan)
+        by_name = dict(zip(message.name, values, strict=True))
         return np.array([by_name.get(joint, 0.0) for joint in self._joints])

@@ -72,7 +72,10 @@ def _couplings(model: FrictionModel) -> list[str]:
 def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
     """A headline, and a remark on each link that changed."""
     if (body := model.rigid_body()) is None:
-        remark = "At rest a joint gets the torque nearest zero between its two in slow motion."
+        remark = (
+            "If a joint needs torque of the same sign in both directions of slow motion, the model "
+            "applies the smaller of the two at rest."
+        )
         return "With no URDF, no masses were identified.", [remark] if model.holds_at_rest else []
     applied = model.bodies.applied * (model.max_torque > 0)
     if not applied.any():
@@ -86,8 +89,8 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
     error = Estimate(errors.max(), abs(float(gravity @ covariance @ gravity)) ** 0.5)
     headline = (
         f"On the joints whose masses are corrected, the URDF's gravity torque is up to "
-        f"{_cell(error)} N m off, on {model.joints[worst]}. The model has that at rest too, in "
-        "poses that the logs support."
+        f"{_cell(error)} N m off, on {model.joints[worst]}. The model corrects this error at "
+        "rest too, in poses like those of the logs."
     )
     described, spreads = moving_joints(model.source.urdf), np.diag(covariance) ** 0.5
     remarks = []
@@ -115,7 +118,7 @@ def _springs(model: FrictionModel) -> list[str]:
         torque = model.bodies.springs[joint] @ spring_terms(positions)
         remarks.append(
             f"{model.joints[joint]} needs {torque.min():.3g} to {torque.max():.3g} N m for a "
-            "spring, a cable or a bias in its effort. The model has that at rest too."
+            "spring, a cable or a bias in its effort. The model applies this torque at rest too."
         )
     return remarks
 
@@ -124,18 +127,17 @@ def _tilt(model: FrictionModel) -> list[str]:
     degrees = math.degrees(math.hypot(*model.bodies.tilt))
     remark = (
         f"Gravity is tilted {degrees:.1f} degrees from the URDF's, as if the base were not level. "
-        "The model has the torque of that tilt."
+        "The model corrects the torque of that tilt."
     )
     return [remark] if degrees else []
 
 
 def _at_rest(model: FrictionModel) -> list[str]:
     """Where a node applies the torque that depends on pose alone, if the model has any."""
-    bodies = model.bodies
-    if not (bodies.applied.any() or bodies.springs.any() or bodies.tilt.any()):
+    if not model.bodies.changes_gravity():
         return []
     if model.source.effort_is_command:
-        return ["The logs hold the controller's own commands, so it is known to lack that torque."]
+        return ["The logs hold the controller's own commands, so a node corrects this error."]
     remark = (
         "These logs do not show whether the controller lacks that torque: an arm that adds gravity "
         "itself, as a Franka or a UR does, may have it already. So a node applies it only if you "

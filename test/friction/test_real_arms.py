@@ -10,7 +10,7 @@ import yaml
 from localfit_ros.errors import InputError
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import save_model
-from localfit_ros.friction.model import TorqueSource
+from localfit_ros.friction.model import WORTHWHILE, TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import read_log
@@ -129,8 +129,15 @@ def test_the_verdict_agrees_with_its_table_and_with_the_model(name):
     corrected = run.predict()[0].any(axis=0)
     assert list(corrected) == ["not corrected" not in row[-1] for row in verdict.table[1:]]
     assert list(corrected) == list(own < none)
-    named = re.search(r"N m off, on (\S+)\. ", arm_verdict(model).headline)[1]
-    assert creeping(model, arm.train[0].position[::20])[1, :, model.joints.index(named)].any()
+    said = re.search(r"leaves (\d+)% (less|more) than Coulomb", verdict.headline)
+    change = int(said[1]) * (1 if said[2] == "more" else -1) if said else 0
+    assert change == pytest.approx(100 * (np.mean(own / usual) - 1), abs=1 if said else 5)
+    for joint, *errors, _ in verdict.table[1:]:
+        is_beaten = min(map(float, errors)) < WORTHWHILE * float(errors[-1])
+        assert any(one.startswith(f"On {joint}, ") for one in verdict.remarks) == is_beaten
+    said = re.search(r"up to (\S+) ± (\S+) N m off, on (\S+)\. ", arm_verdict(model).headline)
+    at_rest = creeping(model, arm.train[0].position[::5])[1, :, model.joints.index(said[3])]
+    assert abs(at_rest).max() == pytest.approx(float(said[1]), rel=0.1, abs=float(said[2]))
 
 
 def test_a_shoulder_whose_error_is_mostly_gravity_is_corrected_with_no_urdf():

@@ -213,6 +213,19 @@ def test_a_listener_keeps_following_the_first_of_two_nodes(graph):
     assert list(listener.correction()) == [1, 1]
 
 
+@pytest.mark.parametrize("fault", [{"effort": [1.0]}, {"holding": [1.0]}])
+def test_a_listener_drops_a_correction_of_the_wrong_length(graph, fault):
+    listener = CorrectionListener(graph.node, JOINTS)
+    publisher = graph.node.create_publisher(*OUTPUTS[NODE], 10)
+    graph.wait(publisher.get_subscription_count, "the subscriber")
+    good = {"name": JOINTS, "unit": "N m", "valid_for": to_duration(60), "effort": [1.0, 1.0]}
+    publisher.publish(FrictionCorrection(**good))
+    graph.wait(lambda: listener.correction().any(), "the good correction")
+    publisher.publish(FrictionCorrection(**good | fault))
+    graph.wait(lambda: listener.correction()[1] == 0, "the bad one")
+    assert not listener.correction().any()
+
+
 def test_a_listener_fades_holding_torque_in_and_out(graph, arm_files):
     listener, torques = CorrectionListener(graph.node, JOINTS), [0.0]
     graph.node.create_timer(0.005, lambda: torques.append(listener.correction()[0]))

@@ -8,10 +8,19 @@ from pathlib import Path
 import pytest
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import SetBool
+from trajectory_msgs.msg import JointTrajectory
 
 from localfit_ros.logs import read_log
+from localfit_ros.nodes.base.node import LATEST
 from localfit_ros.nodes.messages import to_time
 from support.ros2_control import CONTROLLER
+
+
+def sent_on_the_topic(cell):
+    """A list that fills with trajectories that are sent best effort, and not by the action."""
+    sent, topic = [], f"{CONTROLLER}/joint_trajectory"
+    cell.graph.node.create_subscription(JointTrajectory, topic, sent.append, LATEST)
+    return sent
 
 
 def test_an_arm_that_adds_gravity_is_calibrated_without_it(new_cell, tmp_path):
@@ -49,7 +58,7 @@ def test_the_printed_launch_line_works_on_sim_time_and_another_topic(new_cell, g
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGHUP])
 def test_ctrl_c_during_calibrate_stops_the_arm_and_keeps_the_bags(cell, tmp_path, how):
-    process = cell.calibrate(tmp_path)
+    process, on_topic = cell.calibrate(tmp_path), sent_on_the_topic(cell)
     cell.graph.wait(lambda: "run1" in cell.graph.output(process), "the second run")
     cell.graph.wait(lambda: max(map(abs, cell.state().feedback.velocities)) > 0.1, "motion")
     before, _ = cell.hardware()
@@ -60,6 +69,7 @@ def test_ctrl_c_during_calibrate_stops_the_arm_and_keeps_the_bags(cell, tmp_path
     cell.error_at_rest()
     assert cell.hardware()[0] == pytest.approx(before, abs=0.03)
     assert all(len(read_log(tmp_path / f"{run}_bag")) > 20 for run in ("trial", "run1"))
+    assert not on_topic
 
 
 def test_calibrate_moves_nothing_without_a_yes_or_through_a_correction(chain, cell, tmp_path):
@@ -79,7 +89,9 @@ def test_the_trajectory_routes_example_arrives_and_does_not_let_the_arm_sink(cha
     cell.graph.start("friction_correction", model=chain.with_name("friction.npz"))
     example = str(Path(__file__).parents[2] / "examples" / "feedforward.py")
     start, elbow = cell.state().reference.positions, cell.arm.joints.index("elbow")
+    on_topic = sent_on_the_topic(cell)
     for radians, offset in (0.2, 0.2), (-0.2, 0.0):
         cell.finish(cell.graph.start_program([example, "elbow", str(radians)], [], {}))
         assert cell.state().reference.positions[elbow] == pytest.approx(start[elbow] + offset)
     assert cell.state().reference.positions == pytest.approx(start)
+    assert not on_topic

@@ -72,6 +72,7 @@ def test_a_pause_of_the_clock_makes_no_step(chain, new_cell, graph):
     print(f"Step {largest_step(seen):.3f} N m, and {1e3 * travel(seen):.1f} mrad.")
     assert abs(cell.added()).max() > 10
     assert np.ptp(np.array(seen)[:, 1], axis=0).max() < 0.05 * abs(seen[0][1]).max()
+    assert travel(seen) < 0.002
 
 
 def test_a_cancelled_goal_stops_where_it_is(chain, cell):

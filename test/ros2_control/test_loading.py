@@ -41,6 +41,15 @@ def test_from_nothing_a_plain_goal_tracks_twenty_times_better(chain, cell):
     assert 20 * corrected < stock
 
 
+def test_the_first_goal_from_a_planner_tracks_twenty_times_better(chain, cell):
+    stock = cell.move(cell.arm.far, planned=True)
+    cell.move(cell.arm.near)
+    cell.connect(chain)
+    corrected = cell.move(cell.arm.far, planned=True)
+    print(f"Stock {1e3 * stock:.1f} mrad, corrected {1e3 * corrected:.2f} mrad.")
+    assert 20 * corrected < stock
+
+
 def switch_away_and_back(cell):
     """Strict switches that name only the user's controllers. Returns how far the arm fell."""
     before = cell.hardware()[0]

@@ -235,11 +235,18 @@ class Cell:
         """At rest: what reaches the hardware beyond the controller's command."""
         return self.hardware()[1] - self.state().output.effort
 
-    def send(self, target, seconds, last_speed=0.0, last_acceleration=0.0):
-        """A plain goal of one point. Returns its handle."""
+    def send(self, target, seconds, last_speed=0.0, last_acceleration=0.0, planned=False):
+        """Send a goal of one point, and return its handle.
+
+        A `planned` goal also has a point at time zero, at the measured pose, as MoveIt's do.
+        """
         joints = self.arm.joints
-        ending = (np.full((1, len(joints)), one) for one in (last_speed, last_acceleration))
-        goal = Trajectory(joints, np.array([float(seconds)]), np.array([target]), *ending)
+        times, positions = [float(seconds)], [target]
+        if planned:
+            times, positions = [0.0, *times], [self.hardware()[0], target]
+        speeds, accelerations = np.zeros((2, len(times), len(joints)))
+        speeds[-1], accelerations[-1] = last_speed, last_acceleration
+        goal = Trajectory(joints, np.array(times), np.array(positions), speeds, accelerations)
         self.graph.wait(self._action.server_is_ready, "the action")
         sent = self._action.send_goal_async(
             FollowJointTrajectory.Goal(trajectory=to_trajectory(goal))
@@ -266,8 +273,8 @@ class Cell:
     def there_and_back(self):
         """The RMS tracking error of two goals, one of which leaves the calibrated range.
 
-        The controller starts each goal with its last command as feedforward. So the torque that
-        static friction held at first spoils the first two goals, which are not measured.
+        A goal with no point at time zero starts with the last command as feedforward. So the torque
+        that static friction held at first spoils the first two goals, which are left out.
         """
         self.move(self.arm.far)
         self.move(self.arm.near)

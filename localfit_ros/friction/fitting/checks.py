@@ -28,6 +28,7 @@ FEWEST_ROWS = 30  # In each direction.
 
 # Within a few strokes, speed follows position, so friction cannot be told from a wrong mass.
 _FEWEST_STROKES, _SHORTEST_STROKE = 4, 0.25  # A stroke moves one way, for this many seconds.
+_LONGEST_GAP = 0.25  # Seconds between the rows of one stroke.
 _SHORTEST, _AMPLE = 4.0, 20.0  # Seconds of motion: with that many strokes, and with fewer.
 _SMALLEST_EFFORT = 1e-9
 _MOVE = "Record each joint moving both ways, many times and at several speeds, for a minute or so."
@@ -55,9 +56,11 @@ def check_logs(
     joints, samples = logs[0].joints, training_data.samples
     for log in logs if source.urdf else ():
         _check_angles(log, str(source.urdf))
+    sliding = {name for name, one in moving_joints(source.urdf).items() if one.sliding}
     exclusions = {name: NOT_ASKED_FOR for name in joints if name not in asked}
     for joint, name in enumerate(joints):
-        if name in asked and (found := _exclusion(logs, training_data, joint)):
+        unit = "m/s" if name in sliding else "rad/s"
+        if name in asked and (found := _exclusion(logs, training_data, joint, unit)):
             exclusions[name] = found
     if len(exclusions) == len(joints):
         raise _nothing_to_fit(exclusions)
@@ -111,9 +114,9 @@ def _check_effort_limits(
 
 
 def _exclusion(
-    logs: Sequence[JointLog], training_data: TrainingData, joint: int
+    logs: Sequence[JointLog], training_data: TrainingData, joint: int, unit: str
 ) -> Exclusion | None:
-    """Why nothing can be learned about this joint, if that is so."""
+    """Why nothing can be learned about this joint, if that is so. `unit` is its speed's."""
     samples = training_data.samples
     effort = np.concatenate([log.effort[log.valid, joint] for log in logs])
     effort = effort[np.isfinite(effort)]
@@ -130,8 +133,8 @@ def _exclusion(
         return Exclusion("its effort is missing or stuck while it moves", _LOG_EFFORT)
     if more < FEWEST_ROWS:
         reason = (
-            f"it hardly moved: its top speed is {training_data.top_speed[joint]:.2g} rad/s, and a "
-            f"fit needs {FEWEST_ROWS} rows above {MOVING:g} rad/s"
+            f"it hardly moved: its top speed is {training_data.top_speed[joint]:.2g} {unit}, and "
+            f"a fit needs {FEWEST_ROWS} rows above {MOVING:g} {unit}"
         )
         return Exclusion(reason, _MOVE)
     if reason := _too_little_motion(samples, joint):
@@ -152,7 +155,7 @@ def _too_little_motion(samples: Samples, joint: int) -> str:
     velocity = samples.signals[:, VELOCITY, joint]
     rows = np.isfinite(samples.residual[:, joint]) & (abs(velocity) > MOVING)
     # Rows that were left out, such as those with a load in the hand, may hide a reversal.
-    piece = np.cumsum(np.diff(samples.time, prepend=samples.time[:1]) > _SHORTEST_STROKE)
+    piece = np.cumsum(np.diff(samples.time, prepend=samples.time[:1]) > _LONGEST_GAP)
     labels = np.column_stack([samples.run, piece, velocity > 0])[rows]
     stroke = np.cumsum(np.diff(labels, axis=0, prepend=labels[:1]).any(axis=1))
     durations = np.bincount(stroke) * np.median(abs(np.diff(samples.time)))

@@ -14,9 +14,7 @@ LEAST_DELAY = 0.002  # Seconds. A shorter delay is left as it is.
 _CLEAR = 0.5  # The RMS error that a delay must explain, over the error that it leaves.
 
 _FEWEST_ROWS = 50
-_WITHOUT_JOLTS = (
-    0.95  # The share of rows that count. A glitch in position must not pass for a delay.
-)
+_ACCELERATION_QUANTILE = 0.95  # Rows beyond it are left out, as they may be glitches in position.
 
 
 def velocity_delays(
@@ -40,7 +38,7 @@ def velocity_delays(
     for joint, columns in enumerate(np.stack([derived, logged, acceleration]).T):
         known = columns[np.isfinite(columns).all(axis=1)]
         if len(known) >= _FEWEST_ROWS:
-            known = known[abs(known[:, 2]) <= np.quantile(abs(known[:, 2]), _WITHOUT_JOLTS)]
+            known = known[abs(known[:, 2]) <= np.quantile(abs(known[:, 2]), _ACCELERATION_QUANTILE)]
             # The logged velocity may also be off by a factor, which must not pass for a delay.
             error, slope = projected_out(known[:, :1], known[:, 1:]).T
             delay = -(error @ slope) / (slope @ slope or np.inf)

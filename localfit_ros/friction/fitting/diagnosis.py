@@ -21,9 +21,8 @@ EffortPartsByJoint = Mapping[str, EffortParts]
 
 # Effort over the model's gravity torque. Real arms give 0.85 to 1.5, as tools come and go.
 _LIGHTEST_ARM, _LIGHTEST_JOINT, _HEAVIEST = 0.65, 0.35, 2.0
-# Every mass can be 20% off. A factor on all joints that is beyond these is refused,
-_LEAST_GAIN, _MOST_GAIN = 0.75, 1.3
-_MOST_HONEST = 1.25  # unless it is within this either with or without allowing for a tool.
+_LEAST_GAIN, _MOST_GAIN = 0.75, 1.3  # A factor on all joints' effort beyond these is refused.
+_MOST_MASS_ERROR = 1.25  # The largest such factor that wrong masses can cause.
 _MATERIAL = 0.15  # Of the most loaded joint's weight. A missing tool can explain a smaller error.
 _SURE = 0.15  # A factor is worth quoting if its doubt is within this share of it.
 _LEAST_TILT = 10.0  # Degrees.
@@ -169,13 +168,17 @@ def _gravity_fault(
 
 
 def _has_wrong_gain(parts: EffortPartsByJoint, arm: Factor) -> bool:
-    """Whether the `arm`'s factor is one on all effort, and not a tool or a counterbalance."""
+    """Whether the `arm`'s factor is one on all effort, and not a tool or a counterbalance.
+
+    The factor is estimated with and without allowing for a tool. It passes if wrong masses could
+    explain either estimate.
+    """
     if abs(arm.value - 1) < 2 * arm.uncertainty:
         return False
     gain = gain_beside_tool(list(parts.values()))
     sure = sum(one.gravity.uncertainty < _SURE * one.gravity.value for one in parts.values())
     too_small = max(arm.value, gain) < _LEAST_GAIN and sure > 1
-    too_large = min(arm.value, gain) > _MOST_HONEST and max(arm.value, gain) > _MOST_GAIN
+    too_large = min(arm.value, gain) > _MOST_MASS_ERROR and max(arm.value, gain) > _MOST_GAIN
     return too_small or too_large
 
 

@@ -226,7 +226,10 @@ def _reason_to_reject(errors: Errors) -> str:
     if not errors.pooled:
         return "too little of its motion could be held out"
     if errors.pooled["model"] > WORTHWHILE * errors.pooled["no correction"]:
-        return f"its fit left {errors.pooled['model']:.3g}, which is no clear gain on no correction"
+        return (
+            f"its held-out RMS error of {errors.pooled['model']:.3g} is no clear gain on no "
+            f"correction, which leaves {errors.pooled['no correction']:.3g}"
+        )
     for run in errors.by_fold if errors.whole_runs else ():
         if WORTHWHILE * run["model"] > run["no correction"]:
             return (

@@ -16,6 +16,7 @@ from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.report.arm import arm_verdict
+from localfit_ros.report.verdicts import friction_log_verdict
 from support import six_joints as six
 from support.arms import HOME, JOINTS, URDF, coulomb_viscous, log_along, make_log
 from support.commands import localfit
@@ -115,6 +116,9 @@ def test_a_model_that_drops_the_spring_at_rest_fails_the_check():
     ]
     assert [check.passed for check in checks] == [True, False]
     assert checks[1].reason.startswith("at rest")
+    header, shoulder, _ = friction_log_verdict(model, "log", OfflineRun(model, log).compare()).table
+    cells = dict(zip(header, shoulder, strict=True))
+    assert float(cells["at rest: model"]) < float(cells["at rest: no correction"]) / 2
 
 
 @pytest.mark.parametrize("degrees", [1, 5])

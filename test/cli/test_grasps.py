@@ -190,6 +190,8 @@ def test_a_filtered_export_imports_and_nothing_forgotten_comes_back(store, tmp_p
     other = make_store(tmp_path / "other.db", outcomes)
     header, _, *rows = localfit("grasps", "export", "--store", store).out.splitlines()
     exported.write_text("\n".join([header, *rows]))
+    assert "lost the first row" in refusal("grasps", "import", exported, "--store", store)
+    exported.write_text("\n".join(line.rpartition(",")[0] for line in [header, *rows]))
     localfit("grasps", "import", exported, "--store", tmp_path / "part.db")
     assert np.array_equal(contents(tmp_path / "part.db").values, outcomes.values[1:])
 

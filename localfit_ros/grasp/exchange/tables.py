@@ -289,6 +289,12 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
 
 
 def _check_complete(table: Table, found: int) -> None:
+    if table.has(SCHEMA_COLUMN) and not any(table.text(SCHEMA_COLUMN)):
+        raise FileError(
+            f"{table.source} has lost the first row that was exported, which holds the store's "
+            "settings and forgotten ids. Put that row back. To import the rest without them, "
+            f"which lets forgotten grasps return, remove the column {ROWS_COLUMN!r}."
+        )
     if (written := np.nansum(table.numbers([ROWS_COLUMN]))) > found:
         raise FileError(
             f"{table.source} has {found} of the {written:.0f} rows that were exported, so it may "

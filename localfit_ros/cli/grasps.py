@@ -212,16 +212,16 @@ def prune(
 @app.command()
 def info(store: options.Store) -> None:
     """Describe a store."""
+    from localfit_ros.grasp.labels import plain_label
     from localfit_ros.grasp.store import GraspStore
 
     with GraspStore(store) as opened:
-        outcomes, _ = opened.read()
-        tuning = opened.tuning()
+        outcomes, tuning = opened.contents().outcomes, opened.tuning()  # Checks all of the store.
     facts = {
         "store": store,
         "grasps": len(outcomes),
         "held": outcomes.held.sum(),
-        "named objects": len(set(outcomes.labels) - {""}),
+        "named objects": len(set(map(plain_label, outcomes.labels)) - {""}),
         **{name.replace("_", " "): value for name, value in vars(outcomes.schema).items()},
         "tuned": tuning and f"leaf size {tuning.leaf_size}, at {tuning.count} grasps",
     }

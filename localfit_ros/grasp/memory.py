@@ -168,7 +168,8 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         else:
             raise InputError(
                 f"The proposal {proposal_id} is not one of the last {PROPOSALS_KEPT} that were "
-                "made with this store, so it cannot be recorded."
+                "made with this store, so it cannot be recorded. If the store was copied or "
+                f"renamed, its file of proposals belongs at {self.store.path}-proposals."
             )
         outcome = Outcomes.of(
             schema, values[None], held, label, self._time_of(stamp), [one], [view]

@@ -14,6 +14,8 @@ from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.store.database import put_entry
+from localfit_ros.grasp.store.format import ENTRIES
+from localfit_ros.grasp.store.proposals import RecentProposals
 from localfit_ros.harness.objects import SCHEMA
 from support.commands import attempt, localfit, refusal
 from support.grasps import picks
@@ -146,6 +148,37 @@ def test_a_lost_schema_is_not_replaced_by_one_with_other_features(tmp_path):
     localfit("grasps", "init", "--store", store.rescued, "--object-features", "length")
     said = refusal("grasps", "merge", store.path, "--store", store.rescued)
     assert "lost the names of its 2 object features" in said
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *(f"INSERT OR REPLACE INTO meta VALUES ('{key}', '1', 0)" for key in (*ENTRIES, "clock")),
+        "INSERT INTO forgotten VALUES ('short')",
+    ],
+)
+def test_info_refuses_what_an_import_would_and_a_rescue_mends_it(tmp_path, damage):
+    store = Damaged(tmp_path, "features")
+    with closing(sqlite3.connect(store.path, isolation_level=None)) as connection:
+        connection.execute(damage)
+    assert "is damaged" in refusal("grasps", "info", "--store", store.path)
+    assert store.lost(store.rescue(store.path.read_bytes())) == 0
+    localfit("grasps", "info", "--store", store.rescued)
+
+
+def test_a_rescue_adds_the_pending_proposals_to_those_of_the_new_store(tmp_path):
+    store, values = Damaged(tmp_path, "hand"), np.ones(len(SCHEMA.columns))
+    views = {b"a" * 16: b"before", b"b" * 16: b"after"}
+    for path, (one, view) in zip((store.path, store.rescued), views.items(), strict=True):
+        RecentProposals(path).add(SCHEMA, {one: values}, view)
+    store.rescue(flipped(store.bytes, 3))
+    assert {one: RecentProposals(store.rescued).find(SCHEMA, one)[1] for one in views} == views
+
+
+def test_damaged_proposals_do_not_stop_a_rescue(tmp_path):
+    store = Damaged(tmp_path, "hand")
+    (tmp_path / "my grasps.db-proposals").write_bytes(b"rubbish" * 999)
+    assert store.lost(store.rescue(flipped(store.bytes, 3))) == 0
 
 
 def test_a_file_that_was_never_a_store_is_not_rescued(tmp_path):

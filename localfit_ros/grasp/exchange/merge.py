@@ -13,6 +13,7 @@ from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore, store_exists
 from localfit_ros.grasp.store.database import DamagedStoreError
 from localfit_ros.grasp.store.format import StoreContents
+from localfit_ros.grasp.store.proposals import RecentProposals
 from localfit_ros.grasp.store.rescue import rescue
 
 _OF_IMPORTS = "import", "identity"  # Entries without which a table's rows would seem new.
@@ -31,8 +32,8 @@ def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> I
         with GraspStore(path) as store:
             own = store.contents()
     schema, empty = own.outcomes.schema if own else None, not (own and len(own.outcomes))
-    notes: list[str] = []
-    found = [_read(source, schema, notes) for source in sources]
+    damaged: dict[Path, str] = {}
+    found = [_read(source, schema, damaged) for source in sources]
     first = found[0].outcomes.schema
     if schema is None or empty:  # `init` cannot say that a store has no poses.
         schema = replace(schema or first, has_pose=first.has_pose)
@@ -48,17 +49,19 @@ def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> I
         ]
     )
     added, offered = write_pending(path, own, pending), sum(len(one.outcomes) for one in found)
-    return ImportResult(len(added), offered, schema, notes + pending.notes)
+    for source in damaged:
+        RecentProposals(path).copy_from(RecentProposals(source))
+    return ImportResult(len(added), offered, schema, [*damaged.values(), *pending.notes])
 
 
-def _read(source: Path, schema: Schema | None, notes: list[str]) -> StoreContents:
+def _read(source: Path, schema: Schema | None, damaged: dict[Path, str]) -> StoreContents:
     """A new store takes a damaged one's place, so it gets its request keys and tuning too."""
     try:
         with GraspStore(source) as store:
             found = store.contents()
     except DamagedStoreError:
         found = rescue(source, schema)
-        notes.append(
+        damaged[source] = (
             f"{source} is damaged. {len(found.outcomes)} of its grasps are intact, and "
             f"{len(found.forgotten)} forgotten ids were found. Others may have been lost, and "
             "their grasps would return with the next import of their table. Import a backup "

@@ -7,7 +7,7 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -53,17 +53,20 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         Args:
             path: The store's file.
             new: The schema with which to create a missing store. With None, it must exist.
-            verify: Whether to check the structure of the whole file, which takes a while.
+            verify: Whether to check the file's structure and entries, which takes a while.
         """
         self.path = Path(path)
         self._connection = connect(self.path, new)
         self._connection.create_function("plain_label", 1, lambda text: plain_label(str(text)))
         self._claim: int | None = None
         self._inode = self.path.stat().st_ino
-        with translate_errors(self.path):
+        with ExitStack() as on_failure, translate_errors(self.path):
+            on_failure.callback(self.close)
             if verify and (verdict := self._one("PRAGMA integrity_check(1)")) != "ok":
-                self.close()
                 raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+            for key in (*ENTRIES, "clock") if verify else ():
+                self.get(key)
+            on_failure.pop_all()
 
     def __exit__(self, *_: object) -> None:
         self.close()

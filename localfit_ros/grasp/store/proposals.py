@@ -72,6 +72,13 @@ class RecentProposals:
                     return values[np.frombuffer(ids, ID).tolist().index(one)], view
         return None
 
+    def copy_from(self, other: "RecentProposals") -> None:
+        """Add the readable proposals of a store that this one replaces."""
+        if other._path.exists():
+            with suppress(FileError, TypeError), other._connected() as connection:
+                for _, *reply, checksum in connection.execute("SELECT * FROM replies").fetchall():
+                    self._write(len(reply[0]) // ID.itemsize, tuple(reply), checksum)
+
     def _write(self, count: int, reply: tuple[bytes, ...], checksum: int) -> None:
         total = "(SELECT ifnull(max(total), 0) FROM replies)"
         with self._connected() as connection, connection:

@@ -82,6 +82,18 @@ def test_a_rounded_table_of_clouds_counts_once_in_an_import_and_in_a_merge():
         assert f"Added 0 of {count}" in localfit(*command, "--update").err
 
 
+def test_a_forgotten_table_of_clouds_stays_out_once_it_is_renamed_or_rounded():
+    count, table = tried(2), Path("cell/picks.csv")
+    localfit("grasps", "forget", "--store", "a.db", "--label", "mallet")
+    words = "grasps", "import", table, "--store", "a.db", "--support-height", 0, "--update"
+    table.write_text(table.read_text().replace("mallet", "maul"))
+    assert f"Left out {count} grasps" in localfit(*words).err
+    table.write_text(
+        re.sub(r"-?\d\.\d{4,}(e-\d+)?", lambda n: f"{float(n[0]):.3f}", table.read_text())
+    )
+    assert f"Added 0 of {count}" in localfit(*words).err
+
+
 def test_every_format_gives_the_same_grasps():
     holes = np.vstack([SEEN, np.full((-len(SEEN) % 50 + 50, 3), np.nan, np.float32)])
     colours = np.zeros((len(holes), 4), np.uint8)

@@ -1,6 +1,8 @@
 """An attempt counts once, however it is spelled and whichever way it reaches a store."""
 
 import csv
+import sqlite3
+from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -62,6 +64,13 @@ def add(rows, *options, store="a.db"):
 
 def forget(label, store="a.db"):
     return localfit("grasps", "forget", "--store", store, "--label", label).err
+
+
+def forget_without_tombstones(label):
+    """As the releases did that kept only an id."""
+    forget(label)
+    with closing(sqlite3.connect("a.db", isolation_level=None)) as connection:
+        connection.execute("DROP TABLE tombstones")
 
 
 def stored(store="a.db"):
@@ -134,15 +143,134 @@ def test_a_few_rounded_rows_among_many_others_are_noticed():
 
 
 @pytest.mark.parametrize("spelling", [{"time": 16}, {"time": 10}, {"numbers": ".3f"}])
-def test_rounding_brings_back_nothing_forgotten_and_the_advice_works(spelling):
+def test_rounding_brings_back_no_bare_id_and_the_advice_works(spelling):
+    add(sheet())
+    forget_without_tombstones("cup")
+    rows = saved(sheet(13), **spelling)
+    assert "5 rows are forgotten or new" in refusal(*words(rows, "--update"))
+    assert "Added 1 of 1" in add(rows[-1:])
+    assert "Added 0 of 9" in add([row for row in rows if row["object"] != "cup"], "--update")
+    assert "4 rows are forgotten or new" in refusal(*words(rows))
+    assert stored() == attempts(rows, without="cup")
+
+
+def test_the_advice_on_bare_ids_works_for_another_store(from_b):
+    add(sheet())
+    forget_without_tombstones("cup")
+    add(rows := saved(sheet(13), ".3f"), store="b.db")
+    assert "from a store, use its export without the column 'rows'" in refusal(*from_b())
+    *_, new = csv.DictReader(localfit("grasps", "export", "--store", "b.db").out.splitlines())
+    del new["rows"]
+    add([new])
+    forget("cup", "b.db")
+    localfit(*from_b())
+    assert stored() == attempts(rows, without="cup")
+
+
+VERSIONS = {
+    "rounded": {"numbers": ".3f"},
+    "no labels": {"object": ""},
+    "renamed": {"object": "mug"},
+    "corrected": {"held": 0},
+    "all at once": {"numbers": ".4f", "object": "", "held": 1},
+}
+
+
+@pytest.mark.parametrize("version", VERSIONS.values(), ids=VERSIONS)
+@pytest.mark.parametrize("copy", ["merge b.db", "import b.csv", "prune"])
+def test_no_version_of_a_forgotten_row_returns_to_a_copy_of_its_store(version, copy):
+    add(sheet(), store="b.db")
+    forget("cup", "b.db")
+    localfit("grasps", "export", "--store", "b.db", "-o", "b.csv")
+    if copy == "prune":
+        localfit("grasps", "prune", "--store", "b.db", "-o", "a.db", "--max-grasps", 8)
+    else:
+        localfit("grasps", *copy.split(), "--store", "a.db")
+    add(saved(sheet()[::3], **version), "--update")
+    assert "Left out 4 grasps" in add(saved(sheet(13)[1::3] + sheet(13)[-1:], **version))
+    assert "Added 0 of 13" in add(sheet(13), "--update")
+    assert stored() == attempts(sheet(13), without="cup")
+
+
+@pytest.mark.parametrize("time", [16, 10], ids=["minutes", "days"])
+def test_a_coarser_time_of_a_forgotten_row_is_refused_and_then_stays_out(time):
+    add(rows := sheet()[1::3])
+    forget("cup")
+    assert "rounded time" in refusal(*words(saved(rows, time=time)))
+    for options in ["--update"], []:
+        assert "Added 0 of 4" in add(saved(rows, time=time), *options)
+
+
+def test_an_untimed_row_that_contradicts_a_forgotten_one_is_left_to_the_user():
+    add([{"size": 2, "object": "cup", "held": 1}])
+    forget("cup")
+    other = [{"size": 2, "object": "cup", "held": 0}]
+    assert "which it has forgotten" in refusal(*words(other))
+    assert "Added 1 of 1" in add(other, "--batch", "later")
+    assert "Added 0 of 1" in add(other, "--update")
+
+
+@pytest.mark.parametrize("version", VERSIONS.values(), ids=VERSIONS)
+def test_a_store_with_another_version_brings_back_nothing_forgotten(from_b, version):
     add(sheet())
     forget("cup")
-    rows = saved(sheet(13), **spelling)
-    assert "without the 5 rows that are forgotten or new" in refusal(*words(rows, "--update"))
-    kept = [row for row in rows if row["object"] != "cup"]
-    add(kept[:-1], "--update")
-    assert "Added 1 of 9" in add(kept)
-    assert stored() == attempts(rows, without="cup")
+    add(saved(sheet(), **version), store="b.db")
+    for options in [], ["--update"], []:
+        assert "Added 0 of 12" in localfit(*from_b(), *options).err
+    assert "Added 0 of 12" in add(sheet(), "--update")
+    assert stored() == attempts(sheet(), without="cup")
+
+
+@pytest.mark.parametrize("version", VERSIONS.values(), ids=VERSIONS)
+def test_an_update_forgets_another_version_of_what_the_other_store_forgot(from_b, version):
+    add(sheet(), store="b.db")
+    forget("cup", "b.db")
+    add(saved(sheet(), **version))
+    assert "has forgotten 4 of the store's grasps" in localfit(*from_b()).err
+    assert len(stored()) == 12
+    localfit(*from_b(), "--update")
+    assert "Added 0 of 12" in add(saved(sheet(), **version), "--update")
+    assert len(stored()) == 8
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_new_store_takes_nothing_that_one_of_its_sources_forgot(order):
+    add(sheet(), store="b.db")
+    forget("cup", "b.db")
+    add(saved(sheet(), object=""), store="c.db")
+    localfit("grasps", "merge", *["b.db", "c.db"][::order], "--store", "a.db")
+    assert stored() == attempts(sheet(), without="cup")
+
+
+@pytest.mark.parametrize("time", [None, 0], ids=["timed", "untimed"])
+@pytest.mark.parametrize("order", [1, -1], ids=["wider there", "wider here"])
+def test_stores_that_read_other_columns_of_a_table_share_it_once(from_b, order, time):
+    narrow, wide = saved(sheet(15), time=time), saved(sheet(15), time=time, mass=0.3)
+    here, there = (narrow, wide)[::order]
+    add(here[:12])
+    forget("cup")
+    add(there, store="b.db")
+    localfit("grasps", "init", "--store", "a.db", "--object-features", "mass")
+    assert "Added 3 of 15" in localfit(*from_b()).err
+    assert "Added 0 of 15" in add(wide)
+    assert "Added 0 of 15" in add(narrow, "--object-features", "length")
+    assert "Added 0 of 15" in localfit(*from_b()).err
+    assert len(stored()) == 11
+
+
+def test_a_store_that_knew_only_forgotten_rows_still_knows_them_after_a_wider_merge(from_b):
+    add(sheet()[1::3])
+    forget("cup")
+    localfit("grasps", "init", "--store", "a.db", "--object-features", "mass")
+    add(wide := saved(sheet(), mass=0.3), store="b.db")
+    assert "Added 8 of 12" in localfit(*from_b()).err
+    assert "Added 0 of 12" in add(wide)
+
+
+def test_rows_that_differ_in_a_column_that_another_table_lacks_stay_apart():
+    add([{"size": 2, "mass": 3, "held": 1}])
+    add([{"size": 5, "held": 1}], "--object-features", "size")
+    assert "Added 1 of 1" in add([{"size": 2, "mass": 4, "held": 1}])
 
 
 @pytest.mark.parametrize(

@@ -43,9 +43,11 @@ class Damaged:
         self.path, self.rescued = folder / "my grasps.db", folder / "my grasps-rescued.db"
         with GraspStore(self.path, outcomes.schema) as store:
             store.add(outcomes)
-            store.forget(outcomes.ids[:2].tolist())
-            store.mark_edited({outcomes.ids.tolist()[3]: bytes(range(16))})
+            ids = outcomes.ids.tolist()
+            store.mark("edited", {ids[0]: b"\x81" * 16, ids[3]: bytes(range(16))})
+            store.forget(ids[:2])
             self.whole = store.contents()
+        assert list(self.whole.tombstones) == ids[:1]
         self.bytes = self.path.read_bytes()
 
     def rescue(self, data):
@@ -132,7 +134,7 @@ def test_a_blank_page_anywhere_loses_only_what_was_on_it(tmp_path):
 
 def test_a_file_that_is_cut_short_keeps_its_earlier_grasps(tmp_path):
     store = Damaged(tmp_path, "features")
-    assert 0 < store.lost(store.rescue(store.bytes[: -2 * PAGE - 100])) < 70
+    assert 0 < store.lost(store.rescue(store.bytes[: -4 * PAGE - 100])) < 70
 
 
 def test_a_damaged_index_cannot_let_a_grasp_in_twice(tmp_path):
@@ -155,6 +157,7 @@ def test_a_lost_schema_is_not_replaced_by_one_with_other_features(tmp_path):
     [
         *(f"INSERT OR REPLACE INTO meta VALUES ('{key}', '1', 0)" for key in (*ENTRIES, "clock")),
         "INSERT INTO forgotten VALUES ('short')",
+        "UPDATE tombstones SET grasp = zeroblob(40)",
     ],
 )
 def test_info_refuses_what_an_import_would_and_a_rescue_mends_it(tmp_path, damage):

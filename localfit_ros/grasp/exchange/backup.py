@@ -2,6 +2,7 @@
 
 import base64
 import json
+import textwrap
 from collections.abc import Iterable
 from itertools import chain, repeat
 from typing import Any
@@ -15,12 +16,13 @@ from localfit_ros.grasp.exchange.tables import (
     ROWS_COLUMN,
     SCHEMA_COLUMN,
     SETTINGS_COLUMN,
+    TOMBSTONES_COLUMN,
     VIEW_COLUMN,
     VIEW_START,
     exported_names,
 )
-from localfit_ros.grasp.outcomes import ID, id_bytes, id_texts
-from localfit_ros.grasp.store.format import ENTRIES, StoreContents, pack_schema
+from localfit_ros.grasp.outcomes import ID, Outcomes, id_bytes, id_texts
+from localfit_ros.grasp.store.format import ENTRIES, StoreContents, pack_schema, unpack_tombstone
 from localfit_ros.logs import Table
 from localfit_ros.named import listed
 
@@ -37,6 +39,7 @@ def backup_table(contents: StoreContents) -> dict[str, Iterable[Any]]:
         contents: The store to export.
     """
     outcomes, schema = contents.outcomes, contents.outcomes.schema
+    tombstones = b" ".join(map(base64.b64encode, contents.tombstones.values())).decode()
     columns: dict[str, Any] = {
         "id": id_texts(outcomes.ids),
         "time": outcomes.time,
@@ -47,6 +50,7 @@ def backup_table(contents: StoreContents) -> dict[str, Iterable[Any]]:
         SETTINGS_COLUMN: [json.dumps(contents.entries)],
         FORGOTTEN_COLUMN: _cells(sorted(contents.forgotten)),
         EDITED_COLUMN: _cells(chain(*contents.edited.items())),
+        TOMBSTONES_COLUMN: textwrap.wrap(tombstones, 32_000, break_long_words=False),
     }
     rows = max(map(len, columns.values()))
     columns[ROWS_COLUMN] = [rows]
@@ -60,20 +64,23 @@ def _cells(ids: Iterable[bytes]) -> list[str]:
     return [" ".join(texts[at : at + _IDS_PER_CELL]) for at in range(0, len(texts), _IDS_PER_CELL)]
 
 
-def read_backup(table: Table) -> tuple[set[bytes], dict[str, str], dict[bytes, bytes]]:
-    """Return the fields of `StoreContents` after its outcomes. One that is absent is empty.
+def read_backup(table: Table, outcomes: Outcomes) -> StoreContents:
+    """Return the contents of an exported store. A field whose column is absent is empty.
 
     Args:
         table: An export.
+        outcomes: Its grasps.
     """
-    names = SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN
-    settings, *lists = (" ".join(table.text(name)) if table.has(name) else "" for name in names)
+    names = SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN, TOMBSTONES_COLUMN
+    settings, *lists, buried = (" ".join(table.text(n)) if table.has(n) else "" for n in names)
     try:
         entries = json.loads(settings.strip() or "{}")
         for key, value in entries.items():
             ENTRIES[key](value)
         forgotten, pairs = (list(map(id_bytes, text.split())) for text in lists)
-        return set(forgotten), entries, dict(zip(pairs[::2], pairs[1::2], strict=True))
+        edited = dict(zip(pairs[::2], pairs[1::2], strict=True))
+        tombstones = {unpack_tombstone(b)[0]: b for b in map(base64.b64decode, buried.split())}
+        return StoreContents(outcomes, {*forgotten, *tombstones}, entries, edited, tombstones)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise FileError(
             f"One of the columns {listed(names)} of {table.source} has been changed ({error}): "

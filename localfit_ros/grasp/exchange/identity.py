@@ -13,10 +13,8 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.grasp.exchange.tables import TableRows, numeric_columns
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store.format import StoreContents
+from localfit_ros.grasp.store.format import BY_CHAIN, BY_ROW, StoreContents
 from localfit_ros.logs import Table
-
-BY_ROW, BY_CHAIN = 8, 5  # The UUID versions of an imported row's id, now and in format 1.
 
 
 class IdRecipe(NamedTuple):
@@ -26,6 +24,7 @@ class IdRecipe(NamedTuple):
     values: Floats  # Those columns, as the table gives them.
     batch: str
     no_seconds: Flags | bool = False  # Which times the table gives without seconds.
+    ignored: Flags | bool = False  # Which columns to leave out when numbers are compared.
 
     def pick(self, schema: Schema, values: Floats) -> Floats:
         """Return the columns that count, and NaN for any that the store no longer has.

@@ -2,25 +2,25 @@
 
 A row's id is a hash of its contents. It changes when someone adds a label, corrects an outcome,
 or saves the table from a spreadsheet that rounds the numbers. Such a row is found by its time and
-its numbers instead.
+its numbers instead. A forgotten grasp that has a tombstone is among the outcomes here, so it is
+found in the same way. One that has only its bare id must be guessed at.
 """
 
-import zlib
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.grasp.exchange.identity import BY_CHAIN, BY_ROW, IdRecipe, versions
+from localfit_ros.grasp.exchange.identity import IdRecipe, versions
 from localfit_ros.grasp.exchange.rounding import MINUTE, half_steps, near_pairs, time_steps
 from localfit_ros.grasp.exchange.tables import TableRows
 from localfit_ros.grasp.labels import plain_label
 from localfit_ros.grasp.outcomes import DAY, Outcomes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store.format import StoreContents
+from localfit_ros.grasp.store.format import BY_CHAIN, BY_ROW, StoreContents, view_key
 
 NEW = -1  # The place of a row that the store does not have.
 
@@ -63,7 +63,7 @@ def match_table(
     stored_ids = known.outcomes.ids.tolist()
     by_chain = (_places(chain, stored_ids) for chain in id_lists[1:])
     places = np.max([_places(id_lists[0], known.row_ids(stored_ids)), *by_chain], axis=0)
-    gone = known.with_row_ids(known.forgotten)
+    gone = known.with_row_ids(known.bare_ids())
     forgotten = np.any([_among(ids, gone) for ids in id_lists], axis=0)
     met = {one for ids in id_lists for one in ids}
     return _match_edited(rows, recipe, known, places, forgotten, met, rows.usable)
@@ -84,9 +84,9 @@ def match_grasps(
     places = _places(ids, stored_ids)
     by_row = _places(theirs.row_ids(ids), known.row_ids(stored_ids))
     places = np.where((places == NEW) & ~np.isin(by_row, places), by_row, places)
-    gone = known.with_row_ids(known.forgotten)
-    forgotten = _among(ids, known.forgotten)
-    forgotten |= _among(theirs.row_ids(ids), gone.difference(theirs.forgotten))
+    gone = known.with_row_ids(known.bare_ids())
+    forgotten = _among(ids, known.bare_ids())
+    forgotten |= _among(theirs.row_ids(ids), gone - theirs.bare_ids())
 
     # A row that had no time got that of its import. Live grasps and other batches' never match.
     asked = np.flatnonzero((places == NEW) & (versions(ids) == BY_ROW) & bool(stored_ids or gone))
@@ -99,7 +99,8 @@ def match_grasps(
         time[asked], imported[asked] = np.where(_shared(rows.time), np.nan, rows.time)[asked], True
     as_table = rows._replace(time=time, usable=rows.usable & imported)
     # With no time of day, two stores' rows that differ in outcome are two attempts.
-    found = _match_edited(as_table, recipe, known, places, forgotten, _seen(theirs), _timed(time))
+    correctable = has_time_of_day(time)
+    found = _match_edited(as_table, recipe, known, places, forgotten, _seen(theirs), correctable)
     return found._replace(doubtful=found.doubtful | (found.places != places) & clouds)
 
 
@@ -115,33 +116,50 @@ def _match_edited(
     """Pair the usable rows that their ids did not. `met` has the ids that the source explains."""
     stored, unpaired, places = known.outcomes, rows.usable & (places == NEW), places.copy()
     doubtful = np.zeros(len(places), dtype=bool)
-    for timed in True, False:
-        asked = np.flatnonzero(unpaired & (np.isfinite(rows.time) == timed))
-        if not len(asked) or not len(stored):
+    for timed, some, among, shared in _kinds(rows, unpaired, recipe, stored):
+        if not len(asked := np.flatnonzero(some & (places == NEW))):
             continue
-        groups, close, rounded = _candidates(rows, asked, timed, recipe, known, places)
+        groups, close, rounded = _candidates(rows, asked, timed, shared, known, places, among)
         most_pairs = min(len(asked), len(stored) - int((places != NEW).sum()))
         _pair(rows, stored, places, groups, close, forgotten, correctable)
         before = places.copy()
         _pair(rows, stored, places, groups, rounded, forgotten, correctable)
         by_rounding = np.flatnonzero(places != before)
-        vague, is_rounded = _judge_rounding(rows, recipe, stored, by_rounding, places[by_rounding])
+        vague, is_rounded = _judge_rounding(rows, shared, stored, by_rounding, places[by_rounding])
         # A few short numbers of a long table resemble stored ones by chance.
         if is_rounded or 2 * len(by_rounding) >= most_pairs:
             doubtful[by_rounding[vague]] = True
         else:
             places[by_rounding[vague]] = NEW
 
-    lost = {one for one in known.forgotten if met.isdisjoint([one, known.edited.get(one)])}
+    lost = {one for one in known.bare_ids() if met.isdisjoint([one, known.edited.get(one)])}
     new = rows.usable & (places == NEW) & ~forgotten
     if lost and new.any():
         gone = known.with_row_ids(lost)
         found = _before_an_edit(recipe, rows.outcome, rows.time, rows.labels, rows.clouds, gone)
         forgotten = forgotten | new & found
-    paired = np.flatnonzero(unpaired & (places != NEW))
-    was_rounded = _any_differs(rows, recipe, stored, paired, places[paired])
-    unsure = was_rounded and np.isin(versions(lost), (BY_ROW, BY_CHAIN)).any()
+    # The doubt outlasts an import of the rounded rows, if a lost id may be from their table.
+    kinds, paired = {*versions(lost)} & {BY_ROW, BY_CHAIN}, np.flatnonzero(places != NEW)
+    same_kind = np.isin(versions(stored.ids[places[paired]].tolist()), list(kinds))
+    paired = paired[unpaired[paired] | same_kind]
+    unsure = bool(kinds) and _any_differs(rows, recipe, stored, paired, places[paired])
     return Matches(places, forgotten & (places == NEW), doubtful, new & ~forgotten & unsure)
+
+
+def _kinds(
+    rows: TableRows, asked: Flags, recipe: IdRecipe, stored: Outcomes
+) -> Iterator[tuple[bool, Flags, Flags, IdRecipe]]:
+    """Yield whether rows have times, those rows, the grasps that they may fit, and how to compare.
+
+    A copy of a table may have more columns, or fewer. Copies with the same columns come first.
+    """
+    if asked.any() and len(stored):
+        theirs, ours = (np.isnan(_numbers(one, recipe, stored.schema)) for one in (rows, stored))
+        blanks = product(np.unique(theirs[asked], axis=0), np.unique(ours, axis=0))
+        for a, b in sorted(blanks, key=lambda pair: (pair[0] != pair[1]).sum()):
+            for timed in (True, False) if (a <= b).all() or (b <= a).all() else ():
+                some = asked & (theirs == a).all(axis=1) & (np.isfinite(rows.time) == timed)
+                yield timed, some, (ours == b).all(axis=1), recipe._replace(ignored=a | b)
 
 
 def _judge_rounding(
@@ -163,8 +181,8 @@ def _any_differs(
     if not len(paired):
         return False
     row_numbers, stored_numbers = (_numbers(one, recipe, stored.schema) for one in (rows, stored))
-    same = np.allclose(row_numbers[paired], stored_numbers[places], 1e-7, 0, equal_nan=True)
-    return bool((abs(rows.time[paired] - stored.time[places]) > 1e-3).any() or not same)
+    differs = abs(row_numbers[paired] - stored_numbers[places]) > 1e-7 * abs(row_numbers[paired])
+    return bool((abs(rows.time[paired] - stored.time[places]) > 1e-3).any() or differs.any())
 
 
 def _places(ids: Iterable[bytes], among: Iterable[bytes]) -> Ints:
@@ -185,7 +203,8 @@ def _shared(time: Floats) -> Flags:
     return np.asarray(counts[group] > 1)
 
 
-def _timed(time: Floats) -> Flags:
+def has_time_of_day(time: Floats) -> Flags:
+    """Return which of these times, in seconds, are neither NaN nor a plain date."""
     return np.asarray(time % DAY > 0)
 
 
@@ -217,9 +236,15 @@ def _pair(
 
 
 def _candidates(
-    rows: TableRows, asked: Ints, timed: bool, recipe: IdRecipe, known: StoreContents, places: Ints
+    rows: TableRows,
+    asked: Ints,
+    timed: bool,
+    recipe: IdRecipe,
+    known: StoreContents,
+    places: Ints,
+    among: Flags,
 ) -> _Candidates:
-    """Find the stored grasps of this batch whose time and numbers the `asked` rows fit."""
+    """Find the grasps of this batch, `among` some, whose time and numbers the `asked` rows fit."""
     stored = known.outcomes
     times = stored.time if timed else np.full(len(stored), np.nan)
     ours, group_of = _distinct(times, time_steps(times), _numbers(stored, recipe, stored.schema))
@@ -237,7 +262,7 @@ def _candidates(
         fits[rough][one].append(group)
     in_order = sorted(zip(row_group.tolist(), asked.tolist(), strict=True))
 
-    near = np.flatnonzero(np.isin(group_of, mine))
+    near = np.flatnonzero(np.isin(group_of, mine) & among)
     near = near[np.argsort(~np.isin(near, places), kind="stable")]  # Paired ones come first.
     row_of, fitting = dict(in_order), dict(zip(mine.tolist(), other.tolist(), strict=True))
     like = np.array([row_of[fitting[group]] for group in group_of[near].tolist()], dtype=int)
@@ -262,8 +287,8 @@ def _numbers(rows: TableRows | Outcomes, recipe: IdRecipe, schema: Schema) -> Fl
     """Return the columns that count. With a hand, the view stands for the measured opening."""
     values = recipe.pick(schema, rows.values)
     if schema.hand:
-        values[:, recipe.names.index("opening")] = list(map(zlib.crc32, rows.views))
-    return values
+        values[:, recipe.names.index("opening")] = list(map(view_key, rows.views))
+    return np.where(recipe.ignored, np.nan, values)
 
 
 def _distinct(time: Floats, steps: Floats, values: Floats) -> tuple[Floats, Ints]:
@@ -285,11 +310,13 @@ def _of_this_batch(
 
     Such a grasp, written as a row of this table, would get an id that its store has seen.
     """
-    recipe = recipe._replace(values=recipe.pick(grasps.schema, grasps.values))
-    own = _among(recipe.ids(grasps.held, time, grasps.labels, clouds), _seen(known))
-    return own | _before_an_edit(
-        recipe, grasps.held * 1.0, time, grasps.labels, clouds, known.edited
-    )
+    own, seen, held = np.zeros(len(grasps), dtype=bool), _seen(known), grasps.held * 1.0
+    for names in known.identities() | {tuple(recipe.names)}:
+        recipe = recipe._replace(names=names)
+        recipe = recipe._replace(values=recipe.pick(grasps.schema, grasps.values))
+        own |= _among(recipe.ids(held, time, grasps.labels, clouds), seen)
+        own |= _before_an_edit(recipe, held, time, grasps.labels, clouds, known.edited)
+    return own
 
 
 def _before_an_edit(
@@ -303,7 +330,7 @@ def _before_an_edit(
     """Return which rows have one of these ids, as they are or with their edits undone."""
     spellings = labels, list(map(plain_label, labels)), [""] * len(labels)
     # Without a time of day, a row with the other outcome is more likely to be another attempt.
-    outcomes = held, np.where(_timed(time), 1 - held, held)
+    outcomes = held, np.where(has_time_of_day(time), 1 - held, held)
     found = np.zeros(len(held), dtype=bool)
     for outcome, names in product(outcomes, spellings) if ids else ():
         found |= _among(recipe.ids(outcome, time, names, clouds), ids)

@@ -16,7 +16,7 @@ from localfit_ros.grasp.store.format import StoreContents
 from localfit_ros.grasp.store.proposals import RecentProposals
 from localfit_ros.grasp.store.rescue import rescue
 
-_OF_IMPORTS = "import", "identity"  # Entries without which a table's rows would seem new.
+_OF_IMPORTS = "import", "identity", "identities"  # Without these, a table's rows would seem new.
 
 
 def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> ImportResult:
@@ -40,7 +40,7 @@ def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> I
 
     if own is None or empty:
         nothing = Outcomes.of(schema, np.empty(0), ())
-        own = StoreContents(nothing, *(own[1:] if own else (set(), {}, {})))
+        own = StoreContents(nothing, *(own[1:] if own else (set(), {}, {}, {})))
     pending = PendingImport(own, "", update, 0.0)
     pending.add_stores(
         [

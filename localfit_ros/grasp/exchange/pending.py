@@ -12,7 +12,13 @@ from localfit_ros.arrays import Flags, Ints
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.exchange.backup import read_backup
 from localfit_ros.grasp.exchange.identity import IdRecipe, format1_ids
-from localfit_ros.grasp.exchange.matching import NEW, Matches, match_grasps, match_table
+from localfit_ros.grasp.exchange.matching import (
+    NEW,
+    Matches,
+    has_time_of_day,
+    match_grasps,
+    match_table,
+)
 from localfit_ros.grasp.exchange.tables import TableRows, exported_names, named_values
 from localfit_ros.grasp.labels import plain_label
 from localfit_ros.grasp.outcomes import DAY, Outcomes, id_bytes
@@ -35,12 +41,7 @@ class PendingImport:
             update: Whether a row may replace the outcome or label that is stored for its attempt.
             now: The earliest time to give a row that has none, from `GraspStore.now`.
         """
-        self.contents = StoreContents(
-            Outcomes.joined([known.outcomes]),
-            {*known.forgotten},
-            {**known.entries},
-            {**known.edited},
-        )
+        self.contents = known.with_tombstones()  # So some of its outcomes are forgotten.
         self.amended: list[int] = []  # Places among the outcomes.
         self.notes: list[str] = []
         self._batch, self._update, self._now = batch, update, now
@@ -52,7 +53,7 @@ class PendingImport:
             table: The table.
             rows: Its rows, with values in the store's schema.
         """
-        stored, gone, entries, edited = self.contents
+        stored, gone, entries, edited, _ = self.contents
         names = json.loads(entries.setdefault("identity", self._identity()))
         times = table.text("time") if table.has("time") else [""] * len(table)
         no_seconds = np.array([bool(_NO_SECONDS.fullmatch(cell)) for cell in times])
@@ -69,6 +70,7 @@ class PendingImport:
             row, place = conflicts[0], places[conflicts[0]]
             theirs = _described(rows.outcome[row], labels[row])
             ours = _described(stored.held[place], stored.labels[place])
+            ours += ", which it has forgotten" * (stored_ids[place] in gone)
             raise InputError(
                 f"{_lines(table)(row)} has an attempt as {theirs}, and the store has it as {ours}. "
                 "If the table corrects the store, add --update. If its rows are other attempts, "
@@ -112,9 +114,8 @@ class PendingImport:
         given = zip(table.text("id"), hashes, strict=True)
         ids = [id_bytes(text) if text else one for text, one in given]
         outcomes = rows.outcomes(self.contents.outcomes.schema, ids, self._now)
-        theirs = StoreContents(outcomes, *read_backup(table))
         self.notes += rows.notes
-        self.add_stores([(table.source, theirs)])
+        self.add_stores([(table.source, read_backup(table, outcomes))])
 
     def add_stores(self, sources: Sequence[tuple[str, StoreContents]]) -> None:
         """Take in other stores' grasps and forgotten ids, and in an empty store their settings.
@@ -123,29 +124,32 @@ class PendingImport:
             sources: Each store's name, and its contents in this store's schema. Where they
                 disagree, the first one decides, or with `update` the last.
         """
-        stored, gone, entries, edited = self.contents
-        stored_ids, empty = stored.ids.tolist(), not len(stored)
-        for source, theirs in reversed(sources):
-            entries |= theirs.entries if empty else {}
-            dropped = theirs.with_row_ids(theirs.forgotten)
-            dropped.difference_update(theirs.row_ids(theirs.outcomes.ids.tolist()))
-            held = {
-                one
-                for one in stored_ids
-                if one in theirs.forgotten or edited.get(one, one) in dropped
-            }
-            gone |= theirs.forgotten.difference(stored_ids) | (held if self._update else set())
-            edited |= {one: theirs.edited[one] for one in gone & theirs.edited.keys()} | edited
-            if held:
+        stored, gone, entries, edited, _ = self.contents
+        stored_ids = stored.ids.tolist()
+        live = set(stored_ids) - gone
+        identities = self.contents.identities().union(*(one.identities() for _, one in sources))
+        sources = [(source, theirs.with_tombstones()) for source, theirs in sources]
+        for _, theirs in reversed(sources):
+            entries |= {} if live else theirs.entries
+            gone |= (bare := theirs.bare_ids().difference(stored_ids))
+            edited |= {one: theirs.edited[one] for one in bare & theirs.edited.keys()} | edited
+        if identities != self.contents.identities():
+            entries["identities"] = json.dumps(sorted(identities))
+        for source, theirs in sources:
+            bare = theirs.bare_ids()
+            dropped = theirs.with_row_ids(bare) - {*theirs.row_ids(theirs.outcomes.ids.tolist())}
+            lost = {one for one in live if one in bare or edited.get(one, one) in dropped}
+            lost |= self._add_store(source, theirs)
+            if held := lost & live - gone:
                 done = "Forgot them." if self._update else "To forget them here too, add --update."
                 self.notes.append(
                     f"{source} has forgotten {len(held)} of the store's grasps. {done}"
                 )
-        for source, theirs in sources:
-            self._add_store(source, theirs)
+            gone |= lost if self._update else lost - live
 
-    def _add_store(self, source: str, theirs: StoreContents) -> None:
-        stored, gone, _, edited = self.contents
+    def _add_store(self, source: str, theirs: StoreContents) -> set[bytes]:
+        """Return the ids, in this store, of the grasps for which the other has a tombstone."""
+        stored, gone, _, edited, _ = self.contents
         grasps, names = theirs.outcomes, json.loads(self._identity())
         usable, ids = np.ones(len(grasps), dtype=bool), grasps.ids.tolist()
         held, labels, views = grasps.held * 1.0, grasps.labels.tolist(), grasps.views.tolist()
@@ -153,20 +157,25 @@ class PendingImport:
         recipe = IdRecipe(names, grasps.values, self._batch)
         recipe = recipe._replace(values=recipe.pick(grasps.schema, grasps.values))
         found = match_grasps(rows, theirs, recipe, self.contents)
-        places, forgotten = self._accept(
+        buried = np.array([one in theirs.forgotten for one in ids], dtype=bool)
+        rows = rows._replace(usable=~buried)
+        _, forgotten = self._accept(
             found, rows, source, lambda row: f"The grasp {uuid.UUID(bytes=ids[row])} of {source}"
         )
         gone.update(compress(ids, forgotten))
-        if conflicts := self._amend(source, rows, places)[1]:
+        stored_ids, places = stored.ids.tolist(), found.places
+        own = [one if at == NEW else stored_ids[at] for one, at in zip(ids, places, strict=True)]
+        conflicts = self._amend(source, rows, places)[1]
+        if conflicts := [row for row in conflicts if not (buried[row] or own[row] in gone)]:
             self.notes.append(
                 f"{source} has another outcome or label for {len(conflicts)} grasps, and the store "
                 f"keeps its own. If {source} has the corrections, add --update."
             )
-        stored_ids = stored.ids.tolist()
-        for one, row_id, place in zip(ids, theirs.row_ids(ids), places.tolist(), strict=True):
-            if (own := one if place == NEW else stored_ids[place]) != row_id:
-                edited[own] = row_id if self._update else edited.get(own, row_id)
+        for one, row_id in zip(own, theirs.row_ids(ids), strict=True):
+            if one != row_id:
+                edited[one] = row_id if self._update else edited.get(one, row_id)
         self._append(grasps.rows((places == NEW) & ~forgotten))
+        return set(compress(own, buried))
 
     def _identity(self) -> str:
         """The columns that count stay the first import's, so a new feature makes no row new."""
@@ -182,12 +191,13 @@ class PendingImport:
         self, found: Matches, rows: TableRows, source: str, where: Callable[[int], str]
     ) -> tuple[Ints, Flags]:
         """Return each usable row's place and whether it is forgotten, or refuse to guess."""
-        if (unsure := found.maybe_forgotten).any():
+        if (unsure := found.maybe_forgotten & rows.usable).any():
             raise InputError(
                 f"{where(int(unsure.argmax()))} may be a forgotten grasp. The store cannot tell, "
                 f"because it has other rows of {source} with more or fewer digits in their times "
-                f"or numbers. Import a copy without the {unsure.sum()} rows that are forgotten or "
-                "new, with --update. Then put back only the new rows, and import it again."
+                f"or numbers. {unsure.sum()} rows are forgotten or new. Import the new ones from a "
+                "table of their own; from a store, use its export without the column 'rows'. Then "
+                f"delete or forget the others in {source}, and run this command again."
             )
         if found.doubtful.any() and not self._update:
             raise InputError(
@@ -197,15 +207,17 @@ class PendingImport:
                 "a table or an export with --batch and a new name."
             )
         self.notes += rows.notes
-        if (forgotten := found.forgotten & rows.usable).any():
-            self.notes.append(f"Left out {forgotten.sum()} grasps that have been forgotten.")
-        return np.where(rows.usable, found.places, NEW), forgotten
+        places, forgotten = np.where(rows.usable, found.places, NEW), found.forgotten & rows.usable
+        paired = self.contents.outcomes.ids[places[places != NEW]].tolist()
+        if count := forgotten.sum() + len(self.contents.forgotten.intersection(paired)):
+            self.notes.append(f"Left out {count} grasps that have been forgotten.")
+        return places, forgotten
 
     def _amend(self, source: str, rows: TableRows, places: Ints) -> tuple[list[str], list[int]]:
         """Give stored grasps the labels that they lack, and with `update` any other change.
 
         Returns the rows' labels, and the rows whose changes were not made. A blank label erases
-        nothing, and becomes that of its grasp.
+        nothing, and becomes that of its grasp. A tombstone follows any row with a time of day.
         """
         stored, labels, changed, conflicts = self.contents.outcomes, list(rows.labels), 0, []
         for row in np.flatnonzero(places != NEW).tolist():
@@ -213,12 +225,14 @@ class PendingImport:
             labels[row] = labels[row] if plain_label(labels[row]) else stored.labels[place]
             old = bool(stored.held[place]), plain_label(stored.labels[place])
             new = held, plain_label(labels[row])
-            if not self._update and old not in (new, (held, "")):
+            gone = stored.ids[place].tobytes() in self.contents.forgotten
+            free = self._update or (gone and has_time_of_day(rows.time[row]))
+            if not free and old not in (new, (held, "")):
                 conflicts.append(row)
             elif (held, labels[row]) != (stored.held[place], stored.labels[place]):
                 stored.held[place], stored.labels[place] = held, labels[row]
                 self.amended.append(place)
-                changed += new != old
+                changed += new != old and not gone
         if changed:
             self.notes.append(f"{source}: updated the label or outcome of {changed} grasps.")
         return labels, conflicts

@@ -57,7 +57,8 @@ def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
         with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
             copy.add(outcomes)
             copy.mark_forgotten(store.forgotten())
-            copy.mark_edited(store.edited())
+            copy.mark("edited", store.edited())
+            copy.mark("tombstones", store.tombstones())
             copy.put(store.entries())
         return copy.path.read_bytes()
 

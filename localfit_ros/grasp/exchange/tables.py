@@ -25,8 +25,9 @@ from localfit_ros.logs.tables.cells import MISSING_WORDS, is_formatted, is_numbe
 from localfit_ros.named import LARGEST_VALUE, listed
 
 # The columns of an export that describe the whole store, and not the grasp in their row.
-STORE_COLUMNS = "store", "settings", "forgotten", "edited", "rows"
-SCHEMA_COLUMN, SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN, ROWS_COLUMN = STORE_COLUMNS
+STORE_COLUMNS = "store", "settings", "forgotten", "edited", "tombstones", "rows"
+SCHEMA_COLUMN, SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN = STORE_COLUMNS[:4]
+TOMBSTONES_COLUMN, ROWS_COLUMN = STORE_COLUMNS[4:]
 VIEW_COLUMN, VIEW_START = "view", "base64:"
 EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
 _FIXED_COLUMNS = "held", "opening", "time", "id"
@@ -298,7 +299,7 @@ def _check_complete(table: Table, found: int) -> None:
     if (written := np.nansum(table.numbers([ROWS_COLUMN]))) > found:
         raise FileError(
             f"{table.source} has {found} of the {written:.0f} rows that were exported, so it may "
-            f"have been cut short. To import what is left, empty its column {ROWS_COLUMN!r}."
+            f"have been cut short. To import what is left, remove its column {ROWS_COLUMN!r}."
         )
 
 

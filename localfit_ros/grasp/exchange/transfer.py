@@ -24,6 +24,7 @@ from localfit_ros.grasp.store.format import (
     OutcomeColumn,
     StoreContents,
     pack_outcome_column,
+    pack_tombstones,
     unpack_outcome_column,
 )
 from localfit_ros.logs import Table
@@ -52,7 +53,7 @@ def import_tables(
         update: Whether a row may replace the outcome or label that is stored for its attempt.
     """
     schema, now = None, 0.0
-    known = StoreContents(Outcomes.of(Schema(), np.empty(0), ()), set(), {}, {})
+    known = StoreContents(Outcomes.of(Schema(), np.empty(0), ()), set(), {}, {}, {})
     if store_exists(path):
         with GraspStore(path) as store:
             schema, known, now = store.schema(), store.contents(), store.now()
@@ -90,17 +91,21 @@ def write_pending(path: Path, known: StoreContents, pending: PendingImport) -> O
         known: The contents from which `pending` started.
         pending: The changes.
     """
-    outcomes, forgotten, entries, edited = pending.contents
-    new = outcomes.rows(slice(len(known.outcomes), None))
+    outcomes, forgotten, entries, edited, _ = pending.contents
+    gone = np.array([one in forgotten for one in outcomes.ids.tolist()], dtype=bool)
+    places = np.arange(len(outcomes))
+    added = places >= len(known.outcomes) + len(known.tombstones)
+    amended, new = np.isin(places, pending.amended), outcomes.rows(added & ~gone)
     new = new.rows(np.sort(np.unique(new.ids, return_index=True)[1]))  # An export may repeat a row.
     with all_or_nothing(path, new.schema) as store:
         store.set_schema(new.schema)
         store.put(dict(entries.items() - known.entries.items()))
         store.add(new)
-        store.amend(outcomes.rows(np.array(pending.amended, dtype=int)))
+        store.amend(outcomes.rows(amended))
+        store.mark("edited", dict(edited.items() - known.edited.items()))
         store.forget(forgotten.intersection(known.outcomes.ids.tolist()))
         store.mark_forgotten(forgotten - known.forgotten)
-        store.mark_edited(dict(edited.items() - known.edited.items()))
+        store.mark("tombstones", pack_tombstones(outcomes.rows(gone & (added | amended))))
     return new
 
 

@@ -23,17 +23,21 @@ from localfit_ros.grasp.store.database import (
     decode,
     encode,
     get_entry,
+    is_intact,
     put_entry,
     put_schema,
     transaction,
     translate_errors,
 )
 from localfit_ros.grasp.store.format import (
-    EDITED_TABLE,
+    BY_ROW,
     ENTRIES,
+    OPTIONAL_TABLES,
     StoreContents,
+    pack_tombstones,
     pack_tuning,
     unpack_schema,
+    unpack_tombstone,
     unpack_tuning,
 )
 from localfit_ros.grasp.store.views import add_views, drop_unused_views, with_views
@@ -212,7 +216,7 @@ class GraspStore(AbstractContextManager["GraspStore"]):
     def forget(
         self, ids: Iterable[bytes] = (), label: str = "", before: float | None = None
     ) -> int:
-        """Remove outcomes, keep their ids as forgotten, and return how many there were.
+        """Remove outcomes, keep their ids and any tombstones, and return how many there were.
 
         Args:
             ids: Outcomes to remove, whatever their label and time.
@@ -232,11 +236,15 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             removals.append((" AND ".join(given), list(given.values())))
         count, execute = 0, self._connection.execute
         with self.transaction():
+            edited, schema = self.edited(), self.schema()
             for test, values in removals:
                 chosen = f"FROM grasps WHERE {test}"
+                rows = filter(is_intact, execute(f"SELECT number, {FIELDS} {chosen}", values))
+                if imported := [r for r in rows if edited.get(r[1], r[1])[6] >> 4 == BY_ROW]:
+                    self.mark("tombstones", pack_tombstones(self._decoded(schema, imported)))
                 execute(f"INSERT OR IGNORE INTO forgotten SELECT id {chosen}", values)
                 count += execute(f"DELETE {chosen}", values).rowcount
-            if count and self.schema().hand:
+            if count and schema.hand:
                 drop_unused_views(self._connection)
         return count
 
@@ -255,19 +263,28 @@ class GraspStore(AbstractContextManager["GraspStore"]):
 
     def edited(self) -> dict[bytes, bytes]:
         """Return the present id of each grasp's row, if that was edited after its first import."""
-        exists = self._one("SELECT count(*) FROM sqlite_master WHERE name = 'edited'")
-        return dict(self._ids_in("edited")) if exists else {}
+        return dict(self._ids_in("edited"))
 
-    def mark_edited(self, row_ids: Mapping[bytes, bytes]) -> None:
-        """Remember the ids that edited rows have now.
+    def tombstones(self) -> dict[bytes, bytes]:
+        """Return what is kept of each forgotten grasp that came from a table, by its id."""
+        with translate_errors(self.path):
+            try:
+                return {unpack_tombstone(one)[0]: one for _, one in self._rows("tombstones")}
+            except ValueError as error:
+                raise sqlite3.DatabaseError(error) from error
+
+    def mark(self, table: str, rows: Mapping[bytes, bytes]) -> None:
+        """Add or replace rows in an optional table.
 
         Args:
-            row_ids: The id of each row, by the id of its grasp.
+            table: "edited" or "tombstones".
+            rows: The rows, as the method of that name returns them.
         """
-        if row_ids:
+        if rows:
             with self.transaction():
-                self._connection.execute(EDITED_TABLE)
-                self._connection.executemany("REPLACE INTO edited VALUES (?, ?)", row_ids.items())
+                columns = OPTIONAL_TABLES[table]
+                self._connection.execute(f"CREATE TABLE IF NOT EXISTS {table} {columns}")
+                self._connection.executemany(f"REPLACE INTO {table} VALUES (?, ?)", rows.items())
 
     def mark_forgotten(self, ids: Iterable[bytes]) -> None:
         """Count these ids as forgotten, except any that this store holds."""
@@ -293,7 +310,9 @@ class GraspStore(AbstractContextManager["GraspStore"]):
 
     def contents(self) -> StoreContents:
         """Return everything that a copy of this store needs."""
-        return StoreContents(self._read(0)[0], self.forgotten(), self.entries(), self.edited())
+        outcomes, tombstones = self._read(0)[0], self.tombstones()
+        forgotten = self.forgotten().union(tombstones)
+        return StoreContents(outcomes, forgotten, self.entries(), self.edited(), tombstones)
 
     def _read(self, after: int) -> tuple[Outcomes, int]:
         query = f"SELECT number, {FIELDS} FROM grasps WHERE number > ? ORDER BY number LIMIT ?"
@@ -305,13 +324,22 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                     self._connection.execute("BEGIN")
                     if not (rows := self._connection.execute(query, (after, _CHUNK)).fetchall()):
                         break
-                    part, after = decode(schema, rows), rows[-1][0]
-                    parts.append(with_views(self._connection, part) if schema.hand else part)
+                    parts.append(self._decoded(schema, rows))
+                    after = rows[-1][0]
         return Outcomes.joined(parts), after
+
+    def _decoded(self, schema: Schema, rows: list[Any]) -> Outcomes:
+        outcomes = decode(schema, rows)
+        return with_views(self._connection, outcomes) if schema.hand else outcomes
+
+    def _rows(self, table: str) -> list[Any]:
+        exists = self._one("SELECT count(*) FROM sqlite_master WHERE name = ?", table)
+        unused = table in OPTIONAL_TABLES and not exists
+        return [] if unused else self._connection.execute(f"SELECT * FROM {table}").fetchall()
 
     def _ids_in(self, table: str) -> list[Any]:
         with translate_errors(self.path):
-            rows = self._connection.execute(f"SELECT * FROM {table}").fetchall()
+            rows = self._rows(table)
             if not all(isinstance(one, bytes) and len(one) == ID.itemsize for one in chain(*rows)):
                 raise sqlite3.DatabaseError(f"an id in the table {table} is malformed")
         return rows

@@ -20,7 +20,7 @@ import numpy as np
 from localfit_ros.errors import FileError
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.database import decode, is_intact, translate_errors
-from localfit_ros.grasp.store.format import ENTRIES, StoreContents, unpack_schema
+from localfit_ros.grasp.store.format import ENTRIES, StoreContents, unpack_schema, unpack_tombstone
 from localfit_ros.grasp.store.views import hash_of
 
 _PAGE = 4096  # Bytes. This is SQLite's default, which every store has.
@@ -30,7 +30,7 @@ _SIZES = 0, 1, 2, 3, 4, 6, 8, 8, 0, 0  # Of NULL, six kinds of integer, a float,
 # A record starts with its header's length and its columns' types. Type 0x2c is a blob of 16 bytes.
 _VARINT = rb"[\x80-\xff]{0,4}[\x00-\x7f]"
 _GRASP = rb"[\x0a-\x20]\x00\x2c[\x01-\x09]"
-_VIEW = rb"[\x03\x04]\x2c"
+_BLOB = rb"[\x03-\x05]\x2c"  # A view or a tombstone.
 _ENTRY = rb"[\x04-\x06].%b[\x01-\x09](?:%b)" % (_VARINT, "|".join(["schema", *ENTRIES]).encode())
 _FORGOTTEN = re.compile(rb"\x12\x02\x2c(?=(.{16}))", re.DOTALL)
 # A row of `tried_on` or of `edited`. Only its second value, a view's hash or not, tells which.
@@ -54,7 +54,11 @@ def rescue(path: Path, fallback: Schema | None) -> StoreContents:
         for key, value, checksum in _records(data, _ENTRY, 3)
         if isinstance(value, str) and zlib.crc32(value.encode()) == checksum
     }
-    forgotten = set(_FORGOTTEN.findall(data))
+    blobs, tombstones = [b for _, b in _records(data, _BLOB, 2) if isinstance(b, bytes)], {}
+    for blob in blobs:
+        with suppress(ValueError):
+            tombstones[unpack_tombstone(blob)[0]] = blob
+    forgotten = {*_FORGOTTEN.findall(data), *tombstones}
     found = filter(is_intact, _records(data, _GRASP, 9))
     rows = {row[1]: row for row in found if row[1] not in forgotten}
     if "schema" in entries:
@@ -63,14 +67,13 @@ def rescue(path: Path, fallback: Schema | None) -> StoreContents:
         schema = _assumed_schema(path, list(rows.values()), fallback)
     views, pairs, by_hash = dict.fromkeys(rows, b""), _PAIR.findall(data), {}
     if schema.hand:
-        blobs = (blob for _, blob in _records(data, _VIEW, 2) if isinstance(blob, bytes))
         by_hash = {hash_of(blob): blob for blob in blobs}
         tried_on = {one: by_hash[key] for one, key in pairs if key in by_hash}
         views = {one: tried_on[one] for one in rows if one in tried_on}
     edited = {one: row_id for one, row_id in pairs if row_id not in by_hash}
     outcomes = decode(schema, [rows[one] for one in views])
     outcomes = replace(outcomes, views=np.array(list(views.values()), dtype=object))
-    return StoreContents(outcomes, forgotten, entries, edited)
+    return StoreContents(outcomes, forgotten, entries, edited, tombstones)
 
 
 def _assumed_schema(path: Path, rows: list[list[Any]], fallback: Schema | None) -> Schema:

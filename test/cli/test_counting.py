@@ -176,6 +176,15 @@ VERSIONS = {
 }
 
 
+def test_tombstones_do_not_use_up_the_budget_of_a_prune():
+    add(sheet(1500), store="b.db")
+    for label in "cup", "rod":
+        forget(label, "b.db")
+    said = localfit("grasps", "prune", "--store", "b.db", "-o", "a.db", "--max-mb", 0.2).err
+    assert "Kept 500 of 500" in said
+    assert "Added 0 of 1500" in add(sheet(1500))
+
+
 @pytest.mark.parametrize("version", VERSIONS.values(), ids=VERSIONS)
 @pytest.mark.parametrize("copy", ["merge b.db", "import b.csv", "prune"])
 def test_no_version_of_a_forgotten_row_returns_to_a_copy_of_its_store(version, copy):

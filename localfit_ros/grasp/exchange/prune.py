@@ -1,5 +1,6 @@
 """A smaller store that answers nearly as the whole one does."""
 
+import math
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.query.parts import part_numbers
 from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.store.format import StoreContents
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.modelfile import atomic_write
 
@@ -24,10 +26,13 @@ def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: 
     if output.exists():
         raise FileError(f"{output} exists already: prune writes a new store.")
     outcomes, _ = store.read()
-    as_given = store.contents().outcomes  # Ids are made from the labels as they were given.
+    whole = store.contents()  # It has the labels as they were given, from which ids are made.
+    if most_bytes < math.inf:  # Tombstones are larger than grasps, and would use up the budget.
+        whole = whole._replace(tombstones={})
     keep = min(len(outcomes), most_grasps or len(outcomes))
     while True:
-        contents = _copy(store, as_given.rows(np.isin(as_given.ids, thin(outcomes, keep).ids)))
+        kept = np.isin(whole.outcomes.ids, thin(outcomes, keep).ids)
+        contents = _file_of(whole._replace(outcomes=whole.outcomes.rows(kept)))
         if len(contents) <= most_bytes:
             break
         if keep <= 1:
@@ -52,14 +57,14 @@ def cost_of_pruning(
     return held, whole, pruned
 
 
-def _copy(store: GraspStore, outcomes: Outcomes) -> bytes:
+def _file_of(contents: StoreContents) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        with GraspStore(Path(folder, "pruned.db"), outcomes.schema) as copy:
-            copy.add(outcomes)
-            copy.mark_forgotten(store.forgotten())
-            copy.mark("edited", store.edited())
-            copy.mark("tombstones", store.tombstones())
-            copy.put(store.entries())
+        with GraspStore(Path(folder, "pruned.db"), contents.outcomes.schema) as copy:
+            copy.add(contents.outcomes)
+            copy.mark_forgotten(contents.forgotten)
+            copy.mark("edited", contents.edited)
+            copy.mark("tombstones", contents.tombstones)
+            copy.put(contents.entries)
         return copy.path.read_bytes()
 
 

@@ -37,13 +37,11 @@ find_base(joint_trajectory_controller 4.33 localfit_ros/CorrectedTrajectoryContr
 if(usable)
   add_controller(corrected_trajectory_controller joint_trajectory_controller)
 
-  # pluginlib looks for MoveIt's library only under the prefix of the package that names it.
-  find_library(moveit_allocator moveit_ros_control_interface_trajectory_plugin
-    HINTS ENV AMENT_PREFIX_PATH PATH_SUFFIXES lib)
-  if(moveit_allocator)
-    get_filename_component(link "${moveit_allocator}" NAME)
-    file(CREATE_LINK "${moveit_allocator}" "${PROJECT_BINARY_DIR}/${link}" SYMBOLIC)
-    install(FILES "${PROJECT_BINARY_DIR}/${link}" DESTINATION lib/${PROJECT_NAME})
-    pluginlib_export_plugin_description_file(moveit_ros_control_interface controller/moveit.xml)
-  endif()
+  # The registration names a class in MoveIt's library. pluginlib looks for a library in the package
+  # of the nearest package.xml, so one with that name goes beside it. Only MoveIt reads either file.
+  pluginlib_export_plugin_description_file(moveit_ros_control_interface controller/moveit/plugins.xml)
+  file(WRITE ${PROJECT_BINARY_DIR}/moveit_owner.txt
+    "<package><name>moveit_ros_control_interface</name></package>\n")
+  install(FILES ${PROJECT_BINARY_DIR}/moveit_owner.txt
+    DESTINATION share/${PROJECT_NAME}/controller/moveit RENAME package.xml)
 endif()

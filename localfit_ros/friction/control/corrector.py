@@ -78,6 +78,7 @@ class Corrector:
         """Change the settings, or raise and keep the old ones."""
         self.limits = limits_for(self.model, settings)
         self.settings = settings
+        change_source(self._ramps.holding)  # A new torque limit may change it.
         self.reader.dynamics.choose_gravity(corrected=self.limits.correct_gravity)
         law = TorqueLaw(self.model.curves, self.model.curves_without_load, self.limits)
         self._step = box(Step(law, self.reader.inputs, self._ramps, self._outputs))

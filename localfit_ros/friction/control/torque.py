@@ -251,8 +251,8 @@ def _smooth(
     source += 4.0 * step.correct_gravity
     wanted += crossfade(held, within, source, step.elapsed, limits.ramp_time)
 
-    # A payload's weight that is fading out keeps the room that it had.
-    most = min(max(most, abs(held["torque"])), limits.max_loaded[step.joint])
+    # Weight that is fading out, as after a payload or a limit has gone, keeps the room that it had.
+    most = max(most, abs(held["torque"]))
     held["torque"] = _limit(limits, step, last_holding, held["torque"], most)
     torque = _limit(limits, step, last, wanted, most)
     moved["torque"] = torque - held["torque"]

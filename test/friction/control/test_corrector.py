@@ -119,6 +119,18 @@ def test_gravity_error_in_an_older_models_friction_is_left_out_too(friction_mode
     assert drive.run()[-1] == pytest.approx(Drive(older).run()[-1])
 
 
+def test_holding_torque_fades_when_its_limit_is_changed(wrong_mass_model):
+    drive = Drive(wrong_mass_model, correct_gravity=True)
+    motion = np.zeros(6), six_joints.HOME, six_joints.NAMES
+    outputs = [drive.run(1, *motion)]
+    for limit in 0.0, 50.0:
+        drive.corrector.configure(CorrectorSettings(correct_gravity=True, max_torque=[limit]))
+        outputs.append(drive.run(1, *motion))
+    weight = outputs[0][-1]
+    assert (outputs[1][-1].any(), outputs[2][-1]) == (False, pytest.approx(weight))
+    assert abs(np.diff(np.vstack(outputs), axis=0)).max() < 0.021 * abs(weight).max() > 0.02
+
+
 def test_each_step_gives_an_array_of_its_own(drive):
     drive.run(0.1)
     first = drive.corrector.output

@@ -1,7 +1,6 @@
 """Who holds the arm up: the controller's command, or something beneath it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from enum import Enum
 
 import numpy as np
@@ -22,8 +21,8 @@ class Gravity(Enum):
 
     COMMANDED = "The controller carries the arm's weight, so add_rigid_body is on."
     BUILT_IN = (
-        "The arm adds gravity itself, so add_rigid_body is off. The model is fitted on the "
-        "commands plus the URDF's gravity torque, which the bags ending in _with_gravity have."
+        "The arm adds gravity itself, so add_rigid_body is off. To fit these bags yourself, give "
+        "--arm-adds-gravity."
     )
     UNKNOWN = (
         "The arm bore too little weight to show whether it adds gravity itself, so add_rigid_body "
@@ -64,9 +63,3 @@ def find_gravity(body: RigidBody, logs: Sequence[JointLog]) -> Gravity:
         f"The commands hold neither all nor none of the URDF's gravity torque: {found}. Check the "
         "URDF's masses and mounting, and that the effort interface is in N m."
     )
-
-
-def with_gravity(body: RigidBody, log: JointLog) -> JointLog:
-    """The log of an arm that adds gravity itself, with the motors' whole torque as its effort."""
-    gravity = body.gravities(log.position)
-    return replace(log, source=f"{log.source}_with_gravity", effort=log.effort + gravity)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -147,7 +148,7 @@ def _log(
 ) -> JointLog:
     time, position, velocity, command, _, _ = map(np.array, zip(*samples, strict=True))
     still = np.zeros((len(time), len(others)))
-    return JointLog.of(
+    log = JointLog.of(
         source,
         [*joints, *others],
         time,
@@ -155,3 +156,4 @@ def _log(
         velocity=np.hstack([velocity, still]),
         effort=np.hstack([command, still * np.nan]),
     )
+    return replace(log, effort_is_command=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from localfit_ros.arrays import Progress
 from localfit_ros.calibrate.arm import Arm
-from localfit_ros.calibrate.gravity import Gravity, find_gravity, with_gravity
+from localfit_ros.calibrate.gravity import Gravity, find_gravity
 from localfit_ros.calibrate.plan import CHECK, TRIAL
 from localfit_ros.friction.acceptance import JointCheck, check_joints
 from localfit_ros.friction.chain import CHAIN, chain_for, viscous_terms
@@ -18,7 +18,7 @@ from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.gate.format import save_gate
-from localfit_ros.logs import JointLog, write_bag
+from localfit_ros.logs import JointLog
 from localfit_ros.modelfile import atomic_write
 from localfit_ros.named import listed
 from localfit_ros.report import friction, gate, page
@@ -41,10 +41,6 @@ def fit_and_check(
     logs = {name: log for name, log in runs.items() if name != TRIAL}
     body = RigidBody(arm.urdf, logs[CHECK].joints)
     gravity = find_gravity(body, list(logs.values()))
-    if gravity != Gravity.COMMANDED:
-        logs = {name: with_gravity(body, log) for name, log in logs.items()}
-        for log in logs.values():
-            write_bag(folder / log.source, log)
     check, fitted = logs.pop(CHECK), list(logs.values())
 
     built_in = gravity != Gravity.COMMANDED

@@ -46,7 +46,7 @@ def export(
         say(f"The model changes no mass, so {exporting.URDF} has those that it was fitted with.")
     else:
         say(
-            f"If your controller uses {exporting.URDF}, or the arm adds gravity itself, give the "
-            f"node {exporting.MODEL}. {model.name} would correct gravity a second time.",
+            f"If your controller uses {exporting.URDF}, give the node {exporting.MODEL}, because "
+            f"{model.name} would then correct the masses a second time.",
             "A URDF cannot fade beyond the fitted poses, so check it where the arm works.",
         )

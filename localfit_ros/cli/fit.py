@@ -1,6 +1,7 @@
 """`localfit fit`: learn a model, and say how good it is."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option, Typer
@@ -25,6 +26,12 @@ def friction(
     effort_is_residual: options.EffortIsResidual = False,
     torque_constants: options.TorqueConstants = "1",
     unit: Annotated[str, Option(help="The unit of effort, if it is to stay as logged.")] = "N m",
+    arm_adds_gravity: Annotated[
+        bool,
+        Option(
+            "--arm-adds-gravity", help="Effort is the command to an arm that adds gravity itself."
+        ),
+    ] = False,
 ) -> None:
     """Fit friction, and with a URDF the errors in its masses."""
     from localfit_ros.friction.fitting.fit import fit_friction
@@ -44,6 +51,11 @@ def friction(
         reader = reading.with_recorded_urdf(reader, logs)
     source, only = TorqueSource(reader.urdf, effort_is_residual, unit=unit), reader.chosen()
     read = reader.read_all(progress("Reading")(logs), whole_arm=bool(reader.urdf))
+    if arm_adds_gravity:
+        if not reader.urdf:
+            raise InputError("--arm-adds-gravity needs the arm's URDF: give --urdf.")
+        source = replace(source, gravity_built_in=True)
+        read = [replace(log, effort_is_command=True) for log in read]
     constants = options.constants(torque_constants)
     model = fit_friction(
         read, source, progress("Fitting joints"), only=only, torque_constants=constants

@@ -46,7 +46,8 @@ def _check(model: FrictionModel, scores: Mapping[str, Score], joint: str) -> Joi
     if not left <= WORTHWHILE * scores["no correction"].rms[joint]:
         return JointCheck(False, "no better than no correction")
     if left > ALARM * usual:
-        return JointCheck(False, f"{left / usual:.1f} times its usual error")
+        reason = f"{left / usual:.1f} times its usual error of {usual:.3g} {model.source.unit}"
+        return JointCheck(False, reason)
     if (excess := scores["model"].slow_excess.get(joint, 0.0)) > ALARM * usual:
         reason = (
             f"at rest it is {excess:.3g} {model.source.unit} further off than friction can hold"

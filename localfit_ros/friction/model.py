@@ -30,7 +30,7 @@ class TorqueSource:
     # The effort was the controller's own command, and not a measurement. Only then is the fitted
     # gravity error known to be torque that the controller lacks.
     effort_is_command: bool = False
-    # The arm adds gravity itself, so the URDF's gravity torque was added to those commands.
+    # The arm adds gravity itself, so the URDF's gravity torque is added to a log of commands.
     gravity_built_in: bool = False
 
 

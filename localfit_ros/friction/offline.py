@@ -22,7 +22,7 @@ from localfit_ros.friction.control.torque import (
 from localfit_ros.friction.curves import ACCELERATION, VELOCITY
 from localfit_ros.friction.fitting.effort_delay import with_earlier_effort
 from localfit_ros.friction.fitting.motion import MOVING, recover_motion
-from localfit_ros.friction.fitting.samples import residual_of, signals_of
+from localfit_ros.friction.fitting.samples import residual_of, signals_of, with_motor_effort
 from localfit_ros.friction.model import RIVALS, FrictionModel
 from localfit_ros.logs import JointLog, JointMessage
 
@@ -64,10 +64,9 @@ class OfflineRun:
     def __init__(
         self, model: FrictionModel, log: JointLog, *, follow_reference: bool = False
     ) -> None:
-        self.model = model
-        self.log = log = log.select(model.joints)
+        self.model, self._body = model, model.rigid_body()
+        self.log = log = with_motor_effort(log.select(model.joints), model.source, self._body)
         self._aligned = with_earlier_effort(log, model.effort_delay or 0.0)
-        self._body = model.rigid_body()
         self._rows = np.arange(len(log))
         recover = partial(recover_motion, log, align=model.effort_delay is not None)
         self._motion = followed = recover()

@@ -47,9 +47,7 @@ class JointLog:
     valid: Flags
     notes: tuple[str, ...] = ()
     effort_is_command: bool = False  # Every effort is a controller's output.
-    layout: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # A `Layout`'s fields, if one was given.
+    layout: Mapping[str, Any] = field(default_factory=dict)  # The fields of any `Layout`.
 
     @classmethod
     def of(
@@ -116,9 +114,8 @@ class JointLog:
         sent = [None if np.isnan(values).all() else values for values in state]
         for row, stamp, arrival in zip(rows, time.tolist(), received.tolist(), strict=True):
             position, velocity, effort = (np.empty(0) if v is None else v[row] for v in sent)
-            yield JointMessage(
-                stamp, self.joints, position, velocity, effort, arrival, nanoseconds(stamp)
-            )
+            motion = self.joints, position, velocity, effort
+            yield JointMessage(stamp, *motion, arrival, nanoseconds(stamp), self.effort_is_command)
 
     def _channels(self, index: Any, shape: tuple[int, int]) -> dict[str, Any]:
         channels = {name: getattr(self, name) for name in CHANNELS}

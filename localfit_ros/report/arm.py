@@ -43,8 +43,9 @@ def _cell(estimate: Estimate) -> str:
 def _falling_friction(model: FrictionModel) -> list[str]:
     names = [name for name, one in model.corrected_coefficients().items() if one.viscous.value == 0]
     remark = (
-        f"The friction of {listed(names)} does not rise with speed in these logs. So the table has "
-        "its mean as Coulomb friction, and any viscous friction would show only at higher speeds."
+        f"On average over these logs, the friction of {listed(names)} falls with speed at least as "
+        "much as it rises. So the table has its mean as Coulomb friction, and no viscous friction. "
+        "Logs with more fast motion may show some."
     )
     return [remark] if names else []
 

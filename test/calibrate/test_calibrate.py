@@ -17,7 +17,7 @@ from localfit_ros.gate.format import load_gate
 from localfit_ros.logs import read_log
 from support import arms
 from support.arms import HOME, JOINTS, URDF
-from support.commands import localfit
+from support.commands import localfit, refusal
 from support.drive import Drive
 from support.plant import SimulatedArm
 
@@ -37,6 +37,7 @@ def test_it_ends_with_bags_models_a_verdict_a_report_and_a_chain(tmp_path):
     results = calibrate(SimulatedArm(), tmp_path)
     chain, model = read_chain(results.chain_file), load_model(tmp_path / "friction.npz")
     assert (model.source.effort_is_command, model.source.gravity_built_in) == (True, False)
+    assert read_log(tmp_path / "run1_bag").effort_is_command
     assert model.logs == ("run1_bag", "run2_bag", "run3_bag")
     assert [row[-1] for row in results.verdicts[-1].table] == ["check", "pass", "pass"]
     assert "check_bag" in results.verdicts[-1].headline
@@ -54,7 +55,15 @@ def test_an_arm_that_adds_gravity_gets_friction_and_no_weight(tmp_path):
     assert load_model(tmp_path / "friction.npz").source.gravity_built_in
     assert abs(Drive(load_model(tmp_path / "friction.npz")).run(1, np.zeros(2))[-1]).max() < 0.3
     assert abs(read_log(tmp_path / "run1_bag").effort).max() < 6
-    localfit("evaluate", tmp_path / "friction.npz", tmp_path / "check_bag_with_gravity", "--check")
+    localfit("evaluate", tmp_path / "friction.npz", tmp_path / "check_bag", "--check")
+
+    bags = [tmp_path / f"run{run}_bag" for run in (1, 2, 3)]
+    words = "fit", "friction", *bags, "--urdf", tmp_path / "robot.urdf", "-o", tmp_path / "own.npz"
+    assert "--arm-adds-gravity" in refusal(*words)
+    localfit(*words, "--arm-adds-gravity")
+    source = load_model(tmp_path / "own.npz").source
+    assert (source.effort_is_command, source.gravity_built_in) == (True, True)
+    localfit("evaluate", tmp_path / "own.npz", tmp_path / "check_bag", "--check")
 
 
 def test_half_of_gravity_is_refused_and_the_bags_are_kept(tmp_path):

@@ -147,8 +147,9 @@ def _gravity_fault(
         return (
             f"Effort carries little of the arm's weight ({arm.value:.2f} times the gravity "
             "torque): gravity is already taken out of it, unless the URDF's mounting or zeros "
-            "are wrong. Record the motors' whole torque. If inertia is out of effort too, fit with "
-            "--effort-is-residual alone."
+            "are wrong. Record the motors' whole torque. If effort is the command to an arm that "
+            "adds gravity itself, give --arm-adds-gravity. If inertia is out of effort too, fit "
+            "with --effort-is-residual alone."
         )
     if scaled and arm.value > 0:
         return _wrong_size(f"{arm.value:.3g} times the gravity torque", factors, constants)

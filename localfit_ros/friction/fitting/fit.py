@@ -23,7 +23,12 @@ from localfit_ros.friction.fitting.identification.sensitivity import smallest_pa
 from localfit_ros.friction.fitting.joint_choice import Constants, joints_to_fit, pair_constants
 from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, FitSpec, fit_curves, fit_joint
 from localfit_ros.friction.fitting.motion import MOVING
-from localfit_ros.friction.fitting.samples import Samples, TrainingData, collect_training_data
+from localfit_ros.friction.fitting.samples import (
+    Samples,
+    TrainingData,
+    collect_training_data,
+    with_motor_effort,
+)
 from localfit_ros.friction.fitting.selection import choose_smoothing, choose_spec
 from localfit_ros.friction.model import WORTHWHILE, FrictionModel, JointSummary, TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
@@ -70,8 +75,8 @@ def fit_friction(
         notes.append(f"Logged effort is multiplied by: {pairs}.")
         if lacking := [joint for joint in only or joints if joint not in constants]:
             notes.append(f"No torque constant was given for {listed(lacking)}, so it is 1 there.")
-    logs = [log.select(joints) for log in logs]
     body = None if source.urdf is None else RigidBody(source.urdf, joints)
+    logs = [with_motor_effort(log.select(joints), source, body) for log in logs]
     training_data = collect_training_data(logs, source, body)
     if delay := effort_delay(training_data, body):
         notes.append(

@@ -77,6 +77,14 @@ def signals_of(log: JointLog, motion: Motion, smoothing: Floats, rows: Ints) -> 
     return np.stack([channel[rows] for channel in channels], axis=1)
 
 
+def with_motor_effort(log: JointLog, source: TorqueSource, body: RigidBody | None) -> JointLog:
+    """Add the URDF's gravity torque to a log of commands, if the arm adds gravity itself."""
+    if body is None or not (source.gravity_built_in and log.effort_is_command):
+        return log
+    gravity = body.gravities(log.position) / source.torque_constants
+    return replace(log, effort=log.effort + gravity, effort_is_command=False)
+
+
 def residual_of(
     log: JointLog, motion: Motion, source: TorqueSource, body: RigidBody | None, rows: Ints
 ) -> Floats:

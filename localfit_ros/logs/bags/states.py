@@ -19,6 +19,7 @@ from localfit_ros.named import listed
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 NOTHING: Floats = np.empty(0)
+_COMMANDED = "commanded_effort"  # The frame_id of a JointState whose effort is a command.
 
 
 def read_states(bag: Bag, topic: str | None) -> Iterator[tuple[JointMessage, Floats]]:
@@ -46,8 +47,9 @@ def write_states(path: Path, messages: Iterable[JointMessage]) -> None:
             connection = writer.add_connection(USUAL_TOPIC, JOINT_STATE, typestore=store)
             for message in messages:
                 arrays = (message.position, message.velocity, message.effort)
+                frame = _COMMANDED if message.effort_is_command else ""
                 state = store.types[JOINT_STATE](
-                    header(time(*divmod(message.stamp_ns, 10**9)), ""),
+                    header(time(*divmod(message.stamp_ns, 10**9)), frame),
                     list(message.names),
                     *map(np.ascontiguousarray, arrays),
                 )
@@ -75,7 +77,7 @@ def _why_no_states(bag: Bag) -> str:
 
 def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
     if message.__msgtype__ == JOINT_STATE:
-        names, reference, commanded = message.name, NOTHING, NOTHING
+        names, reference, is_command = message.name, NOTHING, message.header.frame_id == _COMMANDED
         position, velocity, effort = message.position, message.velocity, message.effort
     else:
         # ROS 1 has only the older names. Humble has both, and its ~/state fills only those.
@@ -87,7 +89,8 @@ def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
         commanded = message.output.effort if hasattr(message, "output") else NOTHING
         # Our controller's `output` lacks the correction, and its `feedback` has the whole command.
         has_total = len(measured.effort) and np.isfinite(measured.effort).all()
-        effort = measured.effort if has_total or not len(commanded) else commanded
+        is_command = len(commanded) > 0
+        effort = commanded if is_command and not has_total else measured.effort
         names, reference = message.joint_names, wanted.velocities
         position, velocity = measured.positions, measured.velocities
     stamp = message.header.stamp
@@ -95,4 +98,4 @@ def _convert(message: Any, received_ns: int) -> tuple[JointMessage, Floats]:
     state = JointMessage(
         stamp_ns / 10**9, tuple(names), position, velocity, effort, received_ns / 10**9, stamp_ns
     )
-    return state._replace(effort_is_command=len(commanded) > 0), reference
+    return state._replace(effort_is_command=is_command), reference

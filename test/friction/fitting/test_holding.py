@@ -91,6 +91,19 @@ def test_an_arm_with_no_spring_or_tilt_gets_none(friction_model, wrong_mass_mode
         assert not model.bodies.tilt.any()
 
 
+@pytest.mark.parametrize("firmware_is_right", [True, False])
+def test_wrong_inertia_is_not_taken_for_weight_on_an_arm_that_adds_gravity(firmware_is_right):
+    true = six.with_wrong_masses(0)
+    real, paper = RigidBody(true, six.NAMES), RigidBody(six.URDF, six.NAMES)
+    log, firmware = six.log_of(six.excited(45, 0), 0, true), real if firmware_is_right else paper
+    commands = log.effort - firmware.gravities(log.position)
+    log = replace(log, effort=commands, effort_is_command=True)
+    model, poses = fit_friction([log], TorqueSource(six.URDF, gravity_built_in=True)), log.position
+    lacking = real.gravities(poses[::100]) - firmware.gravities(poses[::100])
+    tolerance = 0.01 + 0.15 * abs(lacking).max()
+    assert creeping(model, poses[::100])[1] == pytest.approx(lacking, abs=tolerance)
+
+
 def test_friction_that_differs_by_direction_is_not_held_at_rest():
     log = make_log(friction=lambda velocity: np.where(velocity > 0, 4.0, -1.0) + velocity)
     backwards, rest, forwards = creeping(fit_friction([log], TorqueSource(URDF)), POSES)

@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import nnls
 
 from localfit_ros.arrays import Flags, Floats, Structs, stride
-from localfit_ros.friction.bodies import BodyChange, holding_uncertainty
+from localfit_ros.friction.bodies import SPRING_TERMS, BodyChange, holding_uncertainty
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.fitting.identification.columns import (
@@ -47,7 +47,8 @@ class Identification:
         self._unfitted, self._rows = unfitted, rows[stride(len(rows), _MOST_ROWS)]
         self._samples = samples = samples.rows(self._rows)
         self._body = unfitted.rigid_body()
-        self._terms = terms = shared_terms(self._body, samples)
+        built_in = unfitted.source.gravity_built_in
+        self._terms = terms = shared_terms(self._body, samples, gravity_built_in=built_in)
         regression = Regression(samples, terms, no_couplings())
         explained = terms.torques @ regression.solve().mean[regression.shared]
         self._couplings = find_couplings(replace(samples, residual=samples.residual - explained))
@@ -89,11 +90,12 @@ class Identification:
         """The change to the URDF, and the poses and motions in which the data supports it."""
         terms, shared, samples = self._terms, self._regression.shared, self._samples
         masses, count = terms.masses.stop, samples.residual.shape[1]
-        parameters, tilt, springs = np.split(
-            terms.root @ posterior.mean[shared], [masses, terms.gravity.stop]
+        kept = terms.gravity.stop + count * len(SPRING_TERMS)
+        parameters, tilt, springs, _ = np.split(
+            terms.root @ posterior.mean[shared], [masses, terms.gravity.stop, kept]
         )
         moments = np.flatnonzero(np.arange(masses) % PARAMETERS < MOMENTS)
-        root = terms.root[np.r_[moments, terms.gravity.stop : shared.stop]]
+        root = terms.root[np.r_[moments, terms.gravity.stop : kept]]
         covariance = root @ posterior.covariance[shared, shared] @ root.T
 
         rows = np.flatnonzero(known.any(axis=1))

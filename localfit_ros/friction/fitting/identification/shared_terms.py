@@ -21,6 +21,7 @@ class SharedTerms(NamedTuple):
     """K unknowns along n rows, each in standard deviations of its prior. With no URDF, K is 0.
 
     They are the bodies' parameters, then the tilt's two components, and then each joint's spring.
+    Any unknowns after those are not kept in the model.
     """
 
     root: Floats  # (K, K): from the unknowns to a change in SI units.
@@ -31,8 +32,15 @@ class SharedTerms(NamedTuple):
     constants: list[int]  # The place of each joint's mean spring torque.
 
 
-def shared_terms(body: RigidBody | None, samples: Samples) -> SharedTerms:
-    """The terms of the URDF in `body`, along these rows."""
+def shared_terms(
+    body: RigidBody | None, samples: Samples, *, gravity_built_in: bool = False
+) -> SharedTerms:
+    """The terms of the URDF in `body`, along these rows.
+
+    If the arm adds gravity itself, its firmware may know masses that the URDF does not, so an error
+    in inertia says nothing about gravity. The bodies then explain gravity alone, and a second set
+    of them takes up the inertia.
+    """
     if body is None:
         nothing = np.zeros((*samples.residual.shape, 0))
         return SharedTerms(np.zeros((0, 0)), nothing, slice(0, 0), slice(0, 0), [], [])
@@ -41,12 +49,16 @@ def shared_terms(body: RigidBody | None, samples: Samples) -> SharedTerms:
     bodies = body.regressors(position, velocity, samples.acceleration).reshape(*position.shape, -1)
     springs = np.stack(spring_terms(np.ascontiguousarray(position)), axis=-1)
     each_own = (np.eye(count)[:, :, None] * springs[:, None]).reshape(*position.shape, -1)
-    torques = np.dstack([bodies, body.gravity_basis(position)[..., :2], each_own])
-
+    columns = [bodies, body.gravity_basis(position)[..., :2], each_own]
     roots = [prior_root(body.parameters(), body.tree()), _TILT * np.eye(2)]
     roots += map(_spring_root, position.T, samples.residual.T)
-    root, masses = block_diag(*roots), bodies.shape[2]
-    starts = range(masses + 2, len(root), size)
+    if gravity_built_in:
+        columns[0] = body.regressors(position, 0 * position, 0 * position).reshape(bodies.shape)
+        columns.append(bodies - columns[0])
+        roots.append(roots[0])
+
+    torques, root, masses = np.dstack(columns), block_diag(*roots), bodies.shape[2]
+    starts = range(masses + 2, masses + 2 + count * size, size)
     # A spring is absent, or has a mean torque and a stiffness, or is curved as well.
     nested = [slice(start + skipped, start + size) for start in starts for skipped in (0, 2)]
     optional = [slice(masses, masses + 2), *nested]

@@ -247,4 +247,4 @@ def test_the_verdict_says_where_friction_falls_with_speed():
         return np.sign(velocity) * (3 - abs(velocity) * [1, -1])
 
     remarks = arm_verdict(fit_friction([make_log(friction=falling)], WITH_URDF)).remarks
-    assert any(remark.startswith("The friction of 'shoulder' does not rise") for remark in remarks)
+    assert any("the friction of 'shoulder' falls with speed" in remark for remark in remarks)

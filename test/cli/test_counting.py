@@ -176,6 +176,22 @@ VERSIONS = {
 }
 
 
+@pytest.mark.parametrize("time", [16, 10, 0], ids=["minutes", "days", "none"])
+def test_a_merge_warns_of_equal_grasps_that_have_no_exact_time(time):
+    for store in "a.db", "b.db":
+        add(saved(taught(count=4), time=time), store=store)
+    assert "took 4 rows" in localfit("grasps", "merge", "b.db", "--store", "a.db").err
+
+
+def test_a_new_simulation_run_is_not_taken_for_a_forgotten_one():
+    run = [row | {"time": 10 + 5 * number} for number, row in enumerate(taught(count=4))]
+    add(run)
+    forget("rod")
+    again = [row | {"held": 1 - row["held"]} for row in run]
+    assert "--batch" in refusal(*words(again))
+    assert "Added 4 of 4" in add(again, "--batch", "second")
+
+
 def test_tombstones_do_not_use_up_the_budget_of_a_prune():
     add(sheet(1500), store="b.db")
     for label in "cup", "rod":

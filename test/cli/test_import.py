@@ -85,7 +85,7 @@ def test_a_feature_that_is_added_later_makes_no_row_new(store):
 def test_rows_with_no_time_that_equal_another_tables_are_counted_and_can_be_added(store):
     store.add("size,held", ["2,1", "2,1", "3,0"])
     said = store.add("size,held", second := ["2,1", "3,0", "4,1"])
-    assert "took 2 rows as stored already" in said
+    assert "took 2 rows for grasps that the store has" in said
     assert "--batch" in said
     assert "Added 1 of 3" in said
     assert "Added 2 of 2" in store.add("size,held", second[:2], "--batch", "tuesday")

@@ -18,7 +18,7 @@ from localfit_ros.grasp.exchange.identity import IdRecipe, versions
 from localfit_ros.grasp.exchange.rounding import MINUTE, half_steps, near_pairs, time_steps
 from localfit_ros.grasp.exchange.tables import TableRows
 from localfit_ros.grasp.labels import plain_label
-from localfit_ros.grasp.outcomes import DAY, Outcomes
+from localfit_ros.grasp.outcomes import DAY, Outcomes, is_date
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.format import BY_CHAIN, BY_ROW, StoreContents, view_key
 
@@ -204,8 +204,11 @@ def _shared(time: Floats) -> Flags:
 
 
 def has_time_of_day(time: Floats) -> Flags:
-    """Return which of these times, in seconds, are neither NaN nor a plain date."""
-    return np.asarray(time % DAY > 0)
+    """Return which of these times, in seconds, have both a date and a time of day.
+
+    A simulation's time has not, and may come again in the next run.
+    """
+    return np.asarray(is_date(time) & (time % DAY > 0))
 
 
 def _pair(

@@ -11,7 +11,7 @@ import numpy as np
 from localfit_ros.arrays import Flags, Ints
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.exchange.backup import read_backup
-from localfit_ros.grasp.exchange.identity import IdRecipe, format1_ids
+from localfit_ros.grasp.exchange.identity import IdRecipe, format1_ids, versions
 from localfit_ros.grasp.exchange.matching import (
     NEW,
     Matches,
@@ -19,11 +19,12 @@ from localfit_ros.grasp.exchange.matching import (
     match_grasps,
     match_table,
 )
+from localfit_ros.grasp.exchange.rounding import MINUTE, time_steps
 from localfit_ros.grasp.exchange.tables import TableRows, exported_names, named_values
 from localfit_ros.grasp.labels import plain_label
-from localfit_ros.grasp.outcomes import DAY, Outcomes, id_bytes
+from localfit_ros.grasp.outcomes import Outcomes, id_bytes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store.format import StoreContents
+from localfit_ros.grasp.store.format import BY_ROW, StoreContents
 from localfit_ros.logs import Table
 
 _NO_SECONDS = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d?:\d\d([Z+-].*)?)?|.*\d[eE]\+?\d+")
@@ -78,13 +79,8 @@ class PendingImport:
             )
         if labels != rows.labels:
             row_ids = recipe.ids(rows.outcome, rows.time, labels, rows.clouds)
-        vague = np.isnan(rows.time) | no_seconds | (rows.time % DAY == 0)
-        if count := ((places != NEW) & vague).sum():
-            self.notes.append(
-                f"{table.source}: took {count} rows as stored already, as they have no exact time "
-                "and equal earlier ones. If they are new attempts, give them times with seconds, "
-                "or import the table with --batch and a name of its own."
-            )
+        inexact = no_seconds | ~has_time_of_day(rows.time)
+        self._note_inexact(table.source, inexact & (places != NEW))
 
         # A new row cannot have its own id if a grasp got that id before its row was edited.
         new = rows.usable & (places == NEW) & ~forgotten
@@ -165,6 +161,10 @@ class PendingImport:
         gone.update(compress(ids, forgotten))
         stored_ids, places = stored.ids.tolist(), found.places
         own = [one if at == NEW else stored_ids[at] for one, at in zip(ids, places, strict=True)]
+        paired = np.flatnonzero((places != NEW) & (versions(ids) == BY_ROW))
+        time = rows.time[paired]  # A row with no time got that of each store's own import.
+        inexact = (time != stored.time[places[paired]]) | (time_steps(time) >= MINUTE)
+        self._note_inexact(source, inexact | ~has_time_of_day(time))
         conflicts = self._amend(source, rows, places)[1]
         if conflicts := [row for row in conflicts if not (buried[row] or own[row] in gone)]:
             self.notes.append(
@@ -176,6 +176,14 @@ class PendingImport:
                 edited[one] = row_id if self._update else edited.get(one, row_id)
         self._append(grasps.rows((places == NEW) & ~forgotten))
         return set(compress(own, buried))
+
+    def _note_inexact(self, source: str, matched: Flags) -> None:
+        if count := matched.sum():
+            self.notes.append(
+                f"{source}: took {count} rows for grasps that the store has or has forgotten, as "
+                "they have no exact date and time and equal those. If they are new attempts, give "
+                "them times with seconds, or import their table with --batch and a name of its own."
+            )
 
     def _identity(self) -> str:
         """The columns that count stay the first import's, so a new feature makes no row new."""

@@ -62,6 +62,7 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
     own_effort_.assign(dof_, kNothing);
     last_reference_.assign(dof_, kNothing);
     last_holding_.assign(dof_, 0.0);
+    most_carried_.assign(dof_, 0.0);
     state_msg_.feedback.effort.assign(dof_, kNothing);
     correction_->subscribe(*get_node());
     if (!predecessor_.empty()) {
@@ -104,7 +105,7 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
   return_type update(const rclcpp::Time& time, const rclcpp::Duration& period) override {
     const return_type result = JointTrajectoryController::update(time, period);
     for (std::size_t i = 0; i < dof_; ++i) {
-      own_effort_[i] = read(own_[i].loan);
+      own_effort_[i] = read(own_[i].loan) - (has_active_trajectory() ? carried_friction(i) : 0.0);
     }
     const auto& total = correction_->adder().update(own_effort_, steady_seconds(), period.seconds(),
                                                     state_desired_.velocities);
@@ -126,6 +127,7 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
   static constexpr std::size_t kEffort = 3;        // Its place in `joint_command_interface_`.
   static constexpr double kRecent = 0.5;           // Seconds.
   static constexpr double kSlowestIntegral = 5.0;  // p / i, in seconds.
+  static constexpr double kWeight = 3.0;           // Times friction. This much is surely weight.
 
   struct OwnInterface {
     explicit OwnInterface(const std::string& joint)
@@ -177,6 +179,21 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
     }
   }
 
+  // The stock code starts a goal with its last command as feedforward, and takes that to zero by
+  // the first point. If that command only pushed against static friction, which the correction now
+  // overcomes, the two together would push the joint off its path. A much larger one is weight.
+  double carried_friction(std::size_t i) {
+    const auto& first = current_trajectory_->get_trajectory_msg()->points.front();
+    const bool is_before_first =
+        rclcpp::Duration(state_desired_.time_from_start) < rclcpp::Duration(first.time_from_start);
+    const bool has_own_effort = !first.effort.empty() && first.effort[i] != 0;
+    const double carried = is_before_first && !has_own_effort ? command_next_.effort[i] : 0.0;
+    most_carried_[i] = carried == 0 ? 0.0 : std::max(most_carried_[i], std::abs(carried));
+    const double friction = std::abs(correction_->adder().motion(i));
+    const double most = std::clamp(kWeight * friction - most_carried_[i], 0.0, friction);
+    return std::clamp(carried, -most, most);
+  }
+
   // An integral term carries the arm's weight until holding torque does, and again afterwards.
   // Moving the weight between them directly spares the tracking error that would otherwise do it.
   void exchange_with_integral(std::size_t i, bool at_rest) {
@@ -201,7 +218,7 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
   std::unique_ptr<CorrectionInput> correction_;
   std::deque<OwnInterface> own_;  // A deque never moves its elements.
   std::vector<std::reference_wrapper<Loan>> hardware_;
-  std::vector<double> own_effort_, last_reference_, last_holding_;
+  std::vector<double> own_effort_, last_reference_, last_holding_, most_carried_;
 
   std::string predecessor_;
   std::shared_ptr<Mailbox<Heard>> heard_ = std::make_shared<Mailbox<Heard>>(Heard{});

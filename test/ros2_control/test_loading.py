@@ -37,8 +37,7 @@ def test_from_nothing_a_plain_goal_tracks_twenty_times_better(chain, cell):
         assert cell.graph.stop(process, signal.SIGINT) == 0
     print(f"Stock {1e3 * stock:.1f} mrad, corrected {1e3 * corrected:.2f} mrad.", end=" ")
     print(f"The first goal has {1e3 * first:.1f} mrad.")
-    assert first < stock
-    assert 20 * corrected < stock
+    assert 20 * max(first, corrected) < stock
 
 
 def test_the_first_goal_from_a_planner_tracks_twenty_times_better(chain, cell):
@@ -48,6 +47,15 @@ def test_the_first_goal_from_a_planner_tracks_twenty_times_better(chain, cell):
     corrected = cell.move(cell.arm.far, planned=True)
     print(f"Stock {1e3 * stock:.1f} mrad, corrected {1e3 * corrected:.2f} mrad.")
     assert 20 * corrected < stock
+
+
+def test_a_controller_that_carries_the_weight_still_starts_each_goal_with_it(chain, cell, tmp_path):
+    stock = cell.there_and_back()
+    cell.finish(cell.localfit("export", chain.with_name("friction.npz"), "-o", tmp_path))
+    cell.connect(tmp_path / "chain.yaml")
+    corrected = cell.there_and_back()
+    print(f"Stock {1e3 * stock:.1f} mrad, corrected {1e3 * corrected:.1f} mrad.")
+    assert corrected < stock
 
 
 def switch_away_and_back(cell):

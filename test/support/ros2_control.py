@@ -271,12 +271,7 @@ class Cell:
         return np.sqrt(np.mean(np.square([one.error.positions for one in states])))
 
     def there_and_back(self):
-        """The RMS tracking error of two goals, one of which leaves the calibrated range.
-
-        A goal with no point at time zero starts with the last command as feedforward. So the torque
-        that static friction held at first spoils the first two goals, which are left out.
-        """
-        self.move(self.arm.far)
+        """The RMS tracking error of two goals, one of which leaves the calibrated range."""
         self.move(self.arm.near)
         self.pause(0.5)
         return np.hypot(self.move(self.arm.far), self.move(self.arm.near)) / np.sqrt(2)

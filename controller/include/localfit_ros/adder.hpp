@@ -96,6 +96,9 @@ class Adder {
   double holding(std::size_t joint) const { return joints_[joint].holding; }
   bool is_fading(std::size_t joint) const { return joints_[joint].fade.is_under_way(); }
 
+  // The rest of the correction that one joint is being given, such as friction.
+  double motion(std::size_t joint) const { return joints_[joint].motion; }
+
   // Forget the controller's effort, and start again from adding nothing.
   void reset() { std::fill(joints_.begin(), joints_.end(), Joint{}); }
 

@@ -1,6 +1,7 @@
 """`localfit evaluate`: any model's score on a file."""
 
 import json
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -74,6 +75,7 @@ def _enforce(results: list[dict[str, Any]]) -> None:
 def _score_friction(path: Path, sources: list[Path], reader: "LogReader") -> list[Evaluation]:
     from localfit_ros.friction.acceptance import check_joints
     from localfit_ros.friction.format import load_model
+    from localfit_ros.named import listed
     from localfit_ros.report.verdicts import error_table
 
     model = load_model(path)
@@ -82,6 +84,8 @@ def _score_friction(path: Path, sources: list[Path], reader: "LogReader") -> lis
         run = offline_run(model, source, reader)
         if source.name in model.logs:
             say(f"The model was fitted on a log named {source.name}, so this score may flatter it.")
+        if fast := list(compress(model.joints, run.too_fast())):
+            say(f"{source.name} moves {listed(fast)} beyond the fitted speeds: fit on it too.")
         compared.append(run.compare())
     unit, evaluations = model.source.unit, []
     for scores, checks in zip(compared, check_joints(model, compared), strict=True):

@@ -34,11 +34,12 @@ def export(
     known = moving_joints(loaded.source.urdf)
     arm = [name for name in loaded.joints if not (known and is_finger(known, name))]
     # Without the URDF's gravity, its error in gravity must stay out too.
-    served = output / exporting.MODEL if known and not add_rigid_body else model
+    lacks_gravity = known and not (add_rigid_body or loaded.source.gravity_built_in)
+    served = output / exporting.MODEL if lacks_gravity else model
     chained = options.names(joints) or arm or loaded.joints
     chain = chain_for(loaded, served, controller, chained, rigid_body=add_rigid_body)
     say(f"Wrote {', '.join(map(str, exporting.export(loaded, output, chain)))}.")
-    if known and not add_rigid_body:
+    if lacks_gravity:
         say(f"{CHAIN} leaves gravity out. If nothing else adds it, give --add-rigid-body.")
     if loaded.source.urdf is None:
         say("The model was fitted with no URDF, so there is none to correct.")

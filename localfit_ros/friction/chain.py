@@ -88,6 +88,10 @@ def chain_for(
     refuse_repeats(joints, "joint")
     if not set(joints) & set(model.joints):
         raise InputError(f"The model has {listed(model.joints)}, and none of {listed(joints)}.")
+    if rigid_body and model.source.gravity_built_in:
+        raise InputError(
+            "The model is of an arm that adds gravity itself, so leave out --add-rigid-body."
+        )
     ceiling = model.torque_ceiling
     most = np.where(np.isfinite(ceiling), ceiling, _HEADROOM * model.max_torque)
     rate = most / RISE_TIME

@@ -11,6 +11,7 @@ from localfit_ros.arrays import Flags, Floats, root_mean_square
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.dynamics import CREEP, Dynamics, evaluate_dynamics
 from localfit_ros.friction.control.online.adaptation import Adaptation
+from localfit_ros.friction.control.online.residual_monitor import LOW_TRUST
 from localfit_ros.friction.control.torque import (
     SETTLED,
     Inputs,
@@ -19,7 +20,7 @@ from localfit_ros.friction.control.torque import (
     Outputs,
     along_motion,
 )
-from localfit_ros.friction.curves import ACCELERATION, VELOCITY
+from localfit_ros.friction.curves import ACCELERATION, VELOCITY, speed_trust
 from localfit_ros.friction.fitting.effort_delay import with_earlier_effort
 from localfit_ros.friction.fitting.motion import MOVING, recover_motion
 from localfit_ros.friction.fitting.samples import residual_of, signals_of, with_motor_effort
@@ -116,6 +117,17 @@ class OfflineRun:
     def slow(self) -> Flags:
         """Where a joint is at rest or too slow for the scores in motion: (n, J)."""
         return abs(self._motion.velocity) <= MOVING
+
+    def too_fast(self) -> Flags:
+        """Which corrected joints move so far beyond their fitted speeds that a node warns: (J,)."""
+        velocity, fitted = self._motion.velocity, self.model.curves.bounds[:, VELOCITY]
+        reached = np.nanmin(velocity, axis=0, initial=0), np.nanmax(velocity, axis=0, initial=0)
+        return np.array(
+            [
+                any(most and speed_trust(speed, most) < LOW_TRUST for speed, most in pairs)
+                for pairs in map(zip, np.transpose(reached), fitted)
+            ]
+        )
 
     def score(self, corrections: dict[str, Floats]) -> dict[str, Score]:
         """How much residual torque each of these (n, J) corrections, in N m, leaves."""

@@ -14,7 +14,7 @@ from localfit_ros.friction.chain import read_chain
 from localfit_ros.friction.format import load_model
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.gate.format import load_gate
-from localfit_ros.logs import read_log
+from localfit_ros.logs import read_log, write_bag
 from support import arms
 from support.arms import HOME, JOINTS, URDF
 from support.commands import localfit, refusal
@@ -46,7 +46,14 @@ def test_it_ends_with_bags_models_a_verdict_a_report_and_a_chain(tmp_path):
     assert b"check_bag" in (tmp_path / "report.html").read_bytes()
     speed = np.array([0.3, -0.3])
     assert Drive(model).run(1, speed)[-1] == pytest.approx(arms.stribeck(speed), abs=0.2)
-    localfit("evaluate", chain.node["model"], tmp_path / "check_bag", "--check")
+    checked = localfit("evaluate", chain.node["model"], tmp_path / "check_bag", "--check")
+    assert "beyond the fitted speeds" not in checked.err
+    write_bag(tmp_path / "fast", arms.make_log())
+    said = localfit("evaluate", chain.node["model"], tmp_path / "fast").err
+    assert "beyond the fitted speeds" in said
+    words = "fit", "friction", tmp_path / "run2_bag", "--urdf", tmp_path / "robot.urdf"
+    said = refusal(*words, "-o", tmp_path / "own.npz", "--arm-adds-gravity")
+    assert "leave out --arm-adds-gravity" in said
 
 
 def test_an_arm_that_adds_gravity_gets_friction_and_no_weight(tmp_path):
@@ -64,6 +71,9 @@ def test_an_arm_that_adds_gravity_gets_friction_and_no_weight(tmp_path):
     source = load_model(tmp_path / "own.npz").source
     assert (source.effort_is_command, source.gravity_built_in) == (True, True)
     localfit("evaluate", tmp_path / "own.npz", tmp_path / "check_bag", "--check")
+    export = "export", tmp_path / "own.npz", "-o", tmp_path / "out"
+    assert "adds gravity itself" in refusal(*export, "--add-rigid-body")
+    assert "--add-rigid-body" not in localfit(*export).err
 
 
 def test_half_of_gravity_is_refused_and_the_bags_are_kept(tmp_path):

@@ -42,7 +42,11 @@ def check_physics(
             f"there: give --torque-constants {_as_option(needed)}."
         )
     if not source.effort_is_residual and (cause := _gravity_fault(righted, source, needed)):
-        causes.append(cause)
+        added = (
+            "Gravity was added to the commands, as if the arm added it itself. If it does not, "
+            "leave out --arm-adds-gravity. Otherwise:"
+        )
+        causes += [added, cause] if source.gravity_built_in else [cause]
     if causes:
         raise InputError(" ".join(causes))
 
@@ -145,11 +149,11 @@ def _gravity_fault(
         return cause
     if scaled and -0.3 < arm.value < 3 * arm.uncertainty:
         return (
-            f"Effort carries little of the arm's weight ({arm.value:.2f} times the gravity "
+            f"Effort carries little of the arm's weight ({abs(arm.value):.2f} times the gravity "
             "torque): gravity is already taken out of it, unless the URDF's mounting or zeros "
-            "are wrong. Record the motors' whole torque. If effort is the command to an arm that "
-            "adds gravity itself, give --arm-adds-gravity. If inertia is out of effort too, fit "
-            "with --effort-is-residual alone."
+            "are wrong. If effort is the command to an arm that adds gravity itself, give "
+            "--arm-adds-gravity. If inertia is out of effort too, fit with --effort-is-residual "
+            "alone. Otherwise, record the motors' whole torque."
         )
     if scaled and arm.value > 0:
         return _wrong_size(f"{arm.value:.3g} times the gravity torque", factors, constants)

@@ -184,8 +184,8 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
   // overcomes, the two together would push the joint off its path. A much larger one is weight.
   double carried_friction(std::size_t i) {
     const auto& first = current_trajectory_->get_trajectory_msg()->points.front();
-    const bool is_before_first =
-        rclcpp::Duration(state_desired_.time_from_start) < rclcpp::Duration(first.time_from_start);
+    const rclcpp::Time first_time = current_trajectory_->time_from_start() + first.time_from_start;
+    const bool is_before_first = traj_time_.seconds() < first_time.seconds();
     const bool has_own_effort = !first.effort.empty() && first.effort[i] != 0;
     const double carried = is_before_first && !has_own_effort ? command_next_.effort[i] : 0.0;
     most_carried_[i] = carried == 0 ? 0.0 : std::max(most_carried_[i], std::abs(carried));

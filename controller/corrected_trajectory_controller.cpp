@@ -62,7 +62,7 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
     own_effort_.assign(dof_, kNothing);
     last_reference_.assign(dof_, kNothing);
     last_holding_.assign(dof_, 0.0);
-    most_carried_.assign(dof_, 0.0);
+    peaks_.assign(dof_, Peaks{});
     state_msg_.feedback.effort.assign(dof_, kNothing);
     correction_->subscribe(*get_node());
     if (!predecessor_.empty()) {
@@ -127,7 +127,7 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
   static constexpr std::size_t kEffort = 3;        // Its place in `joint_command_interface_`.
   static constexpr double kRecent = 0.5;           // Seconds.
   static constexpr double kSlowestIntegral = 5.0;  // p / i, in seconds.
-  static constexpr double kWeight = 3.0;           // Times friction. This much is surely weight.
+  static constexpr double kWeight = 2.0;           // Times friction. This much is surely weight.
 
   struct OwnInterface {
     explicit OwnInterface(const std::string& joint)
@@ -135,6 +135,10 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
           loan(handle, nullptr) {}
     std::shared_ptr<hardware_interface::CommandInterface> handle;
     Loan loan;
+  };
+
+  struct Peaks {  // Of one joint, since the goal began.
+    double carried = 0.0, friction = 0.0;
   };
 
   struct Heard {
@@ -188,9 +192,12 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
     const bool is_before_first = traj_time_.seconds() < first_time.seconds();
     const bool has_own_effort = !first.effort.empty() && first.effort[i] != 0;
     const double carried = is_before_first && !has_own_effort ? command_next_.effort[i] : 0.0;
-    most_carried_[i] = carried == 0 ? 0.0 : std::max(most_carried_[i], std::abs(carried));
     const double friction = std::abs(correction_->adder().motion(i));
-    const double most = std::clamp(kWeight * friction - most_carried_[i], 0.0, friction);
+    Peaks& peak = peaks_[i];
+    peak = carried == 0 ? Peaks{}
+                        : Peaks{std::max(peak.carried, std::abs(carried)),
+                                std::max(peak.friction, friction)};
+    const double most = std::clamp(kWeight * peak.friction - peak.carried, 0.0, friction);
     return std::clamp(carried, -most, most);
   }
 
@@ -218,7 +225,8 @@ class CorrectedTrajectoryController : public JointTrajectoryController {
   std::unique_ptr<CorrectionInput> correction_;
   std::deque<OwnInterface> own_;  // A deque never moves its elements.
   std::vector<std::reference_wrapper<Loan>> hardware_;
-  std::vector<double> own_effort_, last_reference_, last_holding_, most_carried_;
+  std::vector<double> own_effort_, last_reference_, last_holding_;
+  std::vector<Peaks> peaks_;
 
   std::string predecessor_;
   std::shared_ptr<Mailbox<Heard>> heard_ = std::make_shared<Mailbox<Heard>>(Heard{});

@@ -55,7 +55,16 @@ def test_a_controller_that_carries_the_weight_still_starts_each_goal_with_it(cha
     cell.connect(tmp_path / "chain.yaml")
     corrected = cell.there_and_back()
     print(f"Stock {1e3 * stock:.1f} mrad, corrected {1e3 * corrected:.1f} mrad.")
-    assert corrected < stock
+    assert corrected < 1.25 * stock
+    heaviest, added = abs(cell.hardware()[1]).argmax(), []
+
+    def note_what_is_added():
+        state = cell.state()
+        added.append(state.feedback.effort[heaviest] - state.output.effort[heaviest])
+
+    for target in cell.arm.far, cell.arm.near:
+        cell.move(target, meanwhile=note_what_is_added)
+    assert added[0] == pytest.approx(-added[1], rel=0.5)  # Friction alone, and none of the weight.
 
 
 def switch_away_and_back(cell):

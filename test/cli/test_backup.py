@@ -36,6 +36,14 @@ def restore():
     return localfit("grasps", "import", "backup.csv", "--store", "b.db").err
 
 
+def test_a_backup_whose_header_is_in_capitals_keeps_its_features(folder):
+    localfit(*IMPORT, "a.db")
+    header, rows = localfit("grasps", "export", "--store", "a.db").out.split("\n", 1)
+    (folder / "backup.csv").write_text(f"{header.upper()}\n{rows}")
+    localfit("grasps", "import", "backup.csv", "--store", "b.db")
+    assert contents("b.db") == contents("a.db")
+
+
 def test_a_restored_store_takes_no_grasp_twice_and_nothing_forgotten(folder):
     (folder / "picks.csv").write_text(TABLE.replace("rod", "bar"))
     localfit(*IMPORT, "a.db")

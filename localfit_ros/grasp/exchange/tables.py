@@ -124,8 +124,11 @@ def _exported_schema(table: Table) -> Schema | None:
             f"The {SCHEMA_COLUMN!r} column of {table.source} no longer describes a store: put it "
             "back as it was exported, or remove it."
         ) from error
+    exported = exported_names(described)
+    spelled = {name.lower(): name for name in exported}  # Someone may have changed the case.
+    names = [one if one in exported else spelled.get(one.lower(), one) for one in table.columns]
     objects, grasps = (
-        [name.removeprefix(prefix) for name in table.columns if name.startswith(prefix)]
+        [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
         for prefix in ("object/", "grasp/")
     )
     has_pose = table.has("qw")

@@ -1,4 +1,4 @@
-"""Runs the Gazebo simulations, which start the shipped nodes in a ROS graph of their own."""
+"""Run the Gazebo simulations. They start the package's nodes in an isolated ROS graph."""
 
 from pathlib import Path
 
@@ -10,23 +10,25 @@ from launch.substitutions import LaunchConfiguration
 
 
 def generate_launch_description() -> LaunchDescription:
+    """Declare the launch arguments."""
     return LaunchDescription(
         [
             DeclareLaunchArgument(
                 "simulation",
                 default_value="both",
                 choices=["friction", "grasp", "both"],
-                description="Which to run. Each leaves a report in the current folder.",
+                description="The simulation to run. Each writes a report in the current folder.",
             ),
             DeclareLaunchArgument("window", default_value="false", description="Watch in Gazebo."),
-            DeclareLaunchArgument("short", default_value="false", description="A quick version."),
-            DeclareLaunchArgument("seed", default_value="0", description="Of motions and objects."),
+            DeclareLaunchArgument("short", default_value="false", description="Run fewer trials."),
+            DeclareLaunchArgument("seed", default_value="0", description="The random seed."),
             OpaqueFunction(function=simulate),
         ]
     )
 
 
 def simulate(context: LaunchContext) -> list[Action]:
+    """Return the action that runs `localfit sim` with the launch arguments as its options."""
     command = [str(Path(get_package_prefix("localfit_ros")) / "bin" / "localfit"), "sim"]
     if (simulation := LaunchConfiguration("simulation").perform(context)) != "both":
         command.append(simulation)

@@ -40,7 +40,8 @@ def generate_test_description(case):
         }
         save_model(arguments["friction_model"], fit_friction([log], TorqueSource(arms.URDF)))
         save_gate(arguments["gate_model"], fit_joint_gate([log]))
-    if case == "bag":
+    if case == "bag":  # Nothing asks for grasp memory here.
+        del arguments["store"]
         arguments |= {"bag": graph.folder / "bag", "use_sim_time": "true"}
         write_bag(arguments["bag"], arms.make_log(1, 6))
     including = []
@@ -75,11 +76,13 @@ class TestRunning(unittest.TestCase):
             names = ["use_sim_time", "checkpoint_period"]
             reply = graph.call(GetParameters, "friction_correction/get_parameters", names=names)
             assert (reply.values[0].bool_value, reply.values[1].double_value) == (True, 0)
-        for scenario in scenarios.ALL if case == "models" else scenarios.ALL[:1]:
-            scenario(graph)
-        store = graph.folder / "grasps.db"
-        proc_output.assertWaitFor(f"Grasp store: {store}", timeout=10, stream="stderr")
-        assert len(proc_info.process_names()) == {"alone": 1, "models": 3}.get(case, 4)
+        if case != "bag":
+            for scenario in scenarios.ALL if case == "models" else scenarios.ALL[:1]:
+                scenario(graph)
+            store = graph.folder / "grasps.db"
+            proc_output.assertWaitFor(f"Grasp store: {store}", timeout=10, stream="stderr")
+        started = {"alone": 1, "models": 3, "bag": 3, "included": 4}[case]
+        assert len(proc_info.process_names()) == started
 
 
 @launch_testing.post_shutdown_test()

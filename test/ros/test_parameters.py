@@ -1,6 +1,7 @@
 """Which value a node ends up with, and which unknown names stop it. None of this needs launch."""
 
 import runpy
+import shutil
 from itertools import count
 from pathlib import Path
 
@@ -23,7 +24,8 @@ from support.commands import localfit
 from support.scenarios import diagnostic, joint_state
 
 FRICTION, GATE, GRASPS = "friction_correction", "distance_gate", "grasp_memory"
-plan = runpy.run_path(str(Path(__file__).parents[2] / "launch" / "localfit.launch.py"))["plan"]
+LAUNCH = runpy.run_path(str(Path(__file__).parents[2] / "launch" / "localfit.launch.py"))
+plan = LAUNCH["plan"]
 
 
 def params_file(folder: Path, sections):
@@ -84,11 +86,49 @@ def test_a_replay_neither_hears_nor_reaches_a_live_arm(graph, arm_files):
     assert outside <= {"/parameter_events", "/rosout", f"{graph.namespace}/diagnostics"}
 
 
-def test_a_missing_file_or_a_replay_to_nobody_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("arguments", "started"),
+    [
+        ({}, [GRASPS]),
+        ({"friction_model": "f.npz"}, [FRICTION]),
+        ({"gate_model": "g.npz"}, [GATE]),
+        ({"gate_model": "g.npz", "store": "grasps.db"}, [GRASPS, GATE]),
+        ({"gate_model": "g.npz", "hand": "hand.yaml"}, [GRASPS, GATE]),
+        ({"gate_model": "g.npz", "grasp_memory": True}, [GRASPS, GATE]),
+        ({"gate_model": "g.npz", "store": "grasps.db", "grasp_memory": False}, [GATE]),
+    ],
+)
+def test_the_launch_starts_only_the_nodes_that_are_asked_for(tmp_path, arguments, started):
+    copy = shutil.copy(LAUNCH["default_params_file"](), tmp_path)
+    assert [node.name for node in plan(tmp_path, params_file=copy, **arguments)] == started
+
+
+@pytest.mark.parametrize(
+    ("text", "started"),
+    [
+        ("/**/grasp_memory: {ros__parameters: {store: mine.db}}", True),
+        ("grasp_memory: {ros__parameters: {grasp_features: [force]}}", True),
+        ("left: {grasp_memory: {ros__parameters: {half_turn_symmetric: true}}}", True),
+        ("/**: {ros__parameters: {hand: hand.yaml}}", True),
+        ("/**: {ros__parameters: {use_sim_time: true, link: tool0}}", False),
+        ("/**/grasp_memory: {ros__parameters: {store: ''}}", False),
+        ("/**/recorder: {ros__parameters: {store: bags}}", False),
+        ("", False),
+    ],
+)
+def test_a_params_file_asks_for_grasp_memory_by_changing_its_parameters(tmp_path, text, started):
+    (file := tmp_path / "own.yaml").write_text(text)
+    nodes = plan(tmp_path, params_file=str(file), gate_model="gate.npz")
+    assert [node.name for node in nodes] == [GRASPS] * started + [GATE]
+
+
+def test_a_missing_file_or_a_launch_with_no_node_to_start_is_refused(tmp_path):
     with pytest.raises(ValueError, match="is not a file"):
         plan(tmp_path, params_file=str(tmp_path / "missing.yaml"))
     with pytest.raises(ValueError, match="Give friction_model or gate_model"):
         plan(tmp_path, params_file=params_file(tmp_path, {}), replay_topic="/replay/joint_states")
+    with pytest.raises(ValueError, match="no node to start"):
+        plan(tmp_path, params_file=params_file(tmp_path, {}), grasp_memory=False)
 
 
 def test_other_nodes_parameters_do_not_stop_a_node(graph, arm_files):

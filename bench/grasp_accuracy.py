@@ -1,4 +1,4 @@
-"""The vote on held-out objects, tuned inside each fold, beside scikit-learn's models."""
+"""Hold probabilities on held-out objects, beside scikit-learn's models."""
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
@@ -11,10 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from bench.measure import DATA, need_data
 from localfit_ros.grasp.exchange.tables import ColumnRoles, from_table, schema_of
 from localfit_ros.grasp.fitting.assessment import scores
-from localfit_ros.grasp.fitting.fit import tune
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.index import GraspIndex
-from localfit_ros.grasp.tuning import LEAF_SIZE
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.logs import read_table
 from localfit_ros.report.grasps import reliability
@@ -26,10 +24,8 @@ def read(paths, columns):
     return Outcomes.joined([from_table(table, columns, schema)[0] for table in tables])
 
 
-def vote(choose):
-    return lambda known, asked: [
-        one.probability for one in GraspIndex(known, choose(known)).predict(asked)
-    ]
+def ours(known, asked):
+    return [one.probability for one in GraspIndex(known).predict(asked)]
 
 
 def peer(model):
@@ -41,8 +37,7 @@ def peer(model):
 
 
 METHODS = {
-    "ours, tuned": vote(lambda known: tune(known).leaf_size),
-    "ours, untuned": vote(lambda known: LEAF_SIZE),
+    "ours": ours,
     "scikit-learn kNN": peer(
         make_pipeline(StandardScaler(), KNeighborsClassifier(5, weights="distance"))
     ),

@@ -119,16 +119,11 @@ def gate(
 
 @app.command()
 def grasps(store: options.Store) -> None:
-    """Score the vote and choose its leaf size, with whole objects held out."""
+    """Score a store's hold probabilities by cross-validation, with whole objects held out."""
     from localfit_ros.grasp.fitting.assessment import assess
-    from localfit_ros.grasp.fitting.fit import tune
     from localfit_ros.grasp.store import GraspStore
     from localfit_ros.report.verdicts import grasp_verdict
 
     with GraspStore(store) as opened:
         outcomes, _ = opened.read()
-        assessment = assess(outcomes, tuned=True, progress=progress("Tuning in each fold"))
-        tuning = tune(outcomes)
-        opened.set_tuning(tuning)
-    show_verdict(grasp_verdict(assessment, tuning))
-    say(f"Kept the choice in {store}.")
+    show_verdict(grasp_verdict(assess(outcomes, progress("Scoring each fold"))))

@@ -72,10 +72,7 @@ def init(
         return replace(old, object_features=objects, grasp_features=grasps, **changes)
 
     with GraspStore(store, amended(Schema())) as opened:
-        was_tuned = opened.tuning()
         opened.set_schema(amended(opened.schema()))
-        if was_tuned and not opened.tuning():
-            say("The vote is back on its default rules: run `localfit fit grasps` again.")
     info(store)
 
 
@@ -183,10 +180,8 @@ def prune(
 ) -> None:
     """Write a smaller copy of a store, and say what that costs in accuracy."""
     from localfit_ros.grasp.exchange import prune as pruning
-    from localfit_ros.grasp.fitting.assessment import scores
-    from localfit_ros.grasp.fitting.fit import FEWEST_TO_JUDGE
+    from localfit_ros.grasp.fitting.assessment import FEWEST_TO_JUDGE, scores
     from localfit_ros.grasp.store import GraspStore
-    from localfit_ros.grasp.tuning import LEAF_SIZE
 
     if max_grasps is None and max_mb is None:
         raise InputError("Give a budget: --max-grasps or --max-mb.")
@@ -195,13 +190,11 @@ def prune(
             opened, output, max_grasps, math.inf if max_mb is None else max_mb * 1e6
         )
         outcomes, _ = opened.read()
-        tuning = opened.tuning()
     say(f"Kept {kept} of {len(outcomes)} grasps in {output}.")
     if len(outcomes) < FEWEST_TO_JUDGE:
         say("That is too few to measure the cost.")
         return
-    leaf_size = tuning.leaf_size if tuning else LEAF_SIZE
-    held, *votes = pruning.cost_of_pruning(outcomes, kept / len(outcomes), leaf_size)
+    held, *votes = pruning.cost_of_pruning(outcomes, kept / len(outcomes))
     rows = [["held out", "accuracy", "Brier"]]
     for name, probabilities in zip(("whole", "pruned"), votes, strict=True):
         figures = scores(held, probabilities)
@@ -216,14 +209,13 @@ def info(store: options.Store) -> None:
     from localfit_ros.grasp.store import GraspStore
 
     with GraspStore(store) as opened:
-        outcomes, tuning = opened.contents().outcomes, opened.tuning()  # Checks all of the store.
+        outcomes = opened.contents().outcomes  # Checks all of the store.
     facts = {
         "store": store,
         "grasps": len(outcomes),
         "held": outcomes.held.sum(),
         "named objects": len(set(map(plain_label, outcomes.labels)) - {""}),
         **{name.replace("_", " "): value for name, value in vars(outcomes.schema).items()},
-        "tuned": tuning and f"leaf size {tuning.leaf_size}, at {tuning.count} grasps",
     }
     if hand := outcomes.schema.hand:
         facts["hand"] = [f"{name} {value}" for name, value in vars(hand).items()]

@@ -75,7 +75,7 @@ def _grasps(path: Path, sources: list[Path], height: float | None) -> Iterator["
     from localfit_ros.report import grasps, picks, shapes
 
     with GraspMemory(path) as memory:
-        index, tuning, given = memory.index, memory.store.tuning(), []
+        index, given = memory.index, []
         for source in sources:  # First, so that a bad one is refused before the long work.
             if index.schema.hand:
                 with naming(source):
@@ -89,5 +89,5 @@ def _grasps(path: Path, sources: list[Path], height: float | None) -> Iterator["
     yield picks.picks_section(index)
     if index.schema.hand:
         yield shapes.views_section(index.outcomes)
-    yield grasps.store_section(index, tuning, progress("Scoring each fold"))
+    yield grasps.store_section(index, progress("Scoring each fold"))
     yield from given

@@ -94,7 +94,7 @@ def _sections(model: FrictionModel, gate: Gate, log: JointLog, stored: Outcomes)
     return [
         model_section(model, brief=True),
         Section("Gate", gate_verdict(gate), [flags]),
-        store_section(GraspIndex(stored), None, brief=True),
+        store_section(GraspIndex(stored), brief=True),
     ]
 
 

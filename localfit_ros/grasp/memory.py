@@ -23,7 +23,6 @@ from localfit_ros.grasp.shapes.index import ShapeIndex
 from localfit_ros.grasp.shapes.propose import Proposals, ProposeOptions, propose, warm_up
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.store.proposals import PROPOSALS_KEPT, RecentProposals
-from localfit_ros.grasp.tuning import LEAF_SIZE
 
 _QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
 _REPORTING_DELAY = 60.0  # Seconds. A stamp this near to the host's clock was read from that clock.
@@ -296,9 +295,8 @@ def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float |
 
 def _build(store: GraspStore) -> _Indexes:
     outcomes, last = store.read()
-    leaf_size = tuning.leaf_size if (tuning := store.tuning()) else LEAF_SIZE
-    shapes = ShapeIndex(outcomes, leaf_size) if outcomes.schema.hand else None
-    return _Indexes(GraspIndex(outcomes, leaf_size), shapes, last)
+    shapes = ShapeIndex(outcomes) if outcomes.schema.hand else None
+    return _Indexes(GraspIndex(outcomes), shapes, last)
 
 
 def _build_in_worker(path: Path) -> _Indexes:

@@ -8,10 +8,8 @@ from matplotlib.figure import Figure
 from localfit_ros.arrays import Flags, Floats, Progress
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.fitting.assessment import Assessment, assess, scores
-from localfit_ros.grasp.fitting.fit import tune
 from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
-from localfit_ros.grasp.tuning import Tuning
-from localfit_ros.report.charts import BLUE, GREY, ORANGE, PALE, RED, chart, legend, panels
+from localfit_ros.report.charts import BLUE, GREY, PALE, chart, legend, panels
 from localfit_ros.report.hold_map import choose_axes, hold_map
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import BASELINES, Verdict, grasp_table_verdict, grasp_verdict
@@ -20,21 +18,18 @@ _TITLE = "The vote"
 _BINS = 10
 
 
-def store_section(
-    index: GraspIndex, tuning: Tuning | None, progress: Progress = iter, *, brief: bool = False
-) -> Section:
-    """What `fit` finds. A `brief` section has the hold map alone, and never tunes."""
+def store_section(index: GraspIndex, progress: Progress = iter, *, brief: bool = False) -> Section:
+    """What `fit` finds. A `brief` section has the hold map alone."""
     outcomes = index.outcomes
     columns = None if index.schema.hand else choose_axes(index)
     charts = [hold_map(index, columns)] if columns else []
     try:
-        assessment = assess(outcomes, tuned=tuning is not None, progress=progress)
+        assessment = assess(outcomes, progress)
     except InputError as too_few:
         return Section(_TITLE, Verdict(str(too_few)), charts)
     if not brief:
         charts.append(held_out_chart(assessment))
-        charts.append(tuning_chart(tuning or tune(outcomes), in_use=tuning is not None))
-    return Section(_TITLE, grasp_verdict(assessment, tuning), charts)
+    return Section(_TITLE, grasp_verdict(assessment), charts)
 
 
 def table_section(name: str, votes: Sequence[HoldPrediction]) -> Section:
@@ -70,28 +65,6 @@ def held_out_chart(figure: Figure, assessment: Assessment) -> str:
         "The vote on held-out grasps. On the left, each dot is about a tenth of them: "
         "probabilities that can be taken at their word lie on the diagonal, and dots bunched at "
         "one probability mean that the vote tells no grasp from another."
-    )
-
-
-@chart
-def tuning_chart(figure: Figure, tuning: Tuning, *, in_use: bool) -> str:
-    """Held-out and training error against the leaf size."""
-    axes, curve = figure.add_subplot(), tuning.curve
-    low, high = curve.held_out - curve.standard_error, curve.held_out + curve.standard_error
-    axes.fill_between(curve.values, low, high, color=BLUE, alpha=0.15, lw=0, label="standard error")
-    axes.plot(curve.values, curve.held_out, "o-", color=BLUE, label="held out")
-    axes.plot(curve.values, curve.training, "s--", color=ORANGE, label="training")
-    axes.axvline(tuning.leaf_size, color=RED, label="chosen" if in_use else "would be chosen")
-    axes.set(xscale="log", xlabel="fewest grasps in a leaf", ylabel="squared error of hold rates")
-    axes.set_xticks(curve.values, [f"{k:g}" for k in curve.values])
-    axes.minorticks_off()
-    legend(figure)
-    status = f"The store was tuned at {tuning.count} grasps."
-    if not in_use:
-        status = "The store is not tuned: this curve was made for the report, and was not saved."
-    return (
-        "Tuning curve. Training error flatters small leaves, because each grasp votes for itself; "
-        f"only held-out error counts. {status}"
     )
 
 

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from localfit_ros.gate.model import Familiarity, Gate
     from localfit_ros.grasp.fitting.assessment import Assessment
     from localfit_ros.grasp.query.index import HoldPrediction
-    from localfit_ros.grasp.tuning import Tuning
 
 BASELINES = {"constant": "base rate", "line": "logistic regression", "tree": "small tree"}
 
@@ -161,7 +160,7 @@ def grasp_table_verdict(name: str, votes: Sequence["HoldPrediction"]) -> Verdict
     )
 
 
-def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
+def grasp_verdict(assessment: "Assessment") -> Verdict:
     """Whether the vote beats guessing on objects that it has not seen."""
     from localfit_ros.grasp.fitting.assessment import scores  # Imports scikit-learn, which is slow.
 
@@ -179,14 +178,6 @@ def grasp_verdict(assessment: "Assessment", tuning: "Tuning | None") -> Verdict:
     vote, base = (found[name]["brier"] or 0.0 for name in ("vote", "base rate"))
     headline = _grasp_headline(assessment, vote, base)
     remarks = [f"{len(outcomes)} grasps were scored, and {outcomes.held.mean():.0%} of them held."]
-    if tuning is None:
-        remarks.append("The vote has its default rules; `localfit fit grasps` tunes them.")
-    else:
-        remarks.append(f"The forest's leaves hold at least {tuning.leaf_size} grasps.")
-        flattered = "Tuning saw that error, so the table's is the fairer one."
-        if tuning.curve.best != tuning.leaf_size:
-            flattered += " That size was passed over, as no clear gain on the default."
-        remarks.append(f"{tuning.curve.describe()} {flattered}")
     remarks += [finding.text for finding in assessment.findings if finding.kind != "constant"]
     return Verdict(headline, table, remarks)
 

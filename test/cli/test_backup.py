@@ -51,7 +51,8 @@ def test_a_restored_store_takes_no_grasp_twice_and_nothing_forgotten(folder):
     localfit(*IMPORT, "a.db", "--update")
     localfit("grasps", "forget", "--store", "a.db", "--label", "rod")
     localfit("grasps", "init", "--store", "a.db", "--grasp-features", "force")
-    localfit("fit", "grasps", "--store", "a.db")
+    with GraspStore("a.db") as store:
+        store.put({"forest": '{"leaf_size": 4}'})  # As an older release left it.
     grasp = at(0)._replace(pose=[0] * 7, features={"force": 20})
     with GraspMemory("a.db") as memory:
         one, _ = memory.record(BOX, grasp, True, request_key="pick")
@@ -59,7 +60,6 @@ def test_a_restored_store_takes_no_grasp_twice_and_nothing_forgotten(folder):
     assert contents("b.db") == contents("a.db")
     assert "Added 0 of 80" in localfit(*IMPORT, "b.db", "--object-features", "length,width").err
     with GraspMemory("b.db") as memory:
-        assert memory.store.tuning()
         assert memory.record(BOX, grasp, True, request_key="pick") == (one, True)
 
 

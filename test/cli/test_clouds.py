@@ -222,7 +222,7 @@ def test_a_mistake_in_a_hand_is_named(old, new, cause):
     assert not Path("b.db").exists()
 
 
-def test_the_report_draws_the_views_and_the_proposals_and_the_vote_can_be_tuned():
+def test_the_report_draws_the_views_and_the_proposals_and_the_store_can_be_scored():
     tried()
     localfit("fit", "grasps", "--store", "a.db")
     localfit("report", "a.db", "cell/views/0.npy", "-o", "a.html", "--support-height", 0)

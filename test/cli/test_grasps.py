@@ -122,21 +122,10 @@ def test_pruning_meets_its_budget_keeps_every_object_and_tells_the_cost(store, t
     assert "exists" in refusal("grasps", "prune", "--store", store, "-o", store, "--max-grasps", 5)
 
 
-def test_fitting_chooses_larger_leaves_for_noisy_outcomes(store, tmp_path):
-    noisy = picks(60, 15)
-    noisy.held[:] ^= np.random.default_rng(0).random(len(noisy)) < 0.3
-    make_store(store, noisy)
-    fresh = make_store(tmp_path / "fresh.db", picks(30, 10, seed=1))
-    localfit("grasps", "export", "--store", fresh, "-o", tmp_path / "fresh.csv")
-
-    def brier():
-        printed = localfit("evaluate", store, tmp_path / "fresh.csv", "--json").out
-        return json.loads(printed)["results"][0]["brier"]
-
-    untuned = brier()
-    assert "On new objects the vote beats" in localfit("fit", "grasps", "--store", store).out
-    assert brier() < untuned
-    assert "tuned: leaf size " in localfit("grasps", "info", "--store", store).out
+def test_fit_scores_a_store_and_leaves_it_unchanged(store):
+    before = make_store(store, picks()).read_bytes()
+    assert " beats " in localfit("fit", "grasps", "--store", store).out
+    assert store.read_bytes() == before
 
 
 def test_a_bin_of_one_part_is_held_out_by_time(store):

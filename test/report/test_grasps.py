@@ -26,20 +26,18 @@ def test_the_page_repeats_what_fit_printed(tmp_path):
     printed = localfit("fit", "grasps", "--store", store).out.splitlines()
     shown = report(tmp_path, store)
     assert {printed[0], *(line[2:] for line in printed if line[0] == "-")} <= set(shown.lines)
-    success, hold_map, held_out, tuning = map(set, shown.figures)
+    success, hold_map, held_out = map(set, shown.figures)
     assert "picks that held (%)" in success
     assert {"x (m)", "hold probability"} <= hold_map
     assert {"Reliability", "base rate", "logistic regression"} <= held_out
-    assert {"held out", "training", "chosen"} <= tuning
 
 
-def test_an_untuned_store_gets_a_curve_and_is_left_as_it_was(tmp_path):
+def test_a_table_is_scored_and_the_store_is_left_as_it_was(tmp_path):
     store = stored(tmp_path, picks(10, 8, informative=False))
     localfit("grasps", "export", "--store", store, "-o", tmp_path / "picks.csv")
     before = store.read_bytes()
     shown = report(tmp_path, store, tmp_path / "picks.csv")
     assert 'On new objects the vote is no better than "always' in shown.text
-    assert "would be chosen" in shown.figures[-2]
     assert "Of the 80 grasps in picks.csv, 80 are familiar" in shown.text
     assert store.read_bytes() == before
 

@@ -55,7 +55,7 @@ def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> I
 
 
 def _read(source: Path, schema: Schema | None, damaged: dict[Path, str]) -> StoreContents:
-    """A new store takes a damaged one's place, so it gets its request keys and tuning too."""
+    """A new store takes a damaged one's place, so it gets its request keys too."""
     try:
         with GraspStore(source) as store:
             found = store.contents()

@@ -8,7 +8,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.fitting.fit import vote_with
+from localfit_ros.grasp.fitting.assessment import held_out_probabilities
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.query.parts import part_numbers
@@ -43,15 +43,13 @@ def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: 
     return keep
 
 
-def cost_of_pruning(
-    outcomes: Outcomes, share: float, leaf_size: int
-) -> tuple[Flags, Floats, Floats]:
+def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Floats]:
     """Held-out outcomes, and their hold probabilities from all the others and from a `share`."""
     parts = []
     for fold in group_folds(outcomes.groups()):
         voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(_ASKED_PER_FOLD)
         thinned = thin(voters, max(1, round(share * len(voters))))
-        votes = [vote_with(leaf_size, some, asked) for some in (voters, thinned)]
+        votes = [held_out_probabilities(some, asked) for some in (voters, thinned)]
         parts.append((asked.held, *votes))
     held, whole, pruned = (np.concatenate(column) for column in zip(*parts, strict=True))
     return held, whole, pruned

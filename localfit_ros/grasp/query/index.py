@@ -25,7 +25,6 @@ from localfit_ros.grasp.query.vote.probability import (
     VoteModel,
     compute_votes,
 )
-from localfit_ros.grasp.tuning import LEAF_SIZE
 from localfit_ros.learn.growing import GrowingArray
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 
@@ -56,8 +55,8 @@ class GraspIndex:
 
     limit = 1.0  # Of a prediction's distance.
 
-    def __init__(self, outcomes: Outcomes, leaf_size: int = LEAF_SIZE) -> None:
-        self.schema, self._leaf_size = outcomes.schema, leaf_size
+    def __init__(self, outcomes: Outcomes) -> None:
+        self.schema = outcomes.schema
         self.space = GraspSpace(outcomes.sample(_SCALE_ROWS))
         self.history, self._overconfidence = History(self.space), Overconfidence()
         outcomes = outcomes.in_order()
@@ -150,7 +149,7 @@ class GraspIndex:
 
         rates = self.history.arrays.grasps["recent_rate"]
         self.members = members = TrainingGrasps.sample(points, rates, groups)
-        self.forest = Forest(members, self._leaf_size)
+        self.forest = Forest(members)
         trust = calibration.measure_trust(self.forest.held_out_votes(), members)
         self.calibration = Calibration(
             base_rate=calibration.base_rate(members),

@@ -9,7 +9,6 @@ from localfit_ros.grasp.outcomes import COLUMNS, Outcomes
 from localfit_ros.grasp.shapes.features import DESCRIPTOR
 from localfit_ros.grasp.shapes.registration import Fits, Target
 from localfit_ros.grasp.shapes.vote import ShapeVote
-from localfit_ros.grasp.tuning import LEAF_SIZE
 from localfit_ros.learn.growing import GrowingArray
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 
@@ -32,14 +31,14 @@ class Match(NamedTuple):
 class ShapeIndex:
     """Rows are in order of time, and then in that of `add`."""
 
-    def __init__(self, outcomes: Outcomes, leaf_size: int = LEAF_SIZE) -> None:
+    def __init__(self, outcomes: Outcomes) -> None:
         outcomes = outcomes.in_order()
         self.schema = outcomes.schema
         self._columns = {name: GrowingArray(getattr(outcomes, name)[:0]) for name in COLUMNS}
         self._rows: dict[bytes, list[int]] = {}
         self._all, self._held = _ViewIndex(), _ViewIndex()
         self._extend(outcomes)
-        self.vote = ShapeVote(features_of(outcomes), outcomes.held, objects_of(outcomes), leaf_size)
+        self.vote = ShapeVote(features_of(outcomes), outcomes.held, objects_of(outcomes))
 
     def __len__(self) -> int:
         return len(self._columns["held"].rows)

@@ -17,7 +17,7 @@ from localfit_ros.grasp.shapes import prior
 from localfit_ros.grasp.shapes.candidates import DOWN, sample_grasps
 from localfit_ros.grasp.shapes.features import FEATURES, Shape
 from localfit_ros.grasp.shapes.index import Match, ShapeIndex, features_of
-from localfit_ros.grasp.shapes.part import (
+from localfit_ros.grasp.shapes.known_part import (
     CarriedTries,
     HiddenMass,
     Record,

@@ -21,7 +21,7 @@ _SMOOTHING = 0.02  # A unanimous vote is not certain.
 class ShapeVote:
     """The prior's weights are fitted again to the store, and a forest votes beside them."""
 
-    def __init__(self, features: Floats, held: Flags, objects: Ints, leaf_size: int) -> None:
+    def __init__(self, features: Floats, held: Flags, objects: Ints) -> None:
         _, objects, counts = np.unique(objects, return_inverse=True, return_counts=True)
         # With few objects, one that hides something must not be taken for a poor hand.
         worth = np.minimum(min(_TRIES_PER_OBJECT, 2 * len(counts)) / counts, 1.0)[objects]
@@ -30,7 +30,7 @@ class ShapeVote:
         self.members = members = TrainingGrasps.sample(
             self._points(features), self._held.rows, objects
         )
-        self._forest = Forest(members, leaf_size)
+        self._forest = Forest(members)
         self._share = _forest_share(self._forest.held_out_votes(), members, worth[members.grasps])
 
     def add(self, features: Floats, held: Flags) -> None:

@@ -12,8 +12,6 @@ import numpy as np
 from localfit_ros.grasp.hand import Hand
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.tuning import SETTING, Tuning
-from localfit_ros.learn.curve import TuningCurve
 from localfit_ros.named import entries_of, fields_of
 
 VERSION, WITHOUT_HAND = 2, 1  # Only a store with a hand needs the newer format.
@@ -51,7 +49,6 @@ _FEATURES = "object_features", "grasp_features", "has_pose"
 _SCHEMA = *_FEATURES, "gripper", "link", "approach_axis", "half_turn_symmetric", "object_tolerance"
 _FINGERS = "finger_length", "finger_width", "finger_thickness", "fingertip"
 _HAND = "max_opening", *_FINGERS, "palm", "closing_axis"
-_CURVE = "values", "held_out", "training", "standard_error"
 
 
 class StoreContents(NamedTuple):
@@ -154,23 +151,10 @@ def unpack_outcome_column(text: str) -> OutcomeColumn:
     return OutcomeColumn(stored["outcome"], stored["failure"], stored.get("threshold"))
 
 
-def pack_tuning(tuning: Tuning) -> str:
-    """The entry `forest`."""
-    curve = {name: getattr(tuning.curve, name).tolist() for name in _CURVE}
-    return json.dumps({"leaf_size": tuning.leaf_size, "curve": curve, "count": tuning.count})
-
-
-def unpack_tuning(text: str) -> Tuning:
-    """The inverse of `pack_tuning`."""
-    stored = json.loads(text)
-    arrays = {name: np.array(stored["curve"][name], dtype=float) for name in _CURVE}
-    return Tuning(max(int(stored["leaf_size"]), 1), TuningCurve(SETTING, **arrays), stored["count"])
-
-
 # The entries that a copy of a store takes along with the schema, and a function that parses each.
 ENTRIES: dict[str, Callable[[str], object]] = {
     "uuid": uuid.UUID,
-    "forest": unpack_tuning,
+    "forest": json.loads,  # Older releases tuned a leaf size. It is kept, but no longer read.
     "import": unpack_outcome_column,
     "identity": json.loads,
     "identities": json.loads,

@@ -35,13 +35,10 @@ from localfit_ros.grasp.store.format import (
     OPTIONAL_TABLES,
     StoreContents,
     pack_tombstones,
-    pack_tuning,
     unpack_schema,
     unpack_tombstone,
-    unpack_tuning,
 )
 from localfit_ros.grasp.store.views import add_views, drop_unused_views, with_views
-from localfit_ros.grasp.tuning import Tuning
 from localfit_ros.modelfile import atomic_write
 from localfit_ros.named import listed
 
@@ -172,15 +169,6 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                     f"{self.path} holds grasps with {listed(old.columns)}: keep those."
                 )
             put_schema(self._connection, new)
-            self._connection.execute("DELETE FROM meta WHERE key = 'forest'")
-
-    def tuning(self) -> Tuning | None:
-        """What `fit grasps` chose, if it has been run."""
-        return unpack_tuning(text) if (text := self.get("forest")) else None
-
-    def set_tuning(self, tuning: Tuning) -> None:
-        """Keep a tuning, where a running node finds it."""
-        self.put({"forest": pack_tuning(tuning)})
 
     def id_for(self, request_key: str) -> bytes:
         """The id that a request with this key gets, each time that it is sent to this store."""

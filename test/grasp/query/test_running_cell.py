@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from localfit_ros.grasp.exchange.prune import thin
-from localfit_ros.grasp.fitting.fit import tune
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.outcomes import Outcomes, id_texts
 from localfit_ros.grasp.poses import checked_symmetries
@@ -264,9 +263,8 @@ def test_the_cost_of_recall_is_bounded_whatever_is_stored_or_excluded():
     assert peak < 5e6
 
 
-def test_trust_is_measured_again_as_a_tuned_store_grows(memory):
+def test_trust_is_measured_again_as_a_store_grows(memory):
     memory.store.add(picks(20, 3, informative=False))
-    memory.store.set_tuning(tune(memory.store.read()[0]))
     with GraspMemory(memory.store.path) as running:
         before, later = running.index.calibration.trust, picks(20, 15, seed=1)
         for row, held in zip(later.values, later.held, strict=True):

@@ -18,6 +18,7 @@ MOST_PER_LEAF = 64  # Only a leaf's newest members vote.
 
 # A larger store has fewer trees, which cost more each and differ less.
 _FEWEST_TREES, _MOST_TREES, _SMALL_STORE = 24, 128, 3000
+_LEAF_SIZE = 2
 _LEFT_OUT = 3  # Each tree is grown without one group in so many.
 
 
@@ -40,7 +41,7 @@ class TrainingGrasps(NamedTuple):
 class Forest:
     """A member's row of `links` has the next member of its leaf in each tree, then its grasp."""
 
-    def __init__(self, members: TrainingGrasps, leaf_size: int) -> None:
+    def __init__(self, members: TrainingGrasps) -> None:
         self._members = members
         grasps, points, rates, groups = members
         trees = max(int(_MOST_TREES / max(len(grasps) / _SMALL_STORE, 1) ** 1.5), _FEWEST_TREES)
@@ -50,7 +51,7 @@ class Forest:
         varying = np.flatnonzero((points != points[:1]).any(axis=0))
         columns = np.ascontiguousarray(points.T, dtype=np.float32)
         seen = np.ascontiguousarray(~self._left_out[:, groups])
-        self.nodes = grow_trees(columns, rates, seen, varying, leaf_size, random)
+        self.nodes = grow_trees(columns, rates, seen, varying, _LEAF_SIZE, random)
         self._links = GrowingArray(np.empty((0, trees + 1), dtype=np.int32))
         self.add(grasps, points)
 

@@ -75,7 +75,7 @@ def gate_figures(logs):
         new.position.min(0), new.position.max(0), (10_000, 6)
     )
     for name, values in poses.items():
-        passed = np.mean([verdict.familiar for verdict in gate.check(values)])
+        passed = np.mean([verdict.familiar for verdict in gate.check_rows(values)])
         print(f"Gate on test_new passes {passed:.2%} of {name}")
     changes = {
         "25 Hz": (0.04, 0, 1),

@@ -1,6 +1,58 @@
-"""Instance-based learning for robot arms: grasp memory, friction correction and a distance gate."""
+"""Lets a robot arm learn from its own data: friction correction, a distance gate and grasp memory.
 
+This module is the whole Python API, and none of it needs ROS::
+
+    import localfit_ros as lf
+
+    model = lf.fit_friction(["run1", "run2"], urdf="arm.urdf")
+    torque = model.predict(position, velocity, acceleration)
+
+Each name is imported on first use, so importing the package itself is quick.
+"""
+
+from importlib import import_module
 from pkgutil import extend_path
+from typing import TYPE_CHECKING
 
 # `msg` and `srv` are generated into the install tree, which a source checkout would otherwise hide.
 __path__ = extend_path(__path__, __name__)
+
+if TYPE_CHECKING:
+    from localfit_ros.api.fitting import fit_friction as fit_friction
+    from localfit_ros.api.fitting import fit_gate as fit_gate
+    from localfit_ros.api.loading import load as load
+    from localfit_ros.errors import FileError as FileError
+    from localfit_ros.errors import InputError as InputError
+    from localfit_ros.errors import LocalfitError as LocalfitError
+    from localfit_ros.friction.model import FrictionModel as FrictionModel
+    from localfit_ros.gate.model import Familiarity as Familiarity
+    from localfit_ros.gate.model import Gate as Gate
+    from localfit_ros.grasp.memory import GraspMemory as GraspMemory
+    from localfit_ros.logs import JointLog as JointLog
+    from localfit_ros.logs import Layout as Layout
+    from localfit_ros.logs import read_log as read_log
+else:  # Hidden from type checkers, which would otherwise accept any name.
+    _MODULES = {
+        "fit_friction": "api.fitting",
+        "fit_gate": "api.fitting",
+        "load": "api.loading",
+        "FileError": "errors",
+        "InputError": "errors",
+        "LocalfitError": "errors",
+        "FrictionModel": "friction.model",
+        "Familiarity": "gate.model",
+        "Gate": "gate.model",
+        "GraspMemory": "grasp.memory",
+        "JointLog": "logs",
+        "Layout": "logs",
+        "read_log": "logs",
+    }
+    __all__ = list(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 
@@ -49,6 +52,31 @@ def in_order(wanted: Sequence[str], given: Mapping[str, float], what: str) -> li
             if not abs(value) <= LARGEST_VALUE:
                 raise InputError(f"The {what} {name!r} is {value}, which is not a usable number.")
     return values
+
+
+def joint_arrays(joints: Sequence[str], **given: ArrayLike | None) -> tuple[list[Floats], bool]:
+    """Check that a user's arrays are all (J,) or all (n, J), with a column for each of `joints`.
+
+    Returns:
+        The arrays as (n, J) floats, and whether they were given as a single (J,) row.
+
+    Raises:
+        InputError: An array is missing, is not numeric or has another shape.
+    """
+    arrays: list[Floats] = []
+    for name, values in given.items():
+        try:
+            array = np.asarray(values, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} is not an array of numbers: {error}.") from error
+        shape = arrays[0].shape if arrays else (*array.shape[:-1][:1], len(joints))
+        if array.shape != shape:
+            found = "is missing" if values is None else f"has shape {array.shape}"
+            raise InputError(
+                f"{name} {found}. It needs shape {shape}, for the inputs {listed(joints)}."
+            )
+        arrays.append(array)
+    return [np.atleast_2d(array) for array in arrays], arrays[0].ndim == 1
 
 
 def fields_of(record: object, names: Iterable[str]) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def test_what_was_learned_online_still_belongs_to_its_model(folder):
 
 def test_the_gate_judges_as_it_did(folder):
     gate = load_gate(folder / "gate.npz")
-    verdicts = gate.check(np.array([HOME, (0.6, -2.5)]))
+    verdicts = gate.check_rows(np.array([HOME, (0.6, -2.5)]))
     assert [verdict.familiar for verdict in verdicts] == [True, False]
     assert (gate.limit, verdicts[1].distance) == pytest.approx((0.0574, 2.3388), abs=1e-4)
 

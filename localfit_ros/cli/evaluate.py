@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from localfit_ros.cli import options, reading
 from localfit_ros.cli.output import say, show_table
-from localfit_ros.cli.predict import distances, model_kind, offline_run
+from localfit_ros.cli.predict import distances, offline_run
 from localfit_ros.errors import InputError, LocalfitError
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a model on data that it has not seen."""
+    from localfit_ros.api.loading import model_kind
+
     kind = model_kind(model)
     reader = reading.reader_for(sources, topic, joints, layout, time_unit, degrees)
     if check and kind != "friction":

@@ -1,14 +1,12 @@
 """`localfit fit`: learn a model, and say how good it is."""
 
-from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Option, Typer
 
+import localfit_ros
 from localfit_ros.cli import options, reading
 from localfit_ros.cli.output import progress, say, show_verdict
-from localfit_ros.errors import InputError, LocalfitError
 
 app = Typer(help="Learn a model from recorded data.", no_args_is_help=True)
 
@@ -34,33 +32,24 @@ def friction(
     ] = False,
 ) -> None:
     """Fit friction, and with a URDF the errors in its masses."""
-    from localfit_ros.friction.fitting.fit import fit_friction
-    from localfit_ros.friction.format import FORMAT, save_model
-    from localfit_ros.friction.model import TorqueSource
+    from localfit_ros.friction.format import FORMAT
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.arm import arm_verdict
     from localfit_ros.report.verdicts import friction_verdict
 
     check_replaceable(output, FORMAT)
-    if urdf and unit != "N m":
-        raise InputError("A URDF gives N m: convert effort with --torque-constants, not --unit.")
-    reader = reading.reader_for(logs, topic, joints, layout, time_unit, degrees)
-    if urdf:
-        reader = reading.with_urdf(reader, logs, urdf)
-    elif unit == "N m" and not effort_is_residual:
-        reader = reading.with_recorded_urdf(reader, logs)
-    source, only = TorqueSource(reader.urdf, effort_is_residual, unit=unit), reader.chosen()
-    read = reader.read_all(progress("Reading")(logs), whole_arm=bool(reader.urdf))
-    if arm_adds_gravity:
-        if not reader.urdf:
-            raise InputError("--arm-adds-gravity needs the arm's URDF: give --urdf.")
-        source = replace(source, gravity_built_in=True)
-        read = [replace(log, effort_is_command=True) for log in read]
-    constants = options.constants(torque_constants)
-    model = fit_friction(
-        read, source, progress("Fitting joints"), only=only, torque_constants=constants
+    model = localfit_ros.fit_friction(
+        logs,
+        urdf=urdf,
+        topic=topic,
+        layout=reading.reader_for(logs, topic, joints, layout, time_unit, degrees).layout,
+        torque_constants=options.constants(torque_constants),
+        unit=unit,
+        effort_is_residual=effort_is_residual,
+        arm_adds_gravity=arm_adds_gravity,
+        progress=progress("Reading", "Fitting joints"),
     )
-    save_model(output, model)
+    model.save(output)
     show_verdict(friction_verdict(model))
     print()
     show_verdict(arm_verdict(model))
@@ -89,30 +78,22 @@ def gate(
     ] = "",
 ) -> None:
     """Learn which poses, or which rows of any columns, are familiar."""
-    from localfit_ros.gate.fit import fit_column_gate, fit_joint_gate
-    from localfit_ros.gate.format import FORMAT, save_gate
-    from localfit_ros.logs import read_table
+    from localfit_ros.gate.format import FORMAT
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.verdicts import gate_verdict
 
     check_replaceable(output, FORMAT)
-    if columns and (
-        joints or speeds or urdf or continuous or topic or layout or time_unit or degrees
-    ):
-        raise InputError("--columns is for tables, and goes with none of the options for joints.")
-    if columns:
-        model = fit_column_gate([read_table(log) for log in logs], options.names(columns))
-    else:
-        reader = reading.reader_for(logs, topic, joints, layout, time_unit, degrees)
-        if urdf:
-            reader = reading.with_urdf(reader, logs, urdf)
-        else:
-            with suppress(LocalfitError):  # It would only say which joints wrap.
-                reader = reading.with_recorded_urdf(reader, logs)
-        read = reader.read_all(progress("Reading")(logs))
-        wrapping = options.names(continuous)
-        model = fit_joint_gate(read, urdf=reader.urdf, continuous=wrapping, speeds=speeds)
-    save_gate(output, model)
+    model = localfit_ros.fit_gate(
+        logs,
+        urdf=urdf,
+        topic=topic,
+        layout=reading.reader_for(logs, topic, joints, layout, time_unit, degrees).layout,
+        speeds=speeds,
+        continuous=options.names(continuous),
+        columns=options.names(columns),
+        progress=progress("Reading"),
+    )
+    model.save(output)
     show_verdict(gate_verdict(model))
     say(f"Wrote {output}.")
 

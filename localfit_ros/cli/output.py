@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -23,11 +24,15 @@ def say(*messages: str) -> None:
         print(message, file=sys.stderr)
 
 
-def progress(description: str) -> "Progress":
-    """A wrapper for a long loop: a bar on a terminal, and one line elsewhere."""
+def progress(*descriptions: str) -> "Progress":
+    """Return a wrapper for long loops, which shows a bar on a terminal and one line elsewhere.
+
+    The loops that it wraps take the descriptions in turn.
+    """
+    remaining = cycle(descriptions)
 
     def wrap(items: Sequence[Any]) -> Iterable[Any]:
-        console = Console(stderr=True)
+        console, description = Console(stderr=True), next(remaining)
         if console.is_terminal:
             return track(items, description, console=console, transient=True)
         say(f"{description} ...")

@@ -19,15 +19,6 @@ if TYPE_CHECKING:
 OutputColumns = dict[str, Any]
 
 
-def model_kind(model: Path) -> str:
-    """One of "grasps", "friction" and "gate"."""
-    from localfit_ros import modelfile
-
-    return (
-        "grasps" if modelfile.starts_with(model, b"SQLite format 3\0") else modelfile.kind_of(model)
-    )
-
-
 def predict(
     model: options.Model,
     source: Annotated[Path, Argument(metavar="INPUT", help="A bag or a CSV file.")],
@@ -41,6 +32,8 @@ def predict(
     ] = False,
 ) -> None:
     """Print CSV, with one row for each input row."""
+    from localfit_ros.api.loading import model_kind
+
     kind = model_kind(model)
     reader = reading.reader_for([source], topic, joints, layout, time_unit, degrees)
     if learn and kind != "friction":

@@ -1,14 +1,12 @@
 """The options of every command that reads joint logs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Optional
 
 from typer import Option
 
 from localfit_ros.cli import options
-from localfit_ros.cli.output import say
 from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,18 +48,3 @@ def reader_for(
     if layout.options() and all(map(is_bag, logs)):
         raise InputError("--layout, --time-unit and --degrees are for CSV logs, and none is given.")
     return LogReader(topic, layout)
-
-
-def with_urdf(reader: "LogReader", logs: Sequence[Path], urdf: Path) -> "LogReader":
-    """For the arm that a file describes."""
-    from localfit_ros.urdf import read_urdf
-
-    return replace(reader, urdf=read_urdf(urdf)).spelled_as_recorded(logs)
-
-
-def with_recorded_urdf(reader: "LogReader", logs: Sequence[Path]) -> "LogReader":
-    """For the arm that the bags describe, if they do."""
-    if not (found := reader.recorded_urdf(logs)):
-        return reader
-    say(f"The URDF is that on {found[1]}.")
-    return replace(reader, urdf=found[0]).spelled_as_recorded(logs)

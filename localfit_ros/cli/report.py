@@ -8,7 +8,7 @@ from typer import Argument
 
 from localfit_ros.cli import options, reading
 from localfit_ros.cli.output import progress, say
-from localfit_ros.cli.predict import model_kind, offline_run
+from localfit_ros.cli.predict import offline_run
 
 if TYPE_CHECKING:
     from localfit_ros.logs import LogReader
@@ -34,6 +34,8 @@ def report(
 
     page.check_page_replaceable(output)
     reader = reading.reader_for(sources or [], topic, joints, layout, time_unit, degrees)
+    from localfit_ros.api.loading import model_kind
+
     if (kind := model_kind(model)) == "grasps":
         sections = _grasps(model, sources or [], support_height)
     else:

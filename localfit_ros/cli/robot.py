@@ -48,16 +48,16 @@ def demo(
 ) -> None:
     """Fit models, run the three nodes on them, say what happened, and write a report."""
     need_ros()
+    from localfit_ros.api.fitting import with_urdf
     from localfit_ros.demo import data, run
     from localfit_ros.friction.model import TorqueSource
     from localfit_ros.report.page import check_page_replaceable
 
     check_page_replaceable(output)
     reader = reading.reader_for(log or [], topic, joints, layout, time_unit, degrees)
-    if urdf:
-        reader = reading.with_urdf(reader, log or [], urdf)
-    elif not effort_is_residual:
-        reader = reading.with_recorded_urdf(reader, log or [])
+    if urdf or not effort_is_residual:
+        reader, notes = with_urdf(reader, log or [], urdf)
+        say(*notes)
     source = TorqueSource(reader.urdf, effort_is_residual)
     fitting = {"only": reader.chosen(), "torque_constants": options.constants(torque_constants)}
     arm = data.own_arm(log, source, fitting, reader) if log else data.generated_arm(source.urdf)

@@ -90,7 +90,7 @@ def run_demo(
 
 def _sections(model: FrictionModel, gate: Gate, log: JointLog, stored: Outcomes) -> list[Section]:
     """One section for each model. `log` is the one that is replayed."""
-    flags = flag_chart(gate, "the replay", log.time, gate.check(joint_values(gate.space, log)))
+    flags = flag_chart(gate, "the replay", log.time, gate.check_rows(joint_values(gate.space, log)))
     return [
         model_section(model, brief=True),
         Section("Gate", gate_verdict(gate), [flags]),

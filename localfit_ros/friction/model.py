@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.friction.bodies import BodyChange
@@ -66,9 +68,13 @@ class JointSummary:
     held_out_rms: dict[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FrictionModel:
-    """All that the node, the commands and the report need. Per-joint arrays have shape (J,)."""
+    """A fitted model of the torque that an arm needs beyond what its URDF predicts.
+
+    Make one with `localfit_ros.fit_friction`, or open one with `localfit_ros.load`. Arrays have
+    shape (J,), with a value for each of `joints`, and torques are in `source.unit`.
+    """
 
     joints: tuple[str, ...]
     source: TorqueSource
@@ -100,6 +106,49 @@ class FrictionModel:
     effort_delay: float | None = None
     holds_at_rest: bool = False  # The torque at rest is kept between the two in slow motion.
     layout: Mapping[str, Any] = field(default_factory=dict)  # Of its CSV logs, as in JointLog.
+
+    def predict(
+        self,
+        position: ArrayLike,
+        velocity: ArrayLike,
+        acceleration: ArrayLike | None = None,
+        *,
+        model_effort: ArrayLike | None = None,
+        temperature: ArrayLike | None = None,
+    ) -> Floats:
+        """Return the feedforward torque to add to the URDF's rigid-body torque.
+
+        The result is friction plus the error in the URDF's masses, within `max_torque`. Each row
+        is independent of the others, so no rate limit is applied. Pass the desired motion and not
+        the measured one, because friction compensation from measured velocity can be unstable.
+
+        Args:
+            position: (J,) or (n, J), in rad or m, in the order of `joints`.
+            velocity: The same shape, in rad/s or m/s.
+            acceleration: The same shape, in rad/s² or m/s². The default is zero.
+            model_effort: The same shape: the controller's own rigid-body torque. Only a model
+                with no URDF uses it, and it is optional there too.
+            temperature: The same shape, in the unit of the logs. It is optional.
+
+        Returns:
+            A new array of the same shape, in N m, or in `source.unit` if another was chosen.
+
+        Raises:
+            InputError: An array has the wrong shape, or holds a value that is not finite.
+        """
+        from localfit_ros.friction.control.predict import predict  # That module imports this one.
+
+        return predict(self, position, velocity, acceleration, model_effort, temperature)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model to one file, which `localfit_ros.load` and the friction node read.
+
+        Raises:
+            FileError: The file cannot be written, or it exists and is not a friction model.
+        """
+        from localfit_ros.friction.format import save_model  # That module imports this one.
+
+        save_model(Path(path).expanduser(), self)
 
     def rigid_body(self) -> "RigidBody | None":
         """Inverse dynamics from the model's URDF, if it has one."""

@@ -2,19 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localfit_ros.arrays import Floats
 from localfit_ros.gate.space import GateSpace
 from localfit_ros.learn.neighbours.index import NeighbourIndex
+from localfit_ros.named import joint_arrays
 
 _NO_TRUST = 1.5  # Times the limit.
 
 
 class Familiarity(NamedTuple):
-    """How far one input is from known ground."""
+    """How far an input is from the training data.
+
+    Attributes:
+        distance: To the nearest training point, in the gate's unit (rad for joints).
+        familiar: Whether the distance is within the gate's limit.
+        trust: 1 up to the limit, falling to 0 at one and a half times the limit.
+        blame: The name of the input that contributes most to the distance.
+    """
 
     distance: float
     familiar: bool
@@ -34,7 +44,47 @@ class Gate:
     notes: list[str]
     layout: Mapping[str, Any] = field(default_factory=dict)  # Of its CSV logs, as in JointLog.
 
-    def check(self, values: Floats) -> list[Familiarity]:
+    @property
+    def inputs(self) -> list[str]:
+        """The names of the joints or columns that `check` takes, in their order."""
+        return list(self.space.joints)
+
+    def check(self, position: ArrayLike, velocity: ArrayLike | None = None) -> Familiarity:
+        """Say whether one input, or each of n inputs, is like the training data.
+
+        Args:
+            position: (J,) or (n, J), in the order of `inputs`. Joints are in rad or m, a pose is
+                x, y, z in m and qx, qy, qz, qw, and columns are in the units of their table.
+            velocity: The same shape, in rad/s or m/s. Only a gate that was fitted with `speeds`
+                needs it.
+
+        Returns:
+            The result. For n inputs each of its fields is an (n,) array. An input that holds NaN
+            is unfamiliar, at an infinite distance.
+        """
+        given: dict[str, ArrayLike | None] = {"position": position}
+        if len(self.space.names) > len(self.inputs):
+            given["velocity"] = velocity
+        channels, single = joint_arrays(self.inputs, **given)
+        results = self.check_rows(np.hstack(channels))
+        if single:
+            return results[0]
+        return Familiarity._make(
+            np.array([getattr(result, field) for result in results], kind)
+            for field, kind in Familiarity.__annotations__.items()
+        )
+
+    def save(self, path: str | Path) -> None:
+        """Write the gate to one file, which `localfit_ros.load` and the distance_gate node read.
+
+        Raises:
+            FileError: The file cannot be written, or it exists and is not a gate.
+        """
+        from localfit_ros.gate.format import save_gate  # That module imports this one.
+
+        save_gate(Path(path).expanduser(), self)
+
+    def check_rows(self, values: Floats) -> list[Familiarity]:
         """A verdict on each row of (n, inputs) values. Unusable ones are infinitely far."""
         faults = self.space.unusable(values)
         points = self.space.points(values[faults < 0])

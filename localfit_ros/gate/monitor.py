@@ -82,7 +82,7 @@ class GateMonitor:
 
     def _with_hysteresis(self, values: Values) -> Familiarity:
         row = np.asarray(values)[None]
-        (familiarity,) = self.gate.check(row)
+        (familiarity,) = self.gate.check_rows(row)
         if familiarity.distance == np.inf:
             return familiarity
         if self.teaching and familiarity.distance > _TEACHING_SPACING * self.gate.limit:

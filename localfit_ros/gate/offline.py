@@ -22,7 +22,7 @@ def check_file(
         if reader.layout.options():
             raise InputError("This gate is on a table's columns, so it takes no layout or units.")
         values = read_table(path).numbers(gate.space.names)
-        return np.arange(float(len(values))), gate.check(values), ()
+        return np.arange(float(len(values))), gate.check_rows(values), ()
     log = replace(reader, remembered=gate.layout).read(path, gate.space.joints)
-    verdicts = gate.check(joint_values(gate.space, log))
+    verdicts = gate.check_rows(joint_values(gate.space, log))
     return np.where(log.valid, log.time, np.nan), verdicts, log.notes

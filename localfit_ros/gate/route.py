@@ -28,7 +28,7 @@ def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Fa
     values = np.array([in_order(names, given, "input") for given in vectors], dtype=float)
     if gate.space.kind == POSE:
         check_quaternions(values[:, QUATERNION], "pose")
-    return gate.check(values)
+    return gate.check_rows(values)
 
 
 def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Familiarity]:
@@ -59,7 +59,7 @@ def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -
     if start is not None:
         on_the_way = [worst[0], *_worst_inputs(gate, _first_leg(gate, trajectory, start))]
         worst[0] = on_the_way[gate.distances(np.array(on_the_way)).argmax()]
-    return gate.check(worst)
+    return gate.check_rows(worst)
 
 
 def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:

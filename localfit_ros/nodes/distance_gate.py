@@ -79,7 +79,7 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
             raise InputError("Set the parameter model to a file from `localfit fit gate`.")
         faiss.omp_set_num_threads(1)
         gate = load_gate(self._path)
-        gate.check(np.full((1, len(gate.space.names)), 0.5))  # Compiles before the first input.
+        gate.check_rows(np.full((1, len(gate.space.names)), 0.5))  # Compiles the search now.
         self.monitor = GateMonitor(gate, timeout=self.parameters.timeout)
         self._fitted_limit, self._checked_against = gate.limit, NeighbourIndex(gate.known.points)
         self.apply(self.parameters)

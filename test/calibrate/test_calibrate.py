@@ -42,7 +42,7 @@ def test_it_ends_with_bags_models_a_verdict_a_report_and_a_chain(tmp_path):
     assert [row[-1] for row in results.verdicts[-1].table] == ["check", "pass", "pass"]
     assert "check_bag" in results.verdicts[-1].headline
     assert (chain.controller, chain.node["add_rigid_body"]) == ("arm_controller", True)
-    assert load_gate(tmp_path / "gate.npz").check(np.array([HOME]))[0].familiar
+    assert load_gate(tmp_path / "gate.npz").check_rows(np.array([HOME]))[0].familiar
     assert b"check_bag" in (tmp_path / "report.html").read_bytes()
     speed = np.array([0.3, -0.3])
     assert Drive(model).run(1, speed)[-1] == pytest.approx(arms.stribeck(speed), abs=0.2)

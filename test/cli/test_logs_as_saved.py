@@ -82,7 +82,7 @@ def test_the_urdf_comes_from_the_arms_own_namespace_in_the_bag(tmp_path):
     bag.description(arms.LOADED, "/robot_description")
     bag.description(arms.URDF.replace("revolute", "continuous"), "/cell/a/robot_description")
     path = bag.save(tmp_path / "run")
-    assert "/cell/a/robot_d" in localfit("fit", "friction", path, "-o", tmp_path / "f.npz").err
+    assert "/cell/a/robot_d" in localfit("fit", "friction", path, "-o", tmp_path / "f.npz").out
     assert '<mass value="3"' in load_model(tmp_path / "f.npz").source.urdf
     localfit("fit", "gate", path, "-o", tmp_path / "g.npz")
     assert load_gate(tmp_path / "g.npz").space.continuous == list(arms.JOINTS)

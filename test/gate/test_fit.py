@@ -14,7 +14,7 @@ from support.data import shared
 
 
 def passed(gate, values):
-    return np.mean([verdict.familiar for verdict in gate.check(values)])
+    return np.mean([verdict.familiar for verdict in gate.check_rows(values)])
 
 
 def column_gate(tmp_path, columns, names=("*",)):
@@ -46,7 +46,7 @@ def test_the_limit_does_not_depend_on_how_the_path_was_logged(source, change):
 
 def test_distance_is_in_radians_and_the_farthest_joint_is_blamed():
     gate = fit_joint_gate([JointLog.of("still", JOINTS, np.arange(9.0), np.zeros((9, 2)))])
-    (verdict,) = gate.check(np.array([[3.0, 4.0]]))
+    (verdict,) = gate.check_rows(np.array([[3.0, 4.0]]))
     assert verdict == (5.0, False, 0.0, "elbow")
 
 
@@ -62,7 +62,7 @@ def test_a_gate_with_speeds_flags_a_known_path_run_faster():
     log = make_log()
     gate = fit_joint_gate([log], speeds=True)
     assert passed(gate, np.hstack([log.position, log.velocity])) == 1
-    (verdict,) = gate.check(np.array([[*log.position[500], 0, 4.0]]))
+    (verdict,) = gate.check_rows(np.array([[*log.position[500], 0, 4.0]]))
     assert (verdict.familiar, verdict.blame) == (False, "elbow/velocity")
 
 
@@ -75,7 +75,7 @@ def test_independent_rows_pass_ninety_nine_in_a_hundred(tmp_path):
 
 def test_a_column_that_was_constant_and_now_differs_is_blamed(tmp_path):
     gate = column_gate(tmp_path, {"a": np.linspace(0, 1, 50), "b": np.zeros(50)})
-    assert [verdict[1::2] for verdict in gate.check(np.array([[0.5, 0.01]]))] == [(False, "b")]
+    assert [verdict[1::2] for verdict in gate.check_rows(np.array([[0.5, 0.01]]))] == [(False, "b")]
 
 
 def test_poses_know_that_q_is_minus_q(tmp_path):
@@ -84,18 +84,20 @@ def test_poses_know_that_q_is_minus_q(tmp_path):
     columns = {"time": np.arange(100.0), **dict(zip(POSE_COLUMNS, poses.T, strict=True))}
     gate = column_gate(tmp_path, columns, POSE_COLUMNS)
     assert passed(gate, poses * (1, 1, 1, -1, -1, -1, -1)) == 1
-    upside_down, zero = gate.check(np.array([[0, 0, 0, 1.0, 0, 0, 0], [0.0] * 7]))
+    upside_down, zero = gate.check_rows(np.array([[0, 0, 0, 1.0, 0, 0, 0], [0.0] * 7]))
     assert (upside_down.familiar, upside_down.blame) == (False, "orientation")
     assert (zero.familiar, zero.distance) == (False, np.inf)
 
 
 def test_a_saved_gate_gives_the_same_verdicts(arm_files, tmp_path):
     values = make_log(3, 10).position
-    assert load_gate(arm_files.gate).check(values) == fit_joint_gate([make_log(0)]).check(values)
+    assert load_gate(arm_files.gate).check_rows(values) == fit_joint_gate([make_log(0)]).check_rows(
+        values
+    )
     gate = fit_joint_gate([log := make_log(3, 10)], continuous=JOINTS[:1], speeds=True)
     save_gate(tmp_path / "gate.npz", gate)
     values = np.hstack([log.position, 2 * log.velocity])
-    assert load_gate(tmp_path / "gate.npz").check(values) == gate.check(values)
+    assert load_gate(tmp_path / "gate.npz").check_rows(values) == gate.check_rows(values)
 
 
 def test_speeds_that_were_not_logged_are_refused_by_name():

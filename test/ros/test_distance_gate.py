@@ -71,7 +71,7 @@ def test_a_limit_in_radians_and_taught_ground_count_and_the_teaching_is_kept(
     feed.send(joint_state(1.01, FAR))
     assert "Added 1 points" in graph.call(SetBool, f"{NODE}/teach", data=False).message
     assert feed.send(joint_state(1.02, FAR))[0].familiar
-    assert load_gate(model).check(np.array([FAR]))[0].familiar
+    assert load_gate(model).check_rows(np.array([FAR]))[0].familiar
 
 
 def test_a_trajectory_is_checked_and_a_bad_request_is_answered(idle):

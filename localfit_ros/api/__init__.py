@@ -1,0 +1,1 @@
+"""The functions that `localfit_ros` exports: from files to a fitted model, and back."""

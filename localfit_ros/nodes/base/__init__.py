@@ -1,4 +1,4 @@
-"""What the nodes share: parameters, diagnostics, services, timers and a clean exit."""
+"""The base that the three nodes share: parameters, diagnostics, services and a clean exit."""
 
 from importlib.util import find_spec
 

@@ -1,115 +1,117 @@
-"""Waits for a node's messages, timers and requests, and calls back.
+"""A small executor that keeps one wait set and calls a node's callbacks directly.
 
-For every message, rclpy's executors build two wait sets and a task, which takes longer than a
-control step does. This one keeps its wait set, and calls back directly.
+This is the only module that uses rclpy's handles. It makes the same calls as rclpy's own
+executors, neither of which suits a 1 kHz stream:
+
+- SingleThreadedExecutor builds a new wait set and a task for each message, which takes several
+  times as long as a control step.
+- EventsExecutor queues an event for every message that arrives, even one that the subscription
+  then drops. On a computer that cannot keep up, the queue grows without limit, and timers and
+  requests such as `~/enable` wait behind it. It also ignores callback groups.
 """
 
 import sys
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
-from inspect import iscoroutine
 from threading import Event, Thread
 from typing import Any
 
+from rclpy.executors import await_or_execute
 from rclpy.guard_condition import GuardCondition
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.service import Service
 
 from localfit_ros.nodes.base.serving import ServingNode
 
-_SWITCH_INTERVAL = 0.0002  # Seconds. With Python's 5 ms, each call into ROS would wait that long.
-_FOREVER = -1
+# The seconds for which one thread may hold Python's lock while another waits for it. With the
+# default of 5 ms, a long request would delay each joint state by that much.
+_SWITCH_INTERVAL = 0.0002
+_NO_TIMEOUT = -1
+
+_Request = Coroutine[None, None, None]
 
 
 class Executor:
-    """Runs either a node's long services, or all its other callbacks."""
+    """Runs a node's subscriptions, timers and services. It does not serve clients or actions.
+
+    Args:
+        node: The node whose callbacks to run.
+        wake: Triggering this from another thread makes `spin_once` return.
+        long: Run only the node's long services, instead of everything else.
+    """
 
     def __init__(self, node: ServingNode, wake: GuardCondition, *, long: bool = False) -> None:
         self._node, self._wake, self._long = node, wake, long
-        # The one request that awaits another thread. Others of its kind stay in their queues.
-        self._awaiting: tuple[Service, Any, Coroutine[None, None, Any]] | None = None
-        self._gather()
+        self._suspended: list[_Request] = []  # Those that await another thread, oldest first.
+        self._build_wait_set()
 
     def spin_once(self) -> None:
-        """Wait, and then serve each ready entity once, in the order in which they were made."""
-        waits = self._wait_set
-        waits.clear_entities()
-        waits.add_guard_condition(self._wake.handle)
+        """Wait for work, and then run each callback that is ready once, so that none starves."""
+        wait_set = self._wait_set
+        wait_set.clear_entities()
+        wait_set.add_guard_condition(self._wake.handle)
         for add, handle in self._handles:
             add(handle)
-        waits.wait(_FOREVER)
+        wait_set.wait(_NO_TIMEOUT)
 
-        for pointer in waits.get_ready_entities("subscription"):
+        for pointer in wait_set.get_ready_entities("subscription"):
             subscription = self._by_pointer[pointer]
             if taken := subscription.handle.take_message(subscription.msg_type, False):
                 subscription.callback(taken[0])
-        for pointer in waits.get_ready_entities("timer"):
+        for pointer in wait_set.get_ready_entities("timer"):
             timer = self._by_pointer[pointer]
             timer.handle.call_timer()
             timer.callback()
-        if self._awaiting:
-            self._resume(*self._awaiting)
-        if requests := waits.get_ready_entities("service"):
-            for service in [self._by_pointer[pointer] for pointer in requests]:
-                self._serve(service)
-            if self._entities() != self._gathered:  # A parameter or a reload may subscribe.
-                self._gather()
-
-    def _serve(self, service: Service) -> None:
-        if self._is_held_back(service):
-            return
-        request, header = service.handle.service_take_request(service.srv_type.Request)
-        if header is None:
-            return
-        response = service.callback(request, service.srv_type.Response())
-        if iscoroutine(response):
-            self._resume(service, header, response)
-        else:
-            service.send_response(response, header)
-
-    def _resume(self, service: Service, header: Any, handler: Coroutine[None, None, Any]) -> None:
-        was_awaiting = self._awaiting is not None
-        try:
-            handler.send(None)
-            self._awaiting = service, header, handler
-        except StopIteration as finished:
-            self._awaiting = None
-            service.send_response(finished.value, header)
-        if was_awaiting != (self._awaiting is not None):
-            self._gather()
-
-    def _is_held_back(self, service: Service) -> bool:
-        return bool(self._awaiting) and service.callback_group is self._node.waiting_services
+        if (services := wait_set.get_ready_entities("service")) or self._suspended:
+            requests = (_answer(self._by_pointer[pointer]) for pointer in services)
+            self._suspended.extend(request for request in requests if not _advance(request))
+            while self._suspended and _advance(self._suspended[0]):
+                del self._suspended[0]
+            if self._entities() != self._waited_for:  # A request may have added a subscription.
+                self._build_wait_set()
 
     def _entities(self) -> tuple[list[Any], ...]:
-        return list(self._node.subscriptions), list(self._node.timers), list(self._node.services)
+        """Return the subscriptions, timers and services that this executor should serve."""
+        node, long = self._node, self._long
+        services = [s for s in node.services if (s.callback_group is node.long_services) == long]
+        return ([], [], services) if long else ([*node.subscriptions], [*node.timers], services)
 
-    def _gather(self) -> None:
-        subscriptions, timers, services = self._gathered = self._entities()
-        if self._long:
-            subscriptions, timers = [], []
-        services = [
-            service
-            for service in services
-            if (service.callback_group is self._node.long_services) == self._long
-            and not self._is_held_back(service)
-        ]
-        self._wait_set = waits = rclpy_implementation.WaitSet(
+    def _build_wait_set(self) -> None:
+        subscriptions, timers, services = self._waited_for = self._entities()
+        self._wait_set = wait_set = rclpy_implementation.WaitSet(
             len(subscriptions), 1, len(timers), 0, len(services), 0, self._node.context.handle
         )
         self._handles = [
-            *((waits.add_subscription, one.handle) for one in subscriptions),
-            *((waits.add_timer, one.handle) for one in timers),
-            *((waits.add_service, one.handle) for one in services),
+            *((wait_set.add_subscription, one.handle) for one in subscriptions),
+            *((wait_set.add_timer, one.handle) for one in timers),
+            *((wait_set.add_service, one.handle) for one in services),
         ]
-        self._by_pointer = {one.handle.pointer: one for kind in self._gathered for one in kind}
+        self._by_pointer = {one.handle.pointer: one for kind in self._waited_for for one in kind}
+
+
+async def _answer(service: Service) -> None:
+    """Take one request from a service's queue, call its callback and send the response."""
+    request, header = service.handle.service_take_request(service.srv_type.Request)
+    if header is not None:
+        response = await await_or_execute(service.callback, request, service.srv_type.Response())
+        service.send_response(response, header)
+
+
+def _advance(request: _Request) -> bool:
+    """Run a request until it has to wait, and return whether it has been answered."""
+    try:
+        request.send(None)
+    except StopIteration:
+        return True
+    return False
 
 
 @contextmanager
 def serving_long_requests(node: ServingNode) -> Iterator[None]:
-    """Answer the node's long services in a thread, until the block ends.
+    """Serve the node's long services in a second thread until the `with` block ends.
 
-    Merely unpacking a large request takes longer than the stream may wait.
+    The requests are taken in that thread too, because merely unpacking a long trajectory would
+    delay the stream of joint states.
     """
     wake, stopping = GuardCondition(None, None, node.context), Event()
 

@@ -1,4 +1,4 @@
-"""What the three nodes share: parameters, diagnostics and a clean exit."""
+"""The base class of the three nodes, and the main loop that runs one."""
 
 import gc
 import os
@@ -35,8 +35,8 @@ from localfit_ros.nodes.base.spelling import misspelled_limit, near_miss
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
-# Best effort hears every kind of publisher. Depth 2, so that a gripper's message cannot push
-# the arm's out, and no more, so that an overloaded node drops old states.
+# A best-effort subscription matches every kind of publisher. The depth is 2, so that a gripper's
+# message cannot displace the arm's. It is no more, so that an overloaded node drops old messages.
 LATEST = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -45,7 +45,7 @@ _Parameters = TypeVar("_Parameters", bound=Any)
 
 
 class Health(NamedTuple):
-    """One status on /diagnostics."""
+    """A node's status for /diagnostics: OK, WARN or ERROR, a sentence, and named values."""
 
     level: bytes
     message: str
@@ -53,10 +53,19 @@ class Health(NamedTuple):
 
 
 class LocalfitNode(ServingNode, Generic[_Parameters]):
-    """A node that stays up with a bad file or parameter, and reports the cause from `fault`."""
+    """A node with checked parameters, which publishes its health on /diagnostics once a second.
+
+    After a bad file or parameter the node stays up, and reports the cause. A subclass implements
+    `load` and `health`, and may override `apply` and `finish`.
+
+    Args:
+        name: The node's default name.
+        declaration: A dataclass whose fields declare the parameters. `self.parameters` is an
+            instance of it, with the current values.
+    """
 
     def __init__(self, name: str, declaration: type[_Parameters]) -> None:
-        # Overrides are declared first, with whatever type they have, so that we can explain it.
+        # Accept the user's values whatever their type, so that we can explain a wrong one.
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self._declared = parameters_of(declaration)
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -68,7 +77,7 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         self.every(1.0, self._report)
 
     def start(self) -> None:
-        """Load what the node needs, or note why that cannot be done."""
+        """Call `load`. If that fails or a parameter is bad, set `fault` to the cause and log it."""
         try:
             if self._bad_parameters:
                 raise InputError(self._bad_parameters)
@@ -81,40 +90,40 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         """Open the node's file and subscribe to its inputs."""
 
     def apply(self, parameters: _Parameters) -> None:
-        """Use new parameter values, or raise to refuse them."""
+        """Start to use parameters that were set at run time, or raise to refuse them."""
 
     def health(self) -> Health:
-        """What to say on /diagnostics."""
+        """Return the status to publish on /diagnostics."""
         raise NotImplementedError
 
     def finish(self) -> None:
         """Clean up at shutdown, while publishing still works."""
 
     def home(self) -> Path:
-        """Where this namespace's files go, unless the user names another place."""
+        """Return the default folder for this node's files: `$ROS_HOME/localfit/<namespace>`."""
         ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
         return ros_home / "localfit" / str(self.get_namespace()).lstrip("/")
 
     def declare_for(self, names: Sequence[str]) -> None:
-        """Declare the parameters that go by name, with no value, so that they can be set."""
+        """Declare parameters such as `joints.<name>.gain` for each name, so they can be set."""
         for pattern, item in product(self._declared.values(), names):
             name = pattern.name.replace(ANY_NAME, item)
             if not self.has_parameter(name):
                 self._declare_one(replace(pattern, name=name), None)
 
     def every(self, period: float, callback: Callable[[], object]) -> None:
-        """Call back on the steady clock, which goes on when /clock stops."""
+        """Call back every `period` seconds of the steady clock, even while /clock is stopped."""
         self.create_timer(period, callback, clock=self._steady)
 
     def advertise(self, topic: OutputTopic, qos: QoSProfile | int = 10) -> Publisher:
-        """A publisher without rclpy's event handlers, which the executor would poll each time."""
+        """Create a publisher, without the QoS event handlers that our executor does not serve."""
         quiet = PublisherEventCallbacks(use_default_callbacks=False)
         return self.create_publisher(topic.kind, topic.name, qos, event_callbacks=quiet)
 
     def listen(
         self, topic: InputTopic, callback: Callable[[Any], None], qos: QoSProfile = LATEST
     ) -> None:
-        """Subscribe, by default to the latest messages of any kind of publisher."""
+        """Subscribe to a topic. By default only the latest messages are kept."""
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         try:
             self.create_subscription(topic.kind, topic.name, callback, qos, event_callbacks=quiet)
@@ -122,7 +131,7 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
             raise InputError(f"{topic.name!r} is not a valid topic name.") from error
 
     def _declare(self) -> tuple[dict[str, Any], str]:
-        """Declare the parameters. Returns their values, and what is wrong with those given."""
+        """Declare all parameters, and return their values and a description of any mistakes."""
         given, values = _parameter_values(self), {}
         faults = self._misspellings(given)
         for name in dict.fromkeys([*self._declared, *given]):
@@ -151,7 +160,7 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         self.declare_parameter(parameter.name, typed, descriptor, ignore_override=True)
 
     def _misspellings(self, given: dict[str, Any]) -> list[str]:
-        """The unknown names that were surely meant for this node. The rest get a warning."""
+        """Return an error for each misspelled parameter, and warn of other unknown names."""
         others = given.keys() - _ROS_PARAMETERS
         unknown = sorted(name for name in others if not find_parameter(self._declared, name))
         meant = {name: near_miss(name, self._declared) for name in unknown}
@@ -169,7 +178,7 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         return faults
 
     def _shared_parameters(self) -> dict[str, Any]:
-        """What any node in this namespace would be given, whatever its name."""
+        """Return the parameters that every node in this namespace is given, as under `/**`."""
         # rclpy does not say which section a value came from, so ask as a node of another name.
         rules = ["-r", f"__node:=_probe_{os.getpid()}", "-r", f"__ns:={self.get_namespace()}"]
         probe = Node(
@@ -186,6 +195,7 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
             probe.destroy_node()
 
     def _on_set(self, changes: Sequence[Parameter]) -> SetParametersResult:
+        """Check parameters that are set at run time, and apply either all of them or none."""
         try:
             values = {}
             for change in changes:
@@ -204,6 +214,7 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         return SetParametersResult(successful=True)
 
     def _report(self) -> None:
+        """Publish the node's health, and log it if it has changed."""
         level, message, details = Health(ERROR, self.fault, {}) if self.fault else self.health()
         if level != OK and message != self._last_health:
             self.get_logger().warning(message)
@@ -227,12 +238,12 @@ def _parameter_values(node: Node) -> dict[str, Any]:
 
 
 def run(make_node: Callable[[], LocalfitNode[Any]]) -> None:
-    """Spin a node until SIGINT or SIGTERM."""
+    """Create a node, spin it until SIGINT or SIGTERM, and let it clean up."""
     with ros_session() as signals:
         node, cleanup = make_node(), ExitStack()
         try:
             node.start()
-            gc.freeze()  # Or a full collection over all that was imported would stall the stream.
+            gc.freeze()  # Otherwise a full garbage collection would stall the stream.
             if node.long_services.entities:
                 cleanup.enter_context(serving_long_requests(node))
             executor = Executor(node, node.wake)
@@ -243,5 +254,5 @@ def run(make_node: Callable[[], LocalfitNode[Any]]) -> None:
                 node.finish()
             except LocalfitError as error:
                 node.get_logger().error(str(error))
-            cleanup.close()  # Only now, as the last zero must not wait for a long request.
+            cleanup.close()  # After `finish`, so that zero torque never waits for a long request.
             node.destroy_node()

@@ -1,13 +1,13 @@
-"""Services whose every request gets an answer."""
+"""Services that answer every request, whatever goes wrong while they handle it."""
 
 import asyncio
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from inspect import iscoroutinefunction
 from typing import Any, TypeVar
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.executors import await_or_execute
 from rclpy.guard_condition import GuardCondition
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
@@ -18,64 +18,62 @@ from localfit_ros.nodes.base.endpoints import Service
 
 Handler = Callable[[Any, Any], Any]
 _Result = TypeVar("_Result")
+_REQUESTS = QoSProfile(depth=100)
 
 
 class ServingNode(Node):
-    """While `fault` is set, it is the answer to every request."""
+    """A node whose services report an exception in their response, instead of crashing the node.
+
+    Attributes:
+        fault: Why the node cannot work, or empty. While it is set, it answers every request.
+        long_services: The callback group of the services that run in a second thread.
+        wake: Makes the main thread's executor look at requests that await another thread.
+    """
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self.fault = self._bad_parameters = ""
         self.long_services = MutuallyExclusiveCallbackGroup()
-        self.waiting_services = MutuallyExclusiveCallbackGroup()
-        self.wake = GuardCondition(None, None, self.context)  # Of the main executor.
+        self.wake = GuardCondition(None, None, self.context)
         self._worker = ThreadPoolExecutor(1, "service")
 
     def serve(
         self, service: Service, handler: Handler, *, clears_fault: bool = False, long: bool = False
     ) -> None:
-        """Offer a service. The handler fills the response in, or raises.
+        """Offer a service.
 
-        A handler that awaits `run_in_thread` is async. A `long` one runs in another thread.
+        Args:
+            service: Its name and type.
+            handler: Takes the request and the response, and fills in the response or raises.
+                It may be async, in order to await `run_in_thread`.
+            clears_fault: Call the handler despite a fault, unless a bad parameter caused that.
+            long: Call the handler in a second thread, so that it does not delay subscriptions.
         """
 
-        def answer(request: Any, response: Any) -> Any:
+        async def answer(request: Any, response: Any) -> Any:
             try:
-                self._raise_fault(clears_fault)
-                handler(request, response)
+                if fault := self._bad_parameters if clears_fault else self.fault:
+                    raise LocalfitError(fault)
+                await await_or_execute(handler, request, response)
+                if hasattr(response, "success"):
+                    response.success = True
             except Exception as error:
-                return self._refused(response, service.name, error)
-            return _succeeded(response)
+                self._refuse(response, service.name, error)
+            return response
 
-        async def answer_async(request: Any, response: Any) -> Any:
-            try:
-                self._raise_fault(clears_fault)
-                await handler(request, response)
-            except Exception as error:
-                return self._refused(response, service.name, error)
-            return _succeeded(response)
-
-        options: dict[str, Any] = {"qos_profile": QoSProfile(depth=100)}
-        waits = iscoroutinefunction(handler)
-        if waits or long:
-            options["callback_group"] = self.waiting_services if waits else self.long_services
-        callback = answer_async if waits else answer
-        self.create_service(service.kind, service.name, callback, **options)
+        options = {"qos_profile": _REQUESTS, "callback_group": self.long_services if long else None}
+        self.create_service(service.kind, service.name, answer, **options)
 
     async def run_in_thread(self, work: Callable[[], _Result]) -> _Result:
-        """Do long work in another thread, so that the node's stream goes on."""
+        """Call `work` in a worker thread and return its result, while the node keeps spinning."""
         job = self._worker.submit(work)
         job.add_done_callback(lambda _: self.wake.trigger())
         while not job.done():
-            await asyncio.sleep(0)  # Only yields, to whoever runs this coroutine.
+            await asyncio.sleep(0)  # This only yields to the executor, and needs no event loop.
         return job.result()
 
-    def _raise_fault(self, clears_fault: bool) -> None:
-        if fault := self._bad_parameters if clears_fault else self.fault:
-            raise LocalfitError(fault)
-
-    def _refused(self, response: Any, name: str, error: Exception) -> Any:
-        """Turn whatever went wrong into the response's status."""
+    def _refuse(self, response: Any, name: str, error: Exception) -> None:
+        """Log an error from the service `name`, and describe it in the response."""
         message = str(error)
         if isinstance(error, LocalfitError):
             self.get_logger().warning(f"Refused {name}: {message}", throttle_duration_sec=1.0)
@@ -87,10 +85,3 @@ class ServingNode(Node):
             response.status = Status(code=code, message=message)
         else:
             response.message = message
-        return response
-
-
-def _succeeded(response: Any) -> Any:
-    if hasattr(response, "success"):
-        response.success = True
-    return response

@@ -1,4 +1,4 @@
-"""ROS, for as long as a program runs."""
+"""Starting and stopping rclpy in a program that must clean up before it exits."""
 
 import signal
 from collections.abc import Iterator
@@ -12,8 +12,12 @@ _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 @contextmanager
 def ros_session(arguments: list[str] | None = None) -> Iterator[list[int]]:
-    """Gives a list that fills when the program is asked to stop, which is no failure."""
-    # rclpy's own handlers would shut the context down before a node could publish its zero.
+    """Initialise rclpy for the `with` block, and turn SIGINT and SIGTERM into a request to stop.
+
+    Yields:
+        A list to which each of those signals is appended. The program should end once it has one.
+    """
+    # rclpy's own handlers would shut the context down before a node could publish zero torque.
     signals: list[int] = []
     for number in _STOPS:
         signal.signal(number, lambda number, _: signals.append(number))

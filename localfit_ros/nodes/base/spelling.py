@@ -1,18 +1,22 @@
-"""Whether an unknown parameter name is a misspelling, or another node's parameter."""
+"""Telling a misspelled parameter name from a parameter that belongs to another node.
+
+A misspelled torque limit must stop a node, which would otherwise run with the default. But a
+section of a parameter file such as `/**` gives every node its names, and those must not.
+"""
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from difflib import SequenceMatcher, get_close_matches
 
 from localfit_ros.declared import ANY_NAME, DeclaredParameter, split_name
 
-_NEAR = 0.8
+# Similarities of two names, from 0 to 1.
+_NEAR = 0.8  # From here up, the known name is suggested.
 _TYPO = 0.85  # `max_tourqe` and `max_torque` are above, and `max_range` and `max_rate` below.
 
 
 def near_miss(name: str, known: Collection[str]) -> str:
-    """The known name that `name` resembles, or nothing."""
+    """Return the known parameter name that `name` resembles, or an empty text if none does."""
     group, item, key = split_name(name)
     pattern = f"{group}.{ANY_NAME}."
     keys = {one.removeprefix(pattern): one for one in known if one.startswith(pattern)}
@@ -25,21 +29,19 @@ def near_miss(name: str, known: Collection[str]) -> str:
 
 
 def misspelled_limit(name: str, parameter: DeclaredParameter) -> bool:
-    """Whether `name`, though every node is given it, can only be a misspelling of a limit."""
+    """Return whether `name` must be a typo for `parameter`, even if it was given to all nodes."""
     if parameter.kind is str:
         return False  # A file's or a frame's name limits nothing.
-    if ANY_NAME in parameter.name:  # Only the key is ours to spell.
-        name, parameter = (
-            split_name(name)[2],
-            replace(parameter, name=split_name(parameter.name)[2]),
-        )
+    known = parameter.name
+    if ANY_NAME in known:  # In `joints.elbow.gain`, only the last part has a fixed spelling.
+        name, known = split_name(name)[2], split_name(known)[2]
     words = [word.removesuffix("s") for word in re.split(r"[_.]", name)]
-    if parameter.name.removesuffix("s") in words:
+    if known.removesuffix("s") in words:
         return False  # A common word, spelled right: `gain`, `limits`, `timeout_ms`, `gains.elbow`.
-    given, meant = _letters(name), _letters(parameter.name)
+    given, meant = _letters(name), _letters(known)
     return sorted(given) == sorted(meant) or SequenceMatcher(None, given, meant).ratio() >= _TYPO
 
 
 def _letters(name: str) -> str:
-    """Without case or separators, and without what YAML nests under it."""
+    """Return the part of a name before its first dot, in lower case and without separators."""
     return "".join(filter(str.isalnum, name.partition(".")[0].lower()))

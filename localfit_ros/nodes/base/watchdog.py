@@ -1,4 +1,4 @@
-"""Notices when an input falls silent, on the steady clock."""
+"""Detection of an input topic that has stopped, by the steady clock."""
 
 import time
 from collections.abc import Callable
@@ -7,11 +7,18 @@ from typing import Any
 from localfit_ros.nodes.base.node import LocalfitNode
 from localfit_ros.robot.joints import LatestJoints
 
-_PERIOD = 0.02
+_PERIOD = 0.02  # Seconds between checks.
 
 
 class Watchdog:
-    """Calls `on_silence` again and again while no new input comes, with the seconds between."""
+    """Calls back repeatedly for as long as no new message arrives on a topic.
+
+    Args:
+        node: The node that runs the timer.
+        topic: The input's name, for use in messages.
+        timeout: Seconds to wait for the first message.
+        on_silence: Takes the seconds between its calls.
+    """
 
     def __init__(
         self,
@@ -27,19 +34,19 @@ class Watchdog:
         node.every(self._period, self._check)
 
     def feed(self, latest: LatestJoints) -> None:
-        """Note a message. One whose stamp has not advanced counts as silence."""
+        """Restart the timeout after a message, unless that message only repeated an old stamp."""
         if latest.renewed:
             self._deadline, self.silent = time.monotonic() + latest.valid_for, False
 
     def timing_fault(self, latest: LatestJoints) -> str:
-        """What is wrong with the input's timing, if anything."""
+        """Return a warning if the input is too slow or has stopped, and otherwise an empty text."""
         if period := latest.too_slow():
             return (
-                f"The stamps on {self._topic} are at least {period:.1g} s apart, so it goes stale "
-                "between them: publish them faster, or raise the parameter timeout. Or do two "
-                "nodes publish the same joints, on different clocks?"
+                f"The stamps on {self._topic} are at least {period:.1g} s apart, so the input "
+                "times out between messages: publish them faster, or raise the parameter timeout. "
+                "This also happens if two nodes publish the same joints with different clocks."
             )
-        return f"Nothing new for this model arrives on {self._topic}." if self.silent else ""
+        return f"No new data for this model arrives on {self._topic}." if self.silent else ""
 
     def _check(self) -> None:
         if time.monotonic() > self._deadline:

@@ -138,7 +138,7 @@ def _score_votes(
             raise InputError("This store has a hand: `localfit fit grasps` scores its vote.")
         columns = ColumnRoles(outcome, failure, threshold=threshold)
         if columns == ColumnRoles():
-            columns = imported_columns(memory.store, table)
+            columns = imported_columns(memory.store.entries(), table)
         outcomes, notes = from_table(table, columns, memory.index.schema)
         votes = memory.index.predict(outcomes.values)
         known = set(map(bytes, memory.index.outcomes.values))

@@ -166,7 +166,7 @@ def merge(
     update: _Update = False,
 ) -> None:
     """Add other arms' grasps to a store, each once, or rescue those of a damaged store."""
-    from localfit_ros.grasp.exchange.merge import merge_stores
+    from localfit_ros.grasp.exchange.transfer import merge_stores
 
     _tell(merge_stores(store, others, update), store)
 

@@ -1,7 +1,7 @@
-"""Grasps that were tried, as columns."""
+"""Recorded grasp attempts, held as columns of arrays."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from time import time as now
 from typing import Any
@@ -20,22 +20,33 @@ COLUMNS = ("ids", "time", "labels", "held", "values", "views")
 FIRST_DATE, LAST_DATE = 1e9, 1e10  # Seconds since 1970: the years 2001 and 2286.
 DAY = 86_400.0  # Seconds.
 
-_CLOCK_ERROR = 1.0  # Seconds.
+_CLOCK_ERROR = 1.0  # Seconds by which a stamp may be ahead of this host's clock.
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
-_DIGIT_PLACES = np.array([0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34])
+_UUID_TEXT = np.frombuffer(b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx ", np.uint8)
+_DIGIT_PLACES = np.flatnonzero(np.isin(_UUID_TEXT, list(b"x")))
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Each array has one entry for each outcome."""
+    """n grasp attempts and their outcomes.
+
+    Attributes:
+        schema: What the values mean.
+        ids: Each attempt's UUID, as 16 bytes, with shape (n,).
+        time: Seconds since 1970, or on a simulation's clock, with shape (n,).
+        labels: The name of each attempt's object, which may be empty, with shape (n,).
+        held: Whether each grasp held, with shape (n,).
+        values: The features and the geometry, with shape (n, len(schema.columns)).
+        views: Each attempt's packed point cloud, with shape (n,). Empty without a hand.
+    """
 
     schema: Schema
-    ids: NDArray[np.void]  # UUIDs, 16 bytes each.
-    time: Floats  # Seconds since 1970.
-    labels: NDArray[np.object_]  # Empty where the object was not named.
+    ids: NDArray[np.void]
+    time: Floats
+    labels: NDArray[np.object_]
     held: Flags
-    values: Floats  # (n, len(schema.columns))
-    views: NDArray[np.object_]  # Bytes, from `pack_view`. Empty unless the store has a hand.
+    values: Floats
+    views: NDArray[np.object_]
 
     @classmethod
     def of(
@@ -48,7 +59,11 @@ class Outcomes:
         ids: Sequence[bytes] | None = None,
         views: Sequence[bytes] = (b"",),
     ) -> "Outcomes":
-        """Outcomes from plain sequences. One label or time serves all, and ids default to new."""
+        """Return outcomes that are made from plain sequences.
+
+        `held`, `labels`, `time` and `views` may each give one value for all the outcomes. Without
+        `ids`, the outcomes get new random ones.
+        """
         count = len(values)
         ids = [uuid.uuid4().bytes for _ in range(count)] if ids is None else ids
         return cls(
@@ -62,8 +77,13 @@ class Outcomes:
         )
 
     @classmethod
+    def empty(cls, schema: Schema) -> "Outcomes":
+        """Return no outcomes, in the given schema."""
+        return cls.of(schema, np.empty(0), ())
+
+    @classmethod
     def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
-        """Outcomes with one schema, one part after another."""
+        """Return several sets of outcomes with the same schema, one after another."""
         columns = (np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS)
         return cls(parts[0].schema, *columns)
 
@@ -71,18 +91,28 @@ class Outcomes:
         return len(self.held)
 
     def rows(self, which: Ints | Flags | slice) -> "Outcomes":
-        """Some of the outcomes."""
+        """Return the outcomes that some indices, a mask or a slice select."""
         return replace(self, **{name: getattr(self, name)[which] for name in COLUMNS})
 
+    def has_id(self, ids: Container[bytes]) -> Flags:
+        """Return which outcomes have one of these ids, with shape (n,)."""
+        return np.array([one in ids for one in self.ids.tolist()], dtype=bool)
+
+    def named_values(self, names: Sequence[str]) -> Floats:
+        """Return the named columns, with shape (n, names). One that the schema lacks is NaN."""
+        columns = dict(zip(self.schema.columns[::-1], self.values.T[::-1], strict=True))
+        return np.column_stack([columns.get(name, np.full(len(self), np.nan)) for name in names])
+
     def sample(self, most: int) -> "Outcomes":
-        """At most this many outcomes, picked at random but always the same, in their order."""
+        """Return a repeatable random sample of at most `most` outcomes, in their present order."""
         return self if len(self) <= most else self.rows(sample_rows(len(self), most))
 
     def in_order(self) -> "Outcomes":
-        """From oldest to newest. One with no date follows those stored before it.
+        """Return the outcomes from oldest to newest.
 
-        One that is dated in the future precedes those stored after it, whose clock was right.
-        Neighbours with one time are shuffled, since a table may be sorted by outcome.
+        An outcome with no date follows those that were stored before it. One that is dated in the
+        future precedes those that were stored after it, whose clock was right. Consecutive outcomes
+        with the same time are shuffled, because their table may have been sorted by outcome.
         """
         if len(self) < 2:
             return self
@@ -96,11 +126,14 @@ class Outcomes:
         return self.rows(order)
 
     def names_objects(self) -> bool:
-        """Whether there are enough named objects to hold whole ones out."""
+        """Return whether enough objects have labels for cross-validation by object."""
         return len(set(self.labels) - {""}) >= FOLDS
 
     def groups(self) -> Ints:
-        """What to hold out together: objects, or blocks of time for a bin of a few parts."""
+        """Return a group number for each outcome, for cross-validation, with shape (n,).
+
+        The groups are the labelled objects if there are enough of them, and else blocks of time.
+        """
         blocks = np.empty(len(self), dtype=int)
         blocks[np.argsort(self.time, kind="stable")] = time_blocks(len(self), 2 * FOLDS)
         if not self.names_objects():
@@ -110,12 +143,22 @@ class Outcomes:
 
 
 def is_date(seconds: Floats | float) -> Flags:
-    """False for a simulation's time, or that of a clock that was never set."""
+    """Return which times are dates, unlike those of a simulation or of a clock never set."""
     return np.asarray((seconds >= FIRST_DATE) & (seconds < LAST_DATE))
 
 
+def has_time_of_day(seconds: Floats | float) -> Flags:
+    """Return which times have both a date and a time of day, and so cannot come again."""
+    return np.asarray(is_date(seconds) & (seconds % DAY > 0))
+
+
 def id_texts(ids: NDArray[Any], rows: Ints | None = None) -> list[str]:
-    """UUIDs, or those in some `rows`, in their usual spelling. `ids` may be plain bytes."""
+    """Return ids as text, in the usual spelling of a UUID.
+
+    Args:
+        ids: UUIDs with shape (n,), or their bytes with shape (16 n,).
+        rows: The indices of the ids to return. None means all of them.
+    """
     rows = np.arange(len(ids)) if rows is None else rows
     ids = np.ascontiguousarray(ids).view(np.uint8) if ids.itemsize > 1 else ids
     return str(_format_uuids(ids, rows), "ascii").split()
@@ -123,18 +166,23 @@ def id_texts(ids: NDArray[Any], rows: Ints | None = None) -> list[str]:
 
 @compiled
 def _format_uuids(ids: Ints, rows: Ints) -> Any:
-    """ASCII, with a space after each id. Python's own formatting would take longer than a vote."""
-    text = np.full((len(rows), 37), ord("-"), dtype=np.uint8)
+    """Return ids in ASCII, each followed by a space. Python's formatting would slow predictions."""
+    text = np.empty((len(rows), len(_UUID_TEXT)), dtype=np.uint8)
     for line, row in enumerate(rows):
-        text[line, -1] = ord(" ")
-        for place, at in enumerate(_DIGIT_PLACES):
-            byte = ids[16 * row + place]
+        for at, character in enumerate(_UUID_TEXT):
+            text[line, at] = character
+        for place in range(16):
+            byte, at = ids[16 * row + place], _DIGIT_PLACES[2 * place]
             text[line, at], text[line, at + 1] = _HEX[byte >> 4], _HEX[byte & 15]
     return text
 
 
 def id_bytes(text: str) -> bytes:
-    """The inverse of `id_texts`, for one id."""
+    """Return the 16 bytes of an id that is given as text.
+
+    Raises:
+        InputError: The text is not a UUID.
+    """
     try:
         return uuid.UUID(text.strip()).bytes
     except ValueError as error:

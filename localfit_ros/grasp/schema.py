@@ -50,7 +50,7 @@ class Schema:
     hand: Hand | None = None  # With one, the features are measured on clouds.
 
     def __post_init__(self) -> None:
-        features = self.object_features + self.grasp_features
+        features = self.features
         refuse_repeats(features, "feature")
         if not all(name and name == name.strip() for name in features):
             raise InputError("A feature's name may not be empty, or start or end with a space.")
@@ -97,10 +97,15 @@ class Schema:
         return self.hand
 
     @property
+    def features(self) -> list[str]:
+        """The names of the object features, followed by those of the grasp features."""
+        return self.object_features + self.grasp_features
+
+    @property
     def columns(self) -> list[str]:
         """The name of each value in a row."""
         geometry = ["opening", *POSE_COLUMNS] if self.has_pose else ["opening"]
-        return self.object_features + self.grasp_features + geometry
+        return self.features + geometry
 
     @property
     def opening_column(self) -> int:

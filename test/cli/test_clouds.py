@@ -66,6 +66,7 @@ def test_a_table_of_clouds_that_is_corrected_counts_once():
     assert "add --update" in refusal(*words)
     assert f"of {count} grasps.\n" in localfit(*words, "--update").err
     assert f"Added 0 of {count}" in localfit(*words).err
+    assert f"Added 0 of {count}" in localfit(*words[:-2]).err  # The support is now estimated.
     assert contents("a.db") == before
 
 

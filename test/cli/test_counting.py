@@ -66,11 +66,16 @@ def forget(label, store="a.db"):
     return localfit("grasps", "forget", "--store", store, "--label", label).err
 
 
+def as_released(store="a.db"):
+    """Remove the tables that earlier releases did not write."""
+    with closing(sqlite3.connect(store, isolation_level=None)) as connection:
+        for table in "tombstones", "origins":
+            connection.execute(f"DROP TABLE IF EXISTS {table}")
+
+
 def forget_without_tombstones(label):
-    """As the releases did that kept only an id."""
     forget(label)
-    with closing(sqlite3.connect("a.db", isolation_level=None)) as connection:
-        connection.execute("DROP TABLE tombstones")
+    as_released()
 
 
 def stored(store="a.db"):
@@ -396,6 +401,28 @@ def test_an_older_backup_fills_the_gaps_of_a_rescue_and_keeps_a_correction():
     assert len(stored("b.db")) < 200
     localfit("grasps", "import", "backup.csv", "--store", "b.db")
     assert stored("b.db") == attempts(rows)
+
+
+@pytest.mark.parametrize("batch", [(), ("--batch", "left")], ids=["no batch", "a batch"])
+@pytest.mark.parametrize("time", [None, 0], ids=["timed", "untimed"])
+def test_a_released_store_follows_a_series_of_edits_and_keeps_other_batches_apart(time, batch):
+    add(rows := saved(sheet(), time=time), *batch)
+    as_released()
+    for edit in {"object": "mug"}, {"numbers": ".3f", "held": 0}, {}:
+        assert "Added 0 of 12" in add(saved(sheet(), time=time, **edit), "--update", *batch)
+    assert stored() == attempts(rows)
+    assert "Added 12 of 12" in add(rows, "--batch", "right")
+
+
+@pytest.mark.parametrize("way", ["import", "merge"])
+def test_a_row_that_a_released_store_forgot_stays_out_once_it_is_labelled_and_corrected(way):
+    add(saved(sheet(1), object=""))
+    with GraspStore("a.db") as store:
+        store.forget(store.read()[0].ids.tolist())
+    as_released()
+    add(rows := saved(sheet(1), held=1), store="b.db")
+    command = words(rows) if way == "import" else ("grasps", "merge", "b.db", "--store", "a.db")
+    assert "Left out 1" in localfit(*command).err
 
 
 def test_a_label_in_the_wrong_case_is_pointed_out():

@@ -14,7 +14,7 @@ from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.store.database import put_entry
-from localfit_ros.grasp.store.format import ENTRIES
+from localfit_ros.grasp.store.format import ENTRIES, StoreContents
 from localfit_ros.grasp.store.proposals import RecentProposals
 from localfit_ros.harness.objects import SCHEMA
 from support.commands import attempt, localfit, refusal
@@ -42,9 +42,9 @@ class Damaged:
         outcomes = made_up(kind)
         self.path, self.rescued = folder / "my grasps.db", folder / "my grasps-rescued.db"
         with GraspStore(self.path, outcomes.schema) as store:
-            store.add(outcomes)
             ids = outcomes.ids.tolist()
-            store.mark("edited", {ids[0]: b"\x81" * 16, ids[3]: bytes(range(16))})
+            origins = {ids[0]: b"\x81" * 16, ids[3]: bytes(range(16))}
+            store.apply(StoreContents(outcomes, set(), {}, origins, {}))
             store.forget(ids[:2])
             self.whole = store.contents()
         assert list(self.whole.tombstones) == ids[:1]

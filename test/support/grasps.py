@@ -50,7 +50,7 @@ def history(stretches, *, labels=None, noise=0.001, seed=0):
 def released_columns(export):
     """An export's lines without the columns that the fixtures are too old to have."""
     rows, text = list(csv.reader(io.StringIO(export))), io.StringIO()
-    names = "settings", "forgotten", "edited", "tombstones", "rows"
+    names = "settings", "forgotten", "origin", "tombstones", "rows"
     added = [rows[0].index(name) for name in names]
     csv.writer(text).writerows([c for n, c in enumerate(row) if n not in added] for row in rows)
     return text.getvalue().splitlines()

@@ -1,1 +1,5 @@
-"""Outcomes into and out of a store: tables, merging and pruning."""
+"""Moving grasp attempts into and out of a store: importing, exporting, merging and pruning.
+
+Start at `transfer.py`. It reads each table, export or other store as a `Source`, which `Pairing`
+compares with the store. `PendingImport` collects the changes, and writes them in one transaction.
+"""

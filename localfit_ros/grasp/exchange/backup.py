@@ -1,67 +1,46 @@
-"""A whole store as a table: its grasps, its forgotten ids and its settings."""
+"""A whole store as a table: its grasps, what it has forgotten, and its settings."""
 
 import base64
 import json
-import textwrap
-from collections.abc import Iterable
+import uuid
+from collections.abc import Iterable, Mapping
 from itertools import chain, repeat
 from typing import Any
 
-import numpy as np
-
 from localfit_ros.errors import FileError
-from localfit_ros.grasp.exchange.tables import (
-    EDITED_COLUMN,
-    FORGOTTEN_COLUMN,
-    ROWS_COLUMN,
-    SCHEMA_COLUMN,
-    SETTINGS_COLUMN,
-    TOMBSTONES_COLUMN,
-    VIEW_COLUMN,
-    VIEW_START,
-    exported_names,
-)
+from localfit_ros.grasp.exchange.tables import VIEW_PREFIX, exported_names
 from localfit_ros.grasp.outcomes import ID, Outcomes, id_bytes, id_texts
 from localfit_ros.grasp.store.format import ENTRIES, StoreContents, pack_schema, unpack_tombstone
 from localfit_ros.logs import Table
 from localfit_ros.named import listed
 
-_IDS_PER_CELL = 800  # A spreadsheet's cell holds at most 32,767 characters. It must be even.
+_CELL_LENGTH = 32_767  # The most characters that a spreadsheet's cell holds.
 
 
 def backup_table(contents: StoreContents) -> dict[str, Iterable[Any]]:
     """Return the columns of an export, from which an import restores the same store.
 
-    There is a row for each grasp. Rows without a grasp follow only if the forgotten ids or the
-    settings need more room.
-
-    Args:
-        contents: The store to export.
+    There is a row for each grasp. The cells that describe the whole store start in the first row,
+    and rows without a grasp follow only if those cells need more room.
     """
     outcomes, schema = contents.outcomes, contents.outcomes.schema
-    tombstones = b" ".join(map(base64.b64encode, contents.tombstones.values())).decode()
     columns: dict[str, Any] = {
         "id": id_texts(outcomes.ids),
         "time": outcomes.time,
         "object": outcomes.labels,
         "held": outcomes.held,
         **dict(zip(exported_names(schema), outcomes.values.T, strict=True)),
-        SCHEMA_COLUMN: [pack_schema(schema)],
-        SETTINGS_COLUMN: [json.dumps(contents.entries)],
-        FORGOTTEN_COLUMN: _cells(sorted(contents.forgotten)),
-        EDITED_COLUMN: _cells(chain(*contents.edited.items())),
-        TOMBSTONES_COLUMN: textwrap.wrap(tombstones, 32_000, break_long_words=False),
+        "origin": [_text(contents.origins.get(one, b"")) for one in outcomes.ids.tolist()],
+        "store": [pack_schema(schema)],
+        "settings": [json.dumps(contents.entries)],
+        "forgotten": _cells({one: contents.origins.get(one, b"") for one in contents.forgotten}),
+        "tombstones": _cells(contents.tombstones),
     }
     rows = max(map(len, columns.values()))
-    columns[ROWS_COLUMN] = [rows]
+    columns["rows"] = [rows]
     if schema.hand:
-        columns[VIEW_COLUMN] = [VIEW_START + base64.b64encode(v).decode() for v in outcomes.views]
+        columns["view"] = [VIEW_PREFIX + _text(one) for one in outcomes.views]
     return {name: chain(cells, repeat(None, rows - len(cells))) for name, cells in columns.items()}
-
-
-def _cells(ids: Iterable[bytes]) -> list[str]:
-    texts = id_texts(np.frombuffer(b"".join(ids), ID))
-    return [" ".join(texts[at : at + _IDS_PER_CELL]) for at in range(0, len(texts), _IDS_PER_CELL)]
 
 
 def read_backup(table: Table, outcomes: Outcomes) -> StoreContents:
@@ -70,19 +49,41 @@ def read_backup(table: Table, outcomes: Outcomes) -> StoreContents:
     Args:
         table: An export.
         outcomes: Its grasps.
+
+    Raises:
+        FileError: A cell that describes the whole store has been changed.
     """
-    names = SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN, TOMBSTONES_COLUMN
-    settings, *lists, buried = (" ".join(table.text(n)) if table.has(n) else "" for n in names)
+    names = "settings", "forgotten", "tombstones", "origin"
+    settings, *lists, origin_cells = (table.text(name) if table.has(name) else [] for name in names)
     try:
-        entries = json.loads(settings.strip() or "{}")
+        entries = json.loads("".join(settings) or "{}")
         for key, value in entries.items():
             ENTRIES[key](value)
-        forgotten, pairs = (list(map(id_bytes, text.split())) for text in lists)
-        edited = dict(zip(pairs[::2], pairs[1::2], strict=True))
-        tombstones = {unpack_tombstone(b)[0]: b for b in map(base64.b64decode, buried.split())}
-        return StoreContents(outcomes, {*forgotten, *tombstones}, entries, edited, tombstones)
+        forgotten, buried = map(_parse_cells, lists)
+        given = zip(table.text("id"), map(base64.b64decode, origin_cells), strict=False)
+        origins = forgotten | {id_bytes(one): origin for one, origin in given if one}
+        origins = {one: origin for one, origin in origins.items() if len(origin) == ID.itemsize}
+        tombstones = {unpack_tombstone(packed)[0]: packed for packed in buried.values()}
+        return StoreContents(outcomes, {*forgotten, *tombstones}, entries, origins, tombstones)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise FileError(
             f"One of the columns {listed(names)} of {table.source} has been changed ({error}): "
             "put it back as it was exported, or remove it."
         ) from error
+
+
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _cells(values: Mapping[bytes, bytes]) -> list[str]:
+    """Write bytes by id as words of the form `id:base64`, in as few cells as will hold them."""
+    words = [f"{uuid.UUID(bytes=one)}:{_text(values[one])}" for one in sorted(values)]
+    count = max(1, _CELL_LENGTH // (1 + max(map(len, words), default=0)))
+    return [" ".join(words[start : start + count]) for start in range(0, len(words), count)]
+
+
+def _parse_cells(cells: list[str]) -> dict[bytes, bytes]:
+    """Return the bytes by id that `_cells` wrote."""
+    words = (word.split(":") for word in " ".join(cells).split())
+    return {uuid.UUID(key).bytes: base64.b64decode(value) for key, value in words}

@@ -1,18 +1,17 @@
-"""Point clouds in files, and tables whose rows name them."""
+"""Reading point cloud files, and measuring the grasps of a table whose rows name them."""
 
 import hashlib
 import io
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.exchange.constants import MAX_EMPTY_HOLDS
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.shapes.cloud import MAX_POINTS
 from localfit_ros.grasp.shapes.features import FEATURES
@@ -22,11 +21,14 @@ from localfit_ros.logs import Table
 CLOUD_COLUMN = "cloud"
 
 _LARGEST_FILE = 100 * MAX_POINTS  # Bytes.
-_MOST_EMPTY_HOLDS = 0.25
 
 
 def read_cloud(path: Path) -> Floats:
-    """The (n, 3) points of a PLY, PCD or NPY file."""
+    """Return the points of a PLY, PCD or NPY file, with shape (n, 3).
+
+    Raises:
+        FileError: The file is missing, too large, damaged or of another kind.
+    """
     reader = {".ply": _ply, ".pcd": _pcd, ".npy": _npy}.get(path.suffix.lower())
     if reader is None:
         raise FileError(f"{path} is not a point cloud: give a .ply, .pcd or .npy file.")
@@ -64,6 +66,7 @@ def _pcd(path: Path) -> Floats:
 
 
 def _whole(points: Floats, declared: int) -> Floats:
+    """Return the points, unless the file's header declared more of them."""
     if len(points) < declared:
         raise ValueError(f"it has {len(points)} of its {declared} points")
     return points
@@ -79,53 +82,53 @@ def _npy(path: Path) -> Floats:
 
 
 def level_support(height: float | None) -> tuple[float, ...] | None:
-    """The plane at this z."""
+    """Return the level plane at a height in metres, as (a, b, c, d), or None for no height."""
     return None if height is None else (0.0, 0.0, 1.0, -height)
 
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Say which file a refusal is of."""
+    """Return a context that puts a file's name in front of any InputError that is raised in it."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-class CloudRows(NamedTuple):
-    """A table's grasps, measured on their clouds."""
-
-    values: Floats
-    views: list[bytes]
-    digests: list[str]  # Of each row's points, so that a row is known whatever its file is called.
-
-
 def measure_rows(
     table: Table, geometry: Floats, held: Flags, usable: Flags, schema: Schema, height: float | None
-) -> CloudRows:
-    """`geometry` has each row's opening and pose, in its cloud's frame."""
-    found = CloudRows(
-        np.full((len(table), len(schema.columns)), np.nan), [b""] * len(table), [""] * len(table)
-    )
-    files: dict[str, list[int]] = defaultdict(list)
-    for row, name in enumerate(table.text(CLOUD_COLUMN)):
-        if usable[row]:
-            files[name.replace("\\", "/")].append(row)
-    for name, rows in files.items():
+) -> tuple[Floats, list[bytes], list[str]]:
+    """Measure each of a table's n grasps on the point cloud that its row names.
+
+    Args:
+        table: A table with the column `cloud`.
+        geometry: Each row's opening and pose in its cloud's frame, with shape (n, 8).
+        held: Which grasps held, with shape (n,).
+        usable: Which rows to measure, with shape (n,).
+        schema: The schema of a store with a hand.
+        height: The z of the support in metres, or None for each cloud's lowest points.
+
+    Returns:
+        The rows' values in `schema`, their packed clouds, and a digest of each cloud's points,
+        by which a row is recognised whatever its file is called.
+    """
+    values = np.full((len(table), len(schema.columns)), np.nan)
+    views, digests = [b""] * len(table), [""] * len(table)
+    names = np.array([name.replace("\\", "/") for name in table.text(CLOUD_COLUMN)])
+    for name in dict.fromkeys(names[usable].tolist()):
+        rows = np.flatnonzero(usable & (names == name))
         points = read_cloud(path := Path(table.source).parent / name)
         with naming(path):
             scene = Scene(schema, points, level_support(height))
-        found.values[rows] = scene.values(
-            scene.at_link_poses(geometry[rows, 1:], geometry[rows, 0])
-        )
+        values[rows] = scene.values(scene.at_link_poses(geometry[rows, 1:], geometry[rows, 0]))
         digest = hashlib.sha256(points.astype("<f4").tobytes()).hexdigest()
         for row in rows:
-            found.views[row], found.digests[row] = scene.view, digest
-    gaps = found.values[:, len(schema.object_features) + FEATURES.index("gap")]
-    if (empty := usable & held & ~(gaps > 0)).sum() > _MOST_EMPTY_HOLDS * (usable & held).sum():
+            views[row], digests[row] = scene.view, digest
+    gaps = values[:, len(schema.object_features) + FEATURES.index("gap")]
+    if (empty := usable & held & ~(gaps > 0)).sum() > MAX_EMPTY_HOLDS * (usable & held).sum():
         raise InputError(
             f"{empty.sum()} grasps that held have nothing between the fingers, the first on line "
             f"{table.line(int(empty.argmax()))} of {table.source}. A pose must place the hand's "
             "link, in metres, in its cloud's frame."
         )
-    return found
+    return values, views, digests

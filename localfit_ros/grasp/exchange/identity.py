@@ -1,103 +1,136 @@
-"""The ids of imported rows. An id is a hash of its row, so the same row always gets the same id."""
+"""The ids and origins of imported rows.
+
+A row's id is a hash of its contents, so an unchanged row always gets the same id. A stored grasp
+keeps its id when its row is edited. To recognise the edited row, the store also keeps the grasp's
+*origin*: 16 bytes that say what kind of table it came from, and which id its row had last.
+A grasp that was recorded live has no origin, and is only ever recognised by its id.
+"""
 
 import hashlib
 import json
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import product, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats
 from localfit_ros.grasp.exchange.tables import TableRows, numeric_columns
+from localfit_ros.grasp.labels import plain_label
+from localfit_ros.grasp.outcomes import Outcomes, has_time_of_day
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store.format import BY_CHAIN, BY_ROW, StoreContents
+from localfit_ros.grasp.store.format import BY_CHAIN, BY_ROW, StoreContents, id_version
 from localfit_ros.logs import Table
 
-
-class IdRecipe(NamedTuple):
-    """What goes into the ids of a table's rows, besides their times, labels and outcomes."""
-
-    names: Sequence[str]  # Of the store's columns that count.
-    values: Floats  # Those columns, as the table gives them.
-    batch: str
-    no_seconds: Flags | bool = False  # Which times the table gives without seconds.
-    ignored: Flags | bool = False  # Which columns to leave out when numbers are compared.
-
-    def pick(self, schema: Schema, values: Floats) -> Floats:
-        """Return the columns that count, and NaN for any that the store no longer has.
-
-        Args:
-            schema: The store's schema.
-            values: Rows of values in that schema.
-        """
-        columns = [*schema.columns, *self.names]
-        padded = np.pad(values, ((0, 0), (0, len(self.names))), constant_values=np.nan)
-        return padded[:, [columns.index(name) for name in self.names]]
-
-    def ids(
-        self, held: Floats | Flags, time: Floats, labels: Iterable[str], clouds: Sequence[str]
-    ) -> list[bytes]:
-        """Return an id for each row of `values`. The nth copy of a row is its nth attempt.
-
-        Args:
-            held: Each row's outcome.
-            time: Each row's time in seconds, or NaN.
-            labels: Each row's label, as it was typed.
-            clouds: A digest of each row's cloud. It is empty for a table without clouds.
-        """
-        texts = map("".join, zip_longest(labels, clouds, fillvalue=""))
-        return list(_ids(held, time, texts, self.values, self.batch))
+# An origin starts with this many bytes for its kind, and the rest is the start of the row's id.
+KIND_BYTES = 6
+TIMED, UNTIMED = b"T", b"U"  # The first byte of a kind.
 
 
-def format1_ids(table: Table, rows: TableRows, known: StoreContents) -> list[list[bytes]]:
-    """Return the lists of ids that format 1 may have given a table's rows, if they can matter.
-
-    Such an id is a hash of all the numbers in the rows up to its own: a chain.
+def make_origin(row_id: bytes, batch: str, timed: bool, view: bytes) -> bytes:
+    """Return the origin of an imported row. Only rows of the same kind can be the same attempt.
 
     Args:
-        table: The table.
-        rows: The table's rows.
-        known: The store's contents. If it has no id of format 1, there are no lists.
+        row_id: The row's id.
+        batch: The name that was given with `--batch`.
+        timed: Whether the row had a time. If not, its grasp has the time of the import.
+        view: The packed point cloud that the row names, or nothing.
     """
-    matter = BY_CHAIN in versions([*known.outcomes.ids.tolist(), *known.forgotten])
-    return list(_chains(table, rows)) if matter else []
+    kind = (TIMED if timed else UNTIMED) + hashlib.sha256(batch.encode() + view).digest()
+    return kind[:KIND_BYTES] + row_id[:-KIND_BYTES]
 
 
-def versions(ids: Iterable[bytes]) -> Ints:
-    """Return the UUID version of each of these `ids`, which tells how it was made."""
-    return np.array([one[6] >> 4 for one in ids], dtype=int)
+def identity_columns(contents: StoreContents) -> list[str]:
+    """Return the names of the columns that a store hashes into the ids of imported rows.
+
+    They are those of the store's first import, so that adding a feature changes no id.
+    """
+    schema = Schema() if contents.outcomes.schema.hand else contents.outcomes.schema
+    return json.loads(contents.entries.get("identity", "[]")) or sorted(schema.columns)
 
 
-def _ids(
-    held: Floats | Flags, time: Floats, labels: Iterable[str], values: Floats, batch: str
-) -> Iterator[bytes]:
-    # Rounded, as a spreadsheet drops the last digits when it saves. Adding zero turns -0.0 to 0.0.
-    with np.errstate(over="ignore"):
-        rounded = [held.astype(float), np.round(time, 3), values.astype(np.float32)]
-    numbers: Floats = np.column_stack(rounded).astype(float) + 0.0
-    copies: Counter[bytes] = Counter()
-    for row, label in zip(np.nan_to_num(numbers, nan=np.inf), labels, strict=True):
-        contents = row.astype("<f8").tobytes() + json.dumps([label, batch]).encode()
-        copies[contents] += 1
-        one = bytearray(hashlib.sha256(contents + b"%d" % copies[contents]).digest()[:16])
-        one[6], one[8] = one[6] & 0x0F | BY_ROW << 4, one[8] & 0x3F | 0x80
-        yield bytes(one)
+class RowHasher(NamedTuple):
+    """Computes the ids of n rows. Released stores hold these ids, so the hash must not change.
+
+    Attributes:
+        values: The rows' `identity_columns`, with shape (n, columns).
+        time: Each row's time in seconds, or NaN.
+        batch: The name that was given with `--batch`.
+        clouds: A digest of each row's point cloud, if the table names clouds.
+    """
+
+    values: Floats
+    time: Floats
+    batch: str
+    clouds: Sequence[str] = ()
+
+    def ids(self, held: Floats | Flags, labels: Iterable[str]) -> list[bytes]:
+        """Return each row's id, given its outcome and label. Equal rows are numbered apart."""
+        # A spreadsheet drops the last digits when it saves. Adding zero turns -0.0 into 0.0.
+        with np.errstate(over="ignore"):
+            rounded = [held, np.round(self.time, 3), self.values.astype(np.float32)]
+        numbers = np.nan_to_num(np.column_stack(rounded).astype("<f8") + 0.0, nan=np.inf)
+        texts = map("".join, zip_longest(labels, self.clouds, fillvalue=""))
+        copies, ids = Counter[bytes](), []
+        for row, text in zip(numbers, texts, strict=True):
+            contents = row.tobytes() + json.dumps([text, self.batch]).encode()
+            copies[contents] += 1
+            one = bytearray(hashlib.sha256(contents + b"%d" % copies[contents]).digest()[:16])
+            one[6], one[8] = one[6] & 0x0F | BY_ROW << 4, one[8] & 0x3F | 0x80
+            ids.append(bytes(one))
+        return ids
+
+    def ids_before_edits(self, held: Floats, labels: Sequence[str]) -> Iterator[list[bytes]]:
+        """Yield the ids that the rows had if a label was since added, or an outcome corrected."""
+        spellings = labels, list(map(plain_label, labels)), [""] * len(labels)
+        # Without a time of day, a row with the other outcome is more likely to be another attempt.
+        outcomes = held, np.where(has_time_of_day(self.time), 1 - held, held)
+        return (self.ids(*version) for version in product(outcomes, spellings))
 
 
-def _chains(table: Table, rows: TableRows) -> Iterator[list[bytes]]:
-    """The chained ids of the table as it is, and as it was before a note was typed in it."""
+def chained_ids(table: Table, rows: TableRows) -> Iterator[list[bytes]]:
+    """Yield the ids that format 1 gave a table's rows: a hash of all the rows up to each one.
+
+    The first list is for the table as it is, and the second for the table before any notes were
+    typed into its empty columns.
+    """
     numeric, blank = numeric_columns(table), np.full(len(table), np.nan)
     notes = [name for name in table.columns if name not in numeric and "" in table.text(name)]
-    for emptied in ([], notes) if notes else ([],):
-        columns = [
-            numeric.get(name, blank) for name in table.columns if name in (*numeric, *emptied)
-        ]
-        numbers = np.column_stack([rows.outcome, rows.time, *columns])
+    for hashed in numeric, [*numeric, *notes]:
+        columns = [numeric.get(name, blank) for name in table.columns if name in hashed]
+        numbers = np.nan_to_num(np.column_stack([rows.held, rows.time, *columns]), nan=np.inf)
         digest, chain = hashlib.sha256(), []
-        for row, label in zip(np.nan_to_num(numbers, nan=np.inf), rows.labels, strict=True):
+        for row, label in zip(numbers, rows.labels, strict=True):
             digest.update(row.tobytes() + json.dumps(label).encode())
             chain.append(uuid.UUID(bytes=digest.digest()[:16], version=BY_CHAIN).bytes)
         yield chain
+
+
+def infer_origins(
+    outcomes: Outcomes, recorded: Collection[bytes], names: list[str], batch: str
+) -> dict[bytes, bytes]:
+    """Return, by id, the origins of grasps that an earlier release imported without keeping any.
+
+    A grasp came from a kind of table if hashing it as a row of that kind gives its id. Ids of
+    format 1, and those of rows with clouds, cannot be computed again. Such grasps are taken to have
+    no batch, and to have had no time if several share one reading of the host's clock.
+
+    Args:
+        outcomes: A store's grasps.
+        recorded: The ids of those whose origin the store has kept.
+        names: Their store's `identity_columns`.
+        batch: A batch name to try, besides the empty one.
+    """
+    hashed = {one for one in outcomes.ids.tolist() if id_version(one) in (BY_ROW, BY_CHAIN)}
+    old = outcomes.rows(outcomes.has_id(hashed.difference(recorded)))
+    ids, origins, uses = old.ids.tolist(), {}, Counter(old.time)
+    for one, time, view in zip(ids, old.time.tolist(), old.views, strict=True):
+        if view or id_version(one) == BY_CHAIN:
+            origins[one] = make_origin(one, "", uses[time] == 1 or time == round(time, 3), view)
+    for name, timed in product({"", batch}, (True, False)):
+        hasher = RowHasher(old.named_values(names), np.where(timed, old.time, np.nan), name)
+        for one in set(ids).intersection(hasher.ids(old.held, old.labels)):
+            origins[one] = make_origin(one, name, timed, b"")
+    return origins

@@ -12,7 +12,7 @@ from localfit_ros.grasp.fitting.assessment import held_out_probabilities
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.query.parts import part_numbers
-from localfit_ros.grasp.store import GraspStore
+from localfit_ros.grasp.store import GraspStore, write_changes
 from localfit_ros.grasp.store.format import StoreContents
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.modelfile import atomic_write
@@ -31,8 +31,10 @@ def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: 
         whole = whole._replace(tombstones={})
     keep = min(len(outcomes), most_grasps or len(outcomes))
     while True:
-        kept = np.isin(whole.outcomes.ids, thin(outcomes, keep).ids)
-        contents = _file_of(whole._replace(outcomes=whole.outcomes.rows(kept)))
+        kept = whole.outcomes.rows(np.isin(whole.outcomes.ids, thin(outcomes, keep).ids))
+        ids = whole.forgotten.union(kept.ids.tolist()) & whole.origins.keys()
+        origins = {one: whole.origins[one] for one in sorted(ids)}
+        contents = _file_of(whole._replace(outcomes=kept, origins=origins))
         if len(contents) <= most_bytes:
             break
         if keep <= 1:
@@ -56,14 +58,10 @@ def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Fl
 
 
 def _file_of(contents: StoreContents) -> bytes:
+    """Return the bytes of a store that has these contents."""
     with tempfile.TemporaryDirectory() as folder:
-        with GraspStore(Path(folder, "pruned.db"), contents.outcomes.schema) as copy:
-            copy.add(contents.outcomes)
-            copy.mark_forgotten(contents.forgotten)
-            copy.mark("edited", contents.edited)
-            copy.mark("tombstones", contents.tombstones)
-            copy.put(contents.entries)
-        return copy.path.read_bytes()
+        write_changes(path := Path(folder, "pruned.db"), contents)
+        return path.read_bytes()
 
 
 def thin(outcomes: Outcomes, keep: int) -> Outcomes:

@@ -1,69 +1,105 @@
-"""Which rows may be one attempt, written once with all its digits and once with fewer."""
+"""Finding rows that may be the same, written once with all their digits and once with fewer."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import binary_opening
 from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.grasp.exchange.constants import COMPARED_NEIGHBOURS
 from localfit_ros.grasp.outcomes import DAY, is_date
 
-MINUTE = 60.0
-_MOST_DIGITS = 7  # Those of the float32 in a row's id.
-_NEIGHBOURS = 8
-# Seconds. The powers of ten are for seconds since 1970 that are written as 1.70E+09.
-_TIME_STEPS = MINUTE, 1e4, DAY, 1e5, 1e6, 1e7
+MINUTE = 60.0  # Seconds.
+
+_MAX_DIGITS = np.finfo(np.float32).precision + 1  # A row's id is a hash of 32-bit floats.
+# In seconds. The powers of ten are for seconds since 1970 that were saved as 1.70E+09.
+_COARSE_TIMES = MINUTE, 1e4, DAY, 1e5, 1e6, 1e7
 
 
-def half_steps(values: Floats) -> Floats:
-    """Return the most that rounding can have changed each of `values`: half of its last digit."""
+class RoundedRows(NamedTuple):
+    """Rows of numbers, and how much rounding may have changed them.
+
+    Attributes:
+        values: Shape (n, columns), with NaN for an empty cell. The first column is the time.
+        errors: The same shape: the time's `time_resolution`, and each other `rounding_error`.
+    """
+
+    values: Floats
+    errors: Floats
+
+    def distinct(self) -> tuple["RoundedRows", Ints]:
+        """Return the distinct rows in order of time, and the index of each row among them."""
+        cells = np.nan_to_num(np.hstack(self), nan=np.inf)
+        _, first, index = np.unique(cells, axis=0, return_index=True, return_inverse=True)
+        return RoundedRows(self.values[first], self.errors[first]), index.ravel()
+
+
+def rounding_error(values: Floats) -> Floats:
+    """Return the most that rounding can have changed each value, which is half its last digit."""
     size = np.nan_to_num(abs(values), posinf=0)
     first = np.floor(np.log10(np.where(size > 0, size, 1)))
-    steps = 10 ** (first + 1 - _MOST_DIGITS)
-    for _ in range(_MOST_DIGITS - 1):
-        units = size / (10 * steps)
-        steps = np.where(np.isclose(units, units.round(), rtol=1e-12, atol=0), 10 * steps, steps)
-    return np.asarray(np.minimum(steps, np.maximum(1, 10 ** (first - 2))) / 2)
+    last = 10 ** (first + 1 - _MAX_DIGITS)
+    for _ in range(_MAX_DIGITS - 1):
+        tens = size / (10 * last)
+        last = np.where(np.isclose(tens, tens.round(), rtol=1e-12, atol=0), 10 * last, last)
+    return np.asarray(np.minimum(last, np.maximum(1, 10 ** (first - 2))) / 2)
 
 
-def time_steps(time: Floats, no_seconds: Flags | bool = False) -> Floats:
-    """Return the unit, in seconds, that each time was rounded to.
+def time_resolution(time: Floats, no_seconds: Flags | bool = False) -> Floats:
+    """Return the unit, in seconds, to which each time may have been rounded.
 
     Args:
-        time: Times in seconds, or NaN.
-        no_seconds: Which times were written without seconds. Any other time can fall on a whole
-            minute by chance, so it counts as rounded only if three in succession do.
+        time: Times in seconds, or NaN, with shape (n,).
+        no_seconds: Which times are known to have been written without seconds. Any other time can
+            fall on a whole minute by chance, so it counts as rounded only if three in a row do.
     """
-    order, steps = np.argsort(time), np.full(len(time), 1e-3)
-    for step in 0.01, 0.1, 1.0, *_TIME_STEPS:
-        whole = (abs(time - step * np.round(time / step)) < 1e-6) & (is_date(time) | (step < 1))
-        if step in _TIME_STEPS:
+    order, resolution = np.argsort(time), np.full(len(time), 1e-3)
+    for unit in 0.01, 0.1, 1.0, *_COARSE_TIMES:
+        whole = (abs(time - unit * np.round(time / unit)) < 1e-6) & (is_date(time) | (unit < 1))
+        if unit in _COARSE_TIMES and len(time):
             whole[order] = binary_opening(whole[order], np.ones(3)) | (whole & no_seconds)[order]
-        steps[whole] = step
-    return np.where(is_date(time) | (time % 1 != 0), steps, 1e-3)
+        resolution[whole] = unit
+    return np.where(is_date(time) | (time % 1 != 0), resolution, 1e-3)
 
 
-def near_pairs(ours: Floats, theirs: Floats, least: Floats) -> tuple[Ints, Ints]:
-    """Return the places of the pairs of rows that rounding can explain, in order of place.
-
-    Args:
-        ours: Shape (n, 2, columns). Each row has a time and values, and then the time's step and
-            the values' half steps. Numbers must be finite.
-        theirs: The other rows, in the same form.
-        least: The error to allow in each column, whatever its digits.
-    """
-    scale = np.max([least, ours[:, 1].max(axis=0), theirs[:, 1].max(axis=0)], axis=0)
-    found = []
-    for asked, among in (ours, theirs), (theirs, ours):
-        distance, nearest = KDTree(among[:, 0] / scale).query(
-            asked[:, 0] / scale, _NEIGHBOURS, p=np.inf, distance_upper_bound=2
-        )
-        within = np.isfinite(distance)
-        found.append(np.array([np.nonzero(within)[0], nearest[within]]))
-    first, second = np.unique(np.hstack([found[0], found[1][::-1]]), axis=1)
-    gap = ours[first, 0] - theirs[second, 0]
-    error = np.maximum(np.maximum(ours[first, 1], theirs[second, 1]), least)
-    # A time may be cut off as well as rounded, and a date is always cut off.
-    late, step = gap[:, 0] * np.sign(theirs[second, 1, 0] - ours[first, 1, 0]), error[:, 0]
-    near = (abs(gap[:, 0]) < step * (1 - 1e-6)) & (late >= np.where(step == DAY, 0, -step / 2))
+def pairs_within_rounding(ours: RoundedRows, theirs: RoundedRows) -> Ints:
+    """Return the indices, with shape (2, pairs), of rows that differ by no more than rounding."""
+    first, second = np.hstack([np.empty((2, 0), dtype=int), *_neighbours(ours, theirs)])
+    gap = np.nan_to_num(ours.values[first] - theirs.values[second])
+    error = np.maximum(ours.errors[first], theirs.errors[second])
+    # A time may be truncated instead of rounded, and a date always is. So the finer time can be
+    # nearly a whole unit after the coarser one, but at most half a unit before it.
+    unit, later = error[:, 0], gap[:, 0] * np.sign(theirs.errors[second, 0] - ours.errors[first, 0])
+    near = (abs(gap[:, 0]) < unit * (1 - 1e-6)) & (later >= np.where(unit == DAY, 0, -unit / 2))
     near &= (abs(gap) <= error * (1 + 1e-6))[:, 1:].all(axis=1)
-    return first[near], second[near]
+    return np.array([first[near], second[near]])
+
+
+def _neighbours(ours: RoundedRows, theirs: RoundedRows) -> Iterator[Ints]:
+    """Yield the indices, with shape (2, pairs), of rows that are near in the columns they share.
+
+    A copy of a table may have more columns or fewer. Copies with the same columns come first.
+    """
+    our_blanks, their_blanks = np.isnan(ours.values), np.isnan(theirs.values)
+    patterns = product(np.unique(our_blanks, axis=0), np.unique(their_blanks, axis=0))
+    for a, b in sorted(patterns, key=lambda pair: (pair[0] != pair[1]).sum()):
+        if (a <= b).all() or (b <= a).all():
+            first = np.flatnonzero((our_blanks == a).all(axis=1))
+            second = np.flatnonzero((their_blanks == b).all(axis=1))
+            scale = np.vstack([ours.errors[first], theirs.errors[second]]).max(axis=0)
+            left = (ours.values[first] / scale)[:, ~(a | b)]
+            right = (theirs.values[second] / scale)[:, ~(a | b)]
+            i, j = np.unique(
+                np.hstack([_nearest(left, right), _nearest(right, left)[::-1]]), axis=1
+            )
+            yield np.array([first[i], second[j]])
+
+
+def _nearest(points: Floats, others: Floats) -> Ints:
+    """Return the indices, with shape (2, pairs), of each point and its neighbours in `others`."""
+    tree = KDTree(others)
+    distance, nearest = tree.query(points, COMPARED_NEIGHBOURS, p=np.inf, distance_upper_bound=2)
+    return np.array([np.nonzero(np.isfinite(distance))[0], nearest[np.isfinite(distance)]])

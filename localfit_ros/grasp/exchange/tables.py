@@ -1,4 +1,4 @@
-"""Which of a table's columns mean what, and the outcomes in its rows."""
+"""Reading grasp attempts from a table: choosing its columns, and checking its cells."""
 
 import base64
 import math
@@ -25,13 +25,12 @@ from localfit_ros.logs.tables.cells import MISSING_WORDS, is_formatted, is_numbe
 from localfit_ros.named import LARGEST_VALUE, listed
 
 # The columns of an export that describe the whole store, and not the grasp in their row.
-STORE_COLUMNS = "store", "settings", "forgotten", "edited", "tombstones", "rows"
-SCHEMA_COLUMN, SETTINGS_COLUMN, FORGOTTEN_COLUMN, EDITED_COLUMN = STORE_COLUMNS[:4]
-TOMBSTONES_COLUMN, ROWS_COLUMN = STORE_COLUMNS[4:]
-VIEW_COLUMN, VIEW_START = "view", "base64:"
-EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
+_STORE_COLUMNS = "store", "settings", "forgotten", "tombstones", "rows"
+VIEW_PREFIX = "base64:"  # It stops a spreadsheet from reading a view's cell as a formula.
+_EULER_COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
 _FIXED_COLUMNS = "held", "opening", "time", "id"
 _DATE_COLUMN = re.compile(r"date([ _]?time)?|(time[ _]?)?stamp", re.IGNORECASE)
+_NO_SECONDS = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d?:\d\d([Z+-].*)?)?|.*\d[eE]\+?\d+")
 # Ways to write a date as a number, and what each gives for about the years 2000 to 2050.
 _DATE_NUMBERS = {
     "a spreadsheet's day numbers": (35_000, 55_000),
@@ -43,24 +42,46 @@ _DATE_NUMBERS = {
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """Which columns mean what. Features may be patterns."""
+    """What the user has said about the columns of a table of attempts.
+
+    Attributes:
+        outcome: The column that says whether each grasp held. None means `held`.
+        failure: Whether that column marks the slips instead of the holds.
+        object_features: Names or shell-style patterns of the columns that describe the object.
+        grasp_features: The same for the columns that describe the grasp.
+        group: The column that names the object. None means `object`, if there is one.
+        threshold: If the outcome is a number, the smallest value that counts as true.
+        support_height: The z of the surface under each cloud, in metres. None means the cloud's
+            lowest points.
+    """
 
     outcome: str | None = None
-    failure: bool = False  # The outcome column marks slips.
+    failure: bool = False
     object_features: Sequence[str] = ()
     grasp_features: Sequence[str] = ()
     group: str | None = None
-    threshold: float | None = None  # An outcome that is a number is 1 from here up.
-    support_height: float | None = None  # Under each cloud. None means its lowest point.
+    threshold: float | None = None
+    support_height: float | None = None
 
 
-def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None) -> Schema:
-    """The schema that a table implies. Features that are not named are the store's, if any."""
+def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None = None) -> Schema:
+    """Return the schema in which a table's rows will be read.
+
+    Args:
+        table: A table of attempts, or an export.
+        columns: What the user has said about its columns. If that names no feature, the features
+            are the store's, or for a new store every column that looks like a measurement.
+        stored: The schema of the store that will take the rows, if there is one.
+
+    Raises:
+        LocalfitError: The table is empty, has only part of a pose, or has no usable feature.
+    """
     if exported := _exported_schema(table):
         return exported
     if not len(table):
         raise FileError(f"{table.source} has no rows below its header.")
-    if stored and stored.hand:
+    stored = stored or Schema()
+    if stored.hand:
         if columns.object_features or columns.grasp_features or not table.has(CLOUD_COLUMN):
             raise InputError(
                 f"The store has a hand, so {table.source} needs a column {CLOUD_COLUMN!r} that "
@@ -73,7 +94,7 @@ def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None) -> Sche
         missing = [name for name in POSE_COLUMNS if name not in present]
         raise InputError(f"{table.source} has part of a pose, but no {listed(missing)}.")
     if not has_pose and _has_euler_pose(table, columns, stored):
-        present, has_pose = list(EULER_COLUMNS), True
+        present, has_pose = list(_EULER_COLUMNS), True
     reserved = [columns.outcome or "held", columns.group or "object", *_FIXED_COLUMNS]
     taken = table.match([name for name in reserved + present * has_pose if table.has(name)])
 
@@ -82,46 +103,51 @@ def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None) -> Sche
 
     objects, grasps = named(columns.object_features), named(columns.grasp_features)
     if not columns.object_features and not columns.grasp_features:
-        if stored is not None and stored.opening_column:
+        if stored.opening_column:
             return replace(stored, has_pose=has_pose)
         objects = _measurements(table, taken)
     if not (objects or grasps or has_pose):
         raise InputError(f"{table.source} has no column to use as a feature, and no pose.")
-    return replace(
-        stored or Schema(), object_features=objects, grasp_features=grasps, has_pose=has_pose
-    )
+    return replace(stored, object_features=objects, grasp_features=grasps, has_pose=has_pose)
 
 
-def _has_euler_pose(table: Table, columns: ColumnRoles, stored: Schema | None) -> bool:
-    """Whether it has all six columns, and none of them is a feature by its own name."""
-    features = [*columns.object_features, *columns.grasp_features]
-    features += stored.columns[: stored.opening_column] if stored else []
+def _has_euler_pose(table: Table, columns: ColumnRoles, stored: Schema) -> bool:
+    """Return whether a table has x, y, z, roll, pitch and yaw, and none of them is a feature."""
+    features = [*columns.object_features, *columns.grasp_features, *stored.features]
     taken = {name.casefold() for name in features}
-    return all(table.has(name) and name not in taken for name in EULER_COLUMNS)
+    return all(table.has(name) and name not in taken for name in _EULER_COLUMNS)
 
 
 def exported_names(schema: Schema) -> list[str]:
-    """Prefixes keep a feature called `time` or `x` apart from the fixed columns."""
+    """Return the names under which an export writes a schema's columns.
+
+    A prefix keeps a feature that is called `time` or `x` apart from the fixed columns.
+    """
     objects = [f"object/{name}" for name in schema.object_features]
     grasps = [f"grasp/{name}" for name in schema.grasp_features]
     return objects + grasps + schema.columns[schema.opening_column :]
 
 
 def is_export(table: Table) -> bool:
+    """Return whether a table was written by `localfit grasps export`."""
     own = [name for name in table.columns if name.startswith(("object/", "grasp/"))]
-    return table.has("id") and table.has("opening") and bool(own or table.has(SCHEMA_COLUMN))
+    return table.has("id") and table.has("opening") and bool(own or table.has("store"))
 
 
 def _exported_schema(table: Table) -> Schema | None:
-    """The headers give the features, so that an export can be filtered, and its cell the rest."""
+    """Return the schema of an export, or None for any other table.
+
+    The features come from the header, so that a user can delete columns. The rest comes from the
+    column `store`.
+    """
     if not is_export(table):
         return None
-    cells = table.text(SCHEMA_COLUMN) if table.has(SCHEMA_COLUMN) else []
+    cells = table.text("store") if table.has("store") else []
     try:
         described = next(map(unpack_schema, filter(None, cells)), Schema())
     except (ValueError, TypeError, KeyError) as error:
         raise FileError(
-            f"The {SCHEMA_COLUMN!r} column of {table.source} no longer describes a store: put it "
+            f"The 'store' column of {table.source} no longer describes a store: put it "
             "back as it was exported, or remove it."
         ) from error
     exported = exported_names(described)
@@ -136,7 +162,7 @@ def _exported_schema(table: Table) -> Schema | None:
 
 
 def numeric_columns(table: Table) -> dict[str, Floats]:
-    """Every column that holds numbers."""
+    """Return every column of a table that holds numbers, by name."""
     found = {}
     for name in table.columns:
         with suppress(LocalfitError):
@@ -164,14 +190,18 @@ def _measurements(table: Table, taken: Sequence[str]) -> list[str]:
 
 
 def _is_measurement(column: Floats) -> bool:
-    """Not a row counter, nor a flag, which may well be the outcome again."""
+    """Return false for a row counter, and for a flag, which may well be a copy of the outcome."""
     known = column[np.isfinite(column)]
     counts = len(known) > 10 and (np.diff(known) == 1).all()
     return not (counts or np.isin(known, (0, 1)).all())
 
 
 def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
-    """A row of values for each row of the table, and which of them can be used."""
+    """Return the features and geometry in a table's rows.
+
+    Returns:
+        The values, with shape (rows, len(schema.columns)), and which rows are usable.
+    """
     exported = is_export(table)
     names = exported_names(schema) if exported else schema.columns
     opening = schema.opening_column
@@ -183,16 +213,14 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
     usable = abs(values) <= LARGEST_VALUE
     if exported:
         usable[:, :opening] |= np.isnan(values[:, :opening])  # Features that were added later.
-    usable[:, opening] = np.isnan(values[:, opening]) | (
-        usable[:, opening] & (values[:, opening] > 0)
-    )
+    usable[:, opening] = ~((width < 0) | (width > LARGEST_VALUE))[:, 0]  # It may be unknown.
     if schema.has_pose:
         usable[:, -1] &= unit_length(np.where(usable, values, 0)[:, QUATERNION])
     return values, np.asarray(usable.all(axis=1))
 
 
 def named_values(table: Table, names: Sequence[str]) -> Floats:
-    """These of a store's columns as the table gives them, and NaN for those that it lacks."""
+    """Return the named columns, with shape (rows, names). One that the table lacks is NaN."""
     values = np.full((len(table), len(names)), np.nan)
     poses = _poses(table) if "qw" in names else None
     for column, name in zip(values.T, names, strict=True):
@@ -206,10 +234,10 @@ def named_values(table: Table, names: Sequence[str]) -> Floats:
 
 
 def _poses(table: Table) -> Floats:
-    """From a quaternion, or else from turns about the fixed x, y and z axes, as in a URDF."""
+    """Return (rows, 7) poses from quaternions, or else from a URDF's roll, pitch and yaw."""
     if table.has("qw") or not table.has("yaw"):
         return table.numbers(POSE_COLUMNS)
-    place, angles = np.hsplit(table.numbers(EULER_COLUMNS), 2)
+    place, angles = np.hsplit(table.numbers(_EULER_COLUMNS), 2)
     if (large := (abs(angles) > 2 * np.pi + 0.01).any(axis=1)).any():
         raise FileError(
             f"{table.source} line {table.line(int(large.argmax()))} has an angle of over a whole "
@@ -221,42 +249,60 @@ def _poses(table: Table) -> Floats:
 
 
 class TableRows(NamedTuple):
-    """Every row of a table, usable or not."""
+    """All n rows of a table, whether they are usable or not.
 
-    outcome: Floats  # 1 for held, 0 for slipped, or NaN.
-    time: Floats  # NaN where the table gives none.
+    Attributes:
+        schema: What the values mean.
+        held: 1 for a hold, 0 for a slip and NaN for an empty cell, with shape (n,).
+        time: Seconds, or NaN where the table gives no time, with shape (n,).
+        labels: The name of each row's object.
+        values: The features and the geometry, with shape (n, len(schema.columns)).
+        usable: Which rows have an outcome and every feature, with shape (n,).
+        notes: Warnings for the user.
+        views: Each row's packed point cloud, if the schema has a hand.
+        clouds: A digest of each row's point cloud, if the table names cloud files.
+    """
+
+    schema: Schema
+    held: Floats
+    time: Floats
     labels: list[str]
     values: Floats
     usable: Flags
     notes: list[str]
     views: Sequence[bytes] = (b"",)
-    clouds: Sequence[str] = ()  # For rows that name clouds: a digest of each.
+    clouds: Sequence[str] = ()
 
-    def outcomes(
-        self, schema: Schema, ids: Sequence[bytes] | None = None, earliest: float = 0.0
-    ) -> Outcomes:
-        """Return the usable rows as outcomes.
+    def outcomes(self, ids: Sequence[bytes] | None = None, earliest: float = 0.0) -> Outcomes:
+        """Return every row as an outcome, including the rows that are not usable.
 
         Args:
-            schema: The schema of `values`.
             ids: An id for each row. With None, the ids are new.
             earliest: A row with no time gets the present time, or this one if it is later.
         """
         when = np.where(np.isfinite(self.time), self.time, max(time.time(), earliest))
-        every = Outcomes.of(
-            schema, self.values, self.outcome == 1, self.labels, when, ids, self.views
+        return Outcomes.of(
+            self.schema, self.values, self.held == 1, self.labels, when, ids, self.views
         )
-        return every.rows(self.usable)
 
 
 def from_table(table: Table, columns: ColumnRoles, schema: Schema) -> tuple[Outcomes, list[str]]:
-    """The table's usable rows as outcomes with new ids, and a note on any others."""
+    """Return a table's usable rows as outcomes with new ids, and warnings about the other rows."""
     rows = read_rows(table, columns, schema)
-    return rows.outcomes(schema), rows.notes
+    return rows.outcomes().rows(rows.usable), rows.notes
 
 
 def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
-    """All that an import needs from a table."""
+    """Read and check every row of a table of attempts, or of an export.
+
+    Args:
+        table: The table.
+        columns: What the user has said about its columns.
+        schema: The schema in which to read it, from `schema_of`.
+
+    Raises:
+        LocalfitError: A cell is ambiguous, no row is usable, or an export is incomplete.
+    """
     held = _outcome(table, columns)
     names_clouds = schema.hand is not None and not is_export(table)
     values, usable = values_of(table, Schema() if names_clouds else schema)
@@ -265,7 +311,7 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
         usable &= np.array(table.text(CLOUD_COLUMN)) != ""
     padding = _describe_store(table) & np.isnan(held) & np.isnan(values).all(axis=1)
     skipped = ~usable & ~padding
-    if is_export(table) and table.has(ROWS_COLUMN):
+    if is_export(table) and table.has("rows"):
         _check_complete(table, int((np.isfinite(held) | padding).sum()))
     if not usable.any() and (skipped.any() or not padding.any()):
         raise FileError(f"{table.source} has no row with an outcome and every feature.")
@@ -273,51 +319,55 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
     labels = table.text(group) if columns.group or table.has(group) else [""] * len(table)
     stamps, notes = _times(table) if table.has("time") else np.full(len(table), np.nan), []
     if 0 < (undated := (usable & np.isnan(stamps)).sum()) < usable.sum():
-        notes.append(f"{table.source}: {undated} rows have no time, and count as tried just now.")
+        notes.append(
+            f"{table.source}: {undated} rows have no time, and count as attempted just now."
+        )
     if skipped.any():
         notes.append(
             f"{table.source}: skipped {skipped.sum()} rows with an empty or unusable cell, "
             f"the first on line {table.line(int(skipped.argmax()))}."
         )
-    rows = TableRows(held, stamps, labels, values, usable, notes)
+    rows = TableRows(schema, held, stamps, labels, values, usable, notes)
     if names_clouds:
-        found = measure_rows(table, values, held == 1, usable, schema, columns.support_height)
-        return rows._replace(values=found.values, views=found.views, clouds=found.digests)
+        height = columns.support_height
+        values, views, clouds = measure_rows(table, values, held == 1, usable, schema, height)
+        return rows._replace(values=values, views=views, clouds=clouds)
     if schema.hand:
-        return rows._replace(
-            views=_exported_views(table, values[:, : schema.opening_column], usable)
-        )
+        features = values[:, : schema.opening_column]
+        return rows._replace(views=_exported_views(table, features, usable))
     if table.has(CLOUD_COLUMN) and not is_export(table):
         notes.append(f"{table.source}: no cloud was read, as the store has no hand.")
     return rows
 
 
 def _check_complete(table: Table, found: int) -> None:
-    if table.has(SCHEMA_COLUMN) and not any(table.text(SCHEMA_COLUMN)):
+    """Refuse an export that has lost its first row, or has fewer rows than were written."""
+    if table.has("store") and not any(table.text("store")):
         raise FileError(
             f"{table.source} has lost the first row that was exported, which holds the store's "
             "settings and forgotten ids. Put that row back. To import the rest without them, "
-            f"which lets forgotten grasps return, remove the column {ROWS_COLUMN!r}."
+            f"which lets forgotten grasps return, remove the column 'rows'."
         )
-    if (written := np.nansum(table.numbers([ROWS_COLUMN]))) > found:
+    if (written := np.nansum(table.numbers(["rows"]))) > found:
         raise FileError(
             f"{table.source} has {found} of the {written:.0f} rows that were exported, so it may "
-            f"have been cut short. To import what is left, remove its column {ROWS_COLUMN!r}."
+            f"have been cut short. To import what is left, remove its column 'rows'."
         )
 
 
 def _describe_store(table: Table) -> Flags:
     """Return which rows of an export have a cell that is about the whole store."""
-    cells = [table.text(name) for name in STORE_COLUMNS if is_export(table) and table.has(name)]
+    cells = [table.text(name) for name in _STORE_COLUMNS if is_export(table) and table.has(name)]
     return np.array([any(row) for row in zip(*cells, strict=True)] or False)
 
 
 def _exported_views(table: Table, features: Floats, usable: Flags) -> list[bytes]:
+    """Return the packed point cloud in each of an export's rows."""
     views = []
-    for row, cell in enumerate(table.text(VIEW_COLUMN)):
+    for row, cell in enumerate(table.text("view")):
         view = b""
         with suppress(ValueError):
-            view = base64.b64decode(cell.removeprefix(VIEW_START), validate=True)
+            view = base64.b64decode(cell.removeprefix(VIEW_PREFIX), validate=True)
         if usable[row] and not (is_view(view) and np.isfinite(features[row]).all()):
             raise FileError(
                 f"{table.source} line {table.line(row)} no longer has its view and its features: "
@@ -350,7 +400,14 @@ def _times(table: Table) -> Floats:
     return stamps
 
 
+def times_without_seconds(table: Table) -> Flags:
+    """Return which rows have a time that was written without seconds, or as in 1.70E+09."""
+    cells = table.text("time") if table.has("time") else [""] * len(table)
+    return np.array([bool(_NO_SECONDS.fullmatch(cell)) for cell in cells])
+
+
 def _outcome(table: Table, columns: ColumnRoles) -> Floats:
+    """Return 1 for each row that held, 0 for each that slipped, and NaN for an empty cell."""
     if columns.outcome is None and not table.has("held"):
         raise InputError(f"Say with --outcome which column of {table.source} is the outcome.")
     name = columns.outcome or "held"

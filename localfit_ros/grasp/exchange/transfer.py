@@ -1,38 +1,37 @@
-"""Importing tables into a store, so that each attempt counts once."""
+"""Importing tables into a store and merging stores, so that each attempt counts once."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from localfit_ros.errors import InputError
+from localfit_ros.grasp.exchange.identity import identity_columns
 from localfit_ros.grasp.exchange.leaks import leak_notes
 from localfit_ros.grasp.exchange.pending import PendingImport
-from localfit_ros.grasp.exchange.tables import (
-    ColumnRoles,
-    TableRows,
-    is_export,
-    read_rows,
-    schema_of,
-)
+from localfit_ros.grasp.exchange.sources import export_source, store_source, table_source
+from localfit_ros.grasp.exchange.tables import ColumnRoles, is_export, read_rows, schema_of
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store import GraspStore, all_or_nothing, store_exists
-from localfit_ros.grasp.store.format import (
-    OutcomeColumn,
-    StoreContents,
-    pack_outcome_column,
-    pack_tombstones,
-    unpack_outcome_column,
-)
+from localfit_ros.grasp.store import GraspStore, store_exists
+from localfit_ros.grasp.store.database import DamagedStoreError
+from localfit_ros.grasp.store.format import OUTCOME_OPTIONS, StoreContents
+from localfit_ros.grasp.store.proposals import RecentProposals
+from localfit_ros.grasp.store.rescue import rescue
 from localfit_ros.logs import Table
-from localfit_ros.named import listed
+from localfit_ros.named import fields_of
 
 
 class ImportResult(NamedTuple):
-    """What came of putting outcomes into a store."""
+    """The result of an import or a merge.
+
+    Attributes:
+        new: How many grasps were added.
+        offered: How many grasps the sources had.
+        schema: The store's schema afterwards.
+        notes: Warnings and counts for the user.
+    """
 
     new: int
     offered: int
@@ -43,7 +42,7 @@ class ImportResult(NamedTuple):
 def import_tables(
     path: Path, tables: Sequence[Table], columns: ColumnRoles, batch: str = "", update: bool = False
 ) -> ImportResult:
-    """Add the tables' new rows to a store, all or none, as if one table after another.
+    """Add the new rows of some tables to a store, all of them or none.
 
     Args:
         path: The store. It is created if it does not exist.
@@ -51,116 +50,110 @@ def import_tables(
         columns: Which of their columns mean what.
         batch: A name for these attempts. Equal rows in different batches are different attempts.
         update: Whether a row may replace the outcome or label that is stored for its attempt.
-    """
-    schema, now = None, 0.0
-    known = StoreContents(Outcomes.of(Schema(), np.empty(0), ()), set(), {}, {}, {})
-    if store_exists(path):
-        with GraspStore(path) as store:
-            schema, known, now = store.schema(), store.contents(), store.now()
-            if len(known.outcomes) and not is_export(tables[0]):
-                _check_same_outcome_options(path, imported_columns(store, tables[0]), columns)
-    parts: list[tuple[Table, Schema, TableRows]] = []
-    for table in tables:
-        own = schema_of(table, columns, schema)
-        if schema is None or not (parts or len(known.outcomes)):
-            schema = _initial_schema(schema, own)
-            known = known._replace(outcomes=Outcomes.of(schema, np.empty(0), ()))
-        rows = read_rows(table, columns, own)
-        values = conform(Outcomes.of(own, rows.values, False), schema, table.source).values
-        parts.append((table, own, rows._replace(values=values)))
 
-    pending = PendingImport(known, batch, update, now)
-    for table, own, rows in parts:
+    Raises:
+        LocalfitError: A table cannot be read, or it is unclear whether its rows are new.
+    """
+    stored, now = _read_target(path)
+    if len(stored.outcomes) and not is_export(tables[0]):
+        _check_outcome_options(path, imported_columns(stored.entries, tables[0]), columns)
+    stored = _adopt_schema(stored, schema_of(tables[0], columns, stored.outcomes.schema))
+    pending, schema = PendingImport(stored, batch, update), stored.outcomes.schema
+    parts = [read_rows(table, columns, schema_of(table, columns, schema)) for table in tables]
+    for table, rows in zip(tables, parts, strict=True):
+        pending.notes += rows.notes
         if is_export(table):
-            pending.add_export(table, own, rows)
+            pending.add(export_source(table, rows, pending.contents, batch, now))
         else:
-            pending.add_table(table, rows)
+            pending.contents.entries["identity"] = json.dumps(identity_columns(pending.contents))
+            pending.add(table_source(table, rows, pending.contents, batch, now))
     if columns.outcome or columns.threshold is not None:
-        column = OutcomeColumn(columns.outcome or "held", columns.failure, columns.threshold)
-        pending.contents.entries["import"] = pack_outcome_column(column)
-    new = write_pending(path, known, pending)
-    offered = sum(int(rows.usable.sum()) for *_, rows in parts)
+        named = replace(columns, outcome=columns.outcome or "held")
+        pending.contents.entries["import"] = json.dumps(fields_of(named, OUTCOME_OPTIONS))
+    new, offered = pending.write(path), sum(int(rows.usable.sum()) for rows in parts)
     return ImportResult(len(new), offered, new.schema, pending.notes + leak_notes(new))
 
 
-def write_pending(path: Path, known: StoreContents, pending: PendingImport) -> Outcomes:
-    """Make all of an import's changes to a store or none, and return the grasps that it adds.
+def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> ImportResult:
+    """Add the grasps of other stores that are neither stored nor forgotten, all of them or none.
 
     Args:
-        path: The store. It is created if it does not exist.
-        known: The contents from which `pending` started.
-        pending: The changes.
+        path: The store to add to. It is created if it does not exist.
+        sources: The stores to read. A damaged one gives its intact grasps, and is not changed.
+        update: Whether to apply their corrections, and to forget what they have forgotten.
+
+    Raises:
+        LocalfitError: A source cannot be read, or it is unclear whether its grasps are new.
     """
-    outcomes, forgotten, entries, edited, _ = pending.contents
-    gone = np.array([one in forgotten for one in outcomes.ids.tolist()], dtype=bool)
-    places = np.arange(len(outcomes))
-    added = places >= len(known.outcomes) + len(known.tombstones)
-    amended, new = np.isin(places, pending.amended), outcomes.rows(added & ~gone)
-    new = new.rows(np.sort(np.unique(new.ids, return_index=True)[1]))  # An export may repeat a row.
-    with all_or_nothing(path, new.schema) as store:
-        store.set_schema(new.schema)
-        store.put(dict(entries.items() - known.entries.items()))
-        store.add(new)
-        store.amend(outcomes.rows(amended))
-        store.mark("edited", dict(edited.items() - known.edited.items()))
-        store.forget(forgotten.intersection(known.outcomes.ids.tolist()))
-        store.mark_forgotten(forgotten - known.forgotten)
-        store.mark("tombstones", pack_tombstones(outcomes.rows(gone & (added | amended))))
-    return new
+    stored, damaged = _read_target(path)[0], dict[Path, str]()
+    fallback = stored.outcomes.schema if store_exists(path) else None
+    found = [_read_or_rescue(source, fallback, damaged) for source in sources]
+    pending = PendingImport(_adopt_schema(stored, found[0].outcomes.schema), "", update)
+    # An id that any source has forgotten keeps its row out, whichever source has that row.
+    bare_ids = {one for other in found for one in other.forgotten.difference(other.tombstones)}
+    pending.contents.forgotten.update(bare_ids.difference(stored.outcomes.ids.tolist()))
+    for source, contents in zip(sources, found, strict=True):
+        pending.add(store_source(str(source), contents, pending.contents))
+    new, offered = pending.write(path), sum(len(one.outcomes) for one in found)
+    for source in damaged:
+        RecentProposals(path).copy_from(RecentProposals(source))
+    return ImportResult(len(new), offered, new.schema, [*damaged.values(), *pending.notes])
 
 
-def _check_same_outcome_options(path: Path, before: ColumnRoles, now: ColumnRoles) -> None:
-    if before.outcome is None or before.outcome != (now.outcome or "held"):
-        return
-    if before.failure != now.failure:
-        how = "with --failure" if before.failure else "without --failure"
-    elif before.threshold != now.threshold:
-        given = before.threshold
-        how = "without --threshold" if given is None else f"with --threshold {given:g}"
-    else:
-        return
-    raise InputError(f"{path} read {before.outcome!r} {how}: do the same again.")
+def imported_columns(entries: dict[str, str], table: Table) -> ColumnRoles:
+    """Return the outcome options of a store's last import, if `table` has that outcome column.
+
+    Args:
+        entries: The store's entries.
+        table: A table that is about to be read.
+    """
+    columns = ColumnRoles(**json.loads(entries.get("import", "{}")))
+    return columns if columns.outcome and table.has(columns.outcome) else ColumnRoles()
 
 
-def _initial_schema(stored: Schema | None, table: Schema) -> Schema:
-    """An empty store keeps what `init` gave it, and takes the rest from the first table."""
-    if stored is None or stored == Schema():
-        return table
-    named = stored if stored.opening_column else table
-    objects, grasps = named.object_features, named.grasp_features
-    return replace(stored, object_features=objects, grasp_features=grasps, has_pose=table.has_pose)
+def _read_target(path: Path) -> tuple[StoreContents, float]:
+    """Return a store's contents and its clock's time. A missing store counts as an empty one."""
+    if not store_exists(path):
+        return StoreContents(Outcomes.empty(Schema()), set(), {}, {}, {}), 0.0
+    with GraspStore(path) as store:
+        return store.contents(), store.now()
 
 
-def imported_columns(store: GraspStore, table: Table) -> ColumnRoles:
-    """The outcome column as the last import read it, if this table has that column."""
-    text = store.get("import")
-    outcome, failure, threshold = unpack_outcome_column(text) if text else ("", False, None)
-    return (
-        ColumnRoles(outcome, failure, threshold=threshold) if table.has(outcome) else ColumnRoles()
-    )
-
-
-def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:
-    """The same outcomes in a store's schema, which may have more features but no fewer."""
-    own = outcomes.schema
-    for name in ("gripper", "link"):
-        theirs, ours = getattr(own, name), getattr(schema, name)
-        if theirs and ours and theirs != ours:
-            raise InputError(f"{source} is for the {name} {theirs!r}, and the store for {ours!r}.")
-    if not own.same_hand(schema):
-        raise InputError(f"{source} and the store are not for the same hand.")
-    if own.has_pose != schema.has_pose:
-        raise InputError(f"Of {source} and the store, only one has poses.")
-    extra = [name for name in own.object_features if name not in schema.object_features]
-    extra += [name for name in own.grasp_features if name not in schema.grasp_features]
-    if extra:
-        raise InputError(
-            f"{source} has {listed(extra)}, and the store's object and grasp features are "
-            f"{listed(schema.object_features)} and {listed(schema.grasp_features)}. "
-            "`localfit grasps init` adds a feature to a store."
+def _read_or_rescue(path: Path, fallback: Schema | None, damaged: dict[Path, str]) -> StoreContents:
+    """Return a store's contents. If it is damaged, rescue them and put a warning in `damaged`."""
+    try:
+        with GraspStore(path) as store:
+            found = store.contents()
+        del found.entries["uuid"]  # Only a store that replaces this one may share its request keys.
+    except DamagedStoreError:
+        found = rescue(path, fallback)
+        damaged[path] = (
+            f"{path} is damaged. {len(found.outcomes)} of its grasps are intact, and "
+            f"{len(found.forgotten)} forgotten ids were found. Others may have been lost, and "
+            "their grasps would return with the next import of their table. Import a backup "
+            "first, or forget them again."
         )
-    values = np.full((len(outcomes), len(schema.columns)), np.nan)
-    values[:, schema.opening_column :] = outcomes.values[:, own.opening_column :]
-    places = [schema.columns.index(name) for name in own.columns[: own.opening_column]]
-    values[:, places] = outcomes.values[:, : own.opening_column]
-    return replace(outcomes, schema=schema, values=values)
+    return found
+
+
+def _adopt_schema(stored: StoreContents, offered: Schema) -> StoreContents:
+    """Give a store with no grasps whatever `init` has not set from its first source's schema."""
+    schema = stored.outcomes.schema
+    if len(stored.outcomes):
+        return stored
+    if schema == Schema():
+        schema = offered
+    elif not schema.opening_column:
+        objects, grasps = offered.object_features, offered.grasp_features
+        schema = replace(schema, object_features=objects, grasp_features=grasps)
+    return stored._replace(outcomes=Outcomes.empty(replace(schema, has_pose=offered.has_pose)))
+
+
+def _check_outcome_options(path: Path, before: ColumnRoles, now: ColumnRoles) -> None:
+    """Refuse to read an outcome column in another way than the last import did."""
+    same_way = (before.failure, before.threshold) == (now.failure, now.threshold)
+    if before.outcome == (now.outcome or "held") and not same_way:
+        how = "with --failure" if before.failure else "without --failure"
+        given = before.threshold
+        how += " and without --threshold" if given is None else f" and with --threshold {given:g}"
+        raise InputError(f"{path} read {before.outcome!r} {how}: use the same options again.")

@@ -1,5 +1,5 @@
-"""The SQLite file that holds the grasps."""
+"""The SQLite file that holds the recorded grasp attempts."""
 
-from localfit_ros.grasp.store.grasp_store import GraspStore, all_or_nothing, store_exists
+from localfit_ros.grasp.store.grasp_store import GraspStore, store_exists, write_changes
 
-__all__ = ["GraspStore", "all_or_nothing", "store_exists"]
+__all__ = ["GraspStore", "store_exists", "write_changes"]

@@ -1,6 +1,6 @@
-"""The SQLite file behind a store: opening it safely, its rows, and explaining its failures.
+"""Opening a store's SQLite file, encoding its rows, and explaining its failures to the user.
 
-Each row and entry has a checksum, as SQLite checks only its own structure.
+Each grasp and each entry has a checksum, because SQLite checks only its own structure.
 """
 
 import shlex
@@ -129,7 +129,11 @@ def connect(path: Path, new: Schema | None) -> sqlite3.Connection:
 
 
 def get_entry(connection: sqlite3.Connection, key: str) -> str | None:
-    """One entry of a store's description of itself."""
+    """Return an entry of a store's settings, or None if it is optional and not set.
+
+    Raises:
+        sqlite3.DatabaseError: The entry is damaged, or is required and missing.
+    """
     query = "SELECT value, checksum FROM meta WHERE key = ?"
     if (found := connection.execute(query, (key,)).fetchone()) is None and key not in _REQUIRED:
         return None
@@ -139,14 +143,14 @@ def get_entry(connection: sqlite3.Connection, key: str) -> str | None:
 
 
 def put_entry(connection: sqlite3.Connection, key: str, value: str) -> None:
-    """Set such an entry."""
+    """Set an entry of a store's settings, together with its checksum."""
     connection.execute(
         "REPLACE INTO meta VALUES (?, ?, ?)", (key, value, zlib.crc32(value.encode()))
     )
 
 
 def put_schema(connection: sqlite3.Connection, schema: Schema) -> None:
-    """Set the entry `schema`, and make room for views if it has a hand."""
+    """Write a store's schema, and create the tables for views if the schema has a hand."""
     put_entry(connection, "schema", pack_schema(schema))
     if schema.hand:
         for statement in (*VIEW_TABLES, f"PRAGMA user_version = {VERSION}"):
@@ -182,7 +186,7 @@ def _pragma(connection: sqlite3.Connection, name: str) -> int:
 
 
 def encode(outcomes: Outcomes) -> Iterator[tuple[Any, ...]]:
-    """A row of FIELDS for each outcome."""
+    """Yield each outcome as a row of the table `grasps`, with the columns in `FIELDS`."""
     edges = [len(outcomes.schema.object_features), outcomes.schema.opening_column]
     blocks = np.hsplit(outcomes.values.astype(_NUMBER, copy=False), edges)
     time = outcomes.time + 0.0  # SQLite would drop the sign of a zero.
@@ -192,7 +196,15 @@ def encode(outcomes: Outcomes) -> Iterator[tuple[Any, ...]]:
 
 
 def decode(schema: Schema, rows: Sequence[Sequence[Any]]) -> Outcomes:
-    """The outcomes in rows that have a number before their FIELDS."""
+    """Return the outcomes in some rows of the table `grasps`, without their views.
+
+    Args:
+        schema: The store's schema.
+        rows: Each grasp's number and then its `FIELDS`, as they were read.
+
+    Raises:
+        sqlite3.DatabaseError: A row does not match its checksum.
+    """
     if not all(map(is_intact, rows)):
         raise sqlite3.DatabaseError("a grasp does not match its checksum")
     _, ids, time, labels, held, *blobs, _ = zip(*rows, strict=True) if rows else [()] * 9
@@ -219,7 +231,7 @@ def _checksum(one: bytes, time: float, label: str, held: bool, *blobs: bytes) ->
 
 
 def _numbers(blobs: Sequence[bytes], width: int) -> Floats:
-    """Blobs as rows. One that was stored before a feature was added is short, and gets NaN."""
+    """Return blobs of numbers as rows, with NaN for the features that were added since."""
     data = b"".join(blobs)
     if len(data) != len(blobs) * width * _NUMBER.itemsize:
         data = b"".join(blob + _UNKNOWN * (width - len(blob) // _NUMBER.itemsize) for blob in blobs)

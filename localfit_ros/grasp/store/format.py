@@ -1,10 +1,11 @@
-"""What a grasp store keeps. Every table, column and JSON key is spelled here."""
+"""The file format of a grasp store. Every table, column and JSON key is spelled here."""
 
 import json
 import math
 import uuid
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,16 +36,26 @@ VIEW_TABLES = (
     "CREATE TABLE IF NOT EXISTS views (hash BLOB NOT NULL UNIQUE, points BLOB NOT NULL)",
     "CREATE TABLE IF NOT EXISTS tried_on (id BLOB PRIMARY KEY, hash BLOB NOT NULL) WITHOUT ROWID",
 )
-# Created on first use. They are optional, so a store that has them keeps its format.
+# These are created on first use. Older releases ignore them, so they need no new format number.
 OPTIONAL_TABLES = {
-    "edited": "(id BLOB PRIMARY KEY, row_id BLOB NOT NULL) WITHOUT ROWID",
+    "origins": "(id BLOB PRIMARY KEY, origin BLOB NOT NULL) WITHOUT ROWID",
     "tombstones": "(id BLOB NOT NULL UNIQUE, grasp BLOB NOT NULL)",
 }
-BY_ROW, BY_CHAIN = 8, 5  # The UUID versions of an imported row's id, now and in format 1.
 # In the file of proposals. `total` counts the proposals up to and including those of this reply.
 PROPOSAL_TABLE = """CREATE TABLE IF NOT EXISTS replies (
     total INTEGER PRIMARY KEY, ids BLOB, grasps BLOB, view BLOB, checksum INTEGER
 )"""
+BY_ROW, BY_CHAIN = 8, 5  # The UUID versions of an imported row's id, now and in format 1.
+
+# The entries that a copy of a store takes along with the schema, and a function that checks each.
+ENTRIES: dict[str, Callable[[str], object]] = {
+    "uuid": uuid.UUID,  # The namespace of request keys.
+    "forest": json.loads,  # Older releases tuned a leaf size. It is kept, but no longer read.
+    "import": lambda text: itemgetter("outcome", "failure")(json.loads(text)),
+    "identity": json.loads,  # The columns that are hashed into the id of an imported row.
+}
+OUTCOME_OPTIONS = "outcome", "failure", "threshold"  # The keys of the entry `import`.
+
 _FEATURES = "object_features", "grasp_features", "has_pose"
 _SCHEMA = *_FEATURES, "gripper", "link", "approach_axis", "half_turn_symmetric", "object_tolerance"
 _FINGERS = "finger_length", "finger_width", "finger_thickness", "fingertip"
@@ -52,110 +63,76 @@ _HAND = "max_opening", *_FINGERS, "palm", "closing_axis"
 
 
 class StoreContents(NamedTuple):
-    """Everything that a copy of a store needs."""
+    """Everything that a copy of a store needs.
 
-    outcomes: Outcomes  # In order of arrival, with their labels as they were given.
-    forgotten: set[bytes]  # Ids.
-    entries: dict[str, str]  # Those of ENTRIES that the store has.
-    edited: dict[bytes, bytes]  # For a grasp whose row has been edited, the row's present id.
-    tombstones: dict[bytes, bytes]  # By id, for the forgotten grasps that came from a table.
+    Attributes:
+        outcomes: The grasps in order of arrival, with their labels as they were given.
+        forgotten: The ids of the grasps that were forgotten, which nothing may bring back.
+        entries: Those of `ENTRIES` that the store has.
+        origins: For each imported grasp, by id, 16 bytes that describe the row that it came from.
+        tombstones: For each imported grasp that was forgotten, by id, a packed copy of its row.
+    """
+
+    outcomes: Outcomes
+    forgotten: set[bytes]
+    entries: dict[str, str]
+    origins: dict[bytes, bytes]
+    tombstones: dict[bytes, bytes]
 
     def with_tombstones(self) -> "StoreContents":
         """Return a copy whose outcomes end with the forgotten grasps that have a tombstone."""
-        schema, (_, gone, entries, edited, tombstones) = self.outcomes.schema, self
-        found, columns = map(unpack_tombstone, tombstones.values()), schema.columns
-        ids, time, labels, held, named, views = list(zip(*found, strict=True)) or [()] * 6
-        values = np.array([[one.get(name, np.nan) for name in columns] for one in named])
-        buried = Outcomes.of(schema, values, held, labels, time, ids, views)
-        outcomes = Outcomes.joined([self.outcomes, buried])
-        return StoreContents(outcomes, {*gone}, {**entries}, {**edited}, tombstones)
-
-    def identities(self) -> set[tuple[str, ...]]:
-        """Return each list of columns that ids were made from, here or in a merged store."""
-        own, merged = (json.loads(self.entries.get(k, "[]")) for k in ("identity", "identities"))
-        return {tuple(names) for names in (own, *merged) if names}
-
-    def bare_ids(self) -> set[bytes]:
-        """Return the forgotten ids that have no grasp among the outcomes."""
-        return self.forgotten.difference(self.outcomes.ids.tolist())
-
-    def row_ids(self, ids: Iterable[bytes]) -> list[bytes]:
-        """Return the id that each of these grasps' rows had at its last import.
-
-        Args:
-            ids: The ids of stored or forgotten grasps.
-        """
-        return [self.edited.get(one, one) for one in ids]
-
-    def with_row_ids(self, ids: set[bytes]) -> set[bytes]:
-        """Return these grasps' ids, together with their `row_ids`."""
-        return ids.union(self.row_ids(ids))
+        schema, found = self.outcomes.schema, map(unpack_tombstone, self.tombstones.values())
+        ids, time, labels, held, named = list(zip(*found, strict=True)) or [()] * 5
+        values = np.array([[one.get(name, np.nan) for name in schema.columns] for one in named])
+        every = Outcomes.joined(
+            [self.outcomes, Outcomes.of(schema, values, held, labels, time, ids)]
+        )
+        return StoreContents(every, {*self.forgotten}, {**self.entries}, {**self.origins}, {})
 
 
-class OutcomeColumn(NamedTuple):
-    """The column that the last import read its outcomes from, and how."""
-
-    outcome: str
-    failure: bool
-    threshold: float | None
+def id_version(one: bytes) -> int:
+    """Return the UUID version of a grasp's id, which tells how the id was made."""
+    return one[6] >> 4
 
 
 def pack_schema(schema: Schema) -> str:
-    """The entry `schema`, which an export carries too."""
+    """Return a schema as the JSON text that a store and an export keep."""
     hand = {"hand": fields_of(schema.hand, _HAND)} if schema.hand else {}
     return json.dumps(fields_of(schema, _SCHEMA) | hand)
 
 
 def unpack_schema(text: str) -> Schema:
-    """The inverse of `pack_schema`."""
+    """Return the schema in the JSON text that `pack_schema` wrote."""
     stored = json.loads(text)
     hand = Hand.of(stored["hand"]) if "hand" in stored else None
     return Schema(**entries_of(stored, _SCHEMA), hand=hand)
 
 
-def pack_tombstones(outcomes: Outcomes) -> dict[bytes, bytes]:
-    """Return, by id, what is needed to recognise the rows of these `outcomes` once forgotten."""
-    first = outcomes.schema.opening_column if outcomes.schema.hand else 0
-    names, packed = outcomes.schema.columns[first:], {}
+def pack_tombstones(outcomes: Outcomes, origins: Container[bytes]) -> dict[bytes, bytes]:
+    """Return, by id, what is needed to recognise the rows of grasps once they are forgotten.
+
+    Args:
+        outcomes: The grasps. Those that were recorded live have no row, and get no tombstone.
+        origins: The ids of the grasps whose origin the store has kept.
+    """
+    packed, names = {}, outcomes.schema.columns
     for row, one in enumerate(outcomes.ids.tolist()):
-        cells = zip(names, outcomes.values[row, first:].tolist(), strict=True)
-        named = {name: value for name, value in reversed([*cells]) if not math.isnan(value)}
-        grasp = one.hex(), outcomes.time[row], outcomes.labels[row], bool(outcomes.held[row]), named
-        packed[one] = zlib.compress(json.dumps([*grasp, view_key(outcomes.views[row])]).encode())
+        if one in origins or (id_version(one) == BY_ROW and not outcomes.schema.hand):
+            cells = zip(names, outcomes.values[row].tolist(), strict=True)
+            named = {name: value for name, value in cells if not math.isnan(value)}
+            grasp = one.hex(), outcomes.time[row], outcomes.labels[row], bool(outcomes.held[row])
+            packed[one] = zlib.compress(json.dumps([*grasp, named]).encode())
     return packed
 
 
-def unpack_tombstone(packed: bytes) -> tuple[Any, ...]:
-    """Return the id, time, label, outcome, values and view key in `packed`, or raise ValueError."""
+def unpack_tombstone(packed: bytes) -> tuple[bytes, float, str, bool, dict[str, Any]]:
+    """Return a forgotten grasp's id, time, label, outcome and values by name.
+
+    Raises:
+        ValueError: The tombstone is damaged.
+    """
     try:
-        one, *grasp, view = json.loads(zlib.decompress(packed))
+        one, time, label, held, named = json.loads(zlib.decompress(packed))
     except (zlib.error, TypeError) as error:
         raise ValueError("a tombstone does not match its checksum") from error
-    return bytes.fromhex(one), *grasp, view
-
-
-def view_key(view: bytes | int) -> int:
-    """Return the CRC-32 of a `view`. A tombstone has only this number in place of its view."""
-    return view if isinstance(view, int) else zlib.crc32(view)
-
-
-def pack_outcome_column(column: OutcomeColumn) -> str:
-    """The entry `import`."""
-    stored = {"outcome": column.outcome, "failure": column.failure, "threshold": column.threshold}
-    return json.dumps({key: value for key, value in stored.items() if value is not None})
-
-
-def unpack_outcome_column(text: str) -> OutcomeColumn:
-    """The inverse of `pack_outcome_column`."""
-    stored = json.loads(text)
-    return OutcomeColumn(stored["outcome"], stored["failure"], stored.get("threshold"))
-
-
-# The entries that a copy of a store takes along with the schema, and a function that parses each.
-ENTRIES: dict[str, Callable[[str], object]] = {
-    "uuid": uuid.UUID,
-    "forest": json.loads,  # Older releases tuned a leaf size. It is kept, but no longer read.
-    "import": unpack_outcome_column,
-    "identity": json.loads,
-    "identities": json.loads,
-}
+    return bytes.fromhex(one), time, label, held, named

@@ -1,4 +1,4 @@
-"""The grasp store: one SQLite file, which is the only truth."""
+"""Reading and changing a grasp store, which is one SQLite file."""
 
 import fcntl
 import math
@@ -6,8 +6,8 @@ import os
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,6 @@ from localfit_ros.grasp.store.database import (
     translate_errors,
 )
 from localfit_ros.grasp.store.format import (
-    BY_ROW,
     ENTRIES,
     OPTIONAL_TABLES,
     StoreContents,
@@ -42,11 +41,12 @@ from localfit_ros.grasp.store.views import add_views, drop_unused_views, with_vi
 from localfit_ros.modelfile import atomic_write
 from localfit_ros.named import listed
 
-_CHUNK = 5000  # Rows for each read, so that a long read never keeps a writer waiting.
+_CHUNK = 5000  # Rows in each read, so that reading a large store never keeps a writer waiting.
+_SELECT = f"SELECT number, {FIELDS} FROM grasps"
 
 
 class GraspStore(AbstractContextManager["GraspStore"]):
-    """Every change is on disk before its method returns."""
+    """An open grasp store. Every change is on disk before its method returns."""
 
     def __init__(self, path: str | Path, new: Schema | None = None, *, verify: bool = True) -> None:
         """Open a store, or create it.
@@ -76,14 +76,18 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return int(self._one("SELECT count(*) FROM grasps"))
 
     def close(self) -> None:
-        """Let go of the file."""
+        """Close the file, and give up any claim to it."""
         self._connection.close()
         if self._claim is not None:
             os.close(self._claim)
             self._claim = None
 
     def claim(self) -> None:
-        """Become the one node that serves this store, until `close` or death."""
+        """Become the only node that serves this store, until it is closed or the process ends.
+
+        Raises:
+            FileError: Another node has claimed the store.
+        """
         self._claim = os.open(self.path, os.O_RDONLY)
         try:
             fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -94,11 +98,11 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             ) from error
 
     def revision(self) -> int:
-        """A number that changes when another connection writes."""
+        """Return a number that changes whenever another connection writes to the store."""
         return int(self._one("PRAGMA data_version"))
 
     def busy(self) -> bool:
-        """Whether another program is writing, so that a read would have to wait."""
+        """Return whether another program is writing, so that a read would have to wait."""
         timeout = self._one("PRAGMA busy_timeout")
         self._one("PRAGMA busy_timeout = 0")
         try:
@@ -110,11 +114,11 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return False
 
     def moved(self) -> bool:
-        """Whether the path no longer leads to the file that was opened."""
+        """Return whether the file has been deleted, renamed or replaced since it was opened."""
         return not self.path.exists() or self.path.stat().st_ino != self._inode
 
     def get(self, key: str) -> str | None:
-        """One entry of the store's description of itself."""
+        """Return the entry of the store's settings that has this key, or None if it is not set."""
         with translate_errors(self.path):
             return get_entry(self._connection, key)
 
@@ -123,18 +127,10 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return {key: value for key in ENTRIES if (value := self.get(key))}
 
     def put(self, entries: Mapping[str, str]) -> None:
-        """Set entries of the store's description of itself.
-
-        Args:
-            entries: The new values, by key.
-        """
-        with self.transaction():
+        """Set entries of the store's settings, given their new values by key."""
+        with self._transaction():
             for key, value in entries.items():
                 put_entry(self._connection, key, value)
-
-    def transaction(self) -> AbstractContextManager[None]:
-        """Return a context whose changes reach the disk together when it ends, or not at all."""
-        return transaction(self._connection, self.path)
 
     def now(self) -> float:
         """Return the time, in seconds since 1970, for a grasp that is being recorded.
@@ -145,19 +141,24 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return max(time.time(), math.nextafter(float(self.get("clock") or 0), math.inf))
 
     def schema(self) -> Schema:
-        """What the store's grasps consist of."""
+        """Return the schema, which names the store's features and describes its gripper."""
         return unpack_schema(str(self.get("schema")))
 
     def set_schema(self, new: Schema) -> None:
-        """Change the schema. Once there are grasps, features can only be added at the end."""
-        with self.transaction():
+        """Change the schema.
+
+        Raises:
+            InputError: The store has grasps, and `new` has another hand, or changes the features in
+                any other way than by adding some at the end.
+        """
+        with self._transaction():
             old = self.schema()
             if new == old:
                 return
             if len(self) and not new.same_hand(old):
                 raise InputError(
-                    f"{self.path} holds grasps that were not measured for this hand: give it a "
-                    "new store."
+                    f"{self.path} holds grasps that were not measured for this hand: give the "
+                    "hand a new store."
                 )
             kept = (
                 new.object_features[: len(old.object_features)] == old.object_features
@@ -171,48 +172,56 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             put_schema(self._connection, new)
 
     def id_for(self, request_key: str) -> bytes:
-        """The id that a request with this key gets, each time that it is sent to this store."""
+        """Return the id for an outcome with this request key. A retry gets the same id."""
         return uuid.uuid5(uuid.UUID(self.get("uuid")), request_key).bytes
 
-    def add(self, outcomes: Outcomes) -> int:
-        """Store the outcomes whose ids are new and not forgotten, and return how many that was."""
-        schema = outcomes.schema
-        with self.transaction():
+    def add(self, outcomes: Outcomes, *, overwrite: bool = False) -> int:
+        """Store the outcomes whose ids are new and not forgotten, and return how many there were.
+
+        Args:
+            outcomes: Outcomes in the store's schema.
+            overwrite: Whether an outcome also replaces the stored one with its id. That one keeps
+                its view and its place in the order of arrival.
+        """
+        schema, cells = outcomes.schema, "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
+        action = f"UPDATE SET ({FIELDS}) = ({cells})" if overwrite else "NOTHING"
+        insert = f"INSERT INTO grasps ({FIELDS}) SELECT {cells} WHERE ?1 NOT IN forgotten"
+        with self._transaction():
             stored = self.schema()
             if (stored.columns, stored.object_features) != (schema.columns, schema.object_features):
                 raise InputError(f"{self.path} holds grasps with {listed(stored.columns)}.")
-            insert = f"INSERT INTO grasps ({FIELDS}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
-            insert += " WHERE ?1 NOT IN forgotten"
-            rows = encode(outcomes)
-            added = self._connection.executemany(f"{insert} ON CONFLICT DO NOTHING", rows).rowcount
+            statement = f"{insert} ON CONFLICT (id) DO {action}"
+            added = self._connection.executemany(statement, encode(outcomes)).rowcount
             if stored.hand:
                 add_views(self._connection, outcomes)
             if added:
                 self.put({"clock": repr(self.now())})
             return added
 
-    def amend(self, outcomes: Outcomes) -> None:
-        """Overwrite stored outcomes. Each keeps its view and its place in the order of arrival.
-
-        Args:
-            outcomes: The corrected outcomes, under their stored ids and in the store's schema.
-        """
-        update = f"UPDATE grasps SET ({FIELDS}) = (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) WHERE id = ?1"
-        with self.transaction():
-            self._connection.executemany(update, encode(outcomes))
+    def apply(self, changes: StoreContents) -> None:
+        """Add or replace everything in `changes`, and remove the grasps that it has forgotten."""
+        with self._transaction():
+            self.set_schema(changes.outcomes.schema)
+            self.put(changes.entries)
+            self._put_rows("origins", changes.origins)
+            self.add(changes.outcomes, overwrite=True)
+            self._remove(changes.forgotten)
+            self._put_rows("tombstones", changes.tombstones)
 
     def forget(
         self, ids: Iterable[bytes] = (), label: str = "", before: float | None = None
     ) -> int:
-        """Remove outcomes, keep their ids and any tombstones, and return how many there were.
+        """Remove outcomes for good, and return how many there were.
+
+        The store keeps their ids, and a tombstone for each that came from a table, so that no
+        retry, import or merge adds them again.
 
         Args:
             ids: Outcomes to remove, whatever their label and time.
             label: Also remove the outcomes of this object.
-            before: Also remove the outcomes before this time, or with a label only those. If it
-                is a date, outcomes with no date stay, because their age is unknown.
+            before: Also remove the outcomes before this time in seconds, or with a label only
+                that object's. If it is a date, outcomes with no date stay, as their age is unknown.
         """
-        removals: list[tuple[str, Sequence[object]]] = [("id = ?", [one]) for one in ids]
         if label and not plain_label(label):
             raise InputError(f"The label {label!r} is blank; give the name of an object.")
         filters = {
@@ -220,21 +229,14 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             "time < ?": before,
             "time >= ?": FIRST_DATE if before is not None and before >= FIRST_DATE else None,
         }
-        if given := {test: value for test, value in filters.items() if value is not None}:
-            removals.append((" AND ".join(given), list(given.values())))
-        count, execute = 0, self._connection.execute
-        with self.transaction():
-            edited, schema = self.edited(), self.schema()
-            for test, values in removals:
-                chosen = f"FROM grasps WHERE {test}"
-                rows = filter(is_intact, execute(f"SELECT number, {FIELDS} {chosen}", values))
-                if imported := [r for r in rows if edited.get(r[1], r[1])[6] >> 4 == BY_ROW]:
-                    self.mark("tombstones", pack_tombstones(self._decoded(schema, imported)))
-                execute(f"INSERT OR IGNORE INTO forgotten SELECT id {chosen}", values)
-                count += execute(f"DELETE {chosen}", values).rowcount
-            if count and schema.hand:
-                drop_unused_views(self._connection)
-        return count
+        given = {test: value for test, value in filters.items() if value is not None}
+        execute = self._connection.execute
+        with self._transaction():
+            rows = [row for one in ids for row in execute(f"{_SELECT} WHERE id = ?", [one])]
+            rows += execute(f"{_SELECT} WHERE {' AND '.join(given) or 0}", list(given.values()))
+            intact = decode(self.schema(), list(filter(is_intact, rows)))
+            self._put_rows("tombstones", pack_tombstones(intact, dict(self._id_rows("origins"))))
+            return self._remove({row[1] for row in rows})
 
     def count_undated(self, label: str = "") -> int:
         """Return how many outcomes have a time that is not a date, such as a simulation's.
@@ -246,45 +248,14 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return int(self._one(query, FIRST_DATE, plain_label(label)))
 
     def forgotten(self) -> set[bytes]:
-        """The ids that were removed, which nothing may bring back."""
-        return {one for (one,) in self._ids_in("forgotten")}
-
-    def edited(self) -> dict[bytes, bytes]:
-        """Return the present id of each grasp's row, if that was edited after its first import."""
-        return dict(self._ids_in("edited"))
-
-    def tombstones(self) -> dict[bytes, bytes]:
-        """Return what is kept of each forgotten grasp that came from a table, by its id."""
-        with translate_errors(self.path):
-            try:
-                return {unpack_tombstone(one)[0]: one for _, one in self._rows("tombstones")}
-            except ValueError as error:
-                raise sqlite3.DatabaseError(error) from error
-
-    def mark(self, table: str, rows: Mapping[bytes, bytes]) -> None:
-        """Add or replace rows in an optional table.
-
-        Args:
-            table: "edited" or "tombstones".
-            rows: The rows, as the method of that name returns them.
-        """
-        if rows:
-            with self.transaction():
-                columns = OPTIONAL_TABLES[table]
-                self._connection.execute(f"CREATE TABLE IF NOT EXISTS {table} {columns}")
-                self._connection.executemany(f"REPLACE INTO {table} VALUES (?, ?)", rows.items())
-
-    def mark_forgotten(self, ids: Iterable[bytes]) -> None:
-        """Count these ids as forgotten, except any that this store holds."""
-        insert = "INSERT OR IGNORE INTO forgotten SELECT ?1 WHERE ?1 NOT IN (SELECT id FROM grasps)"
-        with self.transaction():
-            self._connection.executemany(insert, zip(ids))
+        """Return the ids of the outcomes that were forgotten."""
+        return {one for (one,) in self._id_rows("forgotten")}
 
     def find(self, one: bytes) -> Outcomes:
-        """The outcome with this id, or none."""
+        """Return the outcome with the id `one`, without its view. There may be none."""
         with translate_errors(self.path):
-            query = f"SELECT number, {FIELDS} FROM grasps WHERE id = ?"
-            return decode(self.schema(), self._connection.execute(query, (one,)).fetchall())
+            rows = self._connection.execute(f"{_SELECT} WHERE id = ?", [one]).fetchall()
+            return decode(self.schema(), rows)
 
     def read(self, after: int = 0) -> tuple[Outcomes, int]:
         """Return the outcomes, with plain labels, and the number of the last one.
@@ -297,48 +268,71 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return outcomes, last
 
     def contents(self) -> StoreContents:
-        """Return everything that a copy of this store needs."""
-        outcomes, tombstones = self._read(0)[0], self.tombstones()
-        forgotten = self.forgotten().union(tombstones)
-        return StoreContents(outcomes, forgotten, self.entries(), self.edited(), tombstones)
+        """Return everything that a copy of this store needs. Reading it checks every checksum."""
+        with translate_errors(self.path):
+            try:
+                tombstones = {unpack_tombstone(one)[0]: one for _, one in self._rows("tombstones")}
+            except ValueError as error:
+                raise sqlite3.DatabaseError(error) from error
+        forgotten, origins = self.forgotten().union(tombstones), dict(self._id_rows("origins"))
+        return StoreContents(self._read(0)[0], forgotten, self.entries(), origins, tombstones)
 
     def _read(self, after: int) -> tuple[Outcomes, int]:
-        query = f"SELECT number, {FIELDS} FROM grasps WHERE number > ? ORDER BY number LIMIT ?"
+        query = f"{_SELECT} WHERE number > ? ORDER BY number LIMIT {_CHUNK}"
         with translate_errors(self.path):
             schema = self.schema()
-            parts = [decode(schema, [])]
+            parts = [Outcomes.empty(schema)]
             while True:
                 with self._connection:  # So that nobody forgets a grasp before its view is read.
                     self._connection.execute("BEGIN")
-                    if not (rows := self._connection.execute(query, (after, _CHUNK)).fetchall()):
-                        break
-                    parts.append(self._decoded(schema, rows))
-                    after = rows[-1][0]
-        return Outcomes.joined(parts), after
+                    if not (rows := self._connection.execute(query, [after]).fetchall()):
+                        return Outcomes.joined(parts), after
+                    part, after = decode(schema, rows), rows[-1][0]
+                    parts.append(with_views(self._connection, part) if schema.hand else part)
 
-    def _decoded(self, schema: Schema, rows: list[Any]) -> Outcomes:
-        outcomes = decode(schema, rows)
-        return with_views(self._connection, outcomes) if schema.hand else outcomes
+    def _remove(self, ids: set[bytes]) -> int:
+        """Mark these ids as forgotten, delete their grasps, and return how many those were."""
+        rows = [(one,) for one in sorted(ids)]
+        self._connection.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", rows)
+        count = self._connection.executemany("DELETE FROM grasps WHERE id = ?", rows).rowcount
+        if count and self.schema().hand:
+            drop_unused_views(self._connection)
+        return count
+
+    def _put_rows(self, table: str, rows: Mapping[bytes, bytes]) -> None:
+        """Add or replace rows in one of the optional tables."""
+        if rows:
+            self._connection.execute(f"CREATE TABLE IF NOT EXISTS {table} {OPTIONAL_TABLES[table]}")
+            self._connection.executemany(f"REPLACE INTO {table} VALUES (?, ?)", rows.items())
 
     def _rows(self, table: str) -> list[Any]:
         exists = self._one("SELECT count(*) FROM sqlite_master WHERE name = ?", table)
         unused = table in OPTIONAL_TABLES and not exists
         return [] if unused else self._connection.execute(f"SELECT * FROM {table}").fetchall()
 
-    def _ids_in(self, table: str) -> list[Any]:
+    def _id_rows(self, table: str) -> list[Any]:
+        """Return the rows of a table in which every cell must have the size of an id."""
         with translate_errors(self.path):
             rows = self._rows(table)
             if not all(isinstance(one, bytes) and len(one) == ID.itemsize for one in chain(*rows)):
                 raise sqlite3.DatabaseError(f"an id in the table {table} is malformed")
         return rows
 
+    def _transaction(self) -> AbstractContextManager[None]:
+        return transaction(self._connection, self.path)
+
     def _one(self, query: str, *arguments: object) -> Any:
+        """Run a query, and return the first cell of its first row."""
         with translate_errors(self.path):
             return self._connection.execute(query, arguments).fetchone()[0]
 
 
 def store_exists(path: Path) -> bool:
-    """Return whether there is a store at `path`. Any other file that is not empty raises."""
+    """Return whether there is a store at `path`. An empty file counts as no store.
+
+    Raises:
+        FileError: The file is damaged, or is something other than a store.
+    """
     try:
         connect(path, None).close()
     except MissingStoreError:
@@ -346,24 +340,23 @@ def store_exists(path: Path) -> bool:
     return True
 
 
-@contextmanager
-def all_or_nothing(path: Path, new: Schema) -> Iterator[GraspStore]:
-    """Open a store for changes that take effect together when the block ends, or not at all.
+def write_changes(path: Path, changes: StoreContents) -> None:
+    """Apply changes to a store, all of them or none.
 
     Args:
-        path: The store's file. A new one appears there only once it is complete.
-        new: The schema with which to create a missing store.
+        path: The store's file. A new store appears there only once it is complete.
+        changes: What to add, replace and forget, as for `GraspStore.apply`.
     """
     if store_exists(path):
-        with GraspStore(path, verify=False) as store, store.transaction():
-            yield store
+        with GraspStore(path, verify=False) as store:
+            store.apply(changes)
         return
     with translate_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as draft:
         try:
-            with GraspStore(draft.name, new) as store, store.transaction():
-                yield store
+            with GraspStore(draft.name, changes.outcomes.schema) as store:
+                store.apply(changes)
         except FileError as error:
             raise FileError(str(error).replace(str(Path(draft.name)), str(path))) from error
         if store_exists(path):

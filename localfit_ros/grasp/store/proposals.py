@@ -23,7 +23,7 @@ PROPOSALS_KEPT = 10_000
 
 
 class RecentProposals:
-    """The last proposals, in memory and, wherever it can be written, in a file."""
+    """A store's latest proposals, kept in memory and, if it can be written, in a file."""
 
     def __init__(self, store: Path) -> None:
         """Use the file that belongs to a store. It is created by the first proposal.

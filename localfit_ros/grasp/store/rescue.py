@@ -24,8 +24,10 @@ from localfit_ros.grasp.store.format import ENTRIES, StoreContents, unpack_schem
 from localfit_ros.grasp.store.views import hash_of
 
 _PAGE = 4096  # Bytes. This is SQLite's default, which every store has.
-_MOST_LOCAL, _LEAST_LOCAL = _PAGE - 35, (_PAGE - 12) * 32 // 255 - 23  # Of a record, on its page.
-_SIZES = 0, 1, 2, 3, 4, 6, 8, 8, 0, 0  # Of NULL, six kinds of integer, a float, zero and one.
+# The most and the fewest bytes of a long record that are kept on its own page.
+_MOST_LOCAL, _LEAST_LOCAL = _PAGE - 35, (_PAGE - 12) * 32 // 255 - 23
+# The bytes that each small type code takes: NULL, six kinds of integer, a float, zero and one.
+_SIZES = 0, 1, 2, 3, 4, 6, 8, 8, 0, 0
 
 # A record starts with its header's length and its columns' types. Type 0x2c is a blob of 16 bytes.
 _VARINT = rb"[\x80-\xff]{0,4}[\x00-\x7f]"
@@ -33,7 +35,7 @@ _GRASP = rb"[\x0a-\x20]\x00\x2c[\x01-\x09]"
 _BLOB = rb"[\x03-\x05]\x2c"  # A view or a tombstone.
 _ENTRY = rb"[\x04-\x06].%b[\x01-\x09](?:%b)" % (_VARINT, "|".join(["schema", *ENTRIES]).encode())
 _FORGOTTEN = re.compile(rb"\x12\x02\x2c(?=(.{16}))", re.DOTALL)
-# A row of `tried_on` or of `edited`. Only its second value, a view's hash or not, tells which.
+# A row of `tried_on` or of `origins`. Only its second value, a view's hash or not, tells which.
 _PAIR = re.compile(rb"\x23\x03\x2c\x2c(?=(.{16})(.{16}))", re.DOTALL)
 
 
@@ -70,21 +72,18 @@ def rescue(path: Path, fallback: Schema | None) -> StoreContents:
         by_hash = {hash_of(blob): blob for blob in blobs}
         tried_on = {one: by_hash[key] for one, key in pairs if key in by_hash}
         views = {one: tried_on[one] for one in rows if one in tried_on}
-    edited = {one: row_id for one, row_id in pairs if row_id not in by_hash}
+    origins = {one: origin for one, origin in pairs if origin not in by_hash}
     outcomes = decode(schema, [rows[one] for one in views])
     outcomes = replace(outcomes, views=np.array(list(views.values()), dtype=object))
-    return StoreContents(outcomes, forgotten, entries, edited, tombstones)
+    return StoreContents(outcomes, forgotten, entries, origins, tombstones)
 
 
 def _assumed_schema(path: Path, rows: list[list[Any]], fallback: Schema | None) -> Schema:
-    """Check the fallback against the newest row, which has every feature."""
+    """Return the fallback schema if it fits the newest row, which has every feature."""
     if not rows:
         raise FileError(f"{path} is not a grasp store, or is damaged and has no intact grasp.")
     objects, grasps, geometry = (len(blob) // struct.calcsize("d") for blob in rows[-1][5:8])
-    if fallback and [objects, grasps] == [
-        len(fallback.object_features),
-        len(fallback.grasp_features),
-    ]:
+    if fallback and len(fallback.object_features) == objects == fallback.opening_column - grasps:
         return replace(fallback, has_pose=geometry > 1)
     raise FileError(
         f"{path} is damaged, and has lost the names of its {objects} object features and {grasps} "
@@ -94,7 +93,7 @@ def _assumed_schema(path: Path, rows: list[list[Any]], fallback: Schema | None) 
 
 
 def _records(data: bytes, start: bytes, columns: int) -> list[list[Any]]:
-    """Return the values of each record that starts so, in order of row number."""
+    """Return the values of each record whose header matches the pattern `start`, in row order."""
     found = []
     for match in re.finditer(rb"(?<=[\x00-\x7f])(?=(%b)%b)" % (_VARINT, start), data, re.DOTALL):
         with suppress(ValueError, IndexError, struct.error):  # Other bytes can match by chance.
@@ -104,6 +103,7 @@ def _records(data: bytes, start: bytes, columns: int) -> list[list[Any]]:
 
 
 def _record(data: bytes, start: int) -> list[Any]:
+    """Return the values of the SQLite record whose header begins at the offset `start`."""
     kinds = list(_varints(data[start + 1 : start + data[start]]))
     sizes = [_SIZES[kind] if kind < 12 else (kind - 12) // 2 for kind in kinds]
     ends = np.cumsum([data[start], *sizes]).tolist()
@@ -125,6 +125,7 @@ def _payload(data: bytes, start: int, size: int) -> bytes:
 
 
 def _value(kind: int, raw: bytes) -> Any:
+    """Return the value in some bytes of a record, given their SQLite type code."""
     if kind >= 12:
         return raw.decode() if kind % 2 else raw
     if kind == 7:

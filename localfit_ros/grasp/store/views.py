@@ -1,4 +1,7 @@
-"""The views of a store with a hand. Each is kept once, under its hash, which checks it too."""
+"""The tables that hold views, which are the packed point clouds of a store with a hand.
+
+Each view is stored once, under a hash of its bytes, which also serves as its checksum.
+"""
 
 import hashlib
 import sqlite3
@@ -10,7 +13,7 @@ from localfit_ros.grasp.outcomes import Outcomes
 
 
 def add_views(connection: sqlite3.Connection, outcomes: Outcomes) -> None:
-    """Give each of these outcomes its view, if it has just been stored."""
+    """Link each of these outcomes to its view, if it has just been added to the store."""
     link = "INSERT OR IGNORE INTO tried_on SELECT id, ? FROM grasps WHERE id = ?"
     for one, view in zip(outcomes.ids.tolist(), outcomes.views, strict=True):
         if connection.execute(link, (key := hash_of(view), one)).rowcount:
@@ -18,7 +21,7 @@ def add_views(connection: sqlite3.Connection, outcomes: Outcomes) -> None:
 
 
 def with_views(connection: sqlite3.Connection, outcomes: Outcomes) -> Outcomes:
-    """The outcomes that were just read, with their views. Those on one view share its bytes."""
+    """Return outcomes that were just read, with their views. Equal views share their bytes."""
     query = "SELECT hash, points FROM tried_on JOIN views USING (hash) WHERE id = ?"
     shared: dict[bytes, bytes] = {}
     views = np.empty(len(outcomes), dtype=object)
@@ -31,7 +34,7 @@ def with_views(connection: sqlite3.Connection, outcomes: Outcomes) -> Outcomes:
 
 
 def drop_unused_views(connection: sqlite3.Connection) -> None:
-    """After outcomes have been removed."""
+    """Delete the views that no stored outcome refers to any more."""
     connection.execute("DELETE FROM tried_on WHERE id NOT IN (SELECT id FROM grasps)")
     connection.execute("DELETE FROM views WHERE hash NOT IN (SELECT hash FROM tried_on)")
 

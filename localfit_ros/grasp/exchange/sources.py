@@ -1,0 +1,156 @@
+"""Tables, exports and other stores, each read into the one form in which a store takes them in."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros.arrays import Ints
+from localfit_ros.errors import InputError
+from localfit_ros.grasp.exchange.backup import read_backup
+from localfit_ros.grasp.exchange.identity import (
+    KIND_BYTES,
+    TIMED,
+    RowHasher,
+    chained_ids,
+    identity_columns,
+    infer_origins,
+    make_origin,
+)
+from localfit_ros.grasp.exchange.matching import Attempts
+from localfit_ros.grasp.exchange.tables import (
+    TableRows,
+    exported_names,
+    named_values,
+    times_without_seconds,
+)
+from localfit_ros.grasp.outcomes import Outcomes, id_bytes
+from localfit_ros.grasp.schema import Schema
+from localfit_ros.grasp.store.format import BY_ROW, StoreContents, id_version
+from localfit_ros.logs import Table
+from localfit_ros.named import listed
+
+
+class Source(NamedTuple):
+    """Attempts that are offered to a store, with their values in that store's schema.
+
+    Attributes:
+        name: The source's file, for messages.
+        attempts: Its attempts, including the forgotten ones that have a tombstone.
+        earlier_ids: Lists with an id that each attempt may have had before its row was edited.
+        store: The contents of the store that this is, or is an export of. None for a table.
+        lines: For a table, the line of each attempt.
+    """
+
+    name: str
+    attempts: Attempts
+    earlier_ids: Iterable[Sequence[bytes]]
+    store: StoreContents | None = None
+    lines: Ints | None = None
+
+
+def table_source(
+    table: Table, rows: TableRows, target: StoreContents, batch: str, now: float
+) -> Source:
+    """Return a table's usable rows as a source, in order of time.
+
+    Args:
+        table: A table of attempts.
+        rows: Its rows.
+        target: The store that will take them in.
+        batch: The name that was given with `--batch`.
+        now: The earliest time to give a row that has none, in seconds.
+    """
+    hasher = RowHasher(named_values(table, identity_columns(target)), rows.time, batch, rows.clouds)
+    every = rows.outcomes(hasher.ids(rows.held, rows.labels), now)
+    order = np.argsort(every.time, kind="stable")  # Times that are not dates count in stored order.
+    order = order[rows.usable[order]]
+    outcomes = conform(every.rows(order), target.outcomes.schema, table.source)
+    origins = {
+        one: make_origin(one, batch, timed, view)
+        for one, timed, view in zip(
+            outcomes.ids.tolist(), np.isfinite(rows.time[order]), outcomes.views, strict=True
+        )
+    }
+    chains = () if batch else chained_ids(table, rows)
+    versions = chain(chains, hasher.ids_before_edits(rows.held, rows.labels))
+    return Source(
+        table.source,
+        Attempts(outcomes, origins, times_without_seconds(table)[order]),
+        ([ids[row] for row in order] for ids in versions),
+        lines=np.array(list(map(table.line, order))),
+    )
+
+
+def export_source(
+    table: Table, rows: TableRows, target: StoreContents, batch: str, now: float
+) -> Source:
+    """Return an export as a source. The arguments are those of `table_source`."""
+    # A row that someone has typed in has no id, so it is hashed like the row of any table.
+    hasher = RowHasher(named_values(table, exported_names(rows.schema)), rows.time, batch)
+    given = zip(table.text("id"), hasher.ids(rows.held, rows.labels), strict=True)
+    ids = [id_bytes(text) if text else hashed for text, hashed in given]
+    outcomes = rows.outcomes(ids, now).rows(rows.usable)
+    outcomes = outcomes.rows(np.sort(np.unique(outcomes.ids, return_index=True)[1]))
+    return store_source(table.source, read_backup(table, outcomes), target, batch)
+
+
+def store_source(name: str, store: StoreContents, target: StoreContents, batch: str = "") -> Source:
+    """Return another store's contents as a source.
+
+    Args:
+        name: The other store's file, for messages.
+        store: Its contents.
+        target: The store that will take them in.
+        batch: If it is not empty, the other store's imported grasps are moved to this batch.
+    """
+    outcomes = conform(store.with_tombstones().outcomes, target.outcomes.schema, name)
+    inferred = infer_origins(outcomes, store.origins, identity_columns(store), batch)
+    # An id of format 1 looks like that of a live grasp with a request key, so it proves nothing.
+    origins = {one: inferred[one] for one in inferred if id_version(one) == BY_ROW} | store.origins
+    in_batch = []
+    for one, view in zip(outcomes.ids.tolist(), outcomes.views, strict=True):
+        old = origins.get(one, b"")
+        kind = make_origin(one, batch, old.startswith(TIMED), view)[:KIND_BYTES]
+        if batch and old:
+            origins[one] = kind + old[KIND_BYTES:]
+        in_batch.append(origins.get(one, b"").startswith(kind))
+    attempts = Attempts(outcomes, origins)
+    hasher = RowHasher(outcomes.named_values(identity_columns(target)), attempts.time, batch)
+    versions = hasher.ids_before_edits(outcomes.held * 1.0, outcomes.labels.tolist())
+    earlier = ([one * own for one, own in zip(ids, in_batch, strict=True)] for ids in versions)
+    return Source(name, attempts, earlier, store)
+
+
+def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:
+    """Return the same outcomes in a store's schema, with NaN for the features that they lack.
+
+    Args:
+        outcomes: Outcomes in the schema of their source.
+        schema: The schema of the store that will take them in.
+        source: The source's file, for messages.
+
+    Raises:
+        InputError: They are for another gripper, or have a feature that the store lacks.
+    """
+    own = outcomes.schema
+    for name in ("gripper", "link"):
+        theirs, ours = getattr(own, name), getattr(schema, name)
+        if theirs and ours and theirs != ours:
+            raise InputError(f"{source} is for the {name} {theirs!r}, and the store for {ours!r}.")
+    if not own.same_hand(schema):
+        raise InputError(f"{source} and the store are not for the same hand.")
+    if own.has_pose != schema.has_pose:
+        raise InputError(f"Only one of {source} and the store has poses. Both or neither must.")
+    names, wanted = exported_names(own), exported_names(schema)
+    if extra := [name.partition("/")[2] for name in names if name not in wanted]:
+        raise InputError(
+            f"{source} has {listed(extra)}, but the store's object features are "
+            f"{listed(schema.object_features)} and its grasp features are "
+            f"{listed(schema.grasp_features)}. `localfit grasps init` adds a feature to a store."
+        )
+    values = np.full((len(outcomes), len(wanted)), np.nan)
+    values[:, list(map(wanted.index, names))] = outcomes.values
+    return replace(outcomes, schema=schema, values=values)

@@ -17,7 +17,7 @@ _SEVENTH = """<joint name="spin" type="revolute"><parent link="tool"/><child lin
 <axis xyz="0 1 0"/><limit lower="-3" upper="3" velocity="3" effort="28"/></joint>
 <link name="disc"><inertial><mass value="0.3"/>
 <inertia ixx="0.02" iyy="0.02" izz="0.02" ixy="0" ixz="0" iyz="0"/></inertial></link></robot>"""
-URDF = arm.URDF.read_text().replace("</robot>", _SEVENTH)
+URDF = arm.URDF.replace("</robot>", _SEVENTH)
 JOINTS = moving_joints(URDF)
 
 

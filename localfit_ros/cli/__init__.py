@@ -5,13 +5,12 @@ import sys
 import typer
 
 from localfit_ros.cli import control, evaluate, export, fit, grasps, predict, report, robot, sim
-from localfit_ros.cli.compile import compile_loops
 from localfit_ros.cli.output import say
 from localfit_ros.errors import LocalfitError
 
 app = typer.Typer(
     name="localfit",
-    help="Let a robot arm learn from its own experience: grasps, friction and known ground.",
+    help="Friction correction, a distance gate and grasp memory, learned from an arm's own data.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -23,11 +22,19 @@ _ON_MODELS = predict.predict, evaluate.evaluate, report.report, export.export
 _ON_ARMS = control.calibrate, control.chain, robot.replay, robot.excite
 for command in robot.demo, *_ON_MODELS, *_ON_ARMS:
     app.command()(command)
-app.command("compile")(compile_loops)
+
+
+@app.command("compile")
+def compile_loops() -> None:
+    """Compile the nodes' inner loops now. colcon and make do this for you, but pip cannot."""
+    from localfit_ros.nodes.precompile import precompile
+
+    say("Compiling the nodes' inner loops. The first time takes up to a minute.")
+    precompile()
 
 
 def main() -> None:
-    """Run a command. A user's mistake ends in one sentence and status 1."""
+    """Run the command line. A user's mistake prints one error message, and exits with status 1."""
     try:
         app()
     except LocalfitError as error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from localfit_ros.cli import options
-from localfit_ros.cli.output import progress, say, show_verdict
+from localfit_ros.cli.output import progress, say, show_verdict, show_verdicts
 from localfit_ros.cli.robot import need_ros
 from localfit_ros.errors import LocalfitError
 
@@ -51,9 +51,7 @@ def calibrate(
     with Caller("localfit_calibrate", namespace, _PATIENCE) as caller:
         arm = LiveArm(caller, name, joint_states_topic)
         results = calibrate_arm(arm, bounds, output, _confirm, progress)
-    for verdict in results.verdicts:
-        print()
-        show_verdict(verdict)
+    show_verdicts(results.verdicts)
     if results.chain_file is None:
         raise LocalfitError(
             f"No joint passed the check, so there is no chain: see {output / REPORT}."

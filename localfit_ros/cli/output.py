@@ -1,4 +1,4 @@
-"""Data goes to stdout. Progress and messages go to stderr."""
+"""What the commands print. Data goes to stdout, and progress and messages go to stderr."""
 
 import io
 import sys
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def say(*messages: str) -> None:
-    """Tell the user, one line each."""
+    """Print each message on a line of its own, on stderr."""
     for message in messages:
         print(message, file=sys.stderr)
 
@@ -75,9 +75,16 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def show_verdict(verdict: "Verdict") -> None:
-    """Print what a report opens with."""
+    """Print a verdict's headline, its table and its remarks."""
     print(verdict.headline)
     if verdict.table:
         show_table(verdict.table)
     for remark in verdict.remarks:
         print(f"- {remark}")
+
+
+def show_verdicts(verdicts: Iterable["Verdict"]) -> None:
+    """Print several verdicts, each after an empty line."""
+    for verdict in verdicts:
+        print()
+        show_verdict(verdict)

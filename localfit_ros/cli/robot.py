@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Optional
 from typer import Argument, Option
 
 from localfit_ros.cli import options, reading
-from localfit_ros.cli.output import say, show_verdict
+from localfit_ros.cli.output import say, show_verdicts
 from localfit_ros.errors import InputError, LocalfitError
 
 if TYPE_CHECKING:
@@ -46,11 +46,14 @@ def demo(
     group: options.Group = None,
     output: options.Output = Path("localfit-demo.html"),
 ) -> None:
-    """Fit models, run the three nodes on them, say what happened, and write a report."""
+    """Fit models, run the three nodes on them, print what happened, and write a report."""
     need_ros()
     from localfit_ros.api.fitting import with_urdf
     from localfit_ros.demo import data, run
     from localfit_ros.friction.model import TorqueSource
+    from localfit_ros.grasp.exchange.tables import from_table, schema_of
+    from localfit_ros.harness.arm import URDF
+    from localfit_ros.logs import read_table
     from localfit_ros.report.page import check_page_replaceable
 
     check_page_replaceable(output)
@@ -58,16 +61,19 @@ def demo(
     if urdf or not effort_is_residual:
         reader, notes = with_urdf(reader, log or [], urdf)
         say(*notes)
-    source = TorqueSource(reader.urdf, effort_is_residual)
-    fitting = {"only": reader.chosen(), "torque_constants": options.constants(torque_constants)}
-    arm = data.own_arm(log, source, fitting, reader) if log else data.generated_arm(source.urdf)
-    picks = data.generated_grasps()
+    attempts, source = data.generated_grasps(), TorqueSource(reader.urdf, effort_is_residual)
     if grasps:
+        table = read_table(grasps)
         columns = options.columns(outcome, failure, object_features, grasp_features, group)
-        picks = data.own_grasps(grasps, columns)
-    for verdict in run.run_demo(arm, picks, output, say):
-        print()
-        show_verdict(verdict)
+        attempts, _ = from_table(table, columns, schema_of(table, columns, None))
+    fitting = {"only": reader.chosen(), "torque_constants": options.constants(torque_constants)}
+    if log:
+        logs = data.own_logs(reader.read_all(log, whole_arm=bool(reader.urdf)))
+    else:
+        described = reader.urdf or URDF
+        logs, source, fitting = data.generated_logs(described), TorqueSource(described), {}
+    say("Fitting the models, starting the nodes and replaying joint states over ROS ...")
+    show_verdicts(run.run_demo(logs, source, attempts, output, **fitting))
 
 
 def replay(

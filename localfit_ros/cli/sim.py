@@ -1,18 +1,15 @@
-"""`localfit sim`: the shipped nodes in closed loop with Gazebo."""
+"""`localfit sim`, which runs the nodes in closed loop with Gazebo."""
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Context, Option, Typer
 
 from localfit_ros.cli import options
-from localfit_ros.cli.output import say, show_verdict
+from localfit_ros.cli.output import say, show_verdict, show_verdicts
 from localfit_ros.cli.robot import need_ros
 from localfit_ros.errors import LocalfitError
-
-if TYPE_CHECKING:
-    from localfit_ros.report.page import Section
 
 app = Typer()
 
@@ -38,10 +35,17 @@ def friction(
 ) -> None:
     """Excite an arm, record it, fit its friction, and track another motion."""
     _prepare(output)
-    from localfit_ros.sim.friction import experiment, report
+    from localfit_ros.report.page import write
+    from localfit_ros.sim.friction.experiment import run_trials
 
-    results = experiment.run_trials(seed=seed, short=short, window=window, tell=say)
-    _finish(output, "Friction correction in Gazebo", report.sections(results))
+    say("Recording, fitting and running the trials, which takes a few minutes ...")
+    sections = []
+    for title, finding in run_trials(seed=seed, short=short, window=window):
+        sections.append(finding.section(title))
+        print(f"\n{title}")
+        show_verdict(sections[-1].verdict)
+    write(output, "Friction correction in Gazebo", sections)
+    say(f"Wrote {output}.")
 
 
 @app.command()
@@ -53,14 +57,17 @@ def grasp(
 ) -> None:
     """Let a gripper learn, from an empty store, how to pick objects up."""
     _prepare(output)
+    from localfit_ros.report.page import write
     from localfit_ros.sim.grasp import experiment, report
 
-    sizes = experiment.SHORT if short else experiment.FULL
-    results = experiment.run_experiment(*sizes, seed=seed, window=window, tell=say)
-    _finish(output, f"Grasping in Gazebo, seed {seed}", report.sections(results))
+    results = experiment.run_experiment(seed=seed, short=short, window=window, tell=say)
+    write(output, f"Grasping in Gazebo, seed {seed}", sections := report.sections(results))
+    show_verdicts(section.verdict for section in sections)
+    say(f"Wrote {output}.")
 
 
 def _prepare(output: Path) -> None:
+    """Raise, before any long work, if ROS or Gazebo is missing or the report cannot be written."""
     from localfit_ros.report.page import check_page_replaceable
 
     need_ros()
@@ -70,13 +77,3 @@ def _prepare(output: Path) -> None:
             "or run `make sim`."
         )
     check_page_replaceable(output)
-
-
-def _finish(output: Path, title: str, sections: "list[Section]") -> None:
-    from localfit_ros.report.page import write
-
-    write(output, title, sections)
-    for section in sections:
-        print()
-        show_verdict(section.verdict)
-    say(f"Wrote {output}.")

@@ -1,1 +1,1 @@
-"""`localfit demo`: the whole product once, on generated data or a user's own."""
+"""`localfit demo`, which runs all three nodes once, on generated data or on the user's own."""

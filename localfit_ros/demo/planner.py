@@ -1,4 +1,4 @@
-"""The demo's planner: it meets an object that the store has not seen."""
+"""The demo's two grasp planners: one describes objects by features, and one by point clouds."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,57 +6,77 @@ from typing import Any
 import numpy as np
 
 from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.harness.camera import depth_view
 from localfit_ros.harness.graph import Graph
+from localfit_ros.harness.objects import random_object
+from localfit_ros.harness.picking import Picker, tip_frame
 from localfit_ros.nodes.messages import to_features, to_grasp
+from localfit_ros.report.verdicts import Verdict
 from localfit_ros.srv import PredictHold, RecallGrasp, RecordGrasp
 
-_CANDIDATES = 12
+_CANDIDATES, _ATTEMPTS = 12, 6  # Of the planner with features, and of the one with clouds.
+_TILT = 0.6  # The camera's angle from the vertical, in radians.
+_LONGEST_LEVER = 0.025  # Metres from the centre of mass. This rule stands in for physics.
 
 
 def hold_back(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:
-    """What goes into the store, and some tries of one object that stay out of it."""
+    """Return the attempts to store, and some attempts on one object that is left out of them."""
     outcomes = replace(outcomes, values=np.nan_to_num(outcomes.values))
     groups = outcomes.groups()
     unseen = groups == groups[len(outcomes) // 2]
     return outcomes.rows(~unseen), outcomes.rows(unseen).sample(_CANDIDATES)
 
 
-def plan(graph: Graph, unseen: Outcomes) -> list[str]:
-    """Recall, predict and record, and tell the story. Outcomes come from the held-back tries."""
-    schema = unseen.schema
-    described = dict(zip(schema.object_features, unseen.values[0], strict=False))
-    features = to_features(described)
-    candidates = [to_grasp(schema.grasp(row)) for row in unseen.values]
+def pick_by_features(graph: Graph, unseen: Outcomes) -> list[str]:
+    """Call recall, predict_hold and record for a new object, and describe each answer.
+
+    The `unseen` attempts on that object supply the candidate grasps, and their true outcomes.
+    """
+    features = dict(zip(unseen.schema.object_features, unseen.values[0], strict=False))
+    grasps = [to_grasp(unseen.schema.grasp(row)) for row in unseen.values]
 
     def ask(kind: Any, name: str, **fields: Any) -> Any:
-        fields.setdefault("object_features", features)
+        fields.setdefault("object_features", to_features(features))
         return graph.call_or_raise(kind, f"grasp_memory/{name}", **fields)
 
-    recalled = ask(RecallGrasp, "recall")
-    story = [f"recall: {recalled.status.message}"]
-    if recalled.grasps:
-        chance = recalled.grasps[0].hold_probability
-        nearest = recalled.object_label or "unnamed"
-        story = [
-            f"recall: the nearest object is {nearest}, and its best grasp scores {chance:.2f}."
-        ]
-    votes = ask(PredictHold, "predict_hold", candidates=candidates).predictions
-    chances = [vote.probability for vote in votes]
-    best = int(np.argmax(chances))
-    held, label = bool(unseen.held[best]), unseen.labels[best]
-    story.append(
-        f"predict_hold: {len(votes)} candidates score {min(chances):.2f} to {max(chances):.2f}. "
-        f"The best one {'held' if held else 'slipped'}."
-    )
-    ask(RecordGrasp, "record", grasp=candidates[best], held=held, object_label=label)
-    after = ask(PredictHold, "predict_hold", candidates=[candidates[best]]).predictions[0]
-    story.append(
-        f"record: with that outcome stored, the same grasp scores {after.probability:.2f}."
-    )
-    if described:
-        name = max(described, key=lambda name: abs(described[name]))
-        mistaken = to_features(described | {name: described[name] * 1000})
-        reply = ask(RecallGrasp, "recall", object_features=mistaken)
+    def predict() -> list[float]:
+        reply = ask(PredictHold, "predict_hold", candidates=grasps)
+        return [prediction.probability for prediction in reply.predictions]
+
+    reply, scores = ask(RecallGrasp, "recall"), predict()
+    recalled, best = reply.status.message, int(np.argmax(scores))
+    if reply.grasps:
+        label, score = reply.object_label or "unnamed", reply.grasps[0].hold_probability
+        recalled = f"the nearest object is {label}, and its best grasp scores {score:.2f}."
+    held = bool(unseen.held[best])
+    ask(RecordGrasp, "record", grasp=grasps[best], held=held, object_label=unseen.labels[best])
+    after = predict()[best]
+    story = [
+        f"recall: {recalled}",
+        f"predict_hold: {len(scores)} candidates score {min(scores):.2f} to {max(scores):.2f}.",
+        f"record: the best one {'held' if held else 'slipped'}, and now scores {after:.2f}.",
+    ]
+    if features:
+        name = max(features, key=lambda name: abs(features[name]))
+        features[name] *= 1000
+        reply = ask(RecallGrasp, "recall")
         answer = "familiar" if reply.familiar else f"unfamiliar, and {reply.blame} is blamed"
         story.append(f"With {name} 1000 times too large, the object is {answer}.")
     return story
+
+
+def pick_by_clouds(picker: Picker) -> Verdict:
+    """Propose, attempt and record grasps on a mallet whose head is heavier than it looks."""
+    random = np.random.default_rng(0)
+    mallet = random_object(random, "mallet")
+    table = [["attempt", "source", "predicted success", "from centre of mass (mm)", "outcome"]]
+    for number in range(1, _ATTEMPTS + 1):
+        mallet = mallet._replace(yaw=random.uniform(-np.pi, np.pi))
+        grasp = picker.propose(depth_view(mallet.parts(), random, _TILT))[0]
+        lever = float(np.linalg.norm((tip_frame(grasp)[3] - mallet.balance())[:2]))
+        picker.record(grasp, held := lever < _LONGEST_LEVER, mallet.kind)
+        figures = f"{grasp.hold_probability:.2f}", f"{1000 * lever:.0f}"
+        table.append([str(number), grasp.source, *figures, "held" if held else "slipped"])
+    headline = "grasp_memory, from an empty store, on depth views of a mallet with a steel head."
+    remark = f"Here a grasp holds within {1000 * _LONGEST_LEVER:.0f} mm of the centre of mass."
+    return Verdict(headline, table, [remark])

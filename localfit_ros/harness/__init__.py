@@ -1,1 +1,1 @@
-"""The shipped nodes in processes of their own, for the demo, the simulations and the tests."""
+"""Runs the real nodes in an isolated ROS graph, for the demo, the simulations and the tests."""

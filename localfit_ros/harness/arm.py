@@ -1,17 +1,26 @@
-"""The project's own arm, and friction that a formula does not capture."""
+"""The six-joint arm of the demo and the simulations, and friction that no simple formula fits."""
 
 from pathlib import Path
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
+from localfit_ros.urdf import moving_joints, read_urdf
 
-URDF = Path(__file__).with_name("arm.urdf")
-HOME = (0.0, 0.5, 0.9, 0.4, 0.0, 0.0)
+URDF = read_urdf(Path(__file__).with_name("arm.urdf"))
+JOINTS = moving_joints(URDF)
+NAMES = tuple(JOINTS)
+HOME: Floats = np.array([0.0, 0.5, 0.9, 0.4, 0.0, 0.0])  # rad
 
 
 def extra_friction(velocity: Floats, gravity_torque: Floats, coulomb: Floats) -> Floats:
-    """Torque against the motion, beyond Coulomb and viscous: Stribeck, load and a square root."""
+    """Return the friction beyond Coulomb and viscous: Stribeck, load and square-root terms.
+
+    Args:
+        velocity: The joints' velocities in rad/s: (joints,) or (n, joints).
+        gravity_torque: The load on each joint in N m, of the same shape.
+        coulomb: Each joint's Coulomb friction in N m: (joints,).
+    """
     stribeck = 0.8 * coulomb * np.exp(-((velocity / 0.15) ** 2))
     root = 0.6 * coulomb * np.sqrt(abs(velocity))
     return np.asarray((stribeck + 0.1 * abs(gravity_torque) + root) * np.tanh(velocity / 0.01))

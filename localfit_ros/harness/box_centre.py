@@ -1,15 +1,19 @@
-"""The usual grasp with no memory, to compare with."""
+"""The baseline grasp planner, which has no memory: grip the middle of the object's bounding box."""
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.grasp.shapes.scene import Scene
 
-_ROOM = 0.004  # m, under the palm.
+_ROOM = 0.004  # Metres to leave between the object and the palm.
 
 
 def box_centre(scene: Scene) -> tuple[Floats, float]:
-    """From above and wide open, across the middle of the smallest upright box, and deep."""
+    """Return a grasp from above, across the middle of the smallest upright box around the object.
+
+    Returns:
+        The fingertips' frame, (4, 3), as `picking.tip_frame` gives it, and the opening in metres.
+    """
     points, jaws = scene.cloud.frame.outward(scene.cloud.points), scene.jaws
     turns = np.exp(1j * np.radians(np.arange(180)))
     flat = np.outer(points[:, 0] + 1j * points[:, 1], turns.conj())

@@ -9,16 +9,24 @@ from scipy.spatial import ConvexHull
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
 
-DISTANCE, PIXEL = 0.6, 0.0025  # m, and the radians between two rays.
-NOISE = 0.001  # m, along each ray.
+DISTANCE, PIXEL = 0.6, 0.0025  # Metres to the object, and radians between neighbouring rays.
+NOISE = 0.001  # The standard deviation of each depth, in metres.
 
-_DROPPED, _STRAYS, _STRAY_DEPTH = 0.02, 0.005, 0.05  # Shares of the points, and m.
+# The shares of points that are missing and that are outliers, and an outlier's noise in metres.
+_DROPPED, _STRAYS, _STRAY_DEPTH = 0.02, 0.005, 0.05
 
 
 def depth_view(
     parts: Sequence[Floats], random: np.random.Generator, tilt: float, bearing: float = 0.0
 ) -> Floats:
-    """What a camera sees of the hulls of these (n, 3) points, from `tilt` radians off vertical."""
+    """Return the noisy point cloud, (n, 3) in metres, that a depth camera sees of an object.
+
+    Args:
+        parts: The object's parts. Each is the convex hull of some points, (m, 3) in metres.
+        random: The source of noise.
+        tilt: The camera's angle from straight above the object, in radians.
+        bearing: The camera's direction from the object, in radians about the vertical.
+    """
     corners = np.vstack(parts)
     middle = (corners.min(axis=0) + corners.max(axis=0)) / 2
     flat = math.sin(tilt)
@@ -40,7 +48,7 @@ def depth_view(
 
 @compiled
 def _first_hits(eye: Floats, rays: Floats, planes: Floats) -> Floats:
-    """How far along each ray it enters a hull, or infinity."""
+    """Return how far along each ray from `eye` it enters a convex hull, or infinity on a miss."""
     outside, hits = planes[:, 3] + np.ascontiguousarray(planes[:, :3]) @ eye, np.empty(len(rays))
     for row, (x, y, z) in enumerate(rays):
         enters, leaves = 0.0, np.inf

@@ -1,4 +1,4 @@
-"""A ROS graph of our own, from which nothing can reach a real arm."""
+"""An isolated ROS graph, from which no message can reach a real arm."""
 
 import ctypes
 import os
@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import yaml
 
@@ -20,6 +20,7 @@ from localfit_ros.nodes.caller import Caller
 
 WAIT_TIMEOUT = 90.0  # Seconds. A node's first start compiles its hot loops.
 
+# Environment variables that could connect the graph to other computers.
 _FAR_REACHING = (
     "ROS_STATIC_PEERS",
     "ROS_DISCOVERY_SERVER",
@@ -29,14 +30,22 @@ _FAR_REACHING = (
 )
 _PR_SET_PDEATHSIG = 1
 
+Process: TypeAlias = "subprocess.Popen[bytes]"
+
 
 class Graph(Caller):
-    """This host only, an unused domain and a namespace of its own, with one node for the caller."""
+    """Starts nodes on this host only, in an unused ROS domain and a namespace of their own.
+
+    Leaving its `with` block stops every process that it started, and deletes `folder`.
+
+    Attributes:
+        folder: A temporary folder, which is also each process's working directory.
+    """
 
     def __init__(self) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="localfit-")
         self.folder = Path(self._scratch.name)
-        self._children: dict[subprocess.Popen[bytes], Path] = {}
+        self._children: dict[Process, Path] = {}
         for name in _FAR_REACHING:
             os.environ.pop(name, None)
         os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", GZ_IP="127.0.0.1")
@@ -51,14 +60,19 @@ class Graph(Caller):
         super().__exit__()
         self._scratch.cleanup()
 
-    def start(self, name: str, *remappings: str, **parameters: Any) -> "subprocess.Popen[bytes]":
-        """Start one of the three nodes. A remapping is `from:=to`."""
+    def start(self, name: str, *remappings: str, **parameters: Any) -> Process:
+        """Start one of the three nodes, with parameters and with remappings such as `from:=to`."""
         return self.start_program(["-m", f"localfit_ros.nodes.{name}"], remappings, parameters)
+
+    def start_with_model(self, name: str, model: Any, **parameters: Any) -> Process:
+        """Save a friction model or a gate in `folder`, and start the node `name` with it."""
+        model.save(file := self.folder / f"model{len(self._children)}.npz")
+        return self.start(name, model=file, **parameters)
 
     def start_program(
         self, program: Sequence[str], remappings: Sequence[str], parameters: Mapping[str, Any]
-    ) -> "subprocess.Popen[bytes]":
-        """Start any Python program that takes ROS arguments."""
+    ) -> Process:
+        """Start Python with the arguments `program`, as a ROS node in this graph's namespace."""
         file = self.folder / f"parameters{len(self._children)}.yaml"
         rules = [f"__ns:={self.namespace}", "/diagnostics:=diagnostics", "/clock:=clock"]
         arguments = [word for rule in (*remappings, *rules) for word in ("-r", rule)]
@@ -68,14 +82,12 @@ class Graph(Caller):
             arguments += ["--params-file", str(file)]
         return self.start_command([sys.executable, *program, "--ros-args", *arguments])
 
-    def start_command(
-        self, command: Sequence[str], stdin: int | None = None
-    ) -> "subprocess.Popen[bytes]":
-        """Start any command."""
+    def start_command(self, command: Sequence[str], stdin: int | None = None) -> Process:
+        """Start a command, and keep what it prints for `output`."""
         prctl, path = ctypes.CDLL(None).prctl, self.folder / f"process{len(self._children)}.log"
 
         def prepare() -> None:
-            prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # However this process ends, its children do.
+            prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # End the child if this process dies.
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits SIG_IGN.
 
         with path.open("wb") as log:
@@ -90,8 +102,8 @@ class Graph(Caller):
         self._children[child] = path
         return child
 
-    def stop(self, child: "subprocess.Popen[bytes]", how: int = signal.SIGTERM) -> int:
-        """Signal a child, wait for it, and return its exit status."""
+    def stop(self, child: Process, how: int = signal.SIGTERM) -> int:
+        """Send a signal to a process, wait for it to end, and return its exit status."""
         child.send_signal(how)
         try:
             status = child.wait(20)
@@ -101,12 +113,12 @@ class Graph(Caller):
         self.forget_clients()
         return status
 
-    def output(self, child: "subprocess.Popen[bytes]") -> str:
-        """All that a child has printed."""
+    def output(self, child: Process) -> str:
+        """Return everything that a process has printed so far."""
         return self._children[child].read_text(errors="replace")
 
     def wait(self, done: Callable[[], object], what: str, timeout: float = 0.0) -> None:
-        """Spin until `done`, or raise with what the children have said."""
+        """Spin until `done` returns true. On a timeout, raise with the processes' last output."""
         try:
             super().wait(done, what, timeout)
         except LocalfitError as error:
@@ -114,7 +126,7 @@ class Graph(Caller):
             raise LocalfitError(f"{error}\n{said}") from None
 
     def call_or_raise(self, kind: Any, name: str, **fields: Any) -> Any:
-        """The same for one of our services, which must not refuse the request."""
+        """Call one of this package's services, and raise if it refuses the request."""
         reply = self.call(kind, name, **fields)
         if reply.status.code in (Status.BAD_REQUEST, Status.UNAVAILABLE):
             raise LocalfitError(f"{name} refused a request: {reply.status.message}")
@@ -122,7 +134,7 @@ class Graph(Caller):
 
 
 def _unused_domain() -> int:
-    """A domain, other than the user's, in which nothing on this host holds the first DDS port."""
+    """Return a ROS domain that is not the user's, and whose first DDS port is free on this host."""
     for domain in random.sample(range(30, 100), 70):
         with socket.socket(type=socket.SOCK_DGRAM) as probe:
             try:

@@ -1,4 +1,4 @@
-"""Send joint states one at a time, each once the last has been answered."""
+"""Sending joint states to the nodes one at a time, each after the last has been answered."""
 
 from typing import TypeAlias
 
@@ -16,11 +16,11 @@ OUTPUTS = {
 }
 
 _REFERENCE = "friction_correction/reference"
-_RESEND_AFTER, _RESENDS = 0.5, 40
+_RESEND_AFTER, _RESENDS = 0.5, 40  # Seconds to wait for an answer, and how many times to try.
 
 
 class LockStep:
-    """Feeds `joint_states` to the named nodes. Their answers then do not depend on timing."""
+    """Publishes joint states to the named nodes, so that their answers do not depend on timing."""
 
     def __init__(self, graph: Graph, *nodes: str) -> None:
         self._graph, self._nodes = graph, nodes
@@ -39,11 +39,11 @@ class LockStep:
         )
 
     def send(self, state: JointState, reference: JointState | None = None) -> list[Answer]:
-        """Each node's answer to `state`, which goes out just after its `reference`."""
+        """Publish `reference` and then `state`, and return each node's answer to the state."""
         if reference is not None:
             self._references.publish(reference)
         self._last, self._answers = state, {}
-        # The nodes listen best-effort. A repeat has the same stamp, so it changes nothing.
+        # A best-effort message can be lost. A repeat has the same stamp, so it is harmless.
         for _ in range(_RESENDS):
             self.publisher.publish(state)
             if self._graph.spin(lambda: len(self._answers) == len(self._nodes), _RESEND_AFTER):

@@ -1,4 +1,4 @@
-"""A hand, and made-up objects to pick: boxes, cans, balls, rods, mallets and brackets."""
+"""A gripper, and generated objects to pick: boxes, cans, balls, rods, mallets and brackets."""
 
 import math
 from collections.abc import Callable
@@ -24,56 +24,56 @@ _LATITUDES = np.linspace(-math.pi / 2, math.pi / 2, 17)
 
 
 class Piece(NamedTuple):
-    """A box, a ball, a cylinder that stands, or a rod that lies along x."""
+    """One convex part of an object: a box, a ball, an upright cylinder or a rod along x."""
 
     kind: str
-    size: tuple[float, float, float]  # Of the box around it.
+    size: tuple[float, float, float]  # Of its bounding box, in metres.
     x: float = 0.0
     y: float = 0.0
     density: float = _WOOD
 
     @property
     def centre(self) -> Floats:
-        """Every piece rests on the table."""
+        """The piece's centre in the object's frame. Every piece rests on the table."""
         return np.array([self.x, self.y, self.size[2] / 2])
 
     @property
     def mass(self) -> float:
+        """The piece's mass in kilograms."""
         share = {"box": 1.0, "ball": math.pi / 6}.get(self.kind, math.pi / 4)
         return self.density * share * math.prod(self.size)
 
     def corners(self) -> Floats:
-        """Points whose hull it is."""
+        """Return points, (n, 3) in the object's frame, whose convex hull is the piece."""
         if self.kind == "box":
             unit = np.array(list(product((-1, 1), repeat=3)))
         else:
             levels = [(math.cos(one), math.sin(one)) for one in _LATITUDES]
             levels = levels if self.kind == "ball" else [(1.0, -1.0), (1.0, 1.0)]
             unit = np.array([(r * p.real, r * p.imag, z) for r, z in levels for p in _RING])
-        return np.asarray(
-            (unit[:, ::-1] if self.kind == "rod" else unit) * self.size / 2 + self.centre
-        )
+        unit = unit[:, ::-1] if self.kind == "rod" else unit
+        return np.asarray(unit * self.size / 2 + self.centre)
 
 
 class Placed(NamedTuple):
-    """An object, turned on a table whose top is at z = 0."""
+    """An object on a table whose top is at z = 0, turned by `yaw` radians about the vertical."""
 
     kind: str
     pieces: tuple[Piece, ...]
     yaw: float = 0.0
 
     def parts(self) -> list[Floats]:
-        """Each piece's corners, on the table."""
+        """Return the corners of each piece, in the table's frame."""
         turn = Rotation.from_euler("z", self.yaw)
         return [turn.apply(piece.corners()) for piece in self.pieces]
 
     def balance(self) -> Floats:
-        """The centre of mass, on the table."""
+        """Return the object's centre of mass, in the table's frame."""
         centres, masses = zip(*((piece.centre, piece.mass) for piece in self.pieces), strict=True)
         return np.asarray(Rotation.from_euler("z", self.yaw).apply(np.average(centres, 0, masses)))
 
 
-Draw = Callable[[float, float], float]
+Draw = Callable[[float, float], float]  # Returns a random length between two bounds.
 
 
 def _box(draw: Draw) -> list[Piece]:
@@ -93,7 +93,7 @@ def _rod(draw: Draw) -> list[Piece]:
 
 
 def _mallet(draw: Draw) -> list[Piece]:
-    """Its head is far denser than a camera could tell."""
+    """Return a wooden handle and a steel head, whose weight a camera cannot see."""
     handle, head, side = draw(0.2, 0.3), draw(0.02, 0.03), draw(0.024, 0.032)
     return [
         Piece("box", (handle, side, side), -head / 2),
@@ -102,12 +102,8 @@ def _mallet(draw: Draw) -> list[Piece]:
 
 
 def _bracket(draw: Draw) -> list[Piece]:
-    long, short, side, height = (
-        draw(0.1, 0.16),
-        draw(0.06, 0.1),
-        draw(0.02, 0.035),
-        draw(0.02, 0.05),
-    )
+    long, short = draw(0.1, 0.16), draw(0.06, 0.1)
+    side, height = draw(0.02, 0.035), draw(0.02, 0.05)
     return [
         Piece("box", (long, side, height)),
         Piece("box", (side, short, height), (long - side) / 2, (short + side) / 2),
@@ -118,7 +114,6 @@ KINDS = {one.__name__[1:]: one for one in (_box, _can, _ball, _rod, _mallet, _br
 
 
 def random_object(random: np.random.Generator, kind: str = "") -> Placed:
-    """Of any size within its kind's, and turned any way."""
+    """Return an object of random size and yaw. Its kind is one of KINDS, by default at random."""
     kind = kind or str(random.choice(list(KINDS)))
-    pieces = KINDS[kind](lambda low, high: float(random.uniform(low, high)))
-    return Placed(kind, tuple(pieces), random.uniform(0, math.tau))
+    return Placed(kind, tuple(KINDS[kind](random.uniform)), random.uniform(0, math.tau))

@@ -1,11 +1,10 @@
-"""A planner that picks through `~/propose`, with the project's own hand and camera."""
-
-from pathlib import Path
+"""A client that asks grasp_memory for grasps on point clouds, and records their outcomes."""
 
 import numpy as np
 
 from localfit_ros import msg
 from localfit_ros.arrays import Floats
+from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.objects import SCHEMA, SUPPORT
@@ -15,25 +14,30 @@ from localfit_ros.srv import ProposeGrasps, RecordGrasp
 
 
 class Picker:
-    """Starts a grasp_memory node of this name, on a new store, and consults it."""
+    """Starts a grasp_memory node called `name` on an empty store, and calls its services."""
 
     def __init__(self, graph: Graph, name: str) -> None:
-        self._graph, self._name = graph, name
-        self.store: Path = graph.folder / f"{name}.db"
-        GraspStore(self.store, SCHEMA).close()
-        graph.start("grasp_memory", f"__node:={name}", store=self.store)
+        self._call, self._name = graph.call_or_raise, name
+        self._store = graph.folder / f"{name}.db"
+        GraspStore(self._store, SCHEMA).close()
+        graph.start("grasp_memory", f"__node:={name}", store=self._store)
 
-    def propose(self, points: Floats) -> ProposeGrasps.Response:
-        """For an object on the table."""
+    def propose(self, points: Floats) -> list[msg.ProposedGrasp]:
+        """Return the node's grasps, best first, for an object's points in the table's frame."""
         cloud, service = to_cloud(points, "table"), f"{self._name}/propose"
-        return self._graph.call_or_raise(ProposeGrasps, service, cloud=cloud, support=SUPPORT)
+        return list(self._call(ProposeGrasps, service, cloud=cloud, support=SUPPORT).grasps)
 
     def record(self, grasp: msg.ProposedGrasp, held: bool, label: str) -> None:
-        """Store how a proposal went."""
+        """Record whether a proposed grasp held, under the name of its object."""
         fields = {"proposal_id": grasp.proposal_id, "held": held, "object_label": label}
-        self._graph.call_or_raise(RecordGrasp, f"{self._name}/record", **fields)
+        self._call(RecordGrasp, f"{self._name}/record", **fields)
+
+    def outcomes(self) -> Outcomes:
+        """Return every attempt that has been recorded."""
+        with GraspStore(self._store) as store:
+            return store.read()[0]
 
 
 def tip_frame(grasp: msg.ProposedGrasp) -> Floats:
-    """The closing, sideways and approach directions, and the middle of the fingertips."""
+    """Return a grasp's closing, sideways and approach axes and fingertip centre, as four rows."""
     return np.asarray(SCHEMA.tip_frames(np.array([from_pose(grasp.pose.pose)]))[0])

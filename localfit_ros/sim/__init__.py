@@ -1,1 +1,1 @@
-"""The shipped nodes in closed loop with Gazebo Harmonic."""
+"""The package's real nodes, run in closed loop with Gazebo Harmonic."""

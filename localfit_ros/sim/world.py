@@ -1,38 +1,47 @@
-"""A Gazebo world inside this process, which moves only when it is told to."""
+"""A Gazebo world that runs inside this process, and steps only when it is told to."""
 
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import gz.math7  # noqa: F401  Poses and vectors cannot cross into Python without it.
+from gz import sim8
 from gz.common5 import set_verbosity
-from gz.sim8 import TestFixture
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from localfit_ros.errors import LocalfitError
 
-Hook = Callable[[Any, Any], None]  # Takes Gazebo's UpdateInfo and EntityComponentManager.
+STEP = 0.001  # Seconds in one physics step. A longer step changes which grasps hold.
+
+_SCENES = Environment(
+    loader=PackageLoader("localfit_ros", "sim"), undefined=StrictUndefined, trim_blocks=True
+)
 
 
-class World(AbstractContextManager["World"]):
-    """Calls `before` ahead of each physics step.
+class World(AbstractContextManager[Any]):
+    """The base of a simulation, which implements `before_step`. Use it in a `with` statement.
 
-    A window shows the world only if the SDF loads the SceneBroadcaster system.
+    Args:
+        scene: The path of the world's SDF template, relative to this folder.
+        window: Open Gazebo's window on the world.
+        **fields: The values of the template's other variables.
     """
 
-    def __init__(self, sdf: Path, before: Hook, *, window: bool = False) -> None:
-        # This host only, and out of sight of any other Gazebo on it.
+    def __init__(self, scene: str, *, window: bool, **fields: object) -> None:
+        # Stay on this host, and out of sight of any other Gazebo on it.
         os.environ.update(GZ_IP="127.0.0.1", GZ_PARTITION=f"localfit_{os.getpid()}")
         set_verbosity(1)
         self.steps = 0
-        self._before = before
         self._failure: BaseException | None = None
         self._window = _open_window() if window else None
-        self._fixture = TestFixture(str(sdf))
+        with NamedTemporaryFile(suffix=".sdf") as sdf:
+            _SCENES.get_template(scene).stream(fields, step=STEP, window=window).dump(sdf.name)
+            self._fixture = sim8.TestFixture(sdf.name)
         self._fixture.on_pre_update(self._step)
         self._fixture.finalize()
 
@@ -40,10 +49,14 @@ class World(AbstractContextManager["World"]):
         if self._window:
             self._window.terminate()
             self._window.wait()
-        del self._fixture  # The hooks refer back to this object, so nothing else would free it.
+        del self._fixture  # Its callback refers to this object, so nothing else would free it.
 
-    def run(self, steps: int) -> None:
-        """Take exactly this many steps, or raise."""
+    def before_step(self, entities: Any) -> None:
+        """Read the state and apply forces, through Gazebo's EntityComponentManager."""
+        raise NotImplementedError
+
+    def advance(self, steps: int) -> None:
+        """Take exactly this many physics steps, and raise whatever `before_step` raised."""
         goal = self.steps + steps
         self._fixture.server().run(True, steps, False)
         if self._failure:
@@ -53,13 +66,26 @@ class World(AbstractContextManager["World"]):
             raise LocalfitError(f"Gazebo stopped after {self.steps} of {goal} steps.")
 
     def _step(self, info: Any, entities: Any) -> None:
-        """An exception must not unwind through Gazebo, so it waits for the end of the run."""
+        """Call `before_step`, and keep its exception, which must not unwind through Gazebo."""
         if self._failure is None and not info.paused:
             try:
-                self._before(info, entities)
+                self.before_step(entities)
                 self.steps += 1
             except BaseException as error:
                 self._failure = error
+
+
+def find_model(entities: Any, name: str) -> Any:
+    """Return the Gazebo model that has this name in the world."""
+    return sim8.Model(sim8.World(sim8.world_entity(entities)).model_by_name(entities, name))
+
+
+def find_joint(entities: Any, model: str, name: str) -> Any:
+    """Return a joint of a Gazebo model, which reports its state from the next step on."""
+    joint = sim8.Joint(find_model(entities, model).joint_by_name(entities, name))
+    joint.enable_position_check(entities, True)
+    joint.enable_velocity_check(entities, True)
+    return joint
 
 
 def _open_window() -> "subprocess.Popen[bytes]":

@@ -56,6 +56,6 @@ def test_the_demo_runs_on_a_users_own_logs_and_grasps(tmp_path, arm_files):
     assert "on log.csv" in printed
     assert len(cuts(printed)) == 2
     assert min(cuts(printed)) > 75
-    assert "The best one held" in printed
+    assert "the best one held" in printed
     assert "xdg-open 'my arm.html'" in printed
     assert "offset (as stored)" in Page(tmp_path / "my arm.html").figures[-2]

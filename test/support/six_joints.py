@@ -10,9 +10,9 @@ from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.harness import arm
 from localfit_ros.logs import JointLog
 from localfit_ros.robot.excitation import excitation
-from localfit_ros.urdf import moving_joints, read_urdf
+from localfit_ros.urdf import moving_joints
 
-URDF = read_urdf(arm.URDF)
+URDF = arm.URDF
 JOINTS = moving_joints(URDF)
 NAMES, HOME = tuple(JOINTS), np.array(arm.HOME)
 COULOMB, VISCOUS = np.array([(joint.friction, joint.damping) for joint in JOINTS.values()]).T

@@ -1,1 +1,1 @@
-"""An arm with joint friction, which is excited, fitted and then corrected."""
+"""A simulated arm with joint friction, which is recorded, fitted and then corrected."""

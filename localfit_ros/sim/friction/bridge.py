@@ -1,66 +1,85 @@
-"""The simulated controller's link to the shipped nodes, over ROS and on sim time."""
+"""The simulated controller's link to the real nodes, over ROS and on simulated time."""
 
+import math
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
-from std_srvs.srv import SetBool
 
+from localfit_ros import FrictionModel, Gate
 from localfit_ros.arrays import Floats
-from localfit_ros.friction.format import save_model
-from localfit_ros.friction.model import FrictionModel
-from localfit_ros.gate.format import save_gate
-from localfit_ros.gate.model import Gate
+from localfit_ros.harness.arm import NAMES
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
-from localfit_ros.logs import JointMessage
-from localfit_ros.msg import FrictionCorrection
 from localfit_ros.nodes import messages
-from localfit_ros.nodes.replay import to_joint_state
 from localfit_ros.robot.trajectory import Trajectory
-from localfit_ros.sim.friction.controller import Cycle
-from localfit_ros.sim.friction.plant import CYCLE, NAMES
+from localfit_ros.sim.friction.plant import CYCLE
 from localfit_ros.srv import AddFeedforward
 
-# The watchdogs read the steady clock. Physics waits for a busy computer, so they must wait too.
+# Seconds. The nodes' watchdogs read the steady clock. The physics waits for a busy computer, so
+# they must wait too.
 _TIMEOUT = 10.0
 _CYCLES_PER_TICK = 5  # Of /clock, which costs each node as much to receive as a joint state.
 
 
-class Bridge:
-    """Publishes each cycle, and holds the physics until the nodes have answered."""
+class Bridge(Graph):
+    """Runs friction_correction, and distance_gate if a gate is given, in step with the physics.
+
+    Args:
+        model: The friction node's model.
+        gate: The gate node's model.
+        lifetime: Simulated seconds after which the friction node gets SIGKILL.
+        **parameters: The friction node's parameters.
+
+    Attributes:
+        correction: The friction node's latest message.
+        familiar: The gate's answer in each cycle so far.
+    """
 
     def __init__(
-        self, graph: Graph, model: FrictionModel, gate: Gate | None, parameters: dict[str, Any]
+        self,
+        model: FrictionModel,
+        gate: Gate | None = None,
+        lifetime: float = math.inf,
+        **parameters: Any,
     ) -> None:
-        self.familiar: list[bool] = []  # The gate's answer to each cycle.
-        self._graph, self._cycles, self._alive = graph, 0, True
-        self.correction = FrictionCorrection()
+        super().__init__()
+        self.familiar: list[bool] = []
+        self._cycles, self._lifetime = 0, lifetime
         common = {"use_sim_time": True, "timeout": _TIMEOUT}
-        nodes = ["friction_correction"]
-        save_model(file := graph.folder / "friction.npz", model)
-        parameters = common | {"learned_folder": graph.folder} | parameters
-        self._friction = graph.start("friction_correction", model=file, **parameters)
+        parameters = common | {"learned_folder": self.folder} | parameters
+        self._friction = self.start_with_model("friction_correction", model, **parameters)
         if gate:
-            save_gate(file := graph.folder / "gate.npz", gate)
-            graph.start("distance_gate", model=file, **common)
-            nodes.append("distance_gate")
-        self._clock = graph.node.create_publisher(Clock, "clock", 1)
-        self._nodes = LockStep(graph, *nodes)
+            self.start_with_model("distance_gate", gate, **common)
+        self._clock = self.node.create_publisher(Clock, "clock", 1)
+        self._feed = LockStep(self, "friction_correction", *["distance_gate"] * bool(gate))
 
-    def exchange(self, cycle: Cycle, *, reference: bool = True) -> Floats:
-        """The latest correction, or zero once it has expired."""
+    def exchange(self, measured: dict[str, Floats], wanted: dict[str, Floats] | None) -> Floats:
+        """Publish one control cycle, wait for the nodes' answers, and return the correction.
+
+        Args:
+            measured: The arm's position, velocity and effort, by their names in JointState.
+            wanted: The reference's position and velocity, if there is a reference.
+
+        Returns:
+            The torque to add to each joint in N m, which is zero once it has expired.
+        """
         self._cycles += 1
-        stamp = messages.to_time(now := self._cycles * round(CYCLE * 1e9))
-        if self._alive:
-            state = _state(now, cycle.position, cycle.velocity, cycle.effort)
-            wanted = _state(now, cycle.wanted_position, cycle.wanted_velocity, np.empty(0))
-            self.correction, *verdicts = self._nodes.send(state, wanted if reference else None)
+        stamp = messages.to_time(self._cycles * round(CYCLE * 1e9))
+
+        def message(fields: dict[str, Floats]) -> JointState:
+            state = JointState(name=NAMES, **{key: row.tolist() for key, row in fields.items()})
+            state.header.stamp = stamp
+            return state
+
+        if messages.seconds(stamp) <= self._lifetime:
+            answers = self._feed.send(message(measured), wanted and message(wanted))
+            self.correction, *verdicts = answers
             self.familiar += [verdict.familiar for verdict in verdicts]
+        elif self._friction.poll() is None:
+            self.stop(self._friction, signal.SIGKILL)
         if self._cycles % _CYCLES_PER_TICK == 0:
             self._clock.publish(Clock(clock=stamp))
         latest = self.correction
@@ -68,28 +87,7 @@ class Bridge:
         return np.where(age < messages.seconds(latest.valid_for), latest.effort, 0.0)
 
     def add_feedforward(self, motion: Trajectory) -> Trajectory:
-        """`motion` with the effort that the node adds to it."""
+        """Return `motion` with the effort that the node's `~/add_feedforward` adds to it."""
         service, planned = "friction_correction/add_feedforward", messages.to_trajectory(motion)
-        reply = self._graph.call_or_raise(AddFeedforward, service, trajectory=planned)
+        reply = self.call_or_raise(AddFeedforward, service, trajectory=planned)
         return messages.from_trajectory(reply.trajectory)
-
-    def freeze(self) -> None:
-        """Keep what has been learned, and learn no more."""
-        self._graph.call(SetBool, "friction_correction/freeze", data=True)
-
-    def kill(self) -> None:
-        """SIGKILL the friction node, which so has no chance to publish a zero."""
-        if self._alive:
-            self._graph.stop(self._friction, signal.SIGKILL)
-            self._alive = False
-
-
-@contextmanager
-def nodes(model: FrictionModel, gate: Gate | None = None, **parameters: Any) -> Iterator[Bridge]:
-    """Run friction_correction with these parameters, and distance_gate if there is a gate."""
-    with Graph() as graph:
-        yield Bridge(graph, model, gate, parameters)
-
-
-def _state(nanoseconds: int, position: Floats, velocity: Floats, effort: Floats) -> JointState:
-    return to_joint_state(JointMessage(0.0, NAMES, position, velocity, effort, 0.0, nanoseconds))

@@ -1,4 +1,4 @@
-"""What the arm is asked to do. Every motion starts at rest, and at home unless it says."""
+"""The reference motions of the friction simulation. Each starts at rest."""
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -6,24 +6,25 @@ from scipy.interpolate import CubicSpline
 from localfit_ros.arrays import Floats
 from localfit_ros.friction.fitting.identification.design import informative_excitation
 from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.harness.arm import HOME, JOINTS, NAMES
 from localfit_ros.robot.trajectory import Trajectory
-from localfit_ros.sim.friction.plant import ARM_JOINTS, HOME, NAMES
 
-_WAYPOINT_PERIOD = 0.05
-_PAUSE = 0.5  # Seconds at rest before a sweep, in which the node ramps its gain up.
+_WAYPOINT_PERIOD = 0.05  # Seconds.
+_PAUSE = 0.5  # Seconds at rest before a sweep or a ramp, in which the node ramps its gain up.
 _FADE = 1.0  # Seconds in which a sweep starts and stops.
+_RAMP_SPEED = 0.3  # rad/s
 
 
 def training(duration: float, seed: int, urdf: str) -> Trajectory:
-    """What `localfit excite --range 0.7 --speed 1` writes."""
+    """Return the excitation motion that `localfit excite --range 0.7 --speed 1` writes."""
     body = RigidBody(urdf, NAMES)
     return informative_excitation(
-        body, ARM_JOINTS, HOME.tolist(), seed, reach=0.7, speed=1.0, duration=duration
+        body, JOINTS, HOME.tolist(), seed, reach=0.7, speed=1.0, duration=duration
     )
 
 
 def sweep(duration: float, seed: int, rest: float = 0.0, centre: Floats = HOME) -> Trajectory:
-    """Two sine waves on each joint, unlike the moves of `training`, and then `rest` seconds."""
+    """Return two sine waves on each joint around the pose `centre`, and then `rest` seconds."""
     random = np.random.default_rng(seed)
     time = _waypoint_times(duration + rest)
     position = np.zeros((len(time), len(NAMES)))
@@ -35,11 +36,22 @@ def sweep(duration: float, seed: int, rest: float = 0.0, centre: Floats = HOME) 
 
 
 def stray(known: Trajectory, duration: float) -> Trajectory:
-    """Retrace the start of `known` for a second, and then swing the first joint far from it."""
+    """Return a motion that retraces `known`, and after a second swings the first joint away."""
     time = _waypoint_times(duration)
     position = known.sample(time)
     position[:, 0] += 1.5 * _smooth_step((time - 1) / (duration - 1))
     return _through(time, position)
+
+
+def ramp(directions: Floats, duration: float) -> Trajectory:
+    """Return a motion from the home pose at constant speed. Each joint's direction is 1 or -1."""
+    end = HOME + _RAMP_SPEED * directions * (duration - _PAUSE)
+    return Trajectory(NAMES, np.array([0, _PAUSE, duration]), np.array([HOME, HOME, end]))
+
+
+def stay(pose: Floats, duration: float) -> Trajectory:
+    """Return a motion that stays in one pose."""
+    return Trajectory(NAMES, np.array([0, duration]), np.array([pose, pose]))
 
 
 def _waypoint_times(duration: float) -> Floats:
@@ -47,7 +59,7 @@ def _waypoint_times(duration: float) -> Floats:
 
 
 def _smooth_step(progress: Floats) -> Floats:
-    """From 0 to 1 with minimum jerk."""
+    """Return a curve that rises with minimum jerk from 0 to 1, as `progress` does."""
     s = np.clip(progress, 0, 1)
     return s**3 * (10 - 15 * s + 6 * s**2)
 

@@ -1,105 +1,179 @@
-"""The user's path on one arm, and then the things that can go wrong."""
+"""The trials of the friction simulation: a user's usual steps, and what can go wrong."""
 
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.spatial import KDTree
+from std_srvs.srv import SetBool
 
+from localfit_ros import fit_friction, fit_gate
 from localfit_ros.arrays import Floats
 from localfit_ros.friction.control.limits import DEFAULTS
-from localfit_ros.friction.fitting.fit import fit_friction
-from localfit_ros.friction.model import FrictionModel, TorqueSource
-from localfit_ros.gate.fit import fit_joint_gate
-from localfit_ros.logs import read_log, write_bag
+from localfit_ros.harness.arm import HOME, NAMES
+from localfit_ros.logs import write_bag
 from localfit_ros.sim.friction import motions
-from localfit_ros.sim.friction.bridge import nodes
-from localfit_ros.sim.friction.controller import Cycle, Run, track
-from localfit_ros.sim.friction.plant import CYCLE, URDF, Plant
+from localfit_ros.sim.friction.bridge import Bridge
+from localfit_ros.sim.friction.controller import DAMPING, STIFFNESS, Controller, Run
+from localfit_ros.sim.friction.finding import Finding, tracking_finding
+from localfit_ros.sim.friction.plant import CYCLE, Plant
 
 UNCORRECTED, BASELINE, FORMULA_ALONE = "no correction", "Coulomb + viscous", "formula alone"
 STREAM, FEEDFORWARD = "localfit", "localfit by add_feedforward"
-KILL_TIME = 1.5  # Seconds into the motion.
 
-_ARRIVAL, _SETTLING, _HOLDING = 2.5, 1.0, 3.0  # Seconds.
+# Times are in seconds.
+KILL_TIME = 1.5  # When the node is killed. The arm has settled again a second later.
+_TRAINING, _TRACKING = 120.0, 8.0  # The lengths of the fitted motion and of the test motion.
+_ARRIVAL, _SETTLING, _HOLDING = 2.5, 1.0, 3.0  # The phases of holding still.
 _STRAYING = 3.5
+_PUSH_FROM, _PUSH_TO, _PUSH_RUN = 0.6, 0.8, 5.0  # The node has ramped up before the push.
+_PUSH_DELAY = 0.02  # From a joint state to its correction.
+_EMPTY_HANDED, _CARRIED = 6.0, 10.0  # Learning before the payload is picked up, and after.
+_HELD, _WATCHED = 0.8, 2.0  # A person holds the arm while the node ramps up, and then lets go.
 
-
-@dataclass(frozen=True)
-class Hold:
-    """The worst joint of an arm that should stand still."""
-
-    chatter: float  # The RMS correction, in N m.
-    creep: float  # The most that the error grows, in mrad.
-    settling: float  # The most that it shrinks, as the controller draws the joint to its goal.
+_ASSIST = 0.5  # The share of friction that is cancelled while a person moves the arm.
+_FRICTION_FACTORS = 0.6, 1.4  # A pushed arm's friction, as multiples of what was fitted.
+_PAYLOAD = 1.0  # kg
+_ASIDE = np.array([0.25, 0.2, -0.25, 0.25, -0.25, 0.25])  # From home to the payload's motions, rad.
+_POSES = HOME + np.array([[0, 0.65, -0.5, -0.4, 0, 0], [0.5, 0.5, 0.3, -0.5, 0.5, 0], [0] * 6])
 
 
 class Trials:
-    """Excites the arm, records a bag, and fits the models that each trial then runs."""
+    """Records an excitation motion in a bag, fits both models to it, and runs trials with them.
 
-    def __init__(
-        self, plant: Plant, seed: int, *, training: float, tracking: float, urdf: str = URDF
-    ) -> None:
-        self._plant, self.seed = plant, seed
-        self._training = motions.training(training, seed, urdf)
-        self.motion = motions.sweep(tracking, seed)
+    Args:
+        controller: The controller of the arm to record, on which most trials then run.
+        share: A factor on the lengths of the excitation and of the test motion.
+    """
+
+    def __init__(self, controller: Controller, share: float = 1.0) -> None:
+        self._controller, self._seed = controller, controller.seed
+        self._training = motions.training(share * _TRAINING, self._seed, controller.urdf)
+        self._motion = motions.sweep(share * _TRACKING, self._seed)
         with TemporaryDirectory(prefix="localfit-") as folder:
-            recorded = track(plant, self._training, seed, urdf=urdf)
-            write_bag(bag := Path(folder, "excitation"), recorded.log)
-            logs = [read_log(bag)]
-        self.model = fit_friction(logs, TorqueSource(urdf, effort_is_command=True))
-        self.gate = fit_joint_gate(logs, urdf=urdf)
+            write_bag(bag := Path(folder, "excitation"), controller.run(self._training).log)
+            (urdf := Path(folder, "arm.urdf")).write_text(controller.urdf)
+            self._model, self._gate = fit_friction(bag, urdf=urdf), fit_gate(bag, urdf=urdf)
+        self._uncorrected = controller.run(self._motion)
 
-    def compare(self) -> dict[str, Run]:
-        """The same motion and the same noise, under each way of correcting."""
-        follow = partial(track, self._plant, seed=self.seed)
+    def track(self, *, baselines: bool = True) -> Finding:
+        """Track the same motion, with the same noise, under each kind of correction."""
+        runs, model, run = {UNCORRECTED: self._uncorrected}, self._model, self._controller.run
+        simpler = {BASELINE: model.coulomb_viscous(), FORMULA_ALONE: model.formula_alone()}
+        for name in simpler if baselines else ():
+            with Bridge(simpler[name]) as bridge:
+                runs[name] = run(self._motion, bridge)
+        with Bridge(model, self._gate) as bridge:
+            runs[STREAM] = run(self._motion, bridge)
+            runs[FEEDFORWARD] = run(bridge.add_feedforward(self._motion))
+        before, after = runs[UNCORRECTED].rms(), runs[STREAM].rms()
+        return tracking_finding(f"Tracking error goes from {before:.1f} to {after:.2f} mrad.", runs)
 
-        def rival(model: FrictionModel) -> Run:
-            with nodes(model) as bridge:
-                return follow(self.motion, exchange=bridge.exchange)
+    def hold_still(self) -> Finding:
+        """Move to a goal and stay there, to see whether the correction makes the arm hunt."""
+        motion, figures = motions.sweep(_ARRIVAL, self._seed, rest=_SETTLING + _HOLDING), {}
+        cases = {"with the reference": (np.inf, 0.0), "no reference, assist at 0.9": (0.0, 0.9)}
+        for case, (until, assist) in cases.items():
+            with Bridge(self._model, assist=assist) as bridge:
+                run = self._controller.run(motion, bridge, reference_until=until)
+            still = run.log.time >= _ARRIVAL + _SETTLING
+            error = 1e3 * abs(run.error[still])
+            figures[case] = {
+                "RMS correction (N m)": np.sqrt(np.mean(run.correction[still] ** 2, axis=0)).max(),
+                "creep from the goal (mrad)": (error - error[0]).max(),
+                "towards it (mrad)": (error[0] - error).max(),
+            }
+        return Finding("The worst joint of an arm at rest, with noisy velocity:", figures)
 
-        with nodes(self.model, self.gate) as bridge:
-            stream = follow(self.motion, exchange=bridge.exchange)
-            with_effort = bridge.add_feedforward(self.motion)
-        return {
-            UNCORRECTED: follow(self.motion),
-            BASELINE: rival(self.model.coulomb_viscous()),
-            FORMULA_ALONE: rival(self.model.formula_alone()),
-            STREAM: stream,
-            FEEDFORWARD: follow(with_effort),
-        }
+    def lose_the_node(self) -> Finding:
+        """Kill the friction node in mid-motion, so that it has no chance to publish zero."""
+        # The default timeout is used, because it sets how long a correction outlives the node.
+        with Bridge(self._model, lifetime=KILL_TIME, timeout=DEFAULTS.timeout) as bridge:
+            killed = self._controller.run(self._motion, bridge)
+        headline = f"The node gets SIGKILL at {KILL_TIME} s. Tracking error from a second later:"
+        runs = {UNCORRECTED: self._uncorrected, "node killed": killed}
+        return tracking_finding(headline, runs, since=KILL_TIME + 1)
 
-    def hold(self, *, reference: bool, **parameters: float) -> Hold:
-        """Arrive, and stand still. An arm that had never moved could not be caught hunting."""
-        motion = motions.sweep(_ARRIVAL, self.seed, rest=_SETTLING + _HOLDING)
-        with nodes(self.model, None, **parameters) as bridge:
-            exchange = partial(bridge.exchange, reference=reference)
-            run = track(self._plant, motion, self.seed, exchange)
-        still = run.log.time >= _ARRIVAL + _SETTLING
-        chatter = np.sqrt(np.mean(run.correction[still] ** 2, axis=0))
-        error = 1e3 * abs(run.error[still])
-        return Hold(chatter.max(), (error - error[0]).max(), (error[0] - error).max())
+    def stray(self) -> Finding:
+        """Leave the training data, and measure how long the gate's flag takes to arrive."""
+        with Bridge(self._model, gate := self._gate) as bridge:
+            log = self._controller.run(motions.stray(self._training, _STRAYING), bridge).log
+        # The moment of leaving is found without the gate's own search.
+        distance, _ = KDTree(gate.known.points).query(gate.space.points(log.position))
+        left, flagged = log.time[distance > gate.limit], log.time[~np.array(bridge.familiar)]
+        delay = 1e3 * (flagged[0] + CYCLE - left[0]) if len(flagged) else np.inf
+        headline = "From when the arm leaves the training data until its controller knows:"
+        return Finding(headline, {"the gate's flag": {"delay (ms)": delay}})
 
-    def lose_the_node(self) -> Run:
-        """Track the motion, and kill the friction node on the way."""
-        # The default timeout, because it sets how long the correction outlives the node.
-        with nodes(self.model, timeout=DEFAULTS.timeout) as bridge:
+    def push(self, *, window: bool) -> Finding:
+        """Push an arm under gravity compensation, which must come to rest despite `assist`."""
+        ways, figures = np.random.default_rng(self._seed).choice([-1.0, 1.0], len(NAMES)), {}
+        motion = motions.ramp(ways, _PUSH_RUN)
 
-            def exchange(cycle: Cycle) -> Floats:
-                if cycle.time >= KILL_TIME:
-                    bridge.kill()
-                return bridge.exchange(cycle)
+        def push(time: float, *_: Floats) -> Floats:
+            return np.where(_PUSH_FROM <= time < _PUSH_TO, 3 * plant.coulomb * ways, 0.0)
 
-            return track(self._plant, self.motion, self.seed, exchange)
+        # The default timeout is used, because it sets how long a stopped reference is followed.
+        with Bridge(self._model, timeout=DEFAULTS.timeout, assist=_ASSIST) as bridge:
+            for factor in _FRICTION_FACTORS:
+                with Plant(stribeck=True, friction=factor, window=window) as plant:
+                    for case, until in {"no reference": 0.0, "reference stops": _PUSH_TO}.items():
+                        run = Controller(plant, self._seed).run(
+                            motion, bridge, person=push, reference_until=until, delay=_PUSH_DELAY
+                        )
+                        figures[f"{factor:.0%} friction, {case}"] = _after_push(run)
+        headline = f"The worst joint after a push, with {1e3 * _PUSH_DELAY:.0f} ms of delay:"
+        return Finding(headline, figures)
 
-    def stray(self) -> float:
-        """Seconds from leaving known ground until the controller holds the gate's flag."""
-        with nodes(self.model, self.gate) as bridge:
-            motion = motions.stray(self._training, _STRAYING)
-            log = track(self._plant, motion, self.seed, bridge.exchange).log
-        # Measured apart from the gate's own search.
-        distance, _ = KDTree(self.gate.known.points).query(self.gate.space.points(log.position))
-        left, flagged = log.time[distance > self.gate.limit], log.time[~np.array(bridge.familiar)]
-        return float(flagged[0] + CYCLE - left[0]) if len(flagged) else np.inf
+    def carry(self, *, window: bool) -> Finding:
+        """Learn an unknown payload on one side of the home pose, and track on the other side."""
+        practice = motions.sweep(_CARRIED, self._seed + 2, centre=HOME - _ASIDE)
+        test = motions.sweep(self._motion.time[-1], self._seed, centre=HOME + _ASIDE)
+        with Bridge(self._model, learn=True) as learner, Bridge(self._model) as fitted:
+            with Plant(stribeck=True, window=window) as plant:
+                empty = Controller(plant, self._seed)
+                runs = {"no payload": empty.run(test, fitted)}
+                empty.run(motions.sweep(_EMPTY_HANDED, self._seed + 1), learner)
+            # Gazebo cannot change a mass while it runs, so the payload is in a second world.
+            with Plant(stribeck=True, payload=_PAYLOAD, window=window) as plant:
+                loaded = Controller(plant, self._seed)
+                loaded.run(practice, learner)
+                learner.call(SetBool, "friction_correction/freeze", data=True)
+                mass = learner.correction.payload_mass
+                runs["payload, learning"] = loaded.run(test, learner)
+                runs["payload, not learning"] = loaded.run(test, fitted)
+        distance = KDTree(practice.position).query(test.position)[0].min()
+        headline = (
+            f"{_CARRIED:.0f} s after picking up {_PAYLOAD:g} kg, the node estimates {mass:.2f} kg. "
+            f"The test motion is at least {distance:.2f} rad from every pose in which it learned."
+        )
+        return tracking_finding(headline, runs)
+
+    def let_go(self) -> Finding:
+        """Hold an arm under gravity compensation in a few poses, let go, and measure its drift."""
+
+        def hold(time: float, error: Floats, velocity: Floats) -> Floats:
+            return np.where(time < _HELD, STIFFNESS * error - DAMPING * velocity, 0.0)
+
+        def drift(pose: Floats, bridge: Bridge | None) -> float:
+            still = motions.stay(pose, _HELD + _WATCHED)
+            log = self._controller.run(still, bridge, person=hold, reference_until=0).log
+            free = log.position[log.time >= _HELD]
+            return float(1e3 * abs(free - free[0]).max())
+
+        with Bridge(self._model, assist=_ASSIST) as bridge:
+            figures = {
+                case: {"drift (mrad)": max(drift(pose, nodes) for pose in _POSES)}
+                for case, nodes in {UNCORRECTED: None, STREAM: bridge}.items()
+            }
+        return Finding(f"The worst joint in the {_WATCHED:g} s after the arm is let go:", figures)
+
+
+def _after_push(run: Run) -> dict[str, float]:
+    """Return the largest correction after a push, the arm's travel and its final drift."""
+    time, position = run.log.time, run.log.position
+    return {
+        "correction (N m)": abs(run.correction[time >= _PUSH_TO]).max(),
+        "travel (rad)": abs(position - HOME).max(),
+        "drift in the last 0.5 s (mrad)": 1e3 * np.ptp(position[time >= _PUSH_RUN - 0.5], 0).max(),
+    }

@@ -1,1 +1,1 @@
-"""A gripper learns where to pick up mallets. Gazebo decides which grasps hold."""
+"""A simulated gripper learns where to pick objects up, and Gazebo decides which grasps hold."""

@@ -1,8 +1,7 @@
-"""Practise on a cell's parts from an empty store, and then be tested on them and on new ones."""
+"""The grasp simulation: practise on a set of parts, and then test on them and on new objects."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.shapes.scene import Scene
-from localfit_ros.grasp.store import GraspStore
 from localfit_ros.harness.box_centre import box_centre
 from localfit_ros.harness.camera import depth_view
 from localfit_ros.harness.graph import Graph
@@ -18,77 +16,82 @@ from localfit_ros.harness.objects import KINDS, SCHEMA, SUPPORT, Placed, random_
 from localfit_ros.harness.picking import Picker, tip_frame
 from localfit_ros.sim.grasp.lift import Trial, lift
 
-BOX_CENTRE, EMPTY, MEMORY = "box centre", "empty store", "with memory"
+BOX_CENTRE, EMPTY, MEMORY = "box centre", "empty store", "with memory"  # The planners.
 KNOWN, NEW = "known parts", "new objects"
-FULL, SHORT = (10, 4), (5, 2)  # Rounds of practice, and of the test. A round has each part once.
 
-_KINDS = (*KINDS, *KINDS, "mallet", "mallet")  # Of the cell's parts.
-_TILTS = 0.2, 0.9  # Of the camera, in radians from straight down.
+_FULL, _SHORT = (10, 4), (5, 2)  # Rounds of practice, and of the test. A round has each part once.
+_KINDS = (*KINDS, *KINDS, "mallet", "mallet")  # The kind of each part.
+_TILTS = 0.2, 0.9  # The range of the camera's angle from the vertical, in radians.
+
+_Views = list[tuple[Placed, Floats]]  # Objects, each with a point cloud of it.
 
 
-class Try(NamedTuple):
-    """One attempt. If nothing was proposed, it has not held."""
+class Attempt(NamedTuple):
+    """One attempt on an object of some kind. If no grasp was proposed, it counts as a slip."""
 
     kind: str
-    claimed: float
+    predicted: float  # The predicted success probability.
     held: bool
 
 
-@dataclass(frozen=True)
-class GraspResults:
-    """All that was measured."""
+class GraspResults(NamedTuple):
+    """Every attempt of the simulation, and what the store holds at its end."""
 
-    practice: list[list[Try]]  # By round.
-    test: dict[tuple[str, str], list[Try]]  # By the objects, and the way of choosing.
+    practice: list[list[Attempt]]  # By round.
+    test: dict[tuple[str, str], list[Attempt]]  # By the set of objects, and the planner.
     stored: Outcomes
 
 
 def run_experiment(
-    practice_rounds: int, test_rounds: int, *, seed: int, window: bool, tell: Callable[[str], None]
+    *, seed: int, short: bool, window: bool, tell: Callable[[str], None]
 ) -> GraspResults:
-    """Every attempt is on a fresh view of an object that has been turned anew."""
-    random = np.random.default_rng(seed)
+    """Test the planners without memory, let grasp memory practise, and then test it.
+
+    Args:
+        seed: Chooses the objects, their poses and the camera's noise.
+        short: Halve both the practice and the test.
+        window: Show the first attempts of the last test in Gazebo's window.
+        tell: Receives messages about progress.
+    """
+    random, (practice_rounds, test_rounds) = np.random.default_rng(seed), _SHORT if short else _FULL
     parts = [random_object(random, kind) for kind in _KINDS]
 
-    def looked_at(objects: list[Placed]) -> list[tuple[Placed, Floats]]:
+    def look_at(objects: list[Placed]) -> _Views:
         turned = [one._replace(yaw=random.uniform(0, math.tau)) for one in objects]
         return [(one, depth_view(one.parts(), random, random.uniform(*_TILTS))) for one in turned]
 
     new = [random_object(random, kind) for kind in _KINDS * test_rounds]
-    tested = {KNOWN: looked_at(parts * test_rounds), NEW: looked_at(new)}
+    tested = {KNOWN: look_at(parts * test_rounds), NEW: look_at(new)}
     test, practice = {}, []
     with Graph() as graph:
         picker = Picker(graph, "grasp_memory")
         tell("Lifting without memory ...")
-        for name, seen in tested.items():
-            trials = [Trial(one, *box_centre(Scene(SCHEMA, view, SUPPORT))) for one, view in seen]
-            outcomes = zip(trials, lift(trials), strict=True)
-            test[name, BOX_CENTRE] = [
-                Try(one.placed.kind, math.nan, held) for one, held in outcomes
-            ]
-            test[name, EMPTY] = _pick(picker, seen)
+        for name, views in tested.items():
+            test[name, BOX_CENTRE], test[name, EMPTY] = _pick_centres(views), _pick(picker, views)
         for number in range(1, practice_rounds + 1):
-            practice.append(tries := _pick(picker, looked_at(parts), record=True))
-            held = sum(one.held for one in tries)
-            tell(f"Round {number} of {practice_rounds}: {held} of {len(tries)} parts held.")
+            tell(f"Practising, round {number} of {practice_rounds} ...")
+            practice.append(_pick(picker, look_at(parts), record=True))
         tell("Lifting with memory ...")
-        for name, seen in tested.items():
-            test[name, MEMORY] = _pick(picker, seen, window=window and name == KNOWN)
-        with GraspStore(picker.store) as store:
-            return GraspResults(practice, test, store.read()[0])
+        for name, views in tested.items():
+            test[name, MEMORY] = _pick(picker, views, window=window and name == KNOWN)
+        return GraspResults(practice, test, picker.outcomes())
+
+
+def _pick_centres(views: _Views) -> list[Attempt]:
+    """Lift each object by the centre of its bounding box."""
+    held = lift([Trial(one, *box_centre(Scene(SCHEMA, cloud, SUPPORT))) for one, cloud in views])
+    return [Attempt(one.kind, math.nan, held[n]) for n, (one, _) in enumerate(views)]
 
 
 def _pick(
-    picker: Picker, seen: list[tuple[Placed, Floats]], *, record: bool = False, window: bool = False
-) -> list[Try]:
-    """Try the first proposal for each object."""
-    offers = {
-        n: grasps[0] for n, (_, view) in enumerate(seen) if (grasps := picker.propose(view).grasps)
-    }
-    trials = [Trial(seen[n][0], tip_frame(one), one.pre_opening) for n, one in offers.items()]
-    tries = [Try(one.kind, 0.0, held=False) for one, _ in seen]
-    for (number, grasp), held in zip(offers.items(), lift(trials, window=window), strict=True):
-        tries[number] = Try(kind := tries[number].kind, grasp.hold_probability, held)
+    picker: Picker, views: _Views, *, record: bool = False, window: bool = False
+) -> list[Attempt]:
+    """Lift each object by the first grasp that grasp memory proposes for it."""
+    best = {n: grasps[0] for n, (_, cloud) in enumerate(views) if (grasps := picker.propose(cloud))}
+    trials = [Trial(views[n][0], tip_frame(one), one.pre_opening) for n, one in best.items()]
+    attempts = [Attempt(one.kind, 0.0, held=False) for one, _ in views]
+    for (number, grasp), held in zip(best.items(), lift(trials, window=window), strict=True):
+        attempts[number] = Attempt(kind := attempts[number].kind, grasp.hold_probability, held)
         if record:
             picker.record(grasp, held, f"{kind} {number + 1}")
-    return tries
+    return attempts

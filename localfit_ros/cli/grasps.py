@@ -1,7 +1,6 @@
-"""`localfit grasps`: make, fill and look after a store."""
+"""The `localfit grasps` commands, which create, fill and maintain a grasp store."""
 
 import io
-import math
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -17,12 +16,12 @@ from localfit_ros.errors import FileError, InputError
 if TYPE_CHECKING:
     from localfit_ros.grasp.exchange.transfer import ImportResult
 
-app = Typer(help="Make, fill and look after a grasp store.", no_args_is_help=True)
+app = Typer(help="Create, fill and maintain a grasp store.", no_args_is_help=True)
 app.command()(propose)
 
 _Update = Annotated[
     bool,
-    Option("--update", help="Take the source's outcomes and labels, and forget what it forgot."),
+    Option("--update", help="Apply the source's corrections, and forget what it forgot."),
 ]
 
 
@@ -35,18 +34,20 @@ def init(
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
     gripper: Annotated[Optional[str], Option(help="The gripper's name.")] = None,
-    link: Annotated[Optional[str], Option(help="The link that grasp poses place.")] = None,
+    link: Annotated[
+        Optional[str], Option(help="The gripper's link that grasp poses refer to.")
+    ] = None,
     approach_axis: Annotated[
-        Optional[str], Option(help="The link's axis that points at the object. z unless given.")
+        Optional[str], Option(help="The link's axis that points at the object. Default: z.")
     ] = None,
     half_turn_symmetric: Annotated[
-        Optional[bool], Option(help="Half a turn about that axis gives the same grasp.")
+        Optional[bool], Option(help="Whether half a turn about that axis gives the same grasp.")
     ] = None,
     object_tolerance: Annotated[
-        Optional[float], Option(help="Camera noise, as a share of a feature. 0.05 unless given.")
+        Optional[float], Option(help="Relative noise in an object's features. Default: 0.05.")
     ] = None,
 ) -> None:
-    """Make an empty store, or add features to one, or change what it says of the gripper."""
+    """Create an empty store, or add features to a store, or change its gripper's description."""
     from localfit_ros.grasp.hand import read_hand
     from localfit_ros.grasp.schema import Schema
     from localfit_ros.grasp.store import GraspStore
@@ -64,11 +65,8 @@ def init(
 
     def amended(old: Schema) -> Schema:
         old = old.with_hand(described) if described else old
-        objects = [
-            name for name in options.names(object_features) if name not in old.object_features
-        ]
-        grasps = [name for name in options.names(grasp_features) if name not in old.grasp_features]
-        objects, grasps = old.object_features + objects, old.grasp_features + grasps
+        objects = list(dict.fromkeys([*old.object_features, *options.names(object_features)]))
+        grasps = list(dict.fromkeys([*old.grasp_features, *options.names(grasp_features)]))
         return replace(old, object_features=objects, grasp_features=grasps, **changes)
 
     with GraspStore(store, amended(Schema())) as opened:
@@ -78,7 +76,7 @@ def init(
 
 @app.command("import")
 def import_(
-    files: Annotated[list[Path], Argument(help="CSV files, with one row for each grasp tried.")],
+    files: Annotated[list[Path], Argument(help="CSV files, with one row for each attempt.")],
     store: options.Store,
     outcome: options.Outcome = None,
     failure: options.Failure = False,
@@ -87,16 +85,12 @@ def import_(
     group: options.Group = None,
     threshold: options.Threshold = None,
     batch: Annotated[
-        str,
-        Option(
-            help="A name for these attempts, if their rows look like earlier ones.",
-            show_default=False,
-        ),
+        str, Option(help="A name for new attempts that look like stored ones.", show_default=False)
     ] = "",
     update: _Update = False,
     support_height: options.SupportHeight = None,
 ) -> None:
-    """Add grasps from tables. Features may be patterns, such as '*_biotac_*'."""
+    """Add attempts from CSV tables or restore an export. Features may be patterns, as 'tip_*'."""
     from localfit_ros.grasp.exchange.transfer import import_tables
     from localfit_ros.logs import read_table
 
@@ -110,10 +104,10 @@ def import_(
 def forget(
     store: options.Store,
     before: Annotated[
-        Optional[str], Option(help="Only grasps before this, such as 2025-01-31. UTC unless given.")
+        Optional[str], Option(help="Only grasps before this time, such as 2025-01-31 (UTC).")
     ] = None,
     label: Annotated[str, Option(help="Only grasps of this object.", show_default=False)] = "",
-    ids: Annotated[str, Option(help="These grasps too: ID1,ID2.", show_default=False)] = "",
+    ids: Annotated[str, Option(help="Also these ids: ID1,ID2.", show_default=False)] = "",
 ) -> None:
     """Remove grasps, and keep their ids so that a retry, import or merge leaves them out."""
     from localfit_ros.grasp.labels import plain_label
@@ -140,7 +134,7 @@ def export(
     store: options.Store,
     output: Annotated[Optional[Path], Option("--output", "-o", help="A new CSV file.")] = None,
 ) -> None:
-    """Print every grasp as CSV, from which `import` restores the whole store."""
+    """Write the whole store as CSV, from which `import` can restore it."""
     from localfit_ros.grasp.exchange.backup import backup_table
     from localfit_ros.grasp.store import GraspStore
     from localfit_ros.logs import write_table
@@ -165,7 +159,7 @@ def merge(
     store: options.Store,
     update: _Update = False,
 ) -> None:
-    """Add other arms' grasps to a store, each once, or rescue those of a damaged store."""
+    """Add the grasps of other stores, each once, or rescue those of a damaged store."""
     from localfit_ros.grasp.exchange.transfer import merge_stores
 
     _tell(merge_stores(store, others, update), store)
@@ -175,24 +169,22 @@ def merge(
 def prune(
     store: options.Store,
     output: options.Output,
-    max_grasps: Annotated[Optional[int], Option(min=1, help="Keep at most this many.")] = None,
-    max_mb: Annotated[Optional[float], Option(min=0, help="Keep the file this small.")] = None,
+    max_grasps: Annotated[Optional[int], Option(min=1, help="The most grasps to keep.")] = None,
+    max_mb: Annotated[Optional[float], Option(min=0, help="The largest file size, in MB.")] = None,
 ) -> None:
-    """Write a smaller copy of a store, and say what that costs in accuracy."""
+    """Write a smaller copy of a store, and report how much accuracy that loses."""
     from localfit_ros.grasp.exchange import prune as pruning
     from localfit_ros.grasp.fitting.assessment import FEWEST_TO_JUDGE, scores
     from localfit_ros.grasp.store import GraspStore
 
     if max_grasps is None and max_mb is None:
-        raise InputError("Give a budget: --max-grasps or --max-mb.")
+        raise InputError("Say how small the copy must be, with --max-grasps or --max-mb.")
     with GraspStore(store) as opened:
-        kept = pruning.prune(
-            opened, output, max_grasps, math.inf if max_mb is None else max_mb * 1e6
-        )
+        kept = pruning.prune(opened, output, max_grasps, None if max_mb is None else max_mb * 1e6)
         outcomes, _ = opened.read()
     say(f"Kept {kept} of {len(outcomes)} grasps in {output}.")
     if len(outcomes) < FEWEST_TO_JUDGE:
-        say("That is too few to measure the cost.")
+        say("The store has too few grasps to measure the loss of accuracy.")
         return
     held, *votes = pruning.cost_of_pruning(outcomes, kept / len(outcomes))
     rows = [["held out", "accuracy", "Brier"]]
@@ -204,7 +196,7 @@ def prune(
 
 @app.command()
 def info(store: options.Store) -> None:
-    """Describe a store."""
+    """Check a store for damage, and print its size, its features and its gripper."""
     from localfit_ros.grasp.labels import plain_label
     from localfit_ros.grasp.store import GraspStore
 
@@ -226,6 +218,7 @@ def info(store: options.Store) -> None:
 
 
 def _tell(added: "ImportResult", store: Path) -> None:
+    """Print the result of an import or a merge."""
     from localfit_ros.named import listed
 
     schema = added.schema

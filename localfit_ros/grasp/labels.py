@@ -1,4 +1,4 @@
-"""Object labels, which name the same object whenever they look the same."""
+"""Tidying object labels, so that two labels that look the same name the same object."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""Pose arithmetic on rows of x, y, z, qx, qy, qz, qw."""
+"""Arithmetic on poses, each of which is a row of x, y, z in metres and qx, qy, qz, qw."""
 
 from collections.abc import Sequence
 
@@ -16,24 +16,43 @@ NO_SYMMETRIES = np.empty((0, 4))
 
 
 def compose(outer: Floats, inner: Floats) -> Floats:
-    """Move (n, 7) poses out of the frame that the pose `outer` places."""
+    """Return poses that are given in a child frame, expressed in its parent frame.
+
+    Args:
+        outer: The pose of the child frame in the parent frame, with shape (7,).
+        inner: Poses in the child frame, with shape (n, 7).
+    """
     turn = Rotation.from_quat(outer[QUATERNION])
     orientations = (turn * Rotation.from_quat(inner[:, QUATERNION])).as_quat()
     return np.hstack([outer[TRANSLATION] + turn.apply(inner[:, TRANSLATION]), orientations])
 
 
 def approach_angles(poses: Floats, axis: str, direction: Floats) -> Floats:
-    """The angle between one axis of each of (n, 7) poses and a direction."""
+    """Return the angle in radians between one axis of each pose and a direction, with shape (n,).
+
+    Args:
+        poses: Shape (n, 7).
+        axis: "x", "y" or "z".
+        direction: A vector of any length but zero, with shape (3,).
+    """
     approach = Rotation.from_quat(poses[:, QUATERNION]).apply(np.eye(3)[AXES.index(axis)])
     return np.asarray(np.arccos(np.clip(approach @ direction / np.linalg.norm(direction), -1, 1)))
 
 
 def checked_symmetries(symmetries: Sequence[Sequence[float]], grasps: int = 1) -> Floats:
-    """Quaternions, (s, 4), of the given turns and of their inverses, each once."""
+    """Check an object's symmetries, and return them and their inverses as (s, 4) unit quaternions.
+
+    Args:
+        symmetries: Rotations that leave the object looking the same, as quaternions.
+        grasps: How many grasps will be copied for each symmetry.
+
+    Raises:
+        InputError: A quaternion is not of unit length, or there would be too many copies.
+    """
     if not len(symmetries):
         return NO_SYMMETRIES
     if len(symmetries) > MAX_SYMMETRIES:
-        raise InputError(f"There are more than {MAX_SYMMETRIES} symmetries.")
+        raise InputError(f"There are {len(symmetries)} symmetries; the limit is {MAX_SYMMETRIES}.")
     if grasps * (1 + len(symmetries)) > MAX_BATCH:
         raise InputError(f"Candidates and their symmetric copies are limited to {MAX_BATCH}.")
     turns = np.array(symmetries, dtype=float).reshape(-1, 4)
@@ -44,7 +63,15 @@ def checked_symmetries(symmetries: Sequence[Sequence[float]], grasps: int = 1) -
 
 
 def with_symmetric_copies(values: Floats, symmetries: Floats) -> Floats:
-    """Each row that ends with a pose, then its copies turned by each of (s, 4) symmetries."""
+    """Return each row, followed by a copy whose pose is rotated by each symmetry in turn.
+
+    Args:
+        values: Rows that end with a pose, with shape (n, columns).
+        symmetries: Quaternions with shape (s, 4).
+
+    Returns:
+        Shape (n * (1 + s), columns).
+    """
     if not len(symmetries):
         return values
     copies = np.repeat(values, 1 + len(symmetries), axis=0)

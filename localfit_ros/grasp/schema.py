@@ -1,4 +1,4 @@
-"""What a store's grasps consist of."""
+"""The schema of a grasp store: which numbers describe each attempt, and for which gripper."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
@@ -28,26 +29,50 @@ CLOUDS_ONLY = (
 
 
 class Grasp(NamedTuple):
-    """One way to take hold of an object."""
+    """One way to take hold of an object.
 
-    pose: Sequence[float] = NO_POSE  # x, y, z, qx, qy, qz, qw in the object's frame.
+    Attributes:
+        pose: The pose of the gripper's link in the object's frame: x, y, z in metres, and the
+            quaternion qx, qy, qz, qw.
+        opening: The gap between the fingers in metres, or zero if it is not known.
+        features: The values of the store's grasp features, by name.
+    """
+
+    pose: Sequence[float] = NO_POSE
     opening: float = 0.0
     features: Mapping[str, float] = {}
 
 
 @dataclass(frozen=True)
 class Schema:
-    """A row of values is: object features, grasp features, opening, and then the pose if any."""
+    """The names of a store's features, and a description of its gripper.
+
+    Each attempt is a row of values: the object features, the grasp features, the opening, and then
+    the pose if the store has poses.
+
+    Attributes:
+        object_features: The names of the numbers that describe an object.
+        grasp_features: The names of the numbers that describe a grasp, besides its geometry.
+        has_pose: Whether each grasp has a pose.
+        gripper: The gripper's name. Stores for different grippers are not merged.
+        link: The name of the link that grasp poses place.
+        approach_axis: The axis of that link that points at the object: "x", "y" or "z".
+        half_turn_symmetric: Whether half a turn about that axis gives the same grasp.
+        object_tolerance: Two objects count as the same if their features differ by less than this
+            share.
+        hand: The gripper's sizes. A store that has them takes point clouds, and measures its own
+            features on those.
+    """
 
     object_features: list[str] = field(default_factory=list)
     grasp_features: list[str] = field(default_factory=list)
     has_pose: bool = True
     gripper: str = ""
     link: str = ""
-    approach_axis: str = "z"  # Of the link.
-    half_turn_symmetric: bool = False  # True for a parallel gripper with two like fingers.
-    object_tolerance: float = 0.05  # Objects whose features differ by less than this are one.
-    hand: Hand | None = None  # With one, the features are measured on clouds.
+    approach_axis: str = "z"
+    half_turn_symmetric: bool = False
+    object_tolerance: float = 0.05
+    hand: Hand | None = None
 
     def __post_init__(self) -> None:
         features = self.features
@@ -59,42 +84,56 @@ class Schema:
         if self.approach_axis not in AXES:
             raise InputError(f"approach_axis is {self.approach_axis!r}; it must be x, y or z.")
         if not 0 < self.object_tolerance < 1:
-            raise InputError(f"object_tolerance is {self.object_tolerance}; use 0 < share < 1.")
+            raise InputError(f"object_tolerance is {self.object_tolerance}; it must be in (0, 1).")
         if self.hand and self.hand.closing_axis == self.approach_axis:
             raise InputError(f"The hand cannot both close and approach along {self.approach_axis}.")
         if self.hand and (features != [*DESCRIPTOR, *FEATURES] or not self.has_pose):
             raise InputError("A store with a hand measures its own features, and takes no others.")
 
     def with_hand(self, described: Mapping[str, Any]) -> "Schema":
-        """The schema of a store that takes clouds. `described` is from `read_hand`."""
-        own: dict[str, Any] = {
-            "object_features": list(DESCRIPTOR),
-            "grasp_features": list(FEATURES),
-        }
-        return replace(self, **own, has_pose=True, half_turn_symmetric=True, **described)
+        """Return this schema changed to take point clouds, given the result of `read_hand`."""
+        measured = replace(self, object_features=[*DESCRIPTOR], grasp_features=[*FEATURES])
+        return replace(measured, has_pose=True, half_turn_symmetric=True, **described)
 
     def same_hand(self, other: "Schema") -> bool:
-        """Whether clouds are measured alike for both, or neither has a hand."""
-        return self.hand == other.hand and (
-            self.hand is None or self.approach_axis == other.approach_axis
-        )
+        """Return whether two schemas have the same hand and approach axis, or both have no hand."""
+        same_approach = self.hand is None or self.approach_axis == other.approach_axis
+        return self.hand == other.hand and same_approach
 
     def jaws(self) -> Jaws:
-        """The hand's sizes."""
-        return self._hand().jaws(self.approach_axis)
+        """Return the hand's sizes along the closing, sideways and approach axes."""
+        hand, axes = self._hand_and_axes()
+        finger = hand.finger_length, hand.finger_width, hand.finger_thickness
+        return Jaws(hand.max_opening, *finger, *(abs(axes) @ hand.palm).tolist())
 
     def tip_frames(self, rows: Floats) -> Floats:
-        """Where the fingertips are, for rows that end with a pose. See `Hand.link_poses`."""
-        return self._hand().tip_frames(self.approach_axis, rows[:, POSE_PART])
+        """Return the fingertip frames of n grasps, given rows that end with the link's pose.
+
+        Returns:
+            Shape (n, 4, 3). The rows of a frame are the closing, sideways and approach directions,
+            and the point midway between the fingertips, in metres.
+        """
+        (hand, axes), poses = self._hand_and_axes(), rows[:, POSE_PART]
+        if not len(poses):
+            return np.empty((0, 4, 3))
+        axes = axes @ Rotation.from_quat(poses[:, QUATERNION]).as_matrix().transpose(0, 2, 1)
+        return np.hstack([axes, poses[:, None, :3] + hand.fingertip * axes[:, 2:]])
 
     def link_poses(self, frames: Floats) -> Floats:
-        """The inverse of `tip_frames`."""
-        return self._hand().link_poses(self.approach_axis, frames)
+        """Return the poses of the hand's link, with shape (n, 7), for (n, 4, 3) `tip_frames`."""
+        hand, axes = self._hand_and_axes()
+        if not len(frames):
+            return np.empty((0, len(POSE_COLUMNS)))
+        turns = Rotation.from_matrix(frames[:, :3].transpose(0, 2, 1) @ axes)
+        return np.hstack([frames[:, 3] - hand.fingertip * frames[:, 2], turns.as_quat()])
 
-    def _hand(self) -> Hand:
+    def _hand_and_axes(self) -> tuple[Hand, Floats]:
+        """Return the hand and its closing, sideways and approach directions in its link's frame."""
         if self.hand is None:
             raise InputError(NO_HAND)
-        return self.hand
+        names = self.hand.closing_axis, self.approach_axis
+        closing, approach = np.eye(3)[list(map(AXES.index, names))]
+        return self.hand, np.array([closing, np.cross(approach, closing), approach])
 
     @property
     def features(self) -> list[str]:
@@ -103,17 +142,28 @@ class Schema:
 
     @property
     def columns(self) -> list[str]:
-        """The name of each value in a row."""
+        """The name of each value in a row, in order."""
         geometry = ["opening", *POSE_COLUMNS] if self.has_pose else ["opening"]
         return self.features + geometry
 
     @property
     def opening_column(self) -> int:
-        """Where the features end and the geometry begins."""
+        """The index of the opening in a row, which is also the number of features."""
         return len(self.object_features) + len(self.grasp_features)
 
     def values(self, object_features: Mapping[str, float], grasps: Sequence[Grasp]) -> Floats:
-        """A checked row for each grasp of one object."""
+        """Check some grasps of one object, and return their rows of values.
+
+        Args:
+            object_features: The object's features, by name.
+            grasps: The grasps.
+
+        Returns:
+            Shape (len(grasps), len(columns)).
+
+        Raises:
+            InputError: A feature is missing, unknown or not finite, or the store takes clouds.
+        """
         if self.hand:
             raise InputError(CLOUDS_ONLY)
         if len(grasps) > MAX_BATCH:
@@ -126,10 +176,10 @@ class Schema:
         return values
 
     def grasp_values(self, grasp: Grasp) -> list[float]:
-        """The part of a row that describes the grasp."""
+        """Check one grasp, and return its features, its opening and any pose, in a row's order."""
         if not 0 <= grasp.opening <= LARGEST_VALUE:
             raise InputError(f"The opening is {grasp.opening}; it must be a width in metres.")
-        opening = grasp.opening or math.nan  # Nothing is held at a width of zero: it was not given.
+        opening = grasp.opening or math.nan  # Zero means that the opening is not known.
         values = [*in_order(self.grasp_features, grasp.features, "grasp feature"), opening]
         if self.has_pose:
             return values + checked_pose(grasp.pose, "grasp pose")
@@ -138,7 +188,7 @@ class Schema:
         return values
 
     def grasp(self, row: Floats) -> Grasp:
-        """The grasp in one row of values. A feature that was added later is NaN."""
+        """Return the grasp in one row of values. A feature that the row predates is NaN."""
         features = row[len(self.object_features) : self.opening_column].tolist()
         pose = tuple(row[POSE_PART].tolist()) if self.has_pose else NO_POSE
         named = dict(zip(self.grasp_features, features, strict=True))
@@ -146,7 +196,12 @@ class Schema:
 
 
 def checked_pose(pose: Sequence[float], what: str) -> list[float]:
-    """Seven usable numbers."""
+    """Return a pose as x, y, z, qx, qy, qz, qw, after checking that it has seven usable numbers.
+
+    Args:
+        pose: The pose.
+        what: The pose's name in an error message.
+    """
     if len(pose) != len(POSE_COLUMNS):
         raise InputError(f"The {what} has {len(pose)} numbers, not x, y, z, qx, qy, qz, qw.")
     if not math.hypot(*pose) <= LARGEST_VALUE:

@@ -1,4 +1,4 @@
-"""A store's votes on a table."""
+"""Predicting the outcome of each grasp in a table."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from localfit_ros.logs import Table
 
 
 def vote_on_table(index: GraspIndex, table: Table) -> list[HoldPrediction]:
-    """A vote for each row. One with an unusable cell is unfamiliar, with no probability."""
+    """Return a prediction for each row. An unusable row is unfamiliar, and has no probability."""
     if index.schema.hand:
         raise InputError("This store has a hand: give its clouds to `localfit grasps propose`.")
     values, usable = values_of(table, index.schema)

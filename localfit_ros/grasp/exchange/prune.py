@@ -1,6 +1,5 @@
-"""A smaller store that answers nearly as the whole one does."""
+"""Pruning: writing a smaller store that predicts nearly as well as the whole one."""
 
-import math
 import tempfile
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import FileError, InputError
+from localfit_ros.grasp.exchange.constants import RECENT_SLIPS_KEPT, SCORED_PER_FOLD
 from localfit_ros.grasp.fitting.assessment import held_out_probabilities
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.index import GraspIndex
@@ -17,17 +17,26 @@ from localfit_ros.grasp.store.format import StoreContents
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.modelfile import atomic_write
 
-_ASKED_PER_FOLD = 1000
-_NEWEST_KEPT = 6
 
+def prune(
+    store: GraspStore, output: Path, most_grasps: int | None, most_bytes: float | None
+) -> int:
+    """Write a smaller copy of a store, and return how many grasps it has.
 
-def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: float) -> int:
-    """Write a thinned copy within both budgets to a new file, and return its number of grasps."""
+    Args:
+        store: The store to copy.
+        output: A file that does not exist yet.
+        most_grasps: The most grasps to keep, or None for no limit.
+        most_bytes: The largest size of the new file, or None for no limit.
+
+    Raises:
+        LocalfitError: The output exists, or no copy is small enough.
+    """
     if output.exists():
         raise FileError(f"{output} exists already: prune writes a new store.")
     outcomes, _ = store.read()
     whole = store.contents()  # It has the labels as they were given, from which ids are made.
-    if most_bytes < math.inf:  # Tombstones are larger than grasps, and would use up the budget.
+    if most_bytes is not None:  # Tombstones are larger than grasps, and would use up the budget.
         whole = whole._replace(tombstones={})
     keep = min(len(outcomes), most_grasps or len(outcomes))
     while True:
@@ -35,10 +44,10 @@ def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: 
         ids = whole.forgotten.union(kept.ids.tolist()) & whole.origins.keys()
         origins = {one: whole.origins[one] for one in sorted(ids)}
         contents = _file_of(whole._replace(outcomes=kept, origins=origins))
-        if len(contents) <= most_bytes:
+        if most_bytes is None or len(contents) <= most_bytes:
             break
         if keep <= 1:
-            raise InputError(f"The smallest such store takes {len(contents) / 1e6:.3g} MB.")
+            raise InputError(f"The smallest copy of this store takes {len(contents) / 1e6:.3g} MB.")
         keep = max(1, min(keep - 1, int(keep * most_bytes / len(contents))))
     with atomic_write(output) as stream:
         stream.write(contents)
@@ -46,10 +55,15 @@ def prune(store: GraspStore, output: Path, most_grasps: int | None, most_bytes: 
 
 
 def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Floats]:
-    """Held-out outcomes, and their hold probabilities from all the others and from a `share`."""
+    """Measure by cross-validation what is lost by keeping only a share of some outcomes.
+
+    Returns:
+        Whether each held-out attempt held, its success probability as predicted from all the other
+        attempts, and as predicted from the pruned ones. All three have shape (n,).
+    """
     parts = []
     for fold in group_folds(outcomes.groups()):
-        voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(_ASKED_PER_FOLD)
+        voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(SCORED_PER_FOLD)
         thinned = thin(voters, max(1, round(share * len(voters))))
         votes = [held_out_probabilities(some, asked) for some in (voters, thinned)]
         parts.append((asked.held, *votes))
@@ -65,11 +79,11 @@ def _file_of(contents: StoreContents) -> bytes:
 
 
 def thin(outcomes: Outcomes, keep: int) -> Outcomes:
-    """At most `keep` outcomes, with every object's holds and slips in their old proportions.
+    """Return at most `keep` outcomes, with each object's holds and slips in the same proportions.
 
-    Each object's newest hold is kept first, so that recall still knows it, and then the slips
-    since, so that a grasp that has begun to slip stays known for that. Keeping only the borderline
-    cases would classify as well, but would make every probability wrong.
+    Each object's newest hold is kept first, so that recall still finds it. The slips since then
+    come next, so that a grasp that has started to slip stays known for that. Keeping only the
+    borderline cases would classify as well, but would make every probability wrong.
     """
     index = GraspIndex(outcomes)
     outcomes, parts = index.outcomes, part_numbers(index)
@@ -77,14 +91,14 @@ def thin(outcomes: Outcomes, keep: int) -> Outcomes:
     strata = 2 * parts + outcomes.held
     place, size = _ranks(strata, np.random.default_rng(0).random(len(parts)))
     age_in_kind, _ = _ranks(strata, age)
-    latest_slips = ~outcomes.held & (age_in_kind == age) & (age < _NEWEST_KEPT)
-    priority = np.where(latest_slips, age / _NEWEST_KEPT - 1, (place + 1.0) / size)
+    latest_slips = ~outcomes.held & (age_in_kind == age) & (age < RECENT_SLIPS_KEPT)
+    priority = np.where(latest_slips, age / RECENT_SLIPS_KEPT - 1, (place + 1.0) / size)
     priority[outcomes.held & (age_in_kind == 0)] = -2
     return outcomes.rows(np.sort(np.argsort(priority, kind="stable")[:keep]))
 
 
 def _ranks(groups: Ints, keys: Floats | Ints) -> tuple[Ints, Ints]:
-    """Each row's place in its group, by rising key, and the size of that group."""
+    """Return each row's rank within its group, by rising key, and the size of that group."""
     order = np.lexsort((keys, groups))
     _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
     places = np.argsort(order)

@@ -1,23 +1,12 @@
-"""Bags and CSV files to arrays, and back. Nothing here needs ROS."""
+"""Read ROS bags and CSV files into NumPy arrays, and write them again. None of this needs ROS."""
 
-from localfit_ros.logs.bags.parts import is_bag
-from localfit_ros.logs.files import read_log, read_messages, write_bag
-from localfit_ros.logs.joint_log import JointLog, JointMessage
-from localfit_ros.logs.reader import LogReader
-from localfit_ros.logs.tables.export import write_table
-from localfit_ros.logs.tables.layout import Layout
-from localfit_ros.logs.tables.table import Table, read_table
-
-__all__ = [
-    "JointLog",
-    "JointMessage",
-    "Layout",
-    "LogReader",
-    "Table",
-    "is_bag",
-    "read_log",
-    "read_messages",
-    "read_table",
-    "write_bag",
-    "write_table",
-]
+from localfit_ros.logs.bags.parts import is_bag as is_bag
+from localfit_ros.logs.joint_log import JointLog as JointLog
+from localfit_ros.logs.joint_log import JointMessage as JointMessage
+from localfit_ros.logs.reader import LogReader as LogReader
+from localfit_ros.logs.reader import read_log as read_log
+from localfit_ros.logs.reader import write_bag as write_bag
+from localfit_ros.logs.tables.export import write_table as write_table
+from localfit_ros.logs.tables.layout import Layout as Layout
+from localfit_ros.logs.tables.table import Table as Table
+from localfit_ros.logs.tables.table import read_table as read_table

@@ -1,4 +1,4 @@
-"""Telling the rows that an arm produced from those that a failing logger did."""
+"""Find the rows of a log that came from a failing logger rather than from the arm."""
 
 from dataclasses import replace
 from itertools import compress
@@ -8,21 +8,24 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import FileError
 from localfit_ros.logs.joint_log import CHANNELS, JointLog, is_absent
-from localfit_ros.logs.timeline import runs_on, usual_period
+from localfit_ros.logs.timeline import is_continuous, usual_period
 
-LARGEST_READING = 1e9
-LATEST_TIME = 2.0**31  # s; a ROS stamp holds no more
-TRUSTED_RUN = 10  # rows; garbage does not follow on from itself for this long
-LARGEST_JUMP = 0.5  # rad between two rows, beyond what the top speed explains
-TOP_SPEED = 20.0  # rad/s
-TIME_MARGIN = 600.0  # s by which a lone row may precede or follow the rest
+LARGEST_READING = 1e9  # No sensor reports a larger value, in any unit.
+LATEST_TIME = 2.0**31  # Seconds. A ROS time stamp cannot hold more.
+SHORTEST_SEGMENT = 10  # Rows. Corrupt data never looks like smooth motion for this long.
+LARGEST_JUMP = 0.5  # Radians between two rows, beyond what the top speed explains.
+TOP_SPEED = 20.0  # rad/s. No arm's joint is faster.
+TIME_MARGIN = 600.0  # Seconds by which an isolated row may precede or follow all the others.
 
-# Temperatures and references often come at a rate of their own, so a row may lack them.
+# Temperatures and references often arrive at a rate of their own, so any row may lack them.
 EXPECTED_CHANNELS = ("position", "velocity", "effort", "model_effort")
 
 
 def without_unmeasured_joints(log: JointLog) -> JointLog:
-    """The log without the joints that mostly lack a position, as a gripper's driver may."""
+    """Return the log without the joints whose position is missing from most rows.
+
+    Some grippers' drivers publish such joints. A note tells the user which were left out.
+    """
     counts = np.isfinite(log.position).sum(axis=0)
     measured = 2 * counts >= counts.max()
     if measured.all():
@@ -32,46 +35,50 @@ def without_unmeasured_joints(log: JointLog) -> JointLog:
     return replace(log.select(list(compress(log.joints, measured))), notes=(*log.notes, note))
 
 
-def without_garbage(log: JointLog, candidates: Flags | None = None) -> JointLog:
-    """The log with only the sound rows among `candidates` valid, and a note of the others."""
-    if candidates is None:
-        candidates = np.ones(len(log), dtype=bool)
-    notes = log.notes
-    if (others := _second_publisher(log.effort, candidates)).any():
+def without_garbage(log: JointLog) -> JointLog:
+    """Return the log with its incomplete and corrupt rows marked invalid, and counted in a note.
+
+    Rows that are already marked invalid stay so, and are not counted.
+
+    Raises:
+        FileError: No usable row is left.
+    """
+    candidates, notes = log.valid, log.notes
+    if (others := _from_second_publisher(log.effort, candidates)).any():
         candidates = candidates & ~others
         rows_of = f"{others.sum()} rows of {log.source} with zero or no effort"
         notes += (f"Skipped {rows_of}, as from a second publisher of the same joints.",)
-    valid = candidates & _complete(log, candidates)
+    valid = candidates & _is_complete(log, candidates)
     if not valid.any():
         raise FileError(
             f"{log.source} has no row with a time and every joint's position; "
             "check the recording, or name only the joints that it covers."
         )
-    rows = np.flatnonzero(valid)
-    valid[rows] = _in_place(log.time[rows], log.position[rows])
+    valid[valid] = _is_plausible(log.time[valid], log.position[valid])
     if skipped := int(candidates.sum() - valid.sum()):
         count = f"{skipped} of {candidates.sum()} rows"
         notes += (f"Skipped {count} of {log.source} that are incomplete or garbled.",)
     return replace(log, valid=valid, notes=notes)
 
 
-def _second_publisher(effort: Floats, candidates: Flags) -> Flags:
-    """Rows with no effort on any joint, if they take turns with rows that have some."""
+def _from_second_publisher(effort: Floats, candidates: Flags) -> Flags:
+    """Return the rows with no effort on any joint, if they alternate with rows that have some.
+
+    That pattern means that a second node, such as joint_state_publisher, sent the same joints.
+    """
     blank: Flags = candidates & ~(np.abs(effort) > 0).any(axis=1)
     turns = np.count_nonzero(np.diff(blank[candidates])) / 2
     rarer = min(blank.sum(), candidates.sum() - blank.sum())
-    alternate = turns >= max(TRUSTED_RUN, rarer / 3) and blank.sum() < 0.95 * candidates.sum()
+    alternate = turns >= max(SHORTEST_SEGMENT, rarer / 3) and blank.sum() < 0.95 * candidates.sum()
     return blank if alternate else np.zeros_like(blank)
 
 
-def _complete(log: JointLog, candidates: Flags) -> Flags:
-    """Rows with no absurd value, and with every value that most rows have."""
+def _is_complete(log: JointLog, candidates: Flags) -> Flags:
+    """Return which rows have no absurdly large value, and lack no value that most rows have."""
     complete = (np.abs(log.time) < LATEST_TIME) & np.isfinite(log.position).any(axis=1)
     for name in CHANNELS:
         values = getattr(log, name)
-        if is_absent(values):
-            continue
-        for column in values.T:
+        for column in () if is_absent(values) else values.T:
             complete &= ~(np.abs(column) > LARGEST_READING)
             logged = ~np.isnan(column)
             share = logged[candidates].mean()
@@ -80,40 +87,39 @@ def _complete(log: JointLog, candidates: Flags) -> Flags:
     return complete
 
 
-def _in_place(time: Floats, position: Floats) -> Flags:
-    """Rows that are part of a long smooth run, or that could belong with those runs."""
+def _is_plausible(time: Floats, position: Floats) -> Flags:
+    """Return which rows belong to a long smooth motion, or lie near one without interrupting it."""
     period = usual_period(time)
 
     def follows(before: Ints, after: Ints) -> Flags:
-        steps = time[after] - time[before]
-        reach = LARGEST_JUMP + TOP_SPEED * np.abs(steps)
-        smooth = runs_on(steps, period)
+        """Return whether an arm could have moved from each row `before` to each row `after`."""
+        intervals = time[after] - time[before]
+        reach = LARGEST_JUMP + TOP_SPEED * np.abs(intervals)
+        smooth = is_continuous(intervals, period)
         for column in position.T:
             jump = np.abs(column[after] - column[before])
-            smooth &= ~(np.minimum(jump, np.abs(jump - 2 * np.pi)) > reach)  # an angle may wrap
+            smooth &= ~(np.minimum(jump, np.abs(jump - 2 * np.pi)) > reach)  # An angle may wrap.
         return smooth
 
     rows = np.arange(len(time))
     continues = np.concatenate([[False], follows(rows[:-1], rows[1:])])
-    run = np.cumsum(~continues)
-    in_place: Flags = np.bincount(run)[run] >= TRUSTED_RUN
-    trusted, doubted = rows[in_place], rows[~in_place]
-    if len(trusted) < len(doubted):  # a list of poses, with no motion to judge a row by
+    segment = np.cumsum(~continues)
+    plausible: Flags = np.bincount(segment)[segment] >= SHORTEST_SEGMENT
+    sound, doubtful = rows[plausible], rows[~plausible]
+    if len(sound) < len(doubtful):  # This is a list of poses, with no motion to judge a row by.
         return np.ones(len(time), dtype=bool)
 
-    slot = np.searchsorted(trusted, doubted)
-    before, after = trusted[np.maximum(slot - 1, 0)], trusted[np.minimum(slot, len(trusted) - 1)]
+    slot = np.searchsorted(sound, doubtful)
+    before, after = sound[np.maximum(slot - 1, 0)], sound[np.minimum(slot, len(sound) - 1)]
     interrupts = (before != after) & follows(before, after)
-    # A clock that was reset is far from the rest too, but it ticks.
-    ticks = np.bincount(run, weights=continues & (np.diff(time, prepend=time[0]) > 0))[run[doubted]]
-    timely = (ticks > 1) | _near(time[doubted], time[trusted], TIME_MARGIN)
-    plausible = timely & ~interrupts
-    for column in position.T:
-        plausible &= _near(column[doubted], column[trusted], 2 * np.pi)
-    in_place[doubted] = plausible
-    return in_place
+    # Stamps from a restarted clock are also far from the rest, but they keep advancing.
+    ticks = np.bincount(segment, weights=continues & (np.diff(time, prepend=time[0]) > 0))
+    timely = (ticks[segment[doubtful]] > 1) | _is_near(time[doubtful], time[sound], TIME_MARGIN)
+    nearby = [_is_near(column[doubtful], column[sound], 2 * np.pi) for column in position.T]
+    plausible[doubtful] = timely & ~interrupts & np.all(nearby, axis=0)
+    return plausible
 
 
-def _near(values: Floats, known: Floats, margin: float) -> Flags:
-    far: Flags = (values < known.min() - margin) | (values > known.max() + margin)
-    return ~far
+def _is_near(values: Floats, known: Floats, margin: float) -> Flags:
+    """Return which `values` are no more than `margin` outside the range of the `known` values."""
+    return np.asarray(~((values < known.min() - margin) | (values > known.max() + margin)))

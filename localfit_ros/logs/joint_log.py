@@ -1,4 +1,4 @@
-"""What an arm did, as arrays."""
+"""The recorded motion of an arm, as NumPy arrays."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,13 +9,26 @@ from numpy.typing import ArrayLike
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import InputError
-from localfit_ros.logs.timeline import unbroken_runs
+from localfit_ros.logs.timeline import continuous_segments
 
 CHANNELS = ("position", "velocity", "effort", "model_effort", "reference_velocity", "temperature")
+NOT_SENT: Floats = np.empty(0)
 
 
 class JointMessage(NamedTuple):
-    """One joint state. Times are in seconds, and an array is empty if nothing was sent in it."""
+    """One recorded joint state. An array is empty if the publisher did not fill it.
+
+    Attributes:
+        stamp: The time in the message's header, in seconds.
+        names: The names of the J joints.
+        position: Shape (J,), in rad or m.
+        velocity: Shape (J,), in rad/s or m/s.
+        effort: Shape (J,), in the unit that was logged, usually N m or N.
+        received: The time at which the recorder received the message, in seconds.
+        stamp_ns: The header's time in whole nanoseconds, without rounding.
+        effort_is_command: Whether the effort is a controller's output rather than a measurement.
+        reference_velocity: Shape (J,), the velocity that the controller asked for, in rad/s or m/s.
+    """
 
     stamp: float
     names: tuple[str, ...]
@@ -24,15 +37,30 @@ class JointMessage(NamedTuple):
     effort: Floats
     received: float
     stamp_ns: int
-    effort_is_command: bool = False  # The effort is a controller's output, and not a measurement.
+    effort_is_command: bool = False
+    reference_velocity: Floats = NOT_SENT
 
 
 @dataclass(frozen=True, eq=False)
 class JointLog:
-    """One row for each row or message of the source, in its order.
+    """A recording of J joints, with one row for each of the n rows or messages in the file.
 
-    `time` (seconds) and `valid` have shape (rows,). The channels have shape (rows, joints) and
-    are NaN where nothing was logged. `notes` are sentences for the user about what was left out.
+    The six arrays of shape (n, J) are called channels. They are NaN where nothing was logged.
+
+    Attributes:
+        source: The path of the file, or another name to use in messages.
+        joints: The joints' names, in the order of the channels' columns.
+        time: Shape (n,), in seconds.
+        position: Shape (n, J), in rad or m.
+        velocity: Shape (n, J), in rad/s or m/s.
+        effort: Shape (n, J), in the unit that was logged, usually N m or N.
+        model_effort: Shape (n, J), the rigid-body torque that the arm's own model predicted.
+        reference_velocity: Shape (n, J), the velocity that the controller asked for.
+        temperature: Shape (n, J), in the unit that was logged, usually °C.
+        valid: Shape (n,). False for a row that is incomplete or corrupt, and should be skipped.
+        notes: Sentences that tell the user what was skipped, renamed or assumed in reading.
+        effort_is_command: Whether every effort is a controller's output rather than a measurement.
+        layout: The fields of the `Layout` that a CSV file was read with, if it needed one.
     """
 
     source: str
@@ -46,8 +74,8 @@ class JointLog:
     temperature: Floats
     valid: Flags
     notes: tuple[str, ...] = ()
-    effort_is_command: bool = False  # Every effort is a controller's output.
-    layout: Mapping[str, Any] = field(default_factory=dict)  # The fields of any `Layout`.
+    effort_is_command: bool = False
+    layout: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -58,10 +86,21 @@ class JointLog:
         position: ArrayLike,
         **channels: ArrayLike | None,
     ) -> "JointLog":
-        """A log of the given channels. A row is valid if its time and positions are finite."""
+        """Build a log from arrays. A row is valid if its time and all its positions are finite.
+
+        Args:
+            source: A name for the log, to use in messages.
+            joints: The names of the J joints.
+            time: Shape (n,), in seconds.
+            position: Shape (n, J), in rad or m.
+            **channels: Any other channels, such as `velocity` and `effort`, each of shape (n, J).
+
+        Raises:
+            InputError: A channel has an unknown name or the wrong shape.
+        """
         seconds = np.asarray(time, dtype=float)
         shape = (len(seconds), len(joints))
-        arrays: dict[str, Any] = dict.fromkeys(CHANNELS, _absent(shape))
+        arrays: dict[str, Any] = dict.fromkeys(CHANNELS, np.broadcast_to(np.nan, shape))
         for name, values in {"position": position, **channels}.items():
             if name not in CHANNELS:
                 raise InputError(f"A log has no channel {name!r}; use {', '.join(CHANNELS)}.")
@@ -69,8 +108,8 @@ class JointLog:
                 arrays[name] = np.asarray(values, dtype=float)
             if arrays[name].shape != shape:
                 raise InputError(
-                    f"The {name} of {source} has shape {arrays[name].shape}; give it {shape}, "
-                    "a row for each time and a column for each joint."
+                    f"The {name} of {source} has shape {arrays[name].shape}. It must have shape "
+                    f"{shape}, with a row for each time and a column for each joint."
                 )
         valid = np.isfinite(seconds) & np.isfinite(arrays["position"]).all(axis=1)
         return cls(source, tuple(joints), seconds, valid=valid, **arrays)
@@ -79,68 +118,76 @@ class JointLog:
         return len(self.time)
 
     def named_notes(self, *more: str) -> list[str]:
-        """Its notes and any others on it, for a list that is about several logs."""
+        """Return this log's notes followed by `more`, making sure that each names the log."""
         notes = *self.notes, *more
         return [note if self.source in note else f"{self.source}: {note}" for note in notes]
 
     def select(self, joints: Sequence[str]) -> "JointLog":
-        """The same rows for these joints, in this order."""
+        """Return a log with the same rows and only the named joints, in the order given.
+
+        Raises:
+            InputError: A joint is not in this log, or is named twice.
+        """
         if tuple(joints) == self.joints:
             return self
         require_joints(self.source, joints, self.joints)
         columns = [self.joints.index(joint) for joint in joints]
-        channels = self._channels(np.s_[:, columns], (len(self), len(columns)))
+        channels = self._index_channels(np.s_[:, columns], (len(self), len(columns)))
         return replace(self, joints=tuple(joints), **channels)
 
     def rows(self, index: Ints | Flags | Sequence[int] | slice) -> "JointLog":
-        """The rows picked by numbers, a mask or a slice."""
+        """Return a log with only the rows that `index` picks: row numbers, a mask or a slice."""
         picked = index if isinstance(index, slice | np.ndarray) else list(index)
         time = self.time[picked]
-        channels = self._channels(picked, (len(time), len(self.joints)))
+        channels = self._index_channels(picked, (len(time), len(self.joints)))
         return replace(self, time=time, valid=self.valid[picked], **channels)
 
     def stretches(self) -> list[Ints]:
-        """Row numbers of each unbroken run of valid rows, in which time strictly increases."""
+        """Split the valid rows into continuous segments, wherever the clock has a gap or restarts.
+
+        Returns:
+            The row numbers of each segment. Time strictly increases within a segment.
+        """
         rows = np.flatnonzero(self.valid)
-        return [rows[run] for run in unbroken_runs(self.time[rows])]
+        return [rows[segment] for segment in continuous_segments(self.time[rows])]
 
     def messages(self) -> Iterator[JointMessage]:
-        """The valid rows as joint states, received at the log's pace even if its time restarts."""
+        """Yield each valid row as a joint state, as if the log were being replayed.
+
+        The `received` time never goes backwards, even where the log's clock restarts.
+        """
         rows = np.flatnonzero(self.valid)
         time = self.time[rows]
-        restarts = np.minimum(np.diff(time, prepend=time[:1]), 0)
-        received = time - np.cumsum(restarts)
+        received = time - np.cumsum(np.minimum(np.diff(time, prepend=time[:1]), 0))
         state = (self.position, self.velocity, self.effort)
         sent = [None if np.isnan(values).all() else values for values in state]
         for row, stamp, arrival in zip(rows, time.tolist(), received.tolist(), strict=True):
-            position, velocity, effort = (np.empty(0) if v is None else v[row] for v in sent)
+            position, velocity, effort = (NOT_SENT if v is None else v[row] for v in sent)
             motion = self.joints, position, velocity, effort
             yield JointMessage(stamp, *motion, arrival, nanoseconds(stamp), self.effort_is_command)
 
-    def _channels(self, index: Any, shape: tuple[int, int]) -> dict[str, Any]:
+    def _index_channels(self, index: Any, shape: tuple[int, int]) -> dict[str, Any]:
+        """Apply a NumPy index to every channel, without allocating those that were not logged."""
         channels = {name: getattr(self, name) for name in CHANNELS}
         return {
-            name: _absent(shape) if is_absent(values) else values[index]
+            name: np.broadcast_to(np.nan, shape) if is_absent(values) else values[index]
             for name, values in channels.items()
         }
 
 
 def is_absent(values: Floats) -> bool:
-    """Whether this stands in for a channel that was not logged."""
+    """Return whether an array is the broadcast NaN that stands for a channel never logged."""
     return not any(values.strides) and bool(np.isnan(values[:1]).all())
 
 
-def _absent(shape: tuple[int, int]) -> Floats:
-    return np.broadcast_to(np.nan, shape)
-
-
 def nanoseconds(seconds: float) -> int:
-    # Scaling the fraction apart keeps the digits that a float of 1e18 would lose.
+    """Convert seconds to whole nanoseconds, keeping the digits that `seconds * 1e9` would lose."""
     whole, fraction = divmod(seconds, 1)
     return int(whole) * 10**9 + round(fraction * 1e9)
 
 
 def require_joints(source: str, wanted: Sequence[str], present: Sequence[str]) -> None:
+    """Raise InputError unless `wanted` names one or more of the `present` joints, each once."""
     if missing := [joint for joint in wanted if joint not in present]:
         raise InputError(
             f"{source} has no joint {', '.join(missing)}; its joints are {', '.join(present)}."

@@ -1,7 +1,8 @@
-"""Pairing a log's joints with a URDF's or a model's, where they differ by case or a prefix."""
+"""Match a log's joint names with a URDF's or a model's, where they differ by case or a prefix."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import product
 
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed
@@ -10,34 +11,42 @@ from localfit_ros.named import listed
 def match_names(
     logged: Sequence[str], known: Sequence[str], chosen: Collection[str] = ()
 ) -> dict[str, str]:
-    """The known name of each logged joint that is spelled otherwise.
+    """Map each logged joint name to the known name that differs from it only by case or a prefix.
 
-    One prefix must serve them all, on one side only: `left_elbow` is never `right_elbow`. If
-    several would, it is the one of the joints that the user has `chosen`.
+    All the joints must share one prefix, which only one side has. So `ur_elbow` matches `elbow`,
+    but `left_elbow` never matches `right_elbow`.
+
+    Args:
+        logged: The joint names in a log.
+        known: The joint names in a URDF or a model.
+        chosen: The joints that the user named. They decide between prefixes if a log has two arms.
+
+    Returns:
+        The known name for each logged name that needs to be changed.
+
+    Raises:
+        InputError: Several prefixes match about equally well.
     """
     by_prefix: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for ours in logged:
-        for theirs in known:
-            one, other = ours.casefold(), theirs.casefold()
-            short, long = sorted((one, other), key=len)
-            prefix = long.removesuffix(short)
-            splits_a_number = prefix[-1:].isdigit() and short[:1].isdigit()  # Joint 12 is not 2.
-            if long.endswith(short) and not splits_a_number:
-                by_prefix[one.removesuffix(short), other.removesuffix(short)][ours] = theirs
+    for ours, theirs in product(logged, known):
+        one, other = ours.casefold(), theirs.casefold()
+        short, long = sorted((one, other), key=len)
+        prefix = long.removesuffix(short)
+        splits_a_number = prefix[-1:].isdigit() and short[:1].isdigit()  # Joint 12 is not joint 2.
+        if long.endswith(short) and not splits_a_number:
+            by_prefix[one.removesuffix(short), other.removesuffix(short)][ours] = theirs
     pairs = by_prefix.pop(("", ""), {})
-    for found in by_prefix.values():  # The user may choose a second arm over the one that agrees.
-        if chosen and set(chosen) <= found.keys() - pairs.keys() and _clash(found, pairs):
-            return found
-    rivals = {
-        prefix: found
-        for prefixes, found in by_prefix.items()
-        # Names that agree as they are outweigh a prefix, and "twist" is no "wist".
-        if len(found) > len(pairs)
-        and not _clash(found, pairs)
-        and (not (prefix := "".join(prefixes))[-1].isalnum() or len(found) > 1)
-    }
-    if rivals:
-        pairs = _best(rivals, chosen) | pairs
+    candidates = {}
+    for prefixes, found in by_prefix.items():
+        prefix, overlaps = "".join(prefixes), _names_in(found) & _names_in(pairs)
+        if overlaps and chosen and set(chosen) <= found.keys() - pairs.keys():
+            return found  # The user chose a second arm over the one whose names already match.
+        # A prefix must end in a separator or be shared by several joints: "twist" is not "wist".
+        is_prefix = len(found) > 1 or not prefix[-1].isalnum()
+        if is_prefix and not overlaps and len(found) > len(pairs):
+            candidates[prefix] = found
+    if candidates:
+        pairs = _best_prefix(candidates, chosen) | pairs
     taken = list(pairs.values())
     return {
         ours: theirs
@@ -46,24 +55,23 @@ def match_names(
     }
 
 
-def _clash(pairs: dict[str, str], others: dict[str, str]) -> bool:
-    return not {*pairs, *pairs.values()}.isdisjoint({*others, *others.values()})
+def _names_in(pairs: dict[str, str]) -> set[str]:
+    return {*pairs, *pairs.values()}
 
 
-def _best(rivals: dict[str, dict[str, str]], chosen: Collection[str]) -> dict[str, str]:
-    def merit(pairs: dict[str, str]) -> tuple[int, int]:
-        return len({*pairs, *pairs.values()}.intersection(chosen)), len(pairs)
-
-    best = max(rivals.values(), key=merit)
-    # A second arm is no less a candidate for having a joint fewer.
+def _best_prefix(candidates: dict[str, dict[str, str]], chosen: Collection[str]) -> dict[str, str]:
+    """Return the name pairs of the prefix that covers most `chosen` joints, then most joints."""
+    covered = {prefix: len(_names_in(pairs) & set(chosen)) for prefix, pairs in candidates.items()}
+    best = max(candidates, key=lambda prefix: (covered[prefix], len(candidates[prefix])))
+    # A second arm is still a candidate if it has a joint fewer.
     tied = [
         prefix
-        for prefix, pairs in rivals.items()
-        if merit(pairs)[0] == merit(best)[0] and 2 * len(pairs) > len(best)
+        for prefix, pairs in candidates.items()
+        if covered[prefix] == covered[best] and 2 * len(pairs) > len(candidates[best])
     ]
     if len(tied) > 1:
         raise InputError(
             f"The joints could be those with the prefix {listed(tied)}; say which, by giving "
             "their full names with --joints."
         )
-    return best
+    return candidates[best]

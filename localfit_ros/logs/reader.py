@@ -1,49 +1,116 @@
-"""Reading logs for one arm, whatever their format."""
+"""Read an arm's joint logs, whether they are ROS bags or CSV files.
+
+The bag modules are imported only when a bag is opened, because rosbags is slow to import.
+"""
 
 import math
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from localfit_ros.errors import InputError
-from localfit_ros.logs.bags.bag_log import log_from_messages
 from localfit_ros.logs.bags.parts import is_bag
+from localfit_ros.logs.garbage import without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import JointLog, JointMessage
 from localfit_ros.logs.names import match_names
-from localfit_ros.logs.tables.columns import find_columns, is_ours
+from localfit_ros.logs.selection import Wanted
+from localfit_ros.logs.tables.columns import find_columns, has_standard_columns
 from localfit_ros.logs.tables.csv_log import log_from_table
 from localfit_ros.logs.tables.layout import Layout
 from localfit_ros.logs.tables.table import Table, read_table
-from localfit_ros.logs.wanted import Wanted
 from localfit_ros.robot.arm_joints import joint_orders
 from localfit_ros.urdf import moving_joints, with_joint_names
 
-_SAMPLE = 1000  # Messages, in which every publisher of an arm has its turn.
+if TYPE_CHECKING:
+    from localfit_ros.logs.bags.recording import Recording
+
+_NAME_SAMPLE = 1000  # Every publisher on a topic is expected within this many messages.
+
+
+def read_log(
+    path: str | Path,
+    *,
+    joints: Sequence[str] | None = None,
+    topic: str | None = None,
+    layout: Layout | None = None,
+) -> JointLog:
+    """Read the joint states in a ROS bag or a CSV file.
+
+    Args:
+        path: A CSV file, a ROS 1 .bag file, or a ROS 2 bag's folder or one of its files.
+        joints: The joints to read, in order. Names may differ from the file's by case or a prefix.
+            By default they are those of the publisher that sends the most joints.
+        topic: The topic to read. By default it is /joint_states, or the only one with joint states.
+        layout: The column names and units of a CSV file that does not use the standard ones.
+
+    Returns:
+        The log, in seconds and radians or metres, with incomplete and corrupt rows marked invalid.
+
+    Raises:
+        FileError: The file is missing or damaged, or has no joint states.
+        InputError: The file lacks a joint or the topic, or the choice of either is ambiguous.
+    """
+    return LogReader(topic, layout or Layout()).read(Path(path), joints)
+
+
+def write_bag(path: str | Path, log: JointLog) -> None:
+    """Write a log's valid rows to a new ROS 2 bag in MCAP format, on the topic /joint_states.
+
+    Raises:
+        FileError: `path` already exists, or cannot be written.
+    """
+    from localfit_ros.logs.bags.states import write_states
+
+    write_states(Path(path), log.messages())
 
 
 @dataclass(frozen=True)
 class LogReader:
-    """What the user has said about the logs, and what is known of the arm."""
+    """Reads several logs of one arm with the same options, and gives their joints the same names.
+
+    Attributes:
+        topic: The topic to read. By default it is /joint_states, or the only one with joint states.
+        layout: The column names and units of CSV files, and the joints that the user named.
+        urdf: The text of the arm's URDF, if it is known. Joints are renamed to match it.
+        remembered: The layout that a model stored. It applies to CSV files with the same columns.
+    """
 
     topic: str | None = None
     layout: Layout = field(default_factory=Layout)
-    urdf: str | None = None  # Joints get its names.
-    remembered: Mapping[str, Any] = field(default_factory=dict)  # The layout of a model's logs.
+    urdf: str | None = None
+    remembered: Mapping[str, Any] = field(default_factory=dict)
+    # Opening a bag can mean decompressing or scanning all of it. So a bag that was opened to look
+    # for its URDF or its joint names stays here until it has been read.
+    _open_bags: "dict[Path, Recording]" = field(default_factory=dict, repr=False, compare=False)
 
     def read(
         self, path: Path, joints: Sequence[str] | None = None, like: Sequence[str] = ()
     ) -> JointLog:
-        """These joints, or else the main publisher's, which are spelled `like` the ones given."""
+        """Read one bag or CSV file, as `read_log` does.
+
+        Args:
+            path: The bag or the CSV file.
+            joints: The joints to read. By default they are those of the main publisher.
+            like: Joint names to match, such as those of an earlier log, if there is no URDF.
+        """
         wanted = Wanted(joints, list(moving_joints(self.urdf)) or like, self.layout.joints)
-        return self._read_bag(path, wanted) if is_bag(path) else self._read_table(path, wanted)
+        if is_bag(path):
+            log = self._open(path, keep=False).log(wanted)
+        else:
+            log = self._read_table(read_table(path), wanted)
+        return without_garbage(log if joints else without_unmeasured_joints(log))
 
     def read_all(self, paths: Iterable[Path], *, whole_arm: bool = False) -> list[JointLog]:
-        """The `chosen` joints of each log. With `whole_arm`, the others that load them too."""
+        """Read the joints that the user named, or else the main publisher's, from each log.
+
+        Args:
+            paths: The bags and CSV files.
+            whole_arm: Whether to read the arm's other joints too, as rigid-body dynamics need.
+        """
         logs: list[JointLog] = []
         reader = self
         for path in paths:
@@ -57,72 +124,76 @@ class LogReader:
         return logs
 
     def chosen(self) -> list[str]:
-        """The joints that the user named, as the URDF spells them."""
+        """Return the joints that the user named, spelled as they are in the URDF."""
         spelled = match_names(self.layout.joints, list(moving_joints(self.urdf)))
         return [spelled.get(name, name) for name in self.layout.joints]
 
     def messages(self, path: Path) -> Generator[JointMessage, None, None]:
-        """A bag's messages as they were recorded, or a CSV file's valid rows."""
-        if not is_bag(path):
-            yield from self.read(path).messages()
-            return
-        from localfit_ros.logs.bags.bag import open_bag  # rosbags is slow to import.
-        from localfit_ros.logs.bags.states import read_states
-
-        with open_bag(path) as bag:
-            yield from (message for message, _ in read_states(bag, self.topic))
+        """Yield a bag's joint states exactly as they were recorded, or a CSV file's valid rows."""
+        yield from (self._open(path, keep=False) if is_bag(path) else self.read(path)).messages()
 
     def recorded_urdf(self, paths: Sequence[Path]) -> tuple[str, str] | None:
-        """The robot_description in the bags among these logs, and where it is."""
-        if not (bags := [path for path in paths if is_bag(path)]):
-            return None
-        from localfit_ros.logs.bags.description import recorded_urdf
+        """Find the URDF that was recorded on robot_description in the bags among `paths`.
 
-        return recorded_urdf(bags, self.topic)
+        Returns:
+            The URDF's text and a phrase that says where it was found, or None if there is none.
+
+        Raises:
+            InputError: The bags describe robots with different joints or masses.
+        """
+        robots: dict[str, tuple[str, str]] = {}
+        for path in filter(is_bag, paths):
+            robots = self._open(path).robots() | robots
+        if len(robots) > 1:
+            sources = " and ".join(sorted({source for _, source in robots.values()}))
+            raise InputError(f"There are different robots on {sources}; give the right --urdf.")
+        return next(iter(robots.values()), None)
 
     def spelled_as_recorded(self, paths: Sequence[Path]) -> "LogReader":
-        """With the URDF's joints named as in the first bag, which is how a node will hear them."""
-        if not (self.urdf and (bags := [path for path in paths if is_bag(path)])):
+        """Return a reader whose URDF uses the joint names of the first bag among `paths`.
+
+        A bag has the names that the arm publishes, and a node will only recognise those.
+        """
+        if not (self.urdf and (bag := next(filter(is_bag, paths), None))):
             return self
-        with closing(self.messages(bags[0])) as messages:
-            logged = {name: 0 for one in islice(messages, _SAMPLE) for name in one.names}
-        known = match_names(list(logged), list(moving_joints(self.urdf)), self.layout.joints)
+        sample = islice(self._open(bag).messages(), _NAME_SAMPLE)
+        logged = list(dict.fromkeys(name for message in sample for name in message.names))
+        known = match_names(logged, list(moving_joints(self.urdf)), self.layout.joints)
         return replace(self, urdf=with_joint_names(self.urdf, {v: k for k, v in known.items()}))
 
-    def _read_bag(self, path: Path, wanted: Wanted) -> JointLog:
-        from localfit_ros.logs.bags.bag import open_bag
-        from localfit_ros.logs.bags.states import read_states
+    def _open(self, path: Path, keep: bool = True) -> "Recording":
+        """Open a bag unless it is already open. With `keep`, it stays open for the next call."""
+        from localfit_ros.logs.bags.recording import Recording
 
-        with open_bag(path) as bag:
-            log = log_from_messages(str(path), read_states(bag, self.topic), wanted)
-            return replace(log, notes=(*bag.losses(), *log.notes))
+        recording = self._open_bags.pop(path, None) or Recording(path, self.topic)
+        return self._open_bags.setdefault(path, recording) if keep else recording
 
-    def _read_table(self, path: Path, wanted: Wanted) -> JointLog:
-        table, known = read_table(path), moving_joints(self.urdf)
-        earlier = self._remembered_for(table)
+    def _read_table(self, table: Table, wanted: Wanted) -> JointLog:
+        """Convert a table to a log, with the user's layout taking priority over a model's."""
+        known, earlier = moving_joints(self.urdf), self._remembered_for(table)
         layout = self.layout.over(earlier)
         if known:
             layout = replace(layout, sliding=[name for name in known if known[name].sliding])
         orders = self.chosen(), earlier.joints, *joint_orders(known), wanted.joints or wanted.known
         found = find_columns(table, layout, self.topic, orders)
-        log = log_from_table(table, found, wanted)
+        log, options = log_from_table(table, found, wanted), found.layout.options()
         if earlier.degrees and self.layout.degrees is None:
-            _refuse_radians(log)
-        if earlier.options() and (used := found.layout.options()):
-            note = f"Read {path} as the model's logs were read: {used}"
+            _refuse_radians(without_garbage(log))
+        if earlier.options() and options:
+            note = f"Read {table.source} as the model's logs were read: {options}"
             log = replace(log, notes=(note, *log.notes))
-        return replace(log, layout=asdict(found.layout) if found.layout.options() else {})
+        return replace(log, layout=asdict(found.layout) if options else {})
 
     def _remembered_for(self, table: Table) -> Layout:
-        """A model's layout, and with it its units, holds only for files with the same columns."""
+        """Return the model's layout if the table has the same columns, or else the default one."""
         layout = Layout(**self.remembered)
         if layout.columns:
-            return layout.narrowed_to(table) if layout.fits(table) else Layout()
-        return layout if is_ours(table) else Layout()
+            return layout.narrowed_to(table)
+        return layout if has_standard_columns(table) else Layout()
 
 
 def _refuse_radians(log: JointLog) -> None:
-    """Nothing but their size tells radians from the degrees that a model remembers."""
+    """Raise if a log that was read as degrees has only angles small enough to be radians."""
     if not (np.degrees(abs(log.position[log.valid])) > 2 * math.tau).any():
         raise InputError(
             f"The model's logs were in degrees, and the angles in {log.source} are small enough to "

@@ -1,38 +1,45 @@
-"""Where the stamps of a log run on, and where they break off."""
+"""Find the period, the gaps and the restarts in a log's time stamps."""
 
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 
-GAP_PERIODS = 5
-SHORTEST_GAP = 0.03  # s; a fast logger on a busy machine stalls for this long
-JITTER_PERIODS = 1.5  # two swapped messages step back by one period
-LONGEST_BURST = 32  # rows
+GAP_PERIODS = 5  # An interval of more than this many periods is a gap.
+SHORTEST_GAP = 0.03  # Seconds. A fast logger on a busy machine often stalls for this long.
+JITTER_PERIODS = 1.5  # Two swapped messages make time go back by one period, which is no restart.
+LONGEST_BURST = 32  # The most rows that a driver is expected to stamp in one batch.
 
 
 def usual_period(time: Floats) -> float:
-    """The median step forward, in seconds, or 0 if there is none."""
-    steps = np.diff(time[np.isfinite(time)])
-    forward = steps[steps > 0]
+    """Return the median positive interval between time stamps, or 0 if time never advances."""
+    intervals = np.diff(time[np.isfinite(time)])
+    forward = intervals[intervals > 0]
     return float(np.quantile(forward, 0.5, method="lower")) if len(forward) else 0.0
 
 
-def runs_on(steps: Floats, period: float) -> Flags:
-    """Which steps in time are neither a gap nor a restart."""
+def is_continuous(intervals: Floats, period: float) -> Flags:
+    """Return which intervals between stamps, in seconds, are neither a gap nor a clock restart."""
     longest = max(GAP_PERIODS * period, SHORTEST_GAP)
-    return (steps >= -JITTER_PERIODS * period) & (steps <= longest)
+    return (intervals >= -JITTER_PERIODS * period) & (intervals <= longest)
 
 
-def unbroken_runs(time: Floats) -> list[Ints]:
-    """Indices of each run between gaps and restarts, without stamps that fail to advance."""
-    if not len(time):
-        return []
-    breaks = np.flatnonzero(~runs_on(np.diff(time), usual_period(time))) + 1
-    return [run[_advances(time[run])] for run in np.split(np.arange(len(time)), breaks)]
+def continuous_segments(time: Floats) -> list[Ints]:
+    """Split (n,) time stamps at gaps and clock restarts, and return each segment's indices.
+
+    A stamp that is not later than all the earlier ones in its segment is left out.
+    """
+    breaks = np.flatnonzero(~is_continuous(np.diff(time), usual_period(time))) + 1
+    segments = np.split(np.arange(len(time)), breaks) if len(time) else []
+    return [
+        rows[np.diff(np.maximum.accumulate(time[rows]), prepend=-np.inf) > 0] for rows in segments
+    ]
 
 
 def without_bursts(time: Floats) -> Floats:
-    """Even stamps, if a driver read its samples in batches and stamped each batch at once."""
+    """Return evenly spread time stamps, if a driver stamped its samples in batches.
+
+    Stamps that are not bunched together are returned unchanged.
+    """
     if len(time) <= 2 * LONGEST_BURST:
         return time
     steps = np.diff(time)
@@ -44,7 +51,3 @@ def without_bursts(time: Floats) -> Floats:
     padded = (np.pad(run - run[0], LONGEST_BURST, "reflect", reflect_type="odd") for run in runs)
     evened = (np.convolve(one, kernel, "valid") for one in padded)
     return np.concatenate([run[0] + even for run, even in zip(runs, evened, strict=True)])
-
-
-def _advances(time: Floats) -> Flags:
-    return np.diff(np.maximum.accumulate(time), prepend=-np.inf) > 0

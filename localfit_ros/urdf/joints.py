@@ -1,71 +1,75 @@
-"""What a URDF says about its joints."""
+"""Extract the moving joints of a URDF, with their limits and their places in the tree."""
 
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from xml.etree import ElementTree
+from functools import lru_cache
+from xml.etree.ElementTree import Element
 
-from localfit_ros.urdf.markup import robot_element
+from localfit_ros.urdf.markup import LIMIT_TAGS, robot_element
 
 _MOVING = ("revolute", "continuous", "prismatic")
-_LIMITS = ("limit", "dynamics", "safety_controller")
 _UNLIMITED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
 class UrdfJoint:
-    """One moving joint. A limit that is not given is infinite."""
+    """One moving joint of a URDF, in SI units. A limit that the URDF does not give is infinite."""
 
-    continuous: bool
-    sliding: bool
-    mimics: bool
-    lower: float
+    continuous: bool  # Whether it is a revolute joint that turns without end.
+    sliding: bool  # Whether it is prismatic.
+    mimics: bool  # Whether it follows another joint, through <mimic>.
+    lower: float  # The position limits.
     upper: float
-    speed: float
-    effort: float
-    friction: float
+    speed: float  # The velocity limit.
+    effort: float  # The effort limit.
+    friction: float  # Coulomb and viscous friction, from <dynamics>.
     damping: float
-    soft_lower: float = -math.inf  # From <safety_controller>.
-    soft_upper: float = math.inf
-    leader: str = ""  # A mimic joint is at `multiplier` times its leader's position, plus `offset`.
-    multiplier: float = 1.0
-    offset: float = 0.0
-    link: str = ""  # The one that it moves.
-    ancestors: tuple[str, ...] = ()  # The moving joints that carry this one, from the base out.
+    soft_lower: float  # The position limits in <safety_controller>.
+    soft_upper: float
+    leader: str  # A mimic joint is at `multiplier` times its leader's position, plus `offset`.
+    multiplier: float
+    offset: float
+    link: str  # The child link, which this joint moves.
+    ancestors: tuple[str, ...]  # The moving joints that carry this one, from the base outwards.
 
     @property
     def bounded(self) -> bool:
-        """Whether it has both position limits."""
+        """Whether the joint has both a lower and an upper position limit."""
         return math.isfinite(self.upper - self.lower)
 
     @property
     def middle(self) -> float:
-        """The position farthest from both limits, or nearest to zero if one is missing."""
+        """The middle of the joint's range or, if a limit is missing, the position nearest zero."""
         if self.bounded:
             return (self.lower + self.upper) / 2
         return min(max(0.0, self.lower), self.upper)
 
 
 def moving_joints(urdf: str | None) -> dict[str, UrdfJoint]:
-    """The joints with one degree of freedom, by name, in the file's order. No URDF has none."""
-    joints = robot_element(urdf).findall("joint") if urdf else []
-    by_child = {link: joint for joint in joints if (link := _attribute(joint, "child", "link"))}
-    return {
-        joint.get("name", ""): _described(joint, _ancestors(joint, by_child))
-        for joint in joints
-        if joint.get("type") in _MOVING
-    }
+    """Return a URDF's revolute, continuous and prismatic joints by name, in the file's order.
+
+    The result is empty if `urdf` is None.
+    """
+    return dict(_parse_joints(urdf)) if urdf else {}
 
 
 def driver_of(
     name: str, known: Mapping[str, UrdfJoint], driven: Collection[str]
 ) -> tuple[str, float, float]:
-    """The joint that sets this one's position, with the multiplier and offset on the way.
+    """Follow a joint's <mimic> elements to the joint that sets its position.
 
-    That is the first `driven` joint along its chain of mimics, or else the chain's end.
+    Args:
+        name: The joint to start from.
+        known: All the URDF's moving joints.
+        driven: Joints that have their own motors. The search stops at the first of these.
+
+    Returns:
+        The driving joint's name, a multiplier and an offset. The position of the joint `name` is
+        the multiplier times the driver's position, plus the offset.
     """
     multiplier, offset = 1.0, 0.0
-    for _ in known:  # The count ends a loop of mimics.
+    for _ in known:  # Bounding the count ends the search if mimic joints form a loop.
         joint = known[name]
         if name in driven or joint.leader not in known:
             break
@@ -74,25 +78,16 @@ def driver_of(
     return name, multiplier, offset
 
 
-def without_limits(urdf: str) -> str:
-    """Return the same robot with placeholder limits and no joint friction.
-
-    Rigid-body dynamics use neither, and Pinocchio rejects values such as `effort="-1"`, which
-    exporters write for "no limit".
-
-    Args:
-        urdf: The text of a URDF.
-    """
-    robot = robot_element(urdf)
-    for joint in robot.findall("joint"):
-        joint[:] = [part for part in joint if part.tag not in _LIMITS]
-        ElementTree.SubElement(joint, "limit", effort="1", velocity="1")
-    return ElementTree.tostring(robot, "unicode")
+@lru_cache(maxsize=8)
+def _parse_joints(urdf: str) -> dict[str, UrdfJoint]:
+    joints = robot_element(urdf).findall("joint")
+    by_child = {link: joint for joint in joints if (link := _attribute(joint, "child", "link"))}
+    moving = [joint for joint in joints if joint.get("type") in _MOVING]
+    return {one.get("name", ""): _describe(one, _ancestors(one, by_child)) for one in moving}
 
 
-def _ancestors(
-    joint: ElementTree.Element, by_child: dict[str, ElementTree.Element]
-) -> tuple[str, ...]:
+def _ancestors(joint: Element, by_child: dict[str, Element]) -> tuple[str, ...]:
+    """Return the moving joints between the base and this joint, from the base outwards."""
     path = [joint]
     while (above := by_child.get(_attribute(path[-1], "parent", "link"))) is not None:
         if above in path:
@@ -101,46 +96,43 @@ def _ancestors(
     return tuple(one.get("name", "") for one in reversed(path[1:]) if one.get("type") in _MOVING)
 
 
-def _described(joint: ElementTree.Element, ancestors: tuple[str, ...]) -> UrdfJoint:
-    parts = [one for tag in _LIMITS for one in joint.findall(tag)[:1]]  # urdfdom takes the first.
+def _describe(joint: Element, ancestors: tuple[str, ...]) -> UrdfJoint:
+    """Convert a <joint> element. Where an element is repeated, the first counts, as in ROS."""
+    parts = [one for tag in (*LIMIT_TAGS, "mimic") for one in joint.findall(tag)[:1]]
     given = {key: value for part in parts for key, value in part.items()}
     continuous = joint.get("type") == "continuous"
     lower, upper = _UNLIMITED if continuous else _range(given, "lower", "upper")
     soft = _range(given, "soft_lower_limit", "soft_upper_limit")
     soft_lower, soft_upper = soft if soft[0] < soft[1] and not continuous else _UNLIMITED
+    # Exporters write 0 for a limit that they do not know, and SDF writes -1 for no limit.
+    speed, effort = (float(given.get(key, 0)) for key in ("velocity", "effort"))
     return UrdfJoint(
         continuous=continuous,
         sliding=joint.get("type") == "prismatic",
         mimics=joint.find("mimic") is not None,
         lower=lower,
         upper=upper,
-        speed=_positive_limit(given, "velocity"),
-        effort=_positive_limit(given, "effort"),
+        speed=speed if speed > 0 else math.inf,
+        effort=effort if effort > 0 else math.inf,
         friction=float(given.get("friction", 0)),
         damping=float(given.get("damping", 0)),
         soft_lower=soft_lower,
         soft_upper=soft_upper,
-        leader=_attribute(joint, "mimic", "joint"),
-        multiplier=float(_attribute(joint, "mimic", "multiplier") or 1),
-        offset=float(_attribute(joint, "mimic", "offset") or 0),
+        leader=given.get("joint", ""),
+        multiplier=float(given.get("multiplier") or 1),
+        offset=float(given.get("offset") or 0),
         link=_attribute(joint, "child", "link"),
         ancestors=ancestors,
     )
 
 
 def _range(given: dict[str, str], lower: str, upper: str) -> tuple[float, float]:
+    """Return a pair of limits. If only one is given, the URDF standard makes the other zero."""
     if lower not in given and upper not in given:
         return _UNLIMITED
-    # Beside a limit that is given, URDF takes a missing one as zero.
     return float(given.get(lower, 0)), float(given.get(upper, 0))
 
 
-def _positive_limit(given: dict[str, str], key: str) -> float:
-    # Exporters write 0 where they do not know, and SDF writes -1 for no limit.
-    limit = float(given.get(key, 0))
-    return limit if limit > 0 else math.inf
-
-
-def _attribute(joint: ElementTree.Element, tag: str, key: str) -> str:
+def _attribute(joint: Element, tag: str, key: str) -> str:
     element = joint.find(tag)
     return "" if element is None else element.get(key, "")

@@ -1,10 +1,15 @@
-"""A URDF's XML, read as leniently as urdfdom reads it for ROS and Pinocchio."""
+"""Parse and edit a URDF's XML.
+
+ROS and Pinocchio read URDFs with urdfdom, which accepts XML that is not well formed, such as `--`
+in a comment or a bare `&`. Many real URDFs rely on that, so this module accepts the same.
+"""
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from xml.etree.ElementTree import Element, TreeBuilder, tostring
+from xml.etree.ElementTree import Element, SubElement, TreeBuilder, tostring
 from xml.parsers import expat
+
+LIMIT_TAGS = ("limit", "dynamics", "safety_controller")
 
 _QUOTED = r"\"[^\"]*\"|'[^']*'"
 _MARKUP = re.compile(
@@ -16,25 +21,34 @@ _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)"
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-def robot_element(content: str | bytes) -> Element:
-    """The <robot>, without comments. A prefix stays part of its name. Raises ValueError."""
-    root = None
-    with suppress(expat.ExpatError, LookupError, ValueError):
-        root = _parse(content)
-    if root is None:
-        text = content if isinstance(content, str) else content.decode("utf-8-sig", "replace")
-        try:
-            root = _parse(f"<file>{_well_formed(text)}</file>").find("robot")
-        except expat.ExpatError as error:
-            raise ValueError(f"{expat.ErrorString(error.code)} on line {error.lineno}") from error
-    if root is None or root.tag != "robot":
+def robot_element(urdf: str) -> Element:
+    """Parse a URDF's text, and return its <robot> element without any comments.
+
+    Raises:
+        ValueError: The text is not XML, or has no <robot> at the top level.
+    """
+    text = _MARKUP.sub(_well_formed, _BARE_AMPERSAND.sub("&amp;", _CONTROL.sub("", urdf)))
+    # ElementTree's own parser would refuse an undeclared namespace prefix, and rename the others.
+    parser, tree = expat.ParserCreate(), TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
+    parser.CharacterDataHandler = tree.data
+    try:
+        parser.Parse(f"<file>{text}</file>", True)
+    except expat.ExpatError as error:
+        raise ValueError(f"{expat.ErrorString(error.code)} on line {error.lineno}") from error
+    if (robot := tree.close().find("robot")) is None:
         raise ValueError("it has no <robot> at the top")
-    root.tail = None
-    return root
+    robot.tail = None
+    return robot
+
+
+def dynamics_elements(robot: Element) -> list[Element]:
+    """Return the elements of a <robot> that joint torques depend on: its joints and inertials."""
+    return robot.findall("joint") + robot.findall("link/inertial")
 
 
 def with_joint_names(urdf: str, names: Mapping[str, str]) -> str:
-    """The same robot, with these joints renamed."""
+    """Return a URDF's text with joints renamed. `names` maps each old name to its new one."""
     robot = robot_element(urdf)
     for tag, key in (("joint", "name"), ("mimic", "joint")):
         for part in robot.iter(tag):
@@ -43,24 +57,21 @@ def with_joint_names(urdf: str, names: Mapping[str, str]) -> str:
     return tostring(robot, "unicode")
 
 
-def _parse(content: str | bytes) -> Element:
-    # ElementTree's own parser would refuse an undeclared prefix, and rename the others.
-    parser, tree = expat.ParserCreate(), TreeBuilder()
-    parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
-    parser.CharacterDataHandler = tree.data
-    parser.Parse(content, True)
-    return tree.close()
+def without_limits(urdf: str) -> str:
+    """Return a URDF's text with placeholder joint limits and no joint friction.
+
+    Rigid-body dynamics use neither, and Pinocchio rejects values such as `effort="-1"`, which
+    exporters write for "no limit".
+    """
+    robot = robot_element(urdf)
+    for joint in robot.findall("joint"):
+        joint[:] = [part for part in joint if part.tag not in LIMIT_TAGS]
+        SubElement(joint, "limit", effort="1", velocity="1")
+    return tostring(robot, "unicode")
 
 
-def _well_formed(text: str) -> str:
-    """Mend what urdfdom lets pass, and keep the lines' numbers."""
-
-    def value(quoted: re.Match[str]) -> str:
-        return quoted[0].replace("<", "&lt;") + " "
-
-    def mended(markup: re.Match[str]) -> str:
-        if markup["tag"]:
-            return re.sub(_QUOTED, value, markup["tag"])
-        return markup["text"] or "\n" * markup[0].count("\n")
-
-    return _MARKUP.sub(mended, _BARE_AMPERSAND.sub("&amp;", _CONTROL.sub("", text)))
+def _well_formed(markup: re.Match[str]) -> str:
+    """Repair the attributes of one tag, or empty a comment, keeping the line numbers."""
+    if markup["tag"]:
+        return re.sub(_QUOTED, lambda value: value[0].replace("<", "&lt;") + " ", markup["tag"])
+    return markup["text"] or "<!--" + "\n" * markup[0].count("\n") + "-->"

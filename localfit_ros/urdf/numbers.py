@@ -1,4 +1,4 @@
-"""Checking a URDF's numbers.
+"""Check the numbers in a URDF.
 
 urdfdom, which reads URDFs for ROS and Pinocchio, gives a link no mass or no inertia if it cannot
 parse one of the link's numbers. It rejects a joint's bad number without naming the joint.
@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 _DIGITS = r"([0-9]+\.?[0-9]*|\.[0-9]+)(e-[0-9]+|e\+?0*[0-9]{1,2})?"  # 1e999 would overflow.
 _SIGNED = rf"[+-]?{_DIGITS}"
-# A pattern for an attribute's value, and the same in words.
+# Each pair is a regular expression for an attribute's value, and a description for error messages.
 _NUMBER = _SIGNED, "one number, such as 1.5"
 _MASS = rf"\+?{_DIGITS}|-0\.?0*", "one number that is not negative, such as 1.5"
 _LIMIT = rf"{_SIGNED}|[+-]?(inf|nan)", "one number, such as 1.5"
@@ -47,13 +47,14 @@ def tidy_numbers(robot: Element) -> None:
 
 
 def _paths_read(owner: Element) -> list[str]:
-    """Exporters leave junk in the elements that a link or a fixed joint does not use."""
+    """Return the elements to check in a link or joint. Exporters leave junk in unused ones."""
     if owner.tag == "link":
         return [path for path in _ATTRIBUTES if path.startswith("inertial/")]
     return ["origin"] if owner.get("type") in ("fixed", "floating") else list(_ATTRIBUTES)
 
 
 def _tidy(element: Element, path: str, name: str) -> None:
+    """Check and tidy the numeric attributes of one element of the link or joint `name`."""
     for key, (pattern, wanted) in _ATTRIBUTES[path].items():
         if key not in element.attrib and element.tag not in _REQUIRED:
             continue

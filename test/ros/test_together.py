@@ -16,7 +16,7 @@ from localfit_ros.gate.fit import fit_joint_gate
 from localfit_ros.gate.format import load_gate, save_gate
 from localfit_ros.gate.monitor import GateMonitor
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
-from localfit_ros.logs import read_log, read_messages, write_bag
+from localfit_ros.logs import LogReader, read_log, write_bag
 from localfit_ros.msg import FrictionCorrection
 from localfit_ros.nodes.base.node import WARN
 from localfit_ros.nodes.messages import seconds
@@ -59,7 +59,7 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
     corrector = Corrector(load_model(friction), CorrectorSettings(timeout=PATIENT))
     monitor = GateMonitor(load_gate(gate), timeout=PATIENT)
     feed, seen = OrderedLockStep(graph, *OUTPUTS), set()
-    pairs = with_references(read_messages(bag), read_log(bag))
+    pairs = with_references(LogReader().messages(bag), read_log(bag))
     for message, reference in islice(pairs, 0, None, 4 if source == "ur10e" else 1):
         state = to_joint_state(message)
         correction, verdict = feed.send_in_order(state, to_joint_state(reference))

@@ -1,7 +1,8 @@
-"""A bag of either ROS, of which only the topics that are asked for are decoded."""
+"""Open a ROS 1 or ROS 2 bag, and decode only the topics that are asked for."""
 
 import shutil
-from collections.abc import Callable, Collection, Iterator
+import weakref
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,95 +11,100 @@ from typing import Any
 import zstandard
 
 from localfit_ros.errors import FileError, LocalfitError
-from localfit_ros.logs.bags.decoding import DAMAGE, ROS_ENCODINGS, decode
+from localfit_ros.logs.bags.decoding import DECODING_ERRORS, ROS_ENCODINGS, decode
 from localfit_ros.logs.bags.mcap_storage import McapStorage
 from localfit_ros.logs.bags.parts import parts_of
-from localfit_ros.logs.bags.ros1_storage import Ros1Storage
-from localfit_ros.logs.bags.sqlite_storage import SqliteStorage
-from localfit_ros.logs.bags.storage import Storage, Topic
+from localfit_ros.logs.bags.storage import Ros1Storage, SqliteStorage
 
-_STORAGES: dict[str, Callable[[Path, ExitStack], Storage]] = {
-    ".mcap": McapStorage,
-    ".db3": SqliteStorage,
-}
-_FEW = 100  # Damaged messages, which may come before the first sound one.
+_Storage = McapStorage | SqliteStorage | Ros1Storage
+_STORAGES: dict[str, type[_Storage]] = {".mcap": McapStorage, ".db3": SqliteStorage}
+_MOST_DAMAGED = 100  # Reading gives up once damaged messages outnumber sound ones by this many.
+_EMPTY_PART_BYTES = 2**16  # A part that is no larger than this may have no messages yet.
 
 
 class Bag:
-    """Get one from `open_bag`."""
+    """An open bag, which may be split into several files. None of them is ever changed.
 
-    def __init__(self, path: Path, cleanup: ExitStack) -> None:
-        self.path, self._undecodable = path, 0
-        files, self._unlisted = parts_of(path)
-        self._storages = [_open(file, cleanup) for file in files[:-1]]
-        try:
-            self._storages.append(_open(files[-1], cleanup))
-        except Exception:
-            # A recorder that dies just after a split leaves a file with nothing in it.
-            if not (self._unlisted and self._storages and files[-1].stat().st_size < 2**16):
-                raise
+    The files are closed, and temporary copies deleted, when the last reference to the bag goes.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._storages: list[_Storage] = []
+        self._damaged: dict[str, int] = {}
+        weakref.finalize(self, (cleanup := ExitStack()).close)
+        with _as_file_error(path):
+            files, self._unlisted = parts_of(path)
+            for file in files:
+                try:
+                    self._storages.append(_open(file, cleanup))
+                except Exception:  # noqa: PERF203
+                    # A recorder that dies just after starting a new part leaves that part empty.
+                    is_last = self._unlisted and self._storages and file == files[-1]
+                    if not (is_last and file.stat().st_size < _EMPTY_PART_BYTES):
+                        raise
         self.topics = {topic for storage in self._storages for topic in storage.topics}
+        self._readable = {topic for topic in self.topics if topic.encoding in ROS_ENCODINGS}
 
     @property
     def unfinished(self) -> bool:
-        """Whether the end of the recording may be missing."""
+        """Whether the recorder did not close the bag, so that its last messages may be missing."""
         return self._unlisted or any(storage.unfinished for storage in self._storages)
 
     def topics_of(self, kind: str) -> set[str]:
-        """The names of those that have messages of this type."""
-        return {one.name for one in self._readable([kind])}
+        """Return the names of the topics that have messages of the type `kind`."""
+        return {topic.name for topic in self._readable if topic.kind == kind}
 
     def messages(self, name: str, kinds: Collection[str]) -> Iterator[tuple[Any, int]]:
-        """Each message of these types on a topic, and when it was received, in nanoseconds."""
-        topics = {topic for topic in self._readable(kinds) if topic.name == name}
+        """Yield each message of these types on a topic, with its receive time in nanoseconds.
+
+        Damaged messages are skipped, unless they outnumber the sound ones.
+        """
+        topics = {topic for topic in self._readable if topic.name == name and topic.kind in kinds}
+        records = (record for storage in self._storages for record in storage.records(topics))
         decoded, failures = 0, []
-        for storage in self._storages:
-            for record in storage.records(topics):
+        with _as_file_error(self.path):
+            for topic, received_ns, data in records:
                 try:
-                    message = decode(record)
-                except DAMAGE as error:  # noqa: PERF203
-                    failures.append(error)
-                    if len(failures) > _FEW + decoded:
-                        raise
-                else:
+                    yield decode(topic, data), received_ns
                     decoded += 1
-                    yield message, record.received_ns
-        if len(failures) > decoded:
-            raise failures[0]
-        self._undecodable += len(failures)
+                except DECODING_ERRORS as error:  # noqa: PERF203
+                    failures.append(error)
+                    if len(failures) > decoded + _MOST_DAMAGED:
+                        break
+            if len(failures) > decoded:
+                raise failures[0]
+        self._damaged[name] = len(failures)
 
     def losses(self) -> Iterator[str]:
-        """Sentences for the user on what could not be read."""
+        """Yield sentences that tell the user which parts of the bag could not be read."""
         if self.unfinished:
             yield (
                 f"{self.path} was not closed by its recorder, or is cut short. Every whole message "
                 "was read, and later ones may be lost."
             )
-        if self._undecodable:
-            yield f"Skipped {self._undecodable} damaged messages in {self.path}."
-
-    def _readable(self, kinds: Collection[str]) -> list[Topic]:
-        return [one for one in self.topics if one.kind in kinds and one.encoding in ROS_ENCODINGS]
+        if damaged := sum(self._damaged.values()):
+            yield f"Skipped {damaged} damaged messages in {self.path}."
 
 
 @contextmanager
-def open_bag(path: Path) -> Iterator[Bag]:
-    """The bag's files are left exactly as they are."""
+def _as_file_error(path: Path) -> Iterator[None]:
+    """Turn the errors that the storage libraries raise for a bad file into a FileError."""
     try:
-        with ExitStack() as cleanup:
-            yield Bag(path, cleanup)
+        yield
     except LocalfitError:
         raise
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except Exception as error:  # Damage surfaces as the error of whichever decoder meets it.
+    except Exception as error:  # Each library reports damage with exceptions of its own.
         cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         raise FileError(
             f"{path} cannot be read as a bag ({cause}); it is damaged, or is something else."
         ) from error
 
 
-def _open(file: Path, cleanup: ExitStack) -> Storage:
+def _open(file: Path, cleanup: ExitStack) -> _Storage:
+    """Open one file of a bag by its suffix. A .zstd file is decompressed to a temporary folder."""
     if file.suffix.lower() == ".zstd":
         plain = Path(cleanup.enter_context(TemporaryDirectory()), file.stem)
         with zstandard.open(file, "rb") as packed, plain.open("wb") as stream:

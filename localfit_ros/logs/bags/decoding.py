@@ -1,47 +1,54 @@
-"""From a record's bytes to a message."""
+"""Deserialise the messages in a bag."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import zstandard
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
-from localfit_ros.logs.bags.storage import Record, Topic
-
 CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
 ROS_ENCODINGS = ("cdr", "ros1")
-DAMAGE = SerdeError, zstandard.ZstdError
+DECODING_ERRORS = SerdeError, zstandard.ZstdError
 
 _IDL_DIVIDER = "=" * 80 + "\nIDL: "
 
 
-def _state(*points: str, multi_dof: bool) -> str:
+class Topic(NamedTuple):
+    """A topic in a bag, with the information that is needed to deserialise its messages."""
+
+    name: str
+    kind: str  # The message type as ROS 2 spells it, such as sensor_msgs/msg/JointState.
+    encoding: str  # "cdr" for ROS 2, "ros1" for ROS 1, or another program's name for its own.
+    definition: str = ""  # The text that defines the message type, if the bag has it.
+
+
+Record = tuple[Topic, int, bytes]  # A serialised message, with its receive time in nanoseconds.
+
+
+def _state_definition(*points: str, multi_dof: bool) -> str:
+    """Return the .msg text of a JointTrajectoryControllerState that has these point fields."""
     fields = ["std_msgs/Header header", "string[] joint_names"]
     fields += [f"trajectory_msgs/JointTrajectoryPoint {name}" for name in points]
     if multi_dof:
         fields += ["string[] multi_dof_joint_names"]
-        fields += [
-            f"trajectory_msgs/MultiDOFJointTrajectoryPoint multi_dof_{one}" for one in points
-        ]
+        fields += [f"trajectory_msgs/MultiDOFJointTrajectoryPoint multi_dof_{p}" for p in points]
     return "\n".join(fields)
 
 
-_HUMBLE_STATE = _state(
-    "reference", "feedback", "error", "output", "desired", "actual", multi_dof=True
-)
-_FOXY_STATE = _state("desired", "actual", "error", multi_dof=False)
+_HUMBLE_POINTS = "reference", "feedback", "error", "output", "desired", "actual"
+_HUMBLE_STATE = _state_definition(*_HUMBLE_POINTS, multi_dof=True)
+_FOXY_STATE = _state_definition("desired", "actual", "error", multi_dof=False)
 
 
-def decode(record: Record) -> Any:
-    """The message, or else one of the errors in DAMAGE."""
-    topic, _, data = record
+def decode(topic: Topic, data: bytes) -> Any:
+    """Deserialise one message of a topic. A damaged one raises one of DECODING_ERRORS."""
     if topic.encoding == "cdr" and data.startswith(zstandard.FRAME_HEADER):
         data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
     if topic.kind == CONTROLLER_STATE and not topic.definition:
-        # Bags had no definitions up to Humble, during which this type gained fields.
+        # Bags had no message definitions up to Humble, and this type gained fields during Humble.
         with suppress(SerdeError):
             return _decoder(topic._replace(definition=_HUMBLE_STATE))(data)
         topic = topic._replace(definition=_FOXY_STATE)
@@ -50,7 +57,11 @@ def decode(record: Record) -> Any:
 
 @cache
 def _decoder(topic: Topic) -> Callable[[bytes], Any]:
-    """Of the types that we read, only the controller's state differs between releases."""
+    """Return the function that deserialises a topic's messages.
+
+    Of the types that are read here, only the controller state differs between ROS releases. So only
+    its definition is taken from the bag.
+    """
     ros1 = topic.encoding == "ros1"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
     if topic.kind == CONTROLLER_STATE:

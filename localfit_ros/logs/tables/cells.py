@@ -1,4 +1,4 @@
-"""How numbers, flags and text are spelled in one cell of a table."""
+"""Interpret the text in one cell of a CSV file as a number, a grasp outcome or plain text."""
 
 import math
 import re
@@ -9,35 +9,37 @@ YES_WORDS = {"true", "t", "yes", "y"}
 NO_WORDS = {"false", "f", "no", "n"}
 HELD_WORDS = {"held", "hold", "holds", "success", "succeeded", "stable"}
 SLIPPED_WORDS = {"slipped", "slip", "slips", "dropped", "failure", "failed", "fail", "unstable"}
+NUL_MARK = "\N{SYMBOL FOR NULL}"  # What each NUL byte in a file is read as.
 FORMULA_STARTS = ("=", "+", "-", "@")
 
-_TYPOGRAPHY = str.maketrans(
-    "\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "--."
-)
+# Word processors and Asian keyboards write these for a minus sign and a decimal point.
+_TYPOGRAPHY = str.maketrans("\u2212\uff0d\uff0e", "--.")
 
-# 1,234 and 1.234 are a thousand times apart, unless the file shows which mark is its decimal one.
+# 1,234 and 1.234 could be a thousand times apart, unless the file shows which mark is decimal.
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?") for mark in ".,"}
 _FORMATTED = re.compile(
     r"[+-]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?"  # 1,234.5
-    r"|\([\d.,]+\)|[\d.,]+-"  # negatives, as accountants write them
+    r"|\([\d.,]+\)|[\d.,]+-"  # (5) and 5-, which are negative numbers in accounting
     r"|[+-]?[\d.,]+(\s+[^\W\d][\w/]*|\s*(%|°|mm|cm|m|g|kg|deg|rad))"  # 40 mm
 )
 
 
 def decimal_mark(cells: Iterable[str], default: str | None) -> str | None:
-    """The mark that most cells use, among those that can be read in only one way."""
+    """Return the decimal mark, "." or ",", that most unambiguous cells use, or else `default`."""
     votes = dict.fromkeys(".,", 0)
     for cell in map(str.strip, cells):
         for mark in votes:
-            votes[mark] += bool(
-                _DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell)
-            )
+            if _DECIMAL[mark].fullmatch(cell) and not _GROUPED[mark].fullmatch(cell):
+                votes[mark] += 1
     return max(votes, key=votes.__getitem__) if any(votes.values()) else default
 
 
 def to_number(cell: str, decimal: str | None = ".") -> float | None:
-    """The cell's value, NaN if it says that there is none, or None if it is no plain number."""
+    """Return a cell's value, NaN if the cell is empty or says NA, or None if it is not a number.
+
+    A cell such as 1,234 counts as a number only if its comma or point is the `decimal` mark.
+    """
     cell = cell.strip().translate(_TYPOGRAPHY)
     if cell.lower() in MISSING_WORDS:
         return math.nan
@@ -50,20 +52,22 @@ def to_number(cell: str, decimal: str | None = ".") -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    """Whether the cell is a finite number with either decimal mark."""
+    """Return whether a cell holds a finite number, with either a decimal point or a comma."""
     value = to_number(cell.replace(",", "."))
     return value is not None and math.isfinite(value)
 
 
 def is_formatted(cell: str) -> bool:
-    """Whether a cell that is no plain number is one dressed up, rather than garbage."""
+    """Return whether a cell is a number that was formatted for display, such as 1,234 or 40 mm."""
     return bool(_FORMATTED.fullmatch(cell.strip()))
 
 
 def to_held(cell: str, failure: bool) -> float | None:
-    """1 for held, 0 for slipped, NaN for no outcome, or None for anything else."""
+    """Read a grasp outcome: 1 for held, 0 for slipped, NaN for empty, and None for anything else.
+
+    With `failure`, the column marks failures, so 1, true and yes mean that the object slipped.
+    """
     word = cell.strip().casefold()
-    # These words say what happened, whichever way round the column counts.
     if word in HELD_WORDS | SLIPPED_WORDS:
         return float(word in HELD_WORDS)
     value = float(word in YES_WORDS) if word in YES_WORDS | NO_WORDS else to_number(word)
@@ -72,16 +76,13 @@ def to_held(cell: str, failure: bool) -> float | None:
     return 1 - value if failure else value
 
 
-def guard(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run or a reader would trim."""
-    return f"'{text}" if _needs_guard(text) else text
+def escape(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula, or would trim."""
+    bare = text.lstrip("'")  # Text that already looks escaped must be escaped again.
+    return f"'{text}" if bare.startswith(FORMULA_STARTS) or bare != bare.strip() else text
 
 
-def unguard(cell: str) -> str:
-    """The text that `guard` was given, or else the cell without stray spaces."""
-    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
-
-
-def _needs_guard(text: str) -> bool:
-    bare = text.lstrip("'")  # so that text which looks guarded is guarded again
-    return bare.startswith(FORMULA_STARTS) or bare != bare.strip()
+def unescape(cell: str) -> str:
+    """Remove the apostrophe that `escape` added, or else the spaces or NULs that pad a cell."""
+    escaped = cell.startswith("'") and escape(cell) != cell
+    return cell[1:] if escaped else cell.strip().rstrip(NUL_MARK)

@@ -1,34 +1,32 @@
-"""The layouts that makers use, and a guess at any other, for the user to check."""
+"""Recognise a log from UR's RTDE recorder, and suggest a layout for any other CSV log.
+
+A suggestion is never applied. It goes into an error message, for the user to check.
+"""
 
 import math
 import re
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.errors import LocalfitError
-from localfit_ros.logs.tables.layout import PER_SECOND, Layout, is_numbered, matching
+from localfit_ros.errors import FileError, LocalfitError
+from localfit_ros.logs.tables.layout import EXAMPLE, PER_SECOND, Layout, is_numbered, matching
 from localfit_ros.logs.tables.table import Table
 from localfit_ros.logs.timeline import usual_period
 from localfit_ros.named import listed
 
-UR_JOINTS = tuple(
-    f"{name}_joint"
-    for name in ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
-)
-RTDE = Layout("time=timestamp,position=actual_q_{}")
+_UR_NAMES = "shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3"
+UR_JOINTS = tuple(f"{name}_joint" for name in _UR_NAMES)
 RTDE_CURRENT = "actual_current_{}"
+_RTDE_TORQUE = "actual_current_as_torque_{}"
+_RTDE = (
+    "time=timestamp,position=actual_q_{},velocity=actual_qd_{},effort=%s,"
+    "model_effort=target_moment_{},reference_velocity=target_qd_{}"
+)
 
-# An RTDE recipe may leave any of these out. The first of each that is there counts.
-_RTDE_CHANNELS = {
-    "velocity": ["actual_qd_{}"],
-    "effort": ["actual_current_as_torque_{}", RTDE_CURRENT],
-    "model_effort": ["target_moment_{}"],
-    "reference_velocity": ["target_qd_{}"],
-}
-_WORDS = {  # The likeliest first.
+# The words that name each channel in a header, the likeliest first.
+_WORDS = {
     "position": ["position", "positions", "pos", "q", "angle", "theta"],
     "velocity": ["velocity", "velocities", "vel", "speed", "dq", "qd", "qdot", "omega", "v"],
     "effort": ["effort", "efforts", "torque", "torques", "tau", "eff", "trq", "current", "cur"],
@@ -37,70 +35,67 @@ _TIME_WORDS = {"time", "timestamp", "stamp", "t", "sec", "seconds", "ms", "milli
 _NOT_MEASURED = {"target", "cmd", "command", "commanded", "des", "desired", "ref", "reference"}
 _NOT_MEASURED |= {"d", "set", "setpoint", "ff", "ipo", "error", "ext", "external", "ee", "tcp"}
 _MEASURED = {"actual", "act", "measured", "meas", "feedback", "motor"}
-_NO_TIME = "COLUMN"
-_LONGEST = 0.25  # Seconds between rows.
-_RESTARTS = 2  # With more, it is the fraction of a time whose seconds are elsewhere.
-_MOST_COLUMNS = 1000
+_LONGEST_PERIOD = 0.25  # Seconds. A longer interval between rows suggests another time unit.
+_MOST_RESTARTS = 2  # A column that goes back more often is only the fractional part of a time.
+_MOST_COLUMNS = 1000  # Patterns come from this many columns, as the search is quadratic.
 
 
-def rtde_layout(table: Table) -> Layout | None:
-    """If the table is from Universal Robots' RTDE recorder."""
-    if not RTDE.fits(table):
-        return None
-    parts = [RTDE.columns]
-    for channel, patterns in _RTDE_CHANNELS.items():
-        parts += [f"{channel}={one}" for one in patterns if table.has(one.format(0))][:1]
-    return Layout(",".join(parts))
+def rtde_layout(table: Table) -> Layout:
+    """Return the layout of a table from UR's RTDE recorder, or an empty layout for any other."""
+    effort = _RTDE_TORQUE if table.has(_RTDE_TORQUE.format(0)) else RTDE_CURRENT
+    return Layout(_RTDE % effort).narrowed_to(table)
 
 
-class Guess(NamedTuple):
-    """A layout, and sentences on what may be wrong with it."""
-
-    layout: Layout
-    doubts: list[str]
-
-
-def guess_layout(table: Table) -> Guess | None:
-    """From the words in the header and the size of the numbers."""
-    patterns = _patterns(table)
-    if not (positions := _ranked(patterns, _WORDS["position"])):
-        return None
-    columns = matching(table, positions[0])
-    alike = {pattern for pattern, found in patterns.items() if found.keys() == columns.keys()}
-    speeds, efforts = (
-        _ranked({one: patterns[one] for one in alike - {positions[0]}}, _WORDS[channel])
-        for channel in ("velocity", "effort")
-    )
-    time, unit = _time_column(table)
-    found = {"time": [time], "position": positions, "velocity": speeds, "effort": efforts}
-    try:
-        layout = Layout(",".join(f"{key}={ranked[0]}" for key, ranked in found.items() if ranked))
-        wide = float(np.mean(abs(table.numbers(list(columns.values()))) > 2 * math.tau)) > 0.1
-    except LocalfitError:
-        return None
-    layout = layout.over(units_in_names(layout)).over(Layout("", unit, wide or None))
-    doubts = ["No column rises from row to row, as time must."] * (time == _NO_TIME)
-    if len(efforts) > 1:
-        doubts.append(f"Effort, which must be the motor's, could also be {listed(efforts[1:])}.")
-    return Guess(layout, doubts)
+def not_understood(table: Table, cause: str) -> FileError:
+    """Return the error for a table whose joint columns were not found, with a layout to try."""
+    advice = f"If it has joint positions, name its columns as in --layout '{EXAMPLE}'"
+    with suppress(LocalfitError):
+        advice = _suggest_layout(table)
+    return FileError(f"{table.source} {cause} ({table.describe_columns()}). {advice}")
 
 
 def units_in_names(layout: Layout) -> Layout:
-    """The units other than ours that a layout's column names speak of."""
+    """Return a layout with the non-SI units that column names such as t_ms or q1_deg mention."""
     patterns = layout.patterns()
     time = _words(patterns["time"].replace("\N{MICRO SIGN}", "u"))
-    units = [unit for unit in ("ms", "us", "ns") if unit in time]
-    words = _words(patterns["position"])
-    degrees = "°" in patterns["position"] or {"deg", "degree", "degrees"}.intersection(words)
-    return Layout(time_unit="".join(units[:1]), degrees=bool(degrees) or None)
+    unit = next((unit for unit in ("ms", "us", "ns") if unit in time), "")
+    words = _words(patterns["position"].replace("°", " deg "))
+    return Layout(time_unit=unit, degrees=bool(words & {"deg", "degree", "degrees"}) or None)
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+def _suggest_layout(table: Table) -> str:
+    """Guess a layout from the header's words and the numbers' sizes, and return it as advice.
+
+    Raises:
+        LocalfitError: No columns look like joint positions.
+    """
+    patterns = _patterns(table)
+    if not (positions := _ranked(patterns, "position")):
+        raise FileError("No column is named like a position.")
+    columns = patterns.pop(positions[0])
+    alike = {one: found for one, found in patterns.items() if found.keys() == columns.keys()}
+    (time, unit), efforts = _time_column(table), _ranked(alike, "effort")
+    parts = [f"time={time or 'COLUMN'}", f"position={positions[0]}"]
+    parts += [f"{key}={one}" for key in ("velocity", "effort") for one in _ranked(alike, key)[:1]]
+    layout = Layout(",".join(parts))
+    degrees = np.mean(abs(table.numbers(list(columns.values()))) > 2 * math.tau) > 0.1
+    layout = layout.over(units_in_names(layout)).over(Layout("", unit, bool(degrees)))
+    doubts = "" if time else "No column rises from row to row, as time must. "
+    if len(efforts) > 1:
+        doubts += f"Effort, which must be the motor's, could also be {listed(efforts[1:])}. "
+    return f"{doubts}Check this, and add it: {layout.options()}"
+
+
+def _words(name: str) -> set[str]:
+    """Split a name in snake_case or CamelCase into its lower-case words."""
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
 
 def _patterns(table: Table) -> dict[str, dict[str, str]]:
-    """Each name with {} for a number, or for one side of a break, and the columns that it picks."""
+    """Return every likely pattern for a channel, with the columns that it matches.
+
+    A pattern is a column's name with {} in place of a number, or of one side of a separator.
+    """
     patterns = set()
     for name in table.columns[:_MOST_COLUMNS]:
         patterns |= {f"{name[: n.start()]}{{}}{name[n.end() :]}" for n in re.finditer(r"\d+", name)}
@@ -108,34 +103,32 @@ def _patterns(table: Table) -> dict[str, dict[str, str]]:
             patterns |= {f"{{}}{name[gap.start() :]}", f"{name[: gap.end()]}{{}}"}
     found, keys = {}, set(chain(*_WORDS.values()))
     for pattern in patterns:
-        with suppress(LocalfitError):  # It picks one joint twice.
-            if pattern.count("{}") == 1 and keys.intersection(_words(pattern)):
+        with suppress(LocalfitError):  # The pattern matches two columns for one joint.
+            if pattern.count("{}") == 1 and keys & _words(pattern):
                 found[pattern] = matching(table, pattern)
     return found
 
 
-def _ranked(patterns: dict[str, dict[str, str]], keys: list[str]) -> list[str]:
-    """Those with one of these words, the likeliest first."""
+def _ranked(patterns: dict[str, dict[str, str]], channel: str) -> list[str]:
+    """Return the patterns that contain one of a channel's words, the likeliest first."""
     ranked = []
     for pattern, columns in patterns.items():
-        words = set(_words(pattern))
-        if ranks := [keys.index(word) for word in words if word in keys]:
-            # A pattern such as tau_{} also picks tau_J_d_1, so the words of its columns count.
-            spelled = set(_words(" ".join(columns.values())))
-            doubt = bool(spelled & _NOT_MEASURED), -len(columns), not words & _MEASURED, min(ranks)
+        words = _words(pattern)
+        if ranks := [rank for rank, word in enumerate(_WORDS[channel]) if word in words]:
+            # A pattern such as tau_{} also matches tau_J_d_1, so its columns' words count too.
+            unmeasured = bool(_words(" ".join(columns.values())) & _NOT_MEASURED)
+            doubt = unmeasured, -len(columns), not words & _MEASURED, ranks[0]
             ranked.append((*doubt, not is_numbered(columns), len(pattern), pattern))
     return [one[-1] for one in sorted(ranked)]
 
 
 def _time_column(table: Table) -> tuple[str, str]:
-    """The first that is named like a time and keeps rising, and its unit if that is not seconds."""
-    for name in table.columns:
+    """Return the first rising column that is named like a time, and its unit if not seconds."""
+    for name in filter(lambda name: _TIME_WORDS & _words(name), table.columns):
         with suppress(LocalfitError):
-            if _TIME_WORDS.intersection(_words(name)):
-                time = table.seconds(name)
-                steps = np.diff(time)
-                if 2 * np.sum(steps > 0) >= len(steps) and np.sum(steps < 0) <= _RESTARTS:
-                    period = usual_period(time)
-                    units = (u for u, count in PER_SECOND.items() if period <= _LONGEST * count)
-                    return name, "" if period <= _LONGEST else next(units, "")
-    return _NO_TIME, ""
+            signs = np.sign(np.diff(time := table.seconds(name)))
+            if 2 * np.sum(signs > 0) >= len(signs) and np.sum(signs < 0) <= _MOST_RESTARTS:
+                least = usual_period(time) / _LONGEST_PERIOD
+                unit = next((unit for unit, count in PER_SECOND.items() if count >= least), "s")
+                return name, "" if unit == "s" else unit
+    return "", ""

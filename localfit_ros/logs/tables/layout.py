@@ -1,8 +1,9 @@
-"""A CSV log's own names for its columns, and its units."""
+"""Describe the column names and units of a CSV log that does not use the standard ones."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.logs.joint_log import CHANNELS
@@ -12,56 +13,64 @@ from localfit_ros.named import listed, refuse_repeats
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 EXAMPLE = "time=t,position=q[{}],velocity=dq[{}],effort=tau[{}]"
 
-Columns = dict[str, dict[str, str]]  # The column's name, for each channel and joint.
+Columns = dict[str, dict[str, str]]  # Maps a channel, and then a joint, to the column's name.
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How to read a CSV log. What is left empty is as in our own format."""
+    """How to read a CSV log that has its own column names or units.
 
-    columns: str = ""  # Such as EXAMPLE, where {} is a joint's name or number.
+    Any field that is left empty takes the standard: `time` and `<joint>/position`, in SI units.
+
+    Attributes:
+        columns: The time column and a pattern for each channel, in which {} stands for a joint's
+            name or number. An example is "time=t,position=q[{}],effort=tau[{}]".
+        time_unit: The unit of the time column: "s", "ms", "us" or "ns".
+        degrees: Whether positions and velocities are in degrees. None means that nobody has said.
+        joints: The names of numbered joints, from the lowest number to the highest.
+        sliding: The prismatic joints, which are in metres whatever `degrees` says.
+        numbers: The numbers that an earlier log used for `joints`. Later logs must use the same.
+
+    Raises:
+        InputError: `columns` or `time_unit` is malformed, or a joint is named twice.
+    """
+
+    columns: str = ""
     time_unit: str = ""
     degrees: bool | None = None
-    joints: Sequence[str] = ()  # What the numbers stand for, in rising order.
-    sliding: Sequence[str] = ()  # Joints that are in metres, whatever `degrees` says.
-    numbers: Sequence[str] = ()  # The numbers that an earlier log gave to `joints`.
+    joints: Sequence[str] = ()
+    sliding: Sequence[str] = ()
+    numbers: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.time_unit and self.time_unit not in PER_SECOND:
             raise InputError(f"--time-unit is {self.time_unit!r}; give s, ms, us or ns.")
         refuse_repeats(self.joints, "joint")
-        self.patterns()
+        if self.columns:
+            self.patterns()
 
     def over(self, other: "Layout") -> "Layout":
-        """This one, with what it leaves empty taken from another."""
-        return Layout(
-            self.columns or other.columns,
-            self.time_unit or other.time_unit,
-            other.degrees if self.degrees is None else self.degrees,
-            self.joints or other.joints,
-            self.sliding or other.sliding,
-            self.numbers if self.numbers or self.joints else other.numbers,
-        )
+        """Return this layout with each of its empty fields filled in from `other`."""
+        given: dict[str, Any] = {k: v for k, v in vars(self).items() if v or v is False}
+        # Naming the joints overrides the numbers that another log gave them.
+        return replace(replace(other, numbers=()) if self.joints else other, **given)
 
     def options(self) -> str:
-        """As typed on the command line."""
+        """Return the command-line options that select this layout, or "" for the standard one."""
         quoted = self.columns.replace("'", "'\\''")
         words = [f"--layout '{quoted}'"] if self.columns else []
         words += [f"--time-unit {self.time_unit}"] if self.time_unit else []
         return " ".join(words + ["--degrees"] * bool(self.degrees))
 
     def patterns(self) -> dict[str, str]:
-        """For time and each channel that `columns` names."""
-        if not self.columns:
-            return {}
+        """Parse `columns` into a mapping from "time" and each channel to its column pattern."""
         # A comma may be part of a column's name, unless a key follows it.
         parts = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", self.columns)]
         found = {key.strip().lower(): pattern.strip() for key, _, pattern in parts}
-        keys = "time", *CHANNELS
-        if len(found) < len(parts) or not ("position" in found and found.keys() <= set(keys)):
+        if len(found) < len(parts) or not {"position"} <= found.keys() <= {"time", *CHANNELS}:
             raise InputError(
                 f"--layout is {self.columns!r}; write it as {EXAMPLE}, with position and any "
-                f"others of {', '.join(keys)}, each once."
+                f"others of time, {', '.join(CHANNELS)}, each once."
             )
         channels = [pattern for key, pattern in found.items() if key != "time"]
         refuse_repeats(map(fold, channels), "--layout pattern")
@@ -72,44 +81,47 @@ class Layout:
             )
         return {"time": "time"} | found
 
-    def fits(self, table: Table) -> bool:
-        """Whether the table has this layout's time and positions."""
-        patterns = self.patterns()
-        return table.has(patterns["time"]) and bool(matching(table, patterns["position"]))
-
     def narrowed_to(self, table: Table) -> "Layout":
-        """Without the channels that the table lacks."""
-        found = self.patterns().items()
-        kept = [f"{key}={pattern}" for key, pattern in found if matching(table, pattern)]
-        return replace(self, columns=",".join(kept))
+        """Return this layout without the channels that a table lacks.
+
+        The result is the standard layout if the table lacks the time or the position columns.
+        """
+        kept = {key: one for key, one in self.patterns().items() if matching(table, one)}
+        if not kept.keys() >= {"time", "position"}:
+            return Layout()
+        return replace(self, columns=",".join(map("=".join, kept.items())))
 
     def find(self, table: Table) -> Columns:
-        """The table's columns, by the name or the number that stands in place of {}."""
+        """Return the table's column for each channel and joint. A joint is whatever {} matched."""
         patterns = self.patterns()
         time = fold(patterns.pop("time"))
         found = {channel: matching(table, pattern) for channel, pattern in patterns.items()}
-        for channel, columns in found.items():
+        positions = found["position"]
+        # A pattern that matches nothing is the likeliest mistake, so those are reported first.
+        for channel, columns in sorted(found.items(), key=lambda item: bool(item[1])):
             if not columns:
                 raise FileError(
                     f"{table.source} has no column like {patterns[channel]!r}, which --layout "
                     f"gives for {channel}; {table.describe_columns()}."
                 )
-        if is_numbered(found["position"]):
-            return _same_numbers(table, found)
-        # With position={} and velocity={}_speed, "elbow_speed" is no joint. Nor is "voltage".
-        others = [columns for channel, columns in found.items() if channel != "position"]
-        taken = {time, *(fold(name) for columns in others for name in columns.values())}
-        paired = {fold(joint) for columns in others for joint in columns}
+            if is_numbered(positions):
+                unpaired = not columns.keys() <= positions.keys()
+            else:
+                unpaired = set(map(fold, columns)).isdisjoint(map(fold, positions))
+            if unpaired:
+                raise FileError(
+                    f"{table.source} has positions for {listed(positions)}, and {channel} for "
+                    f"{listed(columns)}; check --layout."
+                )
+        if is_numbered(positions):
+            return found
+        # position={} matches every column, so only names that another channel has too are joints.
+        paired = {fold(joint) for key in found.keys() - {"position"} for joint in found[key]}
         spelling = {
             fold(joint): joint
-            for joint, name in found["position"].items()
-            if (fold(joint) in paired if others else fold(name) not in taken)
+            for joint, name in positions.items()
+            if (fold(joint) in paired if paired else fold(name) != time)
         }
-        if not spelling:
-            raise FileError(
-                f"In {table.source}, --layout finds positions for {listed(found['position'])}, "
-                "and its other channels for none of them; check the patterns."
-            )
         return {
             channel: {spelling[fold(j)]: name for j, name in named.items() if fold(j) in spelling}
             for channel, named in found.items()
@@ -117,10 +129,13 @@ class Layout:
 
 
 def matching(table: Table, pattern: str) -> dict[str, str]:
-    """The columns that a pattern picks, by joint. If it finds numbers, it takes only those."""
-    if "{}" not in pattern:  # A log of one joint.
+    """Return the columns that match a pattern such as q[{}], keyed by the text that {} matched.
+
+    If {} matches a number in any column, only the numbered columns are returned, in rising order.
+    """
+    if "{}" not in pattern:  # This is the time column, or the log has only one joint.
         return {"1": pattern} if table.has(pattern) else {}
-    before, after = (r"\s*".join(map(re.escape, part.split())) for part in pattern.split("{}"))
+    before, after = (r"\s*".join(map(re.escape, part.split())) for part in pattern.split("{}", 1))
     expression = re.compile(rf"(?:# )?{before}\s*(.+?)\s*{after}", re.IGNORECASE)
     found = [(hit[1], name) for name in table.columns if (hit := expression.fullmatch(name))]
     numbered = sorted((int(joint), name) for joint, name in found if joint.isdecimal())
@@ -130,14 +145,5 @@ def matching(table: Table, pattern: str) -> dict[str, str]:
 
 
 def is_numbered(joints: Mapping[str, str]) -> bool:
+    """Return whether the columns that `matching` found identify their joints only by number."""
     return all(map(str.isdecimal, joints))
-
-
-def _same_numbers(table: Table, found: Columns) -> Columns:
-    for channel, columns in found.items():
-        if not columns.keys() <= found["position"].keys():
-            raise FileError(
-                f"{table.source} has positions for {listed(found['position'])}, and {channel} for "
-                f"{listed(columns)}; check --layout."
-            )
-    return found

@@ -1,13 +1,11 @@
-"""Any CSV file, as columns that are asked for by name."""
+"""Read any CSV file, and get its columns by name as numbers, flags, times or text."""
 
-import warnings
-from collections import deque
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -15,87 +13,117 @@ import pandas as pd
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.logs.tables.cells import is_formatted, to_held, to_number, unguard
-from localfit_ros.logs.tables.dialect import Dialect, open_text
+from localfit_ros.logs.tables.cells import decimal_mark, is_formatted, to_held, to_number, unescape
+from localfit_ros.logs.tables.dialect import SAMPLE_ROWS, Row, filled_width, read_rows
 from localfit_ros.named import listed
 
-LISTED_COLUMNS = 30
-
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}  # Then the default.
+_LISTED_COLUMNS = 30  # The most column names that an error message shows.
 
 
 def read_table(path: str | Path) -> "Table":
-    """Read a CSV file as a program or a spreadsheet saved it."""
-    return Table(Dialect.of(Path(path)))
+    """Read a CSV file that a program, a person or a spreadsheet saved.
+
+    The separator and the decimal mark are detected. Blank rows, and titles above the header, are
+    skipped. A row with too many or too few cells keeps its place, and all its cells read as empty.
+
+    Raises:
+        FileError: The file is missing, is not CSV in UTF-8, or lacks a single header row.
+    """
+    return Table(str(path), *read_rows(Path(path)))
 
 
 class Table:
-    """A CSV file's columns. Names match in any case, and with stray spaces."""
+    """The columns of a CSV file with n rows below its header. `read_table` makes one.
 
-    def __init__(self, dialect: Dialect) -> None:
-        self.source = str(dialect.path)
-        self.columns = tuple(name for name in dialect.names if name)
-        self._dialect, self._rows = dialect, dialect.find_rows()
-        numeric = {"decimal": dialect.decimal, "na_values": [""], **_EXACT_FLOATS}
-        options = numeric if dialect.decimal else {"dtype": str}
-        self._cells = self._parse(range(len(dialect.names)), **options)
-        numbers = self._cells.select_dtypes(np.number)
-        if integers := [index for index in numbers if not (numbers[index] % 1 > 0).any()]:
-            # "-0" must keep its sign, because the ids of format 1 are hashes of the floats.
-            self._cells[integers] = self._parse(integers, dtype=float, **numeric)
+    A column's name matches in any case, and with stray spaces. Asking for a column that is missing
+    raises InputError. A cell that cannot be converted raises FileError, which names its line.
+
+    Attributes:
+        source: The file's path.
+        columns: The names of the columns, in the file's order.
+    """
+
+    def __init__(self, source: str, rows: Iterator[Row], separator: str) -> None:
+        _, header = next(rows)
+        self.source, self._lines = source, array("q")
+        self._names = [unescape(name) for name in header[: filled_width(header)]]
+        self.columns = tuple(filter(None, self._names))
+        # For each block of rows, each column's cells joined by NUL. Keeping a string for each cell
+        # would take four times the memory.
+        self._blocks: list[list[str]] = []
+        cells = self._aligned(rows, separator)
+        while block := list(islice(cells, SAMPLE_ROWS)):
+            self._blocks.append(["\0".join(column) for column in zip(*block, strict=False)])
+        sample = "\0".join(chain(*self._blocks[:1])).split("\0")
+        self._decimal = decimal_mark(sample, default=None if separator == ";" else ".")
 
     def __len__(self) -> int:
-        return len(self._rows.lines)
+        return len(self._lines)
 
     def line(self, row: int) -> int:
-        """The line of the file, counted from 1, on which a row starts."""
-        return int(self._rows.lines[row])
+        """Return the line of the file on which a row starts. Rows count from 0 and lines from 1."""
+        return self._lines[row]
 
     def has(self, name: str) -> bool:
-        return bool(self._named(name))
+        """Return whether the table has a column of this name."""
+        return fold(name) in map(fold, self.columns)
 
     def match(self, patterns: Sequence[str]) -> list[str]:
-        """The columns that these names or shell-style patterns pick, in the file's order."""
-        picked: set[str] = set()
+        """Return the columns that match any of these names or wildcards, in the file's order."""
+        picked = set()
         for pattern in patterns:
-            if self.has(pattern):  # "width [m]" is a name before it is a pattern
-                picked.add(self._dialect.names[self._index(pattern)])
-            elif found := [c for c in self.columns if fnmatchcase(fold(c), fold(pattern))]:
-                picked.update(found)
-            else:
-                raise self._missing(pattern)
+            found = [name for name in self.columns if fnmatchcase(fold(name), fold(pattern))]
+            # A name such as "width [m]" is not a wildcard, although it looks like one.
+            exact = self.has(pattern) or not found
+            picked.update([self._names[self._index(pattern)]] if exact else found)
         return [name for name in self.columns if name in picked]
 
     def numbers(self, names: Sequence[str]) -> Floats:
-        """Shape (rows, names), with NaN for empty and garbage cells."""
+        """Return the named columns as an (n, len(names)) array. Empty or corrupt cells are NaN.
+
+        Raises:
+            FileError: A column is mostly text, or a number has a unit or a thousands separator.
+        """
         values = np.empty((len(self), len(names)))
-        for target, name in zip(values.T, names, strict=True):
-            cells = self._cells[self._index(name)]
-            target[:] = cells if cells.dtype == float else self._numbers_among_text(name, cells)
-            target[~self._rows.whole] = np.nan
+        for column, name in zip(values.T, names, strict=True):
+            index = self._index(name)
+            numbers = list(chain(*(self._to_numbers(block[index]) for block in self._blocks)))
+            column[:] = numbers
+            if refused := [row for row in np.flatnonzero(np.isnan(column)) if numbers[row] is None]:
+                cells, mostly_text = self.text(name), len(refused) > np.sum(~np.isnan(column))
+                # Skipping "1,234" or "(5)" as corrupt would lose just the large or negative values.
+                if bad := [row for row in refused if mostly_text or is_formatted(cells[row])]:
+                    cure = "a plain number such as 1234.5, with no unit or thousands separator"
+                    raise self._bad_cell(name, int(bad[0]), cure)
         return values
 
     def flags(self, name: str, failure: bool = False) -> Floats:
-        """1 for held, 0 for slipped and NaN for empty.
+        """Return a column of grasp outcomes, shape (n,): 1 if held, 0 if slipped and NaN if empty.
 
-        With `failure`, 1, true and yes mark a slip. "held" and "slipped" mean what they say.
+        Args:
+            name: The column. Its cells may be 1 or 0, true or false, yes or no, held or slipped.
+            failure: Whether 1, true and yes mean a slip. "held" and "slipped" keep their meanings.
         """
         cells = self.text(name)
         meaning = {cell: to_held(cell, failure) for cell in dict.fromkeys(cells)}
-        for cell, held in meaning.items():
-            if held is None:
-                cure = "1 or 0, true or false, yes or no, or held or slipped"
-                raise self._bad_cell(name, cells.index(cell), cell, cure)
+        if unknown := [cell for cell, held in meaning.items() if held is None]:
+            cure = "1 or 0, true or false, yes or no, or held or slipped"
+            raise self._bad_cell(name, cells.index(unknown[0]), cure)
         return np.array([meaning[cell] for cell in cells], dtype=float)
 
     def text(self, name: str) -> list[str]:
-        """The cells of one column, without stray spaces."""
-        cells = self._parse([index := self._index(name)], dtype=str)[index].fillna("")
-        return [unguard(cell) for cell in cells.where(self._rows.whole, "")]
+        """Return the n cells of a column as strings, without stray spaces around them."""
+        index = self._index(name)
+        return [unescape(cell) for block in self._blocks for cell in block[index].split("\0")]
 
     def seconds(self, name: str, per_second: float = 1.0) -> Floats:
-        """Numbers over `per_second`, or ISO 8601 times (UTC by default) as seconds since 1970."""
+        """Return a column of times in seconds, shape (n,). An empty or corrupt cell is NaN.
+
+        Args:
+            name: The column. It may hold numbers, or ISO 8601 dates, which become seconds since
+                1970. A date without a time zone is taken to be in UTC.
+            per_second: What to divide numbers by, such as 1000 if they are milliseconds.
+        """
         with suppress(FileError):
             return self.numbers([name])[:, 0] / per_second
         texts = pd.Series(self.text(name))
@@ -103,79 +131,53 @@ class Table:
         dated = texts.where(texts.str.match(r"\d{4}-?\d\d-?\d\d"))
         times = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
         if 2 * times.count() <= (texts != "").sum():
-            cure = "seconds, or a time such as 2024-01-31T12:00:00.250Z"
             row = int((times.isna() & (texts != "")).argmax())
-            raise self._bad_cell(name, row, texts[row], cure)
+            raise self._bad_cell(name, row, "seconds, or a time such as 2024-01-31T12:00:00.250Z")
         return np.array((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1), dtype=float)
 
     def describe_columns(self) -> str:
-        """A clause for a message about a column that is not there."""
+        """Return a clause that lists the table's columns, for an error about a missing one."""
         if len(self.columns) == 1:
             return f"it has only {self.columns[0]!r}, as no separator divides it"
-        return f"it has {listed(self.columns, LISTED_COLUMNS)}"
+        return f"it has {listed(self.columns, _LISTED_COLUMNS)}"
 
-    def _parse(self, columns: Sequence[int], **options: Any) -> pd.DataFrame:
-        """Some columns, by their numbers, with a row for each of the table's."""
-        if not len(self):
-            return pd.DataFrame(columns=columns)
-        first, last = self._rows.numbers[[0, -1]]
-        with open_text(self._dialect.path) as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` deals with those.
-            deque(islice(file, self.line(0) - 1), 0)  # `skiprows` would count titles its own way.
-            frame = pd.read_csv(
-                file,
-                sep=self._dialect.separator,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                nrows=last + 1 - first,
-                names=range(len(self._dialect.names)),
-                usecols=columns,
-                index_col=False,
-                **options,
+    def _aligned(self, rows: Iterator[Row], separator: str) -> Iterator[list[str]]:
+        """Yield each row's cells and note its line. A row that does not fit the header is empty."""
+        width, misfits = len(self._names), []
+        for line, cells in rows:
+            self._lines.append(line)
+            if len(cells) != width and not len(cells) > width >= filled_width(cells):
+                misfits.append((line, len(cells)))
+                cells[:] = [""] * width
+            yield cells
+        if 2 * len(misfits) > len(self):
+            raise FileError(
+                f"{self.source} line {misfits[0][0]} has {misfits[0][1]} cells under a header of "
+                f"{width}; give each row a cell for each column, and quote a {separator!r} in one."
             )
-        if len(frame) <= last - first:
-            raise FileError(f"{self.source} changed while it was being read; try again.")
-        return frame.iloc[self._rows.numbers - first]
 
-    def _numbers_among_text(self, name: str, column: pd.Series) -> Floats:
-        """A column that pandas left as text. Garbage becomes NaN, unless that would mislead."""
-        cells = column.where(self._rows.whole).tolist()
-        numbers = [
-            cell if isinstance(cell, float) else to_number(str(cell), self._dialect.decimal)
-            for cell in cells
-        ]
-        values = np.array(numbers, dtype=float)
-        refused = [row for row, number in enumerate(numbers) if number is None]
-        if len(refused) <= np.count_nonzero(~np.isnan(values)):
-            # Dropping these as garbage would lose just the large or the negative values.
-            refused = [row for row in refused if is_formatted(str(cells[row]))]
-        if refused:
-            cure = "a plain number such as 1234.5, with no unit or thousands separator"
-            raise self._bad_cell(name, refused[0], str(cells[refused[0]]), cure)
-        return values
-
-    def _named(self, name: str) -> list[str]:
-        exact = [column for column in self.columns if column == name]
-        return exact or [column for column in self.columns if fold(column) == fold(name)]
+    def _to_numbers(self, joined: str) -> Sequence[float | None]:
+        """Convert one block of a column, with None for each cell that is not a plain number."""
+        with suppress(ValueError):  # This is far quicker, and nearly every block is clean.
+            if not any(mark in joined for mark in ".," if mark != self._decimal):
+                return [float(cell or "nan") for cell in joined.replace(",", ".").split("\0")]
+        return [to_number(cell, self._decimal) for cell in joined.split("\0")]
 
     def _index(self, name: str) -> int:
-        found = self._named(name)
+        """Return a column's position. A name that matches exactly wins over looser matches."""
+        found = [column for column in self.columns if column == name]
+        found = found or [column for column in self.columns if fold(column) == fold(name)]
         if not found:
-            raise self._missing(name)
+            raise InputError(f"{self.source} has no column {name!r}; {self.describe_columns()}.")
         if len(found) > 1:
             raise FileError(f"{self.source} has {len(found)} columns named {name!r}; rename one.")
-        return self._dialect.names.index(found[0])
+        return self._names.index(found[0])
 
-    def _missing(self, name: str) -> InputError:
-        return InputError(f"{self.source} has no column {name!r}; {self.describe_columns()}.")
-
-    def _bad_cell(self, name: str, row: int, cell: str, cure: str) -> FileError:
-        return FileError(
-            f"{self.source} line {self.line(row)} has {cell[:40]!r} under {name!r}; write {cure}."
-        )
+    def _bad_cell(self, name: str, row: int, cure: str) -> FileError:
+        line, cell = self.line(row), self.text(name)[row][:40]
+        return FileError(f"{self.source} line {line} has {cell!r} under {name!r}; write {cure}.")
 
 
 def fold(name: str) -> str:
-    """A name without its case, stray spaces, and the mark with which NumPy starts a header."""
+    """Normalise a column name for comparison, dropping case, stray spaces and a leading "# "."""
     return " ".join(normalize("NFKC", name).casefold().split()).removeprefix("# ")

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rosbags.typesys import Stores
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.logs import is_bag, read_log, read_messages, write_bag
+from localfit_ros.logs import LogReader, is_bag, read_log, write_bag
 from support.bags import BagBuilder
 from support.data import shared
 
@@ -112,7 +112,9 @@ def test_a_written_bag_reads_back(tmp_path, swing):
 def test_a_written_bag_keeps_the_order_of_a_looping_log(tmp_path, swing):
     looped = swing.rows(np.tile(np.arange(100), 2))
     write_bag(tmp_path / "run", looped)
-    assert_array_equal([m.position for m in read_messages(tmp_path / "run")], looped.position)
+    assert_array_equal(
+        [m.position for m in LogReader().messages(tmp_path / "run")], looped.position
+    )
 
 
 def test_a_bag_is_never_overwritten(tmp_path, swing):

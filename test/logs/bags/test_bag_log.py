@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from localfit_ros.errors import InputError
-from localfit_ros.logs import read_log, read_messages
+from localfit_ros.logs import LogReader, read_log
 from support.bags import BagBuilder
 
 
@@ -39,7 +39,7 @@ def test_a_missing_joint_is_refused_with_those_of_every_publisher(arm_and_grippe
 
 
 def test_messages_are_given_as_recorded(arm_and_gripper):
-    gripper, arm, *rest = read_messages(arm_and_gripper)
+    gripper, arm, *rest = LogReader().messages(arm_and_gripper)
     assert len(rest) == 7
     assert (gripper.names, gripper.stamp, gripper.velocity.size) == (("finger",), 0, 0)
     assert (arm.stamp_ns, arm.received) == (10**9, 100.01)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.logs import read_log, read_messages
+from localfit_ros.logs import LogReader, read_log
 from support.data import shared
 
 PLOTJUGGLER = """\
@@ -115,7 +115,7 @@ def test_time_that_looks_like_milliseconds_is_noted(csv_file):
 
 
 def test_messages_are_the_valid_rows_with_absent_channels_empty(csv_file):
-    messages = list(read_messages(csv_file("time,a/position\n1.5,1\n1.6,\n1.75,3\n")))
+    messages = list(LogReader().messages(csv_file("time,a/position\n1.5,1\n1.6,\n1.75,3\n")))
     assert [message.stamp_ns for message in messages] == [1_500_000_000, 1_750_000_000]
     assert messages[1].position.tolist() == [3]
     assert messages[1].velocity.size == 0

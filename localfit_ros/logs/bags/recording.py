@@ -1,0 +1,107 @@
+"""Extract an arm's joint states and its URDF from a bag."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import starmap
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import tostring
+
+import numpy as np
+
+from localfit_ros.arrays import Floats
+from localfit_ros.errors import FileError
+from localfit_ros.logs.bags.bag import Bag
+from localfit_ros.logs.bags.states import STATE_TYPES, state_topic, to_joint_message
+from localfit_ros.logs.joint_log import JointLog, JointMessage
+from localfit_ros.logs.selection import Wanted, select_joints
+from localfit_ros.urdf import dynamics_elements, parse_urdf, robot_element
+
+_CHANNELS = ("position", "velocity", "effort", "reference_velocity")
+_STRING, _DESCRIPTION = "std_msgs/msg/String", "robot_description"
+
+# One channel of a bag. For each list of joint names it holds the numbers of the messages that
+# filled the channel, and their values as raw float64, which is far smaller than a list of arrays.
+_Packed = dict[tuple[str, ...], tuple[Any, bytearray]]
+
+
+class Recording:
+    """An open bag, together with the topic that has the arm's joint states."""
+
+    def __init__(self, path: Path, topic: str | None) -> None:
+        self._bag = Bag(path)
+        self._topic = state_topic(self._bag, topic)
+
+    def messages(self) -> Iterator[JointMessage]:
+        """Yield every joint state on the topic, from all publishers, in the recorded order."""
+        return starmap(to_joint_message, self._bag.messages(self._topic, STATE_TYPES))
+
+    def log(self, wanted: Wanted) -> JointLog:
+        """Return a log with a row for each message of the main publisher, all marked valid."""
+        source, stamps, received = str(self._bag.path), array("d"), array("d")
+        publishers: dict[tuple[str, ...], Any] = defaultdict(lambda: array("q"))
+        packed: dict[str, _Packed] = {channel: defaultdict(_no_values) for channel in _CHANNELS}
+        commanded = set()
+        for number, message in enumerate(self.messages()):
+            stamps.append(message.stamp)
+            received.append(message.received)
+            publishers[message.names].append(number)
+            if len(message.effort):
+                commanded.add(message.effort_is_command)
+            for channel in _CHANNELS:
+                if 0 < len(values := getattr(message, channel)) == len(message.names):
+                    numbers, buffer = packed[channel][message.names]
+                    numbers.append(number)
+                    buffer += values.tobytes()
+        if not packed["position"]:
+            raise FileError(f"No message in {source} has a position for each of its joint names.")
+
+        selection = select_joints(source, publishers, wanted)
+        time, notes = np.asarray(stamps)[selection.rows], (*self._bag.losses(), *selection.notes)
+        if not time.any() or (len(time) > 1 and np.ptp(time) == 0):
+            time, alike = np.asarray(received)[selection.rows], "the same" if time.any() else "zero"
+            notes += (f"The stamps in {source} are all {alike}, so times of recording are used.",)
+        # Each channel's buffers are freed once unpacked, so that a log is never in memory twice.
+        channels = {
+            name: selection.gather(partial(_unpack, packed.pop(name), len(stamps)), selection.rows)
+            for name in _CHANNELS
+            if packed[name]
+        }
+        log = JointLog.of(source, list(selection.joints), time, **channels)
+        valid = np.ones(len(log), dtype=bool)
+        return replace(log, valid=valid, notes=notes, effort_is_command=commanded == {True})
+
+    def robots(self) -> dict[str, tuple[str, str]]:
+        """Return each different URDF that was recorded for the arm, and where it was found.
+
+        The topic is robot_description in the nearest namespace around the joint states, or else
+        in any namespace below theirs. The keys are the URDFs' joints and masses, since details
+        such as mesh paths and IP addresses may differ between recordings of one robot.
+        """
+        names = [one for one in self._bag.topics_of(_STRING) if one.split("/")[-1] == _DESCRIPTION]
+        around = [name for name in names if self._topic.startswith(name.removesuffix(_DESCRIPTION))]
+        below = [name for name in names if name.startswith(self._topic.rpartition("/")[0] + "/")]
+        found: dict[str, tuple[str, str]] = {}
+        for name in [max(around, key=len)] if around else sorted(below):
+            source = f"{name} in {self._bag.path}"
+            for text in {message.data for message, _ in self._bag.messages(name, [_STRING])} - {""}:
+                parts = dynamics_elements(robot_element(urdf := parse_urdf(text, source)))
+                key = "".join(" ".join(tostring(part, "unicode").split()) for part in parts)
+                found.setdefault(key, (urdf, source))
+        return found
+
+
+def _no_values() -> tuple[Any, bytearray]:
+    return array("q"), bytearray()
+
+
+def _unpack(packed: _Packed, count: int, joint: str) -> Floats:
+    """Return one joint's value in each of `count` messages, with NaN where it was not sent."""
+    column = np.full(count, np.nan)
+    for names, (numbers, buffer) in packed.items():
+        if joint in names:
+            column[np.asarray(numbers)] = np.frombuffer(buffer)[names.index(joint) :: len(names)]
+    return column

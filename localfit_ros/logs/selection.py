@@ -1,0 +1,111 @@
+"""Choose the topic, the publisher and the joints to read, in the same way for bags and CSV files.
+
+An arm and its gripper often publish on one topic, each with its own joints and at its own rate.
+The arm is called the main publisher here, and each of its messages becomes one row of the log.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from localfit_ros.arrays import Floats, Ints
+from localfit_ros.errors import InputError
+from localfit_ros.logs.joint_log import require_joints
+from localfit_ros.logs.names import match_names
+from localfit_ros.named import listed
+
+DEFAULT_TOPIC = "/joint_states"
+_STRAY_SHARE = 0.01  # A publisher with less than this share of the busiest's messages is ignored.
+
+
+def choose_topic(source: str, topics: Collection[str], wanted: str | None) -> str:
+    """Return the `wanted` topic or, if none is wanted, the only topic or else /joint_states."""
+    if wanted is None and len(topics) == 1:
+        return next(iter(topics))
+    for topic in topics:
+        if topic.strip("/") == (wanted or DEFAULT_TOPIC).strip("/"):
+            return topic
+    cause = f"no joint states on {wanted}" if wanted else "joint states on several topics"
+    raise InputError(f"{source} has {cause}; choose with --topic from {', '.join(sorted(topics))}.")
+
+
+class Wanted(NamedTuple):
+    """The joints that a caller wants from a log, and the names that it knows them by."""
+
+    joints: Sequence[str] | None  # None stands for all the joints of the main publisher.
+    known: Sequence[str]  # These replace logged names that differ only by case or a prefix.
+    chosen: Sequence[str]  # The joints that the user named, as they were typed.
+
+
+class Selection(NamedTuple):
+    """The joints and the messages of a recording that make up a log."""
+
+    joints: dict[str, str]  # Maps each joint's name in the log to its name in the recording.
+    main: set[str]  # The recorded names of the main publisher's joints.
+    rows: Ints  # The numbers of the main publisher's messages, in order.
+    notes: list[str]
+
+    def gather(self, read: Callable[[str], Floats], rows: Ints | slice) -> Floats:
+        """Collect one channel of the selected joints, as an array of shape (rows, joints).
+
+        A joint from another publisher keeps its latest value until that publisher sends a new one.
+
+        Args:
+            read: Takes a recorded joint name, and returns that joint's value in every message of
+                the recording, with NaN where a message does not have it.
+            rows: The messages to keep.
+        """
+        columns = (
+            read(joint) if joint in self.main else pd.Series(read(joint)).ffill().to_numpy()
+            for joint in self.joints.values()
+        )
+        return np.column_stack([column[rows] for column in columns])
+
+
+def select_joints(
+    source: str, publishers: Mapping[tuple[str, ...], Any], wanted: Wanted
+) -> Selection:
+    """Choose a recording's main publisher: the one with most known joints, or else most joints.
+
+    Args:
+        source: The recording's path, for messages.
+        publishers: Maps each list of joint names that occurs to the numbers of its messages.
+        wanted: The joints to read.
+
+    Raises:
+        InputError: A wanted joint is not in the recording.
+    """
+    names, notes = _rename(source, list(dict.fromkeys(chain(*publishers))), wanted)
+    recorded = {name: original for original, name in names.items()}
+    if wanted.joints is not None:
+        require_joints(source, wanted.joints, list(recorded))
+    eligible = [recorded[name] for name in wanted.joints or recorded]
+    counts = {sent: len(rows) for sent, rows in publishers.items() if set(sent) & set(eligible)}
+    largest = max(
+        (sent for sent, count in counts.items() if count >= _STRAY_SHARE * max(counts.values())),
+        key=lambda sent: (sum(names[one] in wanted.known for one in sent), len(sent), counts[sent]),
+    )
+    main = set(largest) & set(eligible)
+    if others := ", ".join(names[joint] for joint in eligible if joint not in main):
+        left_out = f"Left out {others}, which {source} logs apart; add any with --joints."
+        merged = f"{source} logs {others} apart, so each row has their latest values."
+        notes.append(merged if wanted.joints else left_out)
+    # A message that lacks a few of the main joints still makes a row, which will be invalid.
+    rows = [publishers[sent] for sent in publishers if 2 * len(main & set(sent)) > len(main)]
+    joints = {names[joint]: joint for joint in (eligible if wanted.joints else largest)}
+    return Selection(joints, main, np.sort(np.concatenate(rows)), notes)
+
+
+def _rename(source: str, logged: list[str], wanted: Wanted) -> tuple[dict[str, str], list[str]]:
+    """Return the name to use for each logged joint, and a note for the user if any is changed."""
+    known = list(dict.fromkeys([*(wanted.joints or ()), *wanted.known]))
+    changes, chosen = match_names(logged, known, wanted.chosen), wanted.chosen
+    unknown = [name for name in chosen if name in logged and changes.get(name, name) not in known]
+    if known and 0 < len(unknown) == len(chosen):
+        raise InputError(f"--joints has {listed(chosen)}, which match none of {listed(known)}.")
+    note = f"Took {listed(changes, 2)} in {source} for {listed(changes.values(), 2)}."
+    renamed = {name: f"the other {name}" for name in changes.values()} | changes
+    return {name: renamed.get(name, name) for name in logged}, [note] if changes else []

@@ -1,11 +1,11 @@
-"""Whether a local model is worth having, in plain words."""
+"""Compare a local model with simple baselines, and say plainly whether it is worth having."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -21,46 +21,66 @@ from localfit_ros.learn.neighbours.scaling import Scaling, variances
 from localfit_ros.learn.splits import FOLDS, number_groups, standard_error
 
 _SMALL_TREE = {"max_leaf_nodes": 8, "min_samples_leaf": 5, "random_state": 0}
-_WORTHWHILE_GAIN = 0.05
-_MEANINGLESS_RATIO = 0.5
+_WORTHWHILE_GAIN = 0.05  # A model must cut a baseline's error by this share to count as better.
+_MEANINGLESS_RATIO = 0.5  # Above this `distance_ratio`, the nearest rows are not really near.
 _FEWEST_ROWS = 30
-_FEWEST_EACH = 10  # Rows for each input, and for each class.
+_FEWEST_EACH = 10  # The fewest rows for each input, and for each class.
 
-# From the simplest. Only the first that does as well is reported: the rest then say nothing new.
-_ADVICE = {
+# For each baseline, from the simplest: its name, and what it means if it does as well as the model.
+_BASELINES = {
     "constant": ("Always giving the {constant}", "these inputs say little about new cases"),
     "line": ("A {line}", "a local model adds little here"),
     "tree": ("A small tree", "this hints at a step, which a local model blurs"),
 }
+_REGRESSION_WORDS = {"constant": "mean", "line": "straight line"}
+_CLASSIFICATION_WORDS = {"constant": "base rate", "line": "logistic regression"}
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One reason for doubt."""
+    """One reason to doubt that a local model suits the data.
 
-    kind: str  # "constant", "line", "tree", "dimensions" or "data".
+    Attributes:
+        kind: "constant", "line" or "tree" if that baseline does as well, "dimensions" if there are
+            too many inputs, or "data" if there are too few rows.
+        text: A sentence that explains it to a user.
+    """
+
+    kind: str
     text: str
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """How a model did on an outer split."""
+    """How a model did on rows that neither its fit nor its tuning saw.
+
+    Attributes:
+        predictions: The held-out predictions, shaped like `y`. A classifier's are probabilities.
+        errors: The error of "model" and of each baseline. It is the Brier score for a classifier,
+            and squared error over variance for a regressor.
+        findings: The reasons to doubt the model, if there are any.
+    """
 
     predictions: Floats
-    # For "model" and each baseline: the Brier score, or squared error over variance.
     errors: dict[str, float]
     findings: list[Finding]
 
 
 def diagnose(model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Diagnosis:
-    """Score `model` and the baselines on the same outer split, and say what that shows."""
+    """Cross-validate a model and three simple baselines on the same folds, and compare them.
+
+    Args:
+        model: A scikit-learn classifier or regressor. A copy is fitted and tuned in each fold.
+        X: The inputs, shape (n, d).
+        y: The targets, shape (n,). A regressor may also have shape (n, outputs).
+        groups: Shape (n,). Names each row's object or run, so that related rows are held out
+            together. By default rows are taken to be independent.
+    """
     classify = is_classifier(model)
     predictions = held_out_predictions(model, X, y, groups)
     baselines = baseline_predictions(X, y, groups, classify=classify)
-    errors = {
-        name: float(_losses(np.asarray(y), predicted, classify).mean())
-        for name, predicted in ({"model": predictions} | baselines).items()
-    }
+    everything = {"model": predictions} | baselines
+    errors = {name: float(_losses(y, one, classify).mean()) for name, one in everything.items()}
     found = findings(X, y, predictions, baselines, groups, classify=classify)
     return Diagnosis(predictions, errors, found)
 
@@ -68,7 +88,11 @@ def diagnose(model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = 
 def baseline_predictions(
     X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, *, classify: bool
 ) -> dict[str, Floats]:
-    """`held_out_predictions` of "constant" (base rate or mean), "line" (or logistic) and "tree"."""
+    """Return the held-out predictions of three simple baselines, each shaped like `y`.
+
+    "constant" is the mean or the base rate, "line" is linear or logistic regression, and "tree" has
+    eight leaves. `X`, `y` and `groups` are as for `diagnose`. `classify` says that `y` has labels.
+    """
     line = LogisticRegression(max_iter=1000) if classify else LinearRegression()
     models = {
         "constant": DummyClassifier() if classify else DummyRegressor(),
@@ -87,75 +111,63 @@ def findings(
     *,
     classify: bool,
 ) -> list[Finding]:
-    """The reasons to doubt a model that made these held-out `predictions`. None is good news."""
-    inputs, targets = np.asarray(X, dtype=float), np.asarray(y)
+    """Return the reasons to doubt a model, given held-out predictions that were made elsewhere.
+
+    Args:
+        X: The inputs, shape (n, d).
+        y: The targets or labels, shape (n,) or (n, outputs).
+        predictions: The model's held-out predictions, shaped like those of the baselines.
+        baselines: The result of `baseline_predictions`. Only the simplest that does as well as
+            the model is reported.
+        groups: Shape (n,), each row's object or run, if rows are related.
+        classify: Whether `y` holds labels, and the predictions are probabilities.
+    """
+    inputs, own, found = np.asarray(X, dtype=float), _losses(y, predictions, classify), []
     numbers = number_groups(groups, len(inputs))
-    own = _losses(targets, predictions, classify)
-    rivals = {name: _losses(targets, guesses, classify) for name, guesses in baselines.items()}
-    return [
-        *_simpler_model(own, rivals, numbers, classify),
-        *_too_many_inputs(inputs),
-        *(
-            Finding("data", f"There is too little data: {lack}.")
-            for lack in _lacks(inputs, targets if classify else None, numbers)
-        ),
-    ]
+    for kind in filter(baselines.__contains__, _BASELINES):
+        losses, (name, meaning) = _losses(y, baselines[kind], classify), _BASELINES[kind]
+        margin = max(standard_error(losses - own, numbers), _WORTHWHILE_GAIN * losses.mean(), 1e-12)
+        if np.mean(losses - own) <= margin:
+            score = f"(held-out error {losses.mean():.3g} against the model's {own.mean():.3g})"
+            name = name.format_map(_CLASSIFICATION_WORDS if classify else _REGRESSION_WORDS)
+            found.append(Finding(kind, f"{name} does about as well or better {score}: {meaning}."))
+            break
+    ratio = distance_ratio(Scaling.fit(inputs)(inputs))
+    if ratio > _MEANINGLESS_RATIO and inputs.shape[1] > 3:  # With fewer, the cause is too few rows.
+        text = f'{inputs.shape[1]} inputs are too many for "near" to mean much: the nearest row is '
+        text += f"{ratio:.0%} as far away as the average one. Use fewer inputs."
+        found.append(Finding("dimensions", text))
+    shortages = _shortages(inputs, y if classify else None, numbers)
+    return found + [Finding("data", f"There is too little data: {one}.") for one in shortages]
 
 
 def distance_ratio(points: Floats, queries: Floats | None = None) -> float:
-    """Distance to the nearest of `points`, (n, d), over the mean distance, averaged over queries.
+    """Return the distance to the nearest point over the mean distance, averaged over queries.
 
-    Near 0, neighbours are much closer than the rest. Near 1, "near" means nothing.
-    Without `queries`, (m, d), a sample of the distinct points is each measured against the others.
+    Near 0, neighbours are much closer than other points. Near 1, being "near" means nothing.
+
+    Args:
+        points: Shape (n, d).
+        queries: Shape (m, d). By default, a sample of the points is measured against the others.
     """
     if queries is None:
         points = np.unique(points, axis=0)
         queries = points[sample_rows(len(points), 200)]
-    ratios = []
-    for query in queries:
-        distances = cdist([query], points)[0]
-        others = distances[distances > 0]
-        ratios.append(others.min() / others.mean() if len(others) else 0.0)
-    return float(np.mean(ratios))
+    distances = (row[row > 0] for row in (cdist([query], points)[0] for query in queries))
+    return float(np.mean([row.min() / row.mean() if len(row) else 0.0 for row in distances]))
 
 
-def _losses(targets: NDArray[Any], predictions: Floats, classify: bool) -> Floats:
-    truth = indicators(targets) if classify else targets.astype(float)
+def _losses(y: ArrayLike, predictions: Floats, classify: bool) -> Floats:
+    """Return each row's Brier score, or its squared error over the targets' variance."""
+    truth = indicators(np.asarray(y)) if classify else np.asarray(y, dtype=float)
     if np.shape(predictions) != truth.shape:
         raise InputError(f"The predictions have shape {np.shape(predictions)}, not {truth.shape}.")
     squared = (predictions - truth) ** 2 / (1.0 if classify else variances(truth))
-    losses: Floats = squared.reshape(len(truth), -1).mean(axis=1)
-    return losses
+    return np.asarray(squared.reshape(len(truth), -1).mean(axis=1))
 
 
-def _simpler_model(
-    own: Floats, rivals: Mapping[str, Floats], groups: Ints | None, classify: bool
-) -> Iterator[Finding]:
-    for kind, (rival, meaning) in _ADVICE.items():
-        if kind not in rivals:
-            continue
-        gain, error = rivals[kind] - own, rivals[kind].mean()
-        if gain.mean() <= max(standard_error(gain, groups), _WORTHWHILE_GAIN * error, 1e-12):
-            name = rival.format(
-                constant="base rate" if classify else "mean",
-                line="logistic regression" if classify else "straight line",
-            )
-            score = f"held-out error {error:.3g} against the model's {own.mean():.3g}"
-            yield Finding(kind, f"{name} does about as well or better ({score}): {meaning}.")
-            return
-
-
-def _too_many_inputs(inputs: Floats) -> Iterator[Finding]:
-    ratio = distance_ratio(Scaling.fit(inputs)(inputs))
-    if ratio > _MEANINGLESS_RATIO and inputs.shape[1] > 3:  # With fewer, it is rows that lack.
-        yield Finding(
-            "dimensions",
-            f'{inputs.shape[1]} inputs are too many for "near" to mean much: the nearest row is '
-            f"{ratio:.0%} as far away as the average one. Use fewer inputs.",
-        )
-
-
-def _lacks(inputs: Floats, labels: NDArray[Any] | None, groups: Ints | None) -> Iterator[str]:
+def _shortages(inputs: Floats, labels: ArrayLike | None, groups: Ints | None) -> Iterator[str]:
+    """Yield a clause for each way in which there are too few rows, groups or labels."""
     rows, wanted = len(inputs), max(_FEWEST_ROWS, _FEWEST_EACH * inputs.shape[1])
     if rows < wanted:
         yield f"{rows} rows, where these inputs need at least {wanted}"

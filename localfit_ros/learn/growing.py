@@ -1,4 +1,4 @@
-"""An array that is cheap to append to."""
+"""A NumPy array that is cheap to append to."""
 
 from typing import Any
 
@@ -7,23 +7,22 @@ from numpy.typing import NDArray
 
 
 class GrowingArray:
-    """Rows with room to spare behind them. `rows` is the filled part."""
+    """An array with spare capacity, so that appending rarely copies. `rows` is the filled part."""
 
     def __init__(self, rows: NDArray[Any]) -> None:
         self._buffer = self.rows = np.empty((0, *rows.shape[1:]), rows.dtype)
         self.extend(rows)
 
     def extend(self, rows: NDArray[Any]) -> None:
-        """Append rows of the same shape and type."""
+        """Append rows that have the same shape and type as the existing ones."""
         count = len(self.rows)
         self.resize(count + len(rows))[count:] = rows
 
     def resize(self, count: int) -> NDArray[Any]:
-        """Make `rows` this long, and return it. New rows are not initialised."""
+        """Change the number of rows to `count`, and return them. New rows are not initialised."""
         if count > len(self._buffer):
-            self._buffer = np.empty(
-                (count + count // 4 + 16, *self.rows.shape[1:]), self.rows.dtype
-            )
+            capacity = count + count // 4 + 16
+            self._buffer = np.empty((capacity, *self.rows.shape[1:]), self.rows.dtype)
             self._buffer[: len(self.rows)] = self.rows
         self.rows = self._buffer[:count]
         return self.rows

@@ -1,4 +1,4 @@
-"""Rotations as points, so that Euclidean distance between them means something."""
+"""Check quaternions, and convert them to points whose Euclidean distance measures rotation."""
 
 import math
 
@@ -14,7 +14,8 @@ ROTATION_SIZE = 9
 
 _NORM_TOLERANCE = 0.1  # Passes a quaternion typed to one decimal, but not Euler angles.
 
-# A rotation matrix is linear in the products of its quaternion's parts (x, y, z, w).
+# A rotation matrix is linear in the products of its quaternion's parts (x, y, z, w). One matrix
+# product with this table is several times faster than SciPy's Rotation for a single pose.
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)[None])
 _PRODUCTS = np.zeros((4, 4, 3, 3))
 _PRODUCTS[:3, :3] = 2 * np.einsum("ai,bj->abij", np.eye(3), np.eye(3))
@@ -24,12 +25,12 @@ _PRODUCTS[3, :3] = -2 * _CROSS
 
 
 def unit_length(quaternions: Floats) -> Flags:
-    """Which rows of x, y, z, w are near enough to unit length to be rotations."""
+    """Return which quaternions, of shape (n, 4), are near enough to unit length to be rotations."""
     return np.asarray(abs(np.linalg.norm(quaternions, axis=1) - 1) <= _NORM_TOLERANCE)
 
 
 def check_quaternions(quaternions: Floats, what: str) -> None:
-    """Refuse rows of x, y, z, w that are far from unit length."""
+    """Raise InputError if any (n, 4) quaternion is far from unit length. `what` names a row."""
     usable = unit_length(quaternions)
     if not usable.all():
         bad = int(usable.argmin())
@@ -39,10 +40,17 @@ def check_quaternions(quaternions: Floats, what: str) -> None:
 
 
 def rotation_points(quaternions: Floats, half_turn_axis: int | None = None) -> Floats:
-    """Points (n, 9) whose distance is the angle between two rotations, while that is small.
+    """Convert rotations to points whose distance is the angle between them, for small angles.
 
-    The distance is 2 sin(angle / 2), so q and -q are one point. With `half_turn_axis`, so are
-    two rotations that differ by half a turn about that axis of their own frame.
+    The exact distance is 2 sin(angle / 2), with the angle in radians, so q and −q are one point.
+
+    Args:
+        quaternions: Shape (n, 4), in the order x, y, z, w.
+        half_turn_axis: 0, 1 or 2 for x, y or z. If given, two rotations that differ by half a turn
+            about that axis of their own frame are one point too, as for a symmetric gripper.
+
+    Returns:
+        The points, shape (n, 9).
     """
     products = quaternions[:, :, None] * quaternions[:, None, :]
     squared_norms = np.einsum("nqq->n", products)[:, None]

@@ -1,9 +1,7 @@
-"""Held-out splits that keep related rows together, so that a local model cannot peek."""
-
-from typing import Any
+"""Split rows into folds that keep related rows together, so that held-out scores are honest."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import InputError
@@ -12,42 +10,52 @@ FOLDS = 5
 
 
 def time_blocks(count: int, blocks: int) -> Ints:
-    """A group number for each of `count` rows, in contiguous blocks of near-equal length."""
+    """Cut a time series into contiguous blocks of nearly equal length, to pass as `groups`.
+
+    Args:
+        count: The number of rows.
+        blocks: The number of blocks.
+
+    Returns:
+        The block number of each row, shape (count,).
+    """
     if blocks < 1:
         raise InputError(f"blocks must be at least 1, not {blocks}.")
     return np.arange(count) * min(blocks, count) // max(count, 1)
 
 
 def group_folds(groups: ArrayLike, folds: int = FOLDS) -> list[Flags]:
-    """The held-out mask, of shape (n,), of each fold. Sorted group i goes to fold i mod `folds`.
+    """Deal the sorted groups out to the folds in turn, and return each fold's held-out rows.
 
-    With fewer groups than `folds` there is one fold for each group.
+    Args:
+        groups: Shape (n,), the name or number of each row's group.
+        folds: The number of folds. With fewer groups than this, each group is one fold.
+
+    Returns:
+        A mask of shape (n,) for each fold.
     """
-    if folds < 1:
-        raise InputError(f"folds must be at least 1, not {folds}.")
     names, numbers = np.unique(np.asarray(groups), return_inverse=True)
     return [numbers % folds == fold for fold in range(min(folds, len(names)))]
 
 
 def number_groups(groups: ArrayLike | None, count: int) -> Ints | None:
-    """Check a user's `groups` for `count` rows and number them from 0. None stays None.
+    """Check that `groups` names a group for each of `count` rows, and number the groups from 0.
 
-    A single group cannot be held out from itself, so it is cut into time blocks.
+    A single group cannot be held out from itself, so it is cut into time blocks. None gives None.
     """
     if groups is None:
         return None
-    labels: NDArray[Any] = np.asarray(groups)
-    if labels.shape != (count,):
-        raise InputError(f"groups has shape {labels.shape}: give one for each of {count} rows.")
+    if np.shape(groups) != (count,):
+        raise InputError(f"groups has shape {np.shape(groups)}: give one for each of {count} rows.")
     try:
-        names, numbers = np.unique(labels, return_inverse=True)
+        names, numbers = np.unique(np.asarray(groups), return_inverse=True)
     except TypeError as error:
         raise InputError("groups must be all numbers or all text, with none missing.") from error
     return numbers if len(names) > 1 else time_blocks(count, FOLDS)
 
 
 def standard_error(losses: Floats, groups: Ints | None = None) -> float:
-    """The standard error of the mean of `losses`, (n,). A group counts as one observation."""
+    """Return the standard error of the mean of (n,) losses, counting each group as one sample."""
     deviations = losses - losses.mean()
     if groups is not None:
         deviations = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)

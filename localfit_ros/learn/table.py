@@ -20,12 +20,16 @@ NODES = (np.arange(SIZE) - MARGIN) / CELLS
 
 SLOPE_RIDGE = 0.01  # Times the squared bandwidth: steadies the fit where samples lie on a line.
 PRIOR_SAMPLES = 3.0  # A few imagined samples at zero keep a lone outlier from becoming a bump.
-_TRUSTED_CELLS = 2.0
+_FULL_WEIGHT_CELLS = 2.0  # Nodes within this many cells of a sample do not fade at all.
 
 
 @compiled
 def bin_moments(first: Floats, second: Floats, target: Floats) -> Floats:
-    """The nine sums that a local plane needs, shared among each sample's four nodes."""
+    """Accumulate the nine sums that fitting a plane needs, at every node of the grid.
+
+    The arguments have shape (n,). Each sample is shared among the four nodes around it, and samples
+    outside the unit square are ignored. The result has shape (9, SIZE, SIZE).
+    """
     moments = np.zeros((9, SIZE, SIZE))
     for sample in range(len(target)):
         a, b, y = first[sample], second[sample], target[sample]
@@ -43,12 +47,13 @@ def bin_moments(first: Floats, second: Floats, target: Floats) -> Floats:
 
 
 def solve(moments: Floats, bandwidths: tuple[float, float]) -> Floats:
-    """The local plane's value at every node, for Gaussian kernels of these widths."""
+    """Return the fitted value at every node, given `bin_moments` and each input's Gaussian σ."""
     return _planes(_kernel(bandwidths[0]) @ moments @ _kernel(bandwidths[1]), *bandwidths)
 
 
 @compiled
 def _planes(sums: Floats, width_a: float, width_b: float) -> Floats:
+    """Fit a plane at each node from its kernel-weighted sums, and return its value at the node."""
     values = np.empty((SIZE, SIZE))
     for i, j in np.ndindex(SIZE, SIZE):
         count, a, b, aa, ab, bb, y, ay, by = sums[:, i, j]
@@ -64,18 +69,18 @@ def _planes(sums: Floats, width_a: float, width_b: float) -> Floats:
 
 
 def nearness(moments: Floats) -> Floats:
-    """At every node: 1 beside the samples, falling smoothly to 0 within the margin's width."""
+    """Return a weight for every node, which is 1 near the samples and fades to 0 away from them."""
     empty = moments[0] == 0
     if empty.all():
         return np.zeros(empty.shape)
     cells = ndimage.distance_transform_edt(empty)
-    near = np.clip((MARGIN - 1 - cells) / (MARGIN - 1 - _TRUSTED_CELLS), 0, 1)
+    near = np.clip((MARGIN - 1 - cells) / (MARGIN - 1 - _FULL_WEIGHT_CELLS), 0, 1)
     return np.asarray(near * near * (3 - 2 * near))
 
 
 @compiled
 def read(table: Floats, first: float, second: float) -> float:
-    """A table's value between its nodes. Zero off the grid, and for NaN."""
+    """Interpolate a table bilinearly at two scaled inputs. It is 0 off the grid, and for NaN."""
     row, column = first * CELLS + MARGIN, second * CELLS + MARGIN
     if not (0 <= row < SIZE - 1 and 0 <= column < SIZE - 1):
         return 0.0
@@ -88,7 +93,7 @@ def read(table: Floats, first: float, second: float) -> float:
 
 @compiled
 def read_many(table: Floats, first: Floats, second: Floats) -> Floats:
-    """`read` for arrays of inputs."""
+    """Interpolate a table at n points, whose two scaled inputs are arrays of shape (n,)."""
     values = np.empty(len(first))
     for sample in range(len(first)):
         values[sample] = read(table, first[sample], second[sample])
@@ -97,6 +102,7 @@ def read_many(table: Floats, first: Floats, second: Floats) -> Floats:
 
 @lru_cache(maxsize=32)
 def _kernel(bandwidth: float) -> Floats:
+    """Return the (SIZE, SIZE) matrix that blurs one axis of the grid with a Gaussian of this σ."""
     variance = bandwidth**2 - 1 / (6 * CELLS**2)  # Binning has already blurred by this much.
     kernel = np.exp(-((NODES[:, None] - NODES[None, :]) ** 2) / (2 * variance))
     # Denormal numbers in the tails would slow every product down.

@@ -10,7 +10,7 @@ def run(name, capsys):
     return capsys.readouterr().out.splitlines()
 
 
-def test_demonstrations_reach_the_goal_from_known_ground_only(capsys):
+def test_demonstrations_reach_the_goal_only_from_within_the_training_data(capsys):
     *_, known, unknown = run("demonstrations.py", capsys)
     assert int(re.search(r"ended (\d+) mm", known)[1]) < 30
     assert "stopped at step 0" in unknown

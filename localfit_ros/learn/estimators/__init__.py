@@ -1,1 +1,1 @@
-"""The scikit-learn estimators that `localfit_ros.learn` exports."""
+"""Local regression and classification as scikit-learn estimators that tune themselves."""

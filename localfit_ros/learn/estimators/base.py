@@ -1,127 +1,149 @@
-"""What the local estimators share: scale, tune, find the edge of the data, predict, explain."""
+"""The base class of the local estimators, which scales, tunes, predicts and explains."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, MultiOutputMixin
 
-from localfit_ros.arrays import Floats
-from localfit_ros.learn.curve import TuningCurve
+from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.learn.estimators.checks import check_inputs, check_values
-from localfit_ros.learn.estimators.evidence import Evidence, effective_count, heaviest, one_sided
 from localfit_ros.learn.estimators.smoothers import Smoother, Weighting
-from localfit_ros.learn.estimators.tuning import try_values
+from localfit_ros.learn.estimators.tuning import TuningCurve, tune
 from localfit_ros.learn.neighbours.familiarity import familiar_limit, held_out_distances
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.neighbours.scaling import Scaling
 from localfit_ros.learn.splits import number_groups
 
 
-class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
-    """An estimator that predicts a weighted sum of its training targets.
+@dataclass
+class Evidence:
+    """An estimator's predictions for m queries, with the training data that supports each one.
+
+    Distances are in standard deviations if the estimator standardises, or else in the inputs' unit.
 
     Attributes:
-        curve_: The error at every value tried. None if there was only one row.
-        limit_: The greatest distance from the data at which a query is answered.
-        spacing_: The median distance from a held-out row to the rest.
+        prediction: Shape (m,) or (m, outputs), the same as `predict` returns.
+        answered: Shape (m,). False for a query outside the training data, and for a tied vote. The
+            prediction is then only a guess.
+        distance: Shape (m,), from each query to the nearest training row.
+        limit: The greatest distance at which a query is answered.
+        neighbours: For each query, the numbers of the training rows that count, heaviest first.
+        weights: For each query, those rows' shares of the total weight.
+        effective_count: Shape (m,). How many equal rows the weights are worth: (Σw)² / Σw².
+        one_sided: Shape (m,). True if all neighbours lie to one side, which is extrapolation.
+        error_bar: Shaped like `prediction`, and in its unit. 90% of new values at answered queries
+            lie within this distance of the prediction. It is None for a classifier.
+    """
+
+    prediction: NDArray[Any]
+    answered: Flags
+    distance: Floats
+    limit: float
+    neighbours: list[Ints]
+    weights: list[Floats]
+    effective_count: Floats
+    one_sided: Flags
+    error_bar: Floats | None = None
+
+
+class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
+    """An estimator that predicts a weighted sum of its training targets, and tunes one setting.
+
+    Attributes:
+        curve_: The TuningCurve, with the error at every value tried. None if there was one row.
+        limit_: The greatest distance from the training data at which a query is answered.
+        spacing_: The median distance from a held-out row to the nearest other row.
     """
 
     _setting: ClassVar[str]  # The name of the parameter that is tuned.
     standardise: bool
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """A prediction for each row of `X`, (m, d), however far it is from the data."""
+        """Predict the target for each row of `X`, however far it is from the training data.
+
+        Args:
+            X: The queries, shape (m, d), with the same columns and units as in `fit`.
+
+        Returns:
+            Shape (m,) or (m, outputs), like the `y` that was given to `fit`.
+        """
         return self._decode(self._average(X))
 
     def explain(self, X: ArrayLike, most_neighbours: int = 100) -> Evidence:
-        """The predictions for `X`, (m, d), with their evidence and whether to trust them."""
-        queries = self._queries(X)
-        parts, listed = [], []
-        for block, weighting in self._weigh(queries):
-            listed += heaviest(weighting, most_neighbours)
-            counts = effective_count(weighting.weights)
-            lopsided = one_sided(weighting, self._index.points, queries[block])
-            parts.append(
-                (weighting.average(self._targets), weighting.noise_gain(), counts, lopsided)
-            )
-        averages, gains, counts, lopsided = map(np.concatenate, zip(*parts, strict=True))
-        distance = self._index.search(queries, 1)[0][:, 0]
-        evidence = Evidence(
-            prediction=self._decode(averages),
-            answered=distance <= self.limit_,
-            distance=distance,
-            limit=self.limit_,
-            neighbours=[rows for rows, _ in listed],
-            weights=[weights for _, weights in listed],
-            effective_count=counts,
-            one_sided=lopsided,
-        )
-        return self._qualify(evidence, averages, gains[:, None] * self._error_bar)
+        """Predict the target for each row of `X`, and say what each prediction rests on.
+
+        Args:
+            X: The queries, shape (m, d), with the same columns and units as in `fit`.
+            most_neighbours: The most training rows to list for each query.
+        """
+        parts, neighbours, weights = [], [], []
+        for queries, weighting in self._weigh(X):
+            distance = self._index.search(queries, 1)[0][:, 0]
+            sides = weighting.one_sided(self._index.points, queries)
+            spread = weighting.noise_gain(), weighting.effective_count()
+            parts.append((weighting.average(self._targets), distance, sides, *spread))
+            for rows, shares in weighting.heaviest(most_neighbours):
+                neighbours.append(rows)
+                weights.append(shares)
+        averages, distance, sides, gains, counts = map(np.concatenate, zip(*parts, strict=True))
+        verdict = distance <= self.limit_, distance, self.limit_
+        evidence = Evidence(self._decode(averages), *verdict, neighbours, weights, counts, sides)
+        self._complete(evidence, averages, gains[:, None] * self._error_bar)
+        return evidence
 
     @abstractmethod
-    def _candidates(self, points: Floats) -> list[float]:
-        """The values that "auto" tries, in ascending order."""
+    def _candidates(self, points: Floats) -> Floats:
+        """Return the values of the setting that "auto" tries on these scaled training inputs."""
 
     @abstractmethod
     def _build(self, points: Floats) -> Smoother:
-        """The smoother over `points`."""
+        """Return the smoother that weighs these scaled training inputs."""
 
     @abstractmethod
     def _decode(self, averages: Floats) -> NDArray[Any]:
-        """Predictions in the form of `y`, from averages of the encoded targets."""
+        """Convert weighted averages of the encoded targets to predictions in the form of `y`."""
 
     @abstractmethod
-    def _qualify(self, evidence: Evidence, averages: Floats, error_bars: Floats) -> Evidence:
-        """`evidence`, with what is particular to regression or classification."""
+    def _complete(self, evidence: Evidence, averages: Floats, error_bars: Floats) -> None:
+        """Fill in the parts of `evidence` that are particular to regression or classification."""
 
     def _select(self, inputs: Floats) -> Floats:
-        """The columns that the estimator uses."""
+        """Return the columns of the inputs that the estimator uses."""
         return inputs
 
-    def _reach(self) -> float:
-        """The distance beyond which the smoother knows nothing, however sparse the data."""
-        return np.inf
-
     def _fit(
-        self, inputs: Floats, targets: Floats, variances: Floats, groups: ArrayLike | None
+        self, inputs: Floats, targets: Floats, scales: Floats, groups: ArrayLike | None
     ) -> None:
-        """Learn encoded `targets`, (n, c), whose squared errors count by 1 / `variances`."""
+        """Learn encoded `targets`, shape (n, c), whose squared errors are divided by `scales`."""
         numbers = number_groups(groups, len(inputs))
         self._scaling = Scaling.fit(self._select(inputs), self.standardise)
         points = self._scaling(self._select(inputs))
         distances = held_out_distances(points, numbers)
-        self.spacing_ = float(np.median(distances))
+        self.spacing_, self.limit_ = float(np.median(distances)), familiar_limit(distances)
 
-        values = self._values(points)
+        name = self._setting
+        values = check_values(name, getattr(self, name), self._candidates(points))
         self.curve_: TuningCurve | None = None
         self._value, self._error_bar = values[0], np.full(targets.shape[1], np.inf)
         if len(points) > 1:
-            errors = try_values(self._build, values, points, targets, numbers)
-            self.curve_ = errors.curve(self._setting, variances)
+            data = points, targets, scales, numbers
+            self.curve_, self._error_bar = tune(self._build, name, values, *data)
             self._value = self.curve_.best
-            self._error_bar = errors.error_bar(self._value)
-
-        self.limit_ = min(familiar_limit(distances), self._reach())
         self._smoother, self._index = self._build(points), NeighbourIndex(points)
         self._targets = targets
+        self.limit_ = min(self.limit_, self._smoother.reach * self._value)
 
-    def _values(self, points: Floats) -> list[float]:
-        setting = getattr(self, self._setting)
-        if isinstance(setting, str) and setting == "auto":
-            return self._candidates(points)
-        return check_values(self._setting, setting, whole=self._setting == "k")
-
-    def _queries(self, X: ArrayLike) -> Floats:
+    def _weigh(self, X: ArrayLike) -> Iterator[tuple[Floats, Weighting]]:
+        """Check and scale the queries, and yield them in blocks, each with its weighting."""
         inputs = check_inputs(self, X)
-        return self._scaling(self._select(inputs))
-
-    def _weigh(self, queries: Floats) -> Iterator[tuple[slice, Weighting]]:
+        queries = self._scaling(self._select(inputs))
         for block in self._smoother.blocks(len(queries)):
-            yield block, next(self._smoother.weigh(queries[block], [self._value]))
+            yield queries[block], next(self._smoother.weigh(queries[block], [self._value]))
 
     def _average(self, X: ArrayLike) -> Floats:
-        weightings = self._weigh(self._queries(X))
-        return np.vstack([weighting.average(self._targets) for _, weighting in weightings])
+        """Return the weighted average of the encoded targets for each query, shape (m, c)."""
+        return np.vstack([weighting.average(self._targets) for _, weighting in self._weigh(X)])

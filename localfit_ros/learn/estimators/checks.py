@@ -1,6 +1,6 @@
-"""The estimators' boundary: arrays and settings are checked here, once."""
+"""Check the arrays and the settings that users give to the estimators."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Literal, TypeAlias
@@ -16,17 +16,17 @@ from localfit_ros.errors import InputError
 # One value, several to choose from, or "auto" to choose from values that suit the data.
 Tunable: TypeAlias = float | Sequence[float] | Literal["auto"]
 
-_LARGEST = 1e19  # Beyond any measurement, and any time stamp in nanoseconds.
+_LARGEST = 1e19  # This is beyond any measurement, and any time stamp in nanoseconds.
 
 if hasattr(validation, "validate_data"):
-    _validate, _FINITE = validation.validate_data, "ensure_all_finite"
+    _validate, _OPTIONS = validation.validate_data, {"dtype": float, "ensure_all_finite": False}
 else:  # scikit-learn before 1.6
-    _validate, _FINITE = BaseEstimator._validate_data, "force_all_finite"
+    _validate, _OPTIONS = BaseEstimator._validate_data, {"dtype": float, "force_all_finite": False}
 
 
 @contextmanager
 def as_input_error() -> Iterator[None]:
-    """Raise scikit-learn's complaints about an input as this package's own error."""
+    """Turn the ValueError that scikit-learn raises for bad input into this package's InputError."""
     try:
         yield
     except ValueError as error:
@@ -34,55 +34,49 @@ def as_input_error() -> Iterator[None]:
 
 
 def check_inputs(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool = False) -> Floats:
-    """`X` as finite floats of shape (m, d), with the columns that `estimator` was fitted on."""
+    """Return `X` as finite floats of shape (m, d). Unless `fitting`, it must match the fit's."""
     if not fitting:
         validation.check_is_fitted(estimator)
     with as_input_error():
-        inputs = _validate(estimator, X, reset=fitting, dtype=np.float64, **{_FINITE: False})
-    return _usable(estimator, inputs)
+        return _check_finite(estimator, _validate(estimator, X, reset=fitting, **_OPTIONS))
 
 
 def check_examples(
     estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, dtype: type | None, reset: bool = True
 ) -> tuple[Floats, NDArray[Any]]:
-    """Training inputs, (n, d), and their targets, (n,) or (n, outputs).
+    """Return training inputs of shape (n, d), and their targets of shape (n,) or (n, outputs).
 
-    Unless `reset`, the columns must be those that `estimator` has been given before.
+    Unless `reset` is true, `X` must have the columns that `estimator` was given before.
     """
     with as_input_error():
-        inputs, targets = _validate(
-            estimator, X, y, reset=reset, dtype=np.float64, multi_output=True, **{_FINITE: False}
-        )
+        inputs, targets = _validate(estimator, X, y, reset=reset, multi_output=True, **_OPTIONS)
         targets = validation.check_array(targets, ensure_2d=False, dtype=dtype, input_name="y")
-    return _usable(estimator, inputs), targets
+    return _check_finite(estimator, inputs), targets
 
 
 def input_names(estimator: BaseEstimator) -> list[str]:
-    """The columns' names if `estimator` was fitted on a table, else x0, x1 and so on."""
+    """Return the column names if `estimator` was fitted on a DataFrame, or else x0, x1, etc."""
     unnamed = (f"x{column}" for column in range(estimator.n_features_in_))
     return list(getattr(estimator, "feature_names_in_", unnamed))
 
 
-def check_values(name: str, setting: Tunable, *, whole: bool = False) -> list[float]:
-    """The positive numbers that `setting` gives, in ascending order."""
-    values = np.ravel(np.array(setting, dtype=object)).tolist()
-    if not values or not all(is_positive(value, whole=whole) for value in values):
-        kind = "whole number" if whole else "number"
-        raise InputError(f'{name} must be "auto", a positive {kind} or a list, not {setting!r}.')
-    return sorted({float(value) for value in values})
+def check_values(name: str, setting: Tunable, automatic: Iterable[Any]) -> list[float]:
+    """Return the values to try for a setting in ascending order, using `automatic` for "auto"."""
+    values = np.ravel(np.array(setting, dtype=object)).tolist() or [setting]
+    values = automatic if values == ["auto"] else values
+    return sorted({check_positive(name, value, whole=name == "k") for value in values})
 
 
-def is_positive(value: object, *, whole: bool = False) -> bool:
-    """Whether `value` is a finite number above zero and, if asked, a whole one."""
-    if not isinstance(value, Real):
-        return False
-    return 0 < float(value) < np.inf and (not whole or float(value).is_integer())
+def check_positive(name: str, value: object, *, whole: bool = False) -> float:
+    """Return a setting as a float, or raise unless it is positive, finite and, if asked, whole."""
+    if isinstance(value, Real) and 0 < float(value) < np.inf and not (whole and float(value) % 1):
+        return float(value)
+    raise InputError(f"{name} must be a positive {'whole ' * whole}number, not {value!r}.")
 
 
-def _usable(estimator: BaseEstimator, inputs: Floats) -> Floats:
-    bad = np.argwhere(~(np.abs(inputs) < _LARGEST))
-    if len(bad):
-        row, column = bad[0]
+def _check_finite(estimator: BaseEstimator, inputs: Floats) -> Floats:
+    """Return `inputs`, or raise an error that names the first value that is not a usable number."""
+    for row, column in np.argwhere(~(np.abs(inputs) < _LARGEST))[:1]:
         raise InputError(
             f"{input_names(estimator)[column]} is {inputs[row, column]:g} in row {row}: "
             f"inputs cannot be NaN, infinite or beyond ±{_LARGEST:g}."

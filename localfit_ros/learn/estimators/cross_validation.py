@@ -1,4 +1,4 @@
-"""Predictions from an outer split, which a model's own tuning never sees."""
+"""Predict each row with a copy of a model that was fitted and tuned without that row."""
 
 from typing import Any
 
@@ -11,11 +11,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
-from localfit_ros.learn.splits import FOLDS, group_folds, number_groups
+from localfit_ros.learn.splits import group_folds, number_groups
 
 
 def fit_with_groups(model: Any, X: Any, y: ArrayLike | None, groups: ArrayLike | None) -> Any:
-    """A fitted copy of `model`, which gets `groups` if it, or its last step, takes them."""
+    """Return a fitted copy of `model`, passing `groups` if its final step takes them."""
     last, prefix = model, ""
     while isinstance(last, Pipeline):
         name, last = last.steps[-1]
@@ -25,7 +25,7 @@ def fit_with_groups(model: Any, X: Any, y: ArrayLike | None, groups: ArrayLike |
 
 
 def held_out_predictions(
-    model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, folds: int = FOLDS
+    model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
 ) -> Floats:
     """Predict each row of `X`, (n, d), with a copy of `model` fitted and tuned on other folds.
 
@@ -33,16 +33,15 @@ def held_out_predictions(
     Without `groups` the rows are taken to be independent.
     """
     inputs, targets = np.asarray(X), np.asarray(y)
-    if len(inputs) != len(targets):
-        raise InputError(f"X has {len(inputs)} rows and y has {len(targets)}: they must match.")
-    if min(len(inputs), folds) < 2:
-        raise InputError(f"Holding out takes 2 rows and 2 folds, not {len(inputs)} and {folds}.")
+    if not 2 <= len(inputs) == len(targets):
+        counts = f"X has {len(inputs)} rows and y has {len(targets)}"
+        raise InputError(f"{counts}; they must be equally long, with 2 rows or more.")
     numbers = number_groups(groups, len(inputs))
     classify = is_classifier(model)
     predictions = np.empty(indicators(targets).shape if classify else targets.shape)
     # Shuffled, because every fifth row of a table with a pattern is not a fair sample of it.
     shuffled = np.random.default_rng(0).permutation(len(inputs))
-    for fold in group_folds(shuffled if numbers is None else numbers, folds):
+    for fold in group_folds(shuffled if numbers is None else numbers):
         known = inputs[~fold], targets[~fold], None if numbers is None else numbers[~fold]
         if classify:
             # Many classifiers refuse a single class, which leaves only one possible answer.
@@ -56,7 +55,7 @@ def held_out_predictions(
 
 
 def indicators(labels: NDArray[Any]) -> Floats:
-    """Labels, (n,), as the probabilities that a perfect classifier would give.
+    """Convert labels of shape (n,) to the probabilities that a perfect classifier would give.
 
     Two classes give shape (n,), for True or the later class. More give (n, classes), sorted.
     """
@@ -67,7 +66,8 @@ def indicators(labels: NDArray[Any]) -> Floats:
 
 
 def _scored_classes(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return the classes that get a probability: all of them, or only the later one of two."""
     classes = np.unique(labels)
-    if set(classes.tolist()) <= {0, 1}:  # Flags mean the chance of True even if none is.
+    if set(classes.tolist()) <= {0, 1}:  # For booleans it is True, even if no row is True.
         return np.array([1])
     return classes if len(classes) > 2 else classes[-1:]

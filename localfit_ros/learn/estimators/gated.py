@@ -1,7 +1,7 @@
-"""A distance gate in front of any model."""
+"""Put a distance gate in front of any model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
@@ -16,104 +16,93 @@ from localfit_ros.learn.estimators.outliers import DistanceGate, GateEvidence
 
 @dataclass(frozen=True)
 class GatedEvidence:
-    """A model's predictions for m queries, and the gate's verdict on each."""
+    """A model's predictions for m queries, and whether each query is like the training data.
+
+    Attributes:
+        prediction: What the model's `predict` returns.
+        answered: Shape (m,). False if the gate finds the query unfamiliar or the model declines it.
+        gate: The gate's distances and verdicts.
+        model: What the model's own `explain` returns, or None if it has no such method.
+    """
 
     prediction: NDArray[Any]
-    # (m,): False where the gate finds the query unfamiliar, or the model declines it.
     answered: Flags
     gate: GateEvidence
-    model: Any  # The model's own evidence if it has `explain`, else None.
+    model: Any
 
 
-def _model_has(method: str) -> Any:
-    return available_if(lambda gated: hasattr(gated.model, method))
-
-
+@dataclass(eq=False, repr=False)
 class Gated(MetaEstimatorMixin, BaseEstimator):
-    """A model whose `explain` says which queries are unlike anything it was trained on.
+    """Wraps a model, and adds an `explain` that flags queries unlike its training data.
+
+    Args:
+        model: A scikit-learn estimator or, if `prefit`, any object with a `predict` method.
+        gate: A DistanceGate with the settings to use. The default is `DistanceGate()`.
+        embed: Maps m inputs of any form to the (m, d) vectors that the gate measures, such as a
+            network's last hidden layer. The model still gets the inputs themselves.
+        prefit: Whether the model is already trained, so that `fit` only fits the gate.
 
     Attributes:
         model_: The fitted model.
         gate_: The fitted gate.
     """
 
-    def __init__(
-        self,
-        model: Any,
-        gate: DistanceGate | None = None,
-        *,
-        embed: Callable[[Any], ArrayLike] | None = None,
-        prefit: bool = False,
-    ) -> None:
-        """Put `gate` in front of `model`.
-
-        Args:
-            model: A scikit-learn estimator or, if `prefit`, anything with `predict`.
-            gate: The gate's settings. By default, `DistanceGate()`.
-            embed: Maps inputs of any form to the (m, d) vectors that the gate measures, such as
-                a network's last hidden layer. The model still gets the inputs themselves.
-            prefit: Whether the model is trained already, so that `fit` fits only the gate.
-        """
-        self.model = model
-        self.gate = gate
-        self.embed = embed
-        self.prefit = prefit
+    model: Any
+    gate: DistanceGate | None = None
+    _: KW_ONLY
+    embed: Callable[[Any], ArrayLike] | None = None
+    prefit: bool = False
 
     def fit(self, X: Any, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> "Gated":
-        """Fit the gate and, unless `prefit`, the model. Both get `groups` if they take them."""
+        """Fit the gate and, unless `prefit` is set, a copy of the model.
+
+        Args:
+            X: The n training inputs, of shape (n, d) or in any form that `embed` takes.
+            y: The targets, in the form that the model takes.
+            groups: Shape (n,). Names each row's object or run. The gate holds out related rows
+                together, and so does the model if its `fit` takes `groups`.
+        """
         gate = DistanceGate() if self.gate is None else clone(self.gate)
-        self.gate_ = gate.fit(self._embedded(X), groups=groups)
+        self.gate_ = gate.fit(self.embed(X) if self.embed else X, groups=groups)
         self.model_ = self.model if self.prefit else fit_with_groups(self.model, X, y, groups)
+        for name in ("classes_", "n_features_in_"):
+            if hasattr(self.model_, name):
+                setattr(self, name, getattr(self.model_, name))
         return self
 
-    @property
-    def classes_(self) -> Any:
-        """The model's classes."""
-        return self.model_.classes_
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of inputs that the model takes."""
-        return int(self.model_.n_features_in_)
-
     def explain(self, X: Any) -> GatedEvidence:
-        """The model's predictions for `X`, and whether each may be trusted."""
-        check_is_fitted(self)
-        verdict = self.gate_.explain(self._embedded(X))
-        own = self.model_.explain(X) if hasattr(self.model_, "explain") else None
+        """Return the model's predictions for the inputs `X`, and whether each can be relied on."""
+        own = self.model_.explain(X) if hasattr(self._fitted(), "explain") else None
+        verdict = self.gate_.explain(self.embed(X) if self.embed else X)
         answered = verdict.familiar & getattr(own, "answered", True)
         return GatedEvidence(self.predict(X), answered, verdict, own)
 
     def predict(self, X: Any) -> Any:
-        """The model's predictions, familiar or not."""
-        return self._fitted_model().predict(X)
+        """Return the model's predictions for the inputs `X`, whether or not they are familiar."""
+        return self._fitted().predict(X)
 
-    @_model_has("predict_proba")  # type: ignore[untyped-decorator]
+    @available_if(lambda self: hasattr(self.model, "predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
-        """The model's probabilities, familiar or not."""
-        return self._fitted_model().predict_proba(X)
+        """Return the model's class probabilities for the inputs `X`, familiar or not."""
+        return self._fitted().predict_proba(X)
 
-    @_model_has("score")  # type: ignore[untyped-decorator]
+    @available_if(lambda self: hasattr(self.model, "score"))  # type: ignore[untyped-decorator]
     def score(self, X: Any, y: ArrayLike) -> float:
-        """The model's score on all rows, familiar or not."""
-        return float(self._fitted_model().score(X, y))
+        """Return the model's score on all the rows of `X` and `y`, including unfamiliar ones."""
+        return float(self._fitted().score(X, y))
 
-    def _fitted_model(self) -> Any:
+    def _fitted(self) -> Any:
         check_is_fitted(self)
         return self.model_
-
-    def _embedded(self, X: Any) -> Any:
-        return X if self.embed is None else self.embed(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if hasattr(self.model, "__sklearn_tags__"):
-            inner = self.model.__sklearn_tags__()
             for name in ("estimator_type", "target_tags", "classifier_tags", "regressor_tags"):
-                setattr(tags, name, getattr(inner, name))
+                setattr(tags, name, getattr(self.model.__sklearn_tags__(), name))
         return tags
 
-    # The same, for scikit-learn before 1.6.
+    # These two do the same for scikit-learn before 1.6.
     @property
     def _estimator_type(self) -> str | None:
         return getattr(self.model, "_estimator_type", None)

@@ -1,57 +1,124 @@
-"""The settings that the k-nearest-neighbour classifier and regressor share."""
+"""Classification and regression by the k nearest neighbours."""
 
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
-from localfit_ros.learn.estimators.base import LocalEstimator
-from localfit_ros.learn.estimators.checks import Tunable, is_positive
+from localfit_ros.learn.estimators import checks
+from localfit_ros.learn.estimators.base import Evidence, LocalEstimator
+from localfit_ros.learn.estimators.regressors import LocalRegressor
 from localfit_ros.learn.estimators.smoothers import NearestAverage, Smoother
 
 _K_VALUES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 70, 100)
+_FEWEST_IN_VOTE = 3  # A single neighbour is always certain, so "auto" starts a vote from three.
+_VOTE_DECIMALS = 12  # Votes are rounded, so that the order of summation cannot break a tie.
 
 
+@dataclass(eq=False, repr=False)
 class NeighbourEstimator(LocalEstimator):
-    """An average over the k nearest rows. Rows tied for the last place share it."""
+    """An average over the k nearest training rows. Rows that tie for the last place share it.
+
+    Args:
+        k: The number of neighbours, a list to choose from by held-out error, or "auto".
+        weights: "distance" to weight neighbours by 1 / (distance + softening), or "uniform".
+        softening: A distance that keeps an exact match from taking all the weight. "auto" is the
+            typical spacing of the training rows, and 0 gives scikit-learn's weights.
+        standardise: Whether to scale every input to unit variance before measuring distance.
+    """
 
     _setting = "k"
 
-    def __init__(
-        self,
-        k: Tunable = "auto",
-        *,
-        weights: Literal["distance", "uniform"] = "distance",
-        softening: float | Literal["auto"] = "auto",
-        standardise: bool = True,
-    ) -> None:
-        """Choose how many neighbours count, and how much.
-
-        Args:
-            k: The number of neighbours, or several numbers to choose from.
-            weights: "distance" counts a neighbour by 1 / (distance + softening).
-            softening: Keeps an exact match from silencing the other neighbours.
-                "auto" is the data's typical spacing.
-            standardise: Whether to give every input unit spread before measuring distance.
-        """
-        self.k = k
-        self.weights = weights
-        self.softening = softening
-        self.standardise = standardise
+    k: checks.Tunable = "auto"
+    _: KW_ONLY
+    weights: Literal["distance", "uniform"] = "distance"
+    softening: float | Literal["auto"] = "auto"
+    standardise: bool = True
 
     @property
     def k_(self) -> int:
-        """The number of neighbours in use."""
+        """The number of neighbours that was chosen."""
         return min(int(self._value), len(self._targets))
 
-    def _candidates(self, points: Floats) -> list[float]:
-        return [float(k) for k in np.unique(np.minimum(_K_VALUES, max(len(points) - 1, 1)))]
+    def _candidates(self, points: Floats) -> Floats:
+        return np.minimum(_K_VALUES, max(len(points) - 1.0, 1))
 
     def _build(self, points: Floats) -> Smoother:
         if self.weights not in ("distance", "uniform"):
             raise InputError(f'weights must be "distance" or "uniform", not {self.weights!r}.')
         softening = self.spacing_ if self.softening == "auto" else self.softening
-        if softening != 0 and not is_positive(softening):
-            raise InputError(f'softening must be "auto" or at least 0, not {softening!r}.')
+        if softening != 0:
+            checks.check_positive("softening", softening)
         return NearestAverage(points, softening if self.weights == "distance" else None)
+
+
+class NeighbourRegressor(LocalRegressor, NeighbourEstimator):
+    """Predicts the plain or distance-weighted mean of the targets of the k nearest training rows.
+
+    The arguments `k`, `weights`, `softening` and `standardise` are those of NeighbourEstimator.
+    """
+
+
+class NeighbourClassifier(ClassifierMixin, NeighbourEstimator):
+    """Predicts a class by a vote of the k nearest training rows, with k tuned on the Brier score.
+
+    A tied vote goes to the first class in sorted order, so to False before True, and `explain`
+    marks it unanswered. The arguments are those of NeighbourEstimator.
+
+    Attributes:
+        classes_: The sorted labels or, with several outputs, a list of the labels of each.
+    """
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
+    ) -> "NeighbourClassifier":
+        """Store the training rows, and choose k by held-out error.
+
+        Args:
+            X: The inputs, shape (n, d).
+            y: The labels, shape (n,) or (n, outputs).
+            groups: Shape (n,). Names each row's object or run, so that related rows are held out
+                together. By default rows are taken to be independent.
+
+        Raises:
+            InputError: An input is not finite, the shapes disagree, or a setting is invalid.
+        """
+        inputs, labels = checks.check_examples(self, X, y, dtype=None)
+        with checks.as_input_error():
+            check_classification_targets(labels)
+        columns = labels.reshape(len(labels), -1).T
+        self._classes = [np.unique(column) for column in columns]
+        self.classes_ = self._classes if len(columns) > 1 else self._classes[0]
+        one_hot = np.hstack([column[:, None] == np.unique(column) for column in columns])
+        self._fit(inputs, one_hot.astype(float), np.ones(one_hot.shape[1]), groups)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats | list[Floats]:
+        """Return each class's share of the vote for each row of `X`, shape (m, d).
+
+        The result has shape (m, classes). With several outputs, it is a list of such arrays.
+        """
+        votes = self._votes(self._average(X))
+        return votes if len(votes) > 1 else votes[0]
+
+    def _candidates(self, points: Floats) -> Floats:
+        return np.maximum(super()._candidates(points), _FEWEST_IN_VOTE)
+
+    def _votes(self, averages: Floats) -> list[Floats]:
+        """Split averages of the one-hot labels into an (m, classes) array for each output."""
+        ends = np.cumsum([len(classes) for classes in self._classes])
+        return np.hsplit(averages.round(_VOTE_DECIMALS), ends[:-1])
+
+    def _decode(self, averages: Floats) -> NDArray[Any]:
+        outputs = zip(self._classes, self._votes(averages), strict=True)
+        winners = np.column_stack([classes[votes.argmax(axis=1)] for classes, votes in outputs])
+        return winners if len(self._classes) > 1 else winners[:, 0]
+
+    def _complete(self, evidence: Evidence, averages: Floats, error_bars: Floats) -> None:
+        for votes in self._votes(averages):
+            evidence.answered &= np.sum(votes == votes.max(axis=1, keepdims=True), axis=1) == 1

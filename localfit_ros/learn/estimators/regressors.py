@@ -1,6 +1,6 @@
-"""Local regression with one output or many: neighbours, kernels, local lines and splines."""
+"""Kernel regression, local linear regression and smoothing splines, for one output or many."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,23 +9,30 @@ from sklearn.base import RegressorMixin
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
-from localfit_ros.learn.estimators.base import LocalEstimator
+from localfit_ros.learn.estimators.base import Evidence, LocalEstimator
 from localfit_ros.learn.estimators.checks import Tunable, check_examples
-from localfit_ros.learn.estimators.evidence import Evidence
-from localfit_ros.learn.estimators.knn import NeighbourEstimator
 from localfit_ros.learn.estimators.smoothers import KernelAverage, LocalLine, Smoother
 from localfit_ros.learn.estimators.spline import PenalisedSpline
-from localfit_ros.learn.neighbours.scaling import variances
+from localfit_ros.learn.neighbours.scaling import radius, variances
 
 _Self = TypeVar("_Self", bound="LocalRegressor")
-_REACH_IN_BANDWIDTHS = 10
 
 
 class LocalRegressor(RegressorMixin, LocalEstimator):
-    """A local estimator tuned on squared error as a share of each output's variance."""
+    """A local estimator that is tuned on its squared error divided by each output's variance."""
 
     def fit(self: _Self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> _Self:
-        """Learn `y`, (n,) or (n, outputs). Rows of one group are held out together."""
+        """Store the training rows, and choose the estimator's setting by held-out error.
+
+        Args:
+            X: The inputs, shape (n, d).
+            y: The targets, shape (n,) or (n, outputs).
+            groups: Shape (n,). Names each row's object or run, so that related rows are held out
+                together. By default rows are taken to be independent.
+
+        Raises:
+            InputError: A value is not finite, the shapes disagree, or a setting is invalid.
+        """
         inputs, targets = check_examples(self, X, y, dtype=float)
         self._output_shape = targets.shape[1:]
         columns = targets.reshape(len(targets), -1).copy()
@@ -35,65 +42,72 @@ class LocalRegressor(RegressorMixin, LocalEstimator):
     def _decode(self, averages: Floats) -> Floats:
         return averages.reshape(len(averages), *self._output_shape)
 
-    def _qualify(self, evidence: Evidence, averages: Floats, error_bars: Floats) -> Evidence:
-        return replace(evidence, error_bar=self._decode(error_bars))
+    def _complete(self, evidence: Evidence, averages: Floats, error_bars: Floats) -> None:
+        evidence.error_bar = self._decode(error_bars)
 
 
-class NeighbourRegressor(LocalRegressor, NeighbourEstimator):
-    """The plain or distance-weighted mean of the k nearest rows' targets."""
-
-
+@dataclass(eq=False, repr=False)
 class KernelRegressor(LocalRegressor):
-    """The mean of all targets, weighted by a Gaussian of the distance (Nadaraya-Watson)."""
+    """Predicts the mean of all targets, weighted by a Gaussian of distance (Nadaraya-Watson).
+
+    Args:
+        bandwidth: The Gaussian's σ, in standard deviations if `standardise` and otherwise in the
+            inputs' unit. Give a number, a list to choose from by held-out error, or "auto".
+        standardise: Whether to scale every input to unit variance before measuring distance.
+    """
 
     _setting = "bandwidth"
 
-    def __init__(self, bandwidth: Tunable = "auto", *, standardise: bool = True) -> None:
-        """`bandwidth` is the Gaussian's σ: in standard deviations, or raw if not `standardise`."""
-        self.bandwidth = bandwidth
-        self.standardise = standardise
+    bandwidth: Tunable = "auto"
+    _: KW_ONLY
+    standardise: bool = True
 
     @property
     def bandwidth_(self) -> float:
-        """The bandwidth in use."""
+        """The bandwidth that was chosen."""
         return self._value
 
-    def _candidates(self, points: Floats) -> list[float]:
-        radius = float(np.sqrt(points.var(axis=0).sum())) or 1.0
-        # From about one neighbour to a fit that is as good as global.
-        narrowest = np.clip(self.spacing_ / 3, radius / 300, radius / 20)
-        return [float(width) for width in np.geomspace(narrowest, 4 * radius, 18)]
+    def _candidates(self, points: Floats) -> Floats:
+        # These run from a kernel that covers about one neighbour to one that covers everything.
+        size = radius(points)
+        return np.geomspace(float(np.clip(self.spacing_ / 3, size / 300, size / 20)), 4 * size, 18)
 
     def _build(self, points: Floats) -> Smoother:
         return KernelAverage(points)
 
-    def _reach(self) -> float:
-        return _REACH_IN_BANDWIDTHS * self._value
-
 
 class LocalLinearRegressor(KernelRegressor):
-    """Locally weighted regression: a line fitted around each query, which keeps edges unbiased."""
+    """Locally weighted regression (LWR), which fits a Gaussian-weighted line around each query.
+
+    Unlike a weighted mean, it has no bias at the edge of the data. The arguments `bandwidth` and
+    `standardise` are those of KernelRegressor.
+    """
 
     def _build(self, points: Floats) -> Smoother:
         return LocalLine(points)
 
 
+@dataclass(eq=False, repr=False)
 class SmoothingSpline(LocalRegressor):
-    """A cubic smoothing spline in one input, continued straight beyond the data."""
+    """A cubic smoothing spline in one input, which continues as a straight line beyond the data.
+
+    Args:
+        penalty: The weight of the roughness ∫ f''² against the sum of squared errors. Give a
+            number, a list to choose from by held-out error, or "auto".
+        column: The number of the input to use, if `X` has several.
+        standardise: Whether to scale the input to unit variance first.
+    """
 
     _setting = "penalty"
 
-    def __init__(
-        self, penalty: Tunable = "auto", *, column: int | None = None, standardise: bool = True
-    ) -> None:
-        """`penalty` multiplies ∫ f''². `column` picks the input where there are several."""
-        self.penalty = penalty
-        self.column = column
-        self.standardise = standardise
+    penalty: Tunable = "auto"
+    _: KW_ONLY
+    column: int | None = None
+    standardise: bool = True
 
     @property
     def penalty_(self) -> float:
-        """The penalty in use."""
+        """The penalty that was chosen."""
         return self._value
 
     def _select(self, inputs: Floats) -> Floats:
@@ -106,17 +120,16 @@ class SmoothingSpline(LocalRegressor):
             )
         return inputs[:, [column]]
 
-    def _candidates(self, points: Floats) -> list[float]:
-        # A spline acts as a kernel of width (penalty / density)^(1/4): try 0.01 to 3 spreads.
-        unit = len(points) * (float(points.std()) or 1.0) ** 3
-        return [unit * float(step) for step in np.logspace(-8.5, 1.5, 21)]
+    def _candidates(self, points: Floats) -> Floats:
+        # A spline acts as a kernel of width (penalty / density)^(1/4). Try widths of 0.01 to 3 σ.
+        return len(points) * radius(points) ** 3 * np.logspace(-8.5, 1.5, 21)
 
     def _build(self, points: Floats) -> Smoother:
         return PenalisedSpline(points)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True  # On scikit-learn's test data, which has ten inputs.
+        tags.regressor_tags.poor_score = True  # scikit-learn's own test data has ten inputs.
         return tags
 
     def _more_tags(self) -> dict[str, bool]:  # The same, for scikit-learn before 1.6.

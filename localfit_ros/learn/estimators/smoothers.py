@@ -1,83 +1,97 @@
-"""Linear smoothers: each predicts a weighted sum of known targets, and differs in the weights.
+"""Linear smoothers, which predict a weighted sum of the training targets.
 
-Weights do not depend on the targets, so one smoother serves any number of outputs, and leaving
+The weights do not depend on the targets. So one smoother serves any number of outputs, and leaving
 a row out needs no refit.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from localfit_ros.arrays import Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.neighbours.scaling import variances
 from localfit_ros.learn.neighbours.ties import nearest_with_ties, vote_shares
 
-_BLOCK_NUMBERS = 2_000_000
-_RIDGE = 1e-10
-_FAINTEST = -100.0  # Weights below e to this power are dropped: underflow is slow.
+_BLOCK_NUMBERS = 2_000_000  # The size of the largest scratch array.
+_RIDGE = 1e-10  # Too small to bend a line, but it levels any direction in which the data is flat.
+_FAINTEST = -100.0  # Weights below e to this power are dropped, because underflow is slow.
+_NEGLIGIBLE = 0.005  # A Gaussian gives every row some weight, so "all" means all but this share.
 
 
-@dataclass(frozen=True)
-class Weighting:
-    """How m queries draw on the known rows. Each query's weights and coefficients sum to 1."""
+class Weighting(NamedTuple):
+    """How each of m queries draws on w training rows. Each row of the first two sums to 1."""
 
-    weights: Floats  # (m, w): how much each neighbour counts, never negative.
-    # (m, w): what each neighbour's target is multiplied by. Negative ones extrapolate.
-    coefficients: Floats
-    # (m, w): the neighbours' row numbers, or None if they are all the rows in order.
-    rows: Ints | None = None
+    weights: Floats  # (m, w): how much each neighbour counts, which is never negative.
+    coefficients: Floats  # (m, w): what each one's target is multiplied by, which may be negative.
+    rows: Ints | None = None  # (m, w): the neighbours' row numbers, or None for all rows in order.
 
     def average(self, targets: Floats) -> Floats:
-        """The predictions, (m, outputs), from every known row's `targets`, (n, outputs)."""
+        """Return the predictions, shape (m, outputs), given all the targets, shape (n, outputs)."""
         if self.rows is None:
             return self.coefficients @ targets
         return (self.coefficients[:, None, :] @ targets[self.rows])[:, 0]
 
     def noise_gain(self) -> Floats:
-        """The spread of a fresh value about the prediction, (m,), in units of the noise."""
-        gain: Floats = np.sqrt(1 + np.sum(self.coefficients**2, axis=1))
-        return gain
+        """Return the σ of a new value about each prediction, as a multiple of the noise's σ."""
+        return np.asarray(np.sqrt(1 + np.sum(self.coefficients**2, axis=1)))
+
+    def effective_count(self) -> Floats:
+        """Return the number of equally weighted rows that each query's weights are worth."""
+        return np.asarray(1 / np.sum(self.weights**2, axis=1))
+
+    def heaviest(self, most: int) -> Iterator[tuple[Ints, Floats]]:
+        """Yield the row numbers and weights of each query's `most` heaviest neighbours."""
+        for query, weights in enumerate(self.weights):
+            order = np.argsort(-weights, kind="stable")[: min(most, np.count_nonzero(weights))]
+            yield order if self.rows is None else self.rows[query, order], weights[order]
+
+    def one_sided(self, points: Floats, queries: Floats) -> Flags:
+        """Return whether each query has no neighbour on the side opposite its neighbours' mean."""
+        offsets = (points if self.rows is None else points[self.rows]) - queries[:, None, :]
+        facing = np.einsum("qw,qwd->qd", self.weights, offsets)
+        behind = np.sum(self.weights * (np.einsum("qwd,qd->qw", offsets, facing) < 0), axis=1)
+        return np.asarray((behind < _NEGLIGIBLE) & np.any(facing != 0, axis=1))
 
 
 class Smoother(ABC):
-    """A rule that weighs `points`, of shape (n, d), and has one setting."""
+    """A rule for weighting the training `points`, of shape (n, d), that has one setting."""
+
+    reach = np.inf  # The distance beyond which it knows nothing, as a multiple of the setting.
 
     def __init__(self, points: Floats) -> None:
         self.points = points
-        self.cost = len(points)  # The rough work of weighing one query.
+        self.cost = len(points)  # A rough count of the operations for one query.
 
     @abstractmethod
     def weigh(
         self, queries: Floats, values: Sequence[float], own: Ints | None = None
     ) -> Iterator[Weighting]:
-        """The weighting of `queries`, (m, d), at each of the setting's `values` in turn.
+        """Yield the weighting of `queries`, shape (m, d), at each of the setting's `values`.
 
-        `own`, of shape (m,), gives for each query a row to leave out.
+        If `own` is given, it has shape (m,) and holds a training row to leave out for each query.
         """
 
     def blocks(self, count: int) -> Iterator[slice]:
-        """Cut `count` queries into blocks that fit in memory even if they weigh every point."""
+        """Split `count` queries into blocks that fit in memory even if every point has weight."""
         size = max(1, _BLOCK_NUMBERS // self.points.size)
         return (slice(start, start + size) for start in range(0, count, size))
 
 
 class NearestAverage(Smoother):
-    """The k nearest points, counted equally or by 1 / (distance + `softening`)."""
+    """Weights the k nearest points by 1 / (distance + `softening`), or equally if that is None."""
 
     def __init__(self, points: Floats, softening: float | None) -> None:
         super().__init__(points)
-        self._index = NeighbourIndex(points)
-        self._softening = softening
+        self._index, self._softening = NeighbourIndex(points), softening
 
     def weigh(
         self, queries: Floats, values: Sequence[float], own: Ints | None = None
     ) -> Iterator[Weighting]:
-        """Search once, for the largest k."""
-        most = int(max(values)) + (own is not None)
+        most = int(max(values)) + (own is not None)  # One search serves every k.
         distances, rows = nearest_with_ties(self._index, queries, most)
         if own is not None:
             distances[rows == own[:, None]] = np.inf
@@ -91,16 +105,17 @@ class NearestAverage(Smoother):
 
 
 class KernelAverage(Smoother):
-    """Every point, counted by exp(-distance² / 2 bandwidth²)."""
+    """Weights every point by exp(−distance² / 2 bandwidth²)."""
+
+    reach = 10
 
     def weigh(
         self, queries: Floats, values: Sequence[float], own: Ints | None = None
     ) -> Iterator[Weighting]:
-        """Measure the distances once, for all bandwidths."""
         squared = cdist(queries, self.points, "sqeuclidean")
         if own is not None:
             squared[np.arange(len(queries)), own] = np.inf
-        # The nearest point gets weight 1, so that a far query is not 0 / 0.
+        # The nearest point gets weight 1, so that a far query does not give 0 / 0.
         squared -= squared.min(axis=1, keepdims=True)
         for bandwidth in values:
             exponents = squared * (-0.5 / bandwidth**2)
@@ -112,29 +127,24 @@ class KernelAverage(Smoother):
 
 
 class LocalLine(KernelAverage):
-    """The value at the query of a line fitted by least squares with the kernel's weights."""
+    """Fits a line by least squares with a Gaussian kernel's weights, and reads it at the query."""
 
     def __init__(self, points: Floats) -> None:
         super().__init__(points)
-        self.cost = points.size
-        self._variances = variances(points)
+        self.cost, self._variances = points.size, variances(points)
 
     def _coefficients(self, queries: Floats, weights: Floats, bandwidth: float) -> Floats:
         centres = weights @ self.points
         offsets = np.ascontiguousarray(self.points.T) - centres[:, :, None]  # (m, d, n)
         covariances = (offsets * weights[:, None, :]) @ offsets.transpose(0, 2, 1)
-        # Too small to bend a line, but it levels any direction in which the neighbours are flat.
         diagonals = np.einsum("qdd->qd", covariances)
         diagonals += _RIDGE * (diagonals + np.minimum(bandwidth**2, self._variances))
         leverage = np.linalg.solve(covariances, (queries - centres)[:, :, None])
         tilt = (leverage.transpose(0, 2, 1) @ offsets)[:, 0]
-        # The mean tilt is zero but for rounding, which a far query would magnify.
-        tilt -= np.sum(weights * tilt, axis=1, keepdims=True)
-        coefficients: Floats = weights * (1 + tilt)
-        return coefficients
+        # The mean tilt is zero except for rounding error, which a far query would magnify.
+        return np.asarray(weights * (1 + (tilt - np.sum(weights * tilt, axis=1, keepdims=True))))
 
 
 def normalised(weights: Floats) -> Floats:
-    """`weights`, (m, w), scaled so that each row sums to 1."""
-    shares: Floats = weights / weights.sum(axis=1, keepdims=True)
-    return shares
+    """Return `weights`, of shape (m, w), scaled so that each row sums to 1."""
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,7 +1,8 @@
-"""A set of receptive fields that learns one sample at a time. It needs no scikit-learn."""
+"""An LWPR model that learns one sample at a time in a control loop, without scikit-learn."""
 
 from collections.abc import Mapping
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,22 +10,36 @@ from numpy.typing import ArrayLike, NDArray
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.lwpr import steps
-from localfit_ros.learn.lwpr.format import pack, unpack
-from localfit_ros.learn.lwpr.lines import LARGEST, update_field
-from localfit_ros.learn.lwpr.settings import (
-    FORGETTING,
-    MAX_FIELDS,
-    WIDTH_PENALTY,
-    WIDTH_RATE,
-    LwprSettings,
-    Method,
-    check_settings,
-)
-from localfit_ros.learn.lwpr.state import FieldArrays, allocate, refill
+from localfit_ros.learn.lwpr.state import FieldArrays, LwprSettings, allocate
+
+Method = Literal["ridge", "pls"]
+
+MAX_FIELDS = 500
+FORGETTING = 0.9995
+
+_WIDTH_RATE, _WIDTH_PENALTY = 0.25, 0.05  # See LwprSettings. Neither depends on the data's units.
+_RANGES = {"width": (1e-30, 1e30), "forgetting": (0.5, 1), "ridge": (1e-6, 1e6)}
 
 
 class ReceptiveFields:
-    """Local lines under Gaussian kernels, created where samples land."""
+    """Local linear models under Gaussian kernels, which are created where the samples land.
+
+    The constructor allocates all memory and compiles all loops, so that no later call is slow.
+    `len` gives the number of fields. The caller must scale the inputs to comparable sizes.
+
+    Args:
+        inputs: The number of inputs, d.
+        outputs: The number of outputs, c.
+        width: The σ of a new field's kernel, in the inputs' unit.
+        max_fields: The most fields to keep. Beyond that, a new one replaces the least used.
+        method: How to fit slopes: "ridge" regression, or "pls" for partial least squares.
+        forgetting: From 0.5 to 1. A field remembers about 1 / (1 − forgetting) central samples.
+        learn_widths: Whether each field adapts its size to the data.
+        ridge: Flattens slopes as this many level samples would, one width from a field's centre.
+
+    Raises:
+        InputError: An argument is out of range.
+    """
 
     def __init__(
         self,
@@ -37,25 +52,26 @@ class ReceptiveFields:
         forgetting: float = FORGETTING,
         learn_widths: bool = True,
         ridge: float = 0.1,
-        width_rate: float = WIDTH_RATE,
-        width_penalty: float = WIDTH_PENALTY,
     ) -> None:
-        """The caller scales the inputs. `LwprSettings` says what the numbers mean.
-
-        All memory is allocated and all loops are compiled here, so that no later call is slow.
-        """
-        rate = width_rate if learn_widths else 0
-        settings = LwprSettings(width, forgetting, ridge, rate, width_penalty)
-        check_settings(method, settings, inputs=inputs, outputs=outputs, max_fields=max_fields)
-        self._settings = LwprSettings(*map(float, settings))
+        if method not in ("ridge", "pls"):
+            raise InputError(f'method must be "ridge" or "pls", not {method!r}.')
+        for name, size in {"inputs": inputs, "outputs": outputs, "max_fields": max_fields}.items():
+            if not isinstance(size, Integral) or size < 1:
+                raise InputError(f"{name} must be a positive whole number, not {size!r}.")
+        numbers = width, forgetting, ridge
+        for value, (name, (least, most)) in zip(numbers, _RANGES.items(), strict=True):
+            if not isinstance(value, Real) or not least <= value <= most:
+                raise InputError(f"{name} must be from {least:g} to {most:g}, not {value!r}.")
+        rate = _WIDTH_RATE if learn_widths else 0.0
+        self._settings = LwprSettings(*map(float, (*numbers, rate, _WIDTH_PENALTY)))
         self._state = allocate(max_fields, inputs, outputs, pls=method == "pls")
         self._activations = np.zeros(max_fields)
-        self._inputs, self._outputs, self._count = inputs, outputs, 0
+        self._inputs, self._outputs, self._count, self.max_fields = inputs, outputs, 0, max_fields
 
-        x, nothing = np.zeros(inputs), np.full(outputs, np.nan)
-        self._update_field(0, x, nothing)
-        self.update(x, nothing)
+        x, y = np.zeros(inputs), np.zeros(outputs)  # Run every loop once, to compile it.
+        self.update(x, y)
         self.predict(x)
+        self._count = 0
 
     def __len__(self) -> int:
         return self._count
@@ -63,63 +79,83 @@ class ReceptiveFields:
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_state, (self.state(),)  # A pickle need not hold the unused memory.
 
-    @property
-    def max_fields(self) -> int:
-        """The cap on the number of fields."""
-        return len(self._activations)
-
     def update(self, x: ArrayLike, y: ArrayLike) -> None:
-        """Learn that `x`, (inputs,), gave `y`, (outputs,). An output that is NaN is skipped."""
+        """Learn one sample.
+
+        Args:
+            x: The inputs, shape (d,). Nothing is learned if any is not finite.
+            y: The outputs, shape (c,). An output that is NaN is skipped.
+        """
         x, y = _vector("x", x, self._inputs), _vector("y", y, self._outputs)
         activations = self._activations[: self._count]
         outcome = steps.learn(self._state, self._settings, x, y, activations)
-        if outcome == steps.UNCOVERED:
-            if np.isfinite(x).all() and np.any(np.abs(y) < LARGEST):
-                self._create(x, y, activations)
-        elif outcome != steps.NO_CHANGE:
+        if outcome >= 0:
             self._remove(outcome)
+        elif outcome == steps.UNCOVERED and np.isfinite(x).all() and any(abs(y) < steps.LARGEST):
+            self._create(x, y, activations)
 
     def predict(self, x: ArrayLike) -> tuple[Floats, Floats, float]:
-        """The mean and its σ, both (outputs,), and the largest activation, from 0 to 1.
+        """Predict the outputs for the inputs `x`, of shape (d,).
 
-        Where no field has learned an output, its mean is 0 and its σ is infinite.
+        Returns:
+            The mean and its standard deviation, both of shape (c,), and the coverage, which is 1
+            at a field's centre and 0 outside all fields. There the mean is 0 and σ is infinite.
         """
-        mean, sigma = np.empty(self._outputs), np.empty(self._outputs)
+        mean, sigma = np.zeros(self._outputs), np.zeros(self._outputs)
         x = _vector("x", x, self._inputs)
         return mean, sigma, steps.predict_one(self._state, self._count, x, mean, sigma)
 
     def update_all(self, X: Floats, Y: Floats) -> None:
-        """`update` with each row in turn."""
+        """Learn the rows of `X`, shape (n, d), and `Y`, shape (n, c), one at a time."""
         for x, y in zip(X, Y, strict=True):
             self.update(x, y)
 
-    def predict_all(self, X: Floats) -> tuple[Floats, Floats, Floats]:
-        """`predict` for each of one or more rows, stacked."""
-        mean, sigma, coverage = map(np.array, zip(*map(self.predict, X), strict=True))
-        return mean, sigma, coverage
+    def predict_all(self, X: Floats) -> tuple[Floats, ...]:
+        """Return the mean (n, c), its σ (n, c) and the coverage (n,) for inputs of shape (n, d)."""
+        return tuple(map(np.array, zip(*map(self.predict, X), strict=True)))
 
     def state(self) -> dict[str, NDArray[Any]]:
-        """A copy of all that was set and learned, as plain arrays."""
-        learned = FieldArrays._make(part[: self._count].copy() for part in self._state)
-        return pack(self._settings, self.max_fields, learned)
+        """Return a copy of the settings and all that was learned, as arrays for `numpy.savez`."""
+        learned = {name: part[: self._count].copy() for name, part in self._state._asdict().items()}
+        settings = {"settings": np.array(self._settings), "max_fields": np.array(self.max_fields)}
+        return settings | learned
 
     @classmethod
     def from_state(cls, arrays: Mapping[str, NDArray[Any]]) -> "ReceptiveFields":
-        """The fields whose `state` this is. Any other arrays raise ValueError."""
+        """Restore a model exactly from the arrays that `state` returned.
+
+        Raises:
+            ValueError: The arrays are incomplete, inconsistent or not finite.
+        """
         try:
-            settings, max_fields, saved = unpack(arrays)
-            _, outputs, inputs = saved.slope.shape
-            method: Method = "pls" if saved.projections.shape[1] else "ridge"
+            settings = LwprSettings(*arrays["settings"].tolist())
+            saved = FieldArrays(*(arrays[name] for name in FieldArrays._fields))
+            count, outputs, inputs = saved.slope.shape
             fields = cls(
-                inputs, outputs, max_fields=max_fields, method=method, **settings._asdict()
+                inputs,
+                outputs,
+                width=settings.width,
+                max_fields=arrays["max_fields"].item(),
+                method="pls" if saved.projections.shape[1] else "ridge",
+                forgetting=settings.forgetting,
+                learn_widths=settings.width_rate > 0,
+                ridge=settings.ridge,
             )
-            fields._count = refill(fields._state, saved)
+            # Compiled loops do not check bounds, so anything that does not fit is refused here.
+            for name, part, values in zip(saved._fields, fields._state, saved, strict=True):
+                if values.shape != part[:count].shape or not np.isfinite(values).all():
+                    raise ValueError(f"{name} must be finite, with shape {part[:count].shape}.")
+                np.copyto(part[:count], values, casting="no")
+            in_range = np.isin(saved.projections, range(1, inputs + 1)).all()
+            if not in_range or np.any(saved.precision <= 0) or np.any(saved.weight < 0):
+                raise ValueError("projections, precision or weight is out of range.")
         except (KeyError, IndexError, TypeError, ValueError, MemoryError) as error:
             raise ValueError(f"These are not saved receptive fields: {error}") from error
+        fields._count = count
         return fields
 
     def _create(self, x: Floats, y: Floats, activations: Floats) -> None:
-        """A field at `x`, shaped like its neighbour. At the cap, the least taught gives way."""
+        """Add a field centred on `x`, with the shape of the most active existing field."""
         state, settings = self._state, self._settings
         near = activations.any()
         precision = state.precision[activations.argmax()].copy() if near else settings.width**-2
@@ -130,20 +166,18 @@ class ReceptiveFields:
             part[k] = 0
         state.centre[k], state.precision[k], state.projections[k] = x, precision, 1
         state.inverse[k] = np.eye(len(x)) / (settings.ridge * settings.width**2)
-        self._update_field(k, x, y)
+        steps.update_field(state, settings, k, x, y, 1.0, np.empty((2, len(x))))
         self._count += 1
 
-    def _update_field(self, k: int, x: Floats, y: Floats) -> None:
-        update_field(self._state, self._settings, k, x, y, 1.0, np.empty((2, len(x))))
-
     def _remove(self, k: int) -> None:
+        """Remove field `k` by moving the last field into its place."""
         self._count -= 1
         for part in self._state:
             part[k] = part[self._count]
 
 
 def _vector(name: str, values: ArrayLike, size: int) -> Floats:
-    # Always a fresh array: another layout, or a read-only one, would be compiled for anew.
+    """Check a vector's length and copy it, since Numba would recompile for any other layout."""
     vector = np.array(values, dtype=np.float64)
     if vector.shape != (size,):
         raise InputError(f"{name} must have shape ({size},), not {vector.shape}.")

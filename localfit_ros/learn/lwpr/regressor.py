@@ -1,8 +1,6 @@
-"""LWPR as a scikit-learn estimator, which finds its own scale and initial width."""
+"""LWPR as a scikit-learn estimator, which finds its own input scale and initial field width."""
 
-from dataclasses import dataclass
-from functools import partial
-from typing import TypeVar
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,148 +8,147 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
-from localfit_ros.learn.estimators.checks import (
-    Tunable,
-    check_examples,
-    check_inputs,
-    check_values,
-    is_positive,
-)
-from localfit_ros.learn.lwpr import width as widths
-from localfit_ros.learn.lwpr.fields import ReceptiveFields
-from localfit_ros.learn.lwpr.settings import FORGETTING, MAX_FIELDS, Method
-from localfit_ros.learn.neighbours.scaling import Scaling
+from localfit_ros.learn.estimators import checks
+from localfit_ros.learn.lwpr.fields import FORGETTING, MAX_FIELDS, Method, ReceptiveFields
+from localfit_ros.learn.neighbours.scaling import Scaling, radius, variances
+from localfit_ros.learn.splits import time_blocks
 
-_Self = TypeVar("_Self", bound="LWPRRegressor")
-_LEAST_COVERAGE = 0.01  # Three widths from a centre.
-_NINETY_PERCENT = 1.645  # In standard deviations.
+_LEAST_COVERAGE = 0.01  # A field's activation at three widths from its centre.
+_NINETY_PERCENT = 1.645  # The half-width of a normal distribution's central 90%, in σ.
+_BLOCKS = 40  # Rows are held out in blocks, since in a time series each is much like the next.
+_AS_GOOD = 1.05  # A wider field is preferred if its error is within this factor of the best.
+_SHARE_OF_CAP = 2 / 3  # The warm-up may use this share of max_fields. Later rows need the rest.
 
 
 @dataclass(frozen=True)
 class FieldEvidence:
-    """Predictions for m queries, and how well the fields cover each."""
-
-    prediction: Floats  # What `predict` returns.
-    # (m,): False where no field covers the query. The prediction is then only a guess.
-    answered: Flags
-    # (m,): the largest activation, from 1 at a field's centre to 0 beyond them all.
-    coverage: Floats
-    error_bar: Floats  # 1.645 predicted standard deviations: meant to hold 90% of fresh values.
-
-
-class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """Locally weighted projection regression: local lines, learned in one pass.
+    """An LWPRRegressor's predictions for m queries, and how well its fields cover each query.
 
     Attributes:
-        fields_: The local models, over scaled inputs. `len` counts them.
-        width_: The initial width in use.
+        prediction: Shape (m,) or (m, outputs), the same as `predict` returns.
+        answered: Shape (m,). False where no field covers the query, so the prediction is a guess.
+        coverage: Shape (m,). The largest activation, from 1 at a field's centre to 0 outside all.
+        error_bar: Shaped like `prediction`, and in its unit. It is 1.645 standard deviations, so
+            about 90% of new values should lie within it. It is not calibrated.
     """
 
-    _early: Floats | None  # Inputs and targets side by side, until the warm-up ends.
+    prediction: Floats
+    answered: Flags
+    coverage: Floats
+    error_bar: Floats
 
-    def __init__(
-        self,
-        width: Tunable = "auto",
-        *,
-        method: Method = "ridge",
-        max_fields: int = MAX_FIELDS,
-        forgetting: float = FORGETTING,
-        ridge: float = 0.01,
-        learn_widths: bool = True,
-        standardise: bool = True,
-        warm_up: int = 1000,
-    ) -> None:
-        """`width` is a field's initial σ. Scale and width are fixed once `warm_up` rows are in."""
-        self.width = width
-        self.method = method
-        self.max_fields = max_fields
-        self.forgetting = forgetting
-        self.ridge = ridge
-        self.learn_widths = learn_widths
-        self.standardise = standardise
-        self.warm_up = warm_up
 
-    def fit(self: _Self, X: ArrayLike, y: ArrayLike) -> _Self:
-        """Start afresh, and learn `y`, (n,) or (n, outputs), in one pass in the order given."""
-        if self.__sklearn_is_fitted__():
-            del self.fields_
-        return self.partial_fit(X, y)
+@dataclass(eq=False, repr=False)
+class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Locally weighted projection regression: a blend of local lines, learned in a single pass.
 
-    def partial_fit(self: _Self, X: ArrayLike, y: ArrayLike) -> _Self:
-        """Learn more rows, one or many."""
-        first = not self.__sklearn_is_fitted__()
-        inputs, targets = self._examples(X, y, first)
-        if first:
-            self._start(inputs, targets)
-        elif self._early is None:
-            self._learn(inputs, targets)
-        else:
-            self._early = np.vstack([self._early, np.hstack([inputs, targets])])
-            # Starting over at each doubling keeps the model usable while it warms up.
-            if len(self._early) >= min(2 * self._started_with, self.warm_up):
-                self._start(*np.hsplit(self._early, [self.n_features_in_]))
-            else:
-                self._learn(inputs, targets)
+    Args:
+        width: A new field's σ, in standard deviations if `standardise` and otherwise in the inputs'
+            unit. Give a number, a list to choose from by held-out error, or "auto".
+        method: How to fit slopes: "ridge" regression, or "pls" for partial least squares.
+        max_fields: The most fields to keep. Beyond that, a new one replaces the least used.
+        forgetting: From 0.5 to 1. A field remembers about 1 / (1 − forgetting) central samples.
+        ridge: Flattens slopes as this many level samples would, one width from a field's centre.
+        learn_widths: Whether each field adapts its size to the data.
+        standardise: Whether to scale every input to unit variance.
+        warm_up: The number of rows from which the scale and the width are taken. Until there are
+            this many, rows are kept, and the model starts afresh each time their number doubles.
+
+    Attributes:
+        fields_: The fitted ReceptiveFields, over scaled inputs. `len` counts the fields.
+        width_: The initial width that was chosen.
+    """
+
+    width: checks.Tunable = "auto"
+    _: KW_ONLY
+    method: Method = "ridge"
+    max_fields: int = MAX_FIELDS
+    forgetting: float = FORGETTING
+    ridge: float = 0.01
+    learn_widths: bool = True
+    standardise: bool = True
+    warm_up: int = 1000
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> "LWPRRegressor":
+        """Forget everything, and learn the rows once each in the order given.
+
+        Args:
+            X: The inputs, shape (n, d).
+            y: The targets, shape (n,) or (n, outputs).
+
+        Raises:
+            InputError: A value is not finite, the shapes disagree, or a setting is out of range.
+        """
+        checks.check_positive("warm_up", self.warm_up, whole=True)
+        inputs, targets = checks.check_examples(self, X, y, dtype=float)
+        self._output_shape = targets.shape[1:]
+        self._restart(inputs, targets.reshape(len(targets), -1))
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> "LWPRRegressor":
+        """Learn one or more further rows. The arguments are the same as those of `fit`."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y)
+        inputs, targets = checks.check_examples(self, X, y, dtype=float, reset=False)
+        targets = targets.reshape(len(targets), -1)
+        if targets.shape[1] != len(self._mean):
+            raise InputError(f"y has {targets.shape[1]} outputs, and had {len(self._mean)} before.")
+        if len(self._kept):
+            self._kept: Floats = np.vstack([self._kept, np.hstack([inputs, targets])])
+            if len(self._kept) >= self._restart_at:
+                self._restart(*np.hsplit(self._kept, [self.n_features_in_]))
+                return self
+        self.fields_.update_all(self._scaling(inputs), targets - self._mean)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """A prediction for each row of `X`, (m, d). Beyond all fields it is the warm-up's mean."""
+        """Predict the target for each row of `X`, shape (m, d).
+
+        Outside all the fields, the prediction is the mean of the targets during the warm-up.
+        """
         return self.explain(X).prediction
 
     def explain(self, X: ArrayLike) -> FieldEvidence:
-        """The predictions for `X`, (m, d), with error bars and whether to trust them."""
-        inputs = check_inputs(self, X)
+        """Predict the target for each row of `X`, shape (m, d), with coverage and error bars."""
+        inputs = checks.check_inputs(self, X)
         mean, sigma, coverage = self.fields_.predict_all(self._scaling(inputs))
-        shape = (len(inputs), *self._output_shape)
-        return FieldEvidence(
-            prediction=(mean + self._level).reshape(shape),
-            answered=coverage >= _LEAST_COVERAGE,
-            coverage=coverage,
-            error_bar=_NINETY_PERCENT * sigma.reshape(shape),
-        )
+        prediction = (mean + self._mean).reshape(len(inputs), *self._output_shape)
+        error_bar = _NINETY_PERCENT * sigma.reshape(prediction.shape)
+        return FieldEvidence(prediction, coverage >= _LEAST_COVERAGE, coverage, error_bar)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fields_")
 
-    def _examples(self, X: ArrayLike, y: ArrayLike, first: bool) -> tuple[Floats, Floats]:
-        inputs, targets = check_examples(self, X, y, dtype=float, reset=first)
-        columns = targets.reshape(len(targets), -1)
-        if first:
-            self._output_shape = targets.shape[1:]
-        elif columns.shape[1] != len(self._level):
-            raise InputError(
-                f"y has {columns.shape[1]} outputs, and had {len(self._level)} before."
-            )
-        return inputs, columns
-
-    def _start(self, inputs: Floats, targets: Floats) -> None:
-        """Take scale and width from these rows, and learn them with new fields."""
-        if not is_positive(self.warm_up, whole=True):
-            raise InputError(f"warm_up must be a positive whole number, not {self.warm_up!r}.")
-        self._scaling, self._level = Scaling.fit(inputs, self.standardise), targets.mean(axis=0)
+    def _restart(self, inputs: Floats, targets: Floats) -> None:
+        """Take the scale and the width from these rows, and learn them with new fields."""
+        self._scaling, self._mean = Scaling.fit(inputs, self.standardise), targets.mean(axis=0)
+        points, centred = self._scaling(inputs), targets - self._mean
         trial = np.linspace(0, len(inputs) - 1, int(min(len(inputs), self.warm_up)), dtype=int)
-        points = self._scaling(inputs[trial])
-        auto = isinstance(self.width, str) and self.width == "auto"
-        options = widths.candidates(points) if auto else check_values("width", self.width)
-        build = partial(self._build, targets.shape[1])
-        self.width_ = widths.choose(build, options, points, targets[trial] - self._level)
-        self.fields_ = build(self.width_)
-        self._learn(inputs, targets)
-        self._started_with = len(inputs)
-        warming = len(inputs) < self.warm_up
-        self._early = np.hstack([inputs, targets]) if warming else None
+        self.width_ = self._choose_width(points[trial], centred[trial])
+        self.fields_ = self._learn(self.width_, points, centred)
+        self._restart_at = min(2 * len(inputs), self.warm_up)
+        self._kept = np.hstack([inputs, targets]) if len(inputs) < self.warm_up else np.empty(0)
 
-    def _build(self, outputs: int, width: float) -> ReceptiveFields:
-        return ReceptiveFields(
-            self.n_features_in_,
-            outputs,
-            width=width,
-            max_fields=self.max_fields,
-            method=self.method,
-            forgetting=self.forgetting,
-            learn_widths=self.learn_widths,
-            ridge=self.ridge,
-        )
+    def _choose_width(self, points: Floats, targets: Floats) -> float:
+        """Return the largest width whose held-out error is about as low as any other's."""
+        automatic = radius(points) * np.geomspace(2**-6, 2, 15)
+        widths = checks.check_values("width", self.width, automatic)
+        held_out = time_blocks(len(points), _BLOCKS) % 4 == 2
+        if len(widths) == 1 or not held_out.any():
+            return widths[-1]
+        errors: dict[float, float] = {}
+        for width in reversed(widths):
+            fields = self._learn(width, points[~held_out], targets[~held_out])
+            if errors and len(fields) > _SHARE_OF_CAP * self.max_fields:
+                break
+            misses = fields.predict_all(points[held_out])[0] - targets[held_out]
+            errors[width] = float(np.mean(misses**2 / variances(targets)))
+        return max(width for width in errors if errors[width] <= _AS_GOOD * min(errors.values()))
 
-    def _learn(self, inputs: Floats, targets: Floats) -> None:
-        self.fields_.update_all(self._scaling(inputs), targets - self._level)
+    def _learn(self, width: float, points: Floats, targets: Floats) -> ReceptiveFields:
+        """Return new fields of this width that have learned the scaled and centred rows."""
+        shared = "max_fields", "method", "forgetting", "learn_widths", "ridge"
+        settings = {name: getattr(self, name) for name in shared}
+        fields = ReceptiveFields(points.shape[1], targets.shape[1], width=width, **settings)
+        fields.update_all(points, targets)
+        return fields

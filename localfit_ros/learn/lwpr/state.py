@@ -1,4 +1,8 @@
-"""All that the fields know, in arrays that are allocated once."""
+"""The settings and the learned arrays of a set of receptive fields.
+
+Users' checkpoints store the arrays under the names in FieldArrays, and the settings in the order
+of LwprSettings. Neither may change.
+"""
 
 from typing import NamedTuple
 
@@ -7,8 +11,18 @@ import numpy as np
 from localfit_ros.arrays import Floats, Ints
 
 
+class LwprSettings(NamedTuple):
+    """The numbers that control learning, in a form that compiled code can read."""
+
+    width: float  # The first field's σ, in the inputs' unit.
+    forgetting: float  # The share of its past that a field keeps when a sample lands on its centre.
+    ridge: float  # Flattens slopes as this many level samples would, one width from the centre.
+    width_rate: float  # The learning rate for each field's size. At 0, sizes never change.
+    width_penalty: float  # How much worse than usual a field must do at its edge to shrink.
+
+
 class FieldArrays(NamedTuple):
-    """K fields over d inputs. Each has one kernel, and one line for each of c outputs."""
+    """K receptive fields over d inputs. Each has one kernel, and one line for each of c outputs."""
 
     centre: Floats  # (K, d)
     precision: Floats  # (K, d): one over the kernel's variance along each input.
@@ -18,21 +32,21 @@ class FieldArrays(NamedTuple):
     output_mean: Floats  # (K, c)
     slope: Floats  # (K, c, d)
     error: Floats  # (K, c): the mean squared error on samples that the line had not yet learned.
-    noise: Floats  # (K, c): the same, less the share that comes from having few samples.
+    noise: Floats  # (K, c): the same, without the part that comes from having few samples.
 
-    inverse: Floats  # (K, c, d, d), ridge only: the inverse of the inputs' scatter plus the ridge.
-    faded: Floats  # (K, c), ridge only: the share of the ridge that forgetting has taken.
+    # Only ridge regression uses these.
+    inverse: Floats  # (K, c, d, d): the inverse of the inputs' scatter matrix plus the ridge.
+    faded: Floats  # (K, c): the share of the ridge that forgetting has removed.
 
-    projections: Ints  # (K, c), PLS only: how many are in use. The next one is on trial.
-    # (K, c, d, d), PLS only: Σ w x y for what each projection is left of x and y.
-    direction: Floats
-    loading: Floats  # (K, c, d, d), PLS only: Σ w x z, where z is x along the direction.
-    # (K, c, d, 3), PLS only: Σ w z², Σ w z y, and the error with projections up to this one.
-    moments: Floats
+    # Only partial least squares (PLS) uses these.
+    projections: Ints  # (K, c): the number of projections in use. The next one is on trial.
+    direction: Floats  # (K, c, d, d): Σ w x y, of the x and y that earlier projections left over.
+    loading: Floats  # (K, c, d, d): Σ w x z, where z is the component of x along the direction.
+    moments: Floats  # (K, c, d, 3): Σ w z², Σ w z y, and the error up to this projection.
 
 
 def allocate(fields: int, inputs: int, outputs: int, *, pls: bool) -> FieldArrays:
-    """Zeroed memory. The arrays of the method not in use have no outputs, and take no room."""
+    """Return zeroed arrays for this many fields. Those of the unused method take no memory."""
     line = (fields, outputs)
     ridge_line, pls_line = ((fields, 0), line) if pls else (line, (fields, 0))
     return FieldArrays(
@@ -51,25 +65,3 @@ def allocate(fields: int, inputs: int, outputs: int, *, pls: bool) -> FieldArray
         loading=np.zeros((*pls_line, inputs, inputs)),
         moments=np.zeros((*pls_line, inputs, 3)),
     )
-
-
-def refill(state: FieldArrays, fields: FieldArrays) -> int:
-    """Copy saved fields into `state`, and return how many there are.
-
-    Compiled loops check no bounds, so anything that does not fit raises ValueError here.
-    """
-    count, inputs = len(fields.centre), state.centre.shape[1]
-    for name, part, saved in zip(FieldArrays._fields, state, fields, strict=True):
-        target = part[:count]
-        if len(target) < count or saved.shape != target.shape or saved.dtype != target.dtype:
-            raise ValueError(
-                f"{name} is {saved.dtype} {saved.shape}, not {target.dtype} {target.shape}."
-            )
-        if not np.isfinite(saved).all():
-            raise ValueError(f"{name} is not finite.")
-        target[:] = saved
-    if not np.isin(state.projections[:count], range(1, inputs + 1)).all():
-        raise ValueError(f"projections must be from 1 to {inputs}.")
-    if np.any(state.precision[:count] <= 0) or np.any(state.weight[:count] < 0):
-        raise ValueError("precision and weight cannot be negative.")
-    return count

@@ -1,4 +1,4 @@
-"""The two things that the fields do together: learn a sample, and answer a query."""
+"""The compiled loops of LWPR, which learn one sample or answer one query."""
 
 import math
 
@@ -6,36 +6,55 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
-from localfit_ros.learn.lwpr.lines import update_field
-from localfit_ros.learn.lwpr.settings import LwprSettings
-from localfit_ros.learn.lwpr.state import FieldArrays
+from localfit_ros.learn.lwpr.slopes import update_pls, update_ridge
+from localfit_ros.learn.lwpr.state import FieldArrays, LwprSettings
 
 NO_CHANGE, UNCOVERED = -1, -2
+LARGEST = 1e100  # A target beyond this is skipped like NaN, since its square could overflow.
 
 _CUTOFF = 0.001  # The activation below which a field neither learns nor answers.
 _COVERED = 0.2  # A sample that activates no field this much gets a field of its own.
-_WIDEST = 4.0  # In initial widths.
-_MOST_LEARNERS = 32  # Bounds the time of an update where many fields overlap.
-_OVERLAP = 0.9  # Of two fields that one sample activates this much, one is enough.
+_OVERLAP = 0.9  # If one sample activates two fields this much, the narrower one is removed.
+_WIDEST = 4.0  # The largest that a field can grow, in initial widths.
+_MOST_LEARNERS = 32  # At most this many fields learn a sample, which bounds an update's time.
+_RECENCY = 3.0  # Errors are averaged this much faster than samples, as early ones are out of date.
+_MOST_SURPRISE = 10.0  # Limits how far one outlier can shrink a field.
+_CONVERGED = 10.0  # The weight from which a line's errors say something about its field's size.
+_MOST_FADED = 0.1  # The ridge is topped up once forgetting has removed this share of it.
 
 
 @compiled
 def learn(
     state: FieldArrays, settings: LwprSettings, x: Floats, y: Floats, activations: Floats
 ) -> int:
-    """Teach one sample to as many fields as there are `activations`, and fill those in.
+    """Teach one sample to the fields that cover it.
 
-    Returns UNCOVERED if the sample needs a new field, a field to prune, or else NO_CHANGE.
+    Args:
+        state: The fields, which are changed in place.
+        settings: The learning settings.
+        x: The sample's inputs, shape (d,).
+        y: The sample's outputs, shape (c,).
+        activations: Has one place for each field in use, and is filled with its activation.
+
+    Returns:
+        UNCOVERED if the sample needs a new field, the number of a field that has become redundant,
+        or else NO_CHANGE.
     """
-    scratch = np.empty((2, len(x)))
+    scratch, least = np.empty((2, len(x))), _CUTOFF
     _activate(state.centre, state.precision, x, activations)
-    least = _least_to_learn(activations)
-    outcome, central = UNCOVERED, -1
+    while np.sum(activations >= least) > _MOST_LEARNERS:
+        least *= 1.25
+    outcome, central, initial = UNCOVERED, -1, settings.width**-2
     for k, w in enumerate(activations):
-        if w >= least:
-            surprise = update_field(state, settings, k, x, y, w, scratch)
-            if not math.isnan(surprise):
-                _adapt_width(state.centre[k], state.precision[k], x, w, surprise, settings)
+        surprise = update_field(state, settings, k, x, y, w, scratch) if w >= least else math.nan
+        # Take one step of gradient descent on log(precision). The field draws back from where it
+        # does badly, and the penalty on narrow fields spreads it where that does no harm.
+        for j in range(0 if math.isnan(surprise) else len(x)):
+            precision = state.precision[k, j]
+            sensitivity = 0.5 * w * precision * (x[j] - state.centre[k, j]) ** 2
+            penalty = settings.width_penalty * precision / initial
+            precision *= math.exp(settings.width_rate * sensitivity * (surprise - penalty))
+            state.precision[k, j] = max(precision, initial / _WIDEST**2)
         if w > _COVERED and outcome == UNCOVERED:
             outcome = NO_CHANGE
         if w > _OVERLAP:
@@ -47,72 +66,99 @@ def learn(
 
 
 @compiled
-def predict_one(state: FieldArrays, count: int, x: Floats, mean: Floats, sigma: Floats) -> float:
-    """Fill `mean` and `sigma`, (c,), from the first `count` fields. Returns the coverage."""
-    activations, total = np.empty(count), np.zeros(len(mean))
-    _activate(state.centre, state.precision, x, activations)
-    mean[:] = 0.0
-    sigma[:] = 0.0
-    coverage = 0.0
-    for k in range(count):
-        if activations[k] == 0:
+def update_field(
+    state: FieldArrays,
+    settings: LwprSettings,
+    k: int,
+    x: Floats,
+    y: Floats,
+    w: float,
+    scratch: Floats,
+) -> float:
+    """Teach field `k` a sample that activates it by `w`. `scratch` is work space of shape (2, d).
+
+    Returns:
+        The field's surprise, which is its squared error on this sample over its usual one, less 1.
+        It is NaN while the field has seen too few samples to have a usual error.
+    """
+    # Forgetting goes by activation, so a field keeps what it knows while samples land elsewhere.
+    keep = settings.forgetting**w
+    ridge = settings.ridge * settings.width**2
+    offset, spare = scratch[0], scratch[1]
+    surprise, judged = 0.0, 0
+    for o in range(len(y)):
+        if not abs(y[o]) < LARGEST:
             continue
-        coverage = max(coverage, activations[k])
-        for o in range(len(mean)):
+        earlier = keep * state.weight[k, o]
+        total = state.weight[k, o] = earlier + w
+        share, rate = w / total, min(1.0, _RECENCY * w / total)
+        slope, converged = state.slope[k, o], total > _CONVERGED
+        miss = rise = y[o] - state.output_mean[k, o]
+        state.output_mean[k, o] += share * rise
+        for j in range(len(x)):
+            offset[j] = x[j] - state.input_mean[k, o, j]
+            state.input_mean[k, o, j] += share * offset[j]
+            miss -= slope[j] * offset[j]
+
+        weight = share * earlier  # Welford's weight, for offsets from the means before they moved.
+        if state.faded.size:
+            inverse = state.inverse[k, o]
+            leverage = update_ridge(inverse, slope, offset, rise, weight, keep, spare)
+            faded = state.faded[k, o] = 1 - keep * (1 - state.faded[k, o])
+            # Forgetting erodes the ridge too, so the slope would go wild along constant inputs.
+            # A level sample along each input restores it.
+            for j in range(len(x) if faded >= _MOST_FADED else 0):
+                offset[:] = state.faded[k, o] = 0.0
+                offset[j] = 1.0
+                update_ridge(inverse, slope, offset, 0.0, faded * ridge, 1.0, spare)
+        else:
+            weights = weight, keep, rate
+            leverage = update_pls(state, (k, o), offset, rise, weights, ridge, converged)
+
+        # Far from the mean even a correct line misses by more, which is no reason to shrink.
+        noise = miss**2 / (1 + leverage)
+        if converged and state.noise[k, o] > 0:
+            surprise += min(noise / state.noise[k, o] - 1, _MOST_SURPRISE)
+            judged += 1
+        state.error[k, o] += rate * (miss**2 - state.error[k, o])
+        state.noise[k, o] += rate * (noise - state.noise[k, o])
+    return surprise / judged if judged else math.nan
+
+
+@compiled
+def predict_one(state: FieldArrays, count: int, x: Floats, mean: Floats, sigma: Floats) -> float:
+    """Blend the first `count` fields at the query `x`, and return their largest activation.
+
+    The prediction is written to `mean` and its standard deviation to `sigma`. Both have shape (c,),
+    and must start as zeros.
+    """
+    activations, total, coverage = np.empty(count), np.zeros(len(mean)), 0.0
+    _activate(state.centre, state.precision, x, activations)
+    for k, activation in enumerate(activations):
+        coverage = max(coverage, activation)
+        for o in range(len(mean) if activation else 0):
             value = state.output_mean[k, o]
             for j in range(len(x)):
                 value += state.slope[k, o, j] * (x[j] - state.input_mean[k, o, j])
-            # A field's share grows from nothing, both at its edge and at its birth.
-            share = (activations[k] - _CUTOFF) * state.weight[k, o] / (state.weight[k, o] + 1)
+            # A field's share grows from zero, both at its edge and when it is new.
+            share = (activation - _CUTOFF) * state.weight[k, o] / (state.weight[k, o] + 1)
             total[o] += share
             mean[o] += share * value
             sigma[o] += share * (value**2 + state.error[k, o])
     for o in range(len(mean)):
-        if total[o] == 0:
-            sigma[o] = math.inf
-            continue
         average = mean[o] / total[o]
-        mean[o] /= total[o] + _CUTOFF  # It fades to 0 at the edge of the last field, with no step.
-        variance = max(sigma[o] / total[o] - average**2, 0.0)
-        sigma[o] = math.sqrt(variance + (average - mean[o]) ** 2)
+        mean[o] /= total[o] + _CUTOFF  # The mean fades smoothly to 0 at the edge of the last field.
+        variance = max(sigma[o] / total[o] - average**2, 0.0) + (average - mean[o]) ** 2
+        sigma[o] = math.sqrt(variance) if total[o] else math.inf
     return coverage
 
 
 @compiled
-def _least_to_learn(activations: Floats) -> float:
-    least = _CUTOFF
-    while True:
-        learners = 0
-        for w in activations:
-            learners += w >= least
-        if learners <= _MOST_LEARNERS:
-            return least
-        least *= 1.25
-
-
-@compiled
 def _activate(centre: Floats, precision: Floats, x: Floats, activations: Floats) -> None:
-    """Fill `activations` for the first so many fields: 1 at a centre, and 0 beyond the cutoff."""
+    """Fill in each field's activation by `x`: 1 at the field's centre, and 0 beyond the cutoff."""
     reach = -2 * math.log(_CUTOFF)
     for k in range(len(activations)):
         squared = 0.0
         for j in range(len(x)):
             squared += precision[k, j] * (x[j] - centre[k, j]) ** 2
         activations[k] = math.exp(-0.5 * squared) if squared < reach else 0.0
-
-
-@compiled
-def _adapt_width(
-    centre: Floats, precision: Floats, x: Floats, w: float, surprise: float, settings: LwprSettings
-) -> None:
-    """One step down the gradient of a field's penalised error, in the log of its precision.
-
-    `surprise` is the squared error at `x` over the field's usual one, less 1. The field draws
-    back from where it does badly, and the penalty spreads it where it does no harm.
-    """
-    initial = settings.width**-2
-    for j in range(len(x)):
-        sensitivity = 0.5 * w * precision[j] * (x[j] - centre[j]) ** 2
-        penalty = settings.width_penalty * precision[j] / initial
-        precision[j] *= math.exp(settings.width_rate * sensitivity * (surprise - penalty))
-        precision[j] = max(precision[j], initial / _WIDEST**2)

@@ -14,21 +14,26 @@ from localfit_ros.learn.neighbours.ivf import build_ivf
 
 MOST_SCANNED = 50_000  # Points. An approximate index takes over beyond this, if it is allowed.
 
-_CENTRE_ROWS = 1000
-_SPARE_CANDIDATES = 4
+_CENTRE_ROWS = 1000  # The centre is the median of a sample of this many points.
+_SPARE_CANDIDATES = 4  # Extra points to rank, in case float32 rounding changed their order.
 _BLOCK_CANDIDATES = 2_000_000  # Bounds the scratch memory of a large batch.
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _FLOAT32_REACH = 1e15  # Squares of anything larger could overflow in FAISS.
 
 
 class NeighbourIndex:
-    """A growing set of points, searched by Euclidean distance."""
+    """A set of points that can grow, and that is searched by Euclidean distance.
+
+    Args:
+        points: The initial points, shape (n, d). There may be none.
+        approximate: Whether a set of over 50,000 points may use a faster, approximate search.
+
+    Attributes:
+        exact: Whether searches always find the true nearest points.
+        recall: The measured share of queries whose nearest point is found, which is 1 if exact.
+    """
 
     def __init__(self, points: Floats, approximate: bool = False) -> None:
-        """Index `points`, of shape (n, d). There may be none yet.
-
-        With `approximate`, a large set may miss a few neighbours; `recall` is the share found.
-        """
         self.dimensions = points.shape[1]
         self._points = GrowingArray(np.asarray(points, dtype=float))
         sample = self.points[stride(len(points), _CENTRE_ROWS)]
@@ -60,9 +65,11 @@ class NeighbourIndex:
         self._index(_centred(self.points[len(self) - len(points) :], self._centre))
 
     def search(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        """Distances and row numbers of the `k` nearest points to each query, nearest first.
+        """Find the `k` nearest points to each of the queries, which have shape (m, d).
 
-        Both have shape (m, min(k, n)). Distances are exact and not squared.
+        Returns:
+            The distances and the row numbers, nearest first. Both have shape (m, min(k, n)). The
+            distances are computed in float64, and are not squared.
         """
         k = min(k, len(self))
         if k == 0 or len(queries) == 0:
@@ -72,11 +79,11 @@ class NeighbourIndex:
         return self._search(np.ascontiguousarray(queries, dtype=float), k, k + _SPARE_CANDIDATES)
 
     def candidates(self, queries: Floats, k: int) -> Ints:
-        """The rows that `search` would rank, for a caller that measures distances its own way."""
+        """Return the rows of roughly the k nearest points, shape (m, k), without ranking them."""
         return self._propose(_centred(queries, self._centre), min(k, len(self)), k)[1]
 
     def _propose(self, centred: Floats, count: int, needed: int) -> tuple[Floats, Ints]:
-        """Rough squared distances and rows. Those after the first `needed` may be -1, for none."""
+        """Return float32 squared distances and rows. Rows after the first `needed` may be -1."""
         if len(centred) == 1 and self._scan and count <= scan.MOST_CANDIDATES:
             return self._scan.search(centred, count)
         rough, rows = self._faiss.search(centred, count)
@@ -91,6 +98,7 @@ class NeighbourIndex:
             self._scan.add(centred)
 
     def _search(self, queries: Floats, k: int, candidates: int) -> tuple[Floats, Ints]:
+        """Rank this many candidates for each query, and retry with more where that is unsure."""
         candidates = min(candidates, len(self))
         block = max(1, _BLOCK_CANDIDATES // candidates)
         if len(queries) > block:
@@ -108,6 +116,7 @@ class NeighbourIndex:
 
 @compiled
 def _centred(points: Floats, centre: Floats) -> Floats:
+    """Return the points less the centre as float32, clipped so that FAISS cannot overflow."""
     centred = np.empty(points.shape, dtype=np.float32)
     for row in range(len(points)):
         for column in range(len(centre)):
@@ -120,7 +129,12 @@ def _centred(points: Floats, centre: Floats) -> Floats:
 def _rank(
     points: Floats, queries: Floats, centred: Floats, rough: Floats, candidates: Ints, k: int
 ) -> tuple[Floats, Ints, Flags, bool]:
-    """The best `k` candidates, and where float32 rounding could have hidden a nearer point."""
+    """Rank each query's candidates by their float64 distances.
+
+    Returns:
+        The distances and rows of the best `k`, the queries for which float32 rounding could have
+        hidden a nearer point, and whether there are any such queries.
+    """
     count, dimensions = queries.shape
     distances, rows = np.full((count, k), np.inf), np.zeros((count, k), dtype=np.int64)
     unsure = np.zeros(count, dtype=np.bool_)

@@ -1,4 +1,4 @@
-"""FAISS's inverted-file index, for sets too large to scan, with its recall measured."""
+"""Build FAISS's approximate inverted-file (IVF) index, for sets that are too large to scan."""
 
 import math
 from typing import Any
@@ -8,14 +8,18 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 
-WANTED_RECALL = 0.99
+WANTED_RECALL = 0.99  # The share of queries whose true nearest neighbour must be found.
 
 _TRAINING_POINTS_PER_CELL = 40
 _TRIAL_QUERIES, _TRIAL_NEIGHBOURS = 500, 2
 
 
 def build_ivf(points: Floats) -> tuple[Any, float] | None:
-    """An index of float32 `points` and its recall on them, or None if it would save little."""
+    """Index float32 points of shape (n, d), searching as few cells as give the wanted recall.
+
+    Returns:
+        The index and its measured recall, or None if it would have to search most of the cells.
+    """
     cells = round(2 * math.sqrt(len(points)))
     random = np.random.default_rng(0)
     index = faiss.index_factory(points.shape[1], f"IVF{cells},Flat")

@@ -1,4 +1,4 @@
-"""Standardising, so that an input's unit has no say in what is near."""
+"""Standardise inputs, so that their units do not affect which points are near each other."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 
-_CONSTANT_SCALE = 1e-6
+_CONSTANT_SCALE = 1e-6  # The scale of an input that never varied, as a share of its value.
 
 
 @dataclass(frozen=True)
@@ -18,26 +18,32 @@ class Scaling:
 
     @classmethod
     def fit(cls, inputs: Floats, standardise: bool = True, rounding: float = 1e-12) -> "Scaling":
-        """The scaling that gives `inputs`, (n, d), unit spread, or the one that changes nothing.
+        """Return the scaling that gives each input zero mean and unit variance.
 
-        An input that varies by no more than the share `rounding` is constant. It gets a tiny
-        scale, so that any other value is far away.
+        Args:
+            inputs: The training inputs, shape (n, d).
+            standardise: If false, the scaling that is returned changes nothing.
+            rounding: An input that varies by no more than this share of its size is constant. It
+                gets a tiny scale, so that any other value is far away.
         """
         if not standardise:
             return cls(np.zeros(inputs.shape[1]), np.ones(inputs.shape[1]))
         size = np.abs(inputs).max(axis=0)
         constant = np.ptp(inputs, axis=0) <= rounding * size
         floor = _CONSTANT_SCALE * np.where(size > 0, size, 1.0)
-        return cls(
-            np.where(constant, inputs[0], inputs.mean(axis=0)),
-            np.where(constant, floor, inputs.std(axis=0)),
-        )
+        centre = np.where(constant, inputs[0], inputs.mean(axis=0))
+        return cls(centre, np.where(constant, floor, inputs.std(axis=0)))
 
     def __call__(self, inputs: Floats) -> Floats:
-        """Scale `inputs`, of shape (m, d)."""
+        """Return `inputs`, of shape (m, d), less the centre and divided by the scale."""
         return (inputs - self.centre) / self.scale
 
 
+def radius(points: Floats) -> float:
+    """Return the RMS distance of (n, d) points from their mean, or 1 if they all coincide."""
+    return float(np.sqrt(points.var(axis=0).sum())) or 1.0
+
+
 def variances(targets: Floats) -> Floats:
-    """What to divide each column's squared error by: its variance, or 1 if it is constant."""
+    """Return each column's variance, or 1 for a constant column, to divide squared errors by."""
     return np.where(np.ptp(targets, axis=0) > 0, targets.var(axis=0), 1.0)

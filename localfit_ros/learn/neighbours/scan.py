@@ -1,7 +1,8 @@
-"""One query against a few thousand points with few inputs.
+"""A brute-force search for a single query among some thousands of points with few inputs.
 
-FAISS spends more on its call for each point than on such short sums. With points stored in
-blocks, input by input, the same scan runs across points in SIMD and takes under half the time.
+With so few inputs, FAISS spends more time on its function call for each point than on the
+arithmetic. Here points are stored in blocks, input by input, so that SIMD instructions work across
+points. That takes under half the time.
 """
 
 import numpy as np
@@ -10,20 +11,20 @@ from localfit_ros.arrays import Floats, Ints
 from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.learn.growing import GrowingArray
 
-MOST_INPUTS, MOST_CANDIDATES = 32, 128
+MOST_INPUTS, MOST_CANDIDATES = 32, 128  # Beyond either of these, FAISS is faster.
 
-_BLOCK = 64
+_BLOCK = 64  # The number of points in a block.
 
 
 class Scan:
-    """The same `add` and `search` as a flat FAISS index, for float32 points and a single query."""
+    """A set of float32 points with the `add` and `search` of a flat FAISS index, for one query."""
 
     def __init__(self, dimensions: int) -> None:
         self._blocks = GrowingArray(np.empty((0, dimensions, _BLOCK), dtype=np.float32))
         self._count = 0
 
     def add(self, points: Floats) -> None:
-        """Append (m, d) points."""
+        """Append points of shape (m, d)."""
         blocks, lanes = np.divmod(self._count + np.arange(len(points)), _BLOCK)
         self._count += len(points)
         missing = -(-self._count // _BLOCK) - len(self._blocks.rows)
@@ -31,7 +32,7 @@ class Scan:
         self._blocks.rows[blocks, :, lanes] = points
 
     def search(self, query: Floats, k: int) -> tuple[Floats, Ints]:
-        """Squared distances and rows, each (1, k), of the points nearest a (1, d) query."""
+        """Return the squared distances and rows, both (1, k), that are nearest a (1, d) query."""
         return _nearest(self._blocks.rows, query, k)
 
 
@@ -44,6 +45,7 @@ def _nearest(blocks: Floats, query: Floats, k: int) -> tuple[Floats, Ints]:
 
 @compiled_in_place
 def _scan(blocks: Floats, query: Floats, squared: Floats, best: Floats, rows: Ints) -> None:
+    """Fill `best` and `rows` with the nearest points. `squared` is scratch space for one block."""
     k = best.shape[1]
     for number in range(len(blocks)):
         squared[:] = 0
@@ -53,7 +55,7 @@ def _scan(blocks: Floats, query: Floats, squared: Floats, best: Floats, rows: In
                 offset = blocks[number, column, lane] - value
                 squared[lane] += offset * offset
         nearer, worst = 0, best[0, k - 1]
-        for lane in range(_BLOCK):  # Counting has no branch, and most blocks have none.
+        for lane in range(_BLOCK):  # Counting needs no branch, and most blocks have no near point.
             nearer += squared[lane] < worst
         for lane in range(_BLOCK if nearer else 0):
             if squared[lane] < best[0, k - 1]:
@@ -62,7 +64,7 @@ def _scan(blocks: Floats, query: Floats, squared: Floats, best: Floats, rows: In
 
 @compiled_in_place
 def keep_sorted(distances: Floats, rows: Ints, distance: float, row: int) -> None:
-    """Insert a neighbour that is nearer than the last, which drops out."""
+    """Insert a neighbour into sorted arrays of distances and rows, dropping the farthest one."""
     place = len(distances) - 1
     while place > 0 and distances[place - 1] > distance:
         distances[place], rows[place] = distances[place - 1], rows[place - 1]

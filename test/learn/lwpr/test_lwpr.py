@@ -21,7 +21,7 @@ def test_scikit_learn_estimator_check(estimator, check):
     check(estimator)
 
 
-def test_units_have_no_say():
+def test_units_do_not_change_the_prediction():
     plain = LWPRRegressor().fit(X, Y)
     scaled = LWPRRegressor().fit(X * [1e3, 1e-3] + 5, 1e4 * Y - 7)
     assert plain.score(QUERIES, FRESH) > 0.93

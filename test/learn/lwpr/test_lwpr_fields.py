@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from localfit_ros.errors import InputError
-from localfit_ros.learn.lwpr import lines, steps
+from localfit_ros.learn.lwpr import steps
 from localfit_ros.learn.lwpr.fields import ReceptiveFields
 
 both_methods = pytest.mark.parametrize("method", ["ridge", "pls"])
@@ -168,7 +168,7 @@ def test_no_kind_of_input_compiles_anything_more():
     fields.update(np.broadcast_to(np.float32(1), 2), [1, 2])
     fields.predict(np.eye(2)[:, 0])
     assert [
-        len(loop.signatures) for loop in (steps.learn, steps.predict_one, lines.update_field)
+        len(loop.signatures) for loop in (steps.learn, steps.predict_one, steps.update_field)
     ] == [1, 1, 1]
 
 

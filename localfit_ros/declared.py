@@ -1,4 +1,7 @@
-"""Settings as dataclass fields. Checks, ROS descriptors and the reference all come from these."""
+"""Declare a node's parameters as dataclass fields.
+
+The range checks, the ROS parameter descriptors and the reference manual all come from these fields.
+"""
 
 import math
 from array import array
@@ -31,22 +34,33 @@ def parameter(
     high: float = math.inf,
     live: bool = False,
 ) -> _Value:
-    """A dataclass field with its range. A `live` one can be set while the node runs."""
+    """Declare a dataclass field as a node parameter.
+
+    Args:
+        default: The default value. A tuple makes the parameter a list.
+        meaning: The description that ROS and the reference manual show.
+        low: The smallest valid number.
+        high: The largest valid number.
+        live: Whether the parameter can be changed while the node runs.
+    """
     described = {"meaning": meaning, "low": low, "high": high, "live": live}
     return field(default=default, metadata=described)
 
 
 def by_name_over(**lists: str) -> ByName:
-    """A field for the parameters `<field>.<name>.<key>`. Each sets one item of the key's list."""
+    """Declare parameters of the form `<field>.<name>.<key>`, such as `joints.elbow.gain`.
+
+    Each keyword maps a key to a list parameter, and `<name>` picks the item that it overrides.
+    """
     return field(default_factory=dict, metadata={"over": lists})
 
 
 @dataclass(frozen=True)
 class DeclaredParameter:
-    """What `parameter` and the field's annotation say."""
+    """One node parameter: its type, and the arguments that `parameter` declared it with."""
 
     name: str
-    kind: object  # For a list, that of its items.
+    kind: object  # The Python type of the value or, for a list, of its items.
     is_list: bool
     default: Any
     meaning: str
@@ -56,7 +70,7 @@ class DeclaredParameter:
 
     @property
     def constraint(self) -> str:
-        """The valid values, in words."""
+        """A description of the valid values, such as "a number from 0 to 1"."""
         text = _TYPES_IN_WORDS[self.kind]
         if self.high < math.inf:
             text += f" from {self.low:g} to {self.high:g}"
@@ -65,7 +79,10 @@ class DeclaredParameter:
         return f"a list, each {text}" if self.is_list else text
 
     def checked(self, value: Any) -> Any:
-        """`value` in this parameter's type. 1 will do for 1.0, and one item for a list of one."""
+        """Return `value` converted to this parameter's type, or raise InputError if it is invalid.
+
+        An integer is accepted for a float, and a single item for a list of one.
+        """
         if not self.is_list:
             return self._checked_item(value, list(value) if isinstance(value, array) else value)
         if value is None or value == "":
@@ -92,7 +109,7 @@ class DeclaredParameter:
 
 
 def parameters_of(declaration: Any) -> dict[str, DeclaredParameter]:
-    """The fields of a dataclass, by name."""
+    """Return the parameters that a dataclass declares, by name."""
     found: dict[str, DeclaredParameter] = {}
     for one in fields(declaration):
         if "over" in one.metadata:
@@ -112,14 +129,14 @@ def parameters_of(declaration: Any) -> dict[str, DeclaredParameter]:
 def find_parameter(
     declared: Mapping[str, DeclaredParameter], name: str
 ) -> DeclaredParameter | None:
-    """The parameter that has this name, or whose pattern it fits."""
+    """Return the parameter with this name, matching `<name>` patterns too, or None if unknown."""
     group, item, key = split_name(name)
     found = declared.get(f"{group}.{ANY_NAME}.{key}" if item else name)
     return replace(found, name=name) if found else None
 
 
 def with_values(settings: _Value, values: Mapping[str, Any]) -> _Value:
-    """A copy of a dataclass, with these parameters set."""
+    """Return a copy of a settings dataclass with the given parameter values set."""
     changes: dict[str, Any] = {}
     for name, value in values.items():
         group, item, key = split_name(name)
@@ -132,7 +149,7 @@ def with_values(settings: _Value, values: Mapping[str, Any]) -> _Value:
 
 
 def split_name(name: str) -> tuple[str, str, str]:
-    """`joints.elbow.gain` as its three parts. The middle one may have dots, or be empty."""
+    """Split a name such as `joints.elbow.gain` in three. The middle may have dots, or be empty."""
     group, _, rest = name.partition(".")
     item, _, key = rest.rpartition(".")
     return group, item, key

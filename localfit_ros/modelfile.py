@@ -1,4 +1,4 @@
-"""Writing files safely; and model files, each an .npz of plain arrays with a JSON header."""
+"""Write files atomically, and read and write models as .npz archives with a JSON header."""
 
 import io
 import json
@@ -22,7 +22,7 @@ _DAMAGE = (ValueError, KeyError, TypeError, IndexError, EOFError, RuntimeError, 
 
 
 class Format(NamedTuple):
-    """A kind of file, and the newest version of it."""
+    """A kind of model file, such as "gate", and the newest version of its format."""
 
     kind: str
     version: int
@@ -30,7 +30,7 @@ class Format(NamedTuple):
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """A stream that takes the place of `path` once it is whole and on disk."""
+    """Yield a stream whose content replaces `path` only once it is complete and on disk."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
     try:
@@ -47,7 +47,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 
 def starts_with(path: Path, signature: bytes) -> bool:
-    """Whether the file's first bytes are these."""
+    """Return whether a file begins with the bytes of `signature`."""
     try:
         with path.open("rb") as stream:
             return stream.read(len(signature)) == signature
@@ -56,15 +56,13 @@ def starts_with(path: Path, signature: bytes) -> bool:
 
 
 def refuse_other_file(path: Path, signature: bytes, what: str) -> None:
-    """Raise unless `path` is free, or empty, or an earlier file that starts with `signature`."""
-    if path.exists() and not (
-        path.is_file() and (path.stat().st_size == 0 or starts_with(path, signature))
-    ):
+    """Raise FileError unless `path` is unused, empty, or a file that starts with `signature`."""
+    if path.exists() and not (_is_empty(path) or (path.is_file() and starts_with(path, signature))):
         raise FileError(f"{path} exists and is not {what}: choose another name.")
 
 
 def save(path: Path, form: Format, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
-    """Write a model in this format."""
+    """Write a model's header and arrays. Only a model of the same kind is ever overwritten."""
     check_replaceable(path, form)
     text = json.dumps({"kind": form.kind, "format": form.version, **header})
     contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
@@ -75,20 +73,22 @@ def save(path: Path, form: Format, header: Header, arrays: Mapping[str, NDArray[
 
 
 def check_replaceable(path: Path, form: Format) -> None:
-    """Refuse to write over anything but a readable model of the same kind."""
-    if path.is_file() and path.stat().st_size == 0:
-        return
+    """Raise FileError unless `path` is unused, empty, or a readable model of the same kind."""
     try:
-        if path.exists():
-            with opened(path, form):
-                pass
+        if path.exists() and not _is_empty(path):
+            kind_of(path, form)
     except FileError as error:
         raise FileError(f"{error} It was left as it is; write to another name.") from error
 
 
 @contextmanager
 def opened(path: Path, form: Format | None = None) -> Iterator[tuple[Header, Arrays]]:
-    """The header and arrays of a model. A mismatch met inside the block counts as damage."""
+    """Yield a model file's header and arrays, and check that it has the given format.
+
+    Raises:
+        FileError: The file is unreadable, damaged, too new or of another kind. An error such as
+            KeyError inside the `with` block is reported as damage too.
+    """
     try:
         with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
@@ -108,7 +108,11 @@ def opened(path: Path, form: Format | None = None) -> Iterator[tuple[Header, Arr
         raise FileError(f"{path} is damaged, or is not a model file.") from error
 
 
-def kind_of(path: Path) -> str:
-    """Which kind of model `path` holds."""
-    with opened(path) as (header, _):
+def kind_of(path: Path, form: Format | None = None) -> str:
+    """Return the kind of model that a file holds, such as "friction" or "gate"."""
+    with opened(path, form) as (header, _):
         return str(header["kind"])
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size == 0

@@ -1,4 +1,4 @@
-"""Values that are passed by name: checking them, and naming them in messages."""
+"""Check values that are passed by name, and list names in error messages."""
 
 import math
 from collections import Counter
@@ -11,24 +11,24 @@ from numpy.typing import ArrayLike
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 
-LARGEST_VALUE = 1e12  # Nothing measured is larger; a sentinel or a corrupt value may be.
+LARGEST_VALUE = 1e12  # No measurement is larger, but a sentinel or a corrupt value may be.
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
-    """Names for a message, quoted, and cut short if there are many."""
+    """Return names as quoted, comma-separated text for a message, showing at most `most`."""
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest if quoted else "none"
 
 
 def refuse_repeats(names: Iterable[str], what: str) -> None:
-    """Raise if a name occurs twice."""
+    """Raise InputError if a name occurs twice. `what` says what the names are, such as "joint"."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"The {what} {listed(repeated)} is given more than once.")
 
 
 def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[str, float]:
-    """Pair names with values, which must be as many, with no name twice."""
+    """Pair names with values, or raise InputError if their counts differ or a name repeats."""
     if len(names) != len(values):
         raise InputError(f"There are {len(names)} {what} names but {len(values)} values.")
     paired = dict(zip(names, values, strict=True))
@@ -38,7 +38,11 @@ def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[st
 
 
 def in_order(wanted: Sequence[str], given: Mapping[str, float], what: str) -> list[float]:
-    """The values of exactly the `wanted` names, each of which must be a usable number."""
+    """Return the `given` values in the order of the `wanted` names.
+
+    Raises:
+        InputError: A name is missing or unknown, or a value is not a finite, plausible number.
+    """
     values = [given[name] for name in wanted if name in given]
     if not len(values) == len(wanted) == len(given):
         faults = {
@@ -80,17 +84,20 @@ def joint_arrays(joints: Sequence[str], **given: ArrayLike | None) -> tuple[list
 
 
 def fields_of(record: object, names: Iterable[str]) -> dict[str, Any]:
-    """These fields of a record, to store."""
+    """Return the named attributes of an object as a dictionary, to store in a file."""
     return {name: getattr(record, name) for name in names}
 
 
 def entries_of(stored: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    """These entries of what was stored, to make a record from. A missing one raises KeyError."""
+    """Return only the named entries of a stored mapping. A missing one raises KeyError."""
     return {name: stored[name] for name in names}
 
 
 def largest_share(owners: Sequence[str], offset: Floats) -> str:
-    """The name that adds most to the length of `offset`. A name may own several coordinates."""
+    """Return the input that contributes most to the length of the vector `offset`.
+
+    `owners` names the input that each coordinate belongs to. One input may own several.
+    """
     shares = dict.fromkeys(owners, 0.0)
     for owner, part in zip(owners, offset.tolist(), strict=True):
         shares[owner] += part * part

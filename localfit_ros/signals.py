@@ -1,16 +1,16 @@
-"""Work that must not be cut off half way."""
+"""Defer stop signals during work that must not be interrupted halfway."""
 
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Ctrl-C, a kill, a dropped terminal, Ctrl-Z and Ctrl-\.
+# These are sent by Ctrl-C, kill, a closed terminal, Ctrl-Z and Ctrl-\.
 _STOPS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP, signal.SIGQUIT
 
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Gives a list that fills when the program is asked to stop. Nothing else happens then."""
+    """Within this block, append each stop signal to the yielded list in place of stopping."""
     received: list[int] = []
     before = [signal.signal(one, lambda number, _: received.append(number)) for one in _STOPS]
     try:

@@ -1,1 +1,1 @@
-"""Joint states, trajectories, and motions that excite an arm."""
+"""Joint states, trajectories, calibration motions and rigid-body dynamics, without ROS."""

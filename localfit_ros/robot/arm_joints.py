@@ -1,4 +1,4 @@
-"""Which of a URDF's joints are the arm: those that `excite` moves, and the last of them."""
+"""Work out which of a URDF's joints make up the arm, and which belong to a gripper."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,53 +14,53 @@ _FINGER = re.compile("finger|gripper|jaw|claw|knuckle|thumb", re.IGNORECASE)
 
 
 def joints_to_excite(known: UrdfJoints, names: Sequence[str]) -> dict[str, UrdfJoint]:
-    """The joints that are named, in that order, or else the arm's, in the URDF's order."""
+    """Return the joints for a calibration to move: those in `names`, or else the arm's.
+
+    Raises:
+        InputError: A named joint is unknown or is a mimic joint, or the URDF has several arms.
+    """
     refuse_repeats(names, "joint")
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"The URDF has no joint {listed(unknown)}; it has {listed(known)}.")
-    for name in names:
-        if known[name].mimics:
-            raise InputError(
-                f"The joint {name!r} mimics {known[name].leader!r}, and cannot move by itself: "
-                "leave it out of --joints."
-            )
+    if mimic := next((name for name in names if known[name].mimics), None):
+        cause = f"The joint {mimic!r} mimics {known[mimic].leader!r}, and cannot move by itself"
+        raise InputError(f"{cause}: leave it out of --joints.")
     return {name: known[name] for name in names or _arm(known)}
 
 
 def joint_orders(known: UrdfJoints) -> list[list[str]]:
-    """What a maker's numbers may stand for: the arm, the joints with motors, or all of them.
+    """Return the lists of joints that a log's numbered columns may stand for, likeliest first.
 
-    They run from base to tip, whatever the order in the file.
+    These are the arm's joints, all joints with motors, and all joints. Each runs from base to tip.
     """
     orders = [_driven(known), list(known)]
     with suppress(InputError):
         orders.insert(0, _arm(known))
-    places = {name: place for place, name in enumerate(known)}
-    paths = {name: [places[one] for one in (*known[name].ancestors, name)] for name in known}
+    paths = {name: [*map(list(known).index, (*known[name].ancestors, name))] for name in known}
     return [sorted(order, key=paths.__getitem__) for order in orders]
 
 
 def start_pose(known: UrdfJoints, chosen: Sequence[str], numbers: Sequence[float]) -> list[float]:
-    """Where the chosen joints start, from a number for each of them or for each of the URDF's."""
-    orders = [chosen]
-    # With --joints in an order of its own, a longer list could be meant in either order.
-    if list(chosen) == [name for name in known if name in chosen]:
-        orders += [_driven(known), list(known)]
-    for order in orders:
+    """Return the start position of each `chosen` joint, from the numbers given with --start.
+
+    There may be one number for each chosen joint, or one for each of the URDF's joints.
+    """
+    # If --joints has an order of its own, a longer list could be meant in either order.
+    in_urdf_order = list(chosen) == [name for name in known if name in chosen]
+    for order in [chosen, _driven(known), list(known)] if in_urdf_order else [chosen]:
         if len(order) == len(numbers):
             return [numbers[order.index(name)] for name in chosen]
-    raise InputError(
-        f"--start has {len(numbers)} numbers: give {len(chosen)}, for {', '.join(chosen)}."
-    )
+    wanted = f"{len(chosen)}, for {', '.join(chosen)}"
+    raise InputError(f"--start has {len(numbers)} numbers: give {wanted}.")
 
 
 def tip_joint(known: UrdfJoints, joints: Sequence[str]) -> str:
-    """The outermost of `joints` that is no finger. Its link carries the tool and any payload."""
+    """Return the outermost of `joints` that is not a finger. Its link carries the payload."""
     return max(joints, key=lambda name: (not is_finger(known, name), len(known[name].ancestors)))
 
 
 def is_finger(known: UrdfJoints, name: str) -> bool:
-    """Whether a joint is named as a finger, or is one of several at the end of a chain."""
+    """Return whether a joint is named like a finger, or is one of several that end a chain."""
     carriers = {one for joint in known.values() for one in joint.ancestors}
     ends = [one for one in known if one not in carriers]
     twins = sum(known[one].ancestors == known[name].ancestors for one in ends)
@@ -68,76 +68,64 @@ def is_finger(known: UrdfJoints, name: str) -> bool:
 
 
 def tip_link(urdf: str | None, joints: Sequence[str]) -> str:
-    """That link's name. Empty without a URDF."""
+    """Return the name of the link that carries the payload, or "" if there is no URDF."""
     known = moving_joints(urdf)
     return known[tip_joint(known, joints)].link if known else ""
 
 
 def _arm(known: UrdfJoints) -> list[str]:
-    """The chain from the base to the gripper, if the robot is no more than that."""
-    children = _tree(known)
-    if not children[None]:
+    """Return the joints from the base to the gripper, or raise if the robot has other limbs."""
+    if not (roots := _children(known, None)):
         raise InputError("Every moving joint of the URDF mimics another, so none can be moved.")
-    arm = _chain(children[None][0], children)
-    branches = children[arm[-1]]
-    if len(children[None]) > 1 or (branches and not _is_hand(branches, len(arm), children)):
-        firsts = [
-            name
-            for parent, names in children.items()
-            for name in names
-            if parent is None or len(names) > 1
-        ]
-        chains = sorted((_chain(name, children) for name in firsts), key=len, reverse=True)
-        choices = "; ".join(",".join(_without_finger(chain, known)) for chain in chains)
+    arm = _chain(known, roots[0])
+    branches = _children(known, arm[-1])
+    # The branches are a hand if they are named like fingers, or are alike and shorter than the arm.
+    depths = {_depth(known, name) for name in branches}
+    is_hand = all(map(_FINGER.search, branches)) or (len(depths) == 1 and max(depths) < len(arm))
+    if len(roots) > 1 or not is_hand:
+        forks = [names for one in _driven(known) if len(names := _children(known, one)) > 1]
+        chains = [_chain(known, first) for names in (roots, *forks) for first in names]
+        chains.sort(key=len, reverse=True)
+        choices = "; ".join(",".join(_without_finger(known, chain)) for chain in chains)
         raise InputError(
             "The URDF has several chains of joints, and does not say which is the arm: give your "
             f"controller's joints with --joints. The chains are {choices}."
         )
-    arm = arm if branches else _without_finger(arm, known)
-    return [name for name in known if name in arm]
+    return sorted(arm if branches else _without_finger(known, arm), key=list(known).index)
 
 
 def _driven(known: UrdfJoints) -> list[str]:
+    """Return the joints that have their own motors, which are those that mimic no other."""
     return [name for name, joint in known.items() if not joint.mimics]
 
 
-def _parent(name: str, known: UrdfJoints) -> str | None:
-    """The nearest driven joint that carries this one."""
+def _parent(known: UrdfJoints, name: str) -> str | None:
+    """Return the nearest driven joint that carries this one, or None if it is on the base."""
     return next((one for one in reversed(known[name].ancestors) if not known[one].mimics), None)
 
 
-def _tree(known: UrdfJoints) -> dict[str | None, list[str]]:
-    """The driven joints that each one carries directly. None is the base."""
-    children: dict[str | None, list[str]] = {name: [] for name in (None, *_driven(known))}
-    for name in _driven(known):
-        children[_parent(name, known)].append(name)
-    return children
+def _children(known: UrdfJoints, parent: str | None) -> list[str]:
+    """Return the driven joints that a joint carries directly. None stands for the base."""
+    return [name for name in _driven(known) if _parent(known, name) == parent]
 
 
-def _chain(first: str, children: Mapping[str | None, list[str]]) -> list[str]:
-    """From this joint to the next fork, or to the tip."""
-    chain = [first]
-    while len(children[chain[-1]]) == 1:
-        chain += children[chain[-1]]
-    return chain
+def _chain(known: UrdfJoints, first: str) -> list[str]:
+    """Return the driven joints from `first` outwards, as far as the next fork or the tip."""
+    children = _children(known, first)
+    return [first, *(_chain(known, children[0]) if len(children) == 1 else ())]
 
 
-def _is_hand(branches: list[str], arm: int, children: Mapping[str | None, list[str]]) -> bool:
-    """Fingers are named as such, or else they are alike, and shorter than the arm."""
-
-    def depth(name: str) -> int:
-        return 1 + max(map(depth, children[name]), default=0)
-
-    depths = set(map(depth, branches))
-    return all(map(_FINGER.search, branches)) or (len(depths) == 1 and max(depths) < arm)
+def _depth(known: UrdfJoints, name: str) -> int:
+    """Return the number of driven joints in the longest chain that starts at this one."""
+    return 1 + max((_depth(known, child) for child in _children(known, name)), default=0)
 
 
-def _without_finger(chain: list[str], known: UrdfJoints) -> list[str]:
-    """A gripper with one motor makes no fork: tell it by its name, or by the finger opposite."""
+def _without_finger(known: UrdfJoints, chain: list[str]) -> list[str]:
+    """Return a chain of joints without the last one, if that drives a one-motor gripper.
+
+    Such a gripper makes no fork. It is recognised by its name, or by a mimic joint opposite it.
+    """
     *arm, last = chain
     named = _FINGER.search(last) and not all(map(_FINGER.search, arm))
-    opposed = any(
-        joint.leader == last and _parent(name, known) == _parent(last, known)
-        for name, joint in known.items()
-    )
-    return arm if arm and (named or opposed) else chain
+    mimic_parents = [_parent(known, name) for name, joint in known.items() if joint.leader == last]
+    return arm if arm and (named or _parent(known, last) in mimic_parents) else chain

@@ -1,4 +1,7 @@
-"""A motion worth recording: every joint both ways, at a range of speeds, from rest to rest."""
+"""Generate a calibration motion, which moves every joint both ways at a range of speeds.
+
+The motion is a series of strokes. A stroke is one movement in one direction, from rest to rest.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,22 +14,23 @@ from localfit_ros.errors import InputError
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.urdf import UrdfJoint
 
-PEAK_OVER_MEAN = 1.875  # Of speed, in a minimum-jerk move.
-LEAST_TRAVEL = 0.001  # Radians. A joint that moves less stands still.
+PEAK_OVER_MEAN = 1.875  # The ratio of peak speed to mean speed in a minimum-jerk stroke.
+LEAST_TRAVEL = 0.001  # Radians. A joint that moves less than this counts as standing still.
 
-_SPEED_SHARES = (1.0, 0.25, 0.7, 0.45, 1.0, 0.85, 0.15)  # An odd count, so each comes both ways.
-_METRES_PER_RADIAN = 0.2  # For a sliding joint.
+# Successive strokes' shares of the top speed. The count is odd, so each is used in both directions.
+_SPEED_SHARES = (1.0, 0.25, 0.7, 0.45, 1.0, 0.85, 0.15)
+_METRES_PER_RADIAN = 0.2  # Converts a range or a speed in radians for a prismatic joint.
 _CLEARANCE = 0.02  # The share of a joint's travel that is kept clear of each limit.
 _LONGEST_TRAVEL = 2 * math.tau  # So that a limit of 1e16, or none, leaves the other one usable.
-_SHORTEST_MOVE, _LONGEST_MOVE = 0.8, 6.0
-_PERIOD = 0.05
+_SHORTEST_MOVE, _LONGEST_MOVE = 0.8, 6.0  # The duration of a stroke, in seconds.
+_PERIOD = 0.05  # Seconds between waypoints.
 
 
 class Style(NamedTuple):
-    """How a joint moves. No style is faster or accelerates harder than another may."""
+    """The lengths of the strokes. Every style has the same speed and acceleration caps."""
 
-    least_stroke: float = 0.6  # Of the way to the end of its range.
-    short_strokes: float = 0.0  # The share of moves that are as brief as their speed allows.
+    least_stroke: float = 0.6  # The shortest stroke, as a share of the way to the range's end.
+    short_strokes: float = 0.0  # The share of strokes that are as brief as their speed allows.
 
 
 PLAIN = Style()
@@ -42,10 +46,22 @@ def excitation(
     seed: int = 0,
     style: Style = PLAIN,
 ) -> Trajectory:
-    """Stay within `reach` of `start`, below `speed`, and within the URDF's limits.
+    """Return a random motion that starts and ends at rest at `start`, within the URDF's limits.
 
-    A joint with no room or no speed stands still. For a real arm use `goal.excitation_goal`,
-    which refuses that, and checks the result.
+    A joint that has no room to move stands still. For a real arm use `goal.excitation_goal`, which
+    refuses such a joint and checks the whole motion.
+
+    Args:
+        joints: The J joints to move, by name.
+        start: Their J start positions, in rad or m.
+        reach: The farthest that a joint may go from its start, in rad.
+        speed: The highest speed, in rad/s. For a prismatic joint, 1 rad stands for 0.2 m.
+        duration: In seconds, from 5 to 3600.
+        seed: The same seed gives the same motion.
+        style: The lengths of the strokes.
+
+    Raises:
+        InputError: An argument is out of range, or a joint starts outside its limits.
     """
     if len(start) != len(joints):
         raise InputError(f"--start has {len(start)} numbers for the joints {', '.join(joints)}.")
@@ -69,12 +85,12 @@ def excitation(
 
 
 def scale(joint: UrdfJoint) -> float:
-    """What one radian of `reach` or `speed` is, in this joint's unit."""
+    """Return what one radian of a requested range or speed stands for in this joint's unit."""
     return _METRES_PER_RADIAN if joint.sliding else 1.0
 
 
 def top_speed(joint: UrdfJoint, speed: float) -> float:
-    """The speed asked for, in this joint's unit, and a little below its velocity limit."""
+    """Return the requested speed in this joint's unit, capped at 90% of its velocity limit."""
     return min(speed * scale(joint), 0.9 * joint.speed)
 
 
@@ -87,14 +103,14 @@ def _moves(
     random: np.random.Generator,
     style: Style,
 ) -> Trajectory:
-    """One joint's minimum-jerk moves, to and fro, ending at home."""
+    """Return one joint's strokes back and forth between `low` and `high`, ending at `home`."""
 
     def lasting(distance: float, share: float) -> float:
         return max(PEAK_OVER_MEAN * abs(distance) / (speed * share), _SHORTEST_MOVE)
 
     times, places = [0.0], [home]
     turn = int(random.integers(2 * len(_SPEED_SHARES)))
-    farthest = speed * duration / 2 / PEAK_OVER_MEAN  # With time to come back.
+    farthest = speed * duration / 2 / PEAK_OVER_MEAN  # This leaves time to come back.
     while min(high - low, farthest) > LEAST_TRAVEL * _METRES_PER_RADIAN:
         share, end = _SPEED_SHARES[turn % len(_SPEED_SHARES)], (low, high)[turn % 2]
         turn += 1
@@ -115,6 +131,5 @@ def _moves(
         times = [0.0, duration / 2]
         places = [home, home + 0.9 * float(np.clip(room, -farthest, farthest))]
     rest: Floats = np.zeros((len(times) + 1, 1))
-    return Trajectory(
-        ("",), np.array([*times, duration]), np.array([*places, home])[:, None], rest, rest
-    )
+    position = np.array([*places, home])[:, None]
+    return Trajectory(("",), np.array([*times, duration]), position, rest, rest)

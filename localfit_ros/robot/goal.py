@@ -1,4 +1,4 @@
-"""An excitation as a FollowJointTrajectory goal, checked as the controller would run it."""
+"""Turn a calibration motion into a FollowJointTrajectory goal, and check that it is safe."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -13,8 +13,11 @@ from localfit_ros.robot.excitation import LEAST_TRAVEL, PEAK_OVER_MEAN, excitati
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.urdf import UrdfJoint
 
-_SHORTEST_LEAD_IN, _LONGEST_LEAD_IN = 2.0, 3600.0
-_DECIMALS = 7
+_SHORTEST_LEAD_IN, _LONGEST_LEAD_IN = (
+    2.0,
+    3600.0,
+)  # Seconds in which to reach the first waypoint.
+_DECIMALS = 7  # Waypoints are rounded to this many decimals, to keep the YAML short.
 _TOLERANCE, _SPEED_TOLERANCE = 1e-6, 1.001  # For rounding and interpolation.
 _SAMPLES = 10  # For each segment. Even, so that one is where a move from rest to rest is fastest.
 
@@ -29,16 +32,27 @@ def excitation_goal(
     seed: int,
     plan: Callable[..., Trajectory] = excitation,
 ) -> Trajectory:
-    """The checked waypoints to send. A slow lead-in takes the arm to `start`, or to mid-range.
+    """Return the checked waypoints of a calibration motion, ready to send to a controller.
 
-    `plan` makes the motion, from the arguments of `excitation`.
+    The first waypoint is delayed, so that the controller moves slowly to `start`, or to the middle
+    of each joint's range if that is None. `plan` generates the motion. It takes the other
+    arguments, which are those of `excitation`.
+
+    Raises:
+        InputError: A joint would hardly move, or would exceed a limit.
     """
-    _refuse_empty_ranges(joints)
+    # Limits of 0 and 0 may be an exporter's blank or a locked joint. Neither is safe to move.
+    if empty := [name for name, joint in joints.items() if not joint.lower < joint.upper]:
+        raise InputError(
+            f"The URDF leaves {listed(empty)} no room to move ({empty[0]} has "
+            f"lower={joints[empty[0]].lower:g} and upper={joints[empty[0]].upper:g}): put the real "
+            "limits in the URDF, or choose other joints with --joints."
+        )
     pose = [joint.middle for joint in joints.values()] if start is None else start
     motion = plan(joints, pose, reach=reach, speed=speed, duration=duration, seed=seed)
     delay = _lead_in(joints, pose, speed, near=start is not None)
     waypoints = np.array([motion.position, motion.velocity, motion.acceleration])
-    position, velocity, acceleration = np.round(waypoints, _DECIMALS) + 0.0  # No -0.0.
+    position, velocity, acceleration = np.round(waypoints, _DECIMALS) + 0.0  # Turns -0.0 into 0.0.
     # Rounding must not push a start that is on a limit over it.
     position = np.where(abs(motion.position - pose) < 10.0**-_DECIMALS, pose, position)
     time = np.round(motion.time + delay, 9)
@@ -55,7 +69,7 @@ def check_goal(
     reach: float,
     speed: float,
 ) -> None:
-    """Raise unless every joint moves, and keeps to `reach`, `speed` and its limits throughout.
+    """Raise InputError unless every joint moves, within `reach`, `speed` and its URDF limits.
 
     The controller first goes from where the arm is to the first waypoint. With no `start`, that
     move is checked from both ends of each joint's range.
@@ -96,32 +110,19 @@ def check_goal(
 
 
 def goal_yaml(goal: Trajectory) -> str:
-    """The goal, as `ros2 action send_goal` reads it."""
-    arrays = np.array([goal.position, goal.velocity, goal.acceleration])
+    """Return a goal as the YAML text that `ros2 action send_goal` takes."""
+    arrays = np.array([goal.position, goal.velocity, goal.acceleration]).swapaxes(0, 1).tolist()
     points = []
-    for row, time in enumerate(goal.time):
+    for time, (position, velocity, acceleration) in zip(goal.time, arrays, strict=True):
         sec, nanosec = divmod(round(time * 1e9), 10**9)
-        point = dict(
-            zip(("positions", "velocities", "accelerations"), arrays[:, row].tolist(), strict=True)
-        )
+        point = {"positions": position, "velocities": velocity, "accelerations": acceleration}
         points.append(point | {"time_from_start": {"sec": sec, "nanosec": nanosec}})
     message = {"trajectory": {"joint_names": list(goal.joints), "points": points}}
     return str(yaml.safe_dump(message, default_flow_style=None, sort_keys=False, width=200))
 
 
-def _refuse_empty_ranges(joints: Mapping[str, UrdfJoint]) -> None:
-    # Limits of 0 and 0 may be an exporter's blank or a locked joint. Neither is safe to move.
-    if empty := [name for name, joint in joints.items() if not joint.lower < joint.upper]:
-        first = joints[empty[0]]
-        raise InputError(
-            f"The URDF leaves {listed(empty)} no room to move ({empty[0]} has "
-            f"lower={first.lower:g} and upper={first.upper:g}): put the real limits in the URDF, "
-            "or choose other joints with --joints."
-        )
-
-
 def _ends(joint: UrdfJoint) -> tuple[float, float]:
-    """The farthest that a joint can be from its middle, each way."""
+    """Return the lowest and the highest position from which a joint may have to start."""
     # The controller takes a continuous joint the short way round. A whole turn leaves a margin.
     return (-math.tau, math.tau) if joint.continuous else (joint.lower, joint.upper)
 
@@ -129,9 +130,10 @@ def _ends(joint: UrdfJoint) -> tuple[float, float]:
 def _lead_in(
     joints: Mapping[str, UrdfJoint], pose: Sequence[float], speed: float, *, near: bool
 ) -> float:
-    """Seconds in which to reach `pose` without passing `speed`.
+    """Return the seconds that the arm needs to reach `pose` from anywhere, staying below `speed`.
 
-    An arm that is said to be `near` it may not be, and is given time for up to a whole turn.
+    `near` means that the user gave this pose as the arm's own. In case that is wrong, the arm still
+    gets enough time for a whole turn.
     """
     needs = {}
     for (name, joint), home in zip(joints.items(), pose, strict=True):
@@ -148,7 +150,7 @@ def _lead_in(
 
 
 def _interpolated(time: Floats, waypoints: Floats) -> tuple[Floats, Floats]:
-    """One joint's position and velocity along (3, n) waypoints: positions and two derivatives."""
+    """Densely sample one joint's position and velocity, given its (3, n) waypoint values."""
     spline = Trajectory(("",), time, *waypoints[:, :, None])
     between = np.linspace(time[:-1], time[1:], _SAMPLES + 1).T.ravel()
     return spline.sample(between)[:, 0], spline.sample(between, 1)[:, 0]

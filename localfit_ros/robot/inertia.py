@@ -1,4 +1,7 @@
-"""A body's ten inertial parameters, in the order of `regressor`, in their other forms."""
+"""Convert a rigid body's ten inertial parameters to and from their other forms.
+
+The parameters are mass, three first moments and six inertias about the origin, as in `regressor`.
+"""
 
 import numpy as np
 
@@ -9,7 +12,7 @@ LOWER = np.tril_indices(3)  # The order of an inertia's six numbers.
 
 
 def pseudo_inertia(parameters: Floats) -> Floats:
-    """The (4, 4) second moments of a body's mass. A real body's are positive definite."""
+    """Return the (4, 4) pseudo-inertia matrix of a body's ten inertial parameters."""
     inertia = np.zeros((3, 3))
     inertia[LOWER] = inertia.T[LOWER] = parameters[MOMENTS:]
     spread, moment = np.trace(inertia) / 2 * np.eye(3) - inertia, parameters[1:MOMENTS]
@@ -17,18 +20,18 @@ def pseudo_inertia(parameters: Floats) -> Floats:
 
 
 def parameters_of(pseudo: Floats) -> Floats:
-    """The inverse of `pseudo_inertia`."""
+    """Return the ten inertial parameters that a (4, 4) pseudo-inertia matrix stands for."""
     inertia = np.trace(pseudo[:3, :3]) * np.eye(3) - pseudo[:3, :3]
     return np.concatenate([pseudo[3, 3:], pseudo[3, :3], inertia[LOWER]])
 
 
 def is_possible(parameters: Floats) -> bool:
-    """Whether some distribution of mass has these parameters."""
+    """Return whether a real body could have these ten inertial parameters."""
     return bool(np.linalg.eigvalsh(pseudo_inertia(parameters))[0] > 0)
 
 
 def about_centre(parameters: Floats) -> tuple[float, Floats, Floats]:
-    """Mass, its centre, and the six numbers of the inertia about that, as a URDF has them."""
+    """Return a body's mass (kg), centre of mass (m) and six inertias about it, as in a URDF."""
     mass, pseudo = float(parameters[0]), pseudo_inertia(parameters)
     centre = parameters[1:MOMENTS] / mass if mass > 0 else np.zeros(3)
     pseudo[:3, :3] -= mass * np.outer(centre, centre)

@@ -38,7 +38,7 @@ Vector = tuple[float, float, float]
 
 
 class Regressor(NamedTuple):
-    """The regressor at one state. Vectors are in each body's own frame."""
+    """The torque regressor of J joints and B bodies at one state. Vectors are in body frames."""
 
     bodies: Structs  # (B,) of BODY.
     whole: Floats  # (J, B, PARAMETERS)
@@ -49,7 +49,7 @@ class Regressor(NamedTuple):
 
     @classmethod
     def of(cls, bodies: Structs, joints: int, up: Vector = (0.0, 0.0, 1.0)) -> "Regressor":
-        """Room for one state of these bodies. `up` is gravity's opposite at the base, in g."""
+        """Allocate a regressor for these bodies. `up` is the base's upward direction, in g."""
         count = len(bodies)
         return cls(
             bodies,
@@ -65,7 +65,11 @@ class Regressor(NamedTuple):
 def update_regressor(
     regressor: Regressor, position: Floats, velocity: Floats, acceleration: Floats
 ) -> None:
-    """Move `regressor` to this state: Newton and Euler outwards, then virtual work."""
+    """Recompute `regressor` in place for joint positions, velocities and accelerations, all (J,).
+
+    Each body's motion follows from its parent's by the Newton-Euler recursion. The torque that its
+    parameters need at each joint then follows from the principle of virtual work.
+    """
     bodies, whole, gravity, motion, jacobian, base_up = regressor
     zero = 0.0, 0.0, 0.0
     for number in range(len(bodies)):
@@ -77,7 +81,8 @@ def update_regressor(
         sliding = body["sliding"] != 0
         turn = _frame(body["rotation"], axis, 0.0 if sliding else travel)
         if sliding:
-            origin = _plus(origin, _times(_outwards(turn, axis), travel))
+            slide = _dot(turn[0], axis), _dot(turn[1], axis), _dot(turn[2], axis)
+            origin = _plus(origin, _times(slide, travel))
 
         spin, spin_rate, linear, up = zero, zero, zero, _vector(base_up)
         if parent >= 0:
@@ -116,7 +121,7 @@ def update_regressor(
 
 @compiled_in_place
 def torque_of(rows: Floats, parameters: Floats) -> float:
-    """One joint's torque, from its (B, k) part of a regressor and (B, PARAMETERS) parameters."""
+    """Return one joint's torque, from its (B, k) regressor rows and the (B, 10) parameters."""
     torque = 0.0
     for body in range(rows.shape[0]):
         for place in range(rows.shape[1]):
@@ -128,7 +133,12 @@ def torque_of(rows: Floats, parameters: Floats) -> float:
 def _fill(
     row: Floats, along: Vector, about: Vector, spin: Vector, spin_rate: Vector, felt: Vector
 ) -> None:
-    """The power of each parameter's force and moment, in the motion `along` and `about`."""
+    """Fill the ten regressor entries of one body for one joint.
+
+    `along` and `about` are the body's linear and angular velocity for a unit speed of the joint.
+    `spin` and `spin_rate` are its actual angular velocity and acceleration, and `felt` is the
+    acceleration of its origin less gravity.
+    """
     row[0] = _dot(along, felt)
     swung = _plus(_cross(along, spin_rate), _cross(spin, _cross(spin, along)))
     _store(row[1:], _plus(swung, _cross(felt, about)))
@@ -143,7 +153,7 @@ def _fill(
 
 @compiled_in_place
 def _frame(rotation: Floats, axis: Vector, angle: float) -> tuple[Vector, Vector, Vector]:
-    """The parent's three axes, seen from a body that has turned by `angle`."""
+    """Return the parent's three axes, as seen from a body that has turned by `angle` radians."""
     sine, cosine = math.sin(angle), math.cos(angle)
     return (
         _turned(_vector(rotation[:, 0]), axis, -sine, cosine),
@@ -154,29 +164,25 @@ def _frame(rotation: Floats, axis: Vector, angle: float) -> tuple[Vector, Vector
 
 @compiled_in_place
 def _turned(vector: Vector, axis: Vector, sine: float, cosine: float) -> Vector:
+    """Rotate a vector about a unit axis, by Rodrigues' formula."""
     in_plane = _plus(_times(vector, cosine), _times(_cross(axis, vector), sine))
     return _plus(in_plane, _times(axis, _dot(axis, vector) * (1 - cosine)))
 
 
 @compiled_in_place
 def _inwards(frame: tuple[Vector, Vector, Vector], vector: Vector) -> Vector:
+    """Convert a vector from the parent's frame to the body's."""
     x, y, z = frame
     return _plus(_plus(_times(x, vector[0]), _times(y, vector[1])), _times(z, vector[2]))
 
 
 @compiled_in_place
-def _outwards(frame: tuple[Vector, Vector, Vector], vector: Vector) -> Vector:
-    x, y, z = frame
-    return _dot(x, vector), _dot(y, vector), _dot(z, vector)
-
-
-@compiled_in_place
 def _swing(spin: Vector, spin_rate: Vector, arm: Vector) -> Vector:
-    """The acceleration of a point that is `arm` from the origin of a turning body."""
+    """Return the acceleration of a point at `arm` from a turning body's origin, relative to it."""
     return _plus(_cross(spin_rate, arm), _cross(spin, _cross(spin, arm)))
 
 
-# Tuples stay in registers, where small arrays would be allocated.
+# Vectors are tuples, which stay in registers. Small arrays would have to be allocated.
 
 
 @compiled_in_place

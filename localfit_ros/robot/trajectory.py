@@ -1,9 +1,11 @@
-"""Joint trajectories, interpolated as joint_trajectory_controller does it."""
+"""Joint trajectories, interpolated in the same way as joint_trajectory_controller does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from numpy.polynomial.polynomial import polyder, polyval
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
@@ -11,27 +13,22 @@ from localfit_ros.named import LARGEST_VALUE, refuse_repeats
 
 MAX_POINTS = 200_000
 
-# Row i gives the coefficient of s**i, for s from 0 to 1, from a segment's end values in the
-# order: position at both ends, then velocity, then acceleration.
-_HERMITE = {
-    1: np.array([[1, 0], [-1, 1]]),
-    2: np.array([[1, 0, 0, 0], [0, 0, 1, 0], [-3, 3, -2, -1], [2, -2, 1, 1]]),
-    3: np.array(
-        [
-            [1, 0, 0, 0, 0, 0],
-            [0, 0, 1, 0, 0, 0],
-            [0, 0, 0, 0, 0.5, 0],
-            [-10, 10, -6, -4, -1.5, 0.5],
-            [15, -15, 8, 7, 1.5, -1],
-            [-6, 6, -3, -3, -0.5, 0.5],
-        ]
-    ),
-}
-
 
 @dataclass(frozen=True)
 class Trajectory:
-    """Waypoints: `time` is (n,) in seconds, and the rest are (n, joints) or absent."""
+    """The n waypoints of J joints, as in a JointTrajectory message.
+
+    Attributes:
+        joints: The joints' names.
+        time: Shape (n,), in seconds from the start.
+        position: Shape (n, J), in rad or m.
+        velocity: Shape (n, J), in rad/s or m/s, or None if the waypoints do not give it.
+        acceleration: Shape (n, J), in rad/s² or m/s², or None.
+        effort: Shape (n, J), in N m or N, or None.
+
+    Raises:
+        InputError: A joint is named twice, a value is not finite, or n is 0 or above MAX_POINTS.
+    """
 
     joints: tuple[str, ...]
     time: Floats
@@ -54,30 +51,44 @@ class Trajectory:
                 )
 
     def select(self, joints: Sequence[str]) -> "Trajectory":
-        """The same motion of these joints alone."""
+        """Return the same motion for only the named joints, in the order given."""
         columns = [self.joints.index(joint) for joint in joints]
         rest = self.velocity, self.acceleration, self.effort
         chosen = (None if values is None else values[:, columns] for values in rest)
         return Trajectory(tuple(joints), self.time, self.position[:, columns], *chosen)
 
     def timed(self) -> bool:
-        """Whether every point comes later than the one before it."""
+        """Return whether every waypoint has a later time than the one before it."""
         return bool((np.diff(self.time) > 0).all())
 
     def sample(self, time: Floats, derivative: int = 0) -> Floats:
-        """Position, or a derivative of it, at times within the trajectory: (len(time), joints).
+        """Interpolate the trajectory at m times, and return an array of shape (m, J).
 
-        Segments are lines, cubics or quintics, according to what the waypoints give.
+        Segments are straight lines if the waypoints have only positions, cubics if they also have
+        velocities, and quintics if they have accelerations too.
+
+        Args:
+            time: Shape (m,), in seconds, between the first waypoint and the last.
+            derivative: 0 for position, 1 for velocity or 2 for acceleration.
         """
         given = [self.position]
         if self.velocity is not None:
-            given.append(self.velocity)
-            if self.acceleration is not None:
-                given.append(self.acceleration)
+            given += [one for one in (self.velocity, self.acceleration) if one is not None]
         start = np.clip(np.searchsorted(self.time, time, "right") - 1, 0, len(self.time) - 2)
         span = (self.time[start + 1] - self.time[start])[:, None]
         ends = [row[start + end] * span**order for order, row in enumerate(given) for end in (0, 1)]
-        polynomial = np.polynomial.polynomial
-        terms = polynomial.polyder(np.tensordot(_HERMITE[len(given)], ends, 1), derivative)
+        terms = polyder(np.tensordot(_hermite_basis(len(given)), ends, 1), derivative)
         progress = (time - self.time[start])[:, None] / span
-        return np.asarray(polynomial.polyval(progress, terms, tensor=False) / span**derivative)
+        return np.asarray(polyval(progress, terms, tensor=False) / span**derivative)
+
+
+@cache
+def _hermite_basis(orders: int) -> Floats:
+    """Return the matrix that maps a segment's end values to its polynomial's coefficients.
+
+    The polynomial runs from 0 to 1. The values are its position at both ends, then its velocity at
+    both ends, and so on for `orders` derivatives. SciPy's BPoly does this, but in a Python loop.
+    """
+    powers = np.eye(2 * orders)
+    ends = [polyval(end, polyder(powers, order)) for order in range(orders) for end in (0, 1)]
+    return np.asarray(np.linalg.inv(ends).round(1))  # Every entry is a multiple of a half.

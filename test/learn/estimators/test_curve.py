@@ -1,6 +1,6 @@
 import numpy as np
 
-from localfit_ros.learn.curve import TuningCurve
+from localfit_ros.learn.estimators.tuning import TuningCurve
 
 
 def curve(*held_out):

@@ -11,8 +11,8 @@ import numpy as np
 
 from bench.made_up import JOINTS, URDF, joint_log
 from bench.measure import megabytes, race, show
+from localfit_ros.friction.control.constants import SMOOTHINGS
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.derivatives import SMOOTHINGS
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.joint_fit import JointData, LocalFitSpec
 from localfit_ros.friction.fitting.samples import collect_training_data

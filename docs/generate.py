@@ -55,7 +55,8 @@ def node_section(name, declaration, *classes):
     endpoints = [
         [f"`{one.name}`", one.role, one.kind.__name__]
         for owner in classes
-        for one in vars(owner).values()
+        for value in vars(owner).values()
+        for one in (value if type(value) is tuple else [value])
         if isinstance(one, Endpoint)
     ]
     settings = [

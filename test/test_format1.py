@@ -30,9 +30,9 @@ def folder(tmp_path):
 
 def settled(corrector):
     for step in range(100):
-        corrector.follow(JOINTS, HOME, SPEED)
+        corrector.set_reference(JOINTS, HOME, SPEED)
         corrector.step(1 + step / 100, JOINTS, HOME, SPEED)
-    return corrector.output
+    return corrector.latest.effort
 
 
 def test_the_store_has_every_grasp_and_takes_more(folder):

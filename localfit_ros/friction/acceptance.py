@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from localfit_ros.friction.control.online.residual_monitor import ALARM
+from localfit_ros.friction.control.constants import ALARM
 from localfit_ros.friction.model import WORTHWHILE, FrictionModel
 from localfit_ros.friction.offline import Score
 

@@ -16,7 +16,8 @@ import yaml
 from localfit_ros.declared import AUTO
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.friction.ceiling import RISE_TIME, SHARE_OF_MOTOR
-from localfit_ros.friction.control.model_torque import total_limit
+from localfit_ros.friction.control.constants import HEADROOM
+from localfit_ros.friction.control.rigid_body_torque import total_limit
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed, refuse_repeats
 
@@ -29,7 +30,6 @@ NODE, GATE = "friction_correction", "distance_gate"
 Parameters = dict[str, Any]
 
 _LIMITS = "max_torque", "max_rate"  # Each is a list, in the order of the joints.
-_HEADROOM = 2.0  # The adder's clamp over the model's, where the URDF has no effort limit.
 _NOTE = """\
 # Load with: ros2 launch localfit_ros localfit.launch.py chain:=<this file>
 # The launch gives the controller the limits under friction_adder, and loads no adder.
@@ -93,7 +93,7 @@ def chain_for(
             "The model is of an arm that adds gravity itself, so leave out --add-rigid-body."
         )
     ceiling = model.torque_ceiling
-    most = np.where(np.isfinite(ceiling), ceiling, _HEADROOM * model.max_torque)
+    most = np.where(np.isfinite(ceiling), ceiling, HEADROOM * model.max_torque)
     rate = most / RISE_TIME
     if rigid_body:
         most = total_limit(model)

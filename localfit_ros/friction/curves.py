@@ -8,10 +8,11 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.learn import table
+from localfit_ros.robot.joints import SENSORS
 
-# The rows of a `signals` array, whose columns are joints. NaN marks what is not known.
-VELOCITY, ACCELERATION, LOAD, POSITION, TEMPERATURE = range(5)
-SIGNALS = ("speed", "acceleration", "load", "position", "temperature")
+# The rows of a `signals` array, whose columns are joints. NaN marks a value that is not known.
+VELOCITY, ACCELERATION, LOAD, POSITION, FIRST_SENSOR = range(5)
+SIGNALS = ("speed", "acceleration", "load", "position", *SENSORS)
 
 # Sine and cosine take up an error in the mass or balance of the link that the joint carries.
 TERMS = ("offset", "Coulomb", "viscous", "load", "Coulomb by load", "inertia", "sine", "cosine")
@@ -22,6 +23,17 @@ UNUSED, NO_PARTNER = -2, -1
 BACKWARDS, FORWARDS = range(2)  # The two directions of a table, and the two ends of a speed bound.
 REFERENCE_DEAD_BAND = 0.002  # rad/s. A reference has no noise, but it does have rounding.
 TORQUE = 0  # The first table of a direction. The second holds nearness to the training rows.
+
+
+def stack_signals(position: Floats, velocity: Floats, **others: Floats) -> Floats:
+    """Return the (n, SIGNALS, J) signals for an (n, J) motion.
+
+    `others` are named as in SIGNALS, and are (n, J) or (J,). The ones that are left out are NaN.
+    """
+    signals = np.full((len(position), len(SIGNALS), position.shape[1]), np.nan)
+    for name, values in {"position": position, "speed": velocity, **others}.items():
+        signals[:, SIGNALS.index(name)] = values
+    return signals
 
 
 class Partner(NamedTuple):
@@ -75,36 +87,35 @@ class Curves(NamedTuple):
 
 
 @compiled_in_place
-def evaluate_curves(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
-    """Fill `torque` and `trust`, each (J,), for one state's (5, J) signals."""
-    for joint in range(len(torque)):
-        formula, bounds = curves.formula[joint], curves.bounds[joint]
-        torque[joint] = trust[joint] = 0.0
-        velocity = signals[VELOCITY, joint]
-        forwards = int(velocity > 0)
-        fastest = bounds[VELOCITY, forwards]
-        if fastest == 0 or not math.isfinite(velocity):
-            continue
-        position = _nearest_turn(signals[POSITION, joint], bounds[POSITION])
-        trust[joint] = speed_trust(velocity, fastest)
-        if formula[SINE] != 0:
-            trust[joint] = min(trust[joint], _range_trust(position, bounds[POSITION]))
-        if velocity == 0:
-            continue
-        held = min(velocity / fastest, 1.0) * fastest
-        acceleration = clip_to(signals[ACCELERATION, joint], bounds[ACCELERATION])
-        load = clip_to(signals[LOAD, joint], bounds[LOAD])
-        angle = clip_to(position, bounds[POSITION])
-        for place, term in enumerate(terms(held, acceleration, load, angle)):
-            torque[joint] += formula[place] * term
+def evaluate_curves(curves: Curves, signals: Floats, joint: int) -> tuple[float, float]:
+    """Return one joint's torque and trust, for one state's (SIGNALS, J) signals."""
+    formula, bounds = curves.formula[joint], curves.bounds[joint]
+    velocity = signals[VELOCITY, joint]
+    forwards = int(velocity > 0)
+    fastest = bounds[VELOCITY, forwards]
+    if fastest == 0 or not math.isfinite(velocity):
+        return 0.0, 0.0
+    position = _nearest_turn(signals[POSITION, joint], bounds[POSITION])
+    torque, trust = 0.0, speed_trust(velocity, fastest)
+    if formula[SINE] != 0:
+        trust = min(trust, _range_trust(position, bounds[POSITION]))
+    if velocity == 0:
+        return torque, trust
+    held = min(velocity / fastest, 1.0) * fastest
+    acceleration = clip_to(signals[ACCELERATION, joint], bounds[ACCELERATION])
+    load = clip_to(signals[LOAD, joint], bounds[LOAD])
+    angle = clip_to(position, bounds[POSITION])
+    for place, term in enumerate(terms(held, acceleration, load, angle)):
+        torque += formula[place] * term
 
-        speed = math.sqrt(velocity / fastest)  # Friction bends most at low speed.
-        for stage in range(STAGES):
-            if partner_of(curves, joint, stage).signal != UNUSED:
-                local, nearness = curves.tables[joint, stage, forwards]
-                second = second_input(curves, signals, joint, stage)
-                torque[joint] += table.read(local, speed, second)
-                trust[joint] = min(trust[joint], table.read(nearness, speed, second))
+    speed = math.sqrt(velocity / fastest)  # Friction bends most at low speed.
+    for stage in range(STAGES):
+        if partner_of(curves, joint, stage).signal != UNUSED:
+            local, nearness = curves.tables[joint, stage, forwards]
+            second = second_input(curves, signals, joint, stage)
+            torque += table.read(local, speed, second)
+            trust = min(trust, table.read(nearness, speed, second))
+    return torque, trust
 
 
 @compiled_in_place
@@ -182,8 +193,8 @@ def _range_trust(value: float, bounds: Floats) -> float:
 
 @compiled
 def _evaluate_rows(curves: Curves, signals: Floats, torque: Floats, trust: Floats) -> None:
-    for row in range(len(signals)):
-        evaluate_curves(curves, signals[row], torque[row], trust[row])
+    for row, joint in np.ndindex(torque.shape):
+        torque[row, joint], trust[row, joint] = evaluate_curves(curves, signals[row], joint)
 
 
 @compiled_in_place

@@ -138,7 +138,8 @@ class FrictionModel:
         """
         from localfit_ros.friction.control.predict import predict  # That module imports this one.
 
-        return predict(self, position, velocity, acceleration, model_effort, temperature)
+        optional = {"model_effort": model_effort, "temperature": temperature}
+        return predict(self, position, velocity, acceleration=acceleration, **optional)
 
     def save(self, path: str | Path) -> None:
         """Write the model to one file, which `localfit_ros.load` and the friction node read.

@@ -9,18 +9,11 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, root_mean_square
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.dynamics import CREEP, Dynamics, evaluate_dynamics
+from localfit_ros.friction.control.constants import LONG_STEP, LOW_TRUST, SLOW_SPEED
 from localfit_ros.friction.control.online.adaptation import Adaptation
-from localfit_ros.friction.control.online.residual_monitor import LOW_TRUST
-from localfit_ros.friction.control.torque import (
-    SETTLED,
-    Inputs,
-    Measured,
-    MotionRows,
-    Outputs,
-    along_motion,
-)
-from localfit_ros.friction.curves import ACCELERATION, VELOCITY, speed_trust
+from localfit_ros.friction.control.records import OUTPUT, Inputs
+from localfit_ros.friction.control.step import ControlStep
+from localfit_ros.friction.curves import ACCELERATION, LOAD, VELOCITY, speed_trust
 from localfit_ros.friction.fitting.effort_delay import with_earlier_effort
 from localfit_ros.friction.fitting.motion import MOVING, recover_motion
 from localfit_ros.friction.fitting.samples import residual_of, signals_of, with_motor_effort
@@ -75,36 +68,36 @@ class OfflineRun:
             followed = recover(prefer_reference=True)
         self.signals = signals_of(log, followed, model.smoothing, self._rows)
         self.notes = (*log.notes, *self._motion.notes)
-        self._elapsed, self._starts = np.zeros(len(log)), np.zeros(len(log), dtype=bool)
+        # A node was already running before each segment began, so its ramps have finished.
+        self._elapsed = np.full(len(log), LONG_STEP)
         for rows in log.stretches():
-            self._elapsed[rows[1:]], self._starts[rows[0]] = np.diff(log.time[rows]), True
+            self._elapsed[rows[1:]] = np.diff(log.time[rows])
 
     def predict(self, model: FrictionModel | None = None) -> tuple[Floats, Floats]:
-        """Correction and trust for every row, each (n, J). A bad row gets zero for both."""
-        outputs = self._publish(model or self.model)
-        return outputs.torque, outputs.trust
+        """Return the (n, J) correction and trust of this or another model. Bad rows get zeros."""
+        valid, (effort, trust) = self.log.valid, np.zeros((2, *self.log.position.shape))
+        found = ControlStep(model or self.model).along(self._elapsed[valid], self.signals[valid])
+        effort[valid], trust[valid] = found.effort, found.trust
+        return effort, trust
 
     def adapt(self, *, learn: bool) -> Adapted:
-        """Go through the log as a node would, so that each row knows only the earlier ones."""
-        log, count, dynamics = self.log, len(self.log.joints), Dynamics.of(self.model)
-        inputs, outputs = Inputs.empty(count), Outputs.zero(count)
-        measured = Measured(*np.full((2, count), np.nan))
-        adaptation = Adaptation(self.model, dynamics, inputs, measured, outputs, learn=learn)
-        frozen = self._publish(self.model)
-        learned, payload = np.zeros((2, *frozen.torque.shape))
-        fits, (mass, uncertainty) = np.ones(len(log), dtype=bool), np.full((2, len(log)), np.nan)
+        """Step through the log as a node would, so that each row knows only the earlier ones."""
+        log, adaptation = self.log, Adaptation(self.model, learn=learn)
+        control = ControlStep(self.model, online=adaptation.update)
+        inputs = Inputs.along(self._elapsed, self.signals)
+        inputs.joints["measured_velocity"] = self._motion.velocity
+        inputs.joints["measured_effort"] = log.effort
+        output, fits = np.zeros(log.position.shape, OUTPUT), np.ones(len(log), dtype=bool)
+        mass, uncertainty = np.full((2, len(log)), np.nan)
+        measured = ((self._elapsed < LONG_STEP) & ~inputs.joints["fault"].any(axis=1)).tolist()
         for row in np.flatnonzero(log.valid):
-            inputs.signals[:] = self.signals[row]
-            evaluate_dynamics(dynamics, inputs.signals, inputs.dynamic)
-            adaptation.add_learned(self._elapsed[row])
-            learned[row], payload[row] = inputs.learned, np.nan_to_num(inputs.payload)
-            measured.speed[:], measured.effort[:] = self._motion.velocity[row], log.effort[row]
-            outputs.fitted[:], outputs.trust[:] = frozen.fitted[row], frozen.trust[row]
-            adaptation.observe(self._elapsed[row])
-            fits[row] = adaptation.fits()
+            one = slice(row, row + 1)
+            step = Inputs(
+                inputs.elapsed[one], inputs.signals[one], inputs.joints[one], measured[row]
+            )
+            output[one], fits[row] = control.run(step), adaptation.fits()
             mass[row], uncertainty[row] = adaptation.payload.mass, adaptation.payload.uncertainty
-        published = self._publish(self.model, learned, payload) if learn else frozen
-        return Adapted(published.torque, fits, mass, uncertainty)
+        return Adapted(np.array(output["effort"]), fits, mass, uncertainty)
 
     def effort(self) -> Floats:
         """The measured torque in N m, without the delay that the model's logs had: (n, J)."""
@@ -162,25 +155,13 @@ class OfflineRun:
 
     def _held_by_friction(self) -> Floats:
         """The (n, J) error that friction may hide at rest: the model's step between directions."""
-        signals, _ = Dynamics.of(self.model).along(self.signals)
-        signals[:, ACCELERATION], torques = 0.0, []
-        for speed in CREEP, -CREEP:
+        signals, torques = self.signals.copy(), []
+        (signals[:, LOAD],) = ControlStep(self.model).terms(signals, "load")
+        signals[:, ACCELERATION] = 0.0
+        for speed in SLOW_SPEED, -SLOW_SPEED:
             signals[:, VELOCITY] = speed
             torques.append(self.model.curves.predict(signals)[0])
         return np.asarray(abs(torques[0] - torques[1]) + 2 * self.model.shared_friction())
-
-    def _publish(self, model: FrictionModel, *online: Floats) -> Outputs:
-        """The node was running before each stretch began, so its ramps start at their ends."""
-        valid, rows = self.log.valid, Outputs.zero(*self.log.position.shape)
-        elapsed = np.where(self._starts, SETTLED, self._elapsed)[valid]
-        motion = MotionRows.fitted(elapsed, *Dynamics.of(model).along(self.signals[valid]))
-        if online:
-            learned, payload = online
-            motion = motion._replace(learned=learned[valid], payload=payload[valid])
-        found = along_motion(model, motion)
-        for whole, part in zip(rows, found, strict=True):
-            whole[valid] = part
-        return rows
 
 
 def with_references(

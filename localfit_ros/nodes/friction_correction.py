@@ -3,6 +3,7 @@
 import secrets
 from array import array
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -18,7 +19,8 @@ from localfit_ros.errors import InputError
 from localfit_ros.friction.control import health
 from localfit_ros.friction.control.corrector import ControllerState, Corrector
 from localfit_ros.friction.control.feedforward import DEFAULT_PERIOD, add_feedforward
-from localfit_ros.friction.control.limits import CorrectorSettings, State
+from localfit_ros.friction.control.limits import CorrectorSettings
+from localfit_ros.friction.control.records import Correction, State
 from localfit_ros.friction.format import load_model
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages
@@ -28,6 +30,7 @@ from localfit_ros.nodes.base.watchdog import Watchdog
 from localfit_ros.nodes.claim import Claim
 from localfit_ros.nodes.learning import LearningServices
 from localfit_ros.robot.arm_joints import tip_link
+from localfit_ros.robot.joints import SENSORS
 from localfit_ros.srv import AddFeedforward
 
 if TYPE_CHECKING:
@@ -56,7 +59,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
 
     JOINT_STATES = InputTopic("joint_states", JointState)
     REFERENCE = InputTopic("~/reference", JointState)
-    TEMPERATURE = InputTopic("~/temperature", msg.NamedVector)
+    SENSOR_TOPICS = tuple(InputTopic(f"~/{sensor}", msg.NamedVector) for sensor in SENSORS)
     GATE = InputTopic("distance_gate/familiarity", msg.Familiarity)
     CORRECTION = OutputTopic("~/correction", msg.FrictionCorrection)
     ADD_FEEDFORWARD = Service("~/add_feedforward", AddFeedforward)
@@ -94,7 +97,8 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
             # So that remapping joint_states alone is enough to follow a replay.
             self.listen(InputTopic(replayed, JointState), self._on_reference)
         self.listen(self.GATE, self._on_gate)
-        self.listen(self.TEMPERATURE, self._on_temperature)
+        for sensor, readings in zip(SENSORS, self.SENSOR_TOPICS, strict=True):
+            self.listen(readings, partial(self._on_sensor, sensor))
         self.listen(self.JOINT_STATES, self._on_state)
 
     def apply(self, parameters: FrictionCorrectionParameters) -> None:
@@ -107,7 +111,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
             return Health(WARN, f"{timing_fault} The correction falls to zero.", details)
         if warning := health.warning(corrector) or self._learning.warning():
             return Health(WARN, f"{warning} {health.mode(corrector)}", details)
-        if State.GATED in corrector.states:
+        if State.GATED in corrector.latest.states:
             topic = self.resolve_topic_name(self.GATE.name)
             return Health(
                 WARN, f"The correction is faded: {topic} is unfamiliar or silent.", details
@@ -117,8 +121,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
     def finish(self) -> None:
         if self.fault:
             return
-        self.corrector.stop()
-        self._publish(self.get_clock().now().to_msg())
+        self._publish(self.corrector.stopped(), self.get_clock().now().to_msg())
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
         self._learning.checkpoint()
         self._learning.wait()
@@ -152,41 +155,40 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
 
     def _on_state(self, state: JointState) -> None:
         motion = state.name, state.position, state.velocity, state.effort
-        if self.corrector.step(messages.stamp_of(state.header), *motion):
-            self._publish(state.header.stamp)
+        if correction := self.corrector.step(messages.stamp_of(state.header), *motion):
+            self._publish(correction, state.header.stamp)
             self._watchdog.feed(self.corrector.reader.measured)
 
     def _on_reference(self, wanted: JointState) -> None:
         motion = wanted.name, wanted.position, wanted.velocity, wanted.effort
-        self.corrector.follow(*motion, stamp=messages.stamp_of(wanted.header))
+        self.corrector.set_reference(*motion, stamp=messages.stamp_of(wanted.header))
 
     def _on_controller_state(self, state: "JointTrajectoryControllerState") -> None:
         wanted = state.reference
         motion = state.joint_names, wanted.positions, wanted.velocities, wanted.accelerations
         efforts = state.output.effort, state.feedback.effort
         stamp = messages.stamp_of(state.header)
-        self.corrector.follow_controller(ControllerState(stamp, *motion, *efforts))
+        self.corrector.set_controller_state(ControllerState(stamp, *motion, *efforts))
 
     def _on_gate(self, familiarity: msg.Familiarity) -> None:
         self.corrector.set_gate(familiarity.trust)
 
-    def _on_temperature(self, sample: msg.NamedVector) -> None:
-        self.corrector.set_temperature(sample.features.names, sample.features.values)
+    def _on_sensor(self, sensor: str, sample: msg.NamedVector) -> None:
+        self.corrector.set_sensor(sensor, sample.features.names, sample.features.values)
 
     def _on_silence(self, elapsed: float) -> None:
-        self.corrector.expire(elapsed)
-        self._publish(self.get_clock().now().to_msg())
+        self._publish(self.corrector.expire(elapsed), self.get_clock().now().to_msg())
 
-    def _publish(self, stamp: Time) -> None:
+    def _publish(self, correction: Correction, stamp: Time) -> None:
         message, corrector = self._message, self.corrector
         message.header.stamp = stamp
         if (valid_for := corrector.reader.measured.valid_for) != self._valid_for:
             self._valid_for, message.valid_for = valid_for, messages.to_duration(valid_for)
-        message.effort = array("d", corrector.output.tobytes())
-        message.holding = array("d", corrector.holding.tobytes())
-        message.trust = array("d", corrector.trust.tobytes())
-        message.state = array("B", corrector.states.tobytes())
-        message.misfit = array("d", corrector.adaptation.monitor.misfit.tobytes())
+        message.effort = array("d", correction.effort.tobytes())
+        message.holding = array("d", correction.holding.tobytes())
+        message.trust = array("d", correction.trust.tobytes())
+        message.state = array("B", correction.states.tobytes())
+        message.misfit = array("d", corrector.adaptation.monitor["error_ratio"].tobytes())
         message.model_fits = corrector.adaptation.fits()
         if (payload := corrector.adaptation.payload).centre is not self._centre:
             message.payload_mass, message.payload_uncertainty = payload.mass, payload.uncertainty

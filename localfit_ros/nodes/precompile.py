@@ -49,7 +49,7 @@ def _arm_nodes(folder: Path) -> None:
     monitor = GateMonitor(fit_gate(log))
     for state in log.messages():
         motion = state.names, state.position, state.velocity
-        corrector.follow(*motion)
+        corrector.set_reference(*motion)
         corrector.step(state.stamp, *motion, state.effort)
         monitor.on_joint_state(state.stamp, *motion)
 

@@ -13,6 +13,10 @@ from localfit_ros.declared import parameter
 
 Values = Sequence[float] | Floats
 
+# Slow readings for each joint that friction may depend on. Each name is a channel of a JointLog,
+# a topic of the friction node, and a possible input of the local fits. Add new ones at the end.
+SENSORS = ("temperature",)
+
 DEFAULT_TIMEOUT = 0.1  # Seconds.
 LONGEST_WAIT = 0.25  # Seconds. A slow input's timeout is extended this far, and no further.
 

@@ -10,7 +10,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 
-from localfit_ros.friction.control.limits import State
+from localfit_ros.friction.control.records import State
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.msg import FrictionCorrection, Status
 from localfit_ros.nodes.base.node import ERROR, OK, WARN

@@ -75,9 +75,9 @@ def test_the_node_learns_as_the_library_does_and_keeps_it_apart_from_the_model(
     corrector = Corrector(friction_model, CorrectorSettings(timeout=30, learn=True))
     for state in WORN:
         stamp = seconds(state.header.stamp)
-        corrector.follow(state.name, state.position, state.velocity, state.effort, stamp)
+        corrector.set_reference(state.name, state.position, state.velocity, state.effort, stamp)
         corrector.step(stamp, state.name, state.position, state.velocity, state.effort)
-        assert list(feed.send_in_order(state, state)[0].effort) == list(corrector.output)
+        assert list(feed.send_in_order(state, state)[0].effort) == list(corrector.latest.effort)
     assert graph.call(SetBool, f"{NODE}/freeze", data=True).success
     learned = efforts(feed, WORN[:300])[-1]
     assert graph.stop(node) == 0

@@ -63,11 +63,11 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
     for message, reference in islice(pairs, 0, None, 4 if source == "ur10e" else 1):
         state = to_joint_state(message)
         correction, verdict = feed.send_in_order(state, to_joint_state(reference))
-        corrector.follow(*reference[1:5], stamp=seconds(state.header.stamp))
+        corrector.set_reference(*reference[1:5], stamp=seconds(state.header.stamp))
         motion = seconds(state.header.stamp), message.names, message.position, message.velocity
         corrector.step(*motion)
-        assert list(correction.effort) == list(corrector.output)
-        assert list(correction.state) == list(corrector.states)
+        assert list(correction.effort) == list(corrector.latest.effort)
+        assert list(correction.state) == list(corrector.latest.states)
         answer = verdict.distance, verdict.familiar, verdict.trust, verdict.blame
         assert answer == monitor.on_joint_state(*motion)
         seen.add(verdict.familiar)

@@ -9,7 +9,7 @@ import numpy as np
 import pinocchio
 
 from localfit_ros.friction.control.corrector import ControllerState, Corrector
-from localfit_ros.friction.control.limits import State
+from localfit_ros.friction.control.records import State
 from support.arms import HOME, JOINTS, URDF, make_log
 from support.plant import DAMPING, STEP, STIFFNESS, SimulatedArm
 
@@ -170,7 +170,7 @@ class Node:
 
     def hear(self, now, controller, *state):
         if controller:
-            self.corrector.follow_controller(controller)
+            self.corrector.set_controller_state(controller)
         self.corrector.step(*state)
         measured = self.corrector.reader.measured
         if measured.renewed:
@@ -184,8 +184,10 @@ class Node:
 
     def _publish(self, now):
         corrector = self.corrector
-        lifetime = corrector.reader.measured.valid_for * (corrector.states != State.STALE).any()
-        torques = _PAIR(*corrector.output), _PAIR(*corrector.holding)
+        lifetime = (
+            corrector.reader.measured.valid_for * (corrector.latest.states != State.STALE).any()
+        )
+        torques = _PAIR(*corrector.latest.effort), _PAIR(*corrector.latest.holding)
         self._library.receive(self._adder, *torques, lifetime, now)
 
 

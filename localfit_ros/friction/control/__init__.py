@@ -1,1 +1,1 @@
-"""What runs in the control loop. Nothing here fits a model offline."""
+"""The control step: from joint states to a safe torque correction. Start at `step.py`."""

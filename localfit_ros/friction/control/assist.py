@@ -1,4 +1,4 @@
-"""Dissipative friction: the only part of a model that may be driven by measured speed.
+"""Hand guiding uses dissipative friction, the only part of a model that is safe on measured speed.
 
 Every other part can put energy into a joint, and from its own motion that is positive feedback.
 A share of a torque that always opposes the motion only makes the joint easier to move.
@@ -10,6 +10,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled_in_place
+from localfit_ros.friction.control.constants import COUPLED_SHARE, GEARBOX_FRICTION
 from localfit_ros.friction.curves import (
     ACCELERATION,
     BACKWARDS,
@@ -33,22 +34,19 @@ from localfit_ros.friction.curves import (
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.learn import table
 
-_MOST_BY_LOAD = 0.2  # The friction of a poor gearbox, over the load that it carries.
-_WEAK_COUPLING = 0.1  # The RMS torque that depends on another joint's speed, over friction.
-
 
 @compiled_in_place
 def dissipative_friction(
     curves: Curves, signals: Floats, joint: int, gravity: float, offset: float
 ) -> float:
-    """The friction of this joint's weaker direction, with the sign of its speed.
+    """Return the friction of this joint's weaker direction, with the sign of its velocity.
 
     An offset drives the joint one way, so it counts against the friction that may be cancelled.
     The result fades to zero beyond the fitted speeds.
 
     Args:
         curves: The fitted friction.
-        signals: One state, (5, J).
+        signals: One state, (SIGNALS, J).
         joint: Its column in `signals`.
         gravity: The joint's load in N m, or NaN.
         offset: Holding torque that the joint needs and is not given, in N m.
@@ -82,12 +80,12 @@ def dissipative_friction(
     least, most = seen_range(bounds[LOAD])
     relief = max(least, -most) - abs(gravity)
     if relief > 0:
-        friction -= _MOST_BY_LOAD * relief
+        friction -= GEARBOX_FRICTION * relief
     return float(np.sign(velocity) * max(friction, 0.0) * speed_trust(abs(velocity), fastest))
 
 
 def coupled_joints(model: FrictionModel) -> Flags:
-    """The joints that share a motor with another, or whose friction depends on its speed.
+    """Flag the joints that share a motor, or whose friction depends on another joint's speed.
 
     Two such joints can move while that motor stands still, and its friction is then not there
     to be cancelled.
@@ -101,6 +99,6 @@ def coupled_joints(model: FrictionModel) -> Flags:
         varying = np.ma.array(torque, mask=nearness < 1).std(axis=2)
         formula, speed = curves.formula[joint], np.ptp(curves.bounds[joint, VELOCITY]) / 4
         friction = formula[COULOMB] + formula[VISCOUS] * speed
-        if np.sqrt(np.ma.mean(varying**2)) > _WEAK_COUPLING * friction:
+        if np.sqrt(np.ma.mean(varying**2)) > COUPLED_SHARE * friction:
             coupled[[joint, partner.joint]] = True
     return coupled

@@ -1,4 +1,4 @@
-"""The control step: joint states in, a safe correction out. It reads no clock."""
+"""The live corrector: it takes messages as they arrive, and returns a correction for each state."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Structs
-from localfit_ros.compiled import box
+from localfit_ros.arrays import Structs
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.crossfade import change_source
 from localfit_ros.friction.control.inputs import InputReader
-from localfit_ros.friction.control.limits import DEFAULTS, CorrectorSettings, State, limits_for
-from localfit_ros.friction.control.model_torque import ModelTorque
+from localfit_ros.friction.control.limits import DEFAULTS, CorrectorSettings, Limits, limits_for
 from localfit_ros.friction.control.online.adaptation import Adaptation
 from localfit_ros.friction.control.online.format import file_name
-from localfit_ros.friction.control.torque import Outputs, Ramps, Step, TorqueLaw, correct_step
+from localfit_ros.friction.control.records import OUTPUT, Correction, State
+from localfit_ros.friction.control.step import ControlStep
+from localfit_ros.friction.control.torque import MOTION
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed
 from localfit_ros.robot.joints import LatestJoints, Values
@@ -37,86 +37,39 @@ class ControllerState(NamedTuple):
 
 
 class Corrector:
-    """Call `step` for each joint state, and then read `output`, `holding`, `trust` and `states`.
+    """Runs the control step on a stream of joint states, and handles gaps in that stream.
 
-    Stamps are in seconds. Each input may have a clock of its own, as long as its stamps advance.
+    It reads no clock. Time comes from the messages' stamps, in seconds, and each input may use a
+    clock of its own.
+
+    Attributes:
+        enabled: If false, the correction ramps down to zero.
+        inputs: The inputs of the latest step.
+        latest: The result of the latest step.
     """
 
     def __init__(self, model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> None:
-        self.model = model
-        self.enabled = True
+        self.model, self.settings, self.enabled = model, settings, True
         self.reader = InputReader(model, settings.timeout)
+        self.adaptation = Adaptation(model, learn=settings.learn)
+        limits, online = limits_for(model, settings), self.adaptation.update
+        self.control = ControlStep(model, limits, online, add_rigid_body=settings.add_rigid_body)
         self._gate = LatestJoints(_GATE, 1, settings.timeout)
-        self._ramps, self._outputs = Ramps.zero(len(model.joints)), Outputs.zero(len(model.joints))
-        self._torque, _, self.trust, self.states = self._outputs
-        self._holding, self._motion = [self._ramps.holding], [self._ramps.motion]
-        self.model_torque: ModelTorque | None = None
-        if settings.add_rigid_body:
-            self.model_torque = ModelTorque(model, self.reader, self._outputs.torque)
-            self._torque = self.model_torque.total
-            self._holding.append(self.model_torque.gravity)
-            self._motion.append(self.model_torque.inertia)
-        self._holding_torques = [fades["torque"] for fades in self._holding]
-        self._before_silence: list[Structs] = []  # `_holding` as it was, while states are silent.
-        self._last_wanted: tuple[float, ...] = ()
-        self.configure(settings)
-        step = self.reader.dynamics, self.reader.inputs, self.reader.feedback, self._outputs
-        self.adaptation = Adaptation(model, *step, learn=settings.learn)
-        self._run_stages(0.0)  # Compiles now, so that the first real step is as quick as the rest.
+        self._before_silence: Structs | None = None  # The holding torque when the states stopped.
+        self._last_reference: tuple[float, ...] = ()
+        self._run(0.0)  # Compiles now, so that the first real step is as quick as the rest.
 
     @property
-    def output(self) -> Floats:
-        """The torque to add to the controller's own: (J,), in the model's unit."""
-        return self._torque.copy()
-
-    @property
-    def holding(self) -> Floats:
-        """The part of `output` that carries weight, and so must never be dropped at once."""
-        return sum(self._holding_torques[1:], self._holding_torques[0].copy())
+    def limits(self) -> Limits:
+        """The gains and limits that are in force."""
+        return self.control.limiter.limits
 
     def configure(self, settings: CorrectorSettings) -> None:
-        """Change the settings, or raise and keep the old ones."""
-        self.limits = limits_for(self.model, settings)
+        """Change the settings. If they are invalid, raise InputError and keep the old ones."""
+        self.control.limiter.configure(limits_for(self.model, settings))
         self.settings = settings
-        change_source(self._ramps.holding)  # A new torque limit may change it.
-        self.reader.dynamics.choose_gravity(corrected=self.limits.correct_gravity)
-        law = TorqueLaw(self.model.curves, self.model.curves_without_load, self.limits)
-        self._step = box(Step(law, self.reader.inputs, self._ramps, self._outputs))
 
-    def take_over(self, old: "Corrector") -> None:
-        """Carry on from another corrector's output, so that a new model makes no jump."""
-        if self.settings.by_joint() and self.model.joints != old.model.joints:
-            raise InputError(
-                f"The new model has {listed(self.model.joints)}, and the gains or limits were "
-                f"given for {listed(old.model.joints)}: restart the node with new ones."
-            )
-        self.enabled, self._gate = old.enabled, old._gate
-        ours, theirs = self.adaptation.learner, old.adaptation.learner
-        if ours and theirs:
-            ours.frozen = theirs.frozen
-        if file_name(self.model) == file_name(old.model):
-            self.adaptation.take_over(old.adaptation)
-        if self.model_torque and old.model_torque:
-            check, old_check = self.model_torque.check, old.model_torque.check
-            check.carried_for[:], check.withheld[:] = old_check.carried_for, old_check.withheld
-        shared = [name for name in self.model.joints if name in old.model.joints]
-        here, there = ([one.model.joints.index(name) for name in shared] for one in (self, old))
-        fresh = old.reader.reference.fresh
-        followed = list(compress(old.model.joints, fresh))
-        self.reader.reference.update(math.nan, followed, *old.reader.reference.values[:, fresh])
-        self.reader.controller.update(math.nan, old.model.joints, *old.reader.controller.values)
-        if old.model.source.unit != self.model.source.unit:
-            return
-        self._ramps.level[here], self._torque[here] = old._ramps.level[there], old._torque[there]
-        if old._before_silence:
-            self._before_silence = [fades.copy() for fades in self._holding]
-            self.reader.measured.take_stamps(old.reader.measured, here, there)
-        pairs = zip(self._all_fades(), old._all_fades(), strict=True)
-        for fades, old_fades in pairs:
-            fades[here] = old_fades[there]
-            change_source(fades)
-
-    def follow(
+    def set_reference(
         self,
         names: Sequence[str],
         position: Values,
@@ -124,7 +77,7 @@ class Corrector:
         effort: Values = (),
         stamp: float = math.nan,
     ) -> None:
-        """Take in the motion that the controller wants, which is used until it is stale.
+        """Set the motion that the controller wants, which is used until it becomes stale.
 
         Args:
             names: The joints, in any order. Each array has one value for each, or is empty.
@@ -135,26 +88,27 @@ class Corrector:
             stamp: In seconds. NaN always counts as new.
         """
         self.reader.reference.update(stamp, names, position, velocity, effort)
-        if self.model_torque:
+        if self.control.rigid_body:
             self.reader.controller.update(math.nan, names, (), effort, ())
 
-    def follow_controller(self, state: ControllerState) -> None:
-        """Take in the state of a trajectory controller, in place of `follow`."""
+    def set_controller_state(self, state: ControllerState) -> None:
+        """Take the reference from a trajectory controller's state, in place of `set_reference`."""
         stamp, names, position, velocity, acceleration, own_effort, total_effort = state
         # After a goal the controller repeats the last point, with its velocity and acceleration.
-        if (wanted := tuple(position)) == self._last_wanted:
+        if (reference := tuple(position)) == self._last_reference:
             velocity = acceleration = np.zeros(len(names))
-        self._last_wanted = wanted
+        self._last_reference = reference
         self.reader.reference.update(stamp, names, position, velocity, ())
         self.reader.controller.update(math.nan, names, acceleration, own_effort, total_effort)
-        self.reader.use_commanded_effort()
+        # The effort in joint states may be another torque, as it is in Gazebo or on a Franka.
+        self.reader.use_command = self.model.source.effort_is_command
 
-    def set_temperature(self, names: Sequence[str], values: Values) -> None:
-        """Take in joint temperatures, in the unit of the training logs."""
-        self.reader.temperature.update(math.nan, names, values)
+    def set_sensor(self, sensor: str, names: Sequence[str], values: Values) -> None:
+        """Set the named joints' readings of one of SENSORS, in the unit of the training logs."""
+        self.reader.sensors[sensor].update(math.nan, names, values)
 
     def set_gate(self, trust: float, stamp: float = math.nan) -> None:
-        """Take in the distance gate's trust. It counts as zero once it is stale."""
+        """Set the distance gate's trust, from 0 to 1. It counts as zero once it is stale."""
         self._gate.update(stamp, _GATE, [trust if 0 <= trust <= 1 else 0.0])
 
     def step(
@@ -164,72 +118,108 @@ class Corrector:
         position: Values,
         velocity: Values,
         effort: Values = (),
-    ) -> bool:
-        """Answer one joint state. False if it is about other joints, and so changed nothing."""
+    ) -> Correction | None:
+        """Return the correction for one joint state, or None if it has none of the model's joints.
+
+        Args:
+            stamp: In seconds.
+            names: The joints, in any order. Each array has one value for each, or is empty.
+            position: In rad or m.
+            velocity: In rad/s or m/s.
+            effort: In the unit of the training logs.
+
+        Returns:
+            New (J,) arrays, in the order of the model's joints.
+        """
         measured = self.reader.measured
         if not measured.concerns(names):
-            return False
-        promised = measured.valid_for
+            return None
+        valid_for = measured.valid_for
         elapsed = measured.advance(stamp, names, position, velocity, effort)
-        if self._before_silence and not measured.renewed:
-            return True
-        if elapsed > promised:  # A stall or a jump of the clock. Neither is a cause to let go.
+        if self._before_silence is not None and not measured.renewed:
+            return self.latest
+        if elapsed > valid_for:  # A stall or a jump of the clock is no reason to drop the arm.
             self.reader.restart()
             if measured.too_slow():
-                self.expire(promised)
-                return True
+                return self.expire(valid_for)
             elapsed = 0.0
-        elif self._before_silence and measured.steps.max() <= promised:
+        elif self._before_silence is not None and measured.steps.max() <= valid_for:
             # The arm's clock stood still too, as in a paused simulation, so it has missed nothing.
-            for fades, before in zip(self._holding, self._before_silence, strict=True):
-                fades[:] = before
-        self._before_silence = []
-        self._run_stages(elapsed)
-        return True
+            self.control.limiter.fades[:MOTION] = self._before_silence
+        self._before_silence = None
+        return self._run(elapsed)
 
-    def expire(self, elapsed: float = 0.0) -> None:
-        """The joint states have stopped. Motion torque goes at once, and holding torque fades.
+    def expire(self, elapsed: float = 0.0) -> Correction:
+        """Return the correction while no joint states arrive. Call this until they resume.
 
-        Call this for as long as they are silent, with the seconds since the last call.
+        Motion torque ends at once, and holding torque fades out.
+
+        Args:
+            elapsed: The seconds since the last call.
         """
-        self._before_silence = self._before_silence or [fades.copy() for fades in self._holding]
+        limiter = self.control.limiter
+        if self._before_silence is None:
+            self._before_silence = limiter.fades[:MOTION].copy()
         self.reader.measured.expire()
         self.reader.reference.expire()
         self.reader.restart()
-        for fades in self._motion:
-            fades["torque"] = fades["start"] = 0.0
-        level = self._ramps.level.copy()  # A gain is ramped only while it can be felt.
-        self._run_stages(elapsed)
-        self._ramps.level[:] = level
-        self.trust[:] = 0.0
-        self.states[:] = State.STALE
+        limiter.fades["torque"][MOTION:] = limiter.fades["start"][MOTION:] = 0.0
+        gain = limiter.gain.copy()  # A gain ramps up only while the arm can feel it.
+        self._run(elapsed).states[:] = State.STALE
+        limiter.gain[:] = gain
+        return self.latest
 
-    def stop(self) -> None:
-        """Zero at once, for shutdown. Whoever adds the correction then fades its holding torque."""
-        for torque in self._torque, *self._holding_torques:
-            torque[:] = 0.0
-        self.states[:] = State.DISABLED
+    def stopped(self) -> Correction:
+        """Return the zero correction for a shutdown. Its receiver fades the holding torque out."""
+        correction = Correction.of(np.zeros(len(self.model.joints), OUTPUT))
+        correction.states[:] = State.DISABLED
+        return correction
 
     def gate_share(self) -> float:
-        """How much of the correction the distance gate lets through."""
+        """Return the share of the correction, from 0 to 1, that the distance gate allows."""
         if not self.settings.gate_scales_correction:
             return 1.0
         return float(self._gate.values.item()) if self._gate.fresh[0] else 0.0
 
-    def _all_fades(self) -> list[Structs]:
-        return self._holding + self._motion + self._before_silence
+    def take_over(self, old: "Corrector") -> None:
+        """Continue from another corrector's state, so that a new model causes no jump in torque."""
+        if self.settings.by_joint() and self.model.joints != old.model.joints:
+            raise InputError(
+                f"The new model has {listed(self.model.joints)}, and the gains or limits were "
+                f"given for {listed(old.model.joints)}: restart the node with new ones."
+            )
+        self.enabled, self._gate = old.enabled, old._gate
+        if self.adaptation.learner and old.adaptation.learner:
+            self.adaptation.learner.frozen = old.adaptation.learner.frozen
+        if file_name(self.model) == file_name(old.model):
+            self.adaptation.take_over(old.adaptation)
+        if self.control.rigid_body and old.control.rigid_body:
+            self.control.rigid_body.check[:] = old.control.rigid_body.check
+        fresh = old.reader.reference.fresh
+        referenced = list(compress(old.model.joints, fresh))
+        self.reader.reference.update(math.nan, referenced, *old.reader.reference.values[:, fresh])
+        self.reader.controller.update(math.nan, old.model.joints, *old.reader.controller.values)
+        if old.model.source.unit != self.model.source.unit:
+            return
+        shared = [name for name in self.model.joints if name in old.model.joints]
+        here, there = ([one.model.joints.index(name) for name in shared] for one in (self, old))
+        limiter, old_limiter = self.control.limiter, old.control.limiter
+        limiter.gain[here] = old_limiter.gain[there]
+        limiter.fades[:, here] = old_limiter.fades[:, there]
+        change_source(limiter.fades)
+        for ours, theirs in zip(self.latest, old.latest, strict=True):
+            ours[here] = theirs[there]
+        if old._before_silence is not None:
+            self._before_silence = limiter.fades[:MOTION].copy()
+            self._before_silence[:, here] = old._before_silence[:, there]
+            change_source(self._before_silence)
+            self.reader.measured.take_stamps(old.reader.measured, here, there)
 
-    def _run_stages(self, elapsed: float) -> None:
-        """One control step. docs/architecture.md has its diagram."""
-        share = self.gate_share() if self.enabled else 0.0
-        valid = self.reader.read(elapsed)
-        self.adaptation.add_learned(elapsed)
-        withheld = self.model_torque and self.model_torque.withheld()
-        correct_step(self._step, share, self.limits.correct_gravity and not withheld, elapsed)
-        if self.model_torque:
-            self.model_torque.add(self.limits, elapsed, enabled=self.enabled)
-        if valid and elapsed > 0:
-            self.adaptation.observe(elapsed)
-        if not self.enabled:
-            self.states[:] = State.DISABLED
+    def _run(self, elapsed: float) -> Correction:
+        self.inputs = self.reader.read(self.control.dynamics, elapsed)
+        output = self.control.run(self.inputs, self.gate_share(), enabled=self.enabled)
         self._gate.grow_older(elapsed)
+        self.latest = Correction.of(output[0])
+        if not self.enabled:
+            self.latest.states[:] = State.DISABLED
+        return self.latest

@@ -16,9 +16,9 @@ _CROSSFADE = np.dtype(
 )
 
 
-def new_crossfades(joints: int) -> Structs:
-    """One crossfade for each joint, at zero torque."""
-    fades = np.zeros(joints, _CROSSFADE)
+def new_crossfades(*shape: int) -> Structs:
+    """Return an array of crossfades that are at zero torque."""
+    fades = np.zeros(shape, _CROSSFADE)
     change_source(fades)
     return fades
 
@@ -30,7 +30,7 @@ def change_source(fades: Structs) -> None:
 
 @compiled_in_place
 def crossfade(fade: Struct, target: float, source: float, elapsed: float, longest: float) -> float:
-    """The torque to give: `target`, except just after `source` has changed.
+    """Return `target`, or a torque on the way to it if `source` has recently changed.
 
     A crossfade to or from zero takes `longest` seconds. A smaller change takes proportionally
     less, so that a brief interruption leaves no outdated torque behind. `elapsed` is the time
@@ -50,7 +50,7 @@ def crossfade(fade: Struct, target: float, source: float, elapsed: float, longes
 def crossfade_all(
     fades: Structs, targets: Floats, source: float, elapsed: float, longest: float
 ) -> Floats:
-    """`crossfade` for each joint, with (J,) targets."""
+    """Apply `crossfade` to each joint, with (J,) targets, and return the (J,) torques."""
     torques = np.empty(len(targets))
     for joint, target in enumerate(targets):
         torques[joint] = crossfade(fades[joint], target, source, elapsed, longest)

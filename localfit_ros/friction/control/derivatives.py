@@ -1,4 +1,4 @@
-"""Rates of change from the past only, so that fitting and running see the same signals."""
+"""Causal derivative filters. Fitting uses them too, so it sees the same signals as a live node."""
 
 import math
 
@@ -7,21 +7,25 @@ import numpy as np
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled, compiled_in_place
 
-# Time constants, in seconds. A short one passes noise on to the motor, and a long one lags.
-SMOOTHINGS = (0.04, 0.02, 0.01)  # For acceleration. A fit chooses one for each joint.
-SPEED_SMOOTHING = 0.01
 _VALUE, _RATE = range(2)  # The state of a filter.
 
 
 @compiled_in_place
 def track_acceleration(state: Floats, velocity: float, step: float, smoothing: float) -> float:
-    """One joint's acceleration, `step` seconds on. NaN in `state`, (2,), starts it afresh."""
+    """Update one joint's filter with a velocity in rad/s, and return its acceleration in rad/s².
+
+    Args:
+        state: The filter's (2,) value and rate, which are updated. NaN restarts the filter.
+        velocity: The new velocity.
+        step: The seconds since the last call.
+        smoothing: The filter's time constant in seconds.
+    """
     return _track(state, velocity, velocity - state[_VALUE], step, smoothing)
 
 
 @compiled_in_place
 def track_speed(state: Floats, position: float, step: float, smoothing: float) -> float:
-    """One joint's speed, in the same way. The position may wrap."""
+    """Update one joint's filter with a position, which may wrap, and return its velocity."""
     change = position - state[_VALUE]
     change -= math.tau * np.rint(change / math.tau)
     return _track(state, position, change, step, smoothing)
@@ -31,7 +35,7 @@ def track_speed(state: Floats, position: float, step: float, smoothing: float) -
 def causal_derivative(
     time: Floats, values: Floats, smoothing: Floats, of_position: bool = False
 ) -> Floats:
-    """`track_acceleration` along (n, J) speeds, or `track_speed` along positions."""
+    """Return the filtered derivative of (n, J) velocities, or of positions, at (n,) times."""
     states, rates = np.full((values.shape[1], 2), np.nan), np.empty(values.shape)
     for row, joint in np.ndindex(values.shape):
         step = time[row] - time[max(row - 1, 0)]
@@ -42,7 +46,7 @@ def causal_derivative(
 
 @compiled_in_place
 def _track(state: Floats, value: float, change: float, step: float, time_constant: float) -> float:
-    """A critically damped alpha-beta filter."""
+    """Update a critically damped alpha-beta filter, and return its rate."""
     innovation = change - state[_RATE] * step
     if not math.isfinite(innovation):
         state[_VALUE], state[_RATE] = value, 0.0

@@ -1,12 +1,12 @@
-"""The torque that is not one joint's friction: what holds a pose, inertia, and shared motors."""
+"""The first stage of a control step: the fitted model's torque, split into its physical terms."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Structs
-from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.arrays import Floats, Structs
+from localfit_ros.compiled import Box, box, compiled, compiled_in_place
 from localfit_ros.friction.bodies import (
     BodyChange,
     holding_uncertainty,
@@ -14,13 +14,14 @@ from localfit_ros.friction.bodies import (
     spring_terms,
     support,
 )
+from localfit_ros.friction.control.constants import SLOW_SPEED
+from localfit_ros.friction.control.records import MODEL_TERMS
 from localfit_ros.friction.couplings import add_motor_friction
 from localfit_ros.friction.curves import (
     ACCELERATION,
     LOAD,
     POSITION,
     REFERENCE_DEAD_BAND,
-    SIGNALS,
     VELOCITY,
     Curves,
     evaluate_curves,
@@ -28,160 +29,123 @@ from localfit_ros.friction.curves import (
     motion_share,
 )
 from localfit_ros.friction.model import FrictionModel
-from localfit_ros.robot.regressor import BODY, Regressor, torque_of, update_regressor
-
-CREEP = 0.02  # rad/s. The torque at rest lies between the torques at this speed each way.
-
-
-class _Rest(NamedTuple):
-    """The per-joint curves, and room to evaluate them as each joint creeps either way."""
-
-    fitted: bool  # Whether the model holds weight at rest. Those of older formats do not.
-    wanted: Flags  # (1,)
-    curves: Curves
-    curves_without_load: Curves
-    signals: Floats  # (5, J)
-    torques: Floats  # (3, J): backwards, forwards, and room for the curves' trust.
+from localfit_ros.robot.regressor import BODY, MOMENTS, Regressor, torque_of, update_regressor
 
 
 class Dynamics(NamedTuple):
-    """A model's bodies and couplings, ready to evaluate. With no URDF there are no bodies."""
+    """A fitted model in the form that compiled code reads. With no URDF it has no bodies."""
 
-    regressor: Regressor
-    parameters: Floats  # The URDF's.
-    change: BodyChange
+    curves: Curves
+    curves_without_load: Curves
+    holds_at_rest: bool
     couplings: Structs
+    parameters: Floats  # The URDF's inertial parameters.
+    change: BodyChange
     tip: int  # The body that carries any payload.
-    sideways: Regressor  # Under the part of gravity that a tilt of the base adds.
-    rest: _Rest
+    regressor: Regressor  # Working memory, which is overwritten for each state.
+    tilted: Regressor  # The same for the sideways gravity that a tilted base feels.
 
     @classmethod
-    def of(cls, model: FrictionModel) -> "Dynamics":
-        """Each has a regressor of its own, so one thread may use it."""
+    def of(cls, model: FrictionModel) -> "Box[Dynamics]":
+        """Prepare a model for evaluation by one thread."""
         tree, parameters, tip = np.zeros(0, BODY), model.bodies.parameters, 0
         if body := model.rigid_body():
             tree, parameters, tip = body.tree(), body.parameters(), body.tip
         count, (x, y) = len(model.joints), model.bodies.tilt
-        regressor, sideways = Regressor.of(tree, count), Regressor.of(tree, count, (x, y, 0.0))
-        room = np.zeros((len(SIGNALS), count)), np.zeros((3, count))
-        wanted = np.array([model.holds_at_rest])
-        rest = _Rest(model.holds_at_rest, wanted, model.curves, model.curves_without_load, *room)
-        return cls(regressor, parameters, model.bodies, model.couplings, tip, sideways, rest)
-
-    def choose_gravity(self, *, corrected: bool) -> None:
-        """Separate an older model's gravity error from its friction, if it is to be left out."""
-        self.rest.wanted[0] = self.rest.fitted or not corrected
-
-    def along(self, signals: Floats, *, holding: bool = True) -> tuple[Floats, Floats]:
-        """(n, 5, J) signals with their load filled in, and the (n, J) torque that is explained.
-
-        Without `holding`, the part of that torque which acts at rest is left out.
-        """
-        signals, explained = signals.copy(), np.empty((len(signals), signals.shape[2]))
-        unknown = np.isnan(signals[:, VELOCITY])
-        signals[:, VELOCITY][unknown] = 0.0  # As in a node, so that it spoils no other joint.
-        _evaluate_rows(self, signals, DynamicTorques.unknown(signals.shape[2]), holding, explained)
-        signals[:, VELOCITY][unknown] = np.nan
-        return signals, explained
-
-
-class DynamicTorques(NamedTuple):
-    """What the dynamics give in one state, as (J,) arrays."""
-
-    model_torque: Floats  # The URDF's or the reference's: what the controller gives already.
-    gravity: Floats  # The identified arm's.
-    explained: Floats  # The part of the correction that is not any one joint's friction.
-    holding: Floats  # The part of the correction that depends on pose alone, and acts at rest too.
-    doubt: Floats  # How wrong `holding` may be, in a pose beyond the data.
-    departure: Floats  # What the measured motion takes beyond the reference's.
-
-    @classmethod
-    def unknown(cls, joints: int) -> "DynamicTorques":
-        """No load, and no torque."""
-        model_torque, gravity = np.full((2, joints), np.nan)
-        explained, holding, doubt, departure = np.zeros((4, joints))
-        return cls(model_torque, gravity, explained, holding, doubt, departure)
-
-
-@compiled_in_place
-def evaluate_dynamics(dynamics: Dynamics, signals: Floats, found: DynamicTorques) -> None:
-    """Fill `found` in and, with a URDF, the load in one state's (5, J) `signals`."""
-    for joint, load in enumerate(signals[LOAD]):
-        found.model_torque[joint], found.explained[joint], found.holding[joint] = load, 0.0, 0.0
-    if len(dynamics.parameters):
-        _evaluate_bodies(dynamics, signals, found)
-    if dynamics.rest.wanted[0]:
-        _hold_between_directions(dynamics.rest, signals, found)
-    add_motor_friction(dynamics.couplings, signals, found.explained)
-
-
-@compiled_in_place
-def identified_torque(dynamics: Dynamics, signals: Floats, torque: Floats) -> None:
-    """Fill in the (J,) rigid-body torque of the identified arm, in this motion."""
-    regressor, parameters, change = dynamics.regressor, dynamics.parameters, dynamics.change
-    update_regressor(regressor, signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
-    for joint, whole in enumerate(regressor.whole):
-        torque[joint] = torque_of(whole, parameters) + torque_of(whole, change.parameters)
-
-
-@compiled_in_place
-def _evaluate_bodies(dynamics: Dynamics, signals: Floats, found: DynamicTorques) -> None:
-    regressor, parameters, change = dynamics.regressor, dynamics.parameters, dynamics.change
-    update_regressor(regressor, signals[POSITION], signals[VELOCITY], signals[ACCELERATION])
-    if change.tilt[0] != 0 or change.tilt[1] != 0:
-        update_regressor(
-            dynamics.sideways, signals[POSITION], signals[VELOCITY], signals[ACCELERATION]
-        )
-    within_reach = inertial_share(change, signals[VELOCITY], signals[ACCELERATION])
-    for joint in range(len(found.gravity)):
-        whole, gravity = regressor.whole[joint], regressor.gravity[joint]
-        error, weight = torque_of(whole, change.parameters), torque_of(gravity, change.parameters)
-        found.model_torque[joint] = torque_of(whole, parameters)
-        signals[LOAD, joint] = found.model_torque[joint] + error
-        found.gravity[joint] = torque_of(gravity, parameters) + weight
-
-        position = signals[POSITION, joint]
-        other = torque_of(dynamics.sideways.gravity[joint], parameters)
-        for place, term in enumerate(spring_terms(position)):
-            other += change.springs[joint, place] * term
-        uncertainty = holding_uncertainty(change.covariance, gravity, joint, position)
-        supported, applied = support(change, joint, uncertainty), change.applied[joint]
-        found.holding[joint] = supported * (applied * weight + other)
-        inertial = supported * applied * within_reach * (error - weight)
-        found.explained[joint] = found.holding[joint] + inertial
-        found.doubt[joint] = (1 - supported) * math.hypot(weight + other, uncertainty)
-
-
-@compiled_in_place
-def _hold_between_directions(rest: _Rest, signals: Floats, found: DynamicTorques) -> None:
-    """Keep each joint's torque at rest between its two torques in slow motion.
-
-    Where a joint's curves give the same sign in both directions, the smaller of the two cannot be
-    friction, so it holds the pose. The curves supply it in motion, and `explained` does at rest.
-    """
-    creeping = rest.signals
-    for row, joint in np.ndindex(signals.shape):
-        creeping[row, joint] = signals[row, joint]
-    for joint, gravity in enumerate(found.gravity):
-        if not math.isnan(gravity):
-            creeping[LOAD, joint] = gravity
-    creeping[ACCELERATION] = 0.0
-    curves = rest.curves if has_load(creeping) else rest.curves_without_load
-    for way, speed in enumerate((-CREEP, CREEP)):
-        creeping[VELOCITY] = speed
-        evaluate_curves(curves, creeping, rest.torques[way], rest.torques[2])
-    for joint, velocity in enumerate(signals[VELOCITY]):
-        backwards, forwards = rest.torques[0, joint], rest.torques[1, joint]
-        if backwards * forwards > 0:
-            held = backwards if abs(backwards) < abs(forwards) else forwards
-            found.holding[joint] += held
-            found.explained[joint] += held * (1 - motion_share(velocity, REFERENCE_DEAD_BAND))
+        friction = model.curves, model.curves_without_load, model.holds_at_rest, model.couplings
+        regressors = Regressor.of(tree, count), Regressor.of(tree, count, (x, y, 0.0))
+        return box(cls(*friction, parameters, model.bodies, tip, *regressors))
 
 
 @compiled
-def _evaluate_rows(
-    dynamics: Dynamics, signals: Floats, found: DynamicTorques, holding: bool, explained: Floats
-) -> None:
+def evaluate_model(boxed: Box[Dynamics], signals: Floats, correct_gravity: bool) -> Structs:
+    """Return the (n, J) MODEL_TERMS for (n, SIGNALS, J) signals.
+
+    Without `correct_gravity`, a gravity error that a model of an older format has fitted as
+    friction is moved into `holding` too, so that the next stage can leave it out.
+    """
+    dynamics = boxed.contents
+    terms = np.zeros((len(signals), signals.shape[2]), MODEL_TERMS)
     for row in range(len(signals)):
-        evaluate_dynamics(dynamics, signals[row], found)
-        explained[row] = found.explained if holding else found.explained - found.holding
+        state = signals[row].copy()
+        _evaluate_state(dynamics, state, terms[row])
+        if dynamics.holds_at_rest or not correct_gravity:
+            _hold_between_directions(dynamics, state, state.copy(), terms[row])
+    return terms
+
+
+@compiled_in_place
+def move_to(regressor: Regressor, state: Floats) -> None:
+    """Update a regressor for the motion in one state's (SIGNALS, J) signals."""
+    update_regressor(regressor, state[POSITION], state[VELOCITY], state[ACCELERATION])
+
+
+@compiled_in_place
+def _evaluate_state(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
+    """Fill in the (J,) terms of one state. With a URDF, the load in `state` is filled in too."""
+    for joint, load in enumerate(state[LOAD]):
+        terms[joint]["rigid_body"], terms[joint]["gravity"] = load, np.nan
+        if math.isnan(state[VELOCITY, joint]):
+            state[VELOCITY, joint] = 0.0  # So that it does not spoil the other joints' torque.
+    if len(dynamics.parameters):
+        _evaluate_bodies(dynamics, state, terms)
+    add_motor_friction(dynamics.couplings, state, terms["explained"])
+    curves = dynamics.curves if has_load(state) else dynamics.curves_without_load
+    for joint in range(len(terms)):
+        term = terms[joint]
+        term["load"] = state[LOAD, joint]
+        term["friction"], term["trust"] = evaluate_curves(curves, state, joint)
+
+
+@compiled_in_place
+def _evaluate_bodies(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
+    """Fill in the terms that come from the URDF and its identified errors, and `state`'s load."""
+    regressor, parameters, change = dynamics.regressor, dynamics.parameters, dynamics.change
+    move_to(regressor, state)
+    if change.tilt[0] != 0 or change.tilt[1] != 0:
+        move_to(dynamics.tilted, state)
+    within_reach = inertial_share(change, state[VELOCITY], state[ACCELERATION])
+    for joint, position in enumerate(state[POSITION]):
+        term, whole, gravity = terms[joint], regressor.whole[joint], regressor.gravity[joint]
+        error, weight = torque_of(whole, change.parameters), torque_of(gravity, change.parameters)
+        term["rigid_body"] = torque_of(whole, parameters)
+        term["gravity"] = torque_of(gravity, parameters) + weight
+        state[LOAD, joint] = term["rigid_body"] + error
+        for moment in range(MOMENTS):
+            term["unit_payload"][moment] = whole[dynamics.tip, moment]
+            term["unit_weight"][moment] = gravity[dynamics.tip, moment]
+
+        tilt_and_spring = torque_of(dynamics.tilted.gravity[joint], parameters)
+        for place, value in enumerate(spring_terms(position)):
+            tilt_and_spring += change.springs[joint, place] * value
+        uncertainty = holding_uncertainty(change.covariance, gravity, joint, position)
+        supported, applied = support(change, joint, uncertainty), change.applied[joint]
+        term["holding"] = supported * (applied * weight + tilt_and_spring)
+        term["explained"] = term["holding"] + supported * applied * within_reach * (error - weight)
+        term["uncertainty"] = (1 - supported) * math.hypot(weight + tilt_and_spring, uncertainty)
+
+
+@compiled_in_place
+def _hold_between_directions(
+    dynamics: Dynamics, state: Floats, slow: Floats, terms: Structs
+) -> None:
+    """Keep each joint's torque at rest between its torques in slow motion, one way and the other.
+
+    If a joint's curves have the same sign in both directions, the smaller of the two torques
+    cannot be friction, so it must hold the pose. The curves supply it in motion, and `explained`
+    supplies it at rest. `slow` is a copy of `state`, which is overwritten.
+    """
+    curves = dynamics.curves if has_load(state) else dynamics.curves_without_load
+    slow[ACCELERATION] = 0.0
+    for joint in range(len(terms)):
+        gravity = terms[joint]["gravity"]
+        slow[LOAD, joint] = state[LOAD, joint] if math.isnan(gravity) else gravity
+    for joint, velocity in enumerate(state[VELOCITY]):
+        slow[VELOCITY] = -SLOW_SPEED
+        backwards, _ = evaluate_curves(curves, slow, joint)
+        slow[VELOCITY] = SLOW_SPEED
+        forwards, _ = evaluate_curves(curves, slow, joint)
+        if backwards * forwards > 0:
+            held = backwards if abs(backwards) < abs(forwards) else forwards
+            terms[joint]["holding"] += held
+            terms[joint]["explained"] += held * (1 - motion_share(velocity, REFERENCE_DEAD_BAND))

@@ -7,21 +7,21 @@ import numpy as np
 from localfit_ros.arrays import Floats, wrap_angle
 from localfit_ros.errors import InputError
 from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
+from localfit_ros.friction.control.constants import (
+    LARGEST_START_ANGLE,
+    LARGEST_START_DISTANCE,
+    LONG_STEP,
+)
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.derivatives import causal_derivative
-from localfit_ros.friction.control.dynamics import Dynamics
-from localfit_ros.friction.control.online.weighing import payload_along
-from localfit_ros.friction.control.torque import SETTLED, MotionRows, along_motion
-from localfit_ros.friction.curves import ACCELERATION, POSITION, SIGNALS, TEMPERATURE, VELOCITY
+from localfit_ros.friction.control.step import ControlStep
+from localfit_ros.friction.curves import FIRST_SENSOR, stack_signals
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed
 from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
 from localfit_ros.urdf import moving_joints
 
-DEFAULT_PERIOD = 0.005
-
-# From the arm's pose to the first point, in rad and m. An arm that has sagged is well within them.
-_FARTHEST_START, _FARTHEST_SLIDE = 0.1, 0.02
+DEFAULT_PERIOD = 0.005  # Seconds between the points of the result.
 
 
 def add_feedforward(
@@ -31,14 +31,24 @@ def add_feedforward(
     period: float = DEFAULT_PERIOD,
     add_rigid_body: bool = False,
 ) -> Trajectory:
-    """`trajectory`, resampled, with the correction added to any effort that it has."""
-    model, body = corrector.model, corrector.model.rigid_body()
+    """Return a resampled trajectory whose effort includes the correction.
+
+    It may be called from another thread while the corrector runs.
+
+    Args:
+        corrector: Supplies the model, the limits, what was learned and the arm's current pose.
+        trajectory: Two or more timed points that start at the arm's pose. Any effort is kept.
+        period: The longest time between the points of the result, in seconds.
+        add_rigid_body: Also add the URDF's gravity and inertia torque.
+    """
+    model, has_urdf = corrector.model, corrector.model.source.urdf is not None
     if corrector.settings.add_rigid_body:
         raise InputError(
-            "The stream carries the whole torque, as the parameter add_rigid_body is set, so the "
-            "arm would get it twice: send the trajectory to the controller as it is."
+            "~/add_feedforward is unavailable while add_rigid_body is true, because ~/correction "
+            "already includes gravity and inertia, and the arm would get them twice. Send the "
+            "trajectory directly to the controller."
         )
-    if add_rigid_body and body is None:
+    if add_rigid_body and not has_urdf:
         raise InputError("add_rigid_body needs a model that was fitted with --urdf.")
     shared = [name for name in trajectory.joints if name in model.joints]
     if not shared:
@@ -52,15 +62,18 @@ def add_feedforward(
     if trajectory.velocity is None:
         speeds[-1] = 0.0  # The controller stops at the last point.
     position, velocity, acceleration = np.zeros((3, len(time), len(model.joints)))
-    if body is not None:
+    if has_urdf:
         position[:] = _current_pose(corrector, moved=shared)
     for whole, part in zip((position, velocity, acceleration), dense, strict=True):
         whole[:, ours] = part[:, theirs]
 
-    torque = _correction(corrector, time, position, velocity)
-    if add_rigid_body and body is not None:
-        rigid = body.torques(position, velocity, acceleration)
-        rigid[-1] = body.gravity(position[-1])  # It is held at rest, for ever.
+    control = ControlStep(model, corrector.limits, corrector.adaptation.predict)
+    torque = _correction(corrector, control, time, position, velocity)
+    if add_rigid_body:
+        velocity[-1] = acceleration[-1] = 0.0  # The controller holds the last point at rest.
+        (rigid,) = control.terms(
+            stack_signals(position, velocity, acceleration=acceleration), "rigid_body"
+        )
         _check_effort(model, time, rigid[:, ours], ours)
         torque += rigid
 
@@ -76,7 +89,7 @@ def add_feedforward(
 
 
 def _dense_times(trajectory: Trajectory, period: float) -> Floats:
-    """The waypoints' times, with even steps of at most `period` between them."""
+    """Return the waypoints' times, with even steps of at most `period` between them."""
     if len(trajectory.time) < 2 or not trajectory.timed():
         raise InputError(
             "The trajectory needs two or more points, starting from the current pose, each with "
@@ -95,14 +108,14 @@ def _dense_times(trajectory: Trajectory, period: float) -> Floats:
 
 
 def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
-    """The controller would cross any gap at whatever speed it took, with no correction."""
+    """Refuse a first point far from the arm, to which the controller would jump uncorrected."""
     described = moving_joints(corrector.model.source.urdf)
-    for name, now in zip(corrector.model.joints, corrector.reader.position, strict=True):
+    for name, now in zip(corrector.model.joints, corrector.reader.measured.values[0], strict=True):
         if name not in trajectory.joints:
             continue
         start, joint = trajectory.position[0, trajectory.joints.index(name)], described.get(name)
         gap = wrap_angle(start - now) if joint and joint.continuous else start - now
-        if abs(gap) > (_FARTHEST_SLIDE if joint and joint.sliding else _FARTHEST_START):
+        if abs(gap) > (LARGEST_START_DISTANCE if joint and joint.sliding else LARGEST_START_ANGLE):
             raise InputError(
                 f"The trajectory starts with {name!r} at {start:.3f}, and the arm has it at "
                 f"{now:.3f}: plan from the arm's current pose."
@@ -110,7 +123,7 @@ def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
 
 
 def _check_effort(model: FrictionModel, time: Floats, rigid: Floats, joints: list[int]) -> None:
-    """Gravity and inertia cannot be clamped, as the arm would fall behind. So refuse too much."""
+    """Refuse torque beyond the URDF's effort limit. Clipping it would make the arm fall behind."""
     limits = model.torque_ceiling[joints] / SHARE_OF_MOTOR
     if len(beyond := np.argwhere(abs(rigid) > limits)):
         row, column = beyond[0]
@@ -122,8 +135,9 @@ def _check_effort(model: FrictionModel, time: Floats, rigid: Floats, joints: lis
 
 
 def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
-    """Joints that a trajectory leaves alone stay where they are, which must be known."""
-    pose = np.where(corrector.reader.measured.fresh, corrector.reader.position, np.nan)
+    """Return the arm's (J,) pose, which must be known for the joints that are not `moved`."""
+    measured = corrector.reader.measured
+    pose = np.where(measured.fresh, measured.values[0], np.nan)
     pairs = zip(corrector.model.joints, pose, strict=True)
     if unknown := [name for name, angle in pairs if name not in moved and not np.isfinite(angle)]:
         raise InputError(
@@ -133,26 +147,20 @@ def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
     return pose
 
 
-def _correction(corrector: Corrector, time: Floats, position: Floats, velocity: Floats) -> Floats:
-    """What the stream would publish with this motion as its reference, from rest to rest."""
-    model, adaptation, limits = corrector.model, corrector.adaptation, corrector.limits
-    signals = np.full((len(time) + 2, len(SIGNALS), len(model.joints)), np.nan)
-    signals[:, POSITION] = np.pad(position, ((1, 1), (0, 0)), mode="edge")
-    signals[:, VELOCITY] = np.pad(velocity, ((1, 1), (0, 0)))
-    acceleration = causal_derivative(time, velocity, model.smoothing)
-    signals[:, ACCELERATION] = np.pad(acceleration, ((1, 1), (0, 0)))
-    signals[:, TEMPERATURE] = corrector.reader.inputs.signals[TEMPERATURE]
-    elapsed = np.concatenate([[SETTLED, 0.0], np.diff(time), [SETTLED]])
-
-    dynamics = Dynamics.of(model)
-    dynamics.choose_gravity(corrected=limits.correct_gravity)
-    rows = MotionRows.fitted(elapsed, *dynamics.along(signals, holding=limits.correct_gravity))
-    if adaptation.learner:
-        rows.learned[:] = adaptation.learner.predict_many(signals)
-        rows.payload[:] = payload_along(model, dynamics, signals, adaptation.applied_payload())
-        rows.learned[:] *= adaptation.effort.confidence
-    share = corrector.enabled * corrector.gate_share()
-    torque = along_motion(model, rows, limits=limits, share=share).torque
-    # The controller holds the last point's effort for ever.
-    reach = np.outer(time[-1] - time, limits.max_rate)
+def _correction(
+    corrector: Corrector, control: ControlStep, time: Floats, position: Floats, velocity: Floats
+) -> Floats:
+    """Return the (n, J) torque that the stream would publish with this motion as its reference."""
+    acceleration = causal_derivative(time, velocity, corrector.model.smoothing)
+    ends = (1, 1), (0, 0)  # The arm is at rest before the first point and after the last.
+    signals = stack_signals(
+        np.pad(position, ends, mode="edge"),
+        np.pad(velocity, ends),
+        acceleration=np.pad(acceleration, ends),
+    )
+    signals[:, FIRST_SENSOR:] = corrector.inputs.signals[0, FIRST_SENSOR:]
+    elapsed = np.concatenate([[LONG_STEP, 0.0], np.diff(time), [LONG_STEP]])
+    torque = control.along(elapsed, signals, corrector.enabled * corrector.gate_share()).effort
+    # The controller holds the last point's effort for ever, so it must be the torque at rest.
+    reach = np.outer(time[-1] - time, corrector.limits.max_rate)
     return np.clip(torque[1:-1], torque[-1] - reach, torque[-1] + reach)

@@ -3,11 +3,11 @@
 from itertools import compress
 
 from localfit_ros.arrays import Flags
+from localfit_ros.friction.control.constants import ALARM
 from localfit_ros.friction.control.corrector import Corrector
-from localfit_ros.friction.control.limits import State
-from localfit_ros.friction.control.model_torque import Withheld
 from localfit_ros.friction.control.online.effort_check import EffortFault
-from localfit_ros.friction.control.online.residual_monitor import ALARM
+from localfit_ros.friction.control.records import State
+from localfit_ros.friction.control.rigid_body_torque import Withheld
 from localfit_ros.named import listed
 
 _EFFORT_FAULTS = {
@@ -26,35 +26,36 @@ _WITHHELD = {
 
 
 def warning(corrector: Corrector) -> str:
-    """The most urgent warning, or an empty string."""
+    """Return the most urgent warning, or an empty string if there is none."""
     adaptation, monitor = corrector.adaptation, corrector.adaptation.monitor
 
     def joints(chosen: Flags) -> str:
         return listed(compress(corrector.model.joints, chosen))
 
-    if corrector.reader.faulty.any():
+    rigid_body = corrector.control.rigid_body
+    if (faulty := corrector.reader.trackers["faulty"]).any():
         return (
             "Position or velocity is missing, stale or not a number for "
-            f"{joints(corrector.reader.faulty)}. The correction is zero where it depends on them."
+            f"{joints(faulty)}. The correction is zero where it depends on them."
         )
-    if corrector.model_torque and (reason := corrector.model_torque.withheld()):
-        return f"add_rigid_body is held back, {_WITHHELD[Withheld(reason)]}"
+    if rigid_body and rigid_body.withheld:
+        return f"add_rigid_body is held back, {_WITHHELD[Withheld(rigid_body.withheld)]}"
     if corrector.reader.reference.too_slow():
         return "The reference goes stale between its messages: publish it at 5 Hz or more."
     for fault, cause in _EFFORT_FAULTS.items():
-        if (faulty := adaptation.effort.faults == fault).any():
+        if (faulty := adaptation.effort.joints["fault"] == fault).any():
             effect = "The model cannot be checked against it."
             if adaptation.learner:
                 effect = "Nothing is learned from it, and what was learned is faded out."
             return f"The effort of {joints(faulty)} {cause} {effect}"
-    if (fast := monitor.too_fast > 0).any():
+    if (fast := monitor["too_fast"] > 0).any():
         return f"Beyond the fitted speeds of {joints(fast)}: fit on a motion that is as fast."
-    if monitor.alarmed.any():
+    if monitor["alarmed"].any():
         cause = "a payload, or wear?"
         if adaptation.payload.carried.any():
             cause = f"it carries a payload of {adaptation.payload.carried[0]:.2g} kg."
-        return f"The model no longer fits {joints(monitor.alarmed)}: {cause}"
-    if (stray := monitor.untrusted_misfit > ALARM).any():
+        return f"The model no longer fits {joints(monitor['alarmed'])}: {cause}"
+    if (stray := monitor["untrusted_ratio"] > ALARM).any():
         return (
             f"The error of {joints(stray)} is large, beyond the fitted poses, loads or "
             "temperatures: fit on a motion like this one."
@@ -63,11 +64,11 @@ def warning(corrector: Corrector) -> str:
 
 
 def mode(corrector: Corrector) -> str:
-    """What the correction is made of at present."""
+    """Return sentences that say what the correction consists of at present."""
     if not corrector.enabled:
         return "Disabled."
     sentences = [_source(corrector)]
-    if corrector.model_torque and not corrector.model_torque.withheld():
+    if corrector.control.rigid_body and not corrector.control.rigid_body.withheld:
         sentences.append("Rigid-body torque is added.")
     if corrector.model.bodies.changes_gravity() and not corrector.limits.correct_gravity:
         sentences.append("The URDF's gravity error is left out: see the parameter correct_gravity.")
@@ -75,13 +76,13 @@ def mode(corrector: Corrector) -> str:
 
 
 def _source(corrector: Corrector) -> str:
-    inputs, assist = corrector.reader.inputs, corrector.settings.assist
-    corrected, joints = inputs.faults != State.UNCORRECTED, corrector.model.joints
-    unreferenced = corrected & ~inputs.referenced
+    inputs, assist = corrector.inputs.joints[0], corrector.settings.assist
+    corrected, joints = inputs["fault"] != State.UNCORRECTED, corrector.model.joints
+    unreferenced = corrected & ~inputs["referenced"]
     if not unreferenced.any():
         return "Correcting from the reference."
     said = "There is no reference"
-    if inputs.referenced[corrected].any():
+    if inputs["referenced"][corrected].any():
         said = f"The reference leaves out {listed(compress(joints, unreferenced))}"
     if not assist:
         return f"{said}, so friction is not corrected. Publish one, or set assist for hand guiding."
@@ -92,13 +93,13 @@ def _source(corrector: Corrector) -> str:
 
 
 def joint_details(corrector: Corrector) -> dict[str, str]:
-    """Each joint's state, what drives it, and its clamp."""
+    """Return each joint's state, the source of its correction and its torque limit."""
     limits, details = corrector.limits, {}
     for joint, name in enumerate(corrector.model.joints):
         source = f"assist {limits.assist[joint]:g}" if limits.assist[joint] else "nothing"
-        if corrector.reader.inputs.referenced[joint]:
+        if corrector.inputs.joints[0, joint]["referenced"]:
             source = "reference"
-        details[name] = State(corrector.states[joint]).name
+        details[name] = State(corrector.latest.states[joint]).name
         details[f"{name} follows"] = source
-        details[f"{name} clamp"] = f"{limits.max_torque[joint]:.3g}"
+        details[f"{name} torque limit"] = f"{limits.max_torque[joint]:.3g}"
     return details

@@ -1,222 +1,214 @@
-"""Which motion a control step works from, and whether it can be trusted."""
+"""Turns the latest messages into the inputs of a control step, and finds the faults in them."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.compiled import Box, box, compiled, compiled_in_place
-from localfit_ros.friction.control.derivatives import (
+from localfit_ros.friction.control.constants import (
+    LARGEST_POSITION,
+    LARGEST_RATE,
+    SENSOR_TIMEOUT,
     SMOOTHINGS,
     SPEED_SMOOTHING,
-    track_acceleration,
-    track_speed,
 )
-from localfit_ros.friction.control.dynamics import Dynamics, evaluate_dynamics, identified_torque
-from localfit_ros.friction.control.limits import State
-from localfit_ros.friction.control.torque import Inputs, Measured
-from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, TEMPERATURE, VELOCITY
+from localfit_ros.friction.control.derivatives import track_acceleration, track_speed
+from localfit_ros.friction.control.dynamics import Dynamics, move_to
+from localfit_ros.friction.control.records import JOINT_INPUT, Inputs, State
+from localfit_ros.friction.curves import (
+    ACCELERATION,
+    FIRST_SENSOR,
+    LOAD,
+    POSITION,
+    SIGNALS,
+    VELOCITY,
+)
 from localfit_ros.friction.model import FrictionModel
-from localfit_ros.robot.joints import LatestJoints
+from localfit_ros.robot.joints import SENSORS, LatestJoints
 from localfit_ros.robot.regressor import torque_of
 
-# The rows of `InputReader.controller.values`.
-WANTED_ACCELERATION, OWN_EFFORT, TOTAL_EFFORT = range(3)
-
-_FASTEST, _FARTHEST = 1e3, 1e9  # rad/s and rad. Anything beyond is a fault, and not a motion.
-_TEMPERATURE_TIMEOUT = 60.0
-
-
-class _Topics(NamedTuple):
-    """The latest (channels, J) values of each topic, and which joints are fresh."""
-
-    measured: Floats
-    measured_fresh: Flags
-    measured_steps: Floats
-    reference: Floats
-    reference_fresh: Flags
-    reference_periods: Floats
-    controller: Floats
-    temperature: Floats
-    temperature_fresh: Flags
+# How one joint's motion is estimated, and what the last step left for the next.
+_TRACKER = np.dtype(
+    [
+        ("speed_filter", float, 2),
+        ("acceleration_filter", float, 2),  # For the signals, which may be the reference's.
+        ("measured_filter", float, 2),  # For the measured acceleration.
+        ("smoothing", float),
+        ("speed_from_position", bool),
+        ("corrected", bool),
+        ("referenced", bool),
+        ("faulty", bool),  # Whether the joint's own input was unusable.
+    ],
+    align=True,
+)
 
 
-class _Sensing(NamedTuple):
-    """How each joint's motion is worked out."""
+class _Topic(NamedTuple):
+    """The arrays of a `LatestJoints`, which compiled code can read."""
 
-    corrected: Flags
-    speed_from_position: Flags
-    smoothing: Floats
-    speed_filter: Floats  # (J, 2)
-    acceleration_filter: Floats  # (J, 2)
-    measured_filter: Floats  # (J, 2): for the measured acceleration.
-    measured: Floats  # (5, J): the signals of the measured motion.
-    effort: Floats  # In the same terms as the effort that the model was fitted on.
-    effort_from_controller: Flags  # (1,)
-    gravity_built_in: bool
-    faulty: Flags
+    values: Floats
+    fresh: Flags
+    steps: Floats
+    periods: Floats
 
 
 class _Sources(NamedTuple):
-    topics: _Topics
-    sensing: _Sensing
-    dynamics: Dynamics
-    inputs: Inputs
+    measured: _Topic
+    reference: _Topic
+    controller: _Topic
+    sensors: tuple[_Topic, ...]
+    trackers: Structs
+    gravity_built_in: bool
 
 
 class InputReader:
-    """Turns the latest messages into the inputs of a step."""
+    """Holds the latest message on each input topic.
+
+    Attributes:
+        measured: The joint states: position, velocity and effort.
+        reference: The desired position and velocity, and the controller's model torque.
+        controller: The desired acceleration, the controller's own command, and that command with
+            the correction added. These are as fresh as the reference is.
+        sensors: The latest reading of each of SENSORS, by its name.
+        use_command: Compare the model with the controller's commands, and not with joint states.
+    """
 
     def __init__(self, model: FrictionModel, timeout: float) -> None:
-        count = len(model.joints)
-        self.measured = LatestJoints(model.joints, 3, timeout)  # Position, velocity and effort.
-        self.reference = LatestJoints(model.joints, 3, timeout)  # The same, with model torque.
-        self.controller = LatestJoints(model.joints, 3, math.inf)  # As fresh as the reference is.
-        self.temperature = LatestJoints(model.joints, 1, _TEMPERATURE_TIMEOUT)
-        self.inputs = Inputs.empty(count)
-        self.position = self.measured.values[0]
-        self._effort_is_command = model.source.effort_is_command
-        measured, effort = np.zeros_like(self.inputs.signals), np.zeros(count)
-        self.feedback = Measured(speed=measured[VELOCITY], effort=effort)
-        self.faulty = np.zeros(count, dtype=bool)  # Whether a joint's own input is unusable.
-        self.dynamics = Dynamics.of(model)
-        topics = _Topics(
-            self.measured.values,
-            self.measured.fresh,
-            self.measured.steps,
-            self.reference.values,
-            self.reference.fresh,
-            self.reference.periods,
-            self.controller.values,
-            self.temperature.values,
-            self.temperature.fresh,
+        self.measured = LatestJoints(model.joints, 3, timeout)
+        self.reference = LatestJoints(model.joints, 3, timeout)
+        self.controller = LatestJoints(model.joints, 3, math.inf)
+        self.sensors = {name: LatestJoints(model.joints, 1, SENSOR_TIMEOUT) for name in SENSORS}
+        self.use_command = False
+        self.trackers = trackers = np.zeros(len(model.joints), _TRACKER)
+        trackers["smoothing"], trackers["corrected"] = model.smoothing, model.curves.formula.any(1)
+        trackers["speed_from_position"] = model.speed_from_position
+        self.restart()
+        measured, reference, controller, *sensors = (
+            _Topic(one.values, one.fresh, one.steps, one.periods)
+            for one in (self.measured, self.reference, self.controller, *self.sensors.values())
         )
-        self._sensing = _Sensing(
-            np.asarray(model.curves.formula.any(axis=1)),
-            model.speed_from_position,
-            model.smoothing,
-            np.full((count, 2), np.nan),
-            np.full((count, 2), np.nan),
-            np.full((count, 2), np.nan),
-            measured,
-            effort,
-            np.zeros(1, dtype=bool),
-            model.source.gravity_built_in,
-            self.faulty,
+        built_in = model.source.gravity_built_in
+        self._sources = box(
+            _Sources(measured, reference, controller, tuple(sensors), trackers, built_in)
         )
-        self._sources = box(_Sources(topics, self._sensing, self.dynamics, self.inputs))
 
-    def read(self, elapsed: float) -> bool:
-        """Fill `inputs` in, `elapsed` seconds after the last time. False if a joint is faulty."""
-        valid = _read(self._sources, elapsed)
-        # Age these after reading, so that what arrived since the last step had age zero.
-        self.reference.grow_older(elapsed)
-        self.temperature.grow_older(elapsed)
-        return valid
-
-    def use_commanded_effort(self) -> None:
-        """From now on, compare a model of commands with the controller's commands.
-
-        The effort in joint states may be another torque, as it is in Gazebo or on a Franka.
-        """
-        self._sensing.effort_from_controller[0] = self._effort_is_command
+    def read(self, dynamics: Box[Dynamics], elapsed: float) -> Inputs:
+        """Return the inputs of one step, which comes `elapsed` seconds after the last one."""
+        inputs = _read(self._sources, dynamics, elapsed, self.use_command)
+        # These age after they are read, so that a message since the last step has an age of zero.
+        for topic in self.reference, *self.sensors.values():
+            topic.grow_older(elapsed)
+        return inputs
 
     def restart(self) -> None:
-        """Forget the recent motion, after a gap."""
-        sensing = self._sensing
-        sensing.speed_filter[:] = sensing.acceleration_filter[:] = sensing.measured_filter[:] = (
-            np.nan
-        )
+        """Reset the filters, because the motion before a gap says nothing about the present."""
+        for name in "speed_filter", "acceleration_filter", "measured_filter":
+            self.trackers[name] = np.nan
 
 
 @compiled
-def _read(sources: Box[_Sources], elapsed: float) -> bool:
-    topics, sensing, dynamics, inputs = sources.contents
-    valid = _read_joints(topics, sensing, len(dynamics.parameters) > 0, elapsed, inputs)
-    identified_torque(dynamics, sensing.measured, sensing.measured[LOAD])
-    _read_effort(topics, sensing, dynamics, inputs)
-    evaluate_dynamics(dynamics, inputs.signals, inputs.dynamic)
-    # Effort belongs to the measured motion. What a tracking error takes is no error of the model.
-    for joint, load in enumerate(sensing.measured[LOAD]):
-        departure = load - inputs.signals[LOAD, joint] if len(dynamics.parameters) else 0.0
-        inputs.dynamic.departure[joint] = departure if np.isfinite(departure) else 0.0
+def _read(
+    boxed: Box[_Sources], dynamics: Box[Dynamics], elapsed: float, use_command: bool
+) -> Inputs:
+    sources, count = boxed.contents, len(boxed.contents.trackers)
+    signals = np.full((1, len(SIGNALS), count), np.nan)
+    measured, joints = signals[0].copy(), np.zeros((1, count), JOINT_INPUT)
+    for joint in range(count):
+        _read_measured_motion(sources, joint, elapsed, measured)
+        _choose_motion(sources, joint, elapsed, measured, signals[0], joints[0])
+    valid = _spread_faults(sources, len(dynamics.contents.parameters) > 0, measured, joints[0])
+    _read_efforts(sources, dynamics.contents, use_command, measured, joints[0])
+    return Inputs(np.full(1, elapsed), signals, joints, valid and elapsed > 0)
+
+
+@compiled_in_place
+def _read_measured_motion(sources: _Sources, joint: int, elapsed: float, measured: Floats) -> None:
+    """Fill in one joint's position, velocity and acceleration in the `measured` signals."""
+    position, velocity, _ = sources.measured.values[:, joint]
+    step, tracker = sources.measured.steps[joint], sources.trackers[joint]
+    if tracker["speed_from_position"]:
+        velocity = track_speed(tracker["speed_filter"], position, step, SPEED_SMOOTHING)
+    if np.isnan(step) or not abs(velocity) < LARGEST_RATE or tracker["faulty"]:
+        tracker["measured_filter"][0] = np.nan
+    measured[POSITION, joint], measured[VELOCITY, joint] = position, velocity
+    measured[ACCELERATION, joint] = track_acceleration(
+        tracker["measured_filter"], velocity, elapsed, tracker["smoothing"]
+    )
+
+
+@compiled_in_place
+def _choose_motion(
+    sources: _Sources, joint: int, elapsed: float, measured: Floats, state: Floats, joints: Structs
+) -> None:
+    """Fill in one joint's signals from its reference, or else from its measured motion."""
+    position, velocity = measured[POSITION, joint], measured[VELOCITY, joint]
+    given, tracker = joints[joint], sources.trackers[joint]
+    wanted_position, wanted_velocity, model_torque = sources.reference.values[:, joint]
+    referenced = sources.reference.fresh[joint] and abs(wanted_velocity) < LARGEST_RATE
+    if referenced:
+        velocity, state[LOAD, joint] = wanted_velocity, model_torque
+
+    if not sources.measured.fresh[joint]:
+        given["fault"] = State.STALE.value
+    elif not (abs(position) < LARGEST_POSITION and abs(velocity) < LARGEST_RATE):
+        given["fault"] = State.INVALID.value  # A reference is no cure for a dead position sensor.
+    faulty = given["fault"] != State.ACTIVE
+    if referenced and abs(wanted_position) < LARGEST_POSITION:
+        position = wanted_position
+    state[POSITION, joint] = position if abs(position) < LARGEST_POSITION else 0.0
+    state[VELOCITY, joint] = velocity = 0.0 if faulty else velocity
+
+    # A jump from one source of velocity to another is not an acceleration.
+    restarted = np.isnan(sources.measured.steps[joint])
+    if referenced != tracker["referenced"] or restarted or tracker["faulty"]:
+        tracker["acceleration_filter"][0] = np.nan
+    smoothing, period = tracker["smoothing"], sources.reference.periods[joint]
+    if referenced and period > 1.5 * elapsed:  # A slower reference changes its velocity in steps.
+        smoothing = min(max(smoothing, 2 * period), max(SMOOTHINGS))
+    state[ACCELERATION, joint] = track_acceleration(
+        tracker["acceleration_filter"], velocity, elapsed, smoothing
+    )
+    for number, sensor in enumerate(sources.sensors):
+        if sensor.fresh[joint]:
+            state[FIRST_SENSOR + number, joint] = sensor.values[0, joint]
+    tracker["referenced"] = given["referenced"] = referenced
+    tracker["faulty"] = faulty
+
+
+@compiled_in_place
+def _spread_faults(sources: _Sources, needs_pose: bool, measured: Floats, joints: Structs) -> bool:
+    """Mark the joints that must get no torque, and return whether every input was usable."""
+    valid, pose_fault = True, State.ACTIVE.value
+    for joint, position in enumerate(measured[POSITION]):
+        valid &= joints[joint]["fault"] == State.ACTIVE
+        if not (sources.measured.fresh[joint] and abs(position) < LARGEST_POSITION):
+            pose_fault = joints[joint]["fault"]
+    for joint in range(len(joints)):
+        if needs_pose and pose_fault != State.ACTIVE:
+            joints[joint]["fault"] = pose_fault  # One unknown position spoils every joint's load.
+        elif not sources.trackers[joint]["corrected"]:
+            joints[joint]["fault"] = State.UNCORRECTED.value
     return valid
 
 
 @compiled_in_place
-def _read_effort(topics: _Topics, sensing: _Sensing, dynamics: Dynamics, inputs: Inputs) -> None:
-    """The regressor of `dynamics` must be that of the measured pose."""
-    for joint, effort in enumerate(topics.measured[2]):
-        sensing.effort[joint] = effort
-        if sensing.effort_from_controller[0]:
-            total = topics.controller[TOTAL_EFFORT, joint] if inputs.referenced[joint] else np.nan
-            if sensing.gravity_built_in:
-                total += torque_of(dynamics.regressor.gravity[joint], dynamics.parameters)
-            sensing.effort[joint] = total
-
-
-@compiled_in_place
-def _read_joints(
-    topics: _Topics, sensing: _Sensing, needs_pose: bool, elapsed: float, inputs: Inputs
-) -> bool:
-    """Returns whether every joint is valid."""
-    signals, pose_fault = inputs.signals, State.ACTIVE
-    for joint in range(len(inputs.faults)):
-        _read_measured(topics, sensing, joint, elapsed)
-        measured_position = sensing.measured[POSITION, joint]
-        velocity = sensing.measured[VELOCITY, joint]
-        position, load = measured_position, np.nan
-        wanted_position, wanted_velocity, model_torque = topics.reference[:, joint]
-        referenced = topics.reference_fresh[joint] and abs(wanted_velocity) < _FASTEST
-        if referenced:
-            velocity, load = wanted_velocity, model_torque
-            if abs(wanted_position) < _FARTHEST:
-                position = wanted_position
-
-        fault = State.ACTIVE
-        if not topics.measured_fresh[joint]:
-            fault = pose_fault = State.STALE
-        elif not abs(measured_position) < _FARTHEST:  # A reference is no cure for a dead sensor.
-            fault = pose_fault = State.INVALID
-        elif not abs(velocity) < _FASTEST:
-            fault = State.INVALID
-        if fault != State.ACTIVE:
-            position, velocity = position if abs(position) < _FARTHEST else 0.0, 0.0
-
-        # A jump from one source of speed to another is not an acceleration.
-        acceleration_filter = sensing.acceleration_filter[joint]
-        restarted = np.isnan(topics.measured_steps[joint])
-        if referenced != inputs.referenced[joint] or restarted or sensing.faulty[joint]:
-            acceleration_filter[:] = np.nan
-        signals[POSITION, joint], signals[VELOCITY, joint] = position, velocity
-        smoothing, period = sensing.smoothing[joint], topics.reference_periods[joint]
-        if referenced and period > 1.5 * elapsed:  # Its speed comes in steps.
-            smoothing = min(max(smoothing, 2 * period), SMOOTHINGS[0])
-        acceleration = track_acceleration(acceleration_filter, velocity, elapsed, smoothing)
-        signals[ACCELERATION, joint] = acceleration
-        signals[LOAD, joint] = load
-        known = topics.temperature_fresh[joint]
-        signals[TEMPERATURE, joint] = topics.temperature[0, joint] if known else np.nan
-        inputs.referenced[joint], inputs.faults[joint] = referenced, fault
-        sensing.faulty[joint] = fault != State.ACTIVE
-
-    for joint in range(len(inputs.faults)):
-        if needs_pose and pose_fault != State.ACTIVE:
-            inputs.faults[joint] = pose_fault  # One unknown position spoils every joint's load.
-        elif not sensing.corrected[joint]:
-            inputs.faults[joint] = State.UNCORRECTED
-    return not sensing.faulty.any()
-
-
-@compiled_in_place
-def _read_measured(topics: _Topics, sensing: _Sensing, joint: int, elapsed: float) -> None:
-    position, velocity, _ = topics.measured[:, joint]
-    step, tracker = topics.measured_steps[joint], sensing.measured_filter[joint]
-    if sensing.speed_from_position[joint]:
-        velocity = track_speed(sensing.speed_filter[joint], position, step, SPEED_SMOOTHING)
-    if np.isnan(step) or not abs(velocity) < _FASTEST or sensing.faulty[joint]:
-        tracker[:] = np.nan
-    acceleration = track_acceleration(tracker, velocity, elapsed, sensing.smoothing[joint])
-    sensing.measured[POSITION, joint], sensing.measured[VELOCITY, joint] = position, velocity
-    sensing.measured[ACCELERATION, joint] = acceleration
+def _read_efforts(
+    sources: _Sources, dynamics: Dynamics, use_command: bool, measured: Floats, joints: Structs
+) -> None:
+    """Fill in what the arm and its controller report, and the load of the measured motion."""
+    regressor, parameters = dynamics.regressor, dynamics.parameters
+    move_to(regressor, measured)
+    for joint in range(len(joints)):
+        given, whole = joints[joint], regressor.whole[joint]
+        acceleration, command, total = sources.controller.values[:, joint]
+        given["reference_acceleration"], given["command"] = acceleration, command
+        given["measured_velocity"] = measured[VELOCITY, joint]
+        load = torque_of(whole, parameters) + torque_of(whole, dynamics.change.parameters)
+        given["measured_load"] = load if len(parameters) else np.nan
+        _, _, given["measured_effort"] = sources.measured.values[:, joint]
+        if use_command:
+            if sources.gravity_built_in:
+                total += torque_of(regressor.gravity[joint], parameters)
+            given["measured_effort"] = total if given["referenced"] else np.nan

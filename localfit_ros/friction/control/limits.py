@@ -1,8 +1,7 @@
-"""The settings that bound a correction, and the states in which they can leave a joint."""
+"""The user's settings for a correction, and the gains and limits that they give each joint."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -16,48 +15,46 @@ from localfit_ros.named import listed
 from localfit_ros.robot.joints import timeout_parameter
 
 
-class State(IntEnum):
-    """Why a joint's correction is what it is. The values are those of the message."""
-
-    ACTIVE = 0
-    AT_REST = 1
-    UNCORRECTED = 2
-    DISABLED = 3
-    STALE = 4
-    INVALID = 5
-    GATED = 6
-    LIMITED = 7
-    ASSISTING = 8
-    NO_REFERENCE = 9
-
-
 @dataclass(frozen=True)
 class CorrectorSettings:
     """The node's parameters that the library uses. A list has one number, or one for each joint."""
 
     timeout: float = timeout_parameter()
     gains: Sequence[float] = parameter(
-        (1.0,), "The share of the correction to apply.", 0, 1.5, live=True
+        (1.0,), "The share of the correction that is applied.", 0, 1.5, live=True
     )
     assist: float = parameter(
-        0.0, "Hand guiding: the share of friction to cancel with no reference.", 0, 0.9, live=True
+        0.0,
+        "Hand guiding: the share of friction that is cancelled while there is no reference.",
+        0,
+        0.9,
+        live=True,
     )
     correct_gravity: Switch = parameter(
         AUTO,
-        "Apply the URDF's gravity error. `auto` does so if the model was fitted on commands.",
+        "Correct the URDF's gravity error. `auto` does so if the model was fitted on the "
+        "controller's own commands.",
         live=True,
     )
     max_torque: Sequence[float] = parameter(
-        (), "The clamp, up to half the URDF's effort limit. Empty means the model's.", 0, live=True
+        (),
+        "The torque limit in N m, up to half the URDF's effort limit. Empty uses the model's.",
+        0,
+        live=True,
     )
     max_rate: Sequence[float] = parameter(
-        (), "The largest change per second. Empty means the model's.", 0.001, live=True
+        (), "The rate limit in N m/s. Empty uses the model's.", 0.001, live=True
     )
     dead_band: Sequence[float] = parameter(
-        (), "A joint is at rest below this speed. Empty means the model's.", 0.0001, live=True
+        (),
+        "Hand guiding treats a joint as at rest below this speed in rad/s. Empty uses the model's.",
+        0.0001,
+        live=True,
     )
     ff_velocity_scale: Sequence[float] = parameter(
-        (0.0,), "The controller's own effort for each rad/s, which is not added again.", live=True
+        (0.0,),
+        "The controller's own velocity feedforward in N m s/rad, so that it is not added twice.",
+        live=True,
     )
     joints: ByName = by_name_over(
         gain="gains",
@@ -67,19 +64,24 @@ class CorrectorSettings:
         ff_velocity_scale="ff_velocity_scale",
     )
     ramp_time: float = parameter(
-        0.5, "Seconds in which a gain, or holding torque, comes or goes.", 0.01, 60, live=True
+        0.5, "Seconds over which a gain or a holding torque ramps up or down.", 0.01, 60, live=True
     )
     gate_scales_correction: bool = parameter(
-        False, "Scale by the distance gate's trust. A silent gate means zero.", live=True
+        False,
+        "Scale the correction by the distance gate's trust, or by zero if the gate is silent.",
+        live=True,
     )
     add_rigid_body: bool = parameter(
         False,
-        "Also stream gravity and inertia. Only for a controller and an arm that add neither.",
+        "Also publish gravity and inertia torque. Use it only if neither the arm nor its "
+        "controller adds them.",
     )
-    learn: bool = parameter(False, "Learn what the fitted model misses, from measured effort.")
+    learn: bool = parameter(
+        False, "Learn a payload and changes in friction online, from measured effort."
+    )
 
     def by_joint(self) -> bool:
-        """Whether any list depends on the order of the joints."""
+        """Return whether any setting is a list that depends on the order of the joints."""
         lists = self.gains, self.max_torque, self.max_rate, self.dead_band, self.ff_velocity_scale
         return max(map(len, lists)) > 1
 
@@ -88,7 +90,7 @@ DEFAULTS = CorrectorSettings()
 
 
 class Limits(NamedTuple):
-    """The settings for one model. Arrays are (J,)."""
+    """The settings as they apply to one model. Arrays are (J,), in the units of the settings."""
 
     gain: Floats
     assist: Floats
@@ -96,15 +98,14 @@ class Limits(NamedTuple):
     max_loaded: Floats  # The most that a payload can raise `max_torque` to.
     max_rate: Floats
     dead_band: Floats
-    viscous: Floats  # The controller's own.
+    viscous: Floats  # The controller's own velocity feedforward.
     ramp_time: float
     correct_gravity: bool
-    holds_without_reference: bool  # Whether that needs no reference.
+    holds_without_reference: bool  # Whether gravity is corrected without a reference too.
 
 
 def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> Limits:
-    """Each joint's limits, with the model's own where the settings give none."""
-
+    """Return each joint's limits, using the model's own where the settings give none."""
     if unknown := [name for name in settings.joints if name not in model.joints]:
         raise InputError(
             f"There are parameters for the joint {listed(unknown)}, and the model has "
@@ -142,7 +143,7 @@ def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> 
 
 
 def _lacks_gravity(model: FrictionModel, setting: Switch) -> bool:
-    """Whether the controller is known to lack the model's holding torque.
+    """Return whether the controller is known to lack the model's holding torque.
 
     Measured effort does not show that, as the arm's firmware may know masses that the URDF does
     not. A model with no URDF was fitted against the controller's own model torque.

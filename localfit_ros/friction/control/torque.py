@@ -1,270 +1,178 @@
-"""The one path from signals to limited torque.
-
-The stream takes it a step at a time. `add_feedforward`, `predict` and every score take it along
-a whole motion, so each gives what the node would publish.
+"""The safety stage of a control step: gains, crossfades, the rate limit and the torque limit.
 
 A correction has two parts. Holding torque depends on the pose alone and carries weight, so it
-comes and goes slowly. Motion torque, such as friction, is wrong as soon as its input is out of
-date, so it goes quickly.
+fades in and out slowly. Motion torque, such as friction, is wrong as soon as its input is out of
+date, so it fades out quickly.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints, Structs
-from localfit_ros.compiled import Box, compiled, compiled_in_place
+from localfit_ros.arrays import Floats, Struct, Structs
+from localfit_ros.compiled import Box, box, compiled, compiled_in_place
 from localfit_ros.friction.control.assist import dissipative_friction
-from localfit_ros.friction.control.crossfade import crossfade, new_crossfades
-from localfit_ros.friction.control.dynamics import DynamicTorques
-from localfit_ros.friction.control.limits import Limits, State, limits_for
-from localfit_ros.friction.curves import (
-    REFERENCE_DEAD_BAND,
-    VELOCITY,
-    Curves,
-    evaluate_curves,
-    has_load,
-    motion_share,
-)
+from localfit_ros.friction.control.constants import MOTION_FADE_TIME
+from localfit_ros.friction.control.crossfade import change_source, crossfade, new_crossfades
+from localfit_ros.friction.control.limits import Limits
+from localfit_ros.friction.control.records import OUTPUT, Inputs, State
+from localfit_ros.friction.curves import REFERENCE_DEAD_BAND, VELOCITY, Curves, motion_share
 from localfit_ros.friction.model import FrictionModel
 
-MOTION_FADE_TIME = 0.1  # Seconds in which motion torque goes once its input has failed.
-SETTLED = 1e3  # Seconds. A step this long leaves every ramp at its end.
+# The rows of `Limiter.fades`. The first two carry weight. `add_rigid_body` uses GRAVITY and
+# INERTIA.
+HOLDING, GRAVITY, MOTION, INERTIA = FADES = range(4)
 
 
-class TorqueLaw(NamedTuple):
-    """What turns signals into torque."""
+class Limiter:
+    """Combines the model's terms into one torque that is safe to send.
 
-    curves: Curves
-    curves_without_load: Curves
-    limits: Limits
+    Attributes:
+        gain: The (J,) gain in force, which ramps towards the gain that is set.
+        fades: The (FADES, J) crossfades, which hold the torque of the latest step.
+    """
 
+    def __init__(self, model: FrictionModel, limits: Limits) -> None:
+        self._curves = model.curves_without_load
+        self.gain = np.zeros(len(model.joints))
+        self.fades = new_crossfades(len(FADES), len(model.joints))
+        self.configure(limits)
 
-class Inputs(NamedTuple):
-    """What one step works from. Arrays are (J,), but for the signals."""
+    def configure(self, limits: Limits) -> None:
+        """Use new limits. Holding torque crossfades to whatever they allow."""
+        self.limits = limits
+        change_source(self.fades[HOLDING])
+        self._boxed = box((limits, self._curves, self.gain, self.fades))
 
-    signals: Floats  # (5, J): the reference's motion where there is one, or else the measured.
-    referenced: Flags
-    faults: Ints  # ACTIVE, or the State of a joint that must get no torque.
-    dynamic: DynamicTorques
-    learned: Floats  # By LWPR.
-    payload: Floats
-    payload_weight: Floats  # The part of `payload` that gravity causes.
+    def apply(
+        self, inputs: Inputs, terms: Structs, learned: Structs, share: float, correct_gravity: bool
+    ) -> Structs:
+        """Return (n, J) OUTPUT records, and advance the ramps by the time of those n rows.
 
-    @classmethod
-    def empty(cls, joints: int) -> "Inputs":
-        """Joints with a reference, no fault and nothing learned. Their signals are NaN."""
-        signals, online = np.full((5, joints), np.nan), np.zeros((3, joints))
-        faults = np.full(joints, State.ACTIVE, dtype=np.uint8)
-        referenced, dynamic = np.ones(joints, dtype=bool), DynamicTorques.unknown(joints)
-        return cls(signals, referenced, faults, dynamic, *online)
-
-
-class Measured(NamedTuple):
-    """What the arm reports, as (J,) arrays. The speed is taken as the fit took it."""
-
-    speed: Floats
-    effort: Floats
-
-
-class Outputs(NamedTuple):
-    """What a step gives, as (J,) arrays. Along a motion they are (n, J)."""
-
-    torque: Floats  # After every limit.
-    fitted: Floats  # The fitted model's torque, before any.
-    trust: Floats
-    states: Ints
-
-    @classmethod
-    def zero(cls, *shape: int) -> "Outputs":
-        """No torque, for want of input."""
-        torque, fitted, trust = np.zeros((3, *shape))
-        return cls(torque, fitted, trust, np.full(shape, State.STALE, dtype=np.uint8))
-
-
-class Ramps(NamedTuple):
-    """What one step leaves for the next, as (J,) arrays."""
-
-    level: Floats  # The gain in force, on its way to the one that is set.
-    holding: Structs  # Crossfades.
-    motion: Structs
-
-    @classmethod
-    def zero(cls, joints: int) -> "Ramps":
-        """Before the first step."""
-        return cls(np.zeros(joints), new_crossfades(joints), new_crossfades(joints))
-
-
-class Step(NamedTuple):
-    """All that the stream's steps read and write."""
-
-    law: TorqueLaw
-    inputs: Inputs
-    ramps: Ramps
-    outputs: Outputs
-
-
-class MotionRows(NamedTuple):
-    """The inputs of n steps. Torques are (n, J)."""
-
-    elapsed: Floats  # The seconds before each row.
-    signals: Floats  # (n, 5, J)
-    explained: Floats  # From `Dynamics.along`, as the signals are.
-    learned: Floats
-    payload: Floats
-
-    @classmethod
-    def fitted(cls, elapsed: Floats, signals: Floats, explained: Floats) -> "MotionRows":
-        """With nothing learned online."""
-        return cls(elapsed, signals, explained, *np.zeros((2, *explained.shape)))
-
-
-class _JointStep(NamedTuple):
-    joint: int
-    elapsed: float
-    referenced: bool
-    failed: bool  # Its input is unusable, so its torque must fall to zero.
-    correct_gravity: bool
-
-
-def along_motion(
-    model: FrictionModel, rows: MotionRows, *, limits: Limits | None = None, share: float = 1.0
-) -> Outputs:
-    """What a node at full gain would publish, with these rows as its reference."""
-    count, limits = len(model.joints), limits or limits_for(model)
-    ramps, outputs = Ramps.zero(count), Outputs.zero(*rows.explained.shape)
-    ramps.level[:] = limits.gain * share
-    law = TorqueLaw(model.curves, model.curves_without_load, limits)
-    rows = MotionRows._make(map(np.ascontiguousarray, rows))
-    _correct_rows(law, rows, Inputs.empty(count), float(share), ramps, outputs)
-    return outputs
+        Args:
+            inputs: The step's inputs.
+            terms: The (n, J) MODEL_TERMS.
+            learned: The (n, J) LEARNED torque.
+            share: From 0 to 1. It scales every gain.
+            correct_gravity: If false, the model's holding torque is left out.
+        """
+        return _apply(self._boxed, inputs, terms, learned, float(share), correct_gravity)
 
 
 @compiled
-def correct_step(step: Box[Step], share: float, correct_gravity: bool, elapsed: float) -> None:
-    """`correct`, for the stream."""
-    law, inputs, ramps, outputs = step.contents
-    correct(law, inputs, share, correct_gravity, elapsed, ramps, outputs)
-
-
-@compiled_in_place
-def correct(
-    law: TorqueLaw,
+def _apply(
+    boxed: Box[tuple[Limits, Curves, Floats, Structs]],
     inputs: Inputs,
+    terms: Structs,
+    learned: Structs,
     share: float,
     correct_gravity: bool,
-    elapsed: float,
-    ramps: Ramps,
-    outputs: Outputs,
-) -> None:
-    """Move `ramps` and `outputs` on by `elapsed` seconds.
-
-    `share`, from 0 to 1, scales every gain, as the gate does. Without `correct_gravity` the
-    model's holding torque is left out.
-    """
-    _evaluate_model(law, inputs, outputs)
-    limits = law.limits
-    for joint in range(len(outputs.torque)):
-        referenced, fault = inputs.referenced[joint], inputs.faults[joint]
-        step = _JointStep(joint, elapsed, referenced, fault != State.ACTIVE, correct_gravity)
-        level = towards(ramps.level[joint], limits.gain[joint] * share, elapsed / limits.ramp_time)
-        ramps.level[joint] = level
+) -> Structs:
+    limits, curves, gains, fades = boxed.contents
+    output = np.zeros(terms.shape, OUTPUT)
+    for place in range(terms.size):
+        row, joint = divmod(place, len(gains))
+        given, term, extra = inputs.joints[row, joint], terms[row, joint], learned[row, joint]
+        elapsed, state, referenced = inputs.elapsed[row], inputs.signals[row], given["referenced"]
+        gain = towards(gains[joint], limits.gain[joint] * share, elapsed / limits.ramp_time)
+        gains[joint] = gain
         if referenced:
-            holding, motion, moving = _from_reference(law, inputs, step, outputs.fitted[joint])
+            holding, motion, moving = _from_reference(limits, state, joint, term, extra)
+            holding = correct_gravity * holding + extra["weight"]
         else:
-            holding, motion, moving = _from_measured_motion(law, inputs, step)
-            # No gain may raise these, or they could cancel more friction and weight than there is.
-            level /= max(level, limits.gain[joint], 1)
-        if not step.failed and not math.isfinite(holding + motion):
+            holding, motion, moving = _hand_guiding(
+                limits, curves, state, joint, term, correct_gravity
+            )
+            # A gain above 1 could cancel more friction and weight than there is.
+            gain /= max(gain, limits.gain[joint], 1)
+        fault = given["fault"]
+        if fault == State.ACTIVE and not math.isfinite(holding + motion):
             fault = State.INVALID.value
-            step = _JointStep(joint, elapsed, referenced, True, correct_gravity)
-        holding, motion = (0.0, 0.0) if step.failed else (level * holding, level * motion)
+        failed = fault != State.ACTIVE
+        wanted = (0.0, 0.0) if failed else (gain * holding, gain * motion)
 
-        most = _torque_limit(limits, joint, inputs.payload[joint])
-        outputs.torque[joint], limited = _smooth(limits, ramps, step, holding, motion, most)
-        state = _state(share, limited, moving, referenced, limits.assist[joint] > 0)
-        outputs.states[joint] = fault if step.failed else state.value
-
-
-@compiled_in_place
-def _evaluate_model(law: TorqueLaw, inputs: Inputs, outputs: Outputs) -> None:
-    curves = law.curves if has_load(inputs.signals) else law.curves_without_load
-    evaluate_curves(curves, inputs.signals, outputs.fitted, outputs.trust)
-    for joint, explained in enumerate(inputs.dynamic.explained):
-        outputs.fitted[joint] += explained
+        mode, result = (referenced, failed, correct_gravity), output[row, joint]
+        limited = _smooth(limits, fades, joint, elapsed, mode, wanted, extra["payload"], result)
+        reason = _state(share, limited, moving, referenced, limits.assist[joint] > 0)
+        result["states"] = fault if failed else reason.value
+        result["trust"] = 0.0 if failed else term["trust"]
+    return output
 
 
 @compiled_in_place
 def _from_reference(
-    law: TorqueLaw, inputs: Inputs, step: _JointStep, fitted: float
+    limits: Limits, state: Floats, joint: int, term: Struct, learned: Struct
 ) -> tuple[float, float, bool]:
-    """The whole correction, as holding and motion torque, and whether the joint moves."""
-    joint, dynamic = step.joint, inputs.dynamic
-    velocity = inputs.signals[VELOCITY, joint]
+    """Return a joint's holding torque, its motion torque, and whether its reference moves."""
+    velocity = state[VELOCITY, joint]
     moving = motion_share(velocity, REFERENCE_DEAD_BAND)
-    friction = (fitted - dynamic.explained[joint] + inputs.learned[joint]) * moving
-    motion = friction - law.limits.viscous[joint] * velocity
-    motion += dynamic.explained[joint] - dynamic.holding[joint]
-    motion += inputs.payload[joint] - inputs.payload_weight[joint]
-    holding = step.correct_gravity * dynamic.holding[joint] + inputs.payload_weight[joint]
-    return holding, motion, moving != 0
+    motion = (term["friction"] + learned["friction"]) * moving - limits.viscous[joint] * velocity
+    motion += term["explained"] - term["holding"] + learned["payload"] - learned["weight"]
+    return term["holding"], motion, moving != 0
 
 
 @compiled_in_place
-def _from_measured_motion(
-    law: TorqueLaw, inputs: Inputs, step: _JointStep
+def _hand_guiding(
+    limits: Limits, curves: Curves, state: Floats, joint: int, term: Struct, correct_gravity: bool
 ) -> tuple[float, float, bool]:
-    """The same for a joint with no reference, which by default gets nothing.
+    """Return the same for a joint with no reference, which gets no torque by default.
 
-    It never gets a payload's weight, as nothing would hold the arm down if that were released.
+    It never gets a payload's weight, because nothing would hold the arm down if the payload were
+    released.
     """
-    joint, limits, dynamic = step.joint, law.limits, inputs.dynamic
-    moving = motion_share(inputs.signals[VELOCITY, joint], limits.dead_band[joint])
-    applied = step.correct_gravity and limits.holds_without_reference
-    holding, friction = dynamic.holding[joint], 0.0
+    moving = motion_share(state[VELOCITY, joint], limits.dead_band[joint])
+    holds, friction = correct_gravity and limits.holds_without_reference, 0.0
     if limits.assist[joint] > 0:
-        load, offset = dynamic.gravity[joint], 0.0 if applied else holding
-        friction = dissipative_friction(
-            law.curves_without_load, inputs.signals, joint, load, offset
-        )
-    return applied * holding, limits.assist[joint] * friction * moving, moving != 0
-
-
-@compiled_in_place
-def _torque_limit(limits: Limits, joint: int, payload: float) -> float:
-    """The model's own limit comes from the fitted arm, so it makes room for a payload."""
-    room = abs(payload) if math.isfinite(payload) else 0.0
-    return float(min(limits.max_torque[joint] + room, limits.max_loaded[joint]))
+        offset = 0.0 if holds else term["holding"]
+        friction = dissipative_friction(curves, state, joint, term["gravity"], offset)
+    return holds * term["holding"], limits.assist[joint] * friction * moving, moving != 0
 
 
 @compiled_in_place
 def _smooth(
-    limits: Limits, ramps: Ramps, step: _JointStep, holding: float, motion: float, most: float
-) -> tuple[float, bool]:
-    """The total after the crossfades and every limit, and whether a limit held it back."""
-    held, moved = ramps.holding[step.joint], ramps.motion[step.joint]
-    last_holding, last = held["torque"], held["torque"] + moved["torque"]
-    source = step.referenced + 2.0 * step.failed  # A change in either flag begins a crossfade.
-    within = towards(0.0, holding, most)  # Friction may still offset what is beyond the limit.
-    wanted = crossfade(moved, motion + (holding - within), source, step.elapsed, MOTION_FADE_TIME)
-    source += 4.0 * step.correct_gravity
-    wanted += crossfade(held, within, source, step.elapsed, limits.ramp_time)
+    limits: Limits,
+    fades: Structs,
+    joint: int,
+    elapsed: float,
+    mode: tuple[bool, bool, bool],
+    wanted: tuple[float, float],
+    payload: float,
+    result: Struct,
+) -> bool:
+    """Crossfade and limit the `wanted` holding and motion torque, and put them in `result`.
 
-    # Weight that is fading out, as after a payload or a limit has gone, keeps the room that it had.
-    most = max(most, abs(held["torque"]))
-    held["torque"] = _limit(limits, step, last_holding, held["torque"], most)
-    torque = _limit(limits, step, last, wanted, most)
-    moved["torque"] = torque - held["torque"]
-    return torque, torque != wanted
+    Returns:
+        Whether the rate limit or the torque limit changed the torque.
+    """
+    (referenced, failed, correct_gravity), (holding, motion) = mode, wanted
+    held, moved = fades[HOLDING, joint], fades[MOTION, joint]
+    last_holding, last = held["torque"], held["torque"] + moved["torque"]
+    # The model's own torque limit suits the arm as it was fitted, so it makes room for a payload.
+    room = abs(payload) if math.isfinite(payload) else 0.0
+    most = min(limits.max_torque[joint] + room, limits.max_loaded[joint])
+
+    source = referenced + 2.0 * failed  # A change in any flag of the mode begins a crossfade.
+    within = towards(0.0, holding, most)  # Friction may still offset the part beyond the limit.
+    total = crossfade(moved, motion + (holding - within), source, elapsed, MOTION_FADE_TIME)
+    total += crossfade(held, within, source + 4.0 * correct_gravity, elapsed, limits.ramp_time)
+
+    # Weight that is fading out, as after a payload is put down, keeps the room that it had.
+    most, change = max(most, abs(held["torque"])), limits.max_rate[joint] * elapsed
+    may_fall = failed or not referenced
+    held["torque"] = result["holding"] = _limit(
+        last_holding, held["torque"], change, most, may_fall
+    )
+    result["effort"] = _limit(last, total, change, most, may_fall)
+    moved["torque"] = result["effort"] - held["torque"]
+    return bool(result["effort"] != total)
 
 
 @compiled_in_place
-def _limit(limits: Limits, step: _JointStep, last: float, wanted: float, most: float) -> float:
-    """The rate and torque limits. With no usable reference, no rate limit delays a fall."""
-    if step.failed or not step.referenced:
+def _limit(last: float, wanted: float, change: float, most: float, may_fall: bool) -> float:
+    """Limit a torque's change and its size. With `may_fall`, a fall towards zero is not delayed."""
+    if may_fall:
         last = min(max(wanted, min(last, 0.0)), max(last, 0.0))
-    return towards(0.0, towards(last, wanted, limits.max_rate[step.joint] * step.elapsed), most)
+    return towards(0.0, towards(last, wanted, change), most)
 
 
 @compiled_in_place
@@ -282,16 +190,5 @@ def _state(share: float, limited: bool, moving: bool, referenced: bool, assisted
 
 @compiled_in_place
 def towards(value: float, goal: float, most: float) -> float:
-    """`goal`, or the nearest to it within `most` of `value`."""
+    """Move `value` towards `goal` by at most `most`, and return the result."""
     return goal if abs(goal - value) <= most else value + float(np.sign(goal - value)) * most
-
-
-@compiled
-def _correct_rows(
-    law: TorqueLaw, motion: MotionRows, inputs: Inputs, share: float, ramps: Ramps, rows: Outputs
-) -> None:
-    for row, elapsed in enumerate(motion.elapsed):
-        inputs.signals[:], inputs.learned[:] = motion.signals[row], motion.learned[row]
-        inputs.dynamic.explained[:], inputs.payload[:] = motion.explained[row], motion.payload[row]
-        outputs = Outputs(rows.torque[row], rows.fitted[row], rows.trust[row], rows.states[row])
-        correct(law, inputs, share, True, elapsed, ramps, outputs)

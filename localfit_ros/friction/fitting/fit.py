@@ -10,7 +10,7 @@ import numpy as np
 from localfit_ros.arrays import Floats, Progress, stride
 from localfit_ros.friction.bodies import BodyChange
 from localfit_ros.friction.ceiling import RISE_TIME, torque_ceiling
-from localfit_ros.friction.control.derivatives import SMOOTHINGS
+from localfit_ros.friction.control.constants import SMOOTHINGS
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
 from localfit_ros.friction.fitting.checks import FEWEST_ROWS, NOT_ASKED_FOR, Exclusion, check_logs

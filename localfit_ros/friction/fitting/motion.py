@@ -7,7 +7,8 @@ import numpy as np
 from scipy.signal import savgol_filter
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.friction.control.derivatives import SPEED_SMOOTHING, causal_derivative
+from localfit_ros.friction.control.constants import SPEED_SMOOTHING
+from localfit_ros.friction.control.derivatives import causal_derivative
 from localfit_ros.friction.fitting.agreement import velocity_faults
 from localfit_ros.friction.fitting.delays import describe_delay, velocity_delays
 from localfit_ros.logs import JointLog

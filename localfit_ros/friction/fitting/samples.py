@@ -10,14 +10,14 @@ from scipy.ndimage import median_filter
 
 from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.derivatives import SMOOTHINGS
-from localfit_ros.friction.control.dynamics import Dynamics
-from localfit_ros.friction.control.torque import SETTLED, MotionRows, along_motion
-from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY
+from localfit_ros.friction.control.constants import LONG_STEP, SMOOTHINGS
+from localfit_ros.friction.control.step import ControlStep, limited
+from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY, stack_signals
 from localfit_ros.friction.fitting.motion import Motion, differencing_noise, recover_motion
 from localfit_ros.friction.model import FrictionModel, TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
+from localfit_ros.robot.joints import SENSORS
 from localfit_ros.urdf import moving_joints
 
 _MOST_ROWS = 120_000  # More than this adds time to a fit, and nothing to its accuracy.
@@ -50,7 +50,8 @@ class Samples:
 
     def explained_by(self, model: FrictionModel) -> "Samples":
         """The same rows, with the load and the torque that this model's dynamics give."""
-        signals, explained = Dynamics.of(model).along(self.signals)
+        signals = self.signals.copy()
+        signals[:, LOAD], explained = ControlStep(model).terms(signals, "load", "explained")
         return replace(self, signals=signals, explained=explained)
 
     def states(self) -> Floats:
@@ -66,15 +67,15 @@ class Samples:
     def published(self, model: FrictionModel) -> Floats:
         """The (n, J) torque that a node would publish at rows that are `explained_by` its model."""
         steps = np.diff(self.time, prepend=np.inf)
-        rows = MotionRows.fitted(np.where(steps > 0, steps, SETTLED), self.signals, self.explained)
-        return along_motion(model, rows).torque
+        return limited(model, np.where(steps > 0, steps, LONG_STEP), self.signals, self.explained)
 
 
 def signals_of(log: JointLog, motion: Motion, smoothing: Floats, rows: Ints) -> Floats:
     """The model's inputs at these rows, as a node has them before any URDF's load: (n, 5, J)."""
-    motions = motion.velocity, motion.causal_acceleration(smoothing)
-    channels = *motions, log.model_effort, log.position, log.temperature
-    return np.stack([channel[rows] for channel in channels], axis=1)
+    named = {"acceleration": motion.causal_acceleration(smoothing), "load": log.model_effort}
+    named |= {sensor: getattr(log, sensor) for sensor in SENSORS}
+    others = {name: values[rows] for name, values in named.items()}
+    return stack_signals(log.position[rows], motion.velocity[rows], **others)
 
 
 def with_motor_effort(log: JointLog, source: TorqueSource, body: RigidBody | None) -> JointLog:

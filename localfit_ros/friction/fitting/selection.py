@@ -5,14 +5,15 @@ from itertools import product
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints, stride
-from localfit_ros.friction.control.derivatives import SMOOTHINGS
+from localfit_ros.friction.control.constants import SMOOTHINGS
 from localfit_ros.friction.curves import (
     ACCELERATION,
+    FIRST_SENSOR,
     LOAD,
     NO_PARTNER,
     POSITION,
+    SIGNALS,
     STAGES,
-    TEMPERATURE,
     VELOCITY,
 )
 from localfit_ros.friction.fitting.joint_fit import (
@@ -38,11 +39,11 @@ _LEAST_GAIN = 0.01  # Any addition must take this share off the error, and win m
 _PARTNER_GAIN = 0.015  # A partner is the best of several, so it needs this much,
 _POSITION_GAIN = 0.05  # this if it is position, which can memorise a path,
 _LEAST_COUPLING = 0.3  # and this if it is another joint's speed, which can stand in for the run.
-_OWN_SIGNALS = ACCELERATION, LOAD, TEMPERATURE
+_OWN_SIGNALS = ACCELERATION, LOAD, *range(FIRST_SENSOR, len(SIGNALS))
 _TIE_BREAK = 0.1  # Where torque cannot tell two smoothings apart, the truer acceleration wins.
 _MOST_ROWS = 20_000
 # The least range of an input over which friction could plausibly change.
-_LEAST_SPAN = {VELOCITY: 0.1, ACCELERATION: 0.1, LOAD: 0.01, POSITION: 0.05, TEMPERATURE: 1.0}
+_LEAST_SPAN = {VELOCITY: 0.1, ACCELERATION: 0.1, LOAD: 0.01, POSITION: 0.05, FIRST_SENSOR: 1.0}
 
 
 def has_enough_runs(run: Ints) -> bool:
@@ -118,7 +119,7 @@ def _varying(data: JointData, offered: list[tuple[int, int]]) -> list[tuple[int,
         (signal, joint)
         for signal, joint in offered
         if np.isfinite(signals[:, signal, joint]).mean() > 0.9
-        and data.partner(signal, joint)[2] >= _LEAST_SPAN[signal]
+        and data.partner(signal, joint)[2] >= _LEAST_SPAN[min(signal, FIRST_SENSOR)]
         and np.nanmax(data.partner(signal, joint)[0]) > 0
     ]
 

@@ -8,7 +8,8 @@ import pytest
 
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.health import mode
-from localfit_ros.friction.control.limits import CorrectorSettings, State
+from localfit_ros.friction.control.limits import CorrectorSettings
+from localfit_ros.friction.control.records import State
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
@@ -60,9 +61,9 @@ def pushed(model, seed, **settings):
         goal = goal + goal_speed * PHYSICS_STEP
         if step % every == 0:
             if time < reference_ends:
-                corrector.follow(JOINTS, goal, goal_speed, stamp=1 + time)
+                corrector.set_reference(JOINTS, goal, goal_speed, stamp=1 + time)
             corrector.step(1 + time, JOINTS, position, velocity + random.normal(0, noise, 2))
-        on_the_way.append(corrector.output.copy())
+        on_the_way.append(corrector.latest.effort)
         on_the_way.popleft()
         torque = on_the_way[0] + push * (PUSH[0] <= time < PUSH[1])
         torque += believed.gravity(position) - true.gravity(position)
@@ -105,7 +106,7 @@ def test_it_cancels_that_share_of_friction_and_the_urdfs_error_but_no_inertia(mo
     weaker = np.sign(SPEED) * (abs(stribeck(SPEED)) - OFFSET)
     assert sudden == pytest.approx(assist * weaker, rel=0.1)
     assert drive.run(1, -SPEED, reference=False)[-1] - weight == pytest.approx(-sudden)
-    assert list(drive.corrector.states) == [State.ASSISTING] * 2
+    assert list(drive.corrector.latest.states) == [State.ASSISTING] * 2
 
 
 def test_a_gain_can_lower_it_but_not_raise_it(friction_model):
@@ -138,7 +139,7 @@ def test_it_passes_smoothly_to_and_from_the_reference_and_says_which_is_in_force
     drive, outputs, said = Drive(friction_model, assist=0.5), [], []
     for reference in (False, True, False):
         outputs.append(drive.run(reference=reference))
-        said.append((mode(drive.corrector), drive.corrector.states[0]))
+        said.append((mode(drive.corrector), drive.corrector.latest.states[0]))
     assert abs(np.diff(np.vstack(outputs), axis=0)).max() < 0.11 * abs(stribeck(SPEED)).max()
     assert outputs[1][-1] == pytest.approx(2 * outputs[2][-1], rel=0.02)
     assert said[0] == said[2]
@@ -150,7 +151,9 @@ def test_it_passes_smoothly_to_and_from_the_reference_and_says_which_is_in_force
 
 def test_a_reference_for_one_joint_leaves_the_other_assisted(friction_model):
     drive = Drive(friction_model, assist=0.5)
-    outputs = drive.run(reference=False, before=lambda c: c.follow(["elbow"], HOME[1:], SPEED[1:]))
+    outputs = drive.run(
+        reference=False, before=lambda c: c.set_reference(["elbow"], HOME[1:], SPEED[1:])
+    )
     assert outputs[-1] == pytest.approx(stribeck(SPEED) * (0.5, 1), abs=0.1)
     assert "leaves out 'shoulder'" in mode(drive.corrector)
 

@@ -92,7 +92,7 @@ def test_friction_that_has_changed_is_learned_and_is_no_fault(friction_model, we
     outputs, moving = feed(corrector, later(log, 20))[1000:], abs(log.velocity[1000:]) > 0.1
     error = (outputs - wear * stribeck(log.velocity[1000:]))[moving]
     assert np.sqrt(np.mean(error**2)) < 0.4
-    assert not corrector.adaptation.effort.faults.any()
+    assert not corrector.adaptation.effort.joints["fault"].any()
 
 
 def test_a_faster_motion_is_beyond_the_fitted_speeds_and_not_a_payload(friction_model):

@@ -9,7 +9,8 @@ import pytest
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.health import warning
-from localfit_ros.friction.control.limits import CorrectorSettings, State
+from localfit_ros.friction.control.limits import CorrectorSettings
+from localfit_ros.friction.control.records import State
 from localfit_ros.friction.curves import SINE
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
@@ -29,7 +30,7 @@ def test_the_correction_ramps_up_to_the_friction(drive):
     outputs = drive.run()
     assert outputs[-1] == pytest.approx(stribeck(SPEED), abs=0.1)
     assert outputs[25] == pytest.approx(outputs[-1] / 2, rel=0.01)
-    assert list(drive.corrector.states) == [State.ACTIVE] * 2
+    assert list(drive.corrector.latest.states) == [State.ACTIVE] * 2
 
 
 def test_it_ramps_up_however_long_it_has_waited_for_joint_states(drive):
@@ -41,9 +42,9 @@ def test_it_ramps_up_however_long_it_has_waited_for_joint_states(drive):
 def test_with_the_reference_it_publishes_what_predict_gives(friction_model):
     log, corrector, published = make_log(9, 10), Corrector(friction_model), []
     for state, reference in with_references(log.messages(), log):
-        corrector.follow(*reference[1:5])
+        corrector.set_reference(*reference[1:5])
         corrector.step(*state[:5])
-        published.append(corrector.output.copy())
+        published.append(corrector.latest.effort)
     offline, _ = OfflineRun(friction_model, log).predict()
     assert np.array_equal(published[52:], offline[52:])  # Once it has ramped up.
     assert offline.any()
@@ -60,8 +61,8 @@ def test_missing_or_bad_velocity_ramps_to_zero(drive, velocity):
     outputs = drive.run(0.2, velocity)
     assert (abs(outputs[0]) > abs(start) / 2).all()
     assert not outputs[-1].any()
-    assert list(drive.corrector.states) == [State.INVALID] * 2
-    assert drive.corrector.reader.faulty.all()
+    assert list(drive.corrector.latest.states) == [State.INVALID] * 2
+    assert drive.corrector.reader.trackers["faulty"].all()
 
 
 def test_one_bad_position_zeroes_every_joint_whose_load_needs_it(drive):
@@ -79,7 +80,7 @@ def test_gripper_messages_between_the_arms_change_nothing(drive, friction_model)
 @pytest.mark.parametrize("clock", [-0.012, 1e6])
 def test_joints_from_two_publishers_are_joined_and_each_must_stay_fresh(drive, clock):
     def elbow(corrector):
-        corrector.follow(["elbow"], HOME[1:], SPEED[1:])
+        corrector.set_reference(["elbow"], HOME[1:], SPEED[1:])
         corrector.step(drive.time + clock, ["elbow"], HOME[1:], SPEED[1:])
 
     shoulder = {"velocity": SPEED[:1], "position": HOME[:1], "names": ["shoulder"]}
@@ -91,9 +92,9 @@ def test_joints_from_two_publishers_are_joined_and_each_must_stay_fresh(drive, c
 def test_looping_stamps_go_on(friction_model):
     corrector = Corrector(friction_model)
     for stamp in [10.0, 10.01, *np.arange(1, 80) / 100]:
-        corrector.follow(JOINTS, HOME, SPEED)
+        corrector.set_reference(JOINTS, HOME, SPEED)
         corrector.step(stamp, JOINTS, HOME, SPEED)
-    assert corrector.output == pytest.approx(stribeck(SPEED), abs=0.1)
+    assert corrector.latest.effort == pytest.approx(stribeck(SPEED), abs=0.1)
 
 
 def test_with_no_reference_the_default_is_no_torque_at_all(wrong_mass_model):
@@ -102,7 +103,7 @@ def test_with_no_reference_the_default_is_no_torque_at_all(wrong_mass_model):
     )
     drive, motion = Drive(model), (np.full(6, 0.3), six_joints.HOME, six_joints.NAMES)
     assert not drive.run(1, *motion, reference=False).any()
-    assert set(drive.corrector.states) == {State.NO_REFERENCE}
+    assert set(drive.corrector.latest.states) == {State.NO_REFERENCE}
     assert drive.run(1, *motion)[-1].all()
 
 
@@ -133,16 +134,15 @@ def test_holding_torque_fades_when_its_limit_is_changed(wrong_mass_model):
 
 def test_each_step_gives_an_array_of_its_own(drive):
     drive.run(0.1)
-    first = drive.corrector.output
-    drive.run()
-    assert (abs(first) < abs(drive.corrector.output) / 2).all()
+    first = drive.corrector.step(drive.time, JOINTS, HOME, SPEED)
+    assert (abs(first.effort) < abs(drive.run()[-1]) / 2).all()
 
 
 def test_velocity_flipping_at_rest_gives_a_steady_zero(friction_model):
     drive = Drive(friction_model, assist=0.5)
     for flip in range(200):
         assert not drive.run(STEP, (-1) ** flip * np.array([0.003, 0.003]), reference=False).any()
-    assert list(drive.corrector.states) == [State.AT_REST] * 2
+    assert list(drive.corrector.latest.states) == [State.AT_REST] * 2
 
 
 def test_the_dead_band_follows_the_noise_of_the_log():
@@ -168,7 +168,7 @@ def test_a_model_from_a_torque_column_works_without_the_load():
 def test_beyond_the_speeds_seen_the_formula_is_held_and_trust_is_gone(drive):
     fast, faster = drive.run(2, (2, 2))[-1], drive.run(2, (20, 20))[-1]
     assert faster == pytest.approx(fast, rel=0.05)
-    assert not drive.corrector.trust.any()
+    assert not drive.corrector.latest.trust.any()
 
 
 def test_the_local_part_fades_without_a_jump(friction_model):
@@ -188,7 +188,7 @@ def test_disabling_and_gain_changes_ramp(drive):
     assert outputs[-1] == pytest.approx(full * (0.5, 0))
     drive.corrector.enabled = False
     assert not drive.run()[-1].any()
-    assert list(drive.corrector.states) == [State.DISABLED] * 2
+    assert list(drive.corrector.latest.states) == [State.DISABLED] * 2
 
 
 def test_the_gate_scales_the_correction_only_when_asked_and_silence_is_zero(drive, friction_model):
@@ -196,7 +196,7 @@ def test_the_gate_scales_the_correction_only_when_asked_and_silence_is_zero(driv
     gated = Drive(friction_model, gate_scales_correction=True)
     assert gated.run(before=lambda c: c.set_gate(0.5))[-1] == pytest.approx(full / 2)
     assert not gated.run()[-1].any()
-    assert list(gated.corrector.states) == [State.GATED] * 2
+    assert list(gated.corrector.latest.states) == [State.GATED] * 2
 
 
 def test_a_new_model_carries_on_from_the_old_output(drive, friction_model):
@@ -238,14 +238,14 @@ def test_no_sequence_of_messages_breaks_the_clamp_or_the_rate_limit(friction_mod
 
     for _ in range(500):
         names = list(random.choice([*JOINTS, "finger"], 3, replace=random.random() < 0.2))
-        before, event, elapsed = corrector.output.copy(), random.random(), 0.0
+        before, event, elapsed = corrector.latest.effort, random.random(), 0.0
         if event < 0.6:
             stamp += random.choice([0.002, 0.01, 0, -0.01, 5, -5], p=[0.4, 0.4, *[0.05] * 4])
             if corrector.step(stamp, names, numbers(3), numbers(3), numbers(3)):
                 steps = np.nan_to_num(corrector.reader.measured.steps)
                 elapsed = min(steps.max(), LONGEST_WAIT)
         elif event < 0.88:
-            corrector.follow(names, numbers(3), numbers(3), numbers(3))
+            corrector.set_reference(names, numbers(3), numbers(3), numbers(3))
         elif event < 0.9:
             corrector.expire(0.02)
         elif event < 0.95:
@@ -253,11 +253,11 @@ def test_no_sequence_of_messages_breaks_the_clamp_or_the_rate_limit(friction_mod
             corrector.configure(replace(settings, gate_scales_correction=random.random() < 0.3))
         else:
             corrector.enabled = bool(random.random() < 0.8)
-        after = corrector.output
+        after = corrector.latest.effort
         fell = (after * before >= 0) & (abs(after) < abs(before))
         assert (abs(after) <= most).all()
         assert (fell | (abs(after - before) <= rate * elapsed + 1e-12)).all()
-        assert ((corrector.trust >= 0) & (corrector.trust <= 1 + 1e-12)).all()
+        assert ((corrector.latest.trust >= 0) & (corrector.latest.trust <= 1 + 1e-12)).all()
 
 
 def test_a_reference_does_not_hide_a_dead_sensor(drive):
@@ -275,9 +275,9 @@ def test_a_jump_of_the_clock_changes_nothing(drive, jump):
 def test_stamps_that_become_too_sparse_do_not_freeze_the_torque(drive):
     drive.run()
     for stamp in drive.time + np.arange(1, 6):
-        drive.corrector.follow(JOINTS, HOME, SPEED)
+        drive.corrector.set_reference(JOINTS, HOME, SPEED)
         drive.corrector.step(stamp, JOINTS, HOME, SPEED)
-    assert not drive.corrector.output.any()
+    assert not drive.corrector.latest.effort.any()
 
 
 def test_a_rate_limit_holds_on_a_reversal(friction_model):
@@ -306,9 +306,9 @@ def test_on_silence_it_is_zero_at_once_and_a_repeated_stamp_does_not_revive_it(f
     drive = Drive(friction_model, max_rate=[2.0])
     drive.run(2)
     drive.corrector.expire()
-    assert not drive.corrector.output.any()
+    assert not drive.corrector.latest.effort.any()
     drive.corrector.step(drive.time, JOINTS, HOME, SPEED)
-    assert list(drive.corrector.states) == [State.STALE] * 2
+    assert list(drive.corrector.latest.states) == [State.STALE] * 2
 
 
 @pytest.mark.parametrize("rate", [5, 10, 30, 1000])
@@ -320,9 +320,9 @@ def test_the_whole_correction_comes_at_any_rate(friction_model, rate, reference_
     late = []
     for stamp, is_state in sorted(states + references):
         if not is_state:
-            corrector.follow(JOINTS, HOME, SPEED, stamp=stamp)
+            corrector.set_reference(JOINTS, HOME, SPEED, stamp=stamp)
         elif corrector.step(stamp, JOINTS, HOME, SPEED) and stamp > 3:
-            late.append(corrector.output.copy())
+            late.append(corrector.latest.effort)
     assert abs(late - stribeck(SPEED)).max() < 0.1
     assert corrector.reader.measured.valid_for > 1.2 / rate
 
@@ -330,15 +330,15 @@ def test_the_whole_correction_comes_at_any_rate(friction_model, rate, reference_
 def test_states_that_are_too_slow_get_nothing_and_the_cause_is_known(friction_model):
     corrector = Corrector(friction_model)
     for stamp in range(1, 20):
-        corrector.follow(JOINTS, HOME, SPEED)
+        corrector.set_reference(JOINTS, HOME, SPEED)
         corrector.step(stamp, JOINTS, HOME, SPEED)
-        assert not corrector.output.any()
+        assert not corrector.latest.effort.any()
     assert corrector.reader.measured.too_slow()
 
 
 def test_a_reference_whose_stamp_has_frozen_expires(drive):
     def hung(corrector):
-        corrector.follow(JOINTS, HOME, SPEED, stamp=7.0)
+        corrector.set_reference(JOINTS, HOME, SPEED, stamp=7.0)
 
     drive.run()
     assert not drive.run(0.25, velocity=(0, 0), reference=False, before=hung)[-1].any()
@@ -358,14 +358,14 @@ def test_the_same_pose_some_turns_on_gets_the_same_torque(turns):
     turned = np.add(HOME, 2 * np.pi * turns)
     assert model.curves_without_load.formula[1, SINE] != 0
     assert there.run(position=turned) == pytest.approx(here.run())
-    assert there.corrector.trust == pytest.approx(here.corrector.trust)
+    assert there.corrector.latest.trust == pytest.approx(here.corrector.latest.trust)
     there.run(position=np.add(HOME, (0, 2.5)))
-    assert there.corrector.trust[1] == 0
+    assert there.corrector.latest.trust[1] == 0
 
 
 def test_a_reference_that_is_too_slow_is_named(drive):
     for _ in range(8):
-        drive.corrector.follow(JOINTS, HOME, SPEED, stamp=drive.time)
+        drive.corrector.set_reference(JOINTS, HOME, SPEED, stamp=drive.time)
         drive.run(0.5, reference=False)
     assert "publish it at 5 Hz or more" in warning(drive.corrector)
 
@@ -386,7 +386,7 @@ log = make_log(5, 5, urdf=LOADED)
 corrector = Drive(load_model(pathlib.Path("{arm_files.friction}")), learn=True).corrector
 before = compiled()
 feed(corrector, log), feed(corrector, log, reference=False), corrector.set_gate(1)
-corrector.set_temperature(["elbow"], [30]), corrector.expire()
+corrector.set_sensor("temperature", ["elbow"], [30]), corrector.expire()
 assert compiled() == before, compiled() - before
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])

@@ -121,9 +121,9 @@ def test_it_gives_what_the_stream_publishes_along_the_same_motion(friction_model
     dense = add_feedforward(corrector, THERE_AND_BACK)
     waiting = [(time, HOME, (0, 0)) for time in np.arange(-200, 0) * 0.005]
     for time, *motion in [*waiting, *zip(dense.time, dense.position, dense.velocity, strict=True)]:
-        corrector.follow(JOINTS, *motion)
+        corrector.set_reference(JOINTS, *motion)
         corrector.step(2 + time, JOINTS, *motion)
-        published.append(corrector.output.copy())
+        published.append(corrector.latest.effort)
     assert dense.effort[:-50] == pytest.approx(np.array(published[200:-50]), abs=1e-6)
 
 

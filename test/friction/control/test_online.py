@@ -62,7 +62,7 @@ def test_its_own_correction_is_not_counted_twice(friction_model):
         feed(off, log)
     assert late_error(friction_model, log, outputs) < 0.02
     assert np.array_equal(
-        *(one.adaptation.learner.predict(on.reader.inputs.signals) for one in (on, off))
+        *(one.adaptation.learner.predict(on.inputs.signals[0]) for one in (on, off))
     )
 
 
@@ -81,10 +81,10 @@ def test_nothing_is_learned_from_rest_bad_samples_or_a_blocked_arm(
     corrector, velocity, effort, blocked
 ):
     for step in range(500):
-        corrector.follow(JOINTS, HOME, (0.5, 0.5) if blocked else velocity)
+        corrector.set_reference(JOINTS, HOME, (0.5, 0.5) if blocked else velocity)
         corrector.step(1 + step / 100, JOINTS, HOME, velocity, effort)
     assert len(corrector.adaptation.learner.fields) == 0
-    assert not corrector.adaptation.monitor.alarmed[0]
+    assert not corrector.adaptation.monitor["alarmed"][0]
 
 
 def test_a_brief_collision_is_not_learned_and_raises_no_alarm(friction_model):
@@ -106,7 +106,7 @@ def test_what_is_learned_stays_within_the_clamp_and_fades_far_away(corrector):
     feed(corrector, log := make_log(5, 30, lambda velocity: 1.5 * stribeck(velocity)))
     outputs = abs(feed(corrector, log.rows(slice(500))))
     assert list(outputs.max(axis=0)) == [3.8, 3.8]
-    away = np.tile(corrector.reader.inputs.signals, (500, 1, 1))
+    away = np.tile(corrector.inputs.signals[0], (500, 1, 1))
     away[:, POSITION] += np.linspace(0, 5, 500)[:, None]
     learned = abs(corrector.adaptation.learner.predict_many(away))
     assert abs(np.diff(learned, axis=0)).max() < 0.05 * learned.max()
@@ -116,7 +116,7 @@ def test_what_is_learned_stays_within_the_clamp_and_fades_far_away(corrector):
 def test_frozen_it_keeps_what_it_has_and_reset_it_is_the_fitted_model(corrector):
     learner = corrector.adaptation.learner
     feed(corrector, make_log(5, 20, urdf=LOADED))
-    learner.frozen, state = True, corrector.reader.inputs.signals.copy()
+    learner.frozen, state = True, corrector.inputs.signals[0].copy()
     before = learner.predict(state)
     feed(corrector, make_log(6, 20, lambda velocity: 2 * stribeck(velocity)))
     assert before.all()

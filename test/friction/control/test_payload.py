@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from localfit_ros.friction.control.corrector import Corrector
+from localfit_ros.friction.control.dynamics import evaluate_model
 from localfit_ros.friction.control.feedforward import add_feedforward
 from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.offline import OfflineRun
@@ -67,7 +68,7 @@ def test_it_is_corrected_at_rest_in_a_pose_never_visited(loaded):
     correction, weight = at_rest(loaded, FAR, 15, 3.0)
     assert abs(weight).max() > 10
     assert correction == pytest.approx(weight, abs=0.6)
-    assert loaded.holding == pytest.approx(weight, abs=0.6)
+    assert loaded.latest.holding == pytest.approx(weight, abs=0.6)
 
 
 def test_it_is_corrected_only_while_a_controller_holds_the_arm(loaded):
@@ -98,8 +99,10 @@ def test_frozen_and_put_down_at_rest_it_is_no_longer_corrected(loaded):
 
 
 def test_lwpr_takes_only_what_remains(loaded):
-    assert abs(loaded.reader.inputs.payload).max() > 10
-    assert abs(loaded.reader.inputs.learned).max() < 0.5
+    terms = evaluate_model(loaded.control.dynamics, loaded.inputs.signals, True)
+    learned = loaded.adaptation.predict(loaded.inputs, terms)
+    assert abs(learned["payload"]).max() > 10
+    assert abs(learned["friction"]).max() < 0.5
 
 
 def test_it_is_not_corrected_unless_learning_is_on(six_joint_model):
@@ -171,7 +174,7 @@ def test_what_a_tracking_error_takes_is_no_error_of_the_model(six_joint_model):
     actual = replace(actual, effort=wanted.effort + actual.model_effort - wanted.model_effort)
     corrector = Corrector(six_joint_model)
     for reference, state in zip(wanted.messages(), actual.messages(), strict=True):
-        corrector.follow(NAMES, reference.position, reference.velocity)
+        corrector.set_reference(NAMES, reference.position, reference.velocity)
         corrector.step(*state[:5])
     assert ((actual.effort - wanted.effort).std(axis=0) / six_joint_model.usual_error).max() > 6
-    assert corrector.adaptation.monitor.misfit.max() < 2.5
+    assert corrector.adaptation.monitor["error_ratio"].max() < 2.5

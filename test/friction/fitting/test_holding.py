@@ -8,8 +8,6 @@ import yaml
 
 from localfit_ros.friction.acceptance import check_joints
 from localfit_ros.friction.bodies import spring_terms
-from localfit_ros.friction.control.dynamics import Dynamics
-from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.friction.model import TorqueSource
@@ -20,7 +18,7 @@ from localfit_ros.report.verdicts import friction_log_verdict
 from support import six_joints as six
 from support.arms import HOME, JOINTS, URDF, coulomb_viscous, log_along, make_log
 from support.commands import localfit
-from support.drive import creeping
+from support.drive import Drive, creeping
 from support.spoil import mounted
 
 SPRINGS = {
@@ -66,10 +64,8 @@ def test_a_spring_does_not_distort_the_masses(spring_model):
 
 
 def test_a_node_that_does_not_correct_gravity_gets_none_of_the_spring(spring_model):
-    signals = np.zeros((len(POSES), 5, 2))
-    signals[:, POSITION], signals[:, VELOCITY] = POSES, 0.3
-    signals, explained = Dynamics.of(spring_model).along(signals, holding=False)
-    friction = spring_model.curves.predict(signals)[0] + explained
+    drive = Drive(spring_model, correct_gravity=False)
+    friction = np.array([drive.run(0.6, (0.3, 0.3), pose)[-1] for pose in POSES])
     assert friction == pytest.approx(np.full(POSES.shape, 2.3), abs=0.15)
 
 

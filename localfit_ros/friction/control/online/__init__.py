@@ -1,1 +1,1 @@
-"""Measured effort against the model, in the loop: the checks, the misfit alarm and the learner."""
+"""Compares measured effort with the model while the arm runs, and learns from the difference."""

@@ -1,230 +1,178 @@
-"""Measured effort against the model: watch the difference and, if asked, learn from it."""
+"""The online stage of a control step: it checks measured effort and, if asked, learns from it."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
-from localfit_ros.compiled import Box, box, compiled, compiled_in_place
-from localfit_ros.friction.control.dynamics import Dynamics
-from localfit_ros.friction.control.online.effort_check import (
-    CLEAR_ERROR,
-    EffortCheck,
-    Torques,
-    check_effort,
+from localfit_ros.arrays import Floats, Structs
+from localfit_ros.compiled import Box, box, compiled
+from localfit_ros.friction.control.constants import BLOCK
+from localfit_ros.friction.control.online.blocks import BlockSums, add_to_block
+from localfit_ros.friction.control.online.comparison import (
+    COMPARISON,
+    compare,
+    dot,
+    joint_facts,
+    payload_torque,
 )
+from localfit_ros.friction.control.online.effort_check import EffortCheck, check_effort
 from localfit_ros.friction.control.online.learner import OnlineLearner
 from localfit_ros.friction.control.online.payload import PayloadEstimator
-from localfit_ros.friction.control.online.residual_monitor import ResidualMonitor, update_monitor
-from localfit_ros.friction.control.online.reversal import keep_what_reverses
-from localfit_ros.friction.control.online.spike_filter import SpikeFilter, is_not_spike
-from localfit_ros.friction.control.online.weighing import (
-    Scale,
-    payload_torque,
-    payload_weight,
-    weigh,
-)
-from localfit_ros.friction.control.torque import Inputs, Measured, Outputs
-from localfit_ros.friction.curves import POSITION, VELOCITY
+from localfit_ros.friction.control.online.residual_monitor import new_monitor, update_monitor
+from localfit_ros.friction.control.online.sample_filter import SampleFilter, learning_target
+from localfit_ros.friction.control.records import LEARNED, Inputs
+from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import MOMENTS
 
-_SLOWEST = 0.02  # rad/s. A slower joint may be stuck, and then its effort says nothing.
-_OVERLOAD = 10.0  # The largest plausible effort, over the largest of any joint in the logs.
-_OVER_CEILING = 4.0  # The same, over the torque ceiling: twice the URDF's effort limit.
-_PAYLOAD_TIME = 0.25  # The time constant with which the applied payload follows the estimate.
-
-
-class _Comparison(NamedTuple):
-    """Effort against the model. Arrays are (J,), and at rest effort and its errors are NaN."""
-
-    torque_constants: Floats
-    slowest: Floats
-    usual_error: Floats
-    has_load: bool  # Whether effort includes the rigid-body torque.
-    learned: Floats  # What the learner predicted.
-    effort: Floats
-    load: Floats  # With any payload that is known.
-    leftover: Floats  # What the fitted model and the accepted payload miss.
-    error: Floats  # What is still missed after learning, over the usual error.
-    weighed: Floats  # The effort that can be believed, at rest too.
-    moving: Flags
-
 
 class _Payloads(NamedTuple):
-    """Each is a mass and three first moments."""
+    """Each is a mass in kg and three first moments in kg m."""
 
-    carried: Floats  # As the estimator has it.
-    accepted: Floats  # What is to be corrected.
-    applied: Floats  # On its way to that.
-    kept: Floats  # What was accepted when learning was frozen.
+    estimated: Floats
+    accepted: Floats  # What is to be corrected, which is nothing unless learning is on.
+    applied: Floats  # What is being corrected. It follows `accepted` smoothly.
+    frozen: Floats  # What was accepted when learning was frozen.
 
 
-class _Watch(NamedTuple):
-    """All that the compiled part reads and writes."""
+class AdaptationState(NamedTuple):
+    """What the compiled code keeps from one step to the next."""
 
-    inputs: Inputs
-    measured: Measured
-    outputs: Outputs
-    found: _Comparison
+    facts: Structs
     effort: EffortCheck
-    monitor: ResidualMonitor
-    scale: Scale
+    monitor: Structs
+    sums: BlockSums
     payloads: _Payloads
 
 
 class Adaptation:
-    """The effort check, the residual monitor, the payload and the learner.
+    """Runs the effort check, the residual monitor, the payload estimator and LWPR.
 
-    They read each step from `inputs`, `measured` and `outputs`, which the caller keeps filled in.
+    Args:
+        model: The fitted model.
+        learn: Also correct the payload, and learn changes in friction. Otherwise it only watches.
     """
 
-    def __init__(
-        self,
-        model: FrictionModel,
-        dynamics: Dynamics,
-        inputs: Inputs,
-        measured: Measured,
-        outputs: Outputs,
-        *,
-        learn: bool,
-    ) -> None:
-        count, self._inputs = len(model.joints), inputs
-        largest = np.minimum(_OVERLOAD * model.largest_effort, _OVER_CEILING * model.torque_ceiling)
-        # However rough the fit, an error of half the clamp is no noise.
-        noise = np.minimum(model.usual_error, model.max_torque / 2 / CLEAR_ERROR)
-        self.effort = EffortCheck.start(noise, largest)
-        self.monitor = ResidualMonitor.start(model.curves.bounds[:, VELOCITY])
-        self.payload = PayloadEstimator(model, dynamics)
+    def __init__(self, model: FrictionModel, *, learn: bool) -> None:
+        count = len(model.joints)
+        self.effort, self.monitor = EffortCheck.start(count), new_monitor(count)
+        self.payload = PayloadEstimator(model)
         self.learner = OnlineLearner(model) if learn else None
-        self._payloads = _Payloads(self.payload.carried, *np.zeros((3, MOMENTS)))
-        self._spikes, self._means = SpikeFilter.start(count), np.zeros((count, 2))
-        slowest = np.where(model.usual_error > 0, np.maximum(2 * model.dead_band, _SLOWEST), np.inf)
-        constants = np.ones(count) * model.source.torque_constants
-        given = constants, slowest, model.usual_error, not model.source.effort_is_residual
-        self._found = _Comparison._make([*given, *np.zeros((6, count)), np.zeros(count, bool)])
-        checks = self._found, self.effort, self.monitor, self.payload.scale, self._payloads
-        self._watch = box(_Watch(inputs, measured, outputs, *checks))
-        _compare(self._watch, 0.0)  # Compiles now, not in a step.
-        is_not_spike(self._spikes, unknown := np.full(count, np.nan), 0.0)
-        keep_what_reverses(self._means, unknown, inputs.signals[VELOCITY], model.usual_error, 0.0)
+        self._facts, self._filter = joint_facts(model), SampleFilter.start(count)
+        self._sums, self._zero = BlockSums.start(count), np.zeros((1, count))
+        self._payloads = _Payloads(*np.zeros((4, MOMENTS)))
+        self._state = box(
+            AdaptationState(self._facts, self.effort, self.monitor, self._sums, self._payloads)
+        )
+
+    def update(self, inputs: Inputs, terms: Structs) -> Structs:
+        """Return the (1, J) LEARNED torque for one state, and then learn from that state's effort.
+
+        Measured effort already includes any correction that was applied, and the arm needed all of
+        it. So the target is effort minus the fitted model, and never involves the node's output.
+        """
+        learner = self.learner
+        friction = learner.predict(inputs.signals[0])[None] if learner else self._zero
+        learned, compared, block_is_full = _update(self._state, inputs, terms, friction)
+        if block_is_full:
+            self.payload.update(*self._sums.take())
+            self._accept_payload()
+        if learner:
+            # LWPR is for friction. It learns other torque only if no payload can be estimated.
+            only_friction = math.isfinite(self.payload.smallest)
+            checked = self._facts, self.effort.joints, compared
+            target = learning_target(self._filter, inputs, *checked, only_friction)
+            if len(target) and self.payload.effort_is_verified():
+                learner.learn(target, inputs.elapsed[0])
+        return learned
+
+    def predict(self, inputs: Inputs, terms: Structs) -> Structs:
+        """Return the (n, J) LEARNED torque, and learn nothing. Another thread may call this."""
+        friction = self.learner.predict_many(inputs.signals) if self.learner else 0 * terms["trust"]
+        return _learned_torque(self._state, inputs, terms, friction)
+
+    def applied_payload(self) -> Floats:
+        """Return the mass in kg and the first moments in kg m that are being corrected."""
+        return self._payloads.applied * float(self.effort.joints["confidence"].min())
+
+    def fits(self) -> bool:
+        """Return false if the effort has stayed far from the model, or cannot be believed."""
+        alarmed, faults = self.monitor["alarmed"], self.effort.joints["fault"]
+        return not any(alarmed.tobytes() + faults.tobytes())  # Quicker than NumPy's `any`.
 
     def take_over(self, old: "Adaptation") -> None:
-        """Go on from what another knows, of the same friction."""
+        """Continue from what another instance has learned about the same fitted model."""
         self.payload.take_over(old.payload)
+        self._payloads.estimated[:] = old._payloads.estimated
         if self.learner and old.learner:
-            self.learner, self._means = old.learner, old._means
-            self.effort.confidence[:] = old.effort.confidence
+            self.learner, self._filter = old.learner, old._filter
+            self.effort.joints["confidence"] = old.effort.joints["confidence"]
             for ours, theirs in zip(self._payloads, old._payloads, strict=True):
                 ours[:] = theirs
 
     def reset(self) -> None:
-        """Forget the payload, and all that was learned."""
+        """Forget the payload, and everything that LWPR has learned."""
+        estimated, accepted, _, frozen = self._payloads
         self.payload.reset()
-        self._payloads.accepted[:] = self._payloads.kept[:] = 0.0
+        estimated[:] = accepted[:] = frozen[:] = 0.0
         if self.learner:
             self.learner.reset()
 
-    def add_learned(self, elapsed: float) -> None:
-        """Fill `inputs.learned` and `inputs.payload` with torque to add to the fitted model's."""
-        if self.learner:
-            signals = self._inputs.signals
-            known = np.isfinite(signals[POSITION] + signals[VELOCITY]).all()
-            self._found.learned[:] = self.learner.predict(signals) if known else 0.0
-            _apply(self._watch, elapsed)
-
-    def applied_payload(self) -> Floats:
-        """The mass and first moments that are being corrected."""
-        return self._payloads.applied * float(self.effort.confidence.min())
-
-    def fits(self) -> bool:
-        """False if effort has stayed far from the model, or is not to be believed."""
-        return not (any(self.monitor.alarmed.tobytes()) or any(self.effort.faults.tobytes()))
-
-    def observe(self, elapsed: float) -> None:
-        """Take in the speed and effort that were measured in the state last predicted.
-
-        Measured effort already holds any correction that was applied, and the arm needed all of
-        it. So the target is effort less the fitted model, and never involves our own output.
-        """
-        if _compare(self._watch, elapsed):
-            self.payload.update()
-            if self.learner and self.learner.frozen:
-                self._keep_payload()
-            elif self.learner:
-                self._payloads.accepted[:] = self._payloads.kept[:] = self.payload.carried
-        if self.learner and elapsed > 0:
-            # Without a reference a hand may be guiding the arm, and its push is not the arm's.
-            leftover, error = self._found.leftover, self._found.error
-            unusable = ~(self.effort.usable & self._inputs.referenced)
-            leftover[unusable] = error[~(self.effort.measured & self._inputs.referenced)] = np.nan
-            if is_not_spike(self._spikes, error, elapsed) and not unusable.all():
-                self._learn(self.learner, leftover, elapsed)
-
-    def _learn(self, learner: OnlineLearner, leftover: Floats, elapsed: float) -> None:
-        """LWPR learns friction. It learns the rest only for an arm whose payload is not weighed."""
-        if math.isfinite(self.payload.smallest):
-            velocity, usual_error = self._inputs.signals[VELOCITY], self._found.usual_error
-            keep_what_reverses(self._means, leftover, velocity, usual_error, elapsed)
-        if self.payload.effort_is_verified():
-            learner.learn(leftover, elapsed)
-
-    def _keep_payload(self) -> None:
-        """Frozen, the payload cannot grow. But weight that has gone must not stay corrected."""
-        carried, accepted, _, kept = self._payloads
-        share = min(max(carried[0] / kept[0], 0.0), 1.0) if kept[0] else 0.0
-        if share > 0 and (1 - share) * abs(kept[0]) < self.payload.smallest:
-            share = 1.0
-        accepted[:] = share * kept
+    def _accept_payload(self) -> None:
+        """While learning is frozen a payload cannot grow, but it still ends when it is put down."""
+        estimated, accepted, _, frozen = self._payloads
+        estimated[:] = self.payload.carried
+        if self.learner and not self.learner.frozen:
+            accepted[:] = frozen[:] = estimated
+        elif frozen[0]:
+            share = min(max(estimated[0] / frozen[0], 0.0), 1.0)
+            is_same = share > 0 and (1 - share) * abs(frozen[0]) < self.payload.smallest
+            accepted[:] = frozen if is_same else share * frozen
 
 
 @compiled
-def _apply(watch: Box[_Watch], elapsed: float) -> None:
-    inputs, _, _, found, check, _, scale, (_, accepted, applied, _) = watch.contents
-    for place in range(MOMENTS):
-        applied[place] += (applied[place] - accepted[place]) * math.expm1(-elapsed / _PAYLOAD_TIME)
-        if abs(applied[place] - accepted[place]) < 1e-6:
-            applied[place] = accepted[place]
-    for joint, confidence in enumerate(check.confidence):
-        inputs.learned[joint] = confidence * found.learned[joint]
-        inputs.payload[joint] = confidence * payload_torque(scale, inputs, applied, joint)
-        inputs.payload_weight[joint] = confidence * payload_weight(scale, applied, joint)
+def _update(
+    boxed: Box[AdaptationState], inputs: Inputs, terms: Structs, friction: Floats
+) -> tuple[Structs, Structs, bool]:
+    """Return the LEARNED torque, the (J,) COMPARISON, and whether a block of effort is full."""
+    facts, effort, monitor, sums, (estimated, accepted, applied, _) = boxed.contents
+    elapsed, compared = inputs.elapsed[0], np.zeros(len(facts), COMPARISON)
+    for moment in range(MOMENTS):
+        gap = (applied[moment] - accepted[moment]) * math.exp(-elapsed / BLOCK)
+        applied[moment] = accepted[moment] + gap * (abs(gap) > 1e-6)
+    learned = _learned_torque(boxed, inputs, terms, friction)
+    if not inputs.measured:
+        return learned, compared, False
+
+    payload = np.empty(len(facts))
+    for joint, velocity in enumerate(inputs.signals[0, VELOCITY]):
+        own, term, found = facts[joint], terms[0, joint], compared[joint]
+        compare(own, inputs.joints[0, joint], term, velocity, found)
+        payload[joint] = payload_torque(own, term, velocity, estimated)
+        expected = found["load"] + payload_torque(own, term, velocity, accepted) + found["fitted"]
+        found["residual"] = found["effort"] - expected if found["moving"] else np.nan
+        found["error"] = (found["residual"] - friction[0, joint]) / own["expected_error"]
+    believed = check_effort(effort, facts, compared, payload, elapsed)
+    update_monitor(monitor, facts, compared, terms[0], elapsed)
+    return learned, compared, add_to_block(sums, facts, compared, terms[0], believed, elapsed)
 
 
 @compiled
-def _compare(watch: Box[_Watch], elapsed: float) -> bool:
-    """Pass one state to the effort check, the monitor and the scale. True if a block is full."""
-    inputs, measured, outputs, found, check, monitor, scale, payloads = watch.contents
-    _find_errors(found, inputs, measured, outputs, scale, payloads)
-    check_effort(check, Torques(found.effort, found.load, outputs.fitted), elapsed)
-    update_monitor(monitor, found.error, inputs.signals[VELOCITY], outputs.trust, elapsed)
-    for joint, effort in enumerate(found.weighed):
-        dead = found.moving[joint] and not check.measured[joint] and check.bad_for[joint] > 0
-        if dead or check.arm_bad_for.any() or effort == 0 or abs(effort) > check.largest[joint]:
-            found.weighed[joint] = np.nan
-    return weigh(scale, inputs, outputs, found.weighed, found.moving, elapsed)
-
-
-@compiled_in_place
-def _find_errors(
-    found: _Comparison,
-    inputs: Inputs,
-    measured: Measured,
-    outputs: Outputs,
-    scale: Scale,
-    payloads: _Payloads,
-) -> None:
-    for joint, wanted in enumerate(inputs.signals[VELOCITY]):
-        # An arm that is blocked while its reference moves on must not wind the correction up.
-        along = measured.speed[joint] * np.sign(wanted)
-        moving = np.isfinite(along) and min(along, abs(wanted)) > found.slowest[joint]
-        found.weighed[joint] = measured.effort[joint] * found.torque_constants[joint]
-        found.moving[joint], effort = moving, found.weighed[joint] if moving else np.nan
-        load = inputs.dynamic.model_torque[joint] + inputs.dynamic.departure[joint]
-        load = load if found.has_load else 0.0
-        found.effort[joint] = effort
-        found.load[joint] = load + payload_torque(scale, inputs, payloads.carried, joint)
-        load += payload_torque(scale, inputs, payloads.accepted, joint)
-        found.leftover[joint] = leftover = effort - load - outputs.fitted[joint]
-        found.error[joint] = (leftover - found.learned[joint]) / found.usual_error[joint]
+def _learned_torque(
+    boxed: Box[AdaptationState], inputs: Inputs, terms: Structs, friction: Floats
+) -> Structs:
+    """Add the payload to LWPR's (n, J) `friction`. Both fade out while the effort is faulty."""
+    state, learned = boxed.contents, np.zeros(terms.shape, LEARNED)
+    for row, joint in np.ndindex(terms.shape):
+        term, result, payload = terms[row, joint], learned[row, joint], state.payloads.applied
+        confidence = state.effort.joints[joint]["confidence"]
+        torque = payload_torque(
+            state.facts[joint], term, inputs.signals[row, VELOCITY, joint], payload
+        )
+        result["friction"], result["payload"] = (
+            confidence * friction[row, joint],
+            confidence * torque,
+        )
+        result["weight"] = confidence * dot(term["unit_weight"], payload)
+    return learned

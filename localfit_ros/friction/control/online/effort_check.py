@@ -1,4 +1,4 @@
-"""Whether measured effort is a measurement at all. If it is not, nothing may be learned from it."""
+"""Checks that measured effort is a real measurement. If it is not, nothing is learned from it."""
 
 import math
 from enum import IntEnum
@@ -6,17 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.compiled import compiled_in_place
-from localfit_ros.friction.control.online.gain_check import NO, UNKNOWN, YES, GainCheck, check_gain
+from localfit_ros.arrays import Flags, Floats, Struct, Structs
+from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.friction.control.constants import BLOCK, CLEAR_ERROR, LEAST_GRAVITY, RESPONSE_TIME
+from localfit_ros.friction.control.online.gain_check import NO, UNKNOWN, YES, check_gain
 
-CLEAR_ERROR = 4.0  # Times a joint's usual error. Anything smaller could be noise.
-
-_FAULT_DELAY = 0.25  # Seconds of motion for which effort must be bad to be called faulty.
-_GAIN_FAULT_DELAY = 1.0  # The same for a wrong gain, which a payload can mimic for a moment.
-_FADE_TIME = 1.0  # Seconds in which what was learned fades out, or back in.
-_GRAVITY, _SCALE = range(2)  # The two tests of the whole arm.
-_NEAR = 0.25  # Of the size of the expected effort.
+_JOINT = np.dtype(
+    [
+        ("confidence", float),  # The share of what was learned that is applied.
+        ("last_effort", float),
+        ("expected_then", float),  # The expected effort when the measured one last changed.
+        ("dead_for", float),  # Seconds of motion for which the effort has been no measurement.
+        ("wrong_gain_for", float),
+        ("moments", float, 6),  # This and the next three fields belong to `check_gain`.
+        ("last_error", float),
+        ("agreed_for", float),
+        ("proven", bool),
+        ("measured", bool),  # Whether the latest effort seems to be a measurement.
+        ("usable", bool),  # Whether it may be learned from, too.
+        ("fault", np.uint8),  # An EffortFault.
+    ],
+    align=True,
+)
+_GRAVITY, _SCALE = range(2)
 
 
 class EffortFault(IntEnum):
@@ -30,128 +42,120 @@ class EffortFault(IntEnum):
     WRONG_GAIN = 5
 
 
-class Torques(NamedTuple):
-    """One state's torques, each (J,)."""
-
-    effort: Floats  # NaN for a joint that is at rest, whose effort says nothing.
-    load: Floats
-    fitted: Floats
-
-
 class EffortCheck(NamedTuple):
-    """The state of the check. Arrays are (J,), unless noted."""
+    """The state of the check."""
 
-    usual_error: Floats
-    largest: Floats  # The most that a joint's motor could give.
-    faults: Ints
-    measured: Flags  # Whether the latest effort seems to be a measurement.
-    usable: Flags  # Whether it may be learned from, too.
-    confidence: Floats  # The share of what was learned that is applied.
-    last: Floats
-    expected_then: Floats  # What was expected when the effort last changed.
-    bad_for: Floats
-    arm_bad_for: Floats  # (2,): for each test of the whole arm.
-    gain_bad_for: Floats
-    gain: GainCheck
+    joints: Structs  # (J,)
+    arm_bad_for: Floats  # (2,)
 
     @classmethod
-    def start(cls, usual_error: Floats, largest: Floats) -> "EffortCheck":
-        """Before any effort has been seen."""
-        count = len(usual_error)
-        return cls(
-            usual_error=usual_error,
-            largest=largest,
-            faults=np.zeros(count, dtype=np.uint8),
-            measured=np.zeros(count, dtype=bool),
-            usable=np.zeros(count, dtype=bool),
-            confidence=np.ones(count),
-            last=np.full(count, np.nan),
-            expected_then=np.zeros(count),
-            bad_for=np.zeros(count),
-            arm_bad_for=np.zeros(2),
-            gain_bad_for=np.zeros(count),
-            gain=GainCheck.start(count),
+    def start(cls, joints: int) -> "EffortCheck":
+        """Return the state before any effort has been seen."""
+        states = np.zeros(joints, _JOINT)
+        states["confidence"], states["last_effort"] = 1.0, np.nan
+        return cls(states, np.zeros(2))
+
+
+@compiled
+def check_effort(
+    check: EffortCheck, facts: Structs, compared: Structs, payload: Floats, elapsed: float
+) -> Flags:
+    """Update the check with one state, and return which joints' effort may show a payload.
+
+    Args:
+        check: The state of the check.
+        facts: The (J,) JOINT_FACTS.
+        compared: The state's (J,) COMPARISON.
+        payload: The (J,) torque of the estimated payload.
+        elapsed: The seconds since the last state.
+    """
+    for joint in range(len(facts)):
+        state, found = check.joints[joint], compared[joint]
+        effort = found["effort"] if found["moving"] else np.nan
+        expected = found["load"] + payload[joint] + found["fitted"]
+        state["measured"] = _is_measurement(state, facts[joint], effort, expected, elapsed)
+        state["usable"] = state["measured"] and _has_right_gain(
+            state, effort / facts[joint]["noise"], expected / facts[joint]["noise"], elapsed
         )
-
-
-@compiled_in_place
-def check_effort(check: EffortCheck, torques: Torques, elapsed: float) -> None:
-    """Take in one state, and update `measured`, `usable`, `faults` and `confidence`."""
-    for joint in range(len(check.faults)):
-        _check_joint(check, torques, joint, elapsed)
-        check.usable[joint] = check.measured[joint] and _check_gain(check, torques, joint, elapsed)
-    has_gravity, right_scale = _compare_with_model(check, torques)
-    for test, verdict in enumerate((has_gravity, right_scale)):
-        # Only a passed test clears a fault, since in many poses the test is inconclusive.
+    arm_usable = True
+    for test, verdict in enumerate(_compare_with_model(check.joints, facts, compared, payload)):
+        # Only a passed test clears a fault, because in many poses the test is inconclusive.
         if verdict != UNKNOWN:
             check.arm_bad_for[test] = check.arm_bad_for[test] + elapsed if verdict == NO else 0.0
-        if verdict == NO or check.arm_bad_for[test] > _FAULT_DELAY:
-            check.usable[:] = False
+        arm_usable &= not (verdict == NO or check.arm_bad_for[test] > BLOCK)
 
     arm_fault = EffortFault.NONE
-    if check.arm_bad_for[_SCALE] > _FAULT_DELAY:
+    if check.arm_bad_for[_SCALE] > BLOCK:
         arm_fault = EffortFault.WRONG_GAIN
-    elif check.arm_bad_for[_GRAVITY] > _FAULT_DELAY:
+    elif check.arm_bad_for[_GRAVITY] > BLOCK:
         arm_fault = EffortFault.NO_GRAVITY
-    for joint in range(len(check.faults)):
-        if check.bad_for[joint] <= _FAULT_DELAY:
-            check.faults[joint] = arm_fault if check.usual_error[joint] > 0 else EffortFault.NONE
-            if not check.faults[joint] and check.gain_bad_for[joint] > _GAIN_FAULT_DELAY:
-                check.faults[joint] = EffortFault.WRONG_GAIN
-        change = -elapsed if check.faults[joint] else elapsed
-        check.confidence[joint] = min(max(check.confidence[joint] + change / _FADE_TIME, 0.0), 1.0)
+    believed = np.empty(len(facts), np.bool_)
+    for joint in range(len(facts)):
+        state, effort = check.joints[joint], compared[joint]["effort"]
+        state["usable"] &= arm_usable
+        if state["dead_for"] <= BLOCK:
+            state["fault"] = (
+                arm_fault.value if facts[joint]["noise"] > 0 else EffortFault.NONE.value
+            )
+            if not state["fault"] and state["wrong_gain_for"] > RESPONSE_TIME:
+                state["fault"] = EffortFault.WRONG_GAIN.value
+        change = (-elapsed if state["fault"] else elapsed) / RESPONSE_TIME
+        state["confidence"] = min(max(state["confidence"] + change, 0.0), 1.0)
+        dead = compared[joint]["moving"] and not state["measured"] and state["dead_for"] > 0
+        plausible = 0 < abs(effort) <= facts[joint]["largest_effort"]
+        believed[joint] = plausible and not dead and not check.arm_bad_for.any()
+    return believed
 
 
 @compiled_in_place
-def _check_joint(check: EffortCheck, torques: Torques, joint: int, elapsed: float) -> None:
-    effort, expected = torques.effort[joint], torques.load[joint] + torques.fitted[joint]
-    check.measured[joint] = False
+def _is_measurement(
+    state: Struct, facts: Struct, effort: float, expected: float, elapsed: float
+) -> bool:
+    """Return whether one joint's effort is live, and record a fault if it clearly is not."""
     if math.isnan(effort) or math.isnan(expected):
-        return
-    clear, repeated = CLEAR_ERROR * check.usual_error[joint], effort == check.last[joint]
+        return False
+    clear, repeated = CLEAR_ERROR * facts["noise"], effort == state["last_effort"]
     if not repeated:
-        check.last[joint], check.expected_then[joint] = effort, expected
+        state["last_effort"], state["expected_then"] = effort, expected
 
-    if abs(effort) > check.largest[joint]:
+    if abs(effort) > facts["largest_effort"]:
         fault = EffortFault.TOO_LARGE
     elif effort == 0 and abs(expected) > clear:
         fault = EffortFault.ZERO
-    elif repeated and abs(expected - check.expected_then[joint]) > clear:
-        fault = EffortFault.STUCK
+    elif repeated and abs(expected - state["expected_then"]) > clear:
+        fault = EffortFault.ZERO if effort == 0 else EffortFault.STUCK
+    elif effort == 0 or repeated:
+        return False
     else:
-        if effort != 0 and not repeated:
-            check.measured[joint], check.bad_for[joint] = True, 0.0
-        return
-    check.bad_for[joint] += elapsed
-    check.faults[joint] = EffortFault.ZERO if effort == 0 else fault
+        state["dead_for"] = 0.0
+        return True
+    state["dead_for"] += elapsed
+    state["fault"] = fault.value
+    return False
 
 
 @compiled_in_place
-def _check_gain(check: EffortCheck, torques: Torques, joint: int, elapsed: float) -> bool:
-    """A clear error is believed only once the joint's effort has shown the right gain."""
-    expected = (torques.load[joint] + torques.fitted[joint]) / check.usual_error[joint]
-    error = torques.effort[joint] / check.usual_error[joint] - expected
-    agrees = abs(error) < CLEAR_ERROR
-    verdict = check_gain(check.gain, joint, expected, error, agrees, elapsed)
+def _has_right_gain(state: Struct, effort: float, expected: float, elapsed: float) -> bool:
+    """A clear error is believed only once the effort has shown the right gain. Units are noise."""
+    agrees = abs(effort - expected) < CLEAR_ERROR
+    verdict = check_gain(state, expected, effort - expected, agrees, elapsed)
     if verdict != UNKNOWN:
-        check.gain_bad_for[joint] = check.gain_bad_for[joint] + elapsed if verdict == NO else 0.0
-    doubted = verdict == NO or check.gain_bad_for[joint] > _GAIN_FAULT_DELAY
-    return bool((agrees or check.gain.proven[joint]) and not doubted)
+        state["wrong_gain_for"] = state["wrong_gain_for"] + elapsed if verdict == NO else 0.0
+    doubted = verdict == NO or state["wrong_gain_for"] > RESPONSE_TIME
+    return bool((agrees or state["proven"]) and not doubted)
 
 
 @compiled_in_place
-def _compare_with_model(check: EffortCheck, torques: Torques) -> tuple[int, int]:
-    """Whether the arm's effort carries its weight, and whether it is near zero or mirrored.
-
-    A payload only adds weight. Either answer is unknown in a state that could not show it.
-    """
+def _compare_with_model(
+    states: Structs, facts: Structs, compared: Structs, payload: Floats
+) -> tuple[int, int]:
     noise = friction = load = carried = expected = effort = mirrored = 0.0
-    for joint in range(len(check.measured)):
-        if not check.measured[joint]:
+    for joint in range(len(states)):
+        if not states[joint]["measured"]:
             continue
-        own_effort, own_load = torques.effort[joint], torques.load[joint]
-        own_fitted = torques.fitted[joint]
-        noise += (CLEAR_ERROR * check.usual_error[joint]) ** 2
+        own_effort, own_load = compared[joint]["effort"], compared[joint]["load"] + payload[joint]
+        own_fitted = compared[joint]["fitted"]
+        noise += (CLEAR_ERROR * facts[joint]["noise"]) ** 2
         friction += own_fitted**2
         load += own_load**2
         carried += (own_effort - own_fitted) * own_load
@@ -161,7 +165,7 @@ def _compare_with_model(check: EffortCheck, torques: Torques) -> tuple[int, int]
 
     has_gravity = right_scale = UNKNOWN
     if load > max(friction, noise):
-        has_gravity = YES if carried > _NEAR * load else NO
-    if expected > max((1 - _NEAR) * friction, _NEAR * noise):
-        right_scale = YES if min(effort, mirrored / 4) > _NEAR**2 * expected else NO
+        has_gravity = YES if carried > LEAST_GRAVITY * load else NO
+    if expected > max((1 - LEAST_GRAVITY) * friction, LEAST_GRAVITY * noise):
+        right_scale = YES if min(effort, mirrored / 4) > LEAST_GRAVITY**2 * expected else NO
     return has_gravity, right_scale

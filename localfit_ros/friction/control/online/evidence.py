@@ -1,7 +1,7 @@
-"""Least squares for a payload, over every window of the newest blocks of effort at once.
+"""Least squares for a payload, solved at once for every window that ends at the newest block.
 
-A block is (J, COLUMNS): one observation of each joint, in units of its noise. A payload is its
-mass and its three first moments.
+A block is (J, COLUMNS): one averaged observation of each joint, in units of its noise. A payload
+is four numbers: its mass in kg and its three first moments in kg m.
 """
 
 from typing import NamedTuple
@@ -10,72 +10,95 @@ import numpy as np
 
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled
+from localfit_ros.friction.control.constants import FRICTION_CHANGE, LEFT_BY_GAIN, PREFERRED, WEAR
 from localfit_ros.robot.regressor import MOMENTS
 
-# The first columns are the torque of a unit of mass and of each moment. Then come the torque that
-# is left over, the effort that was expected, and two errors that could pass for weight.
-LEFTOVER, EXPECTED, FRICTION, BIAS = range(MOMENTS, MOMENTS + 4)
+# The first columns are the torque of a unit of mass and of each moment. Then come the residual
+# torque, the expected effort, and two errors that could be mistaken for weight.
+RESIDUAL, EXPECTED, FRICTION, BIAS = range(MOMENTS, MOMENTS + 4)
 COLUMNS = BIAS + 1
-FRICTION_CHANGE = 0.1  # One standard deviation, as between a cold arm and a warm one.
-WEAR = 1.0  # The same, over what was fitted, if friction has really changed.
 
 
 class Evidence(NamedTuple):
-    """What the newest 1, 2, ... n blocks say."""
+    """The least-squares sums over n windows: the newest block, the newest two, and so on."""
 
     squares: Floats  # (n, J, 6, 6): the sums of products of the columns, up to EXPECTED.
     observations: Floats  # (n, J)
 
     @classmethod
     def of(cls, blocks: Floats, friction_change: float = FRICTION_CHANGE) -> "Evidence":
-        """From n blocks, newest first. Each joint's own two errors are integrated out."""
+        """Sum n blocks, newest first, and marginalise each joint's bias and change in friction."""
         return cls(*_accumulate(blocks, friction_change))
 
     def longest(self) -> "Evidence":
-        """The one window of all the blocks."""
+        """Return the evidence of the single window that holds all the blocks."""
         return Evidence._make(part[-1:] for part in self)
 
     def errors(self, payload: Floats) -> Floats:
-        """The (n, J) squared errors of one payload, or of one for each window."""
+        """Return the (n, J) squared errors that one payload leaves, or one for each window."""
         return _quadratic(self.squares, np.atleast_2d(payload), -1.0)
 
     def sizes(self, payload: Floats) -> Floats:
-        """The (n, J) squared torque of a payload itself."""
+        """Return the (n, J) squared torque that a payload itself causes."""
         return _quadratic(self.squares, np.atleast_2d(payload), 0.0)
 
     def left_by_gains(self, *, shared: bool = False) -> Floats:
-        """Each window's squared error if there were no payload, but effort had a wrong gain.
+        """Return each window's squared error if there were no payload, but effort had a wrong gain.
 
         Each joint has a gain of its own, unless it is `shared`.
         """
         squares = self.squares.sum(axis=1, keepdims=True) if shared else self.squares
-        (own, product), (_, expected) = squares[..., LEFTOVER:, LEFTOVER:].T
+        (own, product), (_, expected) = squares[..., RESIDUAL:, RESIDUAL:].T
         return np.asarray((own - product**2 / (expected + 1e-9)).sum(axis=0))
 
     def best(self, heaviest: float, moment: float | Floats) -> tuple[Floats, Floats]:
-        """Each window's payload, (n, MOMENTS), and the standard deviation of its mass.
+        """Return each window's best payload, (n, MOMENTS), and the standard deviation of its mass.
 
-        `heaviest` and `moment` are the prior's standard deviations.
+        `heaviest` and `moment` are the prior standard deviations of the mass and of each moment.
         """
-        return _solve(self.squares, heaviest, np.full(len(self.squares), moment))
+        sums, prior = self.squares.sum(axis=1), np.empty((len(self.squares), MOMENTS, 1))
+        prior[:, 0], prior[:, 1:] = heaviest, np.reshape(moment, (-1, 1, 1))
+        covariance = np.linalg.inv(sums[:, :MOMENTS, :MOMENTS] + np.eye(MOMENTS) / prior**2)
+        payloads = covariance @ sums[:, :MOMENTS, RESIDUAL, None]
+        return payloads[..., 0], np.sqrt(abs(covariance[:, 0, 0]))
 
 
 def friction_shares(blocks: Floats, payload: Floats) -> Floats:
-    """Each joint's change in friction over these blocks. NaN unless it went both ways."""
-    friction, left = blocks[..., FRICTION], blocks[..., LEFTOVER] - blocks[..., :MOMENTS] @ payload
+    """Return each joint's relative change in friction, or NaN if it did not move both ways."""
+    friction, left = blocks[..., FRICTION], blocks[..., RESIDUAL] - blocks[..., :MOMENTS] @ payload
     both_ways = abs(friction.sum(axis=0)) < 0.7 * abs(friction).sum(axis=0)
     shares = (friction * left).sum(axis=0) / ((friction**2).sum(axis=0) + 1)
     return np.where(both_ways, shares, np.nan)
 
 
 def without_wear(blocks: Floats, shares: Floats) -> Floats:
-    """The blocks as they would be with the fitted friction."""
+    """Return the blocks as they would be if friction had not changed by these (J,) shares."""
     blocks = blocks.copy()
-    blocks[..., LEFTOVER] -= shares * blocks[..., FRICTION]
+    blocks[..., RESIDUAL] -= shares * blocks[..., FRICTION]
     return blocks
 
 
-# These run a few times a second, but between a joint state and its correction.
+def looks_scaled(blocks: Floats, payload: Floats) -> bool:
+    """Return whether wrong torque constants explain a clear error, and do so better than wear.
+
+    Args:
+        blocks: Observations of effort, newest first: (n, J, COLUMNS). The window in which wrong
+            constants would explain the most is the one that is judged.
+        payload: The payload that is known to be carried.
+    """
+    blocks, carried, nothing = blocks.copy(), blocks[..., :MOMENTS] @ payload, np.zeros(MOMENTS)
+    blocks[..., RESIDUAL] -= carried
+    blocks[..., EXPECTED] += carried
+    evidence = Evidence.of(blocks)
+    errors, left = evidence.errors(nothing).sum(axis=1), evidence.left_by_gains()
+    window = int((errors - left).argmax())
+    if left[window] > min(LEFT_BY_GAIN * errors[window], errors[window] - PREFERRED):
+        return False
+    worn = Evidence.of(blocks, WEAR).errors(nothing)[window].sum()
+    return bool(left[window] + PREFERRED < worn)
+
+
+# These run only a few times a second, but they delay a correction when they do.
 
 
 @compiled
@@ -103,36 +126,11 @@ def _accumulate(blocks: Floats, friction_change: float) -> tuple[Floats, Floats]
 
 
 @compiled
-def _quadratic(squares: Floats, payloads: Floats, leftover: float) -> Floats:
-    totals, vector = np.zeros(squares.shape[:2]), np.full(MOMENTS + 1, leftover)
+def _quadratic(squares: Floats, payloads: Floats, residual: float) -> Floats:
+    totals, vector = np.zeros(squares.shape[:2]), np.full(MOMENTS + 1, residual)
     for window, joint in np.ndindex(totals.shape):
         for place in range(MOMENTS):
             vector[place] = payloads[window % len(payloads), place]
         for i, k in np.ndindex(MOMENTS + 1, MOMENTS + 1):
             totals[window, joint] += vector[i] * squares[window, joint, i, k] * vector[k]
     return totals
-
-
-@compiled
-def _solve(squares: Floats, heaviest: float, moments: Floats) -> tuple[Floats, Floats]:
-    """Gaussian elimination that ends on the mass, whose last pivot is then its precision."""
-    payloads, spreads = np.zeros((len(squares), MOMENTS)), np.empty(len(squares))
-    system = np.empty((MOMENTS, MOMENTS + 1))
-    for window, payload in enumerate(payloads):
-        system[:] = 0.0
-        for joint, i, k in np.ndindex(squares.shape[1], MOMENTS, MOMENTS + 1):
-            system[i, k] += squares[window, joint, i, k]
-        for place in range(MOMENTS):
-            system[place, place] += (moments[window] if place else heaviest) ** -2
-        for pivot in range(MOMENTS - 1, 0, -1):
-            for i in range(pivot):
-                share = system[i, pivot] / system[pivot, pivot]
-                for k in range(MOMENTS + 1):
-                    system[i, k] -= share * system[pivot, k]
-        for i in range(MOMENTS):
-            known = 0.0
-            for k in range(i):
-                known += system[i, k] * payload[k]
-            payload[i] = (system[i, LEFTOVER] - known) / system[i, i]
-        spreads[window] = abs(system[0, 0]) ** -0.5
-    return payloads, spreads

@@ -22,7 +22,7 @@ class Checkpoint(NamedTuple):
 
 
 def file_name(model: FrictionModel) -> str:
-    """One name for each fitted model, as what corrects one would be wrong on top of another."""
+    """Return a model's own checkpoint name, because what corrects it is wrong for any other."""
     fitted = model.curves.formula.tobytes() + model.curves.tables.tobytes()
     return f"learned-{hashlib.sha256(fitted).hexdigest()[:12]}.npz"
 

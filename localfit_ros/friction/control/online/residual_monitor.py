@@ -1,64 +1,57 @@
-"""The residual monitor. Distance cannot see a payload, but the torque that is left over can."""
+"""Raises an alarm when the model no longer fits the arm, as with a payload or worn gears."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
+from localfit_ros.arrays import Structs
 from localfit_ros.compiled import compiled_in_place
+from localfit_ros.friction.control.constants import ALARM, ALL_CLEAR, LOW_TRUST, MEMORY
 from localfit_ros.friction.curves import speed_trust
 
-ALARM, ALL_CLEAR = 3.0, 2.0  # Times the usual RMS error.
-LOW_TRUST = 0.5
+# An error ratio is a joint's recent RMS error in motion, divided by its expected error. A large
+# error far from the training data says nothing about the arm, so it is averaged separately.
+_MONITOR = np.dtype(
+    [
+        ("error_ratio", float),
+        ("untrusted_ratio", float),
+        ("too_fast", float),  # 1 while the joint is beyond its fitted speeds, then falling to 0.
+        ("alarmed", bool),
+    ],
+    align=True,
+)
 
-_MEMORY = 2.0  # Seconds of motion.
-_LARGEST_ERROR = 6.0  # Errors are clipped to this, so that a brief knock raises no alarm.
 
-
-class ResidualMonitor(NamedTuple):
-    """Follows each joint's error over the time in which it moves. Arrays are (J,).
-
-    Where trust is low a large error is expected, and says nothing of the arm. It is kept apart.
-    """
-
-    fastest: Floats  # (J, 2): the fitted speeds, backwards and forwards.
-    misfit: Floats  # The recent RMS error where the model is trusted, over the usual one.
-    alarmed: Flags
-    untrusted_misfit: Floats
-    too_fast: Floats  # 1 while a joint is beyond its fitted speeds, and then falling to 0.
-
-    @classmethod
-    def start(cls, fastest: Floats) -> "ResidualMonitor":
-        """Before any error has been seen."""
-        count = len(fastest)
-        flags = np.zeros(count, dtype=bool)
-        return cls(fastest.copy(), np.ones(count), flags, np.zeros(count), np.zeros(count))
+def new_monitor(joints: int) -> Structs:
+    """Return the monitor's (J,) state before any error has been seen."""
+    monitor = np.zeros(joints, _MONITOR)
+    monitor["error_ratio"] = 1.0
+    return monitor
 
 
 @compiled_in_place
 def update_monitor(
-    monitor: ResidualMonitor, error: Floats, velocity: Floats, trust: Floats, elapsed: float
+    monitor: Structs, facts: Structs, compared: Structs, terms: Structs, elapsed: float
 ) -> None:
-    """Take in each joint's error, in units of its usual one, or NaN."""
-    for joint in range(len(error)):
-        fastest = monitor.fastest[joint, int(velocity[joint] > 0)]
-        known = fastest != 0 and math.isfinite(velocity[joint])
-        beyond = known and speed_trust(velocity[joint], fastest) < LOW_TRUST
-        fading = max(monitor.too_fast[joint] - elapsed / _MEMORY, 0.0)
-        monitor.too_fast[joint] = 1.0 if beyond else fading
-    # If any joint exceeds its fitted speeds, distrust every joint's error for a while.
-    too_fast, share = monitor.too_fast.any(), -math.expm1(-elapsed / _MEMORY)
-    for joint in range(len(error)):
-        if math.isnan(error[joint]):
+    """Update the monitor with one state's (J,) COMPARISON and MODEL_TERMS."""
+    too_fast = False  # If any joint is too fast, no joint's error is trusted for a while.
+    for joint in range(len(monitor)):
+        state, velocity = monitor[joint], compared[joint]["velocity"]
+        fastest = facts[joint]["fastest"][int(velocity > 0)]
+        beyond = fastest != 0 and speed_trust(velocity, fastest) < LOW_TRUST
+        state["too_fast"] = 1.0 if beyond else max(state["too_fast"] - elapsed / MEMORY, 0.0)
+        too_fast |= state["too_fast"] > 0
+    share = -math.expm1(-elapsed / MEMORY)
+    for joint in range(len(monitor)):
+        state, error = monitor[joint], compared[joint]["error"]
+        if math.isnan(error):
             continue
-        size = min(abs(error[joint]), _LARGEST_ERROR)
-        trusted = trust[joint] >= LOW_TRUST and not too_fast
-        untrusted = 0.0 if trusted else size
-        monitor.untrusted_misfit[joint] = _rms(monitor.untrusted_misfit[joint], untrusted, share)
+        size = min(abs(error), 2 * ALARM)  # So that a brief collision raises no alarm.
+        trusted = terms[joint]["trust"] >= LOW_TRUST and not too_fast
+        state["untrusted_ratio"] = _rms(state["untrusted_ratio"], 0.0 if trusted else size, share)
         if trusted:
-            monitor.misfit[joint] = misfit = _rms(monitor.misfit[joint], size, share)
-            monitor.alarmed[joint] = misfit > (ALL_CLEAR if monitor.alarmed[joint] else ALARM)
+            state["error_ratio"] = _rms(state["error_ratio"], size, share)
+            state["alarmed"] = state["error_ratio"] > (ALL_CLEAR if state["alarmed"] else ALARM)
 
 
 @compiled_in_place

@@ -31,8 +31,8 @@ def hold(drive, seconds, pose, command):
     """At rest, under a controller whose command follows from what the stream gives."""
 
     def before(corrector):
-        own = command(corrector.output)
-        corrector.follow_controller(ControllerState(np.nan, JOINTS, pose, REST, REST, own))
+        own = command(corrector.latest.effort)
+        corrector.set_controller_state(ControllerState(np.nan, JOINTS, pose, REST, REST, own))
 
     return drive.run(seconds, REST, pose, before=before, reference=False)
 
@@ -41,7 +41,7 @@ def carried(drive, seconds=1.0, **options):
     """Under a controller that gives its command on ~/reference, and has carried the arm."""
 
     def before(corrector):
-        corrector.follow(JOINTS, HOME, REST, GRAVITY - corrector.output)
+        corrector.set_reference(JOINTS, HOME, REST, GRAVITY - corrector.latest.effort)
 
     return drive.run(seconds, REST, before=before, reference=False, **options)
 
@@ -52,7 +52,7 @@ def following(drive, positions, velocity, acceleration):
 
     def before(corrector):
         motion = (np.asarray(one)[::-1] for one in (next(rows), velocity, acceleration, GRAVITY))
-        corrector.follow_controller(ControllerState(np.nan, JOINTS[::-1], *motion))
+        corrector.set_controller_state(ControllerState(np.nan, JOINTS[::-1], *motion))
 
     return drive.run(len(positions) * STEP, before=before, reference=False)
 
@@ -63,7 +63,7 @@ def test_it_adds_the_urdfs_torque_for_the_reference(drive, friction_model):
         following(one, path, SPEED, acceleration) for one in (drive, Drive(friction_model))
     )
     assert both[-1] - alone[-1] == pytest.approx(BODY.torque(path[-1], SPEED, acceleration))
-    assert drive.corrector.holding == pytest.approx(BODY.gravity(path[-1]))
+    assert drive.corrector.latest.holding == pytest.approx(BODY.gravity(path[-1]))
     assert abs(np.diff(both, axis=0)).max() < 0.75
 
 
@@ -82,7 +82,7 @@ def test_a_reference_without_the_controllers_command_gets_none(drive):
 
 def test_an_arm_that_holds_itself_up_is_found_out_on_that_topic_too(drive):
     def before(corrector):
-        corrector.follow(JOINTS, HOME, REST, -corrector.output)
+        corrector.set_reference(JOINTS, HOME, REST, -corrector.latest.effort)
 
     assert not drive.run(1, REST, before=before, reference=False).any()
     assert "If the arm adds gravity itself" in health.warning(drive.corrector)
@@ -121,7 +121,7 @@ def silence(drive, seconds):
     outputs = []
     for _ in range(round(seconds / STEP)):
         drive.corrector.expire(STEP)
-        outputs.append(drive.corrector.output)
+        outputs.append(drive.corrector.latest.effort)
     return np.array(outputs)
 
 
@@ -217,7 +217,7 @@ def test_that_is_found_with_wrong_masses_and_much_friction_too(wrong_mass_model)
     drive, rest = Drive(wrong_mass_model, add_rigid_body=True), np.zeros(6)
 
     def before(corrector):
-        corrector.follow(six_joints.NAMES, six_joints.HOME, rest, -corrector.output)
+        corrector.set_reference(six_joints.NAMES, six_joints.HOME, rest, -corrector.latest.effort)
 
     assert not drive.run(1, rest, six_joints.HOME, six_joints.NAMES, before, False).any()
 
@@ -239,5 +239,5 @@ def test_it_needs_a_urdf_and_excludes_the_trajectory_route(drive):
     blind = fit_friction([make_log(seconds=20)], TorqueSource())
     with pytest.raises(InputError, match="fitted with --urdf"):
         Corrector(blind, CorrectorSettings(add_rigid_body=True))
-    with pytest.raises(InputError, match="would get it twice"):
+    with pytest.raises(InputError, match="would get them twice"):
         add_feedforward(drive.corrector, Trajectory(JOINTS, np.arange(2.0), np.array([HOME, HOME])))

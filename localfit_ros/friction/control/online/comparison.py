@@ -1,0 +1,104 @@
+"""Compares one state's measured effort with the model. Every online check works from the result."""
+
+import math
+
+import numpy as np
+
+from localfit_ros.arrays import Floats, Struct, Structs
+from localfit_ros.compiled import compiled_in_place
+from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
+from localfit_ros.friction.control.constants import CLEAR_ERROR, OVERLOAD, SLOW_SPEED
+from localfit_ros.friction.curves import REFERENCE_DEAD_BAND, VELOCITY, motion_share
+from localfit_ros.friction.model import FrictionModel
+
+# What the fit found about a joint. Torques are in the model's unit.
+JOINT_FACTS = np.dtype(
+    [
+        ("expected_error", float),  # The fit's RMS error, or 0 for a joint that was not fitted.
+        ("noise", float),  # The same, but so small that half the torque limit is a clear error.
+        ("largest_effort", float),  # No real measurement is larger.
+        ("torque_constant", float),
+        ("stiction", float),
+        ("friction_by_load", float),  # Friction grows by this share of any extra load.
+        ("slowest", float),  # In rad/s. A slower joint counts as at rest.
+        ("fastest", float, 2),  # The fitted speeds, backwards and forwards.
+        ("has_load", bool),  # Whether its effort includes the rigid-body torque.
+    ],
+    align=True,
+)
+
+# One joint's effort beside the model's. NaN marks a value that is not known.
+COMPARISON = np.dtype(
+    [
+        ("effort", float),
+        ("load", float),  # The rigid-body torque that the effort should include.
+        ("fitted", float),  # The fitted correction. At rest it has no friction.
+        ("residual", float),  # In motion: what those two and the accepted payload leave.
+        ("error", float),  # What LWPR then leaves, in units of the expected error.
+        ("velocity", float),  # Of the reference, if there is one.
+        ("moving", bool),
+    ],
+    align=True,
+)
+
+
+def joint_facts(model: FrictionModel) -> Structs:
+    """Return the (J,) JOINT_FACTS of a model."""
+    facts, error = np.zeros(len(model.joints), JOINT_FACTS), model.usual_error
+    facts["expected_error"] = error
+    facts["noise"] = np.minimum(error, model.max_torque / 2 / CLEAR_ERROR)
+    twice_the_rating = 2 * model.torque_ceiling / SHARE_OF_MOTOR
+    facts["largest_effort"] = np.minimum(OVERLOAD * model.largest_effort, twice_the_rating)
+    facts["torque_constant"] = model.source.torque_constants
+    facts["stiction"], facts["friction_by_load"] = model.stiction(), model.friction_by_load
+    facts["slowest"] = np.where(error > 0, np.maximum(2 * model.dead_band, SLOW_SPEED), np.inf)
+    facts["fastest"] = model.curves.bounds[:, VELOCITY]
+    facts["has_load"] = not model.source.effort_is_residual
+    return facts
+
+
+@compiled_in_place
+def compare(facts: Struct, given: Struct, term: Struct, velocity: float, found: Struct) -> None:
+    """Fill in one joint's COMPARISON, except for `residual` and `error`.
+
+    Args:
+        facts: The joint's JOINT_FACTS.
+        given: Its JOINT_INPUT.
+        term: Its MODEL_TERMS.
+        velocity: The velocity for which the terms were evaluated, in rad/s.
+        found: The record to fill in.
+    """
+    # An arm that is blocked while its reference moves on must not wind the correction up.
+    along = given["measured_velocity"] * np.sign(velocity)
+    found["moving"] = math.isfinite(along) and min(along, abs(velocity)) > facts["slowest"]
+    found["velocity"] = velocity
+    found["effort"] = given["measured_effort"] * facts["torque_constant"]
+    # Effort belongs to the measured motion, so what a tracking error takes is no model error.
+    tracking = given["measured_load"] - term["load"]
+    load = term["rigid_body"] + (tracking if math.isfinite(tracking) else 0.0)
+    found["load"] = load if facts["has_load"] else 0.0
+    found["fitted"] = term["explained"] + term["friction"] * found["moving"]
+
+
+@compiled_in_place
+def payload_torque(facts: Struct, term: Struct, velocity: float, payload: Floats) -> float:
+    """Return what a payload adds to one joint: its weight, its inertia and the friction of both.
+
+    `payload` is a mass in kg and three first moments in kg m. `velocity` is in rad/s.
+    """
+    torque = dot(term["unit_payload"], payload)
+    if torque == 0:
+        return torque
+    friction = facts["friction_by_load"] * (abs(term["load"] + torque) - abs(term["load"]))
+    return float(
+        torque + friction * np.sign(velocity) * motion_share(velocity, REFERENCE_DEAD_BAND)
+    )
+
+
+@compiled_in_place
+def dot(first: Floats, second: Floats) -> float:
+    """Return the dot product of two short vectors, for which a BLAS call would be slower."""
+    total = 0.0
+    for place in range(len(second)):
+        total += first[place] * second[place]
+    return total

@@ -23,7 +23,8 @@ def update_ridge(
     """Take one step of recursive least squares, in place. `gain`, (d,), is scratch space."""
     gain[:] = 0.0
     for i in range(len(x)):
-        _blend(gain, 1.0, inverse[i], x[i])
+        for j in range(len(x)):
+            gain[j] += inverse[i, j] * x[i]
     leverage = _dot(x, gain)
     rate, growth = w / (keep + w * leverage), 1 / keep
     _blend(slope, 1.0, gain, rate * (y - _dot(slope, x)))

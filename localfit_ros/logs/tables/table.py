@@ -84,18 +84,7 @@ class Table:
         Raises:
             FileError: A column is mostly text, or a number has a unit or a thousands separator.
         """
-        values = np.empty((len(self), len(names)))
-        for column, name in zip(values.T, names, strict=True):
-            index = self._index(name)
-            numbers = list(chain(*(self._to_numbers(block[index]) for block in self._blocks)))
-            column[:] = numbers
-            if refused := [row for row in np.flatnonzero(np.isnan(column)) if numbers[row] is None]:
-                cells, mostly_text = self.text(name), len(refused) > np.sum(~np.isnan(column))
-                # Skipping "1,234" or "(5)" as corrupt would lose just the large or negative values.
-                if bad := [row for row in refused if mostly_text or is_formatted(cells[row])]:
-                    cure = "a plain number such as 1234.5, with no unit or thousands separator"
-                    raise self._bad_cell(name, int(bad[0]), cure)
-        return values
+        return np.column_stack([np.empty((len(self), 0)), *map(self._numbers, names)])
 
     def flags(self, name: str, failure: bool = False) -> Floats:
         """Return a column of grasp outcomes, shape (n,): 1 if held, 0 if slipped and NaN if empty.
@@ -156,12 +145,25 @@ class Table:
                 f"{width}; give each row a cell for each column, and quote a {separator!r} in one."
             )
 
-    def _to_numbers(self, joined: str) -> Sequence[float | None]:
-        """Convert one block of a column, with None for each cell that is not a plain number."""
-        with suppress(ValueError):  # This is far quicker, and nearly every block is clean.
-            if not any(mark in joined for mark in ".," if mark != self._decimal):
-                return [float(cell or "nan") for cell in joined.replace(",", ".").split("\0")]
-        return [to_number(cell, self._decimal) for cell in joined.split("\0")]
+    def _numbers(self, name: str) -> Floats:
+        """Convert one column to numbers, with NaN for corrupt cells unless that would mislead."""
+        index, values, refused = self._index(name), np.empty(len(self)), {}
+        for start, block in zip(range(0, len(self), SAMPLE_ROWS), self._blocks, strict=True):
+            joined, rows = block[index], slice(start, start + SAMPLE_ROWS)
+            with suppress(ValueError):  # NumPy converts a clean block far faster than to_number.
+                if not any(mark in joined for mark in ".," if mark != self._decimal):
+                    values[rows] = [cell or "nan" for cell in joined.replace(",", ".").split("\0")]
+                    continue
+            for row, cell in enumerate(joined.split("\0"), start):
+                values[row] = number = to_number(cell, self._decimal)
+                if number is None:
+                    refused[row] = cell
+        mostly_text = len(refused) > np.sum(~np.isnan(values))
+        # Skipping "1,234" or "(5)" as corrupt would lose just the large or the negative values.
+        if bad := [row for row, cell in refused.items() if mostly_text or is_formatted(cell)]:
+            cure = "a plain number such as 1234.5, with no unit or thousands separator"
+            raise self._bad_cell(name, bad[0], cure)
+        return values
 
     def _index(self, name: str) -> int:
         """Return a column's position. A name that matches exactly wins over looser matches."""

@@ -1,1 +1,1 @@
-"""The distance gate: has the arm been near here before?"""
+"""The distance gate, which measures how far an input is from the training data."""

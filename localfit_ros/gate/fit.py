@@ -1,4 +1,4 @@
-"""Fit a gate to joint logs, or to columns of tables."""
+"""Fit a distance gate to joint logs, or to any columns of CSV tables."""
 
 import math
 from collections.abc import Sequence
@@ -7,11 +7,11 @@ from pathlib import PurePath
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, stride
+from localfit_ros.arrays import Flags, Floats, stride
 from localfit_ros.errors import InputError
 from localfit_ros.gate.glitches import inlier_rows, rough_spreads, valid_segments
 from localfit_ros.gate.model import Gate
-from localfit_ros.gate.path import resample_paths
+from localfit_ros.gate.path import MOST_QUERIES, resample_paths
 from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, VECTOR, GateSpace
 from localfit_ros.learn.neighbours.familiarity import FAMILIAR_SHARE, familiar_limit
 from localfit_ros.learn.neighbours.index import NeighbourIndex
@@ -24,14 +24,13 @@ from localfit_ros.urdf import moving_joints
 _SPEED_SCALE = 2.0  # rad/s that count as much as one radian.
 _TURN_SCALE = 5.0  # Radians that count as much as one metre: the swing of a 0.2 m tool.
 _TIME_COLUMNS = ("time", "__time", "timestamp")
-_FEWEST_ROWS = 3
-_STRAY = 3.0  # Times the limit that the other rows would give.
+_FEWEST_ROWS = 3  # Each log must have this many usable rows.
+_STRAY = 3.0  # A row is a stray if its distance is this many times the usual limit.
 _SENSOR_ROUNDING = 1e-6  # Logged values have often been through float32.
-_MOST_QUERIES = 5000
 
 
 def joint_values(space: GateSpace, log: JointLog) -> Floats:
-    """A joint gate's inputs for every row of `log`. Garbage rows are NaN."""
+    """Return a joint gate's inputs for each row of a log, with NaN in the rows that are invalid."""
     log = log.select(space.joints)
     values = np.hstack([log.position, log.velocity])[:, : len(space.names)]
     return np.where(log.valid[:, None], values, np.nan)
@@ -44,7 +43,17 @@ def fit_joint_gate(
     continuous: Sequence[str] = (),
     speeds: bool = False,
 ) -> Gate:
-    """A gate on the first log's joints. They share one scale, so that its limit is in radians."""
+    """Fit a gate to the joints of the first log. They share one scale, so its limit is in radians.
+
+    Args:
+        logs: Recordings of the motions that should count as familiar.
+        urdf: The text of the arm's URDF, which says which joints are continuous.
+        continuous: Further joints whose angles wrap around.
+        speeds: Whether the gate judges the joints' velocities as well as their positions.
+
+    Raises:
+        InputError: A log has too few usable rows, or appears to be in degrees.
+    """
     joints = list(logs[0].joints)
     if unknown := [name for name in continuous if name not in joints]:
         raise InputError(f"The log has no joint {listed(unknown)}; it has {listed(joints)}.")
@@ -56,76 +65,71 @@ def fit_joint_gate(
     paths = []
     for log in logs:
         values = joint_values(space, log)
-        _refuse_empty(space, values, log.source)
+        usable = _usable_rows(space, values, log.source)
         _refuse_degrees(space, values, log.source)
-        paths += [values[rows] for rows in log.stretches()]
+        paths += [values[rows[usable[rows]]] for rows in log.stretches() if usable[rows].any()]
     notes = [note for log in logs for note in log.named_notes()]
-    paths = _without_glitches(space, _usable(space, paths), True, notes)
+    paths = _without_glitches(space, paths, True, notes)
     gate = _calibrate(space, paths, True, [log.source for log in logs], notes)
     return replace(gate, layout=next((log.layout for log in logs if log.layout), {}))
 
 
 def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
-    """A gate on any columns. x, y, z, qx, qy, qz and qw together are a Cartesian pose.
+    """Fit a gate to the columns of `tables` that match the names or wildcards in `patterns`.
 
-    A table with a time column is one motion. Without one, its rows are independent.
+    The columns x, y, z, qx, qy, qz and qw together are a Cartesian pose. Any others are scaled to
+    unit variance. A table with a time column is one motion. Without one, its rows are independent.
     """
     names = tables[0].match(patterns)
     is_pose = sorted(name.lower() for name in names) == sorted(POSE_COLUMNS)
     names = list(POSE_COLUMNS) if is_pose else names
-    parts = [table.numbers(names) for table in tables]
     if is_pose:
         space = GateSpace(POSE, names, [1.0] * 3 + [_TURN_SCALE] * 4, [], "m")
     else:
         space = GateSpace(VECTOR, names, [1.0] * len(names), [], "standard deviations")
-    notes = []
-    for table, values in zip(tables, parts, strict=True):
-        _refuse_empty(space, values, table.source)
-        if skipped := int((space.unusable(values) >= 0).sum()):
+    parts, notes = [], []
+    for table in tables:
+        values = table.numbers(names)
+        parts.append(values[_usable_rows(space, values, table.source)])
+        if skipped := len(values) - len(parts[-1]):
             notes.append(f"{table.source}: skipped {skipped} rows with an empty or unusable cell.")
-    timed = all(any(table.has(name) for name in _TIME_COLUMNS) for table in tables)
-    parts = _usable(space, parts)
-    if not is_pose:
-        space = replace(space, scales=rough_spreads(np.vstack(parts)).tolist())
-    parts = _without_glitches(space, parts, timed, notes)
+    timed = all(any(map(table.has, _TIME_COLUMNS)) for table in tables)
+    rough = space if is_pose else replace(space, scales=rough_spreads(np.vstack(parts)).tolist())
+    parts = _without_glitches(rough, parts, timed, notes)
     if not is_pose:
         scaling = Scaling.fit(np.vstack(parts), rounding=_SENSOR_ROUNDING)
         space = replace(space, scales=scaling.scale.tolist())
     return _calibrate(space, parts, timed, [table.source for table in tables], notes)
 
 
-def _usable(space: GateSpace, parts: Sequence[Floats]) -> list[Floats]:
-    usable = [values[space.unusable(values) < 0] for values in parts]
-    return [values for values in usable if len(values)]
-
-
 def _without_glitches(
     space: GateSpace, parts: Sequence[Floats], timed: bool, notes: list[str]
 ) -> list[Floats]:
-    """The rows that can be believed. A motion is cut wherever it leaps. Adds to `notes`."""
+    """Return the parts without sensor glitches, cutting a motion at each jump. Adds to `notes`."""
     if timed:
-        pieces = valid_segments([space.points(values) for values in parts])
-        valid = [parts[number][rows] for number, rows in pieces]
+        segments = valid_segments([space.points(values) for values in parts])
+        valid = [parts[number][rows] for number, rows in segments]
     else:
         rows = np.vstack(parts)
         valid = [rows[inlier_rows(space.points(rows))]]
     if glitches := sum(map(len, parts)) - sum(map(len, valid)):
-        notes.append(f"Left out {glitches} rows as glitches: they leap away from the rest.")
+        notes.append(f"Left out {glitches} rows as glitches: they jump away from the rest.")
     return valid
 
 
-def _refuse_empty(space: GateSpace, values: Floats, source: str) -> None:
+def _usable_rows(space: GateSpace, values: Floats, source: str) -> Flags:
+    """Return which rows of a log's (n, inputs) values are usable, or raise if too few are."""
     faults = space.unusable(values)
     if (faults < 0).sum() < _FEWEST_ROWS:
         bad = listed(sorted({space.names[fault] for fault in faults if fault >= 0}))
         cause = f" ({bad} is missing or not a number)" if (faults >= 0).any() else ""
         raise InputError(f"{source} has fewer than {_FEWEST_ROWS} usable rows{cause}.")
+    return faults < 0
 
 
 def _refuse_degrees(space: GateSpace, values: Floats, source: str) -> None:
-    """One log in degrees would set the scale for all."""
-    limited = [name not in space.continuous for name in space.joints]
-    angles = values[:, np.flatnonzero(limited)]
+    """Raise if a log appears to be in degrees, since it would set the scale for all the others."""
+    angles = values[:, [at for at, name in enumerate(space.joints) if name not in space.continuous]]
     low, high = np.nanquantile(angles, [0.2, 0.8], axis=0).reshape(2, -1)
     turning, moving = (high - low > 2 * math.tau).sum(), (high - low > 0.1).sum()
     if turning >= 2 and 2 * turning > moving:
@@ -138,13 +142,14 @@ def _refuse_degrees(space: GateSpace, values: Floats, source: str) -> None:
 def _calibrate(
     space: GateSpace, parts: Sequence[Floats], timed: bool, sources: list[str], notes: list[str]
 ) -> Gate:
+    """Index the training points, and set the limit from their held-out distances."""
     paths = [space.points(values) for values in parts]
     if timed:
         points, held_out = resample_paths(paths)
         known = NeighbourIndex(points)
     else:
         known = NeighbourIndex(np.unique(np.vstack(paths), axis=0))
-        asked = known.points[stride(len(known), _MOST_QUERIES)]
+        asked = known.points[stride(len(known), MOST_QUERIES)]
         held_out = known.search(asked, 2)[0][:, -1]
         # In a small table the top percentile is one row, which could be a stray.
         usual = np.quantile(held_out, FAMILIAR_SHARE, method="lower")

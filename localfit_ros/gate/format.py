@@ -1,4 +1,4 @@
-"""The gate's file. Every name that is stored is spelled here, and nowhere else."""
+"""Save and load a gate. Every name that its file stores is spelled here, and nowhere else."""
 
 from pathlib import Path
 
@@ -17,18 +17,18 @@ _HEADER = "limit", "logs", "notes"
 
 
 def save_gate(path: Path, gate: Gate) -> None:
-    """Write the gate as one file."""
+    """Write a gate to one .npz file. Only an earlier gate is ever overwritten."""
     header = {"space": fields_of(gate.space, _SPACE), **fields_of(gate, (*_HEADER, "layout"))}
     modelfile.save(path, FORMAT, header, {"known": gate.known.points, "held_out": gate.held_out})
 
 
 def load_gate(path: Path) -> Gate:
-    """Read a gate."""
+    """Read a gate from its file, or raise FileError if that is damaged or is not a gate."""
     with modelfile.opened(path, FORMAT) as (header, arrays):
         space, known = GateSpace(**entries_of(header["space"], _SPACE)), arrays["known"]
         width = space.points(np.ones((1, len(space.names)))).shape[1]
         if not (len(known) and known.shape[1:] == (width,) and np.isfinite(known).all()):
-            raise ValueError("the known points do not match the inputs")
+            raise ValueError("the training points do not match the inputs")
         if not 0 < header["limit"] < np.inf:
             raise ValueError("the limit is not a distance")
         described = entries_of(header, _HEADER) | {"layout": header.get("layout", {})}

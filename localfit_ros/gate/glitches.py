@@ -1,4 +1,4 @@
-"""Rows that a sensor made up. They are not known ground, and must not set any scale."""
+"""Find sensor glitches, which must neither count as training data nor affect any scale."""
 
 from collections.abc import Sequence
 
@@ -6,56 +6,60 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 
-_LEAP = 10.0  # Times the usual fast step of a path.
-_SHORTEST_PIECE = 25  # Rows. What lies between two leaps and has fewer was not a motion.
-_FAR = 3.0  # Times the size of the ground that most rows cover.
-_MOST_STRAYS = 0.2  # Of the rows. More than this, somewhere else, is another work area.
+_JUMP = 10.0  # A move between two rows is a jump if it is this many times the usual fast move.
+_SHORTEST_SEGMENT = 25  # Rows. Fewer than this between two jumps are not a real motion.
+_FAR = 3.0  # Rows are far away beyond this many times the size of the region that most cover.
+_MOST_STRAYS = 0.2  # If more than this share of the rows is far away, that is another work area.
 
 
 def valid_segments(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
-    """The unbroken pieces of (n, d) paths that are no glitch: each one's path and rows."""
-    usual, pieces, cut = _usual_step(paths), [], []
+    """Cut (n, d) paths wherever they jump, and drop the segments that are glitches.
+
+    Returns:
+        For each remaining segment, the number of its path and its row numbers in that path.
+    """
+    usual, segments, cut = _usual_move(paths), [], []
     for number, path in enumerate(paths):
-        steps = np.diff(path, axis=0)
-        leaps = (np.linalg.norm(steps, axis=1) > _LEAP * usual) & ~_steady(steps)
-        between = np.split(np.arange(len(path)), np.flatnonzero(leaps) + 1)
+        moves = np.diff(path, axis=0)
+        jumps = (np.linalg.norm(moves, axis=1) > _JUMP * usual) & ~_steady(moves)
+        between = np.split(np.arange(len(path)), np.flatnonzero(jumps) + 1)
         parts = _without_excursions(path, between, usual)
-        pieces += [(number, rows) for rows in parts]
+        segments += [(number, rows) for rows in parts]
         cut += [len(parts) > 1] * len(parts)
-    points = [paths[number][rows] for number, rows in pieces]
+    points = [paths[number][rows] for number, rows in segments]
     counts = np.array([len(rows) for rows in points])
-    moving = (counts >= _SHORTEST_PIECE) & [_size(rows) > usual for rows in points]
+    moving = (counts >= _SHORTEST_SEGMENT) & [_size(rows) > usual for rows in points]
     doubted = np.array(cut) & ~moving
     doubted &= 2 * counts[doubted].sum() < counts.sum()  # Or else it is a list of poses.
 
-    # The main ground is that of the longest pieces, and of those that move if any does.
+    # The main region is that of the longest segments, and of those that move if any does.
     weights = counts * (moving if moving.any() else 1)
     order = np.argsort(-weights, kind="stable")
     main = order[: np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2) + 1]
-    ground = np.vstack([points[one] for one in main])
-    middle = (ground.min(axis=0) + ground.max(axis=0)) / 2
+    region = np.vstack([points[one] for one in main])
+    middle = (region.min(axis=0) + region.max(axis=0)) / 2
     away = np.linalg.norm([rows.mean(axis=0) for rows in points] - middle, axis=1)
-    far = (away > _FAR * _size(ground)) & (np.array(cut) | ~moving)
+    far = (away > _FAR * _size(region)) & (np.array(cut) | ~moving)
     far &= counts[far & ~doubted].sum() < _MOST_STRAYS * counts.sum()
-    return [piece for piece, bad in zip(pieces, far | doubted, strict=True) if not bad]
+    return [segment for segment, bad in zip(segments, far | doubted, strict=True) if not bad]
 
 
 def inlier_rows(points: Floats) -> Flags:
-    """Which of these independent (n, d) points lie anywhere near the rest."""
+    """Return which of these independent (n, d) points are not extremely far from the rest."""
     distance = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     usual = np.quantile(distance, 0.95, method="lower") or np.inf
     return np.asarray(distance <= 2 * _FAR * usual)
 
 
 def rough_spreads(rows: Floats) -> Floats:
-    """A scale for each column that a few wild rows cannot move, to find those rows by."""
+    """Return a robust spread for each column, which a few extreme rows cannot inflate."""
     low, high = np.quantile(rows, [0.05, 0.95], axis=0, method="nearest")
-    whole = np.ptp(rows, axis=0) / (_LEAP * _FAR) + 1e-12  # For a column that is mostly constant.
+    whole = np.ptp(rows, axis=0) / (_JUMP * _FAR) + 1e-12  # For a column that is mostly constant.
     return np.asarray(np.where(high > low, high - low, whole))
 
 
 def _without_excursions(path: Floats, parts: Sequence[Ints], usual: float) -> list[Ints]:
-    """Drop each brief part that the path leaps to and back from, and join its neighbours."""
+    """Drop each brief part that the path jumps to and back from, and join its neighbours."""
     kept: list[list[Ints]] = []
     sizes: list[int] = []
     for part in parts:
@@ -64,7 +68,7 @@ def _without_excursions(path: Floats, parts: Sequence[Ints], usual: float) -> li
             out, back, across = np.linalg.norm(
                 [first - before, path[part[0]] - last, path[part[0]] - before], axis=1
             )
-            if across < min(out / 2, back / 2, usual * (_LEAP + part[0] - kept[-2][-1][-1])):
+            if across < min(out / 2, back / 2, usual * (_JUMP + part[0] - kept[-2][-1][-1])):
                 del kept[-1], sizes[-1]
                 kept[-1].append(part)
                 sizes[-1] += len(part)
@@ -74,28 +78,26 @@ def _without_excursions(path: Floats, parts: Sequence[Ints], usual: float) -> li
     return [np.concatenate(joined) for joined in kept]
 
 
-def _usual_step(paths: Sequence[Floats]) -> float:
-    """A fast step of real motion."""
-    lengths, steady = [], []
-    for path in paths:
-        steps = np.diff(path, axis=0)
-        steps = steps[steps.any(axis=1)]  # A slow sensor repeats itself in a fast log.
-        lengths.append(np.linalg.norm(steps, axis=1))
-        steady.append(_steady(steps))
-    length, is_steady = np.concatenate(lengths), np.concatenate(steady)
+def _usual_move(paths: Sequence[Floats]) -> float:
+    """Return the distance between successive rows during fast but real motion."""
+    moves = [np.diff(path, axis=0) for path in paths]
+    moves = [one[one.any(axis=1)] for one in moves]  # A slow sensor repeats itself in a fast log.
+    length = np.linalg.norm(np.vstack(moves), axis=1)
+    is_steady = np.concatenate([_steady(one) for one in moves])
     if len(length) == 0:
         return np.inf
     fast = np.quantile(length[is_steady], 0.95) if is_steady.any() else 0.0
     return float(max(np.quantile(length, 0.5, method="lower"), fast))
 
 
-def _steady(steps: Floats) -> Flags:
-    """The steps that go on as their neighbours do, as motion does and garbage does not."""
-    alike = np.linalg.norm(np.diff(steps, axis=0), axis=1) < np.linalg.norm(steps[1:], axis=1) / 2
-    steady = np.zeros(len(steps), dtype=bool)
+def _steady(moves: Floats) -> Flags:
+    """Return which moves resemble the moves around them, as real motion does and noise does not."""
+    alike = np.linalg.norm(np.diff(moves, axis=0), axis=1) < np.linalg.norm(moves[1:], axis=1) / 2
+    steady = np.zeros(len(moves), dtype=bool)
     steady[2:-1] = alike[:-2] & alike[1:-1] & alike[2:]
     return steady
 
 
 def _size(points: Floats) -> float:
+    """Return the length of the diagonal of the box that encloses the points."""
     return float(np.linalg.norm(np.ptp(points, axis=0)))

@@ -1,4 +1,4 @@
-"""A fitted gate."""
+"""A fitted distance gate, and its result for an input."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from localfit_ros.gate.space import GateSpace
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.named import joint_arrays
 
-_NO_TRUST = 1.5  # Times the limit.
+_NO_TRUST = 1.5  # `trust` reaches zero at this multiple of the limit.
 
 
 class Familiarity(NamedTuple):
@@ -34,15 +34,25 @@ class Familiarity(NamedTuple):
 
 @dataclass
 class Gate:
-    """Known points, and how far from them is still familiar."""
+    """The training points, and the distance from them up to which an input is familiar.
+
+    Attributes:
+        space: The inputs, and how they are converted to points.
+        known: The training points.
+        limit: The largest familiar distance, in `space.unit`.
+        held_out: The distances of held-out training points, from which the limit was set.
+        logs: The names of the files that the gate was fitted on.
+        notes: Sentences that tell the user what was skipped or assumed in fitting.
+        layout: The layout of its CSV logs, as in JointLog.
+    """
 
     space: GateSpace
     known: NeighbourIndex
     limit: float
-    held_out: Floats  # The distances that the limit was calibrated on.
+    held_out: Floats
     logs: list[str]
     notes: list[str]
-    layout: Mapping[str, Any] = field(default_factory=dict)  # Of its CSV logs, as in JointLog.
+    layout: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def inputs(self) -> list[str]:
@@ -85,7 +95,7 @@ class Gate:
         save_gate(Path(path).expanduser(), self)
 
     def check_rows(self, values: Floats) -> list[Familiarity]:
-        """A verdict on each row of (n, inputs) values. Unusable ones are infinitely far."""
+        """Return the result for each row of (n, inputs) values. An unusable row is unfamiliar."""
         faults = self.space.unusable(values)
         points = self.space.points(values[faults < 0])
         distances, rows = self.known.search(points, 1)
@@ -97,17 +107,16 @@ class Gate:
                 continue
             distance, offset = next(found)
             trust = min(max((_NO_TRUST - distance / self.limit) / (_NO_TRUST - 1), 0.0), 1.0)
-            results.append(
-                Familiarity(distance, distance <= self.limit, trust, self.space.blame(offset))
-            )
+            blame = self.space.blame(offset)
+            results.append(Familiarity(distance, distance <= self.limit, trust, blame))
         return results
 
     def distances(self, values: Floats) -> Floats:
-        """The distance alone, for each row of usable values."""
+        """Return only the distance to the training data, for each row of usable values."""
         return self.known.search(self.space.points(values), 1)[0][:, 0]
 
     def coverage(self) -> float:
-        """The share of random inputs, within the range of the known ones, that are familiar."""
+        """Return the share of random inputs in the training data's range that are familiar."""
         random = np.random.default_rng(0)
         known = self.known.points
         points = random.uniform(known.min(axis=0), known.max(axis=0), (2000, known.shape[1]))

@@ -1,4 +1,4 @@
-"""The gate on a stream of inputs: hysteresis, silence and teaching. It reads no clock."""
+"""Run a gate on a stream of inputs, with hysteresis, timeouts and teaching. It reads no clock."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,14 +12,23 @@ from localfit_ros.gate.model import Familiarity, Gate
 from localfit_ros.named import LARGEST_VALUE
 from localfit_ros.robot.joints import DEFAULT_TIMEOUT, LatestJoints, Values
 
-SILENCE = Familiarity(np.inf, False, 0.0, "")
+SILENCE = Familiarity(np.inf, False, 0.0, "")  # The result while no input arrives.
 HYSTERESIS = 0.2
 
-_TEACHING_SPACING = 0.2  # Times the limit.
+_TEACHING_SPACING = 0.2  # Teaching adds a point if it is this share of the limit from all others.
 
 
 class GateMonitor:
-    """Follows one input. Once unfamiliar, it must come well inside the limit to be familiar."""
+    """Judges each message of one input stream against a gate.
+
+    Args:
+        gate: The fitted gate.
+        timeout: The seconds after which a joint that has had no new stamp is unfamiliar.
+        hysteresis: An unfamiliar input must come this share inside the limit to be familiar again.
+
+    Attributes:
+        teaching: While this is true, every input is added to the training data.
+    """
 
     def __init__(
         self, gate: Gate, *, timeout: float = DEFAULT_TIMEOUT, hysteresis: float = HYSTERESIS
@@ -34,18 +43,18 @@ class GateMonitor:
     def on_joint_state(
         self, stamp: float, names: Sequence[str], position: Values, velocity: Values
     ) -> Familiarity | None:
-        """The verdict after one joint state, or None if it is about other joints."""
+        """Return the result after one joint state, or None if it has none of the gate's joints."""
         if not self.latest.concerns(names):
             return None
         self.latest.advance(stamp, names, position, velocity)
         return self._with_hysteresis(self._fresh().ravel()[: len(self.gate.space.names)])
 
     def on_vector(self, stamp: float, values: Values) -> Familiarity:
-        """The verdict on one pose or vector, in the order of the gate's inputs."""
+        """Return the result for one pose or vector, given in the order of the gate's inputs."""
         return self.on_named_vector(stamp, self.gate.space.names, values)
 
     def on_named_vector(self, stamp: float, names: Sequence[str], values: Values) -> Familiarity:
-        """The verdict on one vector whose names must be exactly the gate's inputs."""
+        """Return the result for one vector, whose `names` must be exactly the gate's inputs."""
         self.latest.values[:] = np.nan
         self.latest.advance(stamp, names, values)
         if extra := [name for name in names if name not in self.gate.space.names]:
@@ -53,12 +62,12 @@ class GateMonitor:
         return self._with_hysteresis(self._fresh()[0])
 
     def expire(self) -> Familiarity:
-        """The verdict on silence."""
+        """Mark every input as stale, because messages have stopped, and return the result."""
         self.latest.expire()
         return SILENCE
 
     def arm_state(self) -> Floats | None:
-        """The (2, joints) position and velocity, if every position is fresh and usable."""
+        """Return the (2, J) positions and velocities, or None if any position is unknown."""
         state = self._fresh()
         state[~(abs(state) <= LARGEST_VALUE)] = np.nan
         return None if np.isnan(state[0]).any() else state
@@ -69,18 +78,18 @@ class GateMonitor:
         if len(taught):
             kept = load_gate(path)  # Read again, as it may have been refitted meanwhile.
             if kept.space != self.gate.space:
-                raise FileError(
-                    f"{path} is now a gate on other inputs, so nothing was added to it."
-                )
+                raise FileError(f"Nothing was added to {path}, as it now has other inputs.")
             kept.known.add(taught)
             save_gate(path, kept)
             self._saved += len(taught)
         return len(taught)
 
     def _fresh(self) -> Floats:
+        """Return the latest positions and velocities, with NaN for those that are stale."""
         return np.where(self.latest.fresh, self.latest.values, np.nan)
 
     def _with_hysteresis(self, values: Values) -> Familiarity:
+        """Judge one input, add it to the gate if teaching, and apply the hysteresis."""
         row = np.asarray(values)[None]
         (familiarity,) = self.gate.check_rows(row)
         if familiarity.distance == np.inf:

@@ -1,4 +1,4 @@
-"""A gate's verdicts on a file."""
+"""Run a gate over a recorded log or table."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,12 @@ from localfit_ros.logs import LogReader, read_table
 def check_file(
     gate: Gate, path: Path, reader: LogReader
 ) -> tuple[Floats, list[Familiarity], Sequence[str]]:
-    """Each row's time (its number, in a table), its verdict with no hysteresis, and notes."""
+    """Judge each row of a file on its own, without the node's hysteresis.
+
+    Returns:
+        Each row's time in seconds (or its number, in a table), each row's result, and the notes
+        from reading the file.
+    """
     if gate.space.kind != JOINTS:
         if reader.layout.options():
             raise InputError("This gate is on a table's columns, so it takes no layout or units.")

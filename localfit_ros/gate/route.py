@@ -12,14 +12,14 @@ from localfit_ros.learn.rotations import QUATERNION, check_quaternions
 from localfit_ros.named import in_order, listed
 from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
 
-_STEPS_PER_LIMIT = 8
-_MOST_PROBES, _FEWEST_PROBES = 16, 4  # For each segment, to measure its length.
+_SAMPLES_PER_LIMIT = 8  # A path is checked this many times in each length of the gate's limit.
+_MOST_PROBES, _FEWEST_PROBES = 16, 4  # The samples that measure each segment's length.
 _BLOCK = 20_000  # Samples at a time, which bounds the scratch memory.
-_LEAP_TIME = 0.01  # Seconds, in which a controller heads for a first point that is due at once.
+_JUMP_TIME = 0.01  # Seconds, in which a controller heads for a first point that is due at once.
 
 
 def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Familiarity]:
-    """A verdict on each set of named inputs. A gate on joints ignores other joints."""
+    """Return the result for each set of named inputs. A gate on joints ignores other joints."""
     names = gate.space.names
     if len(vectors) > MAX_POINTS:
         raise InputError(f"{len(vectors)} inputs are too many; the limit is {MAX_POINTS}.")
@@ -32,7 +32,7 @@ def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Fa
 
 
 def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Familiarity]:
-    """A verdict on each x, y, z, qx, qy, qz, qw."""
+    """Return the result for each Cartesian pose, given as x, y, z in metres and qx, qy, qz, qw."""
     names = gate.space.names
     if gate.space.kind != POSE:
         raise InputError(f"This gate is on {listed(names)}, so it cannot check a Cartesian pose.")
@@ -40,9 +40,10 @@ def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Familiarit
 
 
 def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -> list[Familiarity]:
-    """For each waypoint, the worst verdict on the way to it.
+    """Return, for each waypoint, the result at the least familiar pose on the way to it.
 
-    `start` is the arm's (2, joints) position and velocity, from which the first is reached.
+    `start` has the arm's current positions and velocities, shape (2, J). If it is None, the way to
+    the first waypoint is not checked.
     """
     space = gate.space
     if space.kind != JOINTS:
@@ -63,7 +64,7 @@ def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -
 
 
 def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
-    """From the arm to the first point, as joint_trajectory_controller goes."""
+    """Return the path that joint_trajectory_controller takes from `start` to the first point."""
     position, velocity = start
     gap = trajectory.position[0] - position
     wraps = np.isin(trajectory.joints, gate.space.continuous)
@@ -71,7 +72,7 @@ def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
     ends = np.array([trajectory.position[0] - gap, trajectory.position[0]])
     if trajectory.time[0] <= 0:
         # A small gap is only tracking error, which the controller draws in slowly.
-        duration = _LEAP_TIME if np.linalg.norm(gap) > gate.limit else 1 / _LEAP_TIME
+        duration = _JUMP_TIME if np.linalg.norm(gap) > gate.limit else 1 / _JUMP_TIME
         return Trajectory(trajectory.joints, np.array([0.0, duration]), ends)
     speeds, accelerations = (
         None if given is None else np.array([np.nan_to_num(now), given[0]])
@@ -82,7 +83,7 @@ def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
 
 
 def _worst_inputs(gate: Gate, trajectory: Trajectory) -> Floats:
-    """The gate's inputs at the first waypoint, and at the farthest sample of each later leg."""
+    """Return the gate's inputs at the first waypoint, and at each segment's farthest point."""
     count, space = len(trajectory.time), gate.space
     if count == 1:
         speeds = 0 * trajectory.position if trajectory.velocity is None else trajectory.velocity
@@ -99,13 +100,15 @@ def _worst_inputs(gate: Gate, trajectory: Trajectory) -> Floats:
     probed = inputs(np.interp(places, np.arange(count), trajectory.time)) / space.scales
     hops = np.linalg.norm(np.diff(probed, axis=0), axis=1).reshape(count - 1, probes)
     fewest = 1 if space.names == space.joints else 2  # A line has its speed only between its ends.
-    steps = np.maximum(np.ceil(hops.max(axis=1) * probes / gate.limit * _STEPS_PER_LIMIT), fewest)
-    if steps.sum() > MAX_POINTS:
+    samples = np.maximum(
+        np.ceil(hops.max(axis=1) * probes / gate.limit * _SAMPLES_PER_LIMIT), fewest
+    )
+    if samples.sum() > MAX_POINTS:
         raise InputError(
-            f"Checking this path would take {steps.sum():.0f} samples, and the limit is "
+            f"Checking this path would take {samples.sum():.0f} samples, and the limit is "
             f"{MAX_POINTS}: split it."
         )
-    reached = np.concatenate([[0], np.cumsum(steps)]).astype(int)
+    reached = np.concatenate([[0], np.cumsum(samples)]).astype(int)
     values = inputs(np.interp(np.arange(reached[-1] + 1), reached, trajectory.time))
     legs = np.searchsorted(reached, np.arange(len(values)))
     return np.asarray(values[np.lexsort((gate.distances(values), legs))[reached]])

@@ -1,4 +1,4 @@
-"""The gate's inputs, as points in a space where distance is Euclidean."""
+"""Convert a gate's inputs to points in a space where distance is Euclidean."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,13 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from localfit_ros.arrays import Floats, Ints
-from localfit_ros.learn.rotations import (
-    QUATERNION,
-    ROTATION_SIZE,
-    TRANSLATION,
-    rotation_points,
-    unit_length,
-)
+from localfit_ros.learn import rotations
+from localfit_ros.learn.rotations import QUATERNION, TRANSLATION
 from localfit_ros.named import LARGEST_VALUE, largest_share
 
 JOINTS, POSE, VECTOR = "joints", "pose", "vector"
@@ -21,17 +16,17 @@ SPEED_SUFFIX = "/velocity"
 
 @dataclass(frozen=True)
 class GateSpace:
-    """Named inputs, and what one unit of distance is in each of them."""
+    """The names of a gate's inputs, and how much of each makes one unit of distance."""
 
     kind: str  # JOINTS, POSE or VECTOR.
     names: list[str]  # For joints with speeds: the positions, and then `<joint>/velocity`.
-    scales: list[float]
-    continuous: list[str]  # Angles that wrap.
-    unit: str
+    scales: list[float]  # Each input is divided by its scale.
+    continuous: list[str]  # The joints whose angles wrap around.
+    unit: str  # The unit of distance, for messages.
 
     @cached_property
     def joints(self) -> list[str]:
-        """The names that a message gives: all inputs but the speeds of joints."""
+        """The names that a message must contain, which are all the inputs except velocities."""
         speeds = self.kind == JOINTS and self.names[-1].endswith(SPEED_SUFFIX)
         return self.names[: len(self.names) // 2] if speeds else self.names
 
@@ -43,27 +38,25 @@ class GateSpace:
     def _owners(self) -> list[str]:
         """The input that each coordinate of a point comes from."""
         if self.kind == POSE:
-            return [*self.names[TRANSLATION], *["orientation"] * ROTATION_SIZE]
+            return [*self.names[TRANSLATION], *["orientation"] * rotations.ROTATION_SIZE]
         return [*self.names, *self.continuous]
 
     def curved(self) -> list[bool]:
-        """Which coordinates of a point stand for a rotation."""
+        """Return whether each coordinate of a point stands for a rotation or a wrapping angle."""
         return [self._owners.count(owner) > 1 for owner in self._owners]
 
     def unusable(self, values: Floats) -> Ints:
-        """For each row of (n, inputs) values, the first input that is unusable, or -1."""
+        """Return the index of the first unusable input in each row of values, or else -1."""
         bad = ~(abs(values) <= LARGEST_VALUE)
         if self.kind == POSE:
-            bad[:, 3] |= ~unit_length(np.where(bad, 0, values)[:, QUATERNION])
+            bad[:, 3] |= ~rotations.unit_length(np.where(bad, 0, values)[:, QUATERNION])
         return np.where(bad.any(axis=1), bad.argmax(axis=1), -1)
 
     def points(self, values: Floats) -> Floats:
-        """Points for rows of usable values."""
+        """Convert usable (n, inputs) values to points, whose Euclidean distance the gate measures."""
         if self.kind == POSE:
-            turns = rotation_points(values[:, QUATERNION])
-            return np.hstack(
-                [values[:, TRANSLATION] / self.scales[TRANSLATION], turns / self.scales[3]]
-            )
+            turns = rotations.rotation_points(values[:, QUATERNION]) / self.scales[3]
+            return np.hstack([values[:, TRANSLATION] / self.scales[TRANSLATION], turns])
         points = values / self.scales
         if not self.continuous:
             return points
@@ -73,5 +66,5 @@ class GateSpace:
         return np.hstack([points, np.sin(angles)])
 
     def blame(self, offset: Floats) -> str:
-        """The input that adds most to the length of `offset`, a difference between points."""
+        """Return the input that contributes most to `offset`, the difference between two points."""
         return largest_share(self._owners, offset)

@@ -1,4 +1,4 @@
-"""The distance_gate node: how far the arm is, or would be, from known ground."""
+"""The distance_gate node: it reports how far the arm is, or would be, from the training data."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,24 +32,22 @@ from localfit_ros.srv import CheckFamiliarity
 class DistanceGateParameters:
     """The gate listens only to the input that its model was fitted on."""
 
-    model: str = parameter("", "From `localfit fit gate`. `~/teach` adds to it.")
+    model: str = parameter("", "The file from `localfit fit gate`. `~/teach` adds to it.")
     timeout: float = timeout_parameter()
     limit: float = parameter(
-        0.0,
-        "The largest familiar distance, in rad for joints. Zero means the model's.",
-        0,
-        live=True,
+        0.0, "The largest familiar distance, in rad for joints. 0 uses the model's.", 0, live=True
     )
-    frame: str = parameter(
-        "", "A pose in another frame is unfamiliar. Empty means the first pose's."
-    )
+    frame: str = parameter("", "Poses in other frames are unfamiliar. Empty uses the first pose's.")
     hysteresis: float = parameter(
         HYSTERESIS, "An unfamiliar input must come this share inside the limit.", 0, 0.9, live=True
     )
 
 
 class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
-    """Listens to the one input that its model was fitted on. Silence is unfamiliar."""
+    """Publishes the familiarity of each joint state, pose or vector, whichever its model takes.
+
+    If that input stops arriving, or the model cannot be loaded, everything counts as unfamiliar.
+    """
 
     JOINT_STATES = InputTopic("joint_states", JointState)
     POSES = InputTopic("~/pose", PoseStamped)
@@ -99,17 +97,17 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
         self.monitor.gate.limit = self._message.limit = parameters.limit or self._fitted_limit
 
     def health(self) -> Health:
-        familiarity, gate = self._latest, self.monitor.gate
+        familiarity, blame, gate = self._latest, self._latest.blame, self.monitor.gate
         details = familiarity._asdict() | {"limit": gate.limit, "known points": len(gate.known)}
         if timing_fault := self._watchdog.timing_fault(self.monitor.latest):
             return Health(WARN, f"{timing_fault} That counts as unfamiliar.", details)
         if familiarity.distance == np.inf:
-            return Health(
-                WARN, f"Unfamiliar: {familiarity.blame} is missing, stale or unusable.", details
-            )
-        if not familiarity.familiar:
-            return Health(WARN, "Off known ground.", details)
-        return Health(OK, "Teaching." if self.monitor.teaching else "On known ground.", details)
+            return Health(WARN, f"Unfamiliar: {blame} is missing, stale or unusable.", details)
+        if not familiarity.familiar:  # Every new text is logged, so the distance is only a detail.
+            where = f"mostly in {blame}. The limit is {gate.limit:.3g} {gate.space.unit}"
+            return Health(WARN, f"The input is outside the training data, {where}.", details)
+        state = "being added to" if self.monitor.teaching else "within"
+        return Health(OK, f"The input is {state} the training data.", details)
 
     def finish(self) -> None:
         self._publish(SILENCE)
@@ -173,7 +171,7 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
         response.familiar = complete and all(familiarity.familiar for familiarity in results)
 
     def _own_gate(self) -> Gate:
-        """A copy of the gate for the service thread, because teaching changes the stream's."""
+        """Return a copy of the gate for the service thread, since teaching changes the original."""
         faiss.omp_set_num_threads(1)
         gate = self.monitor.gate
         if len(self._checked_against) != len(gate.known):
@@ -182,7 +180,7 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
 
     def _teach(self, request: SetBool.Request, response: SetBool.Response) -> None:
         self.monitor.teaching = request.data
-        response.message = "Teaching: what the gate sees becomes familiar."
+        response.message = "Teaching: every input is now added to the training data."
         if not request.data:
             count = self.monitor.save_taught(self._path)
             response.message = f"Added {count} points to {self._path}."

@@ -1,4 +1,4 @@
-"""The report on a gate: its limit, what that covers, and what it flags along a log."""
+"""Draw the report on a gate: its limit, how much that covers, and what it flags in a log."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,22 +15,22 @@ from localfit_ros.report.charts import BLUE, DOTS, GREEN, RED, chart, legend, pa
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import gate_log_verdict, gate_verdict
 
-_LIMITS_TRIED = np.linspace(0.2, 3, 15)  # Times the gate's own.
+_LIMITS_TRIED = np.linspace(0.2, 3, 15)  # Multiples of the gate's own limit.
 
 
 def model_section(gate: Gate) -> Section:
-    """What `fit` found."""
+    """Return the report's section on the fitted gate itself."""
     return Section("Gate", gate_verdict(gate), [distance_chart(gate), coverage_chart(gate)])
 
 
 def log_section(gate: Gate, name: str, time: Floats, results: Sequence[Familiarity]) -> Section:
-    """What the gate makes of one log or table."""
+    """Return the report's section on the gate's results for one log or table."""
     return Section(name, gate_log_verdict(name, results), [flag_chart(gate, name, time, results)])
 
 
 @chart
 def distance_chart(figure: Figure, gate: Gate) -> str:
-    """The distances that the limit was set from."""
+    """Draw a histogram of the held-out distances that set the limit, and return its caption."""
     axes = figure.add_subplot()
     farthest = max(float(gate.held_out.max()), gate.limit)
     width = farthest / 60
@@ -41,17 +41,17 @@ def distance_chart(figure: Figure, gate: Gate) -> str:
     axes.set(xlabel=_distance_label(gate), ylabel="points", xlim=(0, 1.05 * farthest))
     legend(figure)
     return (
-        "How far each training point is from the others. On a motion, the stretch of path around "
-        "it is left out, so distances pile up at that stretch's reach unless the path comes back "
+        "How far each training point is from the others. On a motion, the segment of path around "
+        "it is left out, so distances pile up at that segment's length unless the path comes back "
         "near itself. The limit is set from these distances."
     )
 
 
 @chart
 def coverage_chart(figure: Figure, gate: Gate) -> str:
-    """What other limits would pass, and where the known points lie."""
+    """Draw what other limits would pass beside the training points, and return the caption."""
     straight = np.flatnonzero(~np.array(gate.space.curved()))
-    trade, *ground = panels(figure, 1 + bool(len(straight)))
+    trade, *others = panels(figure, 1 + bool(len(straight)))
     limits = gate.limit * _LIMITS_TRIED
     passed = [100 * np.mean(gate.held_out <= limit) for limit in limits]
     covered = [100 * replace(gate, limit=limit).coverage() for limit in limits]
@@ -60,10 +60,10 @@ def coverage_chart(figure: Figure, gate: Gate) -> str:
     trade.axvline(gate.limit, color=RED, label="limit")
     trade.set(xlabel=f"limit ({gate.space.unit})", ylabel="familiar (%)", ylim=(-3, 103))
     caption = "Coverage. A useful limit passes held-out points and few random inputs."
-    for axes in ground:
+    for axes in others:
         spreads = gate.known.points[:, straight].std(axis=0)
         _draw_known(axes, gate, straight[np.argsort(-spreads, kind="stable")[:2]].tolist())
-        caption += " On the right are the known points, in the inputs that vary most."
+        caption += " On the right are the training points, in the inputs that vary most."
     legend(figure)
     return caption
 
@@ -72,7 +72,7 @@ def coverage_chart(figure: Figure, gate: Gate) -> str:
 def flag_chart(
     figure: Figure, gate: Gate, name: str, time: Floats, results: Sequence[Familiarity]
 ) -> str:
-    """Distance and flags, row by row."""
+    """Draw each row's distance, shade the unfamiliar rows, and return the caption."""
     axes, timed = figure.add_subplot(), gate.space.kind == JOINTS
     time = time - np.fmin.reduce(time, initial=np.inf)
     distance = np.array([familiarity.distance for familiarity in results])
@@ -87,12 +87,13 @@ def flag_chart(
 
 
 def _draw_known(axes: Axes, gate: Gate, inputs: list[int]) -> None:
+    """Draw the training points as a scatter plot of two inputs, or a histogram of one."""
     space = gate.space
     values = [gate.known.points[:, place] * space.scales[place] for place in inputs]
     labels = [f"{space.names[place]} ({_unit(space, place)})" for place in inputs]
     if len(inputs) == 1:
         axes.hist(values[0], 40, color=BLUE)
-        labels.append("known points")
+        labels.append("training points")
     else:
         axes.plot(*values, color=BLUE, **DOTS)
     axes.set(xlabel=labels[0], ylabel=labels[1])

@@ -132,18 +132,24 @@ def test_the_unused_axis_of_a_fixed_joint_is_not_checked():
 
 
 @pytest.mark.parametrize(
-    ("clean", "typed"),
+    "changes",
     [
-        ('velocity="3"', 'velocity="-1"'),
-        ('effort="100"', 'effort="-1"'),
-        ('effort="100"', 'effort="inf"'),
-        ('effort="100"', 'effort="nan"'),
-        ('lower="-3"', 'lower="nan"'),
-        ("</joint>", '<dynamics friction="-1" damping="-1"/></joint>'),
+        {'velocity="3"': 'velocity="-1"', 'effort="100"': 'effort="-1"'},
+        {
+            'effort="100"': 'effort="inf"',
+            'effort="inf"': 'effort="nan"',
+            'lower="-3"': 'lower="nan"',
+            "</joint>": '<dynamics friction="-1" damping="-1"/></joint>',
+        },
     ],
+    ids=["negative limits", "infinite and NaN limits, and negative friction"],
 )
-def test_an_arm_with_no_limit_is_fitted(tmp_path, arm_files, clean, typed):
-    (path := tmp_path / "arm.urdf").write_text(arms.URDF.replace(clean, typed))
+def test_an_arm_with_no_limit_is_fitted(tmp_path, arm_files, changes):
+    urdf = arms.URDF
+    for clean, typed in changes.items():
+        assert clean in urdf
+        urdf = urdf.replace(clean, typed, 1 if "nan" in typed else -1)  # NaN on one joint only.
+    (path := tmp_path / "arm.urdf").write_text(urdf)
     localfit("fit", "friction", arm_files.log, "--urdf", path, "-o", tmp_path / "model.npz")
     coulomb = load_model(tmp_path / "model.npz").coefficients["elbow"].coulomb.value
     assert 2 < coulomb < 3.5

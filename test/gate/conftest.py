@@ -8,7 +8,7 @@ from support.arms import JOINTS
 
 @pytest.fixture
 def gate():
-    """Knows an L: the shoulder from 2 to 0, and then the elbow from 0 to 2."""
+    """A gate on an L-shaped path: the shoulder from 2 to 0, and then the elbow from 0 to 2."""
     along = np.linspace(-2, 2, 801)
     position = np.column_stack([np.maximum(-along, 0), np.maximum(along, 0)])
     fitted = fit_joint_gate([JointLog.of("L", JOINTS, along, position)])

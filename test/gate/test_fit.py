@@ -78,7 +78,7 @@ def test_a_column_that_was_constant_and_now_differs_is_blamed(tmp_path):
     assert [verdict[1::2] for verdict in gate.check_rows(np.array([[0.5, 0.01]]))] == [(False, "b")]
 
 
-def test_poses_know_that_q_is_minus_q(tmp_path):
+def test_a_quaternion_and_its_negative_are_the_same_pose(tmp_path):
     turns = Rotation.from_rotvec(np.linspace(0, 1, 100)[:, None] * [0, 0, 1]).as_quat()
     poses = np.hstack([np.linspace(0, 0.3, 100)[:, None] * [1, 0, 0], turns])
     columns = {"time": np.arange(100.0), **dict(zip(POSE_COLUMNS, poses.T, strict=True))}
@@ -173,7 +173,7 @@ def test_one_stray_row_does_not_set_the_limit_of_a_small_table(tmp_path):
     assert column_gate(tmp_path, {"a": np.append(line, 2)}).limit < 1.1 * limit
 
 
-def test_waypoints_slow_sensors_and_two_work_areas_are_no_glitches(tmp_path):
+def test_waypoints_slow_sensors_and_two_work_areas_are_not_glitches(tmp_path):
     waypoints = np.random.default_rng(0).uniform(-1, 1, (30, 2))
     log = make_log()
     logs = [

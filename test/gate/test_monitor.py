@@ -28,7 +28,7 @@ def test_a_bad_number_is_unfamiliar_and_blamed(gate, bad):
     assert walk(GateMonitor(gate), [bad]) == [(np.inf, False, 0.0, "elbow")]
 
 
-def test_joints_go_by_name_and_other_joints_are_ignored(gate):
+def test_joints_are_matched_by_name_and_other_joints_are_ignored(gate):
     monitor = GateMonitor(gate)
     assert monitor.on_joint_state(1.0, ["finger"], [0.0], []) is None
     assert monitor.on_joint_state(1.0, ["elbow", "finger", "shoulder"], [0, 9, 1], []).familiar
@@ -54,7 +54,7 @@ def test_a_vector_with_a_missing_extra_or_repeated_name_is_unfamiliar(gate, name
     assert monitor.on_named_vector(1.01, names, [0.0] * len(names)) == (np.inf, False, 0.0, blamed)
 
 
-def test_taught_ground_is_familiar_and_is_kept_with_the_fitted_limit(gate, tmp_path):
+def test_taught_poses_are_familiar_and_are_saved_with_the_fitted_limit(gate, tmp_path):
     save_gate(tmp_path / "gate.npz", gate)
     monitor = GateMonitor(load_gate(tmp_path / "gate.npz"))
     monitor.gate.limit, monitor.teaching = 0.1, True

@@ -33,7 +33,7 @@ def test_a_path_with_no_times_and_a_lone_point_are_checked(gate):
     assert familiar(gate, [(1, 1)]) == [False]
 
 
-def test_vectors_go_by_name(gate):
+def test_vectors_are_matched_by_name(gate):
     verdicts = check_vectors(
         gate, [{"elbow": 1, "shoulder": 0, "finger": 9}, dict.fromkeys(JOINTS, 1)]
     )

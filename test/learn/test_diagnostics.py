@@ -58,7 +58,7 @@ def test_too_little_data_is_said_with_the_reason(rows, holds, groups, words):
     assert any(words in finding.text for finding in found)
 
 
-def test_a_groups_own_targets_have_no_say_in_its_held_out_predictions():
+def test_a_groups_own_targets_do_not_affect_its_held_out_predictions():
     groups = np.arange(300) // 60
     spoiled = np.where(groups == 0, 100 * NOISE, WAVE)
     before, after = (

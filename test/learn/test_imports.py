@@ -7,11 +7,13 @@ import pytest
 from localfit_ros import learn
 
 
-def test_what_nodes_use_does_not_load_scikit_learn():
-    modules = ("splits", "neighbours.index", "neighbours.familiarity", "neighbours.ties")
+def test_slow_libraries_are_not_imported_until_they_are_needed():
+    modules = "splits", "lwpr.fields", "neighbours.familiarity", "neighbours.ties"
     imports = ", ".join(f"localfit_ros.learn.{module}" for module in modules)
-    script = f"import sys, {imports}; sys.exit('sklearn' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script], cwd=Path(learn.__file__).parents[2], check=True)
+    script = f"import sys, localfit_ros.logs, {imports}; print(*sys.modules)"
+    folder = Path(learn.__file__).parents[2]
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True).split()
+    assert not {"sklearn", "rosbags"} & set(loaded)
 
 
 def test_an_unknown_name_is_an_attribute_error():

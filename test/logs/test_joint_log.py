@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -55,7 +52,7 @@ def test_a_wrong_channel_is_refused(channels, cause):
 
 
 @pytest.mark.parametrize(
-    ("time", "stretches"),
+    ("time", "segments"),
     [
         pytest.param([], [], id="empty"),
         pytest.param([0, 0.1, 0.2, 5, 5.1], [[0, 1, 2], [3, 4]], id="gap"),
@@ -65,16 +62,11 @@ def test_a_wrong_channel_is_refused(channels, cause):
         pytest.param([0, 0.1, np.nan, 0.3], [[0, 1, 3]], id="garbage row"),
     ],
 )
-def test_stretches_break_only_at_gaps_and_restarts(time, stretches):
-    assert [rows.tolist() for rows in log_at(time).stretches()] == stretches
+def test_segments_break_only_at_gaps_and_restarts(time, segments):
+    assert [rows.tolist() for rows in log_at(time).stretches()] == segments
 
 
 def test_messages_of_a_looping_log_are_received_in_order():
     messages = list(log_at([10, 11, 0, 1]).messages())
     assert [message.stamp for message in messages] == [10, 11, 0, 1]
     assert [message.received for message in messages] == [10, 11, 11, 12]
-
-
-def test_rosbags_is_not_imported_until_a_bag_is_read():
-    check = "import sys, localfit_ros.logs; assert 'rosbags' not in sys.modules"
-    subprocess.run([sys.executable, "-c", check], check=True)

@@ -12,7 +12,7 @@ from support.urdfs import random_tree
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_it_is_pinocchios(seed):
+def test_the_regressor_equals_pinocchios(seed):
     urdf, random = random_tree(seed), np.random.default_rng(seed)
     driven = [name for name, joint in moving_joints(urdf).items() if not joint.mimics]
     joints = list(random.permutation(driven)[: max(len(driven) - 1, 1)])

@@ -8,6 +8,7 @@ from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool
 
 from localfit_ros.gate.format import load_gate
+from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.msg import NamedVector, Status
 from localfit_ros.nodes.base.node import ERROR, WARN
@@ -24,9 +25,18 @@ FAR = (-2.0, -2.0)
 
 @pytest.fixture(scope="module")
 def idle(shared_graph, arm_files):
-    """A graph with a gate that never gets a joint state."""
+    """A graph with a gate that has no fresh joint state."""
     shared_graph.start(NODE, model=arm_files.gate)
     return shared_graph
+
+
+@pytest.fixture(scope="module")
+def patient(arm_files):
+    """A graph with a gate that keeps each joint state for 30 s, and a function that sends one."""
+    with Graph() as graph:
+        graph.start(NODE, model=arm_files.gate, timeout=30)
+        feed, stamps = LockStep(graph, NODE), count(1, 0.01)
+        yield graph, lambda position: feed.send(joint_state(next(stamps), position))
 
 
 def verdict_on(graph, kind, topic, message):
@@ -59,9 +69,7 @@ def test_the_wrong_kind_of_model_is_explained_and_everything_is_unfamiliar(graph
     assert not answers[-1].familiar
 
 
-def test_a_limit_in_radians_and_taught_ground_count_and_the_teaching_is_kept(
-    graph, arm_files, tmp_path
-):
+def test_the_limit_parameter_applies_and_a_taught_pose_is_saved(graph, arm_files, tmp_path):
     model = shutil.copy(arm_files.gate, tmp_path / "gate.npz")
     graph.start(NODE, model=model, limit=1, timeout=30)
     feed = LockStep(graph, NODE)
@@ -82,23 +90,21 @@ def test_a_trajectory_is_checked_and_a_bad_request_is_answered(idle):
     assert (empty.status.code, empty.familiar) == (Status.BAD_REQUEST, False)
 
 
-def test_a_gate_on_poses_listens_to_poses(graph, tmp_path):
-    poses = np.linspace((0, 0, 0, 0, 0, 0, 1), (1, 0, 0, 0, 0, 0, 1), 50)
-    graph.start(NODE, model=gate_on_columns(tmp_path, "x,y,z,qx,qy,qz,qw", poses))
-    lifted = to_pose((0, 0, 0.5, 0, 0, 0, 1))
-    verdict = verdict_on(graph, PoseStamped, "pose", PoseStamped(pose=lifted))
-    assert (verdict.distance, verdict.blame) == (0.5, "z")
-    assert graph.call(CheckFamiliarity, f"{NODE}/check", poses=[to_pose(poses[7])]).familiar
-
-
-def test_a_pose_in_another_frame_is_unfamiliar(graph, tmp_path):
+def test_a_gate_on_poses_listens_to_poses_in_its_own_frame_only(graph, tmp_path):
     poses = np.linspace((0, 0, 0, 0, 0, 0, 1), (1, 0, 0, 0, 0, 0, 1), 50)
     graph.start(NODE, model=gate_on_columns(tmp_path, "x,y,z,qx,qy,qz,qw", poses), frame="base")
     answers = heard(graph, *OUTPUTS[NODE])
     publisher = graph.node.create_publisher(PoseStamped, f"{NODE}/pose", 10)
-    graph.node.create_timer(0.02, lambda: publisher.publish(PoseStamped()))
+    timer = graph.node.create_timer(0.02, lambda: publisher.publish(PoseStamped()))
     graph.wait(lambda: answers and answers[-1].blame == "frame_id", "the frame to be blamed")
     assert not any(answer.familiar for answer in answers)
+    timer.cancel()
+
+    lifted = PoseStamped(pose=to_pose((0, 0, 0.5, 0, 0, 0, 1)))
+    lifted.header.frame_id = "base"
+    verdict = verdict_on(graph, PoseStamped, "pose", lifted)
+    assert (verdict.distance, verdict.blame) == (0.5, "z")
+    assert graph.call(CheckFamiliarity, f"{NODE}/check", poses=[to_pose(poses[7])]).familiar
 
 
 def test_a_gate_on_columns_listens_to_named_vectors(graph, tmp_path):
@@ -108,26 +114,28 @@ def test_a_gate_on_columns_listens_to_named_vectors(graph, tmp_path):
     assert verdict_on(graph, NamedVector, "vector", sample).familiar
 
 
-def test_a_check_starts_from_the_arms_pose_and_says_so_if_it_has_none(graph, arm_files):
-    graph.start(NODE, model=arm_files.gate, timeout=30)
+def check_goal_at_home(graph):
     goal = to_trajectory(Trajectory(JOINTS, np.array([3.0]), np.array([HOME])))
-
-    def check():
-        return graph.call(CheckFamiliarity, f"{NODE}/check", trajectory=goal)
-
-    blind = check()
-    assert (blind.familiar, blind.results[0].familiar) == (False, True)
-    assert "No current pose" in blind.status.message
-    feed = LockStep(graph, NODE)
-    feed.send(joint_state(1.0, HOME))
-    assert (check().familiar, check().status.message) == (True, "")
-    feed.send(joint_state(1.01, FAR))
-    assert not check().results[0].familiar
+    return graph.call(CheckFamiliarity, f"{NODE}/check", trajectory=goal)
 
 
-def test_the_stream_goes_on_while_a_long_trajectory_is_checked(graph, arm_files):
-    graph.start(NODE, model=arm_files.gate, timeout=30)
-    feed, time = LockStep(graph, NODE), np.arange(12_001) * 0.005
+def test_a_check_is_unfamiliar_and_says_why_if_the_arms_pose_is_unknown(idle):
+    reply = check_goal_at_home(idle)
+    assert (reply.familiar, reply.results[0].familiar) == (False, True)
+    assert "No current pose" in reply.status.message
+
+
+def test_a_check_starts_from_the_arms_pose(patient):
+    graph, send = patient
+    send(HOME)
+    reply = check_goal_at_home(graph)
+    assert (reply.familiar, reply.status.message) == (True, "")
+    send(FAR)
+    assert not check_goal_at_home(graph).results[0].familiar
+
+
+def test_the_stream_goes_on_while_a_long_trajectory_is_checked(patient):
+    (graph, send), time = patient, np.arange(12_001) * 0.005
     position, velocity = HOME + 0.5 * np.sin(time)[:, None], 0.5 * np.cos([time, time]).T
     request = CheckFamiliarity.Request(
         trajectory=to_trajectory(Trajectory(JOINTS, time, position, velocity))
@@ -135,14 +143,13 @@ def test_the_stream_goes_on_while_a_long_trajectory_is_checked(graph, arm_files)
     reply, answered = graph.client(CheckFamiliarity, f"{NODE}/check").call_async(request), 0
     while not reply.done():
         answered += 1
-        feed.send(joint_state(answered / 100))
+        send(HOME)
     assert len(reply.result().results) == 12_001
     assert answered > 20
 
 
-def test_a_driver_whose_stamp_freezes_is_silence(graph, arm_files):
-    answers = heard(graph, *OUTPUTS[NODE])
-    graph.start(NODE, model=arm_files.gate)
+def test_a_driver_whose_stamp_freezes_is_silence(idle):
+    graph, answers = idle, heard(idle, *OUTPUTS[NODE])
     publisher, stamps = graph.node.create_publisher(JointState, "joint_states", 10), count(1, 0.01)
     frozen = []
 
@@ -151,8 +158,9 @@ def test_a_driver_whose_stamp_freezes_is_silence(graph, arm_files):
         publisher.publish(joint_state(0.5 if frozen else stamp))
         publisher.publish(joint_state(stamp, [0.0], [0.0], ["finger"]))
 
-    graph.node.create_timer(0.01, publish)
-    graph.wait(lambda: answers and answers[-1].familiar, "known ground")
+    timer = graph.node.create_timer(0.01, publish)
+    graph.wait(lambda: answers and answers[-1].familiar, "a familiar pose")
     frozen.append(True)
     graph.wait(lambda: len(answers) > 50 and not any(a.familiar for a in answers[-50:]), "silence")
+    timer.cancel()
     assert answers[-1].distance == np.inf

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from localfit_ros.learn import NeighbourClassifier
 
 
-def test_two_stored_rows_are_two_voters():
+def test_two_stored_rows_are_two_neighbours():
     vote = NeighbourClassifier(5).fit([[0], [1]], [True, False])
     assert vote.explain([[0.2]]).neighbours[0].tolist() == [0, 1]
     assert vote.k_ == 2
@@ -13,7 +13,7 @@ def test_two_stored_rows_are_two_voters():
 
 @pytest.mark.parametrize("k", [1, 2, "auto"])
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_tie_is_not_holds_in_either_order(order, k):
+def test_a_tie_predicts_false_and_is_unanswered_in_either_order(order, k):
     vote = NeighbourClassifier(k).fit([[1], [-1]][::order], [True, False][::order])
     evidence = vote.explain([[0]])
     assert vote.predict_proba([[0]]).tolist() == [[0.5, 0.5]]

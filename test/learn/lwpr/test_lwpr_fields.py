@@ -1,8 +1,5 @@
 """The receptive fields, as a control loop uses them."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
@@ -170,8 +167,3 @@ def test_no_kind_of_input_compiles_anything_more():
     assert [
         len(loop.signatures) for loop in (steps.learn, steps.predict_one, steps.update_field)
     ] == [1, 1, 1]
-
-
-def test_fields_do_not_load_scikit_learn():
-    script = "import sys, localfit_ros.learn.lwpr.fields; sys.exit('sklearn' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -30,7 +30,7 @@ def test_rounding_does_not_break_a_tie():
 
 
 @pytest.mark.parametrize("count", [2, 5])
-def test_there_are_no_more_voters_than_points(count):
+def test_there_are_no_more_neighbours_than_points(count):
     assert ask(range(count), [0], 5) == [[1] * count]
 
 

@@ -45,7 +45,7 @@ def test_messages_are_given_as_recorded(arm_and_gripper):
     assert (arm.stamp_ns, arm.received) == (10**9, 100.01)
 
 
-def test_stamps_that_are_all_zero_give_way_to_the_time_of_recording(tmp_path):
+def test_stamps_that_are_all_zero_are_replaced_by_the_time_of_recording(tmp_path):
     bag = BagBuilder()
     for position in (1, 2):
         bag.joint_state(0, {"a": position})

@@ -1,8 +1,9 @@
-"""Bags as recorders really leave them."""
+"""Reading bags that are unfinished, split or damaged, or that have unrelated topics."""
 
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from localfit_ros.logs import Layout, LogReader, read_log
 from support.bags import BagBuilder
 from support.urdfs import joint, robot
 
-ROWS = 3000
+ROWS = 1200
 UNRELATED = [
     ("/go/_action/feedback", "control_msgs/action/Go_FeedbackMessage", "unknown", ""),
     ("/go/_service_event", "my/srv/Go_Event", "ros2msg", "=" * 80 + "\nSRV: my/srv/Go\n---\n"),
@@ -35,7 +36,7 @@ def contents(folder):
 
 
 def assert_read(path, least=ROWS, *, unfinished):
-    """The rows are the recording's first, and the files stay as they were."""
+    """Check that the log is the start of the recording, and that the files are unchanged."""
     folder = path if path.is_dir() else path.parent
     before, log = contents(folder), read_log(path)
     assert len(log) >= least
@@ -45,7 +46,7 @@ def assert_read(path, least=ROWS, *, unfinished):
 
 
 def save_mcap(path, others=(), **options):
-    """Written again by the format's own library, which has every option."""
+    """Write the motion with the mcap library, which has options that rosbags lacks."""
     source = motion().save(path.parent / "source")
     with next(source.glob("*.mcap")).open("rb") as old, path.open("wb") as new:
         writer, records = Writer(new, **options), list(make_reader(old).iter_messages())
@@ -95,8 +96,8 @@ def test_rows_in_sqlites_write_ahead_log_are_read(tmp_path):
     live = motion().save(tmp_path / "live", "SQLITE3")
     (live / "metadata.yaml").unlink()
     with closing(sqlite3.connect(live / "live.db3", isolation_level=None)) as database:
-        late = database.execute("SELECT * FROM messages WHERE id > 2000").fetchall()
-        database.executescript("DELETE FROM messages WHERE id > 2000; PRAGMA journal_mode = WAL;")
+        late = database.execute("SELECT * FROM messages WHERE id > 800").fetchall()
+        database.executescript("DELETE FROM messages WHERE id > 800; PRAGMA journal_mode = WAL;")
         database.execute("BEGIN")
         database.executemany("INSERT INTO messages VALUES(?,?,?,?)", late)
         database.execute("COMMIT")
@@ -113,31 +114,31 @@ def test_sqlite_that_is_cut_short_gives_its_first_rows(tmp_path):
     assert_read(file, ROWS // 3, unfinished=True)
 
 
-@pytest.mark.parametrize("share", [0.5, 0.51, 0.77, 0.9999])
 @pytest.mark.parametrize(
     "options",
-    [{"compression": one, "chunk_size": 20_000} for one in CompressionType]
+    [{"compression": one, "chunk_size": 8000} for one in CompressionType]
     + [{"compression": CompressionType.NONE}, {"use_chunking": False}],
     ids=str,
 )
-def test_mcap_with_no_footer_gives_every_whole_message(tmp_path, options, share):
+def test_mcap_with_no_footer_gives_every_whole_message(tmp_path, options):
     file = save_mcap(tmp_path / "run_0.mcap", **options)
-    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
-    assert_read(tmp_path, int((share - 0.1) * ROWS), unfinished=True)
+    whole = file.read_bytes()
+    for share in (0.5, 0.51, 0.77, 0.9999):
+        file.write_bytes(whole[: int(share * len(whole))])
+        assert_read(tmp_path, int((share - 0.1) * ROWS), unfinished=True)
 
 
-@pytest.mark.parametrize("metadata", ["missing", "empty", "of the first part"])
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
-def test_the_parts_of_a_split_bag_are_read_in_order(tmp_path, storage, metadata):
+def test_the_parts_of_a_split_bag_are_read_in_order_without_complete_metadata(tmp_path, storage):
     (folder := tmp_path / "run").mkdir()
     for number, rows in enumerate(np.split(np.arange(ROWS), 12)):
         file = next(motion(rows).save(tmp_path / f"run_{number}", storage).glob("run*"))
         shutil.copy(file, folder)
     (folder / f"run_12{file.suffix}").touch()
-    if metadata != "missing":
-        first = (tmp_path / "run_0" / "metadata.yaml").read_text()
-        (folder / "metadata.yaml").write_text("" if metadata == "empty" else first)
     assert_read(folder, unfinished=True)
+    for metadata in ("", (tmp_path / "run_0" / "metadata.yaml").read_text()):
+        (folder / "metadata.yaml").write_text(metadata)
+        assert_read(folder, unfinished=True)
 
 
 def test_a_lost_part_and_a_folder_of_several_bags_are_refused(tmp_path):
@@ -151,11 +152,11 @@ def test_a_lost_part_and_a_folder_of_several_bags_are_refused(tmp_path):
         read_log(one)
 
 
-@pytest.mark.parametrize("name", ["run #2", "what?", "100%25 speed"])
-def test_a_path_is_no_address(tmp_path, name):
-    assert_read(
-        motion().save(tmp_path / "run", "SQLITE3").rename(tmp_path / name), unfinished=False
-    )
+def test_a_path_may_have_characters_that_are_special_in_a_url(tmp_path):
+    folder = motion().save(tmp_path / "run", "SQLITE3")
+    for name in ("run #2", "what?", "100%25 speed"):
+        folder = folder.rename(tmp_path / name)
+        assert_read(folder, unfinished=False)
 
 
 def test_humbles_older_state_topic_is_read(tmp_path):
@@ -169,7 +170,7 @@ def test_humbles_older_state_topic_is_read(tmp_path):
     )
 
 
-def test_an_mcap_file_of_another_program_is_called_so(tmp_path):
+def test_an_mcap_file_of_another_program_is_refused_with_its_encoding(tmp_path):
     with (path := tmp_path / "other.mcap").open("wb") as stream:
         (writer := Writer(stream)).start()
         schema = writer.register_schema("sensor_msgs/msg/JointState", "jsonschema", b"{}")
@@ -196,7 +197,7 @@ def test_a_damaged_message_is_skipped_and_counted(tmp_path):
     assert (len(log), log.notes) == (ROWS - 1, (f"Skipped 1 damaged messages in {file}.",))
 
 
-def test_a_stamp_that_stands_still_gives_way_to_the_time_of_recording(tmp_path):
+def test_a_stamp_that_stands_still_is_replaced_by_the_time_of_recording(tmp_path):
     bag = BagBuilder()
     for position in (0.1, 0.2):
         bag.joint_state(5, {"a": position})
@@ -214,3 +215,12 @@ def test_a_second_arm_can_be_chosen_over_one_whose_names_agree(tmp_path):
     (bag := BagBuilder()).joint_state(1, {"a": 1, "b": 2, "r_a": 3, "r_b": 4})
     reader = LogReader(layout=Layout(joints=["r_a", "r_b"]))
     assert reader.read(bag.save(tmp_path / "run"), ["a", "b"]).position.tolist() == [[3, 4]]
+
+
+def test_a_bag_is_opened_once_for_its_urdf_its_joint_names_and_its_rows(tmp_path):
+    (bag := motion(range(9))).description(robot(joint("A")))
+    paths, reader = [bag.save(tmp_path / "run", "SQLITE3", "FILE")], LogReader()
+    urdf, _ = reader.recorded_urdf(paths)
+    next(paths[0].glob("*.zstd")).write_bytes(b"")  # Opening the bag again would now fail.
+    (log,) = replace(reader, urdf=urdf).spelled_as_recorded(paths).read_all(paths)
+    assert (log.joints, len(log)) == (("a",), 9)

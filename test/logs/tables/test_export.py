@@ -28,7 +28,7 @@ def test_nan_is_empty_and_flags_are_digits():
     assert written(columns) == "x,ok,n\n-0.5,1,-3\n,0,\n"
 
 
-def test_a_formula_is_guarded_in_headers_and_cells():
+def test_a_formula_is_escaped_in_headers_and_cells():
     assert written({"=1+1": ["+A1"]}) == "'=1+1\n'+A1\n"
 
 

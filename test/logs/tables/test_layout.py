@@ -46,6 +46,7 @@ def test_units_are_converted_but_not_a_sliding_joints(csv_file):
         ("position=q{},velocity=v1", "one {} in each"),
         ("position=q{},effort=tau{}", "no column like 'tau{}'"),
         ("position=q{},velocity=v{}", "positions for '1', '2', and velocity for '0', '1'"),
+        ("position={}2,velocity={}0", "positions for 'q', 'w', and velocity for 'v'"),
         ("time=t_ms,position=q{}", "add --time-unit ms"),
         ("position=a{}_deg", "add --degrees"),
         ("position=w{}", "3 numbered joints.* --joints"),

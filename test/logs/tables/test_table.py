@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -60,7 +58,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(table_of, text, cause):
         table_of(text).numbers(["a"])
 
 
-def test_another_encoding_is_refused_with_the_cure(tmp_path):
+def test_another_encoding_is_refused_with_advice(tmp_path):
     (tmp_path / "wide.csv").write_text(CLEAN, encoding="utf-16")
     with pytest.raises(FileError, match="save it as CSV in UTF-8"):
         read_table(tmp_path / "wide.csv")
@@ -76,7 +74,7 @@ def test_empty_and_garbage_cells_are_nan(table_of):
     assert_array_equal(table.numbers(["a"])[:, 0], [1, np.nan, np.nan, np.nan, 2])
 
 
-def test_no_cell_of_a_shifted_row_is_believed(table_of):
+def test_no_cell_of_a_shifted_row_is_used(table_of):
     table = table_of("a,b\n1,2\n9,9,9\n3,4\n5,6\n9")
     assert np.isnan(table.numbers(["a", "b"])).all(axis=1).tolist() == [0, 1, 0, 0, 1]
 
@@ -87,10 +85,19 @@ def test_a_title_that_spans_lines_shifts_no_row(table_of):
     assert np.signbit(table.numbers(["a"])[2, 0])
 
 
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="Before 3.11, a NUL is refused as not CSV.")
 def test_a_nul_spoils_a_number_and_not_a_row_with_padded_text(table_of):
     table = table_of("name,a\nmug\0,1\ncan,2\npot,1.2\0\0\n")
     assert_array_equal(table.numbers(["a"])[:, 0], [1, 2, np.nan])
+    assert table.text("name") == ["mug", "can", "pot"]
+
+
+def test_a_bad_cell_far_down_a_long_file_is_found_with_its_line(table_of):
+    rows = ["0.5,1"] * 1000
+    rows[300], rows[700] = "#REF!,1", "0.5,40 mm"
+    table = table_of("\n".join(["a,b", *rows]))
+    assert np.flatnonzero(np.isnan(table.numbers(["a"]))).tolist() == [300]
+    with pytest.raises(FileError, match="line 702 has '40 mm'"):
+        table.numbers(["b"])
 
 
 def test_text_stays_text(table_of):

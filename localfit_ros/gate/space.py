@@ -53,7 +53,7 @@ class GateSpace:
         return np.where(bad.any(axis=1), bad.argmax(axis=1), -1)
 
     def points(self, values: Floats) -> Floats:
-        """Convert usable (n, inputs) values to points, whose Euclidean distance the gate measures."""
+        """Convert usable (n, inputs) values to the points that distance is measured between."""
         if self.kind == POSE:
             turns = rotations.rotation_points(values[:, QUATERNION]) / self.scales[3]
             return np.hstack([values[:, TRANSLATION] / self.scales[TRANSLATION], turns])

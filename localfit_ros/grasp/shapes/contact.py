@@ -1,4 +1,4 @@
-"""Whether a hand can reach a grasp, and the shape that it then has between its fingers."""
+"""Checking whether a hand can reach a grasp, and measuring the shape between its fingers."""
 
 import math
 from typing import NamedTuple
@@ -8,36 +8,49 @@ import numpy as np
 from localfit_ros.arrays import Floats, Ints
 from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.grasp.hand import Jaws
+from localfit_ros.grasp.shapes import constants as tuned
 from localfit_ros.grasp.shapes.features import FEATURES, Shape
 from localfit_ros.grasp.shapes.solid import Solid
 
-SUPPORT_MARGIN = 0.002  # m
-APPROACH = 0.15  # m: the straight way in, which is checked. The object's whole shadow is too.
+# These define the stored grasp features, so they must not change.
+_BIN = 0.001  # Metres. Free space along the closing axis is found in bins of this size.
+_MAX_CLEARANCE = 0.016  # Metres. The fingers open no farther than this beyond each side.
+_BAND, _LANES = 0.005, 3  # A pad's cells are bands of this many metres, in this many lanes.
+_TOUCH = 0.002  # Metres. A cell touches the pad if it is this near to the outermost one.
+_MAX_SLOPE = 1.5  # The slope of a face is clipped to this.
+_COLLIDES = -_TOUCH  # The clearance of a grasp that collides.
 
-_BIN = 0.001  # m, along the closing axis.
-_AMPLE = 0.016  # m: the fingers open no further than this beyond each side.
-_BAND, _LANES = 0.005, 3  # A pad is cells of this length, in so many lanes.
-_TOUCH = 0.002  # m: a cell so near to the outermost one touches the pad too.
-_STEEPEST, _CORNER = 1.5, 1.5  # Slopes: of one face, and between the two.
-_OBSTACLE_MARGIN = 0.006  # m. Obstacles are thinned more, and nothing is guessed of their far side.
-_THINNEST = 0.003  # m. Anything thinner is the edge of what was seen.
-_SPARE, _SHADOW_SPARE = 0.001, 0.003  # m beside each finger, beyond the margin; more in a shadow.
-_TIGHTEST, _SQUARE, _BROAD = 0.0019, 0.2, 0.15  # m; a slope; a share of a pad.
-_COLLIDES = -0.002
+_FREE, _OBJECT, _OBSTACLE = range(3)  # What blocks a bin.
 
 
 class Contacts(NamedTuple):
-    """For n grasps."""
+    """The measurements of n grasps.
 
-    features: Floats  # (n, FEATURES)
-    pre_opening: Floats  # What the fingers open to on the way in. NaN if it is no grasp.
-    centring: Floats  # The shift along the closing axis that would centre the hand.
+    Attributes:
+        features: The shape between the fingers, with shape (n, len(FEATURES)).
+        pre_opening: The gap in metres to which the fingers open for the approach, with shape (n,).
+            It is NaN for a grasp that collides or has nothing to hold.
+        centring: The shift along the closing axis that would centre the hand, in metres.
+    """
+
+    features: Floats
+    pre_opening: Floats
+    centring: Floats
 
 
 def measure(
     solid: Solid, obstacles: Floats, jaws: Jaws, frames: Floats, widths: Floats
 ) -> Contacts:
-    """`widths` say which of several free openings is meant. NaN means the widest."""
+    """Check n grasps for collisions, and measure the shape between the fingers at each.
+
+    Args:
+        solid: The object.
+        obstacles: Other points to keep clear of, in metres, with shape (m, 3).
+        jaws: The hand's sizes.
+        frames: The grasps as `Schema.tip_frames` in the support's frame, with shape (n, 4, 3).
+        widths: The expected gap between the closed fingers, in metres, with shape (n,). It chooses
+            among several free openings, and NaN chooses the widest.
+    """
     found = Contacts(np.empty((len(frames), len(FEATURES))), *np.empty((2, len(frames))))
     points = np.ascontiguousarray(np.vstack([solid.points, obstacles]).T, dtype=np.float32)
     _measure_all(points, solid, jaws, np.ascontiguousarray(frames), widths, found)
@@ -48,40 +61,46 @@ def measure(
 def _measure_all(
     points: Floats, solid: Solid, jaws: Jaws, frames: Floats, widths: Floats, found: Contacts
 ) -> None:
+    """Fill `found` for each frame. `points` has shape (3, n): the object's, then the obstacles'."""
     local, between = np.empty_like(points), np.empty(points.shape[1], dtype=np.int64)
-    blocked = np.empty(int((jaws.max_opening / 2 + jaws.thickness + _AMPLE) / _BIN) + 2, np.int8)
-    pads = np.empty((2, _LANES, int(jaws.length / _BAND) + 1))
+    bins = int((jaws.max_opening / 2 + jaws.thickness + _MAX_CLEARANCE) / _BIN) + 2
+    blocked, pads = np.empty(bins, np.int8), np.empty((2, _LANES, int(jaws.length / _BAND) + 1))
     for row, frame in enumerate(frames):
         _to_hand(points, frame, local)
         count, palm_hits = _sort_points(local, solid, jaws, blocked, between)
         half, clearance = _free_opening(blocked, jaws, widths[row] / 2)
-        if palm_hits or _lowest(frame, jaws, half) < SUPPORT_MARGIN:
+        if palm_hits or frame[3, 2] - reach_below_tips(frame, jaws, half) < tuned.RESOLUTION:
             clearance = _COLLIDES
-        shape, centring, end = _shape(
+        shape, found.centring[row], end = _shape(
             local, between[:count], half, solid, jaws, frame, pads, clearance
         )
         for column, value in enumerate(shape):
             found.features[row, column] = value
-        usable = _roomy(shape, solid) and not _corner(shape, end, frame[3, 2], jaws)
-        usable &= shape.gap > _THINNEST and (
-            not solid.facade or _spans(solid, frame[3], shape, jaws)
-        )
-        found.pre_opening[row] = 2 * half if usable else np.nan
-        found.centring[row] = centring
+        found.pre_opening[row] = 2 * half if _usable(shape, end, frame[3], solid, jaws) else np.nan
 
 
 @compiled_in_place
-def _roomy(shape: Shape, solid: Solid) -> bool:
-    """Flat and parallel faces hide no bulge, so the fingers may pass closer to them."""
-    flat = max(shape.wedge, shape.twist) < _SQUARE and shape.contact > _BROAD
-    wanted = solid.margin + _SPARE + min(shape.unseen, _SHADOW_SPARE)
-    return shape.clearance >= (_TIGHTEST if flat else wanted)
+def _usable(shape: Shape, end: float, tips: Floats, solid: Solid, jaws: Jaws) -> bool:
+    """Return whether a grasp leaves the fingers enough room, and has something real to hold.
 
-
-@compiled_in_place
-def _spans(solid: Solid, tips: Floats, shape: Shape, jaws: Jaws) -> bool:
-    """Whether the fingers pass outside both ends of what was seen, and not behind it."""
-    for x, y, z in solid.points:
+    Args:
+        shape: The grasp's features.
+        end: How far from the fingertips the object touches either pad, in metres.
+        tips: The point midway between the fingertips.
+        solid: The object.
+        jaws: The hand's sizes.
+    """
+    flat = max(shape.wedge, shape.twist) < tuned.FLAT_SLOPE and shape.contact > tuned.FLAT_CONTACT
+    room = solid.margin + _BIN + min(shape.unseen, tuned.SURFACE_NOISE)
+    if shape.clearance < (tuned.RESOLUTION - 1e-6 if flat else room):
+        return False
+    # The corner of a large object is squeezed out if only the fingertips pinch it. Close to the
+    # support, however, the tips are all that can reach.
+    large = shape.lever + shape.side_lever > jaws.max_opening / 2
+    if shape.gap <= tuned.SURFACE_NOISE or (large and end <= 2 * _BAND < tips[2]):
+        return False
+    # The space behind a facade may be solid, so the fingers must pass outside both of its ends.
+    for x, y, z in solid.points[: len(solid.points) if solid.facade else 0]:
         beside = -jaws.width / 2 < z - tips[2] < jaws.length
         if beside and math.hypot(x - tips[0], y - tips[1]) > 0.75 * shape.gap:
             return False
@@ -89,16 +108,8 @@ def _spans(solid: Solid, tips: Floats, shape: Shape, jaws: Jaws) -> bool:
 
 
 @compiled_in_place
-def _corner(shape: Shape, end: float, height: float, jaws: Jaws) -> bool:
-    """A small object swings square between the fingers. A large one's corner is squeezed out."""
-    far = shape.lever + shape.side_lever > jaws.max_opening / 2
-    by_the_tips = end <= 2 * _BAND < height  # Near the support, the tips are all that can reach.
-    return far and (by_the_tips or max(shape.wedge, shape.taper) > _CORNER)
-
-
-@compiled_in_place
 def _to_hand(points: Floats, frame: Floats, local: Floats) -> None:
-    """Rows: along the closing axis, sideways, and back from the tips."""
+    """Fill the rows of `local` with each point's closing, sideways and backward coordinate."""
     for axis in range(3):
         sign = -1.0 if axis == 2 else 1.0
         x, y, z = frame[axis]
@@ -109,29 +120,27 @@ def _to_hand(points: Floats, frame: Floats, local: Floats) -> None:
             local[axis, point] = along - offset
 
 
-_FREE, _OBJECT, _OBSTACLE = range(3)
-
-
 @compiled_in_place
 def _sort_points(
     local: Floats, solid: Solid, jaws: Jaws, blocked: Ints, between: Ints
 ) -> tuple[int, bool]:
-    """Mark each half opening at which a point is in the fingers' way, and list the object's.
+    """Find the points that are in the way of the fingers, between them, or in the way of the palm.
 
-    Returns how many those are, and whether any point is in the palm's way.
+    This fills `blocked` with what blocks each half opening, and `between` with the indices of the
+    object's points that lie between the fingers.
+
+    Returns:
+        How many points lie between the fingers, and whether any point is in the palm's way.
     """
     blocked[:], own = _FREE, len(solid.points)
-    count, palm_hits, farthest = 0, False, jaws.length + jaws.palm_depth + APPROACH
+    count, palm_hits, farthest = 0, False, jaws.length + jaws.palm_depth + tuned.APPROACH_LENGTH
     for point in range(local.shape[1]):
         closing, sideways, back = abs(local[0, point]), abs(local[1, point]), local[2, point]
-        margin = solid.margin if point < own else _OBSTACLE_MARGIN
+        margin = solid.margin if point < own else tuned.GUESSED_SURFACE_ERROR
         if back < -margin or (point >= own and back > farthest):
             continue
-        palm_hits |= (
-            (back > jaws.length - margin)
-            & (sideways < jaws.palm_width / 2 + margin)
-            & (closing < jaws.palm_span / 2 + margin)
-        )
+        outside_palm = max(sideways - jaws.palm_width / 2, closing - jaws.palm_span / 2)
+        palm_hits |= (back > jaws.length - margin) & (outside_palm < margin)
         if sideways < jaws.width / 2 + margin and closing < len(blocked) * _BIN - 1e-6:
             place = int(max(closing + solid.margin - margin, 0.0) / _BIN)
             blocked[place] = max(blocked[place], _OBJECT if point < own else _OBSTACLE)
@@ -142,30 +151,40 @@ def _sort_points(
 
 @compiled_in_place
 def _free_opening(blocked: Ints, jaws: Jaws, wanted: float) -> tuple[float, float]:
-    """The half opening with the most room on both sides of the fingers, and that room."""
+    """Return half of the opening at which the fingers pass, and their clearance, in metres.
+
+    This is the first free opening that spans about the half width `wanted`, or the widest for NaN.
+    """
     most, best, room, inner = jaws.max_opening / 2, jaws.max_opening / 2, _COLLIDES, 0.0
     for place in range(len(blocked) + 1):
         if place < len(blocked) and blocked[place] == _FREE:
             continue
         outer = place * _BIN - jaws.thickness if place < len(blocked) else np.inf
-        half = min(inner + _AMPLE, (inner + outer) / 2, most)
+        half = min(inner + _MAX_CLEARANCE, (inner + outer) / 2, most)
         if inner > 0 and half > inner and not inner < wanted - 2 * _BAND:
             best, room = half, half - inner
             if not math.isnan(wanted):
                 break
         if place < len(blocked) and blocked[place] == _OBSTACLE:
-            break  # Any wider, and the fingers would close on it.
+            break  # With a wider opening, the fingers would close on the obstacle.
         inner = (place + 1) * _BIN
     return best, room
 
 
 @compiled_in_place
-def _lowest(frame: Floats, jaws: Jaws, half: float) -> float:
-    """The height of the hand's lowest corner, anywhere on its way in."""
+def reach_below_tips(frame: Floats, jaws: Jaws, half: float) -> float:
+    """Return how far the hand reaches below its fingertips during the approach, in metres.
+
+    Args:
+        frame: Rows for the closing, sideways and approach directions, with z up.
+        jaws: The hand's sizes.
+        half: Half of the gap between the open fingers, in metres.
+    """
     closing, sideways, rising = abs(frame[0, 2]), abs(frame[1, 2]), frame[2, 2]
     fingers = closing * (half + jaws.thickness) + sideways * jaws.width / 2
     palm = (closing * jaws.palm_span + sideways * jaws.palm_width) / 2 + rising * jaws.length
-    return float(frame[3, 2] - max(fingers, palm) - max(rising, 0.0) * (jaws.palm_depth + APPROACH))
+    behind = max(rising, 0.0) * (jaws.palm_depth + tuned.APPROACH_LENGTH)
+    return float(max(fingers, palm) + behind)
 
 
 @compiled
@@ -179,7 +198,7 @@ def _shape(
     pads: Floats,
     clearance: float,
 ) -> tuple[Shape, float, float]:
-    """The features of one grasp, the middle of its gap, and how far up either pad is touched."""
+    """Return a grasp's features, the middle of its gap, and how far up either pad is touched."""
     pads[:] = -np.inf  # How far out the object reaches in each cell of each pad.
     highest = 0.0
     for point in between:
@@ -222,19 +241,30 @@ def _shape(
 
 
 class _Face(NamedTuple):
-    """The object, as one pad meets it."""
+    """The side of the object that one finger's pad meets.
+
+    Attributes:
+        reach: How far the object reaches towards the pad from the middle of the hand, in metres.
+        share: The share of the pad's cells that touch the object.
+        lane: The mean sideways position of those cells, from -1 to 1.
+        back: Their mean distance from the fingertip, in metres.
+        end: Their largest distance from the fingertip, in metres.
+        slope: The slope of the face across the pad.
+        taper: Its slope along the finger, which is positive if it reaches farthest at the tip.
+    """
 
     reach: float
-    share: float  # Of the pad's cells, that touch.
-    lane: float  # The mean of those cells: from -1 to 1 sideways,
-    back: float  # and back from the tip.
-    end: float  # The farthest of them from the tip.
-    slope: float  # Sideways.
-    taper: float  # Positive if it reaches farthest at the tip.
+    share: float
+    lane: float
+    back: float
+    end: float
+    slope: float
+    taper: float
 
 
 @compiled
 def _face(pad: Floats, jaws: Jaws) -> _Face:
+    """Describe one face, given how far the object reaches in each lane and band of a pad."""
     reach, touching, lanes, backs, end = pad.max(), 0, 0.0, 0.0, 0.0
     if reach == -np.inf:
         return _Face(reach, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -248,7 +278,7 @@ def _face(pad: Floats, jaws: Jaws) -> _Face:
             last = max(last, value) if lane == _LANES - 1 else last
             tip, behind = (max(tip, value), behind) if band == 0 else (tip, max(behind, value))
     run = jaws.width * (_LANES - 1) / _LANES
-    first, last = (max(first, reach - _STEEPEST * run), max(last, reach - _STEEPEST * run))
-    taper = min(max((tip - behind) / _BAND, -_STEEPEST), _STEEPEST)
+    first, last = (max(first, reach - _MAX_SLOPE * run), max(last, reach - _MAX_SLOPE * run))
+    taper = min(max((tip - behind) / _BAND, -_MAX_SLOPE), _MAX_SLOPE)
     share, back = touching / pad.size, backs / touching * _BAND
     return _Face(reach, share, lanes / touching, back, end, (last - first) / run, taper)

@@ -1,4 +1,4 @@
-"""One object on its support, among obstacles, as a store's hand meets it."""
+"""One object on its support and among obstacles, on which grasps can be measured."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,28 +19,41 @@ _NO_OBSTACLES = np.empty((0, 3))
 
 
 class Grasps(NamedTuple):
-    """Measured grasps, in the frame of the support."""
+    """n measured grasps, in the frame of the support.
 
-    frames: Floats  # (n, 4, 3)
+    Attributes:
+        frames: Their `Schema.tip_frames`, with shape (n, 4, 3).
+        features: The shape between the fingers, with shape (n, len(FEATURES)).
+        pre_opening: The gap for the approach in metres, or NaN for a grasp that cannot be used.
+    """
+
+    frames: Floats
     features: Floats
-    pre_opening: Floats  # NaN for one that collides.
+    pre_opening: Floats
 
     @classmethod
     def joined(cls, *parts: "Grasps") -> "Grasps":
-        """One after another."""
+        """Return several sets of grasps, one after another."""
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def rows(self, which: Ints | Flags) -> "Grasps":
-        """Some of them."""
+        """Return the grasps that some indices or a mask select."""
         return Grasps._make(column[which] for column in self)
 
     def free(self) -> "Grasps":
-        """Those that the hand can reach."""
+        """Return the grasps that the hand can reach, and that have something to hold."""
         return self.rows(np.isfinite(self.pre_opening))
 
 
 class Scene:
-    """What a cloud shows."""
+    """An object's cleaned cloud, its guessed whole shape, and the obstacles near it.
+
+    Attributes:
+        schema: The schema of a store with a hand.
+        jaws: That hand's sizes.
+        cloud: The object's measured surface.
+        solid: Its whole shape.
+    """
 
     def __init__(
         self,
@@ -49,6 +62,17 @@ class Scene:
         support: Sequence[float] | None,
         obstacles: Floats = _NO_OBSTACLES,
     ) -> None:
+        """Check and prepare a camera's points, which are in metres and in any one frame.
+
+        Args:
+            schema: The schema of a store with a hand.
+            points: One object's points, with shape (n, 3).
+            support: The plane that the object rests on, as for `prepare_cloud`.
+            obstacles: Other points to keep clear of, with shape (m, 3). A whole scene will do.
+
+        Raises:
+            InputError: The points cannot be those of one object on that support.
+        """
         check_count(len(obstacles), "cloud of obstacles")
         self.schema, self.jaws = schema, schema.jaws()
         self.cloud = prepare_cloud(points, support)
@@ -57,37 +81,40 @@ class Scene:
 
     @cached_property
     def view(self) -> bytes:
-        """What a store keeps of the cloud."""
+        """The packed copy of the cloud that a store keeps with each attempt."""
         return pack_view(self.cloud)
 
     def grasps(self, frames: Floats, widths: Floats) -> Grasps:
-        """Check and measure these frames."""
+        """Check and measure grasps, given their frames and widths as for `contact.measure`."""
         found = measure(self.solid, self._obstacles, self.jaws, frames, widths)
         return Grasps(frames, found.features, found.pre_opening)
 
     def centred(self, frames: Floats, widths: Floats) -> Floats:
-        """Each frame, moved along its closing axis to the middle of what it would close on."""
-        shifts, moved = (
-            measure(self.solid, _NO_OBSTACLES, self.jaws, frames, widths).centring,
-            frames.copy(),
-        )
+        """Return each frame, moved along its closing axis to the middle of what it closes on."""
+        shifts = measure(self.solid, _NO_OBSTACLES, self.jaws, frames, widths).centring
+        moved = frames.copy()
         moved[:, 3] += shifts[:, None] * frames[:, 0]
         return moved
 
     def link_poses(self, grasps: Grasps) -> Floats:
-        """(n, 7), in the cloud's own frame."""
+        """Return the poses of the hand's link in the cloud's own frame, with shape (n, 7)."""
         frames = grasps.frames @ self.cloud.frame.axes
         frames[:, 3] += self.cloud.frame.origin
         return self.schema.link_poses(frames)
 
     def at_link_poses(self, poses: Floats, widths: Floats) -> Grasps:
-        """The inverse of `link_poses`."""
+        """Check and measure grasps that are given as poses of the hand's link.
+
+        Args:
+            poses: Poses in the cloud's own frame, with shape (n, 7).
+            widths: The expected gap between the closed fingers in metres, or NaN, with shape (n,).
+        """
         frames = self.schema.tip_frames(poses)
         frames[:, 3] -= self.cloud.frame.origin
         return self.grasps(frames @ self.cloud.frame.axes.T, widths)
 
     def values(self, grasps: Grasps) -> Floats:
-        """Rows for the store. Their poses are in the frame of `view`."""
+        """Return the grasps as rows of the store's values, with poses in the frame of `view`."""
         gap = grasps.features[:, FEATURES.index("gap")]
         poses = self.schema.link_poses(grasps.frames)
         described = np.tile(self.solid.descriptor, (len(gap), 1))

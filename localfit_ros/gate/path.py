@@ -11,7 +11,7 @@ from localfit_ros.learn.neighbours.index import NeighbourIndex
 _LEFT_OUT = 0.1  # The length of path that is held out, as a share of the path's radius.
 _POINTS_LEFT_OUT = 10  # The number of resampled points in that length.
 _LONGEST_INTERPOLATION = 30  # In spacings. A longer jump between two samples was not a motion.
-MOST_QUERIES = 5000  # The limit is set from the held-out distances of at most this many points.
+_MOST_QUERIES = 5000  # The limit is set from the held-out distances of at most this many points.
 _SMALLEST_RADIUS = 0.02  # In the gate's unit. It gives an arm that stood still a usable limit.
 
 
@@ -27,7 +27,7 @@ def resample_paths(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
     left_out = _LEFT_OUT * max(float(np.sqrt(rough.var(axis=0).sum())), _SMALLEST_RADIUS)
     points = np.vstack([_resample(path, left_out / _POINTS_LEFT_OUT) for path in paths])
 
-    asked = np.arange(len(points))[stride(len(points), MOST_QUERIES)]
+    asked = np.arange(len(points))[stride(len(points), _MOST_QUERIES)]
     distances, rows = NeighbourIndex(points).search(points[asked], 2 * _POINTS_LEFT_OUT)
     elsewhere = abs(rows - asked[:, None]) >= _POINTS_LEFT_OUT
     held_out = np.where(elsewhere, distances, left_out).min(axis=1)

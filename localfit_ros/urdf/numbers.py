@@ -25,6 +25,9 @@ _ATTRIBUTES = {
     "dynamics": dict.fromkeys(["friction", "damping"], _NUMBER),
     "mimic": dict.fromkeys(["multiplier", "offset"], _NUMBER),
 }
+# Exporters leave junk in the elements that a link or an immovable joint does not use.
+_INERTIAL = [path for path in _ATTRIBUTES if path.startswith("inertial/")]
+_PATHS_USED = {"link": _INERTIAL, "fixed": ["origin"], "floating": ["origin"]}
 _REQUIRED = "mass", "inertia", "axis"  # Elements whose attributes have no defaults.
 
 
@@ -38,19 +41,12 @@ def tidy_numbers(robot: Element) -> None:
         ValueError: A number is missing or malformed. The message names its link or joint.
     """
     for owner in robot.findall("link") + robot.findall("joint"):
-        name = repr(owner.get("name"))
-        for path in _paths_read(owner):
+        name, kind = repr(owner.get("name")), owner.get("type", owner.tag)
+        for path in _PATHS_USED.get(kind, _ATTRIBUTES):
             for element in owner.findall(path)[:1]:  # urdfdom reads only the first.
                 _tidy(element, path, name)
         if owner.find("inertial/inertia") is not None and owner.find("inertial/mass") is None:
             raise ValueError(f"the link {name} has an <inertia> but no <mass>")
-
-
-def _paths_read(owner: Element) -> list[str]:
-    """Return the elements to check in a link or joint. Exporters leave junk in unused ones."""
-    if owner.tag == "link":
-        return [path for path in _ATTRIBUTES if path.startswith("inertial/")]
-    return ["origin"] if owner.get("type") in ("fixed", "floating") else list(_ATTRIBUTES)
 
 
 def _tidy(element: Element, path: str, name: str) -> None:

@@ -3,20 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, MultiOutputMixin
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.learn.estimators.checks import check_inputs, check_values
+from localfit_ros.learn.estimators.checks import check_examples, check_inputs, check_values
 from localfit_ros.learn.estimators.smoothers import Smoother, Weighting
-from localfit_ros.learn.estimators.tuning import TuningCurve, tune
+from localfit_ros.learn.estimators.tuning import tune
 from localfit_ros.learn.neighbours.familiarity import familiar_limit, held_out_distances
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.neighbours.scaling import Scaling
 from localfit_ros.learn.splits import number_groups
+
+_Self = TypeVar("_Self", bound="LocalEstimator")
 
 
 @dataclass
@@ -54,6 +56,7 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
     """An estimator that predicts a weighted sum of its training targets, and tunes one setting.
 
     Attributes:
+        k_, bandwidth_ or penalty_: The value that was chosen for the setting.
         curve_: The TuningCurve, with the error at every value tried. None if there was one row.
         limit_: The greatest distance from the training data at which a query is answered.
         spacing_: The median distance from a held-out row to the nearest other row.
@@ -61,6 +64,38 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
 
     _setting: ClassVar[str]  # The name of the parameter that is tuned.
     standardise: bool
+
+    def fit(self: _Self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> _Self:
+        """Store the training rows, and choose the estimator's setting by held-out error.
+
+        Args:
+            X: The inputs, shape (n, d).
+            y: The targets or the class labels, shape (n,) or (n, outputs).
+            groups: Shape (n,). Names each row's object or run, so that related rows are held out
+                together. By default rows are taken to be independent.
+
+        Raises:
+            InputError: A value is not finite, the shapes disagree, or a setting is invalid.
+        """
+        inputs, y = check_examples(self, X, y)
+        self._targets, scales = self._encode(y)
+        self._scaling = Scaling.fit(self._select(inputs), self.standardise)
+        points, numbers = self._scaling(self._select(inputs)), number_groups(groups, len(inputs))
+        distances = held_out_distances(points, numbers)
+        self.spacing_ = float(np.median(distances))
+
+        name = self._setting
+        values = check_values(name, getattr(self, name), self._candidates(points))
+        self.curve_, self._value, self._error_bar = None, values[0], np.full(len(scales), np.inf)
+        if len(points) > 1:
+            data = points, self._targets, scales, numbers
+            self.curve_, self._error_bar = tune(self._build, name, values, *data)
+            self._value = self.curve_.best
+        chosen = min(int(self._value), len(points)) if name == "k" else self._value
+        setattr(self, f"{name}_", chosen)
+        self._smoother, self._index = self._build(points), NeighbourIndex(points)
+        self.limit_ = min(familiar_limit(distances), self._smoother.reach * self._value)
+        return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the target for each row of `X`, however far it is from the training data.
@@ -104,6 +139,10 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
         """Return the smoother that weighs these scaled training inputs."""
 
     @abstractmethod
+    def _encode(self, y: NDArray[Any]) -> tuple[Floats, Floats]:
+        """Return the targets as (n, c) floats, and the (c,) divisors for their squared errors."""
+
+    @abstractmethod
     def _decode(self, averages: Floats) -> NDArray[Any]:
         """Convert weighted averages of the encoded targets to predictions in the form of `y`."""
 
@@ -115,34 +154,12 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
         """Return the columns of the inputs that the estimator uses."""
         return inputs
 
-    def _fit(
-        self, inputs: Floats, targets: Floats, scales: Floats, groups: ArrayLike | None
-    ) -> None:
-        """Learn encoded `targets`, shape (n, c), whose squared errors are divided by `scales`."""
-        numbers = number_groups(groups, len(inputs))
-        self._scaling = Scaling.fit(self._select(inputs), self.standardise)
-        points = self._scaling(self._select(inputs))
-        distances = held_out_distances(points, numbers)
-        self.spacing_, self.limit_ = float(np.median(distances)), familiar_limit(distances)
-
-        name = self._setting
-        values = check_values(name, getattr(self, name), self._candidates(points))
-        self.curve_: TuningCurve | None = None
-        self._value, self._error_bar = values[0], np.full(targets.shape[1], np.inf)
-        if len(points) > 1:
-            data = points, targets, scales, numbers
-            self.curve_, self._error_bar = tune(self._build, name, values, *data)
-            self._value = self.curve_.best
-        self._smoother, self._index = self._build(points), NeighbourIndex(points)
-        self._targets = targets
-        self.limit_ = min(self.limit_, self._smoother.reach * self._value)
-
     def _weigh(self, X: ArrayLike) -> Iterator[tuple[Floats, Weighting]]:
         """Check and scale the queries, and yield them in blocks, each with its weighting."""
         inputs = check_inputs(self, X)
         queries = self._scaling(self._select(inputs))
         for block in self._smoother.blocks(len(queries)):
-            yield queries[block], next(self._smoother.weigh(queries[block], [self._value]))
+            yield queries[block], next(self._smoother.weigh(queries[block], [self._value], None))
 
     def _average(self, X: ArrayLike) -> Floats:
         """Return the weighted average of the encoded targets for each query, shape (m, c)."""

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils import validation
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import multiclass, validation
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
@@ -25,7 +25,7 @@ else:  # scikit-learn before 1.6
 
 
 @contextmanager
-def as_input_error() -> Iterator[None]:
+def _as_input_error() -> Iterator[None]:
     """Turn the ValueError that scikit-learn raises for bad input into this package's InputError."""
     try:
         yield
@@ -37,20 +37,23 @@ def check_inputs(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool = Fals
     """Return `X` as finite floats of shape (m, d). Unless `fitting`, it must match the fit's."""
     if not fitting:
         validation.check_is_fitted(estimator)
-    with as_input_error():
+    with _as_input_error():
         return _check_finite(estimator, _validate(estimator, X, reset=fitting, **_OPTIONS))
 
 
 def check_examples(
-    estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, dtype: type | None, reset: bool = True
+    estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, reset: bool = True
 ) -> tuple[Floats, NDArray[Any]]:
     """Return training inputs of shape (n, d), and their targets of shape (n,) or (n, outputs).
 
     Unless `reset` is true, `X` must have the columns that `estimator` was given before.
     """
-    with as_input_error():
+    with _as_input_error():
         inputs, targets = _validate(estimator, X, y, reset=reset, multi_output=True, **_OPTIONS)
+        dtype = None if is_classifier(estimator) else float
         targets = validation.check_array(targets, ensure_2d=False, dtype=dtype, input_name="y")
+        if is_classifier(estimator):
+            multiclass.check_classification_targets(targets)
     return _check_finite(estimator, inputs), targets
 
 

@@ -6,12 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
-from localfit_ros.learn.estimators import checks
 from localfit_ros.learn.estimators.base import Evidence, LocalEstimator
+from localfit_ros.learn.estimators.checks import Tunable, check_positive
 from localfit_ros.learn.estimators.regressors import LocalRegressor
 from localfit_ros.learn.estimators.smoothers import NearestAverage, Smoother
 
@@ -34,16 +33,11 @@ class NeighbourEstimator(LocalEstimator):
 
     _setting = "k"
 
-    k: checks.Tunable = "auto"
+    k: Tunable = "auto"
     _: KW_ONLY
     weights: Literal["distance", "uniform"] = "distance"
     softening: float | Literal["auto"] = "auto"
     standardise: bool = True
-
-    @property
-    def k_(self) -> int:
-        """The number of neighbours that was chosen."""
-        return min(int(self._value), len(self._targets))
 
     def _candidates(self, points: Floats) -> Floats:
         return np.minimum(_K_VALUES, max(len(points) - 1.0, 1))
@@ -53,7 +47,7 @@ class NeighbourEstimator(LocalEstimator):
             raise InputError(f'weights must be "distance" or "uniform", not {self.weights!r}.')
         softening = self.spacing_ if self.softening == "auto" else self.softening
         if softening != 0:
-            checks.check_positive("softening", softening)
+            check_positive("softening", softening)
         return NearestAverage(points, softening if self.weights == "distance" else None)
 
 
@@ -74,30 +68,6 @@ class NeighbourClassifier(ClassifierMixin, NeighbourEstimator):
         classes_: The sorted labels or, with several outputs, a list of the labels of each.
     """
 
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
-    ) -> "NeighbourClassifier":
-        """Store the training rows, and choose k by held-out error.
-
-        Args:
-            X: The inputs, shape (n, d).
-            y: The labels, shape (n,) or (n, outputs).
-            groups: Shape (n,). Names each row's object or run, so that related rows are held out
-                together. By default rows are taken to be independent.
-
-        Raises:
-            InputError: An input is not finite, the shapes disagree, or a setting is invalid.
-        """
-        inputs, labels = checks.check_examples(self, X, y, dtype=None)
-        with checks.as_input_error():
-            check_classification_targets(labels)
-        columns = labels.reshape(len(labels), -1).T
-        self._classes = [np.unique(column) for column in columns]
-        self.classes_ = self._classes if len(columns) > 1 else self._classes[0]
-        one_hot = np.hstack([column[:, None] == np.unique(column) for column in columns])
-        self._fit(inputs, one_hot.astype(float), np.ones(one_hot.shape[1]), groups)
-        return self
-
     def predict_proba(self, X: ArrayLike) -> Floats | list[Floats]:
         """Return each class's share of the vote for each row of `X`, shape (m, d).
 
@@ -108,6 +78,13 @@ class NeighbourClassifier(ClassifierMixin, NeighbourEstimator):
 
     def _candidates(self, points: Floats) -> Floats:
         return np.maximum(super()._candidates(points), _FEWEST_IN_VOTE)
+
+    def _encode(self, y: NDArray[Any]) -> tuple[Floats, Floats]:
+        columns = y.reshape(len(y), -1).T
+        self._classes = [np.unique(column) for column in columns]
+        self.classes_ = self._classes if len(columns) > 1 else self._classes[0]
+        one_hot = np.hstack([column[:, None] == np.unique(column) for column in columns])
+        return one_hot.astype(float), np.ones(one_hot.shape[1])
 
     def _votes(self, averages: Floats) -> list[Floats]:
         """Split averages of the one-hot labels into an (m, classes) array for each output."""

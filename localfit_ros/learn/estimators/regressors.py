@@ -1,43 +1,26 @@
 """Kernel regression, local linear regression and smoothing splines, for one output or many."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.estimators.base import Evidence, LocalEstimator
-from localfit_ros.learn.estimators.checks import Tunable, check_examples
+from localfit_ros.learn.estimators.checks import Tunable
 from localfit_ros.learn.estimators.smoothers import KernelAverage, LocalLine, Smoother
 from localfit_ros.learn.estimators.spline import PenalisedSpline
 from localfit_ros.learn.neighbours.scaling import radius, variances
-
-_Self = TypeVar("_Self", bound="LocalRegressor")
 
 
 class LocalRegressor(RegressorMixin, LocalEstimator):
     """A local estimator that is tuned on its squared error divided by each output's variance."""
 
-    def fit(self: _Self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> _Self:
-        """Store the training rows, and choose the estimator's setting by held-out error.
-
-        Args:
-            X: The inputs, shape (n, d).
-            y: The targets, shape (n,) or (n, outputs).
-            groups: Shape (n,). Names each row's object or run, so that related rows are held out
-                together. By default rows are taken to be independent.
-
-        Raises:
-            InputError: A value is not finite, the shapes disagree, or a setting is invalid.
-        """
-        inputs, targets = check_examples(self, X, y, dtype=float)
-        self._output_shape = targets.shape[1:]
-        columns = targets.reshape(len(targets), -1).copy()
-        self._fit(inputs, columns, variances(columns), groups)
-        return self
+    def _encode(self, y: Floats) -> tuple[Floats, Floats]:
+        self._output_shape, columns = y.shape[1:], y.reshape(len(y), -1).copy()
+        return columns, variances(columns)
 
     def _decode(self, averages: Floats) -> Floats:
         return averages.reshape(len(averages), *self._output_shape)
@@ -61,11 +44,6 @@ class KernelRegressor(LocalRegressor):
     bandwidth: Tunable = "auto"
     _: KW_ONLY
     standardise: bool = True
-
-    @property
-    def bandwidth_(self) -> float:
-        """The bandwidth that was chosen."""
-        return self._value
 
     def _candidates(self, points: Floats) -> Floats:
         # These run from a kernel that covers about one neighbour to one that covers everything.
@@ -104,11 +82,6 @@ class SmoothingSpline(LocalRegressor):
     _: KW_ONLY
     column: int | None = None
     standardise: bool = True
-
-    @property
-    def penalty_(self) -> float:
-        """The penalty that was chosen."""
-        return self._value
 
     def _select(self, inputs: Floats) -> Floats:
         count = inputs.shape[1]

@@ -5,7 +5,7 @@ a row out needs no refit.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -67,12 +67,10 @@ class Smoother(ABC):
         self.cost = len(points)  # A rough count of the operations for one query.
 
     @abstractmethod
-    def weigh(
-        self, queries: Floats, values: Sequence[float], own: Ints | None = None
-    ) -> Iterator[Weighting]:
+    def weigh(self, queries: Floats, values: list[float], own: Ints | None) -> Iterator[Weighting]:
         """Yield the weighting of `queries`, shape (m, d), at each of the setting's `values`.
 
-        If `own` is given, it has shape (m,) and holds a training row to leave out for each query.
+        `own` is None, or has shape (m,) and holds a training row to leave out for each query.
         """
 
     def blocks(self, count: int) -> Iterator[slice]:
@@ -88,9 +86,7 @@ class NearestAverage(Smoother):
         super().__init__(points)
         self._index, self._softening = NeighbourIndex(points), softening
 
-    def weigh(
-        self, queries: Floats, values: Sequence[float], own: Ints | None = None
-    ) -> Iterator[Weighting]:
+    def weigh(self, queries: Floats, values: list[float], own: Ints | None) -> Iterator[Weighting]:
         most = int(max(values)) + (own is not None)  # One search serves every k.
         distances, rows = nearest_with_ties(self._index, queries, most)
         if own is not None:
@@ -109,9 +105,7 @@ class KernelAverage(Smoother):
 
     reach = 10
 
-    def weigh(
-        self, queries: Floats, values: Sequence[float], own: Ints | None = None
-    ) -> Iterator[Weighting]:
+    def weigh(self, queries: Floats, values: list[float], own: Ints | None) -> Iterator[Weighting]:
         squared = cdist(queries, self.points, "sqeuclidean")
         if own is not None:
             squared[np.arange(len(queries)), own] = np.inf

@@ -4,7 +4,7 @@ It is the curve that `scipy.interpolate.make_smoothing_spline` fits. That functi
 inputs, and does not give the weights that `explain` and leave-one-out errors need.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.interpolate import BSpline
@@ -36,9 +36,7 @@ class PenalisedSpline(Smoother):
         self._line_in_bends = self._line_fit @ bends
         self._svd = np.linalg.svd(bends - line @ self._line_in_bends, full_matrices=False)
 
-    def weigh(
-        self, queries: Floats, values: Sequence[float], own: Ints | None = None
-    ) -> Iterator[Weighting]:
+    def weigh(self, queries: Floats, values: list[float], own: Ints | None) -> Iterator[Weighting]:
         (line, bends), (modes, strengths, directions) = self._basis(queries[:, 0]), self._svd
         straight = line @ self._line_fit
         bending = (bends - line @ self._line_in_bends) @ directions.T

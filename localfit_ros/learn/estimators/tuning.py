@@ -1,6 +1,6 @@
 """Choose a smoother's setting, and the size of its error bars, from its held-out error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,7 +68,7 @@ class TuningCurve:
 def tune(
     build: Callable[[Floats], Smoother],
     setting: str,
-    values: Sequence[float],
+    values: list[float],
     points: Floats,
     targets: Floats,
     variances: Floats,

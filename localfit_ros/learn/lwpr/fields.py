@@ -128,18 +128,18 @@ class ReceptiveFields:
             ValueError: The arrays are incomplete, inconsistent or not finite.
         """
         try:
-            settings = LwprSettings(*arrays["settings"].tolist())
+            width, forgetting, ridge, width_rate, _ = arrays["settings"].tolist()
             saved = FieldArrays(*(arrays[name] for name in FieldArrays._fields))
             count, outputs, inputs = saved.slope.shape
             fields = cls(
                 inputs,
                 outputs,
-                width=settings.width,
+                width=width,
                 max_fields=arrays["max_fields"].item(),
                 method="pls" if saved.projections.shape[1] else "ridge",
-                forgetting=settings.forgetting,
-                learn_widths=settings.width_rate > 0,
-                ridge=settings.ridge,
+                forgetting=forgetting,
+                learn_widths=width_rate > 0,
+                ridge=ridge,
             )
             # Compiled loops do not check bounds, so anything that does not fit is refused here.
             for name, part, values in zip(saved._fields, fields._state, saved, strict=True):

@@ -80,7 +80,7 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             InputError: A value is not finite, the shapes disagree, or a setting is out of range.
         """
         checks.check_positive("warm_up", self.warm_up, whole=True)
-        inputs, targets = checks.check_examples(self, X, y, dtype=float)
+        inputs, targets = checks.check_examples(self, X, y)
         self._output_shape = targets.shape[1:]
         self._restart(inputs, targets.reshape(len(targets), -1))
         return self
@@ -89,7 +89,7 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Learn one or more further rows. The arguments are the same as those of `fit`."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y)
-        inputs, targets = checks.check_examples(self, X, y, dtype=float, reset=False)
+        inputs, targets = checks.check_examples(self, X, y, reset=False)
         targets = targets.reshape(len(targets), -1)
         if targets.shape[1] != len(self._mean):
             raise InputError(f"y has {targets.shape[1]} outputs, and had {len(self._mean)} before.")

@@ -39,14 +39,7 @@ class Scan:
 @compiled
 def _nearest(blocks: Floats, query: Floats, k: int) -> tuple[Floats, Ints]:
     best, rows = np.full((1, k), np.inf, dtype=np.float32), np.full((1, k), -1)
-    _scan(blocks, query, np.empty(_BLOCK, dtype=np.float32), best, rows)
-    return best, rows
-
-
-@compiled_in_place
-def _scan(blocks: Floats, query: Floats, squared: Floats, best: Floats, rows: Ints) -> None:
-    """Fill `best` and `rows` with the nearest points. `squared` is scratch space for one block."""
-    k = best.shape[1]
+    squared = np.empty(_BLOCK, dtype=np.float32)
     for number in range(len(blocks)):
         squared[:] = 0
         for column in range(blocks.shape[1]):
@@ -60,6 +53,7 @@ def _scan(blocks: Floats, query: Floats, squared: Floats, best: Floats, rows: In
         for lane in range(_BLOCK if nearer else 0):
             if squared[lane] < best[0, k - 1]:
                 keep_sorted(best[0], rows[0], squared[lane], number * _BLOCK + lane)
+    return best, rows
 
 
 @compiled_in_place

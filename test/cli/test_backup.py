@@ -11,6 +11,7 @@ from localfit_ros.grasp.outcomes import id_texts
 from localfit_ros.grasp.store import GraspStore
 from support.commands import localfit, refusal, with_room_for
 from support.grasps import BOX, BOXES, at, picks
+from support.writers import run_with_file_limit
 
 TABLE = "time,object,length,width,slipped\n" + "".join(
     f"{1.7e9 + n},{'cup' if n % 4 else 'rod'},0.{n % 9 + 1},0.05,{n % 3 > 0:d}\n" for n in range(80)
@@ -158,13 +159,13 @@ def large():
 )
 def test_an_interrupted_command_creates_nothing_and_can_be_run_again(folder, command, killed):
     words, before = ["grasps", *command.split()], set(folder.iterdir())
-    done = with_room_for(60_000, words, killed=killed)
+    status, said = run_with_file_limit(60_000, words, killed=killed)
     if killed:
-        assert done.returncode == -signal.SIGXFSZ
+        assert status == -signal.SIGXFSZ
     else:
-        assert (done.returncode, done.stderr[:14]) == (1, "Error: Cannot ")
+        assert (status, said[:14]) == (1, "Error: Cannot ")
         assert set(folder.iterdir()) == before
-        assert ".draft" not in done.stderr
+        assert ".draft" not in said
     assert not (folder / "new").exists()
     localfit(*words)
     assert (folder / "new").stat().st_size > 60_000
@@ -175,7 +176,7 @@ def test_a_killed_import_leaves_an_existing_store_as_it_was():
     localfit("grasps", "init", "--store", "b.db")
     before = contents("b.db")
     words = "grasps", "import", "a.csv", "--store", "b.db"
-    assert with_room_for(60_000, words, killed=True).returncode == -signal.SIGXFSZ
+    assert run_with_file_limit(60_000, words, killed=True)[0] == -signal.SIGXFSZ
     assert contents("b.db") == before
 
 

@@ -40,7 +40,7 @@ def contents(path):
     return outcomes.schema, sorted(rows)
 
 
-def tried(count=4):
+def import_attempts(count=4):
     """Imports a table of proposals on views of a mallet, of which those near the head held."""
     Path("cell/views").mkdir(parents=True)
     lines = [f"cloud,{','.join(POSE)},held,object"]
@@ -59,7 +59,7 @@ def tried(count=4):
 
 
 def test_a_table_of_clouds_that_is_corrected_counts_once():
-    count, table = tried(2), Path("cell/picks.csv")
+    count, table = import_attempts(2), Path("cell/picks.csv")
     before = contents("a.db")
     words = "grasps", "import", table, "--store", "a.db", "--support-height", 0
     table.write_text(table.read_text().replace(",0,mallet", ",1,mallet").replace("mallet", "maul"))
@@ -71,7 +71,7 @@ def test_a_table_of_clouds_that_is_corrected_counts_once():
 
 
 def test_a_rounded_table_of_clouds_counts_once_in_an_import_and_in_a_merge():
-    count, table = tried(2), Path("cell/picks.csv")
+    count, table = import_attempts(2), Path("cell/picks.csv")
     table.write_text(
         re.sub(r"-?\d\.\d{4,}(e-\d+)?", lambda n: f"{float(n[0]):.3f}", table.read_text())
     )
@@ -84,7 +84,7 @@ def test_a_rounded_table_of_clouds_counts_once_in_an_import_and_in_a_merge():
 
 
 def test_a_forgotten_table_of_clouds_stays_out_once_it_is_renamed_or_rounded():
-    count, table = tried(2), Path("cell/picks.csv")
+    count, table = import_attempts(2), Path("cell/picks.csv")
     localfit("grasps", "forget", "--store", "a.db", "--label", "mallet")
     words = "grasps", "import", table, "--store", "a.db", "--support-height", 0, "--update"
     table.write_text(table.read_text().replace("mallet", "maul"))
@@ -149,8 +149,8 @@ def test_refusals_name_the_file_and_the_cause():
     assert "--hand" in refusal("grasps", "propose", "mm.npy", "--store", "sizes.db")
 
 
-def test_imported_tries_are_recalled_and_are_imported_once():
-    count = tried()
+def test_imported_attempts_are_recalled_and_are_imported_once():
+    count = import_attempts()
     assert "Added 0 of" in localfit("grasps", "import", "cell/picks.csv", "--store", "a.db").err
     assert len(contents("a.db")[1]) == count
     np.save("new.npy", view(placed := MALLET._replace(yaw=1.0), 7))
@@ -171,7 +171,7 @@ def test_a_table_in_another_frame_or_with_a_missing_cloud_adds_nothing():
 
 
 def test_export_merge_prune_and_forget_carry_the_views():
-    tried()
+    import_attempts()
     whole = contents("a.db")
     localfit("grasps", "export", "--store", "a.db", "-o", "all.csv")
     localfit("grasps", "import", "all.csv", "--store", "imported.db")
@@ -186,7 +186,7 @@ def test_export_merge_prune_and_forget_carry_the_views():
 
 
 def test_a_damaged_view_is_refused_in_a_store_and_in_an_export():
-    tried(1)
+    import_attempts(1)
     text = localfit("grasps", "export", "--store", "a.db").out
     Path("cut.csv").write_text(text.rstrip()[:-7])
     assert "no longer has its view" in refusal("grasps", "import", "cut.csv", "--store", "b.db")
@@ -196,7 +196,7 @@ def test_a_damaged_view_is_refused_in_a_store_and_in_an_export():
 
 
 def test_stores_of_other_hands_or_of_none_do_not_mix():
-    tried(1)
+    import_attempts(1)
     other = HAND.with_name("robotiq_2f85.yaml")
     assert "new store" in refusal("grasps", "init", "--store", "a.db", "--hand", other)
     assert "own features" in refusal(
@@ -224,7 +224,7 @@ def test_a_mistake_in_a_hand_is_named(old, new, cause):
 
 
 def test_the_report_draws_the_views_and_the_proposals_and_the_store_can_be_scored():
-    tried()
+    import_attempts()
     localfit("fit", "grasps", "--store", "a.db")
     localfit("report", "a.db", "cell/views/0.npy", "-o", "a.html", "--support-height", 0)
     text = " ".join(Page(Path("a.html")).lines)

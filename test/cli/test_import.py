@@ -65,8 +65,8 @@ def store(tmp_path):
         "dropped",
         "last digits",
         "edited",
-        "tried again",
-        "only a later try",
+        "attempted again",
+        "only a later attempt",
     ],
 )
 def test_a_changed_table_adds_only_its_new_rows_and_nothing_forgotten(store, change, new):

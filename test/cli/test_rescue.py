@@ -57,9 +57,10 @@ class Damaged:
         if not (refused := attempt("grasps", "export", "--store", self.path)).status:
             return contents(self.path)
         advice = shlex.split(refused.err.split("`")[-2])[1:]
-        if "has lost the names" in attempt(*advice).err:
+        if "has lost the names" in (merged := attempt(*advice)).err:
             GraspStore(self.rescued, replace(self.whole.outcomes.schema, has_pose=True)).close()
-        assert "of its grasps are intact" in localfit(*advice).err
+            merged = attempt(*advice)
+        assert (merged.status, "of its grasps are intact" in merged.err) == (0, True)
         assert self.path.read_bytes() == data
         return contents(self.rescued)
 

@@ -6,12 +6,17 @@ import resource
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from typing import NamedTuple
 from unittest.mock import patch
 
 import pytest
+import typer.main
 
 from localfit_ros.cli import main
+
+# Typer inspects every command at each call, which takes longer than most of the commands do.
+typer.main.get_command = cache(typer.main.get_command)
 
 
 class Result(NamedTuple):

@@ -3,22 +3,50 @@
 import os
 import resource
 import signal
+import sys
 from itertools import count
+from multiprocessing import get_context
 
 import pytest
 
 from localfit_ros.errors import FileError
 from localfit_ros.grasp.memory import GraspMemory
+from support.commands import attempt
 from support.grasps import BOX, BOXES, at
 
 NOBODY = 65534
+PROCESSES = get_context("forkserver")  # Its children need not import the package again.
+PROCESSES.set_forkserver_preload(
+    [__name__, "localfit_ros.grasp.exchange.prune", "localfit_ros.grasp.exchange.transfer"]
+)
+
+
+def run_with_file_limit(size, words, *, killed):
+    """Run a command that cannot make a file longer than `size` bytes. Return its status and errors.
+
+    With `killed`, a longer write kills the process. Otherwise it fails as on a full disk.
+    """
+    receiver, sender = PROCESSES.Pipe(duplex=False)
+    process = PROCESSES.Process(target=_run_limited, args=(size, words, killed, sender))
+    process.start()
+    process.join()
+    return process.exitcode, receiver.recv() if receiver.poll() else ""
+
+
+def _run_limited(size, words, killed, sender):
+    sys.dont_write_bytecode = True
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL if killed else signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+    result = attempt(*words)
+    sender.send(result.err)
+    sys.exit(result.status)
 
 
 def record_until_killed(path, sender, at_once):
     """With `at_once` it kills itself on its first acknowledgement, a moment that chance misses."""
     memory = GraspMemory(path, BOXES, claim=True)
-    for attempt in count():
-        sender.send(memory.record(BOX, at(attempt % 50 / 1000), attempt % 3 > 0)[0])
+    for number in count():
+        sender.send(memory.record(BOX, at(number % 50 / 1000), number % 3 > 0)[0])
         if at_once:
             signal.raise_signal(signal.SIGKILL)
 

@@ -5,7 +5,6 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import replace
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +16,9 @@ from localfit_ros.grasp.outcomes import COLUMNS, id_texts
 from localfit_ros.grasp.store import GraspStore
 from support import writers
 from support.grasps import BOXES, picks
+from support.writers import PROCESSES
 
 KILLS = int(os.environ.get("LOCALFIT_KILLS", "4"))
-PROCESSES = get_context("forkserver")
-PROCESSES.set_forkserver_preload(["support.writers"])
 
 
 def filled(path):

@@ -70,6 +70,22 @@ def test_a_table_of_clouds_that_is_corrected_counts_once():
     assert contents("a.db") == before
 
 
+def test_a_table_of_clouds_that_a_release_imported_can_be_relabelled():
+    count, table = import_attempts(1), Path("cell/picks.csv")
+    with closing(sqlite3.connect("a.db", isolation_level=None)) as connection:
+        connection.execute("DROP TABLE origins")
+    table.write_text(table.read_text().replace("mallet", "maul"))
+    words = "grasps", "import", table, "--store", "a.db", "--support-height", 0, "--update"
+    assert f"Added 0 of {count}" in localfit(*words).err
+
+
+def test_one_hold_on_a_part_that_the_camera_missed_does_not_refuse_its_table():
+    np.save("box.npy", SEEN)
+    rows = [f"box.npy,0.4,{y},0.89,1,0,0,0,1" for y in (0, 0.001, 0.002, 0.003, 0.2)]
+    Path("picks.csv").write_text("\n".join([f"cloud,{','.join(POSE)},held", *rows]))
+    assert "Added 5 of 5" in localfit("grasps", "import", "picks.csv", "--store", "a.db").err
+
+
 def test_a_rounded_table_of_clouds_counts_once_in_an_import_and_in_a_merge():
     count, table = import_attempts(2), Path("cell/picks.csv")
     table.write_text(

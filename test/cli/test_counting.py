@@ -147,6 +147,25 @@ def test_a_few_rounded_rows_among_many_others_are_noticed():
     assert "2 rows are in doubt" in refusal(*words(rows))
 
 
+def test_a_few_rounded_times_among_many_other_rows_are_noticed():
+    add(sheet(30))
+    rows = saved(sheet(2), time=16) + sheet(30, seed=1)
+    assert "2 rows are in doubt" in refusal(*words(rows))
+
+
+def test_a_whole_table_that_has_lost_only_one_digit_is_noticed():
+    sizes = 0.121, 0.137, 0.152, 0.168
+    add([{"size": size, "held": 1} for size in sizes])
+    rows = [{"size": round(size, 2), "held": 1} for size in sizes]
+    assert "4 rows are in doubt" in refusal(*words(rows))
+
+
+def test_rows_that_share_no_feature_stay_apart():
+    localfit("grasps", "init", "--store", "a.db", "--object-features", "size,mass")
+    add([{"size": 2, "held": 1}], "--object-features", "size")
+    assert "Added 1 of 1" in add([{"mass": 4, "held": 1}], "--object-features", "mass")
+
+
 @pytest.mark.parametrize("spelling", [{"time": 16}, {"time": 10}, {"numbers": ".3f"}])
 def test_rounding_brings_back_no_bare_id_and_the_advice_works(spelling):
     add(sheet())

@@ -114,6 +114,8 @@ def test_a_column_measured_after_the_grasp_is_named_as_a_likely_leak(store):
     said = store.add("size,final_height,held", rows)
     assert "'final_height' alone tells holds from slips (AUROC 1.000)" in said
     assert said.count("likely leak") == 1
+    few = store.add("size,final_height,held", rows[:6], "--batch", "too few to tell")
+    assert "likely leak" not in few
 
 
 @pytest.mark.parametrize(("options", "held"), [((), [0, 1, 1]), (("--failure",), [1, 0, 0])])

@@ -42,6 +42,11 @@ def make_origin(row_id: bytes, batch: str, timed: bool, view: bytes) -> bytes:
     return kind[:KIND_BYTES] + row_id[:-KIND_BYTES]
 
 
+def is_hash(one: bytes) -> bool:
+    """Return whether an id has a UUID version that an import gives, or gave in format 1."""
+    return id_version(one) in (BY_ROW, BY_CHAIN)
+
+
 def identity_columns(contents: StoreContents) -> list[str]:
     """Return the names of the columns that a store hashes into the ids of imported rows.
 
@@ -123,8 +128,8 @@ def infer_origins(
         names: Their store's `identity_columns`.
         batch: A batch name to try, besides the empty one.
     """
-    hashed = {one for one in outcomes.ids.tolist() if id_version(one) in (BY_ROW, BY_CHAIN)}
-    old = outcomes.rows(outcomes.has_id(hashed.difference(recorded)))
+    unknown = set(outcomes.ids.tolist()).difference(recorded)
+    old = outcomes.rows(outcomes.has_id({one for one in unknown if is_hash(one)}))
     ids, origins, uses = old.ids.tolist(), {}, Counter(old.time)
     for one, time, view in zip(ids, old.time.tolist(), old.views, strict=True):
         if view or id_version(one) == BY_CHAIN:

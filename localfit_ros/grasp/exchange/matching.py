@@ -12,7 +12,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.grasp.exchange import constants
-from localfit_ros.grasp.exchange.identity import KIND_BYTES, UNTIMED
+from localfit_ros.grasp.exchange.identity import KIND_BYTES, UNTIMED, is_hash
 from localfit_ros.grasp.exchange.rounding import (
     MINUTE,
     RoundedRows,
@@ -22,7 +22,7 @@ from localfit_ros.grasp.exchange.rounding import (
 )
 from localfit_ros.grasp.labels import plain_label
 from localfit_ros.grasp.outcomes import Outcomes, has_time_of_day
-from localfit_ros.grasp.store.format import BY_CHAIN, BY_ROW, id_version
+from localfit_ros.grasp.store.format import BY_CHAIN, id_version
 from localfit_ros.learn.rotations import POSE_PART, QUATERNION, TRANSLATION
 
 
@@ -108,19 +108,23 @@ class Pairing:
         self._correctable = is_table | has_time_of_day(source.time)
         origins = {**dict(zip(known.ids, known.origins, strict=True)), **bare_ids}
 
+        # Unchanged rows go first, by their id and then by their numbers.
         self._pair_by_id(source.ids, _Agree.BOTH)
         groups, equal, rounded = self._similar_rows()
         most_pairs = len(self.partners) + min(map(len, self._unpaired_imports()))
         self._pair(equal, groups, _Agree.BOTH)
+
+        # Edited rows follow: by id, by the id at their last import, and by their numbers.
         self._pair_by_id(source.ids, _Agree.NOTHING)
-        last_ids = {row: [one[KIND_BYTES:]] for row, one in enumerate(source.origins) if one}
-        self._pair(last_ids, {k: one[KIND_BYTES:] for k, one in origins.items()}, _Agree.NOTHING)
+        by_last_id = {origins[one][KIND_BYTES:]: one for one in self._unpaired if origins[one]}
+        last_ids = [by_last_id.get(origin[KIND_BYTES:], b"") for origin in source.origins]
+        self._pair_by_id(last_ids, _Agree.NOTHING)
         self._pair_despite_edits(equal, groups)
         self.doubtful = self._pair_rounded(rounded, groups, most_pairs)
 
-        # Of these, the store has only a hash that it cannot explain.
+        # Last come the grasps of which the store has only a hash of the row as it once was.
         hashes = {one for one in self._unpaired if one in bare_ids or id_version(one) == BY_CHAIN}
-        hashes = {one for one in hashes if origins[one] or id_version(one) in (BY_ROW, BY_CHAIN)}
+        hashes = {one for one in hashes if origins[one] or is_hash(one)}
         for ids in earlier_ids if hashes and len(self.partners) < len(source.ids) else ():
             self._pair_by_id(ids, _Agree.NOTHING)
         missing = hashes.intersection(self._unpaired, bare_ids)
@@ -128,30 +132,34 @@ class Pairing:
 
     def _pair(
         self,
-        wanted: Mapping[int, Sequence[Hashable]],
-        keys: Mapping[bytes, Hashable],
+        wanted: dict[int, list[int]],
+        groups: dict[bytes, int],
         agree: _Agree,
     ) -> None:
-        """Give each unpaired row the first unpaired grasp that has one of the keys that it wants.
+        """Give each unpaired row the first unpaired grasp in one of the groups that it fits.
 
         Args:
-            wanted: For some rows of the source, the keys that their partner may have.
-            keys: For some ids of the store, their key.
+            wanted: For some rows of the source, the groups of grasps that their numbers fit.
+            groups: The group of each of the store's unpaired grasps, by id.
             agree: What else must be equal.
         """
         wanted = {row: options for row, options in wanted.items() if row not in self.partners}
         waiting = defaultdict[Hashable, deque[bytes]](deque)
-        for one in filter(self._unpaired.__contains__, keys if wanted else ()):
-            waiting[keys[one], self._unpaired[one][:agree]].append(one)
+        for one in filter(self._unpaired.__contains__, groups if wanted else ()):
+            waiting[groups[one], self._unpaired[one][:agree]].append(one)
         for row, options in wanted.items():
-            queues = (waiting.get((key, self._results[row][:agree])) for key in options)
+            queues = (waiting.get((group, self._results[row][:agree])) for group in options)
             if queue := next(filter(None, queues), None):
                 self.partners[row] = queue.popleft()
                 del self._unpaired[self.partners[row]]
 
     def _pair_by_id(self, ids: Sequence[bytes], agree: _Agree) -> None:
-        wanted = {row: [one] for row, one in enumerate(ids) if one in self._unpaired}
-        self._pair(wanted, {one: one for (one,) in wanted.values()}, agree)
+        """Give each unpaired row the grasp that has its entry in `ids`, if that is unpaired too."""
+        for row, one in enumerate(ids):
+            free = one in self._unpaired and row not in self.partners
+            if free and self._unpaired[one][:agree] == self._results[row][:agree]:
+                self.partners[row] = one
+                del self._unpaired[one]
 
     def _pair_despite_edits(self, wanted: dict[int, list[int]], groups: dict[bytes, int]) -> None:
         """Pair rows whose label has changed, and then those whose outcome may be a correction."""

@@ -1,6 +1,6 @@
 """Tables, exports and other stores, each read into the one form in which a store takes them in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from localfit_ros.arrays import Ints
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.exchange.backup import read_backup
 from localfit_ros.grasp.exchange.identity import (
-    KIND_BYTES,
     TIMED,
     RowHasher,
     chained_ids,
@@ -110,18 +109,21 @@ def store_source(name: str, store: StoreContents, target: StoreContents, batch: 
     inferred = infer_origins(outcomes, store.origins, identity_columns(store), batch)
     # An id of format 1 looks like that of a live grasp with a request key, so it proves nothing.
     origins = {one: inferred[one] for one in inferred if id_version(one) == BY_ROW} | store.origins
-    in_batch = []
-    for one, view in zip(outcomes.ids.tolist(), outcomes.views, strict=True):
-        old = origins.get(one, b"")
-        kind = make_origin(one, batch, old.startswith(TIMED), view)[:KIND_BYTES]
-        if batch and old:
-            origins[one] = kind + old[KIND_BYTES:]
-        in_batch.append(origins.get(one, b"").startswith(kind))
+    for one, view in zip(outcomes.ids.tolist(), outcomes.views, strict=True) if batch else ():
+        if one in origins:
+            origins[one] = make_origin(one, batch, origins[one].startswith(TIMED), view)
     attempts = Attempts(outcomes, origins)
-    hasher = RowHasher(outcomes.named_values(identity_columns(target)), attempts.time, batch)
-    versions = hasher.ids_before_edits(outcomes.held * 1.0, outcomes.labels.tolist())
-    earlier = ([one * own for one, own in zip(ids, in_batch, strict=True)] for ids in versions)
-    return Source(name, attempts, earlier, store)
+    return Source(name, attempts, _earlier_ids(attempts, identity_columns(target), batch), store)
+
+
+def _earlier_ids(attempts: Attempts, names: list[str], batch: str) -> Iterator[list[bytes]]:
+    """Yield the ids that another store's grasps of this batch would have had before an edit."""
+    outcomes = attempts.outcomes
+    kinds = tuple(make_origin(b"", batch, timed, b"") for timed in (True, False))
+    in_batch = [origin.startswith(kinds) for origin in attempts.origins]
+    hasher = RowHasher(outcomes.named_values(names), attempts.time, batch)
+    for ids in hasher.ids_before_edits(outcomes.held * 1.0, outcomes.labels.tolist()):
+        yield [one if own else b"" for one, own in zip(ids, in_batch, strict=True)]
 
 
 def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:

@@ -38,16 +38,12 @@ def resample_paths(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
 @compiled
 def _resample(path: Floats, spacing: float) -> Floats:
     """Return points along `path` that are `spacing` apart in a straight line, ignoring jitter."""
-    points = [path[0].copy()]
+    last, coordinates = path[0].copy(), list(path[0])
     for sample in path[1:]:
-        gap = np.sqrt(((sample - points[-1]) ** 2).sum())
-        if gap > _LONGEST_INTERPOLATION * spacing:
-            points.append(sample.copy())
-            continue
-        hop = (sample - points[-1]) * spacing / gap
-        for _ in range(int(gap / spacing)):
-            points.append(points[-1] + hop)
-    traced = np.empty((len(points), path.shape[1]))
-    for row, point in enumerate(points):
-        traced[row] = point
-    return traced
+        gap = np.sqrt(((sample - last) ** 2).sum())
+        is_jump = gap > _LONGEST_INTERPOLATION * spacing
+        hop = (sample - last) * spacing / gap
+        for _ in range(1 if is_jump else int(gap / spacing)):
+            last = sample.copy() if is_jump else last + hop
+            coordinates.extend(last)
+    return np.array(coordinates).reshape(-1, path.shape[1])

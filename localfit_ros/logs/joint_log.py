@@ -132,15 +132,12 @@ class JointLog:
             return self
         require_joints(self.source, joints, self.joints)
         columns = [self.joints.index(joint) for joint in joints]
-        channels = self._index_channels(np.s_[:, columns], (len(self), len(columns)))
-        return replace(self, joints=tuple(joints), **channels)
+        return self._subset(np.s_[:, columns], joints, self.time, self.valid)
 
     def rows(self, index: Ints | Flags | Sequence[int] | slice) -> "JointLog":
         """Return a log with only the rows that `index` picks: row numbers, a mask or a slice."""
         picked = index if isinstance(index, slice | np.ndarray) else list(index)
-        time = self.time[picked]
-        channels = self._index_channels(picked, (len(time), len(self.joints)))
-        return replace(self, time=time, valid=self.valid[picked], **channels)
+        return self._subset(picked, self.joints, self.time[picked], self.valid[picked])
 
     def stretches(self) -> list[Ints]:
         """Split the valid rows into continuous segments, wherever the clock has a gap or restarts.
@@ -166,13 +163,13 @@ class JointLog:
             motion = self.joints, position, velocity, effort
             yield JointMessage(stamp, *motion, arrival, nanoseconds(stamp), self.effort_is_command)
 
-    def _index_channels(self, index: Any, shape: tuple[int, int]) -> dict[str, Any]:
+    def _subset(self, index: Any, joints: Sequence[str], time: Floats, valid: Flags) -> "JointLog":
         """Apply a NumPy index to every channel, without allocating those that were not logged."""
-        channels = {name: getattr(self, name) for name in CHANNELS}
-        return {
-            name: np.broadcast_to(np.nan, shape) if is_absent(values) else values[index]
-            for name, values in channels.items()
-        }
+        shape = len(time), len(joints)
+        logged = [name for name in CHANNELS if not is_absent(getattr(self, name))]
+        picked: dict[str, Any] = dict.fromkeys(CHANNELS, np.broadcast_to(np.nan, shape))
+        picked |= {name: getattr(self, name)[index] for name in logged}
+        return replace(self, joints=tuple(joints), time=time, valid=valid, **picked)
 
 
 def is_absent(values: Floats) -> bool:

@@ -98,7 +98,7 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
 
     def health(self) -> Health:
         familiarity, blame, gate = self._latest, self._latest.blame, self.monitor.gate
-        details = familiarity._asdict() | {"limit": gate.limit, "known points": len(gate.known)}
+        details = familiarity._asdict() | {"limit": gate.limit, "points": len(gate.known)}
         if timing_fault := self._watchdog.timing_fault(self.monitor.latest):
             return Health(WARN, f"{timing_fault} That counts as unfamiliar.", details)
         if familiarity.distance == np.inf:

@@ -88,7 +88,8 @@ def update_regressor(
         if parent >= 0:
             spin, spin_rate = _vector(motion[parent, _SPIN]), _vector(motion[parent, _SPIN_RATE])
             linear, up = _vector(motion[parent, _ACCELERATION]), _vector(motion[parent, _UP])
-        linear = _inwards(turn, _plus(linear, _swing(spin, spin_rate, origin)))
+        swing = _plus(_cross(spin_rate, origin), _cross(spin, _cross(spin, origin)))
+        linear = _inwards(turn, _plus(linear, swing))
         spin, spin_rate, up = _inwards(turn, spin), _inwards(turn, spin_rate), _inwards(turn, up)
         if sliding:
             linear = _plus(_plus(linear, own_rate), _times(_cross(spin, own_speed), 2.0))
@@ -174,12 +175,6 @@ def _inwards(frame: tuple[Vector, Vector, Vector], vector: Vector) -> Vector:
     """Convert a vector from the parent's frame to the body's."""
     x, y, z = frame
     return _plus(_plus(_times(x, vector[0]), _times(y, vector[1])), _times(z, vector[2]))
-
-
-@compiled_in_place
-def _swing(spin: Vector, spin_rate: Vector, arm: Vector) -> Vector:
-    """Return the acceleration of a point at `arm` from a turning body's origin, relative to it."""
-    return _plus(_cross(spin_rate, arm), _cross(spin, _cross(spin, arm)))
 
 
 # Vectors are tuples, which stay in registers. Small arrays would have to be allocated.

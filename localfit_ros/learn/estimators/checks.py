@@ -1,7 +1,6 @@
 """Check the arrays and the settings that users give to the estimators."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -24,21 +23,14 @@ else:  # scikit-learn before 1.6
     _validate, _OPTIONS = BaseEstimator._validate_data, {"dtype": float, "force_all_finite": False}
 
 
-@contextmanager
-def _as_input_error() -> Iterator[None]:
-    """Turn the ValueError that scikit-learn raises for bad input into this package's InputError."""
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(str(error)) from error
-
-
 def check_inputs(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool = False) -> Floats:
     """Return `X` as finite floats of shape (m, d). Unless `fitting`, it must match the fit's."""
     if not fitting:
         validation.check_is_fitted(estimator)
-    with _as_input_error():
+    try:
         return _check_finite(estimator, _validate(estimator, X, reset=fitting, **_OPTIONS))
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def check_examples(
@@ -48,12 +40,14 @@ def check_examples(
 
     Unless `reset` is true, `X` must have the columns that `estimator` was given before.
     """
-    with _as_input_error():
+    try:
         inputs, targets = _validate(estimator, X, y, reset=reset, multi_output=True, **_OPTIONS)
         dtype = None if is_classifier(estimator) else float
         targets = validation.check_array(targets, ensure_2d=False, dtype=dtype, input_name="y")
         if is_classifier(estimator):
             multiclass.check_classification_targets(targets)
+    except ValueError as error:
+        raise InputError(str(error)) from error
     return _check_finite(estimator, inputs), targets
 
 

@@ -14,10 +14,10 @@ from scipy.spatial.distance import cdist
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.neighbours.scaling import variances
-from localfit_ros.learn.neighbours.ties import nearest_with_ties, vote_shares
 
 _BLOCK_NUMBERS = 2_000_000  # The size of the largest scratch array.
 _RIDGE = 1e-10  # Too small to bend a line, but it levels any direction in which the data is flat.
+_TIED = 1e-9  # Distances within this share are equal, so that rounding cannot break a tie.
 _FAINTEST = -100.0  # Weights below e to this power are dropped, because underflow is slow.
 _NEGLIGIBLE = 0.005  # A Gaussian gives every row some weight, so "all" means all but this share.
 
@@ -137,6 +137,34 @@ class LocalLine(KernelAverage):
         tilt = (leverage.transpose(0, 2, 1) @ offsets)[:, 0]
         # The mean tilt is zero except for rounding error, which a far query would magnify.
         return np.asarray(weights * (1 + (tilt - np.sum(weights * tilt, axis=1, keepdims=True))))
+
+
+def nearest_with_ties(index: NeighbourIndex, queries: Floats, k: int) -> tuple[Floats, Ints]:
+    """Search for each query's k nearest points, and for all that are tied with the k-th.
+
+    Returns:
+        Distances and row numbers, both of shape (m, w) with w large enough to hold every tie.
+    """
+    width = k + 1
+    while True:
+        distances, rows = index.search(queries, width)
+        if width >= len(index) or (distances[:, -1] > distances[:, k - 1] * (1 + _TIED)).all():
+            return distances, rows
+        width *= 8
+
+
+def vote_shares(distances: Floats, k: int) -> Floats:
+    """Return each neighbour's vote: 1 among the k nearest, 0 beyond them, and a share if tied.
+
+    Sharing keeps the order of the training rows from mattering. `distances` has shape (m, w), in
+    any order. An infinite one marks a neighbour that is absent.
+    """
+    k = min(k, distances.shape[1])
+    last = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
+    nearer = distances < last * (1 - _TIED)
+    tied = ~nearer & (distances <= last * (1 + _TIED)) & np.isfinite(distances)
+    places = k - nearer.sum(axis=1, keepdims=True)
+    return np.asarray(nearer + tied * places / np.maximum(tied.sum(axis=1, keepdims=True), 1))
 
 
 def normalised(weights: Floats) -> Floats:

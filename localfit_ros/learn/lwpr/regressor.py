@@ -87,7 +87,7 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> "LWPRRegressor":
         """Learn one or more further rows. The arguments are the same as those of `fit`."""
-        if not self.__sklearn_is_fitted__():
+        if not hasattr(self, "fields_"):
             return self.fit(X, y)
         inputs, targets = checks.check_examples(self, X, y, reset=False)
         targets = targets.reshape(len(targets), -1)
@@ -115,9 +115,6 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         prediction = (mean + self._mean).reshape(len(inputs), *self._output_shape)
         error_bar = _NINETY_PERCENT * sigma.reshape(prediction.shape)
         return FieldEvidence(prediction, coverage >= _LEAST_COVERAGE, coverage, error_bar)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "fields_")
 
     def _restart(self, inputs: Floats, targets: Floats) -> None:
         """Take the scale and the width from these rows, and learn them with new fields."""

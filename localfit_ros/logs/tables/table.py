@@ -132,16 +132,16 @@ class Table:
 
     def _aligned(self, rows: Iterator[Row], separator: str) -> Iterator[list[str]]:
         """Yield each row's cells and note its line. A row that does not fit the header is empty."""
-        width, misfits = len(self._names), []
+        width, ragged = len(self._names), []
         for line, cells in rows:
             self._lines.append(line)
             if len(cells) != width and not len(cells) > width >= filled_width(cells):
-                misfits.append((line, len(cells)))
+                ragged.append((line, len(cells)))
                 cells[:] = [""] * width
             yield cells
-        if 2 * len(misfits) > len(self):
+        if 2 * len(ragged) > len(self):
             raise FileError(
-                f"{self.source} line {misfits[0][0]} has {misfits[0][1]} cells under a header of "
+                f"{self.source} line {ragged[0][0]} has {ragged[0][1]} cells under a header of "
                 f"{width}; give each row a cell for each column, and quote a {separator!r} in one."
             )
 

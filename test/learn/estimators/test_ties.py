@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
+from localfit_ros.learn.estimators.smoothers import nearest_with_ties, vote_shares
 from localfit_ros.learn.neighbours.index import NeighbourIndex
-from localfit_ros.learn.neighbours.ties import nearest_with_ties, vote_shares
 
 
 def voters(points, queries, k):

@@ -1,5 +1,6 @@
 # Parameters for the three nodes, in any namespace. The values shown are the defaults.
 # Copy this file, change what you need, and pass it to the launch file as params_file.
+# Changing a value under grasp_memory also makes the launch start that node.
 # docs/reference.md gives each parameter's range, and says which can be set while running.
 
 /**/grasp_memory:
@@ -10,7 +11,7 @@
     # A file such as hands/franka_hand.yaml. The store then takes clouds, in place of features.
     hand: ""
 
-    # These describe a store that does not exist yet. One that exists describes itself.
+    # These apply only when the store is created. An existing store keeps its own.
     object_features: [length, width, height]
     # grasp_features: [force]   # besides the pose and the opening
     gripper: ""

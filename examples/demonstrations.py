@@ -13,7 +13,7 @@ STEP_SHARE = 0.15
 
 
 def embed(positions):
-    """Block positions, (n, 2) in metres, as embeddings, (n, 32)."""
+    """Return embeddings, (n, 32), for block positions, (n, 2) in metres."""
     return np.tanh(np.atleast_2d(positions) @ LENS)
 
 

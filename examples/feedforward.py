@@ -1,9 +1,9 @@
-"""Plan, add the correction, execute: the route for joint_trajectory_controller.
+"""Plan a motion, add feedforward torque to it, and send it to joint_trajectory_controller.
 
     python feedforward.py JOINT RADIANS
 
-It moves one joint by that much, slowly, and knows nothing of obstacles. `plan` stands where your
-planner would. Pass --ros-args -p add_rigid_body:=true unless the arm adds gravity itself.
+It moves one joint by that much, slowly, with no check for collisions. Replace `plan` with
+your own planner. Pass --ros-args -p add_rigid_body:=true unless the arm adds gravity itself.
 """
 
 import sys
@@ -26,7 +26,7 @@ SPEED = 0.2  # rad/s, on average.
 
 
 def plan(state, joint, radians):
-    """From rest to rest.
+    """Return a trajectory that moves one joint by `radians`, from rest to rest.
 
     It starts at the controller's reference. The arm sags below that, so every move that started
     at the measured pose would let it sink further.
@@ -41,7 +41,7 @@ def plan(state, joint, radians):
 
 
 def add(node, trajectory):
-    """The same motion with effort in it."""
+    """Return the same motion with effort in it, from the friction_correction node."""
     client = node.create_client(AddFeedforward, "friction_correction/add_feedforward")
     if not client.wait_for_service(30):
         raise SystemExit("friction_correction is not running.")
@@ -56,7 +56,7 @@ def add(node, trajectory):
 
 
 def execute(node, trajectory):
-    """Use the controller's action. Its topic is best effort, and can lose a trajectory."""
+    """Run a trajectory through the controller's action. Its topic could lose the message."""
     client = ActionClient(node, FollowJointTrajectory, f"{CONTROLLER}/follow_joint_trajectory")
     if not client.wait_for_server(30):
         raise SystemExit(f"{CONTROLLER} is not running.")

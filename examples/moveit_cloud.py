@@ -1,4 +1,4 @@
-"""From a segmented cloud to grasps for MoveIt, and the outcome back into the store.
+"""Get grasps for MoveIt from a segmented point cloud, and record how the attempt went.
 
     picker = Picker(node, ["fr3_finger_joint1", "fr3_finger_joint2"])
     grasps = picker.propose(cloud, scene, table_height=0.0)
@@ -21,7 +21,7 @@ from localfit_ros.srv import ProposeGrasps, RecordGrasp
 
 
 class Picker:
-    """For sliding fingers that share the opening, as a Franka Hand's do."""
+    """A client of grasp_memory, for a gripper with sliding fingers such as the Franka Hand."""
 
     def __init__(self, node, finger_joints):
         self.node, self.finger_joints = node, finger_joints
@@ -29,7 +29,7 @@ class Picker:
         self.recording = node.create_client(RecordGrasp, "grasp_memory/record")
 
     def propose(self, cloud, scene, table_height):
-        """moveit_msgs/Grasps, best first. There may be none."""
+        """Return a list of moveit_msgs/Grasp for the object in `cloud`, best first, or none."""
         support = [0.0, 0.0, 1.0, -table_height]
         request = ProposeGrasps.Request(cloud=cloud, obstacles=scene, support=support)
         reply = self.call(self.proposing, request)
@@ -49,7 +49,7 @@ class Picker:
         ]
 
     def record(self, grasp, held):
-        """Only for a grasp that was really tried: a failure to plan is not a slip."""
+        """Record whether an attempted grasp held. Do not record a failure to plan as a slip."""
         self.call(self.recording, RecordGrasp.Request(proposal_id=grasp.id, held=held))
 
     def fingers(self, opening):
@@ -66,5 +66,5 @@ class Picker:
 
 
 def along(direction):
-    """No longer than the way in that was checked for obstacles."""
+    """Return a straight move that is no longer than the approach that was checked for obstacles."""
     return GripperTranslation(direction=direction, desired_distance=0.1, min_distance=0.05)

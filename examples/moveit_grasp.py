@@ -13,7 +13,7 @@ CLEARANCE = 0.02  # How much wider than the grasp the fingers open, in metres.
 
 
 def to_moveit(recalled, link, finger_joints):
-    """`recalled` is one of a RecallGrasp reply's grasps, and `link` is that reply's link.
+    """Convert one of a RecallGrasp reply's grasps, given that reply's `link`.
 
     MoveIt's grasp_pose places the end effector's parent link, and not the fingertips, so keep
     that link's poses in the store. This assumes an approach along its z, and z up in the world.
@@ -30,7 +30,7 @@ def to_moveit(recalled, link, finger_joints):
 
 
 def fingers(joints, opening):
-    """Sliding fingers that share the opening."""
+    """Return the posture of sliding finger joints that share an opening, in metres."""
     point = JointTrajectoryPoint(
         positions=[opening / len(joints)] * len(joints), time_from_start=Duration(sec=1)
     )

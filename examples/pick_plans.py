@@ -11,13 +11,13 @@ RESTING_ROLLS = {"from above": 0, "by the rim": 90}  # Degrees, for each way tha
 
 
 def pose_points(positions, rolls_and_yaws):
-    """Positions, (n, 3) in metres, and angles, (n, 2) in degrees, as points in metres."""
+    """Turn positions, (n, 3) in metres, and angles, (n, 2) in degrees, into points in metres."""
     quaternions = Rotation.from_euler("xz", rolls_and_yaws, degrees=True).as_quat()
     return np.hstack([positions, METRES_PER_RADIAN * rotation_points(quaternions)])
 
 
 def build_library(poses=2000):
-    """A gate over poses on a 20 cm tray, and the plan for each pose."""
+    """Return a gate fitted to poses on a 20 cm tray, and the pick plan for each pose."""
     random = np.random.default_rng(0)
     positions = random.uniform([0.4, -0.1, 0.0], [0.6, 0.1, 0.0], size=(poses, 3))
     picks = random.choice(list(RESTING_ROLLS), poses)

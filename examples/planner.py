@@ -1,4 +1,4 @@
-"""A planner's loop: recall, predict, try, record.
+"""A grasp planner's loop with grasp memory: recall, predict, attempt and record.
 
 Start grasp memory with `ros2 launch localfit_ros localfit.launch.py store:=/tmp/example.db`, and
 run this beside it. `execute` pretends to be the robot, so do not point it at a store that you keep.
@@ -18,7 +18,7 @@ RECALLED = 3
 
 
 class Memory:
-    """Blocking calls to the grasp_memory node."""
+    """Makes blocking calls to the services of the grasp_memory node."""
 
     def __init__(self, node):
         self.node = node
@@ -31,6 +31,7 @@ class Memory:
             raise SystemExit("grasp_memory is not running.")
 
     def call(self, name, **fields):
+        """Call a service and return its reply. A request that gets no reply is sent again."""
         client = self.clients[name]
         for _ in range(3):
             future = client.call_async(client.srv_type.Request(**fields))
@@ -44,23 +45,24 @@ class Memory:
 
 
 def own_candidates(length, width, height):
-    """What the planner would try with no memory: from above, anywhere along the box."""
+    """Return the grasps that the planner would try with no memory: from above, along the box."""
     places = [Point(x=random.uniform(-0.45, 0.45) * length, z=height / 2) for _ in range(8)]
     from_above = Quaternion(x=1.0, w=0.0)
     return [Grasp(pose=Pose(position=p, orientation=from_above), opening=width) for p in places]
 
 
 def best_first(votes, candidates):
-    """By the optimistic score. Ranking by `probability` would stay with the first fair grasp."""
+    """Sort by the optimistic score. Sorting by `probability` would never look past a fair grasp."""
     return sorted(zip(votes, candidates, strict=True), key=lambda pair: -pair[0].optimistic)
 
 
 def execute(grasp):
-    """Your robot goes here. True if it held, False if it slipped, None if no motion was found."""
+    """Stand in for your robot: return whether the grasp held, or None if it is out of reach."""
     return None if random.random() < 0.15 else abs(grasp.pose.position.x) < 0.025
 
 
 def pick(memory, size, pose):
+    """Attempt the best reachable grasp on a box, record the outcome, and describe it."""
     features = Features(names=["length", "width", "height"], values=size)
     recalled = memory.call(
         "recall",
@@ -69,7 +71,7 @@ def pick(memory, size, pose):
         max_grasps=RECALLED,
         approach_direction=DOWN,
     )
-    # Nothing is recalled for an unfamiliar object, so the planner's own ideas are always there.
+    # Nothing is recalled for an unfamiliar object, so the planner always adds its own grasps.
     candidates = [found.grasp for found in recalled.grasps] + own_candidates(*size)
     votes = memory.call("predict_hold", object_features=features, candidates=candidates).predictions
 

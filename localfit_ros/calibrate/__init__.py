@@ -1,1 +1,1 @@
-"""Excite, record, fit and check on a live arm. Only `live` knows of ROS."""
+"""Calibration of a live arm: move it, record, fit and check. Only `live` imports ROS."""

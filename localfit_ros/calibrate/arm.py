@@ -1,4 +1,4 @@
-"""What calibration needs of an arm."""
+"""The interface through which calibration drives an arm, so that its logic needs no ROS."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -7,14 +7,14 @@ from localfit_ros.robot.trajectory import Trajectory
 
 
 class Sample(NamedTuple):
-    """One cycle of the controller. Arrays are in the order of its joints."""
+    """One cycle of the controller. Each array is (joints,), in its order and in SI units."""
 
     stamp: float
     position: Floats
     velocity: Floats
-    command: Floats  # Its effort.
+    command: Floats  # The effort that the controller commands.
     reference: Floats
-    error: Floats  # The reference less the position, the short way round.
+    error: Floats  # The reference less the position, wrapped for a continuous joint.
 
 
 class Arm(Protocol):
@@ -23,31 +23,32 @@ class Arm(Protocol):
     controller: str
     joints: tuple[str, ...]
     urdf: str
-    parameters: dict[str, Any]  # The controller's.
+    parameters: dict[str, Any]  # The controller's ROS parameters.
 
     def clock(self) -> float:
-        """Seconds that pass even if the arm is silent."""
+        """Return the time in seconds, on a clock that runs even if the arm is silent."""
 
     def latest(self) -> Sample:
-        """The next sample."""
+        """Discard the samples that have queued up, and return a fresh one."""
 
     def positions(self) -> dict[str, float]:
-        """Of all the robot's joints that report one."""
+        """Return the position of each of the robot's joints, including other controllers'."""
 
     def is_corrected(self) -> bool:
-        """Whether torque may be added that the controller's command leaves out."""
+        """Return whether a correction may be adding torque that the command does not show."""
 
     def start(self, goal: Trajectory, tolerance: Floats) -> None:
-        """Begin a motion, which the controller itself ends at this tracking error."""
+        """Begin a motion, which the controller aborts if a joint's error exceeds `tolerance`."""
 
     def poll(self) -> list[Sample]:
-        """The samples since the last call, after a brief wait if there are none."""
+        """Return the samples since the last call, after a brief wait if there are none."""
 
     def outcome(self) -> str | None:
-        """None while the motion goes on. Then why it failed, or an empty string."""
+        """Return None during a motion, and afterwards why it failed, or an empty text."""
 
     def cancel(self, hold: Floats | None) -> bool:
-        """End the motion, and then `hold` this reference. False if that was not confirmed.
+        """End the motion, and return whether the controller confirmed that.
 
-        With none the controller holds the measured pose, from which the arm sags again.
+        The controller then holds the reference `hold`. If that is None, it holds the measured
+        pose, from which the arm sags a little further under gravity.
         """

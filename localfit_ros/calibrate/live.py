@@ -1,4 +1,4 @@
-"""An arm under ros2_control's joint_trajectory_controller."""
+"""The calibration's link to a real arm under ros2_control's joint_trajectory_controller."""
 
 import time
 from typing import Any
@@ -23,14 +23,15 @@ from localfit_ros.nodes.chaining import check_effort_controller
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.urdf import parse_urdf
 
-# Deep enough to lose nothing in a hiccup, and shallow enough that the watch is never far behind.
+# Deep enough to lose nothing in a brief stall, and shallow enough that the checks on the tracking
+# error are never far behind the arm.
 _RECENT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 _POLL, _HOLD, _LISTEN, _CANCEL = 0.02, 0.2, 1.0, 3.0  # Seconds.
-_UNLIMITED = -1.0  # In a JointTolerance.
+_UNLIMITED = -1.0  # In a JointTolerance, this removes the limit.
 
 
 class LiveArm:
-    """The `Arm` behind a controller's topics, parameters and action."""
+    """Implements `Arm`, which documents the methods, with a controller's topics and action."""
 
     def __init__(self, caller: Caller, controller: str, joint_states: str) -> None:
         self._caller, self.controller, self._joint_states = caller, controller, joint_states
@@ -62,7 +63,7 @@ class LiveArm:
         return time.monotonic()
 
     def latest(self) -> Sample:
-        self._caller.spin(lambda: False, 10 * _POLL)  # Past all that has queued.
+        self._caller.spin(lambda: False, 10 * _POLL)  # Skip the samples that have queued up.
         self._samples.clear()
         self._caller.wait(lambda: self._samples, f"{self._state_topic}: is the controller active?")
         return self.poll()[-1]
@@ -120,7 +121,7 @@ class LiveArm:
         return self._caller.spin(lambda: self.outcome() is not None, _CANCEL)
 
     def _hold(self, reference: Floats) -> bool:
-        """Replace the motion with a goal that stands still. False unless that is accepted."""
+        """Replace the motion with a goal that stands still, and return whether it is accepted."""
         at_once = messages.to_trajectory(Trajectory(self.joints, np.zeros(1), reference[None]))
         none = [
             JointTolerance(name=n, position=_UNLIMITED, velocity=_UNLIMITED) for n in self.joints
@@ -131,7 +132,10 @@ class LiveArm:
         return self._caller.spin(sent.done, _HOLD) and bool(sent.result().accepted)
 
     def _listen_for_corrections(self) -> None:
-        """Our own controllers are the only ones whose additions to the command we can see."""
+        """Subscribe to the correction that the controller adds, and refuse an unknown chain.
+
+        Only for this package's own controllers can we see what is added to the command.
+        """
         topic = self.parameters.get("correction.topic")
         commanded = self.parameters.get("command_joints") or list(self.joints)
         if commanded != list(self.joints):

@@ -1,7 +1,7 @@
-"""The motions of a calibration: around the pose that the arm holds, from small and slow."""
+"""Planning the calibration's motions, which stay around the arm's pose and start out gently."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -21,9 +21,9 @@ from localfit_ros.robot.goal import excitation_goal
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.urdf import moving_joints
 
-TRIAL, CHECK = "trial", "check"  # Neither is fitted.
+TRIAL, CHECK = "trial", "check"  # The first and the last run, neither of which is fitted.
 
-# Each run's share of the range and speed, and of the time.
+# Each run's share of the allowed range and speed, and its share of the duration.
 _RUNS = {
     TRIAL: (0.25, 0.1),
     "run1": (0.6, 0.2),
@@ -31,65 +31,69 @@ _RUNS = {
     "run3": (1, 0.25),
     CHECK: (1, 0.2),
 }
-_SHORTEST, _LONGEST = 50.0, 3600.0
-_WARNING = (
-    "The motion knows nothing of obstacles, or of the arm itself. Clear the space, empty the "
-    "gripper, and keep a hand on the stop button. Ctrl-C stops the arm."
-)
+_SHORTEST, _LONGEST = 50.0, 3600.0  # The valid durations, in seconds.
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """What the user allows. For a sliding joint, a radian is 0.2 m."""
+    """The limits that the user sets on the motion. For a sliding joint, 1 rad stands for 0.2 m."""
 
-    reach: float
-    speed: float
-    duration: float
-    max_error: float
+    reach: float  # The travel to each side of the arm's pose, in rad.
+    speed: float  # rad/s
+    duration: float  # Of all runs together, in seconds.
+    max_error: float  # The tracking error, beyond the arm's sag, at which to stop, in rad.
     joints: Sequence[str] = ()  # Those to move. Empty means all of the controller's but fingers.
 
 
 class Plan(NamedTuple):
-    """Every run starts and ends at the reference of `rest`."""
+    """The motions to run, by name. Each starts and ends at the reference of the sample `rest`."""
 
     runs: dict[str, Trajectory]
-    moved: tuple[str, ...]
+    moved: tuple[str, ...]  # The other joints of the controller stay where they are.
     rest: Sample
-    max_error: Floats
+    max_error: Floats  # For each joint, the tracking error at which to stop.
 
     def describe(self, urdf: str) -> Verdict:
-        """Where each joint will go, and how fast."""
+        """Return a table of where each joint will go and how fast, for the user to confirm."""
         known, (first, *_) = moving_joints(urdf), self.runs.values()
         places = np.vstack([run.position for run in self.runs.values()]) - self.rest.error
         speeds = np.vstack([run.sample(run.time, 1) for run in self.runs.values()])
+        extremes = places.min(axis=0), places.max(axis=0), abs(speeds).max(axis=0)
         table = [["joint", "unit", "now", "from", "to", "top speed, per s", "stops at an error of"]]
-        for column, name in enumerate(first.joints):
-            figures = (
-                self.rest.position[column],
-                places[:, column].min(),
-                places[:, column].max(),
-                abs(speeds[:, column]).max(),
-                self.max_error[column],
-            )
-            table.append([name, "m" if known[name].sliding else "rad"])
-            table[-1] += [f"{figure:.3f}" for figure in figures]
+        for name, *row in zip(
+            first.joints, self.rest.position, *extremes, self.max_error, strict=True
+        ):
+            table.append([name, "m" if known[name].sliding else "rad", *(f"{x:.3f}" for x in row)])
         seconds = sum(run.time[-1] for run in self.runs.values())
         trial = (
             f"The first run has {_RUNS[TRIAL][0]:.0%} of this range and speed, and lasts "
-            f"{first.time[-1]:.0f} s. Each ends where the arm is now."
+            f"{first.time[-1]:.0f} s. Each ends where the arm is now. Ctrl-C stops the arm."
         )
-        remarks = [trial, _WARNING]
-        if free := [n for n in self.moved if not (known[n].bounded or known[n].continuous)]:
-            remarks.append(f"The URDF lacks position limits for {listed(free)}.")
+        remarks = [trial, *safety_warnings({name: known[name] for name in self.moved})]
         headline = f"These joints will move together for {seconds:.0f} s, in {len(self.runs)} runs."
         return Verdict(headline, table, remarks)
 
 
+def safety_warnings(moved: UrdfJoints) -> Iterator[str]:
+    """Yield what a user must know before running an excitation motion on these joints."""
+    if free := [name for name, joint in moved.items() if not (joint.bounded or joint.continuous)]:
+        yield f"The URDF lacks position limits for {listed(free)}: check that there is room."
+    yield (
+        "The motion is not checked for collisions with obstacles or with the arm itself. Clear the "
+        "space, empty the gripper, and keep a hand on the stop button."
+    )
+
+
 def plan_runs(arm: Arm, bounds: Bounds) -> Plan:
-    """Plan from the controller's reference. From the measured pose the arm would sag twice."""
+    """Plan the calibration's runs within the user's bounds. Nothing moves yet.
+
+    The runs start at the controller's reference. If they started at the measured pose, which has
+    sagged under gravity, the arm would sag a second time.
+    """
     if not _SHORTEST <= bounds.duration <= _LONGEST or not 0 < bounds.max_error < math.inf:
         raise InputError(
-            f"--duration must be from {_SHORTEST:g} to {_LONGEST:g} s, and --max-error above 0."
+            f"--duration is {bounds.duration:g} and --max-error is {bounds.max_error:g}. They must "
+            f"be from {_SHORTEST:g} to {_LONGEST:g} s, and above 0."
         )
     known, rest = moving_joints(arm.urdf), arm.latest()
     moved = _joints_to_move(arm, known, bounds.joints)
@@ -117,7 +121,7 @@ def plan_runs(arm: Arm, bounds: Bounds) -> Plan:
 
 
 def _largest_sag(arm: Arm, run: Trajectory, rest: Sample) -> Floats:
-    """Under soft gains the arm's weight alone gives a large error, which changes with the pose."""
+    """Return each joint's largest tracking error along a run that gravity alone would cause."""
     body, poses = RigidBody(arm.urdf, arm.joints), run.position - rest.error
     change = abs(body.gravities(poses) - body.gravity(rest.position)).max(axis=0)
     stiffness = [arm.parameters.get(f"gains.{joint}.p") or math.inf for joint in arm.joints]
@@ -125,8 +129,9 @@ def _largest_sag(arm: Arm, run: Trajectory, rest: Sample) -> Floats:
 
 
 def _joints_to_move(arm: Arm, known: UrdfJoints, asked: Sequence[str]) -> UrdfJoints:
+    """Return the joints that were asked for or, by default, all of the controller's but fingers."""
     if unknown := [name for name in arm.joints if name not in known]:
-        raise InputError(f"{arm.controller} has {listed(unknown)}, which the URDF has not.")
+        raise InputError(f"{arm.controller} has {listed(unknown)}, which the URDF lacks.")
     if others := [name for name in asked if name not in arm.joints]:
         raise InputError(f"{arm.controller} has {listed(arm.joints)}, and not {listed(others)}.")
     chosen = [name for name in arm.joints if name in asked] or [
@@ -136,6 +141,7 @@ def _joints_to_move(arm: Arm, known: UrdfJoints, asked: Sequence[str]) -> UrdfJo
 
 
 def _check_rest(arm: Arm, moved: UrdfJoints, rest: Sample) -> None:
+    """Raise unless the controller reports every joint, and holds those to move within limits."""
     if not np.isfinite(rest[1:]).all():
         raise InputError(
             f"{arm.controller} does not report a position, a velocity and an effort for each joint."

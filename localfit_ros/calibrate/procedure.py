@@ -1,4 +1,4 @@
-"""A calibration from start to end."""
+"""The steps of a calibration, in order: plan, ask the user, record, and fit."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +19,19 @@ def calibrate_arm(
     confirm: Callable[[Verdict], bool],
     progress: Callable[[str], Progress],
 ) -> Results:
-    """Nothing moves, and nothing is written, unless `confirm` accepts the motion."""
+    """Calibrate an arm, and write the bags, the models, a report and chain.yaml.
+
+    Args:
+        arm: The arm to move.
+        bounds: The user's limits on the motion.
+        folder: Where to write. It must be new or empty.
+        confirm: Shows the plan to the user. Nothing moves or is written unless it returns true.
+        progress: Given a description, returns a wrapper for a long loop.
+
+    Raises:
+        LocalfitError: The calibration was refused or stopped, or the fit failed. Whatever was
+            recorded until then is in `folder`.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileError(f"{folder} exists and is not an empty folder: choose another name.")
     if arm.is_corrected():

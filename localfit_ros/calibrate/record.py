@@ -1,4 +1,4 @@
-"""Run a plan on the arm, watch every cycle, and keep whatever was recorded."""
+"""Running the planned motions on the arm, with safety checks in every cycle, and recording them."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -21,43 +21,45 @@ CORRECTED = (
     "friction_correction/enable, or stop that node. The arm may sag when you do."
 )
 
-_FRESH, _SILENCE = 0.1, 0.5  # Seconds.
-_LATE, _EARLY = 3, 1.0  # Seconds by which a run may end off its time.
+_FRESH = 0.1  # Seconds for which a sample still shows where the arm is.
+_SILENCE = 0.5  # Seconds without a sample, after which the motion is cancelled.
+_LATE, _EARLY = 3, 1.0  # Seconds by which a run may end late or early.
 _SAME_POSE = 1e-4  # rad
-_CONTROLLERS_MARGIN = 1.25  # It ends a goal itself only if this program has died or hung.
+# The controller's own limit on the error, as a multiple of ours. It therefore aborts a goal only if
+# this program has died or hung.
+_CONTROLLERS_MARGIN = 1.25
 
 
 class _Stop(Exception):  # noqa: N818
-    """Why a run must end."""
-
-
-def bag_of(run: str) -> str:
-    """The name of a run's bag."""
-    return f"{run}_bag"
+    """A run must end early, for the reason in the message."""
 
 
 def record_runs(
     arm: Arm, plan: Plan, folder: Path, progress: Callable[[str], Progress]
 ) -> dict[str, JointLog]:
-    """Each run's log, which is in a bag too. Effort is the controller's command."""
+    """Run each motion of the plan, write it to a bag in `folder`, and return the logs by name.
+
+    The logs' effort is the controller's command. If a run must stop, the motion is cancelled and
+    its bag is still written before the error is raised.
+    """
     logs: dict[str, JointLog] = {}
     with deferred_signals() as signals:  # Not even a second Ctrl-C may lose a bag.
         for number, name in enumerate(plan.runs, 1):
-            watch, others = _Watch(arm, plan, signals), _other_joints(arm)
+            run, others = _Run(arm, plan, signals), _other_joints(arm)
             try:
-                watch.run(name, progress(f"Moving: {name}, {number} of {len(plan.runs)}"))
+                run.execute(name, progress(f"Moving: {name}, {number} of {len(plan.runs)}"))
             except _Stop as stop:
-                kept = f" What was recorded is in {folder}." if logs or watch.samples else ""
-                raise LocalfitError(f"{stop}{watch.ending}{kept}") from None
+                kept = f" What was recorded is in {folder}." if logs or run.samples else ""
+                raise LocalfitError(f"{stop}{run.ending}{kept}") from None
             finally:
-                if watch.samples:
-                    logs[name] = _log(bag_of(name), arm.joints, watch.samples, others)
-                    write_bag(folder / bag_of(name), logs[name])
+                if run.samples:
+                    logs[name] = _log(f"{name}_bag", arm.joints, run.samples, others)
+                    write_bag(folder / logs[name].source, logs[name])
     return logs
 
 
-class _Watch:
-    """One run."""
+class _Run:
+    """One motion of the arm, with the samples so far and, in `ending`, how it was cancelled."""
 
     def __init__(self, arm: Arm, plan: Plan, signals: Sequence[int]) -> None:
         self._arm, self._plan, self._signals = arm, plan, signals
@@ -65,7 +67,8 @@ class _Watch:
         self.samples: list[Sample] = []
         self.ending = ""
 
-    def run(self, name: str, progress: Progress) -> None:
+    def execute(self, name: str, progress: Progress) -> None:
+        """Run the plan's motion of this name, and cancel it if anything goes wrong."""
         arm, goal = self._arm, self._plan.runs[name]
         # The goal's first point is at time zero, so from anywhere else it would be a jump.
         if not abs(arm.latest().reference - goal.position[0]).max() < _SAME_POSE:
@@ -81,7 +84,7 @@ class _Watch:
                 self.ending = " The motion was cancelled." if confirmed else unconfirmed
 
     def _reference_to_hold(self) -> Floats | None:
-        """One that keeps the arm where it is, and presses on nothing that it has run into."""
+        """Return a reference that keeps the arm in place without pressing on an obstacle."""
         if not self.samples or self._arm.clock() - self._heard > _FRESH:
             return None
         last, plan = self.samples[-1], self._plan
@@ -90,6 +93,7 @@ class _Watch:
         return reference if np.isfinite(reference).all() else None
 
     def _follow(self, duration: float, progress: Progress) -> None:
+        """Record and check samples until the controller reports that the motion has ended."""
         self._heard = self._arm.clock()
         for second in progress(range(1, math.ceil(duration) + _LATE)):
             while self._elapsed() < second:
@@ -113,6 +117,7 @@ class _Watch:
             raise _Stop(CORRECTED)
 
     def _take_samples(self) -> None:
+        """Record the new samples, and stop if the error is too large or none has come."""
         arm, limits = self._arm, self._plan.max_error
         for sample in arm.poll():
             if self.samples and sample.stamp <= self.samples[-1].stamp:
@@ -131,7 +136,7 @@ class _Watch:
 
 
 def _other_joints(arm: Arm) -> dict[str, float]:
-    """Joints that carry the controller's or ride on them, such as a torso. They change the load."""
+    """Return the positions of other controllers' joints that change the load, such as a torso."""
     known = moving_joints(arm.urdf)
     carriers = {name for joint in arm.joints for name in known[joint].ancestors}
     return {
@@ -146,6 +151,7 @@ def _other_joints(arm: Arm) -> dict[str, float]:
 def _log(
     source: str, joints: Sequence[str], samples: Sequence[Sample], others: Mapping[str, float]
 ) -> JointLog:
+    """Return the samples as a log, in which the `others` joints stand still and have no effort."""
     time, position, velocity, command, _, _ = map(np.array, zip(*samples, strict=True))
     still = np.zeros((len(time), len(others)))
     log = JointLog.of(

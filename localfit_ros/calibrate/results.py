@@ -1,4 +1,4 @@
-"""From the recorded runs to the models, the check, the report and the chain's file."""
+"""Fitting and checking the recorded runs, and writing the models, the report and chain.yaml."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,12 +12,10 @@ from localfit_ros.calibrate.plan import CHECK, TRIAL
 from localfit_ros.friction.acceptance import JointCheck, check_joints
 from localfit_ros.friction.chain import CHAIN, chain_for, viscous_terms
 from localfit_ros.friction.fitting.fit import fit_friction
-from localfit_ros.friction.format import save_model
 from localfit_ros.friction.model import FrictionModel, TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.gate.fit import fit_joint_gate
-from localfit_ros.gate.format import save_gate
 from localfit_ros.logs import JointLog
 from localfit_ros.modelfile import atomic_write
 from localfit_ros.named import listed
@@ -28,7 +26,7 @@ URDF, FRICTION, GATE, REPORT = "robot.urdf", "friction.npz", "gate.npz", "report
 
 
 class Results(NamedTuple):
-    """What a calibration found."""
+    """The summaries of a calibration, and the file with which to launch its correction."""
 
     verdicts: list[Verdict]  # The last is on the run that was not fitted.
     chain_file: Path | None  # None if no joint passed.
@@ -37,7 +35,7 @@ class Results(NamedTuple):
 def fit_and_check(
     arm: Arm, moved: Sequence[str], runs: Mapping[str, JointLog], folder: Path, progress: Progress
 ) -> Results:
-    """Write all that follows from the runs in `folder`."""
+    """Fit the `moved` joints, test the fit on the last run, and write the results in `folder`."""
     logs = {name: log for name, log in runs.items() if name != TRIAL}
     body = RigidBody(arm.urdf, logs[CHECK].joints)
     gravity = find_gravity(body, list(logs.values()))
@@ -46,22 +44,23 @@ def fit_and_check(
     built_in = gravity != Gravity.COMMANDED
     source = TorqueSource(arm.urdf, effort_is_command=True, gravity_built_in=built_in)
     model = fit_friction(fitted, source, progress, only=moved)
-    save_model(folder / FRICTION, model)
-    known_ground = fit_joint_gate([log.select(moved) for log in fitted], urdf=arm.urdf)
-    save_gate(folder / GATE, known_ground)
+    model.save(folder / FRICTION)
+    pose_gate = fit_joint_gate([log.select(moved) for log in fitted], urdf=arm.urdf)
+    pose_gate.save(folder / GATE)
 
     run = OfflineRun(model, check)
     (checks,) = check_joints(model, [run.compare()])
     checked = friction.log_section(run, check.source)
     checked = replace(checked, verdict=_with_checks(checked.verdict, checks, gravity))
     others = friction.model_section(model), friction.arm_section(model)
-    sections = [checked, *others, gate.model_section(known_ground)]
+    sections = [checked, *others, gate.model_section(pose_gate)]
     page.write(folder / REPORT, f"Calibration of {arm.controller}", sections)
     verdicts = [section.verdict for section in (*others, checked)]
     return Results(verdicts, _write_chain(arm, model, checks, gravity, folder))
 
 
 def _with_checks(verdict: Verdict, checks: Mapping[str, JointCheck], gravity: Gravity) -> Verdict:
+    """Return the verdict on the last run, with each joint's check and who carries gravity."""
     header, *rows = verdict.table
     table = [[*header, "check"], *([*row, checks[row[0]].describe()] for row in rows)]
     remarks = [*verdict.remarks, gravity.value]
@@ -73,6 +72,7 @@ def _with_checks(verdict: Verdict, checks: Mapping[str, JointCheck], gravity: Gr
 def _write_chain(
     arm: Arm, model: FrictionModel, checks: Mapping[str, JointCheck], gravity: Gravity, folder: Path
 ) -> Path | None:
+    """Write chain.yaml, with zero gain for joints that failed the check, unless all of them did."""
     if not any(checks[name].passed for name in model.corrected_coefficients()):
         return None
     rigid_body = gravity == Gravity.COMMANDED

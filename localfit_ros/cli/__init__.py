@@ -17,10 +17,9 @@ app = typer.Typer(
 )
 app.add_typer(grasps.app, name="grasps")
 app.add_typer(fit.app, name="fit")
-app.add_typer(sim.app, name="sim")
 _ON_MODELS = predict.predict, evaluate.evaluate, report.report, export.export
 _ON_ARMS = control.calibrate, control.chain, robot.replay, robot.excite
-for command in robot.demo, *_ON_MODELS, *_ON_ARMS:
+for command in robot.demo, sim.sim, *_ON_MODELS, *_ON_ARMS:
     app.command()(command)
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 JOINT_STATES = "joint_states"
 
-_PATIENCE, _PATIENCE_AT_LAUNCH = 10.0, 180.0  # Seconds. A node's first start compiles its loops.
+_PATIENCE, _PATIENCE_AT_LAUNCH = 10.0, 180.0  # Seconds to wait. A node's first start is slow.
 
 
 def calibrate(
@@ -27,15 +27,17 @@ def calibrate(
     ],
     output: Annotated[Path, Option("--output", "-o", help="A new folder for the results.")],
     joints: Annotated[str, Option(help="Move only these joints: A,B.", show_default=False)] = "",
-    reach: Annotated[float, Option("--range", help="Radians to each side of the pose.")] = 0.3,
+    reach: Annotated[
+        float, Option("--range", help="The travel each way from the pose, in rad.")
+    ] = 0.3,
     speed: Annotated[float, Option(help="The highest speed, in rad/s.")] = 0.6,
-    duration: Annotated[float, Option(help="Seconds of motion, in all.")] = 150.0,
+    duration: Annotated[float, Option(help="The length of all the motion, in seconds.")] = 150.0,
     max_error: Annotated[
         float, Option(help="Stop at this tracking error, in radians beyond the arm's sag.")
     ] = 0.1,
     joint_states_topic: Annotated[str, Option(help="The arm's JointState topic.")] = JOINT_STATES,
 ) -> None:
-    """Move the live arm, fit both models, check them, and write the chain's file."""
+    """Move the live arm, fit and check a friction model and a gate, and write chain.yaml."""
     _need_ros2_control("control_msgs")
     from localfit_ros.calibrate.live import LiveArm
     from localfit_ros.calibrate.plan import Bounds
@@ -69,7 +71,9 @@ def calibrate(
 
 def chain(
     file: Annotated[Path, Argument(help="A chain.yaml, from `calibrate` or `export`.")],
-    namespace: Annotated[str, Option(help="The controller manager's.", show_default=False)] = "",
+    namespace: Annotated[
+        str, Option(help="The controller manager's namespace.", show_default=False)
+    ] = "",
 ) -> None:
     """Make the controller add the correction, once the node answers. The launch runs this."""
     _need_ros2_control("control_msgs", "controller_manager_msgs")
@@ -84,12 +88,14 @@ def chain(
 
 
 def _need_ros2_control(*packages: str) -> None:
+    """Raise unless ROS and these message packages of ros2_control are installed."""
     need_ros()
     if missing := [name for name in packages if find_spec(name) is None]:
         raise LocalfitError(f"This command needs ros2_control, and {missing[0]} is not installed.")
 
 
 def _confirm(plan: "Verdict") -> bool:
+    """Show the planned motion, and return whether the user agrees to it."""
     show_verdict(plan)
     sys.stdout.flush()
     print("Type yes to move the arm: ", end="", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""`localfit report`: any model, as one HTML page."""
+"""`localfit report`, which shows a model of any kind as one HTML page."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +11,7 @@ from localfit_ros.cli.output import progress, say
 from localfit_ros.cli.predict import offline_run
 
 if TYPE_CHECKING:
-    from localfit_ros.logs import LogReader
+    from localfit_ros import GraspMemory
     from localfit_ros.report.page import Section
 
 
@@ -29,54 +29,41 @@ def report(
     degrees: reading.Degrees = None,
     support_height: options.SupportHeight = None,
 ) -> None:
-    """Write one HTML page that shows whether a model deserves trust."""
-    from localfit_ros.report import page
+    """Write one HTML page that shows how well a model fits, with plots."""
+    from localfit_ros import FrictionModel, Gate, load
+    from localfit_ros.gate.offline import check_file
+    from localfit_ros.report import friction, gate, page
 
     page.check_page_replaceable(output)
-    reader = reading.reader_for(sources or [], topic, joints, layout, time_unit, degrees)
-    from localfit_ros.api.loading import model_kind
-
-    if (kind := model_kind(model)) == "grasps":
-        sections = _grasps(model, sources or [], support_height)
+    sources, sections = sources or [], []
+    reader = reading.reader_for(sources, topic, joints, layout, time_unit, degrees)
+    if isinstance(loaded := load(model), FrictionModel):
+        # The logs come first, because one that was not fitted is the better test.
+        sections = [friction.log_section(offline_run(loaded, s, reader), s.name) for s in sources]
+        sections += friction.model_section(loaded), friction.arm_section(loaded)
+    elif isinstance(loaded, Gate):
+        sections.append(gate.model_section(loaded))
+        for source in sources:
+            times, results, notes = check_file(loaded, source, reader)
+            say(*notes)
+            sections.append(gate.log_section(loaded, source.name, times, results))
     else:
-        sections = (_gate if kind == "gate" else _friction)(model, sources or [], reader)
-    page.write(output, f"Report on {model.name}", list(sections))
+        sections += _grasps(loaded, sources, support_height)
+    page.write(output, f"Report on {model.name}", sections)
     say(f"Wrote {output}.")
 
 
-def _friction(path: Path, sources: list[Path], reader: "LogReader") -> Iterator["Section"]:
-    from localfit_ros.friction.format import load_model
-    from localfit_ros.report import friction
-
-    model = load_model(path)
-    for source in sources:  # First, as a log that was not fitted is the better test.
-        yield friction.log_section(offline_run(model, source, reader), source.name)
-    yield friction.model_section(model)
-    yield friction.arm_section(model)
-
-
-def _gate(path: Path, sources: list[Path], reader: "LogReader") -> Iterator["Section"]:
-    from localfit_ros.gate.format import load_gate
-    from localfit_ros.gate.offline import check_file
-    from localfit_ros.report import gate
-
-    model = load_gate(path)
-    yield gate.model_section(model)
-    for source in sources:
-        times, results, notes = check_file(model, source, reader)
-        say(*notes)
-        yield gate.log_section(model, source.name, times, results)
-
-
-def _grasps(path: Path, sources: list[Path], height: float | None) -> Iterator["Section"]:
+def _grasps(
+    memory: "GraspMemory", sources: list[Path], height: float | None
+) -> Iterator["Section"]:
+    """Yield the sections on a grasp store and on each cloud or table, and close the store."""
     from localfit_ros.grasp.exchange.clouds import level_support, naming, read_cloud
     from localfit_ros.grasp.exchange.offline import vote_on_table
-    from localfit_ros.grasp.memory import GraspMemory
     from localfit_ros.grasp.shapes.propose import ProposeOptions, propose
     from localfit_ros.logs import read_table
     from localfit_ros.report import grasps, picks, shapes
 
-    with GraspMemory(path) as memory:
+    with memory:
         index, given = memory.index, []
         for source in sources:  # First, so that a bad one is refused before the long work.
             if index.schema.hand:

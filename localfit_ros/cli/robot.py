@@ -1,4 +1,4 @@
-"""The commands that run nodes or prepare a robot: `demo`, `replay` and `excite`."""
+"""The commands that need no live arm: `demo`, `replay` and `excite`."""
 
 import shlex
 import signal
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def need_ros() -> None:
-    """Refuse to go on without ROS, and let SIGTERM clean up as Ctrl-C does."""
+    """Raise unless ROS is available, and make SIGTERM clean up as Ctrl-C does."""
     if find_spec("rclpy") is None or find_spec("localfit_ros.msg") is None:
         raise LocalfitError("This command needs ROS 2: source your workspace, or run `make build`.")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -28,7 +28,7 @@ def need_ros() -> None:
 
 def demo(
     log: Annotated[
-        Optional[list[Path]], Option(help="Your logs: the last is replayed, the rest are fitted.")
+        Optional[list[Path]], Option(help="A log of your arm. The last one is replayed.")
     ] = None,
     urdf: options.Urdf = None,
     joints: options.Joints = "",
@@ -38,7 +38,7 @@ def demo(
     degrees: reading.Degrees = None,
     effort_is_residual: options.EffortIsResidual = False,
     torque_constants: options.TorqueConstants = "1",
-    grasps: Annotated[Optional[Path], Option(help="Your grasps, as for `grasps import`.")] = None,
+    grasps: Annotated[Optional[Path], Option(help="A CSV table of your grasp attempts.")] = None,
     outcome: options.Outcome = None,
     failure: options.Failure = False,
     object_features: options.ObjectFeatures = "",
@@ -83,12 +83,14 @@ def replay(
     time_unit: reading.TimeUnit = "",
     degrees: reading.Degrees = None,
     joints: reading.LoggedJoints = "",
-    topic_out: Annotated[str, Option(help="Where to publish.")] = "/replay/joint_states",
-    rate: Annotated[float, Option(min=0.001, help="Times the recorded pace.")] = 1.0,
-    wait_for: Annotated[int, Option(min=0, help="Subscribers to wait for.")] = 0,
+    topic_out: Annotated[str, Option(help="The topic to publish on.")] = "/replay/joint_states",
+    rate: Annotated[
+        float, Option(min=0.001, help="The speed of the replay: 2 is twice as fast.")
+    ] = 1.0,
+    wait_for: Annotated[int, Option(min=0, help="How many subscribers to wait for first.")] = 0,
     clock: Annotated[bool, Option("--clock", help="Also publish the stamps on /clock.")] = False,
 ) -> None:
-    """Publish a log's joint states, and its motion as the reference, away from any live arm."""
+    """Publish a log's joint states, and its motion as the reference, under /replay."""
     need_ros()
     from localfit_ros.friction.offline import with_references
     from localfit_ros.nodes import replay as replaying
@@ -114,12 +116,15 @@ def excite(
         str, Option(help="The pose that the arm is in: Q1,Q2.", show_default=False)
     ] = "",
     joints: options.Joints = "",
-    reach: Annotated[float, Option("--range", help="Radians to each side of the start.")] = 0.3,
+    reach: Annotated[
+        float, Option("--range", help="The travel each way from the start, in rad.")
+    ] = 0.3,
     speed: Annotated[float, Option(help="The highest speed, in rad/s.")] = 0.3,
-    duration: Annotated[float, Option(help="Seconds of motion.")] = 120.0,
+    duration: Annotated[float, Option(help="The length of the motion, in seconds.")] = 120.0,
     seed: Annotated[int, Option(min=0, help="Another seed gives another motion.")] = 0,
 ) -> None:
-    """Write a motion to record for `fit friction`, as a FollowJointTrajectory goal."""
+    """Write an excitation motion for `fit friction`, as a FollowJointTrajectory goal."""
+    from localfit_ros.calibrate.plan import safety_warnings
     from localfit_ros.modelfile import atomic_write, refuse_other_file
     from localfit_ros.named import listed
     from localfit_ros.robot.arm_joints import joints_to_excite, start_pose
@@ -149,14 +154,9 @@ def excite(
     others = [name for name, joint in known.items() if name not in chosen and not joint.mimics]
     if others and not options.names(joints):
         say(f"Left out {listed(others)}, taken for a gripper. --joints chooses other joints.")
-    if unlimited := [
-        name for name, joint in chosen.items() if not (joint.bounded or joint.continuous)
-    ]:
-        say(f"The URDF lacks position limits for {listed(unlimited)}: check that there is room.")
     say(
         f"Wrote {duration:.0f} s of motion to {output}. {beginning}",
-        "This motion knows nothing of obstacles, or of the arm itself: check it in simulation, "
-        "clear the space, and keep a hand on the stop button.",
+        *safety_warnings(chosen),
         "Record in one terminal, and send it from another, with your controller's name:",
     )
     print("ros2 bag record -o excitation /joint_states /robot_description")
@@ -167,6 +167,7 @@ def excite(
 
 
 def _planner(urdf: str, joints: list[str]) -> "Callable[..., Trajectory]":
+    """Return the planner that best reveals this arm's masses or, failing that, a plain one."""
     from localfit_ros.friction.fitting.identification.design import informative_excitation
     from localfit_ros.friction.rigid_body import RigidBody
     from localfit_ros.robot.excitation import excitation

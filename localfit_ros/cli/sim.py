@@ -1,79 +1,58 @@
 """`localfit sim`, which runs the nodes in closed loop with Gazebo."""
 
+from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Optional
 
-from typer import Context, Option, Typer
+from typer import Argument, Option
 
-from localfit_ros.cli import options
-from localfit_ros.cli.output import say, show_verdict, show_verdicts
+from localfit_ros.cli.output import say, show_verdict
 from localfit_ros.cli.robot import need_ros
-from localfit_ros.errors import LocalfitError
+from localfit_ros.errors import InputError, LocalfitError
 
-app = Typer()
-
-Seed = Annotated[int, Option(min=0, help="Another seed gives other motions, objects and noise.")]
-Short = Annotated[bool, Option("--short", help="A quick version, with rougher figures.")]
-Window = Annotated[bool, Option("--window", help="Watch in Gazebo's window.")]
+Simulation = Enum("Simulation", {"friction": "friction", "grasp": "grasp"})
 
 
-@app.callback(invoke_without_command=True)
-def both(context: Context, seed: Seed = 0, short: Short = False, window: Window = False) -> None:
-    """Run the nodes in closed loop with Gazebo. With no command, run both simulations."""
-    if context.invoked_subcommand is None:
-        friction(seed=seed, short=short, window=window)
-        grasp(seed=seed, short=short, window=window)
-
-
-@app.command()
-def friction(
-    output: options.Output = Path("localfit-sim-friction.html"),
-    seed: Seed = 0,
-    short: Short = False,
-    window: Window = False,
+def sim(
+    simulation: Annotated[
+        Optional[Simulation], Argument(help="friction or grasp. By default both run.")
+    ] = None,
+    output: Annotated[
+        Optional[Path], Option("--output", "-o", help="The report: localfit-sim-SIMULATION.html.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Chooses the motions, objects and noise.")] = 0,
+    short: Annotated[
+        bool, Option("--short", help="A quick version, with rougher figures.")
+    ] = False,
+    window: Annotated[bool, Option("--window", help="Watch in Gazebo's window.")] = False,
 ) -> None:
-    """Excite an arm, record it, fit its friction, and track another motion."""
-    _prepare(output)
-    from localfit_ros.report.page import write
-    from localfit_ros.sim.friction.experiment import run_trials
+    """Run the nodes in closed loop with Gazebo, print the results and write a report.
 
-    say("Recording, fitting and running the trials, which takes a few minutes ...")
-    sections = []
-    for title, finding in run_trials(seed=seed, short=short, window=window):
-        sections.append(finding.section(title))
-        print(f"\n{title}")
-        show_verdict(sections[-1].verdict)
-    write(output, "Friction correction in Gazebo", sections)
-    say(f"Wrote {output}.")
-
-
-@app.command()
-def grasp(
-    output: options.Output = Path("localfit-sim-grasp.html"),
-    seed: Seed = 0,
-    short: Short = False,
-    window: Window = False,
-) -> None:
-    """Let a gripper learn, from an empty store, how to pick objects up."""
-    _prepare(output)
-    from localfit_ros.report.page import write
-    from localfit_ros.sim.grasp import experiment, report
-
-    results = experiment.run_experiment(seed=seed, short=short, window=window, tell=say)
-    write(output, f"Grasping in Gazebo, seed {seed}", sections := report.sections(results))
-    show_verdicts(section.verdict for section in sections)
-    say(f"Wrote {output}.")
-
-
-def _prepare(output: Path) -> None:
-    """Raise, before any long work, if ROS or Gazebo is missing or the report cannot be written."""
-    from localfit_ros.report.page import check_page_replaceable
-
+    The friction simulation records an arm, fits its friction and tracks another motion. In the
+    grasp simulation, a gripper learns from an empty store how to pick objects up.
+    """
     need_ros()
+    from localfit_ros.report import page
+
     if find_spec("gz") is None or find_spec("gz.sim8") is None:
         raise LocalfitError(
             "This command needs Gazebo Harmonic's Python bindings: install python3-gz-sim8, "
             "or run `make sim`."
         )
-    check_page_replaceable(output)
+    if output and not simulation:
+        raise InputError("--output names one report, so choose a simulation: friction or grasp.")
+    from localfit_ros.sim.friction.experiment import report_trials
+    from localfit_ros.sim.grasp.report import report_experiment
+
+    runners = {"friction": report_trials, "grasp": report_experiment}
+    for name in (one.name for one in Simulation if simulation in (one, None)):
+        page.check_page_replaceable(report := output or Path(f"localfit-sim-{name}.html"))
+        say(f"Running the {name} simulation, which takes a few minutes ...")
+        sections = []
+        for section in runners[name](seed=seed, short=short, window=window):
+            print(f"\n{section.title}")
+            show_verdict(section.verdict)
+            sections.append(section)
+        page.write(report, f"The {name} simulation in Gazebo, seed {seed}", sections)
+        say(f"Wrote {report}.")

@@ -84,22 +84,8 @@ class Graph(Caller):
 
     def start_command(self, command: Sequence[str], stdin: int | None = None) -> Process:
         """Start a command, and keep what it prints for `output`."""
-        prctl, path = ctypes.CDLL(None).prctl, self.folder / f"process{len(self._children)}.log"
-
-        def prepare() -> None:
-            prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # End the child if this process dies.
-            signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits SIG_IGN.
-
-        with path.open("wb") as log:
-            child = subprocess.Popen(
-                command,
-                stdin=stdin,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                cwd=self.folder,
-                preexec_fn=prepare,  # noqa: PLW1509
-            )
-        self._children[child] = path
+        log = self.folder / f"process{len(self._children)}.log"
+        self._children[child := self._spawn(command, log, stdin)] = log
         return child
 
     def stop(self, child: Process, how: int = signal.SIGTERM) -> int:
@@ -131,6 +117,18 @@ class Graph(Caller):
         if reply.status.code in (Status.BAD_REQUEST, Status.UNAVAILABLE):
             raise LocalfitError(f"{name} refused a request: {reply.status.message}")
         return reply
+
+    def _spawn(self, command: Sequence[str], log: Path, stdin: int | None) -> Process:
+        """Start a process that writes to `log`, and that cannot outlive this one."""
+        prctl = ctypes.CDLL(None).prctl
+
+        def prepare() -> None:
+            prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits SIG_IGN.
+
+        with log.open("wb") as output:
+            streams: dict[str, Any] = {"stdin": stdin, "stdout": output, "stderr": output}
+            return subprocess.Popen(command, cwd=self.folder, preexec_fn=prepare, **streams)  # noqa: PLW1509
 
 
 def _unused_domain() -> int:

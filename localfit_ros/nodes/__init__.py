@@ -1,1 +1,1 @@
-"""The three nodes. Each converts a message, makes one call, and publishes."""
+"""The three ROS nodes. Each converts a message, calls the library and publishes the result."""

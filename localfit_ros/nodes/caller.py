@@ -1,4 +1,4 @@
-"""A node for a program that calls other nodes, and waits for their answers."""
+"""Blocking calls to other nodes, for programs such as `localfit calibrate` and the demo."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -17,12 +17,18 @@ from rclpy.validate_namespace import validate_namespace
 
 from localfit_ros.errors import InputError, LocalfitError
 
-_DISCOVERY = 0.2
+_DISCOVERY = 0.2  # Seconds for a server to discover a new client.
 _Caller = TypeVar("_Caller", bound="Caller")
 
 
 class Caller(AbstractContextManager[Any]):
-    """It spins only while it waits. Nothing is waited for beyond `patience` seconds."""
+    """A node, in a ROS context of its own, that spins only while one of its methods waits.
+
+    Args:
+        name: The node's name.
+        namespace: The namespace in which topics and services are looked up.
+        patience: Seconds to wait for a message, a service or a reply before raising an error.
+    """
 
     def __init__(self, name: str, namespace: str, patience: float) -> None:
         self.namespace, self.patience = "/" + namespace.strip("/"), patience
@@ -52,7 +58,7 @@ class Caller(AbstractContextManager[Any]):
         self._context.shutdown()
 
     def spin(self, done: Callable[[], object], timeout: float) -> bool:
-        """Spin until `done`, or for `timeout` seconds. Returns whether it was done."""
+        """Spin until `done()` is true, and return False if `timeout` seconds pass first."""
         deadline = time.monotonic() + timeout
         while not done():
             if (left := deadline - time.monotonic()) < 0:
@@ -61,9 +67,9 @@ class Caller(AbstractContextManager[Any]):
         return True
 
     def wait(self, done: Callable[[], object], what: str, timeout: float = 0.0) -> None:
-        """Spin until `done`, or raise."""
+        """Spin until `done()` is true, or raise an error that says `what` was waited for."""
         if not self.spin(done, timeout := timeout or self.patience):
-            raise LocalfitError(f"Waited {timeout:.0f} s in vain for {what}.")
+            raise LocalfitError(f"Timed out after {timeout:.0f} s of waiting for {what}.")
 
     def receive(
         self,
@@ -73,7 +79,7 @@ class Caller(AbstractContextManager[Any]):
         what: str,
         wanted: Callable[[Any], Any] = bool,
     ) -> Any:
-        """The next message on a topic that is `wanted`."""
+        """Return the next `wanted` message on a topic. `what` completes the error on a timeout."""
         found: list[Any] = []
         subscription = self.node.create_subscription(kind, topic, found.append, qos)
         try:
@@ -83,7 +89,7 @@ class Caller(AbstractContextManager[Any]):
         return found[-1]
 
     def client(self, kind: type, name: str) -> Client:
-        """A client of a service that is ready."""
+        """Return a client for a service, once the service is ready."""
         if name not in self._clients:
             self._clients[name] = client = self.node.create_client(kind, name)
             self.wait(client.service_is_ready, f"the service {self.node.resolve_topic_name(name)}")
@@ -92,12 +98,18 @@ class Caller(AbstractContextManager[Any]):
         return self._clients[name]
 
     def forget_clients(self, prefix: str = "") -> None:
-        """A client that has matched a dead server would lose its next request."""
+        """Destroy the clients whose service names start with `prefix`, after their server ended.
+
+        A client that has matched a dead server would lose its next request.
+        """
         for name in [name for name in self._clients if name.startswith(prefix)]:
             self.node.destroy_client(self._clients.pop(name))
 
     def call(self, kind: Any, service: str, /, **fields: Any) -> Any:
-        """Call a service, and return its reply."""
+        """Call a service with a request made of `fields`, and return its reply.
+
+        A new client's first request can be lost, so that one is sent again if no reply comes.
+        """
         is_new = service not in self._clients
         client, request = self.client(kind, service), kind.Request(**fields)
         future = client.call_async(request)
@@ -107,7 +119,7 @@ class Caller(AbstractContextManager[Any]):
         return future.result()
 
     def parameters(self, node: str) -> dict[str, Any]:
-        """All of another node's parameters that have a value."""
+        """Return all of another node's parameters that have a value, by name."""
         names = self.call(ListParameters, f"{node}/list_parameters").result.names
 
         def get(asked: list[str]) -> dict[str, Any]:
@@ -118,7 +130,7 @@ class Caller(AbstractContextManager[Any]):
         return get(names) or {name: value for one in names for name, value in get([one]).items()}
 
     def set_parameters(self, node: str, values: Mapping[str, Any]) -> None:
-        """Set another node's parameters, or raise. An empty list is one of strings."""
+        """Set another node's parameters, or raise. An empty list is sent as a list of strings."""
         parameters = [
             Parameter(name, Parameter.Type.STRING_ARRAY if value == [] else None, value)
             for name, value in values.items()
@@ -131,5 +143,6 @@ class Caller(AbstractContextManager[Any]):
 
 
 def _plain(message: Any) -> Any:
+    """Return a ParameterValue message as a Python scalar or list."""
     value = parameter_value_to_python(message)
     return value if isinstance(value, bool | int | float | str | None) else list(value)

@@ -1,8 +1,8 @@
-"""Make a live trajectory controller add the correction, under its own name and with no step.
+"""Making a running trajectory controller add the correction, with no jump in torque.
 
-A controller's type is fixed when it is loaded. So a stand-in with the same parameters holds the
-arm while the real one is loaded again. Each takes over the other's reference and torque itself, in
-the control cycle in which it is activated.
+The controller keeps its name, so MoveIt needs no change. But its type is fixed when it is loaded,
+so it must be loaded again, and a stand-in with the same parameters holds the arm meanwhile. Each of
+the two takes over the other's reference and torque in the control cycle in which it is activated.
 """
 
 from collections.abc import Callable
@@ -41,7 +41,13 @@ def check_effort_controller(name: str, parameters: Parameters) -> None:
 
 
 class ChainLoader:
-    """Connects a controller to friction_correction, from whichever state it is in."""
+    """Connects a controller to friction_correction, whether it is active, inactive or not loaded.
+
+    Args:
+        caller: A node in the controller manager's namespace.
+        chain: The contents of chain.yaml.
+        say: Receives messages for the user.
+    """
 
     def __init__(self, caller: Caller, chain: Chain, say: Callable[[str], None]) -> None:
         self._caller, self._chain, self._manager = caller, chain, ControllerManager(caller)
@@ -49,7 +55,7 @@ class ChainLoader:
         self._say = say
 
     def load(self) -> None:
-        """The controllers are left as they are unless the node works."""
+        """Connect the controller. Nothing changes until the friction node answers joint states."""
         manager, name = self._manager, self._name
         corrected = self._await_node()
         interrupted = manager.is_active(self._stand_in)  # An earlier launch was killed midway.
@@ -70,7 +76,7 @@ class ChainLoader:
             self._say(f"{name} will add the correction once you switch to it.")
 
     def _await_node(self) -> list[str]:
-        """The joints that the node corrects, once it answers joint states."""
+        """Wait until the node answers joint states, and return the joints that it corrects."""
         unit, topic = self._chain.adder["unit"], self._chain.adder.get("topic")
         correction = self._caller.receive(
             FrictionCorrection,
@@ -87,6 +93,7 @@ class ChainLoader:
         return list(correction.name)
 
     def _must_be_replaced(self, found: Parameters, wanted: Parameters) -> bool:
+        """Return whether the controller must be loaded again, and raise if it cannot be."""
         kind = self._manager.controllers()[self._name].type
         if kind not in (STOCK_TYPE, CONTROLLER_TYPE):
             raise InputError(
@@ -100,6 +107,7 @@ class ChainLoader:
         return bool(kind == STOCK_TYPE or outdated)
 
     def _replace(self, values: Parameters) -> None:
+        """Load the controller again as the corrected type, with the stand-in holding the arm."""
         manager, name, stand_in = self._manager, self._name, self._stand_in
         if CONTROLLER_TYPE not in manager.types():
             raise LocalfitError(
@@ -128,6 +136,7 @@ class ChainLoader:
             manager.unload(stand_in)
 
     def _load(self, name: str, values: Parameters, predecessor: str) -> None:
+        """Load and configure a corrected controller, ready to take over from `predecessor`."""
         manager = self._manager
         manager.unload(name)
         manager.load(name, CONTROLLER_TYPE, values | {"correction.take_over_from": predecessor})
@@ -136,7 +145,7 @@ class ChainLoader:
             self._state(predecessor)
 
     def _activate(self) -> bool:
-        """False if another controller has the joints. The user has chosen that one."""
+        """Activate the controller, or return False if the user has given its joints to another."""
         manager, name = self._manager, self._name
         if manager.controllers()[name].state == "unconfigured":
             manager.configure(name)
@@ -149,7 +158,7 @@ class ChainLoader:
         return True
 
     def _await_rest(self) -> None:
-        """Return once the controller has no goal, which a switch would abort."""
+        """Wait until the controller is at rest with no goal, because a switch would abort one."""
         goals: list[GoalStatusArray] = [GoalStatusArray()]
         topic = f"{self._name}/follow_joint_trajectory/_action/status"
         self._caller.node.create_subscription(GoalStatusArray, topic, goals.append, LATCHED)

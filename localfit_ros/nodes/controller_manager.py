@@ -1,4 +1,4 @@
-"""ros2_control's controller manager, through its services."""
+"""A client for the services of ros2_control's controller manager."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,33 +12,33 @@ from localfit_ros.nodes.caller import Caller
 from localfit_ros.nodes.messages import to_duration
 
 _NAME = "controller_manager"
-_SWITCH_TIME = 5.0
+_SWITCH_TIME = 5.0  # Seconds that the manager may take to switch controllers.
 
 
 class ControllerManager:
-    """Each call raises if the manager refuses it."""
+    """Lists, loads and switches controllers. Each method raises if the manager refuses it."""
 
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
 
     def controllers(self) -> dict[str, Any]:
-        """The ControllerState of each one that is loaded."""
+        """Return the ControllerState message of each loaded controller, by name."""
         reply = self._caller.call(srv.ListControllers, f"{_NAME}/list_controllers")
         return {one.name: one for one in reply.controller}
 
     def types(self) -> list[str]:
-        """The types of controller that it can load."""
+        """Return the types of controller that the manager can load."""
         reply = self._caller.call(srv.ListControllerTypes, f"{_NAME}/list_controller_types")
         return list(reply.types)
 
     def is_active(self, name: str) -> bool:
-        """False too if it is not loaded."""
+        """Return whether a controller is loaded and active."""
         return bool(getattr(self.controllers().get(name), "state", "") == "active")
 
     def load(self, name: str, kind: str = "", values: Mapping[str, Any] | None = None) -> None:
         """Load a controller, with these parameters in place of any file that a spawner gave it.
 
-        They go as arguments, since the manager may not be able to read our files.
+        The parameters are passed as arguments, since the manager may not be able to read our files.
         """
         caller, values, arguments = self._caller, values or {}, f"{name}.node_options_args"
         before, changes = caller.parameters(_NAME), dict[str, Any]()
@@ -69,7 +69,7 @@ class ControllerManager:
             self._ask(srv.UnloadController, "unload_controller", f"unload {name}", name=name)
 
     def switch(self, start: Sequence[str], stop: Sequence[str]) -> None:
-        """In one cycle, and whole or not at all. Those that are so already are left out."""
+        """Activate and deactivate controllers in one control cycle, either all of them or none."""
         active = [name for name, one in self.controllers().items() if one.state == "active"]
         start = [name for name in start if name not in active]
         stop = [name for name in stop if name in active]
@@ -86,6 +86,7 @@ class ControllerManager:
             )
 
     def _ask(self, kind: Any, service: str, what: str, /, **fields: Any) -> None:
+        """Call one of the manager's services, and raise that it could not do `what` if it fails."""
         reply = self._caller.call(kind, f"{_NAME}/{service}", **fields)
         if not reply.ok:
             cause = " ".join(getattr(reply, "message", "").split()) or "Its log says why."
@@ -93,10 +94,12 @@ class ControllerManager:
 
 
 def _rules(values: Mapping[str, Any]) -> list[str]:
+    """Return parameters as `name:=value` arguments. An empty list cannot be written as one."""
     return [f"{name}:={_yaml(value)}" for name, value in values.items() if value != []]
 
 
 def _yaml(value: Any) -> str:
+    """Return a parameter's value as YAML on one line."""
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
     # Left bare, a joint named y would be read as true.

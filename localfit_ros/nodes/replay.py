@@ -1,4 +1,4 @@
-"""Publish a log's joint states at their recorded pace, with its motion as the reference."""
+"""Replaying a log's joint states at their recorded pace, with its motion as the reference."""
 
 import time
 from array import array
@@ -21,7 +21,7 @@ _DISCOVERY = 0.5  # Seconds for listeners to find the publisher, and later to dr
 
 
 def to_joint_state(message: JointMessage) -> JointState:
-    """The message as it was recorded."""
+    """Return a logged joint state as the ROS message that was recorded."""
     state = JointState(name=list(message.names))
     state.header.stamp = to_time(message.stamp_ns)
     for field in ("position", "velocity", "effort"):
@@ -37,7 +37,15 @@ def replay(
     listeners: int,
     clock: bool,
 ) -> int:
-    """Publish (state, reference) pairs once `listeners` have subscribed, and count them."""
+    """Publish joint states until they end or the program is interrupted, and return how many.
+
+    Args:
+        messages: Each joint state, with its reference if it has one.
+        topic: The topic for the joint states. The references go to `reference_beside(topic)`.
+        rate: A factor on the recorded pace.
+        listeners: How many subscribers to wait for before starting.
+        clock: Also publish each stamp on /clock.
+    """
     with ros_session([]) as signals:
         node = rclpy.create_node("localfit_replay")
         try:
@@ -68,12 +76,13 @@ def replay(
 
 
 def _await_listeners(publisher: Publisher, listeners: int, signals: list[int]) -> None:
+    """Wait until this many nodes have subscribed or a signal has come, or else raise."""
     deadline = time.monotonic() + _WAIT_TIMEOUT
     while (found := publisher.get_subscription_count()) < listeners and not signals:
         if time.monotonic() > deadline:
             raise LocalfitError(
                 f"Only {found} of {listeners} listeners subscribed to {publisher.topic_name} in "
-                f"{_WAIT_TIMEOUT:.0f} s: see what the nodes say."
+                f"{_WAIT_TIMEOUT:.0f} s: see the nodes' logs for the cause."
             )
         time.sleep(0.05)
     time.sleep(_DISCOVERY)

@@ -1,1 +1,1 @@
-"""Whether a model deserves trust: in words for the terminal, and as a page with plots."""
+"""Reports on how well a model fits: as text for the terminal, and as an HTML page with plots."""

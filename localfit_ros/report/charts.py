@@ -1,4 +1,4 @@
-"""Captioned figures as SVG, drawn without pyplot and in one style."""
+"""Figures with captions, drawn as SVG in one style and without pyplot's global state."""
 
 import io
 import math
@@ -37,14 +37,18 @@ _Given = ParamSpec("_Given")
 
 @dataclass(frozen=True)
 class Chart:
-    """A finished figure, and how to read it."""
+    """A finished figure as SVG text, and the caption that says how to read it."""
 
     svg: str
     caption: str
 
 
 def chart(draw: Callable[Concatenate[Figure, _Given], str]) -> Callable[_Given, Chart]:
-    """Turn a function that draws on a figure, and returns its caption, into one making a Chart."""
+    """Decorate a drawing function, so that calling it returns a `Chart`.
+
+    The function takes a Matplotlib figure as its first argument, draws on it and returns the
+    caption. Its callers give only the other arguments.
+    """
 
     @wraps(draw)
     def make(*args: _Given.args, **kwargs: _Given.kwargs) -> Chart:
@@ -60,7 +64,7 @@ def chart(draw: Callable[Concatenate[Figure, _Given], str]) -> Callable[_Given, 
 
 
 def panels(figure: Figure, count: int) -> list[Axes]:
-    """This many axes in a grid, on a figure made tall enough for them."""
+    """Add `count` axes to a figure in a grid, make it tall enough for them, and return them."""
     columns = 2 if count == 4 else min(count, _COLUMNS)
     rows = math.ceil(count / columns)
     figure.set_figheight(0.8 + 2.8 * rows)
@@ -68,7 +72,7 @@ def panels(figure: Figure, count: int) -> list[Axes]:
 
 
 def legend(figure: Figure) -> None:
-    """One legend for all panels, in a strip above them where it hides nothing."""
+    """Add one legend for all of a figure's axes, in a strip above them where it hides nothing."""
     entries = {
         label: handle
         for axes in figure.axes

@@ -1,4 +1,4 @@
-"""One HTML page that needs no other file and no network."""
+"""Writing a report as one HTML page, which needs no other file and no network."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _SIGNATURE = b"<!DOCTYPE html>\n<!-- localfit report -->"
 
 @dataclass(frozen=True)
 class Section:
-    """A verdict, and the figures that support it."""
+    """One part of a report: its title, a summary, and the figures that support the summary."""
 
     title: str
     verdict: Verdict
@@ -26,7 +26,7 @@ class Section:
 
 
 def render(title: str, sections: Sequence[Section]) -> bytes:
-    """The page. Every string in it is shown as text."""
+    """Return the page as UTF-8. Every string is escaped, so none is taken for HTML."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["base64"] = lambda svg: b64encode(_encode(svg)).decode()
     template = files("localfit_ros.report").joinpath("page.html.j2").read_text("utf-8")
@@ -35,14 +35,18 @@ def render(title: str, sections: Sequence[Section]) -> bytes:
 
 
 def check_page_replaceable(path: Path) -> None:
-    """Refuse to write over anything but an earlier report."""
+    """Raise FileError unless `path` is an earlier report, or a new file in an existing folder."""
     if not path.parent.is_dir():
         raise FileError(f"Cannot write {path}: there is no folder {path.parent}.")
     refuse_other_file(path, _SIGNATURE, "a report")
 
 
 def write(path: Path, title: str, sections: Sequence[Section]) -> None:
-    """Put the page at `path`, whole or not at all."""
+    """Write a report to an HTML file, either completely or not at all.
+
+    Raises:
+        FileError: The file cannot be written, or it exists and is not an earlier report.
+    """
     check_page_replaceable(path)
     with atomic_write(path) as stream:
         stream.write(render(title, sections))

@@ -41,5 +41,5 @@ def test_memory_holds_more_than_the_box_centre_and_the_report_shows_it(tmp_path)
     assert percent["known", "with memory"] >= max(85, percent["known", "box centre"] + 15)
     assert percent["new", "with memory"] >= percent["new", "box centre"]
     page = Page(tmp_path / "report.html")
-    assert printed.strip().splitlines()[0] in page.lines
+    assert printed.strip().splitlines()[1] in page.lines
     assert len(page.figures) == 2

@@ -12,7 +12,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -116,17 +115,15 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         self.create_timer(period, callback, clock=self._steady)
 
     def advertise(self, topic: OutputTopic, qos: QoSProfile | int = 10) -> Publisher:
-        """Create a publisher, without the QoS event handlers that our executor does not serve."""
-        quiet = PublisherEventCallbacks(use_default_callbacks=False)
-        return self.create_publisher(topic.kind, topic.name, qos, event_callbacks=quiet)
+        """Create the publisher for one of the node's topics."""
+        return self.create_publisher(topic.kind, topic.name, qos)
 
     def listen(
         self, topic: InputTopic, callback: Callable[[Any], None], qos: QoSProfile = LATEST
     ) -> None:
         """Subscribe to a topic. By default only the latest messages are kept."""
-        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         try:
-            self.create_subscription(topic.kind, topic.name, callback, qos, event_callbacks=quiet)
+            self.create_subscription(topic.kind, topic.name, callback, qos)
         except InvalidTopicNameException as error:
             raise InputError(f"{topic.name!r} is not a valid topic name.") from error
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from localfit_ros.report.page import Section
 from localfit_ros.sim.friction.controller import Controller
 from localfit_ros.sim.friction.finding import Finding
 from localfit_ros.sim.friction.plant import Plant, urdf_with_masses
@@ -9,6 +10,12 @@ from localfit_ros.sim.friction.trials import Trials
 
 # Factors on the links' masses, by seed: all too light, all too heavy, or some of each.
 _WRONG_MASSES = (0.8,), (1.2,), (1.2, 1.2, 0.8, 0.8)
+
+
+def report_trials(*, seed: int, short: bool, window: bool) -> Iterator[Section]:
+    """Run every trial, as `run_trials` does, and yield its section of the report."""
+    for title, finding in run_trials(seed=seed, short=short, window=window):
+        yield finding.section(title)
 
 
 def run_trials(*, seed: int, short: bool, window: bool) -> Iterator[tuple[str, Finding]]:

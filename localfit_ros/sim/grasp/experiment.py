@@ -1,7 +1,6 @@
 """The grasp simulation: practise on a set of parts, and then test on them and on new objects."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -42,16 +41,13 @@ class GraspResults(NamedTuple):
     stored: Outcomes
 
 
-def run_experiment(
-    *, seed: int, short: bool, window: bool, tell: Callable[[str], None]
-) -> GraspResults:
+def run_experiment(*, seed: int, short: bool, window: bool) -> GraspResults:
     """Test the planners without memory, let grasp memory practise, and then test it.
 
     Args:
         seed: Chooses the objects, their poses and the camera's noise.
         short: Halve both the practice and the test.
         window: Show the first attempts of the last test in Gazebo's window.
-        tell: Receives messages about progress.
     """
     random, (practice_rounds, test_rounds) = np.random.default_rng(seed), _SHORT if short else _FULL
     parts = [random_object(random, kind) for kind in _KINDS]
@@ -62,16 +58,12 @@ def run_experiment(
 
     new = [random_object(random, kind) for kind in _KINDS * test_rounds]
     tested = {KNOWN: look_at(parts * test_rounds), NEW: look_at(new)}
-    test, practice = {}, []
+    test = {}
     with Graph() as graph:
         picker = Picker(graph, "grasp_memory")
-        tell("Lifting without memory ...")
         for name, views in tested.items():
             test[name, BOX_CENTRE], test[name, EMPTY] = _pick_centres(views), _pick(picker, views)
-        for number in range(1, practice_rounds + 1):
-            tell(f"Practising, round {number} of {practice_rounds} ...")
-            practice.append(_pick(picker, look_at(parts), record=True))
-        tell("Lifting with memory ...")
+        practice = [_pick(picker, look_at(parts), record=True) for _ in range(practice_rounds)]
         for name, views in tested.items():
             test[name, MEMORY] = _pick(picker, views, window=window and name == KNOWN)
         return GraspResults(practice, test, picker.outcomes())

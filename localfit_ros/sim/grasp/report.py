@@ -15,8 +15,9 @@ from localfit_ros.sim.grasp import experiment
 from localfit_ros.sim.grasp.experiment import BOX_CENTRE, EMPTY, KNOWN, MEMORY, NEW, Attempt
 
 
-def sections(results: experiment.GraspResults) -> list[Section]:
-    """Return the report's sections: the planners' success rates, and the stored point clouds."""
+def report_experiment(*, seed: int, short: bool, window: bool) -> list[Section]:
+    """Run the simulation, and return sections on the success rates and on the stored clouds."""
+    results = experiment.run_experiment(seed=seed, short=short, window=window)
     test = results.test
     table = [["objects", "planner", "held", "95% interval", "predicted", "mallets held"]]
     table += [

@@ -25,8 +25,9 @@ endif
 
 SIM_VENV := $(VENV)-sim
 RUN := . $(VENV)/bin/activate &&
-# A process for each core, each with whole files, so that their fixtures are made once.
-PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+# A process for each core. Each starts on a contiguous share of the tests, so that few fixtures are
+# made twice, and takes over part of another's share when it runs out.
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 RESOLVE = uv pip compile --quiet --universal --python-version 3.10 --no-annotate \
 	--custom-compile-command "make lock" $(ARGS)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from localfit_ros import load
 from localfit_ros.calibrate.gravity import Gravity, find_gravity
 from localfit_ros.calibrate.plan import Bounds, plan_runs
 from localfit_ros.calibrate.procedure import calibrate_arm
@@ -93,22 +94,31 @@ def test_with_no_weight_to_judge_by_gravity_is_added_only_if_there_can_be_none(u
     assert find_gravity(RigidBody(urdf, JOINTS), [log]) == found
 
 
-def test_a_joint_that_fails_the_check_gets_nothing(tmp_path):
-    arm = SimulatedArm(events={41: setting("push", np.array([0, 2.5]))})
-    node = read_chain(calibrate(arm, tmp_path).chain_file).node
-    assert node["joints.elbow.gain"] == 0
-    assert "joints.shoulder.gain" not in node
-
-
-def test_a_torso_is_logged_for_its_effect_on_the_load_and_a_finger_is_not(tmp_path):
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    """The chain for an arm on a torso, with a finger, whose elbow is pushed during the check."""
     joint = """<link name="{0}"/><joint name="{0}" type="continuous">
     <parent link="{1}"/><child link="{2}"/><axis xyz="0 1 0"/></joint>"""
     extra = joint.format("torso", "torso", "base") + joint.format("finger", "lower", "finger")
-    arm = SimulatedArm(urdf=URDF.replace("</robot>", f"{extra}</robot>"))
+    push = setting("push", np.array([0, 2.5]))
+    arm = SimulatedArm(urdf=URDF.replace("</robot>", f"{extra}</robot>"), events={41: push})
     arm.others = {"torso": 0.0, "finger": 0.1, "other_robot": 1.0}
-    chain = read_chain(calibrate(arm, tmp_path).chain_file)
-    assert set(load_model(tmp_path / "friction.npz").joints) == {*JOINTS, "torso"}
-    assert chain.adder["joints"] == list(JOINTS)
+    arm.parameters |= {"gains.elbow.ff_velocity_scale": 1.0}
+    return read_chain(calibrate(arm, tmp_path_factory.mktemp("awkward")).chain_file)
+
+
+def test_a_joint_that_fails_the_check_gets_nothing(awkward):
+    assert awkward.node["joints.elbow.gain"] == 0
+    assert "joints.shoulder.gain" not in awkward.node
+
+
+def test_a_torso_is_logged_for_its_effect_on_the_load_and_a_finger_is_not(awkward):
+    assert set(load(awkward.node["model"]).joints) == {*JOINTS, "torso"}
+    assert awkward.adder["joints"] == list(JOINTS)
+
+
+def test_the_controllers_viscous_term_is_allowed_for(awkward):
+    assert awkward.node["joints.elbow.ff_velocity_scale"] == 1
 
 
 def test_it_starts_small_and_slow_from_the_reference_and_shows_where_the_arm_goes():
@@ -243,10 +253,3 @@ def test_once_stopped_the_arm_neither_sinks_nor_presses_on(tmp_path, blocked):
     for _ in range(200):
         arm.poll()
     assert arm.position == pytest.approx(before, abs=0.035)
-
-
-def test_the_controllers_viscous_term_is_allowed_for(tmp_path):
-    arm = SimulatedArm()
-    arm.parameters |= {"gains.elbow.ff_velocity_scale": 1.0}
-    chain = read_chain(calibrate(arm, tmp_path).chain_file)
-    assert chain.node["joints.elbow.ff_velocity_scale"] == 1

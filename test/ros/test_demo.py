@@ -4,14 +4,15 @@ import subprocess
 import sys
 
 from support.arms import make_log, save_csv
-from support.commands import refusal
+from support.commands import localfit, refusal
+from support.forked import ForkingGraph
 from support.pages import Page
 
 
-def demo(folder, *options):
+def demo(folder):
     scratch = folder / "scratch"
     scratch.mkdir()
-    command = [sys.executable, "-m", "localfit_ros.cli", "demo", *options]
+    command = [sys.executable, "-m", "localfit_ros.cli", "demo"]
     environment = os.environ | {"TMPDIR": str(scratch)}
     done = subprocess.run(
         command, cwd=folder, env=environment, capture_output=True, text=True, check=False
@@ -43,16 +44,18 @@ def test_the_demo_does_not_write_over_another_file(arm_files):
     assert "is not a report" in refusal("demo", "-o", arm_files.urdf)
 
 
-def test_the_demo_runs_on_a_users_own_logs_and_grasps(tmp_path, arm_files):
+def test_the_demo_runs_on_a_users_own_logs_and_grasps(tmp_path, arm_files, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("localfit_ros.demo.run.Graph", ForkingGraph)
     training = save_csv(tmp_path / "train.csv", make_log())
     rows = "".join(f"part {row // 5},{1 + row // 5},{row % 5},{row % 5 > 2}\n" for row in range(60))
     (tmp_path / "picks.csv").write_text("part,size,offset,dropped\n" + rows)
-    printed = demo(
-        tmp_path,
+    printed = localfit(
+        "demo",
         *("--log", training, "--log", arm_files.log, "--urdf", arm_files.urdf),
         *("--grasps", "picks.csv", "--outcome", "dropped", "--failure", "--group", "part"),
         *("--object-features", "size", "--grasp-features", "offset", "-o", "my arm.html"),
-    )
+    ).out
     assert "on log.csv" in printed
     assert len(cuts(printed)) == 2
     assert min(cuts(printed)) > 75

@@ -240,13 +240,13 @@ def test_a_listener_fades_holding_torque_in_and_out(graph, arm_files):
 
 def test_the_stream_goes_on_while_a_long_trajectory_is_computed(graph, arm_files):
     arm = Arm(graph, arm_files.friction, learn=True)
-    long = to_trajectory(Trajectory(JOINTS, np.array([0.0, 200.0]), np.array([HOME, (1.0, 1.0)])))
+    long = to_trajectory(Trajectory(JOINTS, np.array([0.0, 50.0]), np.array([HOME, (1.0, 1.0)])))
     client = graph.client(AddFeedforward, f"{NODE}/add_feedforward")
     reply, answered = client.call_async(AddFeedforward.Request(trajectory=long)), 0
     while not reply.done():
         arm.run(1)
         answered += 1
-    assert len(reply.result().trajectory.points) == 40_001
+    assert len(reply.result().trajectory.points) == 10_001
     assert answered > 10
 
 

@@ -53,9 +53,9 @@ def organised(points, kind="<f4", rows=20):
     )
 
 
-def propose(graph, cloud, **fields):
+def propose(graph, cloud, node="grasp_memory", **fields):
     return graph.call(
-        ProposeGrasps, "grasp_memory/propose", **{"cloud": cloud, "support": SUPPORT, **fields}
+        ProposeGrasps, f"{node}/propose", **{"cloud": cloud, "support": SUPPORT, **fields}
     )
 
 
@@ -122,10 +122,12 @@ def test_a_proposal_is_recorded_after_the_node_was_killed(graph):
     node = graph.start("grasp_memory", store=graph.folder / "new.db", hand=HAND)
     best = propose(graph, to_cloud(SEEN, "table")).grasps[0]
     graph.stop(node, signal.SIGKILL)
-    graph.start("grasp_memory", store=graph.folder / "new.db")
-    reply = graph.call(RecordGrasp, "grasp_memory/record", proposal_id=best.proposal_id, held=True)
+    # Under its old name, a request could go to the dead node, which DDS remembers for 20 s.
+    graph.start("grasp_memory", "__node:=restarted", store=graph.folder / "new.db")
+    reply = graph.call(RecordGrasp, "restarted/record", proposal_id=best.proposal_id, held=True)
     assert (reply.status.code, reply.duplicate) == (Status.OK, False)
-    assert propose(graph, to_cloud(SEEN, "table")).grasps[0].source == ProposedGrasp.RECALLED
+    again = propose(graph, to_cloud(SEEN, "table"), "restarted")
+    assert again.grasps[0].source == ProposedGrasp.RECALLED
 
 
 def test_a_store_of_sizes_says_how_to_take_clouds(graph):

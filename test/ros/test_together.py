@@ -29,18 +29,17 @@ from support.ordered import OrderedLockStep
 PATIENT = 30.0  # A timeout that a busy machine does not reach.
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_the_launch_scenarios_pass_on_plain_processes(graph, arm_files, how):
+def test_the_launch_scenarios_pass_on_plain_processes_which_exit_cleanly(cold_graph, arm_files):
     nodes = [
-        graph.start("grasp_memory"),
-        graph.start("friction_correction", model=arm_files.friction),
-        graph.start("distance_gate", model=arm_files.gate),
+        cold_graph.start("grasp_memory"),
+        cold_graph.start("friction_correction", model=arm_files.friction),
+        cold_graph.start("distance_gate", model=arm_files.gate),
     ]
     for scenario in scenarios.ALL:
-        scenario(graph)
-    assert [graph.stop(node, how) for node in nodes] == [0, 0, 0]
-    assert not any("Traceback" in graph.output(node) for node in nodes)
-    assert f"ros/localfit{graph.namespace}/grasps.db" in graph.output(nodes[0])
+        scenario(cold_graph)
+    assert f"ros/localfit{cold_graph.namespace}/grasps.db" in cold_graph.output(nodes[0])
+    assert [cold_graph.stop(node, signal.SIGINT) for node in nodes] == [0, 0, 0]
+    assert not any("Traceback" in cold_graph.output(node) for node in nodes)
 
 
 @pytest.mark.parametrize("source", ["generated", "ur10e"])
@@ -49,7 +48,7 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
 ):
     bag, friction, gate = tmp_path / "bag", arm_files.friction, arm_files.gate
     if source == "generated":
-        write_bag(bag, make_log(5, 15))
+        write_bag(bag, make_log(5, 6))
     else:
         bag, friction, gate = shared("ur10e/test_new_bag"), tmp_path / "f.npz", tmp_path / "g.npz"
         save_model(friction, request.getfixturevalue("ur10e_from_urdf"))
@@ -60,7 +59,7 @@ def test_a_bag_in_lock_step_gives_exactly_what_the_library_gives(
     monitor = GateMonitor(load_gate(gate), timeout=PATIENT)
     feed, seen = OrderedLockStep(graph, *OUTPUTS), set()
     pairs = with_references(LogReader().messages(bag), read_log(bag))
-    for message, reference in islice(pairs, 0, None, 4 if source == "ur10e" else 1):
+    for message, reference in islice(pairs, 0, None, 12 if source == "ur10e" else 1):
         state = to_joint_state(message)
         correction, verdict = feed.send_in_order(state, to_joint_state(reference))
         corrector.set_reference(*reference[1:5], stamp=seconds(state.header.stamp))

@@ -80,7 +80,7 @@ def safety_warnings(moved: UrdfJoints) -> Iterator[str]:
         yield f"The URDF lacks position limits for {listed(free)}: check that there is room."
     yield (
         "The motion is not checked for collisions with obstacles or with the arm itself. Clear the "
-        "space, empty the gripper, and keep a hand on the stop button."
+        "space, put down any payload, and keep a hand on the stop button."
     )
 
 

@@ -15,7 +15,7 @@ from localfit_ros.friction.control.constants import SMOOTHINGS
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.joint_fit import JointData, LocalFitSpec
-from localfit_ros.friction.fitting.samples import collect_training_data
+from localfit_ros.friction.fitting.training_data import collect_training_data
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.learn import table
 from localfit_ros.logs import write_bag
@@ -57,7 +57,7 @@ def table_error(log, model):
         exact = data.terms @ model.curves.formula[joint]
         left, exact = data.target - exact, exact[asked]
         for place, stage in enumerate(LocalFitSpec(*numbers) for numbers in summary.stages):
-            inputs = np.array([data.speed, data.partner(stage.signal, stage.joint)[0]])
+            inputs = np.array([data.speed, data.second_input(stage.signal, stage.joint)[0]])
             ways = [(inputs[:, way], left[way]) for way in (~data.forwards, data.forwards)]
             for at, row in enumerate(asked):
                 exact[at] += plain_lwr(

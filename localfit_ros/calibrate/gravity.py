@@ -5,13 +5,13 @@ from enum import Enum
 
 import numpy as np
 
-from localfit_ros.arrays import least_squares, root_mean_square, stride
 from localfit_ros.errors import InputError
-from localfit_ros.friction.fitting.motion import MOVING, recover_motion
+from localfit_ros.friction.fitting.physics import split_efforts
+from localfit_ros.friction.fitting.training_data import collect_training_data
+from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 
-_MOST_ROWS, _FEWEST_ROWS = 2000, 30
 _MAJOR = 0.3  # Of the largest weight. On a joint with less, a tool can outweigh the URDF's links.
 _NONE, _MOST = 0.35, 0.6  # Shares of the URDF's gravity torque.
 
@@ -31,24 +31,13 @@ class Gravity(Enum):
 
 
 def find_gravity(body: RigidBody, logs: Sequence[JointLog]) -> Gravity:
-    """From the share of the URDF's gravity torque that is in the commands."""
-    parts = []
-    for log in logs:
-        motion, rows = recover_motion(log), stride(len(log), _MOST_ROWS)
-        signals = log.position, motion.smooth_velocity, motion.acceleration, log.effort
-        parts.append([one[rows] for one in signals])
-    position, velocity, acceleration, command = map(np.vstack, zip(*parts, strict=True))
-    gravity = body.gravities(position)
-
-    shares, weights, frictions = np.zeros((3, position.shape[1]))
-    for joint, (v, a, g) in enumerate(zip(velocity.T, acceleration.T, gravity.T, strict=True)):
-        terms = np.column_stack([g, np.sign(v), v, a])
-        used = (abs(v) > MOVING) & np.isfinite(terms.sum(axis=1) + command[:, joint])
-        if used.sum() >= _FEWEST_ROWS:
-            shares[joint], frictions[joint], _, _ = least_squares(terms[used], command[used, joint])
-            weights[joint] = root_mean_square(g[used])
-
-    frictions = abs(frictions)
+    """Tell who holds the arm up, from the share of the URDF's gravity torque in the commands."""
+    data = collect_training_data(logs, TorqueSource(), body)
+    shares, weights, frictions = np.zeros((3, len(data.joints)))
+    for name, one in split_efforts(data.samples, body, data.joints).items():
+        joint = data.joints.index(name)
+        shares[joint], weights[joint] = one.gravity.value, one.weight
+        frictions[joint] = abs(one.friction)
     if not (clear := weights > frictions).any():
         heaviest = body.largest_gravity()
         # As on a SCARA: with no weight in any pose, none can be added twice.

@@ -1,4 +1,4 @@
-"""`localfit export`: a friction model, for a controller of the user's own."""
+"""The `localfit export` command, which writes a friction model out for another controller."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,17 +10,18 @@ from localfit_ros.cli.output import say
 
 
 def export(
-    model: Annotated[Path, Argument(help="From `localfit fit friction`.")],
+    model: Annotated[Path, Argument(help="A model from `localfit fit friction`.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder to write in.")],
     controller: Annotated[
         str, Option(help="The joint_trajectory_controller to chain.")
     ] = "joint_trajectory_controller",
     joints: Annotated[
-        str, Option(help="Its joints, if not the model's: A,B.", show_default=False)
+        str,
+        Option(help="Its joints as A,B, if they differ from the model's.", show_default=False),
     ] = "",
     add_rigid_body: Annotated[
         bool,
-        Option("--add-rigid-body", help="Chain in gravity too. Never if the arm adds it itself."),
+        Option("--add-rigid-body", help="Also add gravity. Never use it if the arm does so."),
     ] = False,
 ) -> None:
     """Write the corrected URDF, each joint's friction as YAML, and the ros2_control chain."""

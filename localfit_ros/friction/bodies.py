@@ -1,4 +1,4 @@
-"""What identification found beyond the URDF, and how far from the data that holds.
+"""What identification found beyond the URDF, and how far from the training data it applies.
 
 That is the error in each body's inertial parameters, a tilt of the base, and any spring or cable.
 """
@@ -17,25 +17,26 @@ from localfit_ros.urdf import driver_of, moving_joints
 # The torque of a spring, a cable or a sensor's bias is a Fourier series in its joint's position.
 SPRING_TERMS = ("constant", "sin", "cos", "sin2", "cos2")
 
-# The uncertainty of gravity torque, over `supported`, at which the change starts and ends fading.
+# The change fades out as a pose's uncertainty grows from the first to the second of these multiples
+# of `supported`, so that masses which the data does not determine give no torque.
 _FADE_FROM, _FADE_TO = 1.05, 1.3
 
 
 class BodyChange(NamedTuple):
-    """Identified less URDF parameters, for B bodies and J joints."""
+    """The difference between the identified arm and its URDF, for B bodies and J joints."""
 
-    parameters: Floats  # (B, PARAMETERS)
+    parameters: Floats  # (B, PARAMETERS): the change in each body's inertial parameters.
     applied: Floats  # (J,): 1 for a joint whose correction has the change, and otherwise 0.
     tilt: Floats  # (2,): the x and y of the true up direction, in the URDF's root frame.
     springs: Floats  # (J, SPRING_TERMS): the torque that each joint's own position takes.
     covariance: Floats  # Of the B * MOMENTS parameters that gravity depends on, and of `springs`.
-    supported: Floats  # (J,): the uncertainty of gravity torque that goes with the fitted poses.
-    speed: Floats  # (J,): inertial torque grows no further beyond this,
-    acceleration: Floats  # or this.
+    supported: Floats  # (J,): the uncertainty of gravity torque in the fitted poses, in N m.
+    speed: Floats  # (J,): inertial torque grows no further beyond this speed, in rad/s,
+    acceleration: Floats  # (J,): or beyond this acceleration, in rad/s².
 
     @classmethod
     def none(cls, urdf: str | None, joints: Sequence[str]) -> "BodyChange":
-        """The URDF as it is. Without one there are no bodies."""
+        """Return a change of zero for these joints. Without a URDF it has no bodies."""
         known = moving_joints(urdf)
         count = sum(driver_of(name, known, joints)[0] in joints for name in known)
         parameters, ones = np.zeros((count, PARAMETERS)), np.ones(len(joints))
@@ -52,31 +53,31 @@ class BodyChange(NamedTuple):
                 raise ValueError("the bodies are not finite")
 
     def changes_gravity(self) -> bool:
-        """Whether the masses, a spring or a tilt give any torque at rest beyond the URDF's."""
+        """Return whether the masses, a spring or a tilt give a torque at rest."""
         return bool(self.applied.any() or self.springs.any() or self.tilt.any())
 
     def with_urdf_masses(self) -> "BodyChange":
-        """No change in the bodies. The tilt and the springs stay."""
+        """Return the change with the URDF's own masses, keeping the tilt and the springs."""
         return self._replace(parameters=0 * self.parameters, applied=0 * self.applied)
 
     def unchanged(self) -> "BodyChange":
-        """No change at all, with the same knowledge of where the data is."""
+        """Return a change of zero that still knows which poses the training data covers."""
         return self.with_urdf_masses()._replace(tilt=0 * self.tilt, springs=0 * self.springs)
 
 
 @compiled
 def spring_terms(position: Any) -> tuple[Any, ...]:
-    """The value of each of SPRING_TERMS at a position in rad or m, or at an array of them."""
+    """Return each of SPRING_TERMS at a position in rad or m, or at an array of them."""
     twice = 2 * position
     return 0 * position + 1, np.sin(position), np.cos(position), np.sin(twice), np.cos(twice)
 
 
 @compiled_in_place
 def holding_uncertainty(covariance: Floats, gravity: Floats, joint: int, position: float) -> float:
-    """The standard deviation, in N m, of the torque that holds one joint in a pose.
+    """Return the standard deviation, in N m, of the torque that holds one joint in a pose.
 
     Args:
-        covariance: That of a `BodyChange`.
+        covariance: The `covariance` of a `BodyChange`.
         gravity: The joint's (B, MOMENTS) regressor at rest in that pose.
         joint: The joint's number.
         position: Its position, in rad or m.
@@ -99,14 +100,14 @@ def holding_uncertainty(covariance: Floats, gravity: Floats, joint: int, positio
 
 @compiled_in_place
 def support(change: BodyChange, joint: int, uncertainty: float) -> float:
-    """1 in a pose whose gravity torque the data settles, falling to 0 beyond."""
+    """Return the weight, from 1 to 0, of the change in a pose with this uncertainty in N m."""
     share = (_FADE_TO - uncertainty / change.supported[joint]) / (_FADE_TO - _FADE_FROM)
     return float(min(max(share, 0.0), 1.0))
 
 
 @compiled_in_place
 def inertial_share(change: BodyChange, velocity: Floats, acceleration: Floats) -> float:
-    """What slows a motion's inertial torque to that of one within reach of the data."""
+    """Return the factor, at most 1, that limits inertial torque in a motion faster than fitted."""
     excess = 1.0
     for joint in range(len(velocity)):
         excess = max(excess, (velocity[joint] / change.speed[joint]) ** 2)

@@ -1,4 +1,4 @@
-"""A URDF with the identified bodies in it, and the model that goes with that URDF."""
+"""Writes the identified bodies into a URDF, and adapts the friction model to that URDF."""
 
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -13,11 +13,14 @@ from localfit_ros.robot.inertia import about_centre, is_possible
 from localfit_ros.urdf import robot_element
 
 _INERTIA = "ixx", "ixy", "iyy", "ixz", "iyz", "izz"
-_SHARES = (1.0, 0.9, 0.75, 0.5, *0.25 ** np.arange(1, 12))  # Of an attached link's mass.
+_SHARES = np.geomspace(1, 1e-7, 150)  # The shares of its mass that an attached link may keep.
 
 
 def for_corrected_urdf(model: FrictionModel) -> FrictionModel:
-    """For a controller that has the identified bodies: their URDF, and no torque for them."""
+    """Return the model for a controller that already uses the identified bodies.
+
+    Its URDF has those bodies in it, so it no longer corrects their torque.
+    """
     if not model.bodies.applied.any():
         return model
     lines = model.baseline.formula.copy()  # These were fitted to the old URDF's residual.
@@ -37,7 +40,7 @@ def for_corrected_urdf(model: FrictionModel) -> FrictionModel:
 
 
 def _corrected_urdf(model: FrictionModel) -> str:
-    """Each body's change goes to the link that its joint moves.
+    """Return the URDF with each body's change applied to the link that its joint moves.
 
     Links that are attached to that one keep their inertia, unless what is left would be
     impossible. Then they are all made lighter.
@@ -60,7 +63,7 @@ def _corrected_urdf(model: FrictionModel) -> str:
 
 
 def _links_of(robot: ElementTree.Element, joint: str, body: RigidBody) -> list[str]:
-    """The link that a joint moves, and then all those that move with it."""
+    """Return the name of the link that a joint moves, and then of all that move with it."""
     ends = {
         one.get("name"): [
             part.get("link", "") for tag in ("parent", "child") for part in one.findall(tag)
@@ -78,6 +81,7 @@ def _links_of(robot: ElementTree.Element, joint: str, body: RigidBody) -> list[s
 
 
 def _set_inertial(link: ElementTree.Element, parameters: Floats) -> None:
+    """Replace a link's inertial element with one that has these ten parameters."""
     mass, centre, inertia = about_centre(parameters)
     inertial = link.find("inertial")
     if inertial is None:
@@ -90,4 +94,5 @@ def _set_inertial(link: ElementTree.Element, parameters: Floats) -> None:
 
 
 def _text(number: float) -> str:
+    """Format a number for a URDF attribute."""
     return f"{number:.12g}"

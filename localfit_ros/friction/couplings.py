@@ -17,8 +17,8 @@ from localfit_ros.friction.curves import (
 MOTOR_TERMS = ("Coulomb", "viscous", "Stribeck", "inertia")
 COUPLING = np.dtype(
     [
-        ("joints", np.int64, (2,)),  # The motor's speed is the first's,
-        ("ratio", np.float64),  # plus this times the second's.
+        ("joints", np.int64, (2,)),  # The motor's speed is the first joint's,
+        ("ratio", np.float64),  # plus this times the second joint's.
         ("width", np.float64),  # The motor speed over which friction reverses.
         ("fastest", np.float64),  # The terms grow no further beyond this speed,
         ("steepest", np.float64),  # or this acceleration.
@@ -26,11 +26,11 @@ COUPLING = np.dtype(
     ]
 )
 
-_STRIBECK_SPEED = 0.15  # rad/s
+_STRIBECK_SPEED = 0.15  # rad/s over which a motor's extra friction near rest dies away.
 
 
 def no_couplings() -> Structs:
-    """Each joint has a motor to itself."""
+    """Return the couplings of an arm in which each joint has a motor to itself."""
     return np.zeros(0, COUPLING)
 
 
@@ -43,21 +43,24 @@ def check_couplings(couplings: Structs, joints: int) -> None:
 
 
 def describe_motor(coupling: Struct, joints: Sequence[str]) -> str:
-    """The motor's speed, such as `roll + 0.4 pitch`."""
+    """Describe a shared motor's speed in terms of its joints, such as `roll + 0.4 pitch`."""
     first, second = (joints[joint] for joint in coupling["joints"])
     return f"{first} {'+' if coupling['ratio'] > 0 else '-'} {abs(coupling['ratio']):.2f} {second}"
 
 
 @compiled
 def motor_terms(speed: Any, acceleration: Any, width: float) -> tuple[Any, ...]:
-    """The value of each of MOTOR_TERMS, for numbers or for arrays."""
+    """Return each of MOTOR_TERMS for a motor's speed and acceleration, or for arrays of them."""
     sign = np.tanh(speed / width)
     return sign, speed, sign * np.exp(-np.abs(speed) / _STRIBECK_SPEED), acceleration
 
 
 @compiled_in_place
 def add_motor_friction(couplings: Structs, signals: Floats, torque: Floats) -> None:
-    """Add to (J,) `torque`. A joint at rest feels the motor too, if its partner turns it."""
+    """Add the shared motors' torque in one state's (5, J) `signals` to the (J,) `torque`.
+
+    A joint at rest feels a motor too, if the other joint turns it.
+    """
     for number in range(len(couplings)):
         motor = couplings[number]
         first, second = motor["joints"]

@@ -1,4 +1,4 @@
-"""A model as files for a controller of the user's own."""
+"""Exports a friction model as files that the user's own controller can read."""
 
 import math
 import os
@@ -43,7 +43,15 @@ _SEAL = re.compile(rb"From localfit export, with checksum (\w+)\.")
 
 
 def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
-    """Write the files. They replace only those of an earlier export that nobody has edited."""
+    """Write the friction coefficients, the controller chain and any corrected URDF to a folder.
+
+    Returns:
+        The paths of the files that were written.
+
+    Raises:
+        FileError: The folder cannot be written, or it has a file of one of those names that is not
+            an unedited earlier export.
+    """
     corrected = for_corrected_urdf(model)
     urdf = corrected.source.urdf
     note = _YAML_NOTE.format(bodies=URDF if urdf else "the controller that was logged")
@@ -63,7 +71,7 @@ def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
         for path in (folder / name for name in texts):
             if path.exists() and not _is_untouched(path.read_bytes()):
                 raise FileError(
-                    f"{path} is not as an export left it: move it, or choose another folder."
+                    f"{path} is not an unedited export: move it, or choose another folder."
                 )
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -81,17 +89,19 @@ def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
 
 
 def _sealed(start: str, rest: str) -> bytes:
-    return (
-        f"{start}From localfit export, with checksum {zlib.crc32(rest.encode()):x}.{rest}".encode()
-    )
+    """Return a file's text, with a checksum of `rest` in the comment that `start` opens."""
+    checksum = zlib.crc32(rest.encode())
+    return f"{start}From localfit export, with checksum {checksum:x}.{rest}".encode()
 
 
 def _is_untouched(text: bytes) -> bool:
+    """Return whether a file still matches the checksum that an export wrote into it."""
     seal = _SEAL.search(text)
     return bool(seal and seal[1].decode() == f"{zlib.crc32(text[seal.end() :]):x}")
 
 
 def _friction_yaml(model: FrictionModel) -> str:
+    """Return the coefficients of the corrected joints and of the shared motors, as YAML."""
     joints: dict[str, Any] = {}
     for name, coefficients in model.corrected_coefficients().items():
         estimates, place = coefficients._asdict(), model.joints.index(name)
@@ -122,4 +132,5 @@ def _friction_yaml(model: FrictionModel) -> str:
 
 
 def _rounded(number: float) -> float | None:
+    """Round a number to four significant digits. One that is not finite becomes None."""
     return round(float(f"{number:.4g}"), 7) if math.isfinite(number) else None

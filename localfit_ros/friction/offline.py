@@ -14,7 +14,7 @@ from localfit_ros.friction.control.online.adaptation import Adaptation
 from localfit_ros.friction.control.records import OUTPUT, Inputs
 from localfit_ros.friction.control.step import ControlStep
 from localfit_ros.friction.curves import ACCELERATION, LOAD, VELOCITY, speed_trust
-from localfit_ros.friction.fitting.effort_delay import with_earlier_effort
+from localfit_ros.friction.fitting.delays import with_earlier_effort
 from localfit_ros.friction.fitting.motion import MOVING, recover_motion
 from localfit_ros.friction.fitting.samples import residual_of, signals_of, with_motor_effort
 from localfit_ros.friction.model import RIVALS, FrictionModel

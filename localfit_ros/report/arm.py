@@ -1,6 +1,7 @@
-"""The verdict on the identified arm: its friction, motors and bodies."""
+"""Describes the identified arm to the user: its friction, motors, masses and springs."""
 
 import math
+from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
@@ -15,24 +16,23 @@ from localfit_ros.robot.inertia import about_centre
 from localfit_ros.robot.regressor import MOMENTS
 from localfit_ros.urdf import moving_joints
 
-_NOTABLE_MASS, _NOTABLE_SHIFT = 0.02, 0.002  # Of a body's mass, and in m.
+_NOTABLE_MASS, _NOTABLE_SHIFT = 0.02, 0.002  # Smaller changes go unreported: a share, and metres.
 
 
 def arm_verdict(model: FrictionModel) -> Verdict:
-    """The numbers that a controls engineer would ask for."""
+    """Return each joint's friction coefficients, with remarks on all else that was identified."""
     unit = model.source.unit
     table = [["joint", "Coulomb", "viscous", "motor inertia"]]
     for joint, one in model.corrected_coefficients().items():
         table.append([joint, *map(_cell, (one.coulomb, one.viscous, one.motor_inertia))])
     headline, changes = _bodies(model)
     remarks = [f"Figures are in {unit}, {unit} s/rad and {unit} s²/rad, ± one standard deviation."]
-    remarks += _falling_friction(model)
-    remarks += [*_one_way(model), *_couplings(model), *changes, *_springs(model), *_tilt(model)]
-    remarks += [*_at_rest(model), _payload(model)]
+    remarks += [*_friction_remarks(model), *changes, *_holding_remarks(model), _payload(model)]
     return Verdict(headline, table if table[1:] else [], remarks)
 
 
 def _cell(estimate: Estimate) -> str:
+    """Format an estimate as `value ± uncertainty`, with no more digits than it supports."""
     value, uncertainty = estimate
     if not uncertainty > 0:
         return f"{value:.3g}"
@@ -40,38 +40,31 @@ def _cell(estimate: Estimate) -> str:
     return f"{value:.{decimals}f} ± {uncertainty:.{decimals}f}"
 
 
-def _falling_friction(model: FrictionModel) -> list[str]:
-    names = [name for name, one in model.corrected_coefficients().items() if one.viscous.value == 0]
-    remark = (
-        f"On average over these logs, the friction of {listed(names)} falls with speed at least as "
-        "much as it rises. So the table has its mean as Coulomb friction, and no viscous friction. "
-        "Logs with more fast motion may show some."
-    )
-    return [remark] if names else []
-
-
-def _one_way(model: FrictionModel) -> list[str]:
-    one_way = (model.curves.bounds[:, VELOCITY] != 0).sum(axis=1) == 1
-    names = listed(compress(model.joints, one_way))
-    remark = f"Moved one way only, so friction is corrected only that way: {names}."
-    return [remark] if one_way.any() else []
-
-
-def _couplings(model: FrictionModel) -> list[str]:
-    remarks = []
+def _friction_remarks(model: FrictionModel) -> Iterator[str]:
+    """Yield remarks on friction that the table of coefficients does not show."""
+    coefficients = model.corrected_coefficients()
+    if names := [name for name, one in coefficients.items() if one.viscous.value == 0]:
+        yield (
+            f"On average over these logs, the friction of {listed(names)} falls with speed at "
+            "least as much as it rises. So the table has its mean as Coulomb friction, and no "
+            "viscous friction. Logs with more fast motion may show some."
+        )
+    if names := list(compress(model.joints, (model.curves.bounds[:, VELOCITY] != 0).sum(1) == 1)):
+        yield f"Moved one way only, so friction is corrected only that way: {listed(names)}."
+    if not len(model.couplings):
+        yield "No two joints were found to share a motor, at any ratio from 0.1 to 10."
     for motor in model.couplings:
         # A negative gearing reverses the torque, and it is friction all the same.
         felt = zip(motor["joints"], abs(motor["coefficients"][:, 0]), strict=True)
-        remarks.append(
+        yield (
             f"A shared motor turns with {describe_motor(motor, model.joints)}. Its Coulomb "
             f"friction is {' and '.join(f'{size:.3g} on {model.joints[j]}' for j, size in felt)}, "
-            "besides the table's."
+            "in addition to the table's."
         )
-    return remarks or ["No two joints were found to share a motor, at any ratio from 0.1 to 10."]
 
 
 def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
-    """A headline, and a remark on each link that changed."""
+    """Return a headline on the URDF's masses, and a remark on each link that changed."""
     if (body := model.rigid_body()) is None:
         remark = (
             "If a joint needs torque of the same sign in both directions of slow motion, the model "
@@ -80,7 +73,7 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
         return "With no URDF, no masses were identified.", [remark] if model.holds_at_rest else []
     applied = model.bodies.applied * (model.max_torque > 0)
     if not applied.any():
-        return "The URDF's masses stand: no others were found to help on held-out motion.", []
+        return "The URDF's masses are kept: no others fitted held-out motion better.", []
     poses, change = model.sample_signals[:, POSITION], model.bodies.parameters
     regressors = body.regressors(poses, 0 * poses, 0 * poses)
     errors = abs((regressors * change).sum(axis=(2, 3))) * applied
@@ -112,45 +105,35 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
     return headline, remarks
 
 
-def _springs(model: FrictionModel) -> list[str]:
-    remarks = []
+def _holding_remarks(model: FrictionModel) -> Iterator[str]:
+    """Yield remarks on springs and tilt, and on whether a node applies the torque at rest."""
     for joint in np.flatnonzero(model.bodies.springs.any(axis=1)):
         positions = np.linspace(*seen_range(model.curves.bounds[joint, POSITION]))
         torque = model.bodies.springs[joint] @ spring_terms(positions)
-        remarks.append(
+        yield (
             f"{model.joints[joint]} needs {torque.min():.3g} to {torque.max():.3g} N m for a "
             "spring, a cable or a bias in its effort. The model applies this torque at rest too."
         )
-    return remarks
-
-
-def _tilt(model: FrictionModel) -> list[str]:
-    degrees = math.degrees(math.hypot(*model.bodies.tilt))
-    remark = (
-        f"Gravity is tilted {degrees:.1f} degrees from the URDF's, as if the base were not level. "
-        "The model corrects the torque of that tilt."
-    )
-    return [remark] if degrees else []
-
-
-def _at_rest(model: FrictionModel) -> list[str]:
-    """Where a node applies the torque that depends on pose alone, if the model has any."""
-    if not model.bodies.changes_gravity():
-        return []
-    if model.source.effort_is_command:
-        return ["The logs hold the controller's own commands, so a node corrects this error."]
-    remark = (
-        "These logs do not show whether the controller lacks that torque: an arm that adds gravity "
-        "itself, as a Franka or a UR does, may have it already. So a node applies it only if you "
-        "set `correct_gravity`."
-    )
-    return [remark]
+    if degrees := math.degrees(math.hypot(*model.bodies.tilt)):
+        yield (
+            f"Gravity is tilted {degrees:.1f} degrees from the URDF's, as if the base were not "
+            "level. The model corrects the torque of that tilt."
+        )
+    if model.bodies.changes_gravity() and model.source.effort_is_command:
+        yield "The logs hold the controller's own commands, so a node corrects this error."
+    elif model.bodies.changes_gravity():
+        yield (
+            "These logs do not show whether the controller lacks that torque: an arm that adds "
+            "gravity itself, as a Franka or a UR does, may have it already. So a node applies it "
+            "only if you set `correct_gravity`."
+        )
 
 
 def _payload(model: FrictionModel) -> str:
+    """Return a remark on the smallest payload that a node with this model can detect."""
     if math.isinf(model.smallest_payload):
-        return "This model weighs no payload. That takes a fit with --urdf, on joints that lift it."
+        return "This model cannot estimate a payload. That needs --urdf, and joints that lift it."
     return (
-        f"The smallest payload that can be noticed is {model.smallest_payload:.2g} kg, after 10 s "
+        f"The smallest payload that can be detected is {model.smallest_payload:.2g} kg, after 10 s "
         "of motion like the logs'."
     )

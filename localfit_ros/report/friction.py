@@ -1,74 +1,63 @@
-"""The report on a friction model: on the rows that it keeps, and on any log."""
+"""Builds the sections of the report on a friction model."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from localfit_ros.arrays import stride
 from localfit_ros.friction.curves import VELOCITY, Curves
 from localfit_ros.friction.fitting.joint_fit import FitSpec, LocalFitSpec, fit_curves
 from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import FrictionModel, JointSummary
 from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.report import verdicts
 from localfit_ros.report.arm import arm_verdict
 from localfit_ros.report.charts import Chart
 from localfit_ros.report.friction_charts import bandwidth_chart, error_chart, fit_chart, time_chart
 from localfit_ros.report.page import Section
-from localfit_ros.report.verdicts import (
-    JointErrors,
-    errors_by_joint,
-    friction_log_verdict,
-    friction_verdict,
-    held_out_errors,
-)
 
 _WIDENINGS = {"half": 0.5, "chosen": 1.0, "double": 2.0}
 _MOST_ROWS = 10_000
 
 
 def model_section(model: FrictionModel, *, brief: bool = False) -> Section:
-    """What `fit` found. A `brief` section has the fit alone."""
+    """Return the section on the model's fit. A `brief` one has no comparison charts."""
     rows = _kept_rows(model)
     charts = [fit_chart(model, rows, "training rows")]
     if not brief:
-        errors = held_out_errors(model)
+        errors = verdicts.held_out_errors(model)
         charts += _comparisons(model, rows, errors, f"{model.held_out}, held out of fitting")
-    return Section("Friction model", friction_verdict(model), charts)
+    return Section("Friction model", verdicts.friction_verdict(model), charts)
 
 
 def arm_section(model: FrictionModel) -> Section:
-    """What was identified."""
+    """Return the section on the identified arm: its masses, springs, motors and friction."""
     return Section("The identified arm", arm_verdict(model))
 
 
 def log_section(run: OfflineRun, name: str) -> Section:
-    """How the model does on one log."""
+    """Return the section on how well the model predicts the log with this name."""
     model, scores = run.model, run.compare()
-    errors = errors_by_joint(scores)
     residual = np.where(abs(run.signals[:, VELOCITY]) > MOVING, run.residual(), np.nan)
-    moving = np.flatnonzero(np.isfinite(residual).any(axis=1))
-    rows = Samples.scattered(run.signals, residual)
-    rows = rows.rows(moving[stride(len(moving), _MOST_ROWS)]).explained_by(model)
-    charts = [
-        time_chart(run, name),
-        fit_chart(model, rows, name),
-        *_comparisons(model, rows, errors, name),
-    ]
-    verdict = friction_log_verdict(model, name, scores)
+    rows = Samples.scattered(run.signals, residual).rows(np.isfinite(residual).sum(axis=1) > 0)
+    rows = rows.thinned(_MOST_ROWS).explained_by(model)
+    charts = [time_chart(run, name), fit_chart(model, rows, name)]
+    charts += _comparisons(model, rows, verdicts.errors_by_joint(scores), name)
+    verdict = verdicts.friction_log_verdict(model, name, scores)
     remarks = [*verdict.remarks, *_payload(run), *run.notes]
     return Section(name, replace(verdict, remarks=remarks), charts)
 
 
 def refit(model: FrictionModel, widening: float) -> Curves:
-    """The model fitted again on the rows that it keeps, with every bandwidth times `widening`."""
+    """Fit the curves again on the rows that the model keeps, with each bandwidth scaled."""
     specs = [_widened(summary, widening) for summary in model.summaries]
     return fit_curves(_kept_rows(model), specs)
 
 
 def _comparisons(
-    model: FrictionModel, rows: Samples, errors: JointErrors, scored_on: str
+    model: FrictionModel, rows: Samples, errors: verdicts.JointErrors, scored_on: str
 ) -> list[Chart]:
+    """Return the charts that compare the model with its baselines and with other bandwidths."""
     charts = [error_chart(errors, model.source.unit, scored_on)] if errors else []
     local = [
         joint
@@ -82,6 +71,7 @@ def _comparisons(
 
 
 def _payload(run: OfflineRun) -> list[str]:
+    """Return a remark on any payload that the arm seems to carry in this log."""
     if np.isinf(run.model.smallest_payload):
         return []
     mass = run.adapt(learn=False).payload_mass
@@ -94,12 +84,14 @@ def _payload(run: OfflineRun) -> list[str]:
 
 
 def _kept_rows(model: FrictionModel) -> Samples:
+    """Return the sample of training rows that the model keeps for plots."""
     return Samples.scattered(model.sample_signals, model.sample_residual).explained_by(model)
 
 
 def _widened(summary: JointSummary, widening: float) -> FitSpec | None:
+    """Return a joint's spec with its bandwidths scaled, or None if it has no local fit."""
     stages = tuple(
-        LocalFitSpec(int(signal), int(joint), widening * speed_width, widening * partner_width)
-        for signal, joint, speed_width, partner_width in summary.stages
+        LocalFitSpec(int(signal), int(joint), widening * speed_width, widening * second_width)
+        for signal, joint, speed_width, second_width in summary.stages
     )
     return FitSpec(summary.terms, stages) if stages else None

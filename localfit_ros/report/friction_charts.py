@@ -1,6 +1,7 @@
-"""Figures of a friction model, with a panel or a group of bars for each joint."""
+"""The charts of a friction model. Each function draws one, and returns its caption."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,19 +13,9 @@ from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import RIVALS, FrictionModel
 from localfit_ros.friction.offline import OfflineRun
-from localfit_ros.report.charts import (
-    BLUE,
-    DOTS,
-    GREY,
-    ORANGE,
-    PALE,
-    RED,
-    SKY,
-    chart,
-    legend,
-    panels,
-)
-from localfit_ros.report.speeds import SpeedBins, thin_stretches
+from localfit_ros.report import charts
+from localfit_ros.report.charts import BLUE, DOTS, GREY, ORANGE, PALE, RED, SKY, chart
+from localfit_ros.report.speeds import by_speed, sparse_ranges
 from localfit_ros.report.verdicts import JointErrors
 
 _MOST_POINTS = 6000
@@ -32,7 +23,7 @@ _MOST_POINTS = 6000
 
 @chart
 def time_chart(figure: Figure, run: OfflineRun, origin: str) -> str:
-    """Measured and predicted torque along a log, with a row of two panels for each joint."""
+    """Plot measured and predicted torque along a log, in two panels for each joint."""
     model, rows = run.model, np.flatnonzero(run.log.valid)
     rows = rows[stride(len(rows), _MOST_POINTS)]
     time = np.cumsum(np.maximum(np.diff(run.log.time[rows], prepend=np.inf), 0))
@@ -57,10 +48,10 @@ def time_chart(figure: Figure, run: OfflineRun, origin: str) -> str:
             axes.set(title=f"{_title(model, joint)}: {view}", ylabel=model.source.unit)
     for axes in grid[-1]:
         axes.set_xlabel("time (s)")
-    legend(figure)
+    charts.legend(figure)
     return (
         f"Measured and predicted torque over time on {origin}. The residual is the whole torque "
-        "less the rigid-body model's, and its prediction is the correction. Where a joint is at "
+        "minus the rigid-body model's, and its prediction is the correction. Where a joint is at "
         f"rest or under {MOVING:g} rad/s, static friction lets the measured torque lie on either "
         "side of the prediction."
     )
@@ -68,9 +59,9 @@ def time_chart(figure: Figure, run: OfflineRun, origin: str) -> str:
 
 @chart
 def fit_chart(figure: Figure, model: FrictionModel, rows: Samples, origin: str) -> str:
-    """Data, fit, error band and thin data, against each joint's speed."""
+    """Plot each joint's residual torque and its fit against speed, with a band of the errors."""
     fitted = rows.published(model)
-    for joint, axes in enumerate(panels(figure, len(model.joints))):
+    for joint, axes in enumerate(charts.panels(figure, len(model.joints))):
         _label(axes, _title(model, joint), f"residual torque ({model.source.unit})")
         speed, torque, fit = _moving(rows, joint, fitted)
         if not len(speed):
@@ -78,15 +69,15 @@ def fit_chart(figure: Figure, model: FrictionModel, rows: Samples, origin: str) 
             axes.set_axis_off()
             continue
         learned = np.isfinite(model.sample_residual[:, joint])
-        for start, end in thin_stretches(model.sample_signals[learned, VELOCITY, joint], speed):
-            axes.axvspan(start, end, color=ORANGE, alpha=0.2, lw=0, label="thin training data")
-        bins = SpeedBins(speed)
-        line = bins.mean(fit)
-        low, high = (line + bins.quantile(torque - fit, share) for share in (0.05, 0.95))
+        for start, end in sparse_ranges(model.sample_signals[learned, VELOCITY, joint], speed):
+            axes.axvspan(start, end, color=ORANGE, alpha=0.2, lw=0, label="little training data")
+        middles, line = by_speed(speed, speed), by_speed(speed, fit)
+        tails = (partial(np.quantile, q=share) for share in (0.05, 0.95))
+        low, high = (line + by_speed(speed, torque - fit, tail) for tail in tails)
         axes.plot(speed, torque, color=PALE, zorder=1, label="data", **DOTS)
-        axes.fill_between(bins.speed, low, high, color=SKY, alpha=0.6, lw=0, label="90% of errors")
-        axes.plot(bins.speed, line, color=BLUE, label="fit")
-    legend(figure)
+        axes.fill_between(middles, low, high, color=SKY, alpha=0.6, lw=0, label="90% of errors")
+        axes.plot(middles, line, color=BLUE, label="fit")
+    charts.legend(figure)
     return (
         f"Data and fit on {origin}. The line is the mean correction at each speed, and the band "
         "holds 90% of its errors on these rows. Data outside the band can still be explained, by "
@@ -102,23 +93,22 @@ def bandwidth_chart(
     joints: Sequence[int],
     refits: Mapping[str, Curves],
 ) -> str:
-    """The local part of these joints' fits, at a narrower, the chosen and a wider bandwidth."""
+    """Plot these joints' local fits at a narrower, the chosen and a wider bandwidth."""
     formula = refits["chosen"].formula_alone().predict(rows.signals)[0] + rows.explained
     fitted = [curves.predict(rows.signals)[0] + rows.explained for curves in refits.values()]
-    for joint, axes in zip(joints, panels(figure, len(joints)), strict=True):
+    for joint, axes in zip(joints, charts.panels(figure, len(joints)), strict=True):
         speed, torque, base, *fits = _moving(rows, joint, formula, *fitted)
-        bins = SpeedBins(speed)
-        axes.plot(bins.speed, bins.mean(torque - base), ".", color=GREY, label="mean of data")
+        middles = by_speed(speed, speed)
+        axes.plot(middles, by_speed(speed, torque - base), ".", color=GREY, label="mean of data")
         for name, fit, colour in zip(refits, fits, (ORANGE, BLUE, RED), strict=True):
-            dashes = "-" if name == "chosen" else "--"
-            label = f"{name} bandwidth"
-            axes.plot(bins.speed, bins.mean(fit - base), dashes, color=colour, lw=1.2, label=label)
+            line, dashes = by_speed(speed, fit - base), "-" if name == "chosen" else "--"
+            axes.plot(middles, line, dashes, color=colour, lw=1.2, label=f"{name} bandwidth")
         errors = " / ".join(f"{root_mean_square(torque - fit):.3g}" for fit in fits)
         title = f"{model.joints[joint]}\nRMS {errors}"
-        _label(axes, title, f"left by formula ({model.source.unit})")
-    legend(figure)
+        _label(axes, title, f"error of formula ({model.source.unit})")
+    charts.legend(figure)
     return (
-        "What the formula leaves, and the local fit of it at half, the chosen and double the "
+        "The error of the formula, and its local fit at half, the chosen and double the "
         "bandwidth. Titles give the error in that order. All three are fitted again on the sample "
         "of rows that the model keeps. On training rows a narrower kernel always looks better."
     )
@@ -126,30 +116,32 @@ def bandwidth_chart(
 
 @chart
 def error_chart(figure: Figure, errors: JointErrors, unit: str, origin: str) -> str:
-    """The RMS error of the model beside those of its rivals."""
+    """Plot each joint's RMS error with the model and with each baseline, as bars."""
     figure.set_figheight(1.2 + 0.7 * len(errors))
     axes, places = figure.add_subplot(), np.arange(len(errors))
-    for step, (rival, colour) in enumerate(zip(RIVALS, (PALE, ORANGE, SKY, BLUE), strict=True)):
-        lengths = [rms[rival] for rms in errors.values()]
-        bars = axes.barh(places + 0.21 * (step - 1.5), lengths, 0.21, color=colour, label=rival)
+    for step, (method, colour) in enumerate(zip(RIVALS, (PALE, ORANGE, SKY, BLUE), strict=True)):
+        lengths = [rms[method] for rms in errors.values()]
+        bars = axes.barh(places + 0.21 * (step - 1.5), lengths, 0.21, color=colour, label=method)
         axes.bar_label(bars, fmt="%.3g", padding=3, fontsize=8)
     axes.set_yticks(places, list(errors))
-    axes.set(xlabel=f"RMS torque left ({unit})", ylim=(len(errors) - 0.5, -0.5))
-    legend(figure)
+    axes.set(xlabel=f"RMS error ({unit})", ylim=(len(errors) - 0.5, -0.5))
+    charts.legend(figure)
     return f"Error on {origin}. Shorter is better. The formula is the model without its local part."
 
 
 def _moving(rows: Samples, joint: int, *torques: Floats) -> list[Floats]:
-    """Speed, residual and each of the (n, J) `torques`, where the joint has a residual."""
+    """Return a joint's speed, its residual and each of the (n, J) `torques`, where it moves."""
     known = np.isfinite(rows.residual[:, joint])
     return [array[known, joint] for array in (rows.signals[:, VELOCITY], rows.residual, *torques)]
 
 
 def _title(model: FrictionModel, joint: int) -> str:
+    """Return a panel's title: the joint's name, and whether it is left uncorrected."""
     corrected = model.summaries[joint].method != "none"
     return model.joints[joint] + ("" if corrected else " (not corrected)")
 
 
 def _label(axes: Axes, title: str, torque: str) -> None:
+    """Label a panel that shows torque against speed."""
     axes.set(title=title, xlabel="speed (rad/s)", ylabel=torque)
     axes.locator_params(nbins=5)

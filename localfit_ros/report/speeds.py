@@ -1,43 +1,31 @@
-"""Torque against speed, summarised in bins."""
+"""Summarises torque against speed in bins, for the friction charts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from localfit_ros.arrays import Floats
 
 _BINS = 24  # In each direction.
-_FEWEST = 5  # Rows, for a bin to be drawn.
-_SPARSE_SHARE = 0.1  # Of the rows that a stretch of speed would have if they were spread evenly.
+_FEWEST = 5  # The rows that a bin needs to be drawn.
+_SPARSE_SHARE = 0.1  # Of the rows that a range of speed would have if they were spread evenly.
 
 
-class SpeedBins:
-    """Bins that narrow towards rest, where friction bends most, and that never span it."""
+def by_speed(speed: Floats, values: Floats, statistic: Callable[..., float] = np.mean) -> Floats:
+    """Return a statistic of the (n,) values in each bin of speed, or NaN if it has too few rows.
 
-    def __init__(self, speed: Floats) -> None:
-        steps = np.ceil(_BINS * np.sqrt(abs(speed) / abs(speed).max(initial=1e-9))) * np.sign(speed)
-        # Bin 0 is rest. It stays empty, and its NaN breaks a line between the directions.
-        rows = (np.flatnonzero(steps == step) for step in range(-_BINS, _BINS + 1))
-        self._rows = [found if len(found) >= _FEWEST else None for found in rows]
-        self.speed = self.mean(speed)
-
-    def mean(self, values: Floats) -> Floats:
-        """The mean in each bin. NaN where there are too few rows."""
-        return np.array([np.nan if rows is None else values[rows].mean() for rows in self._rows])
-
-    def quantile(self, values: Floats, share: float) -> Floats:
-        """The value that this share of each bin lies below."""
-        return np.array(
-            [np.nan if rows is None else np.quantile(values[rows], share) for rows in self._rows]
-        )
+    The bins narrow towards zero speed, where friction changes fastest. The bin at zero stays empty,
+    so that a plotted line breaks between the two directions.
+    """
+    bins = np.ceil(_BINS * np.sqrt(abs(speed) / abs(speed).max(initial=1e-9))) * np.sign(speed)
+    groups = (values[bins == number] for number in range(-_BINS, _BINS + 1))
+    return np.array([statistic(one) if len(one) >= _FEWEST else np.nan for one in groups])
 
 
-def thin_stretches(learned: Floats, shown: Floats) -> Iterator[tuple[float, float]]:
-    """The stretches of speed, over the range of both sets, that have few `learned` rows."""
+def sparse_ranges(learned: Floats, shown: Floats) -> Iterator[tuple[float, float]]:
+    """Return the ranges of speed that have few `learned` rows, over the span of both sets."""
     edges = np.histogram_bin_edges(np.concatenate([learned, shown]), 2 * _BINS)
     counts, _ = np.histogram(learned, edges)
-    thin = counts < max(
-        _FEWEST, _SPARSE_SHARE * len(learned) / (int(np.count_nonzero(counts)) or 1)
-    )
-    changes = edges[np.flatnonzero(np.diff(thin, prepend=False, append=False))].tolist()
+    sparse = counts < max(_FEWEST, _SPARSE_SHARE * len(learned) / max((counts > 0).sum(), 1))
+    changes = edges[np.flatnonzero(np.diff(sparse, prepend=False, append=False))].tolist()
     return zip(changes[::2], changes[1::2], strict=True)

@@ -1,4 +1,4 @@
-"""The verdict on each kind of model. `fit` prints it, and a report opens with it."""
+"""The verdict on each kind of model: the summary that `fit` prints and a report opens with."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 BASELINES = {"constant": "base rate", "line": "logistic regression", "tree": "small tree"}
 
-JointErrors = Mapping[str, Mapping[str, float]]  # RMS error by joint, and then by rival.
+JointErrors = Mapping[str, Mapping[str, float]]  # RMS error by joint, and then by method.
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A headline, a table whose first row is its header, and remarks."""
+    """A summary for the user: a headline, a table whose first row is its header, and remarks."""
 
     headline: str
     table: list[list[str]] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Verdict:
 
 
 def friction_verdict(model: FrictionModel) -> Verdict:
-    """How much torque the model explains on motion that was held out of its fit."""
+    """Summarise how much torque the model explains on motion that was held out of its fit."""
     table = [["joint", *RIVALS, "fitted"]]
     scored, remarks = held_out_errors(model), []
     for joint, summary in zip(model.joints, model.summaries, strict=True):
@@ -44,10 +44,7 @@ def friction_verdict(model: FrictionModel) -> Verdict:
             )
     if not scored or not model.max_torque.any():
         return Verdict("This model corrects no joint that could be scored.", table, [*model.notes])
-    method = (
-        f"Figures are RMS torque left, in {model.source.unit}, on {model.held_out}, held out of "
-        "fitting."
-    )
+    method = f"Figures are held-out RMS errors, in {model.source.unit}, on {model.held_out}."
     headline = _friction_headline("held-out motion", scored, model)
     if model.held_out_repeats:
         headline += (
@@ -58,7 +55,7 @@ def friction_verdict(model: FrictionModel) -> Verdict:
 
 
 def held_out_errors(model: FrictionModel) -> JointErrors:
-    """The held-out error of each joint that was scored, with the model as it really acts.
+    """Return the held-out errors of each joint that was scored, as the model really acts.
 
     An older file keeps, for a joint that it does not correct, the errors of the rejected fit.
     """
@@ -71,26 +68,26 @@ def held_out_errors(model: FrictionModel) -> JointErrors:
 
 
 def friction_log_verdict(model: FrictionModel, name: str, scores: Mapping[str, "Score"]) -> Verdict:
-    """How much torque the model explains on the log with this name, from `OfflineRun.compare`."""
+    """Summarise how much torque the model explains on a log, given its `OfflineRun.compare`."""
     errors = errors_by_joint(scores)
     remarks = [
-        f"Figures are RMS torque left, in {model.source.unit}, while the joint moves and at rest.",
+        f"Figures are RMS errors, in {model.source.unit}, while the joint moves and at rest.",
         "At rest, static friction holds some torque that no model can predict.",
     ]
     if name in model.logs:
-        remarks.append("The model was fitted on a log of this name, so they may flatter it.")
+        remarks.append("The model was fitted on a log of this name, so they may be optimistic.")
     headline = _friction_headline(name, errors, model)
     return Verdict(headline, error_table(scores, errors), remarks)
 
 
 def errors_by_joint(scores: Mapping[str, "Score"]) -> JointErrors:
-    """The RMS errors in motion, from `OfflineRun.compare`."""
+    """Regroup the scores from `OfflineRun.compare` into each joint's RMS errors in motion."""
     joints = scores["model"].rms
     return {joint: {name: scores[name].rms[joint] for name in RIVALS} for joint in joints}
 
 
 def error_table(scores: Mapping[str, "Score"], joints: Iterable[str]) -> list[list[str]]:
-    """A header, and a row for each of these joints with its RMS errors in motion and at rest."""
+    """Return a table of the RMS errors of these joints, in motion and at rest, with a header."""
     columns = {name: scores[name].rms for name in RIVALS}
     columns |= {f"at rest: {name}": scores[name].slow_rms for name in ("no correction", "model")}
     rows = [[joint, *(_cell(one.get(joint)) for one in columns.values())] for joint in joints]
@@ -98,10 +95,12 @@ def error_table(scores: Mapping[str, "Score"], joints: Iterable[str]) -> list[li
 
 
 def _cell(error: float | None) -> str:
+    """Format an error for a table. A missing one gives an empty cell."""
     return "" if error is None else f"{error:.3g}"
 
 
 def _friction_headline(motion: str, errors: JointErrors, model: FrictionModel) -> str:
+    """Say how much error the model removes, and how that compares with Coulomb plus viscous."""
     figures = np.array([[rms[name] for name in RIVALS] for rms in errors.values()])
     none, usual, _, own = np.maximum(figures, 1e-12).T
     left, share = float(np.mean(own / none)), float(np.mean(own / usual))
@@ -122,7 +121,7 @@ def _friction_headline(motion: str, errors: JointErrors, model: FrictionModel) -
 
 
 def gate_verdict(gate: "Gate") -> Verdict:
-    """What the gate calls familiar, and how much of its inputs' range that is."""
+    """Summarise which inputs the gate calls familiar, and how much of their range that is."""
     if len(gate.known) == 1:
         headline = "Nothing moved in these logs, so the gate passes one point and flags all else."
         return Verdict(headline, remarks=["Fit it on a motion.", *gate.notes])
@@ -142,7 +141,7 @@ def gate_verdict(gate: "Gate") -> Verdict:
 
 
 def gate_log_verdict(name: str, answers: Sequence["Familiarity"]) -> Verdict:
-    """How much of the log with this name the gate flags, and why."""
+    """Summarise how much of a log the gate flags, and which inputs are most to blame."""
     blamed = Counter(answer.blame for answer in answers if not answer.familiar)
     share = blamed.total() / max(len(answers), 1)
     remarks = [f"{what} is most to blame in {rows} rows." for what, rows in blamed.most_common(3)]
@@ -152,7 +151,7 @@ def gate_log_verdict(name: str, answers: Sequence["Familiarity"]) -> Verdict:
 
 
 def grasp_table_verdict(name: str, votes: Sequence["HoldPrediction"]) -> Verdict:
-    """What the vote says of the table with this name."""
+    """Summarise how many of the grasps in a table are familiar, and how many should hold."""
     familiar, holds = sum(vote.familiar for vote in votes), sum(vote.holds for vote in votes)
     return Verdict(
         f"Of the {len(votes)} grasps in {name}, {familiar} are familiar and {holds} should hold.",
@@ -161,7 +160,7 @@ def grasp_table_verdict(name: str, votes: Sequence["HoldPrediction"]) -> Verdict
 
 
 def grasp_verdict(assessment: "Assessment") -> Verdict:
-    """Whether the vote beats guessing on objects that it has not seen."""
+    """Summarise whether grasp memory predicts better than guessing, on objects that are new."""
     from localfit_ros.grasp.fitting.assessment import scores  # Imports scikit-learn, which is slow.
 
     outcomes = assessment.outcomes
@@ -183,8 +182,9 @@ def grasp_verdict(assessment: "Assessment") -> Verdict:
 
 
 def _grasp_headline(assessment: "Assessment", vote: float, base: float) -> str:
+    """Say whether the Brier score of the `vote` beats that of guessing the `base` rate."""
     outcomes = assessment.outcomes
-    unseen = "new objects" if outcomes.names_objects() else "held-out stretches of time"
+    unseen = "new objects" if outcomes.names_objects() else "held-out periods of time"
     brier = f"Brier score {vote:.3f} against {base:.3f}"
     if not any(finding.kind == "constant" for finding in assessment.findings):
         # With few objects the held-out base rate is biased, so use the whole store's too.

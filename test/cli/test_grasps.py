@@ -130,7 +130,7 @@ def test_fit_scores_a_store_and_leaves_it_unchanged(store):
 
 def test_a_bin_of_one_part_is_held_out_by_time(store):
     make_store(store, picks(1, 120))
-    assert "stretches of time" in localfit("fit", "grasps", "--store", store).out
+    assert "periods of time" in localfit("fit", "grasps", "--store", store).out
 
 
 def test_too_few_grasps_are_not_fitted(store):

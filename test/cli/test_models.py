@@ -104,7 +104,7 @@ def test_evaluate_passes_or_fails_each_joint_and_check_makes_that_the_status(tmp
     good = make_log(8, 10)
     logs = {
         "no better than no correction": replace(good, effort=good.model_effort + 0.1 * good.effort),
-        "times its usual error": make_log(8, 10, urdf=LOADED),
+        "times its expected error": make_log(8, 10, urdf=LOADED),
         "not tested": replace(good, effort=good.effort * (1, np.nan)),
     }
     assert localfit("evaluate", arm_files.friction, arm_files.log, "--check").out.count("pass") == 2

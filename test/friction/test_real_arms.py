@@ -44,6 +44,7 @@ def test_the_ur10e_from_bags_and_a_urdf(ur10e_from_urdf, score):
     assert score(ur10e_from_urdf, "test_new") <= 0.0112
     assert score(ur10e_from_urdf, "test_ptp") <= 0.0132
     assert not len(ur10e_from_urdf.couplings)
+    assert len(ur10e_from_urdf.corrected_coefficients()) == 6
 
 
 @pytest.mark.parametrize(("urdf", "most"), [("kinova/gen3.urdf", 2.3), ("panda/panda.urdf", 0.26)])
@@ -54,10 +55,11 @@ def test_the_kinova_and_the_panda(urdf, most):
     run = OfflineRun(model, read_log(folder / "test.csv"))
     assert from_position(model.rigid_body(), run.log).rms(run.predict()[0]) <= most
     assert not len(model.couplings)
+    assert len(model.corrected_coefficients()) >= 4
     assert not (abs(run.adapt(learn=False).payload_mass) > 0.3).any()
 
 
-def test_the_ur10es_payload_is_weighed_and_no_other_run_has_one(ur10e_from_urdf):
+def test_the_ur10es_payload_is_estimated_and_no_other_run_has_one(ur10e_from_urdf):
     log = read_log(shared("ur10e/test_payload.csv"))
     found = OfflineRun(ur10e_from_urdf, log).adapt(learn=True)
     assert found.payload_mass[log.time > log.time[0] + 10] == pytest.approx(2.8, abs=0.15)
@@ -71,6 +73,7 @@ def test_the_tiago_is_no_worse_than_coulomb_plus_viscous():
     log = read_log(shared("tiago/tiago.csv"))
     early, late = np.split(np.arange(len(log)), [round(0.7 * len(log))])
     model = fit_friction([log.rows(early)], TorqueSource(read_urdf(shared("tiago/tiago.urdf"))))
+    assert len(model.corrected_coefficients()) >= 4
     scores = OfflineRun(model, log.rows(late)).compare()
     assert scores["model"].mean_nmse <= scores["Coulomb + viscous"].mean_nmse
 

@@ -7,7 +7,7 @@ from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import Score
 from localfit_ros.report.friction import model_section, refit
-from localfit_ros.report.speeds import SpeedBins, thin_stretches
+from localfit_ros.report.speeds import by_speed, sparse_ranges
 from localfit_ros.report.verdicts import RIVALS, friction_log_verdict, friction_verdict
 from support.arms import coulomb_viscous, make_log
 from support.pages import figure_text, report
@@ -53,12 +53,12 @@ def test_a_model_that_does_harm_is_said_to(friction_model):
 
 def test_the_line_keeps_the_step_at_rest():
     speed = np.linspace(-1, 1, 20_000)
-    line = SpeedBins(speed).mean(np.sign(speed))
+    line = by_speed(speed, np.sign(speed))
     assert np.nanmax(abs(np.diff(line))) == 0
     assert (line[0], line[-1]) == (-1, 1)
 
 
-def test_gaps_and_speeds_beyond_training_are_thin():
+def test_gaps_and_speeds_beyond_training_are_marked_as_sparse():
     learned = np.concatenate([np.linspace(-1, 0.2, 1200), np.linspace(0.6, 1, 400)])
-    stretches = np.array(list(thin_stretches(learned, np.array([1.4]))))
-    assert stretches == pytest.approx(np.array([(0.2, 0.6), (1.0, 1.4)]), abs=0.051)
+    ranges = np.array(list(sparse_ranges(learned, np.array([1.4]))))
+    assert ranges == pytest.approx(np.array([(0.2, 0.6), (1.0, 1.4)]), abs=0.051)

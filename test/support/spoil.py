@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from localfit_ros.friction.fitting.checks import check_logs
 from localfit_ros.friction.fitting.fit import fit_friction
+from localfit_ros.friction.fitting.training_data import collect_training_data
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog, read_log
@@ -33,6 +35,14 @@ class Arm(NamedTuple):
 
     def fit(self, **options):
         return fit_friction(self.logs, TorqueSource(self.urdf), **options)
+
+    def training_data(self):
+        source = TorqueSource(self.urdf, torque_constants=[1.0] * len(self.logs[0].joints))
+        return collect_training_data(self.logs, source, RigidBody(self.urdf, self.logs[0].joints))
+
+    def check(self):
+        """Run only the checks that come before a fit, which is much quicker than fitting."""
+        return check_logs(self.training_data(), self.logs[0].joints)
 
     def through_files(self, folder):
         """As the command would read them."""

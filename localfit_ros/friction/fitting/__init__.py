@@ -1,1 +1,1 @@
-"""From raw logs to a friction model, offline."""
+"""Fits a friction model to recorded joint logs. Start reading at `fit.py`."""

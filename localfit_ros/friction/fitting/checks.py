@@ -1,188 +1,140 @@
-"""Reasons not to learn from a log or a joint, found before any fitting."""
+"""Finds the reasons not to learn from a log or from a joint, before anything is fitted."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
 from localfit_ros.friction.ceiling import SHARE_OF_MOTOR, overloaded, torque_ceiling
 from localfit_ros.friction.curves import LOAD, VELOCITY
-from localfit_ros.friction.fitting.diagnosis import (
-    check_logs_agree,
-    check_physics,
-    suspected_fault,
-    weight_notes,
-)
+from localfit_ros.friction.fitting import constants as tuned
+from localfit_ros.friction.fitting import diagnosis
 from localfit_ros.friction.fitting.motion import MOVING
-from localfit_ros.friction.fitting.physics import EffortParts, split_effort
-from localfit_ros.friction.fitting.samples import Samples, TrainingData
-from localfit_ros.friction.model import TorqueSource
-from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.logs import JointLog
+from localfit_ros.friction.fitting.physics import split_efforts
+from localfit_ros.friction.fitting.training_data import TrainingData
 from localfit_ros.urdf import moving_joints
 
-FEWEST_ROWS = 30  # In each direction.
+NOT_ASKED_FOR = "it was not asked for"
 
-# Within a few strokes, speed follows position, so friction cannot be told from a wrong mass.
-_FEWEST_STROKES, _SHORTEST_STROKE = 4, 0.25  # A stroke moves one way, for this many seconds.
-_LONGEST_GAP = 0.25  # Seconds between the rows of one stroke.
-_SHORTEST, _AMPLE = 4.0, 20.0  # Seconds of motion: with that many strokes, and with fewer.
-_SMALLEST_EFFORT = 1e-9
-_MOVE = "Record each joint moving both ways, many times and at several speeds, for a minute or so."
 _LOG_EFFORT = "Log the motors' effort, or record controller_state and give --topic."
+_MOVE = "Record each joint moving both ways, many times and at several speeds, for a minute or so."
 
 
-class Exclusion(NamedTuple):
-    """Why a joint is not fitted, and what would help."""
+def check_logs(data: TrainingData, asked: Sequence[str]) -> TrainingData:
+    """Return the training data with its `excluded` joints and its `warnings` filled in.
 
-    reason: str
-    cure: str = ""
+    Args:
+        data: The training data.
+        asked: The names of the joints that the user wants corrected.
 
-
-NOT_ASKED_FOR = Exclusion("it was not asked for")
-
-
-def check_logs(
-    logs: Sequence[JointLog],
-    training_data: TrainingData,
-    source: TorqueSource,
-    body: RigidBody | None,
-    asked: Sequence[str],
-) -> tuple[dict[str, Exclusion], list[str]]:
-    """Refuse logs that break physics. Returns the joints that cannot be fitted, and notes."""
-    joints, samples = logs[0].joints, training_data.samples
-    for log in logs if source.urdf else ():
-        _check_angles(log, str(source.urdf))
-    sliding = {name for name, one in moving_joints(source.urdf).items() if one.sliding}
-    exclusions = {name: NOT_ASKED_FOR for name in joints if name not in asked}
-    for joint, name in enumerate(joints):
-        unit = "m/s" if name in sliding else "rad/s"
-        if name in asked and (found := _exclusion(logs, training_data, joint, unit)):
-            exclusions[name] = found
-    if len(exclusions) == len(joints):
-        raise _nothing_to_fit(exclusions)
+    Raises:
+        InputError: The logs are physically implausible, or no joint can be fitted.
+    """
+    _check_angles(data)
+    excluded = _unusable_joints(data, asked)
+    source, samples = data.source, data.samples.without(np.isin(data.joints, list(excluded)))
     if not (source.effort_is_residual or (abs(samples.signals[:, LOAD]) > 1e-9).any()):
         raise InputError(
             "The model torque is zero on every joint, so gravity would be learned as friction. "
             "Give a --urdf whose links have masses, or real <joint>/model_effort columns, or pass "
             "--effort-is-residual if gravity and inertia are already taken out of effort."
         )
-
-    def parts_of(rows: Flags) -> dict[str, EffortParts]:
-        found = {}
-        for joint, name in enumerate(joints):
-            usable = rows & np.isfinite(samples.residual[:, joint])
-            fewer, more = _moving_rows(samples.signals[usable, VELOCITY, joint])
-            if more >= FEWEST_ROWS and name not in exclusions:
-                found[name] = split_effort(training_data, usable, body, joint, fewer >= FEWEST_ROWS)
-        return found
-
-    parts = parts_of(samples.run >= 0)
-    if len(logs) > 1:
-        each = {log.source: parts_of(samples.run == run) for run, log in enumerate(logs)}
-        check_logs_agree(each, parts, source)
-    constants = dict(zip(joints, source.torque_constants, strict=True))
-    check_physics(parts, source, {name: constants[name] for name in asked})
-    _check_effort_limits(training_data, source.urdf, joints, asked)
-    doubted = {name: Exclusion(why) for name, one in parts.items() if (why := suspected_fault(one))}
-    return doubted | exclusions, weight_notes(parts, source)
+    parts = split_efforts(samples, data.body, data.joints)
+    if len(data.logs) > 1:
+        each = {
+            log.source: split_efforts(samples.rows(samples.run == run), data.body, data.joints)
+            for run, log in enumerate(data.logs)
+        }
+        diagnosis.check_logs_agree(each, parts, source)
+    constants = dict(zip(data.joints, source.torque_constants, strict=True))
+    diagnosis.check_physics(parts, source, {name: constants[name] for name in asked})
+    _check_effort_limits(data, asked)
+    excluded |= {name: why for name in parts if (why := diagnosis.suspected_fault(parts[name]))}
+    return data._replace(excluded=excluded, warnings=diagnosis.weight_warnings(parts, source))
 
 
-def _moving_rows(velocity: Floats) -> list[int]:
-    """How many rows move each way, the fewer first."""
-    return sorted(int((way * velocity > MOVING).sum()) for way in (1, -1))
+def _unusable_joints(data: TrainingData, asked: Sequence[str]) -> dict[str, str]:
+    """Return the reason for each joint that cannot be fitted. Raise InputError if that is all."""
+    reasons, cures = {name: NOT_ASKED_FOR for name in data.joints if name not in asked}, {}
+    for joint, name in enumerate(data.joints):
+        for find_fault, cure in (_effort_fault, _LOG_EFFORT), (_motion_fault, _MOVE):
+            if name not in reasons and (reason := find_fault(data, joint)):
+                reasons[name], cures[find_fault] = reason, cure
+    if len(reasons) == len(data.joints):
+        found = "; ".join(f"joint {name!r}: {reason}" for name, reason in reasons.items())
+        raise InputError(f"No joint can be fitted ({found}). {' '.join(cures.values())}")
+    return reasons
 
 
-def _check_effort_limits(
-    training_data: TrainingData, urdf: str | None, joints: Sequence[str], asked: Sequence[str]
-) -> None:
-    """Where gravity cannot show that effort is in another unit, the motor's limit may."""
-    ceiling, _ = torque_ceiling(urdf, joints, training_data.samples.signals[:, LOAD])
-    limits = ceiling / SHARE_OF_MOTOR
-    beyond = overloaded(training_data.effort, limits) & np.isin(joints, asked)
-    if beyond.any():
-        joint = int(beyond.argmax())
-        largest = np.nanmax(abs(training_data.effort[:, joint]))
+def _effort_fault(data: TrainingData, joint: int) -> str:
+    """Return why a joint's logged effort is not a measurement, or nothing if it is one."""
+    effort = np.concatenate([log.effort[log.valid, joint] for log in data.logs])
+    if len(effort := effort[np.isfinite(effort)]) == 0:
+        return "its effort was not logged"
+    if effort.min() == effort.max():
+        return f"its effort is always {effort[0]:g}"
+    if (largest := abs(effort).max()) < 1e-9:
+        return f"its effort is at most {largest:.1g}, so it is not measured"
+    residual, velocity = data.samples.residual[:, joint], data.samples.signals[:, VELOCITY, joint]
+    if data.samples.moving_rows()[:, joint].max() < tuned.MIN_ROWS:
+        moved = (abs(velocity) > 5 * MOVING).sum() >= tuned.MIN_ROWS
+        return "its effort is missing or stuck while it moves" if moved else ""
+    if np.nanmax(residual) - np.nanmin(residual) <= 1e-9 * np.ptp(effort):
+        return "its effort is the model torque itself, with no friction in it"
+    return ""
+
+
+def _motion_fault(data: TrainingData, joint: int) -> str:
+    """Return why a joint's motion cannot show its friction, or nothing if it can."""
+    samples, described = data.samples, moving_joints(data.source.urdf).get(data.joints[joint])
+    residual, velocity = samples.residual[:, joint], samples.signals[:, VELOCITY, joint]
+    fewer, more = sorted(samples.moving_rows()[:, joint])
+    if more < tuned.MIN_ROWS:
+        unit = "m/s" if described and described.sliding else "rad/s"
+        return (
+            f"it hardly moved: its top speed is {data.top_speed[joint]:.2g} {unit}, and a fit "
+            f"needs {tuned.MIN_ROWS} rows above {MOVING:g} {unit}"
+        )
+    # A stroke is a movement in one direction. A gap ends one too, as it may hide a reversal.
+    gaps = np.cumsum(np.diff(samples.time, prepend=samples.time[:1]) > tuned.CORRELATION_TIME)
+    moving = np.isfinite(residual) & (abs(velocity) > MOVING)
+    labels = np.column_stack([samples.run, gaps, velocity > 0])[moving]
+    stroke = np.cumsum(np.diff(labels, axis=0, prepend=labels[:1]).any(axis=1))
+    durations = np.bincount(stroke) * np.median(abs(np.diff(samples.time)))
+    strokes, seconds = int((durations >= tuned.CORRELATION_TIME).sum()), durations.sum()
+    if seconds < (tuned.MIN_SECONDS if strokes >= tuned.MIN_STROKES else tuned.AMPLE_SECONDS):
+        return (
+            f"too little data: it moved for {seconds:.1f} s in {strokes} stroke"
+            f"{'s' * (strokes != 1)} (movements in one direction), and a fit needs "
+            f"{tuned.MIN_SECONDS:g} s in {tuned.MIN_STROKES} strokes, or {tuned.AMPLE_SECONDS:g} s"
+        )
+    if fewer < tuned.MIN_ROWS and np.nanmedian(np.sign(velocity) * residual) < 0:
+        return "it moved one way only, and its effort does not oppose that motion"
+    return ""
+
+
+def _check_effort_limits(data: TrainingData, asked: Sequence[str]) -> None:
+    """Refuse effort that is often far above the URDF's limit, since it must be in another unit."""
+    ceiling, _ = torque_ceiling(data.source.urdf, data.joints, data.samples.signals[:, LOAD])
+    limits, effort = ceiling / SHARE_OF_MOTOR, data.samples.effort
+    for joint in np.flatnonzero(overloaded(effort, limits) & np.isin(data.joints, asked)):
         raise InputError(
-            f"The effort of {joints[joint]!r} reaches {largest:.4g}, "
+            f"The effort of {data.joints[joint]!r} reaches {np.nanmax(abs(effort[:, joint])):.4g}, "
             f"and its limit in the URDF is {limits[joint]:g}. If effort is not in N m, give "
             "--torque-constants. If the limit is a placeholder, put the true one in the URDF."
         )
 
 
-def _exclusion(
-    logs: Sequence[JointLog], training_data: TrainingData, joint: int, unit: str
-) -> Exclusion | None:
-    """Why nothing can be learned about this joint, if that is so. `unit` is its speed's."""
-    samples = training_data.samples
-    effort = np.concatenate([log.effort[log.valid, joint] for log in logs])
-    effort = effort[np.isfinite(effort)]
-    if len(effort) == 0:
-        return Exclusion("its effort was not logged", _LOG_EFFORT)
-    if effort.min() == effort.max():
-        return Exclusion(f"its effort is always {effort[0]:g}", _LOG_EFFORT)
-    if (largest := abs(effort).max()) < _SMALLEST_EFFORT:
-        return Exclusion(f"its effort is at most {largest:.1g}, so it is not measured", _LOG_EFFORT)
-    usable = np.isfinite(samples.residual[:, joint])
-    velocity = samples.signals[:, VELOCITY, joint]
-    fewer, more = _moving_rows(velocity[usable])
-    if more < FEWEST_ROWS <= (abs(velocity) > 5 * MOVING).sum():
-        return Exclusion("its effort is missing or stuck while it moves", _LOG_EFFORT)
-    if more < FEWEST_ROWS:
-        reason = (
-            f"it hardly moved: its top speed is {training_data.top_speed[joint]:.2g} {unit}, and "
-            f"a fit needs {FEWEST_ROWS} rows above {MOVING:g} {unit}"
-        )
-        return Exclusion(reason, _MOVE)
-    if reason := _too_little_motion(samples, joint):
-        return Exclusion(reason, _MOVE)
-    if (
-        fewer < FEWEST_ROWS
-        and np.median((np.sign(velocity) * samples.residual[:, joint])[usable]) < 0
-    ):
-        return Exclusion("it moved one way only, and its effort does not oppose that", _MOVE)
-    if np.ptp(samples.residual[usable, joint]) <= 1e-9 * np.ptp(effort):
-        reason = "its effort is the model torque itself, with no friction in it"
-        return Exclusion(reason, _LOG_EFFORT)
-    return None
-
-
-def _too_little_motion(samples: Samples, joint: int) -> str:
-    """Why a joint's motion cannot show its friction, or nothing if it can."""
-    velocity = samples.signals[:, VELOCITY, joint]
-    rows = np.isfinite(samples.residual[:, joint]) & (abs(velocity) > MOVING)
-    # Rows that were left out, such as those with a load in the hand, may hide a reversal.
-    piece = np.cumsum(np.diff(samples.time, prepend=samples.time[:1]) > _LONGEST_GAP)
-    labels = np.column_stack([samples.run, piece, velocity > 0])[rows]
-    stroke = np.cumsum(np.diff(labels, axis=0, prepend=labels[:1]).any(axis=1))
-    durations = np.bincount(stroke) * np.median(abs(np.diff(samples.time)))
-    strokes, seconds = int((durations >= _SHORTEST_STROKE).sum()), durations.sum()
-    if seconds >= (_SHORTEST if strokes >= _FEWEST_STROKES else _AMPLE):
-        return ""
-    return (
-        f"too little data: it moved for {seconds:.1f} s in {strokes} stroke{'s' * (strokes != 1)}, "
-        f"and a fit needs {_SHORTEST:g} s in {_FEWEST_STROKES} strokes, or {_AMPLE:g} s"
-    )
-
-
-def _nothing_to_fit(exclusions: Mapping[str, Exclusion]) -> InputError:
-    """The refusal when every joint is excluded."""
-    reasons = "; ".join(f"joint {name!r}: {one.reason}" for name, one in exclusions.items())
-    cures = dict.fromkeys(one.cure for one in exclusions.values() if one.cure)
-    return InputError(f"No joint can be fitted ({reasons}). {' '.join(cures)}")
-
-
-def _check_angles(log: JointLog, urdf: str) -> None:
-    """Refuse positions that no wrapping could bring within the URDF's limits."""
-    described = moving_joints(urdf)
-    for name, positions in zip(log.joints, log.position[log.valid].T, strict=True):
-        joint, farthest = described[name], float(np.quantile(abs(positions), 0.9))
-        if joint.lower < joint.upper and farthest > max(-joint.lower, joint.upper) + math.tau:
-            cure = "convert it to metres" if joint.sliding else "for degrees, give --degrees"
-            raise InputError(
-                f"{name} reaches {farthest:.0f} in {log.source}, and its limits are "
-                f"{joint.lower:.3g} to {joint.upper:.3g}: {cure}."
-            )
+def _check_angles(data: TrainingData) -> None:
+    """Refuse positions that are more than a whole turn outside the URDF's limits."""
+    described = moving_joints(data.source.urdf)
+    for log in data.logs if described else ():
+        for name, positions in zip(log.joints, log.position[log.valid].T, strict=True):
+            joint, far = described[name], float(np.quantile(abs(positions), 0.9))
+            if joint.lower < joint.upper and far > max(-joint.lower, joint.upper) + math.tau:
+                cure = "convert it to metres" if joint.sliding else "for degrees, give --degrees"
+                raise InputError(
+                    f"{name} reaches {far:.0f} in {log.source}, and its limits are "
+                    f"{joint.lower:.3g} to {joint.upper:.3g}: {cure}."
+                )

@@ -1,47 +1,45 @@
-"""Refuses effort that breaks physics, and names the likely cause."""
+"""Refuses effort that is physically implausible, and names the likely cause."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from localfit_ros.errors import InputError
+from localfit_ros.friction.fitting import constants as tuned
+from localfit_ros.friction.fitting.mounting import mounting_fault
 from localfit_ros.friction.fitting.physics import (
     EffortParts,
     Factor,
     common_factor,
-    find_tilt,
     gain_beside_tool,
-    negated,
 )
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.named import listed
 
-EffortPartsByJoint = Mapping[str, EffortParts]
-
-# Effort over the model's gravity torque. Real arms give 0.85 to 1.5, as tools come and go.
-_LIGHTEST_ARM, _LIGHTEST_JOINT, _HEAVIEST = 0.65, 0.35, 2.0
-_LEAST_GAIN, _MOST_GAIN = 0.75, 1.3  # A factor on all joints' effort beyond these is refused.
-_MOST_MASS_ERROR = 1.25  # The largest such factor that wrong masses can cause.
-_MATERIAL = 0.15  # Of the most loaded joint's weight. A missing tool can explain a smaller error.
-_SURE = 0.15  # A factor is worth quoting if its doubt is within this share of it.
-_LEAST_TILT = 10.0  # Degrees.
+Parts = Mapping[str, EffortParts]  # The keys are joint names.
 
 
-def check_physics(
-    parts: EffortPartsByJoint, source: TorqueSource, constants: Mapping[str, float]
-) -> None:
-    """Raise unless effort opposes motion, and follows gravity in direction and size."""
-    backwards = _reversed(parts)
-    righted = {name: negated(one) if name in backwards else one for name, one in parts.items()}
+def check_physics(parts: Parts, source: TorqueSource, constants: Mapping[str, float]) -> None:
+    """Raise InputError unless effort opposes motion, and matches gravity in direction and size.
+
+    Args:
+        parts: The effort of each joint that moved enough.
+        source: What the logged effort is.
+        constants: The torque constants that the user gave, on which any advice builds.
+    """
+    backwards = _reversed_joints(parts)
+    parts = {name: one.negated() if name in backwards else one for name, one in parts.items()}
     needed = {name: -value if name in backwards else value for name, value in constants.items()}
     causes = []
     if backwards:
+        option = ",".join(f"{name}={value:g}" for name, value in needed.items() if value != 1)
+        if len(values := set(needed.values())) == 1:
+            option = f"{values.pop():g}"
         causes.append(
             f"Friction helps the motion of {listed(backwards)}, so effort has the opposite sign "
-            f"there: give --torque-constants {_as_option(needed)}."
+            f"there: give --torque-constants {option}."
         )
-    if not source.effort_is_residual and (cause := _gravity_fault(righted, source, needed)):
+    if not source.effort_is_residual and (cause := _gravity_fault(parts, source, needed)):
         added = (
             "Gravity was added to the commands, as if the arm added it itself. If it does not, "
             "leave out --arm-adds-gravity. Otherwise:"
@@ -51,48 +49,50 @@ def check_physics(
         raise InputError(" ".join(causes))
 
 
-def check_logs_agree(
-    each: Mapping[str, EffortPartsByJoint], whole: EffortPartsByJoint, source: TorqueSource
-) -> None:
-    """Raise if some logs, but not all, are far off. Among the others they could pass unseen."""
-    material = _MATERIAL * max(one.weight for one in whole.values())
-    faults = {}
-    for name, parts in each.items():
-        loaded = [one.gravity for one in parts.values() if one.weight > material]
-        value, uncertainty = common_factor([] if source.effort_is_residual else loaded)
+def check_logs_agree(logs: Mapping[str, Parts], whole: Parts, source: TorqueSource) -> None:
+    """Raise InputError if some logs are implausible and others are not.
+
+    Pooled with good logs, a bad one could pass unnoticed.
+
+    Args:
+        logs: The effort in each log alone, by the log's name.
+        whole: The effort in all the logs together.
+        source: What the logged effort is.
+    """
+    faults, any_sound, material = [], False, _material_torque(whole)
+    for name, parts in logs.items():
+        value, uncertainty = _arm_factor({} if source.effort_is_residual else parts, material)
+        lowest, highest = tuned.ARM_FACTORS
         if backwards := [joint for joint, one in parts.items() if one.friction < -one.noise]:
-            faults[name] = f"friction helps the motion of {listed(backwards)}"
-        elif value + uncertainty < _LIGHTEST_ARM**2 or value - uncertainty > _HEAVIEST**2:
-            faults[name] = f"effort is {value:.2g} times the gravity torque"
-        elif _LIGHTEST_ARM < value < _HEAVIEST and _is_conclusive(parts, uncertainty):
-            faults[name] = ""
-    odd = [f"In {name}, {fault}" for name, fault in faults.items() if fault]
-    if 0 < len(odd) < len(faults):
+            faults.append(f"In {name}, friction helps the motion of {listed(backwards)}")
+        elif value + uncertainty < lowest**2 or value - uncertainty > highest**2:
+            faults.append(f"In {name}, effort is {value:.2g} times the gravity torque")
+        elif lowest < value < highest and any(one.friction > one.noise for one in parts.values()):
+            # A sound log shows the size of its effort too, unless gravity loads no joint.
+            unloaded = all(one.weight < 1e-6 for one in parts.values())
+            any_sound |= uncertainty < 2 * tuned.MAX_FACTOR_UNCERTAINTY or unloaded
+    if faults and any_sound:
         raise InputError(
-            f"{'. '.join(odd)}, unlike in the other logs: leave it out, or give its effort the "
-            "same unit and sign, with gravity in it."
+            f"{'. '.join(faults)}, unlike in the other logs. Leave that log out, or give its "
+            "effort the same unit and sign, with gravity in it."
         )
 
 
 def suspected_fault(one: EffortParts) -> str:
-    """Why to leave a joint uncorrected, when the evidence is too weak to refuse the logs."""
-    value, uncertainty = one.gravity
-    if one.friction < -0.3 * one.noise:
+    """Return why a joint should be left uncorrected, on evidence too weak to refuse the logs."""
+    if one.friction < -tuned.FRICTION_LEAK * one.noise:
         return "its friction seems to help the motion"
-    if 2 * uncertainty < value < _LIGHTEST_JOINT - 2 * uncertainty:
+    value, uncertainty = one.gravity
+    if 2 * uncertainty < value < tuned.MIN_JOINT_FACTOR - 2 * uncertainty:
         return f"its effort is {value:.2g} times its gravity torque, so it may not be in N m"
-    # A motor's inertia only adds to that of the links.
-    if (
-        uncertainty > 1
-        and one.model.value > 0.03
-        and one.model.value + 2 * one.model.uncertainty < 0.5
-    ):
+    # Where gravity shows nothing, inertia may. A motor can only add to the inertia of the links.
+    if uncertainty > 1 and 0.03 < one.model.value < 0.5 - 2 * one.model.uncertainty:
         return f"its effort is {one.model.value:.2g} times the model's, so it may not be in N m"
     return ""
 
 
-def weight_notes(parts: EffortPartsByJoint, source: TorqueSource) -> list[str]:
-    """Remarks on weight that the correction will carry."""
+def weight_warnings(parts: Parts, source: TorqueSource) -> list[str]:
+    """Return warnings about unexpected weight in the effort, which the correction would carry."""
     if source.effort_is_residual:
         loaded = [name for name, one in parts.items() if one.unexplained > 2 * one.friction > 0]
         note = f"Most of the effort of {listed(loaded)} is not friction: is gravity still in it?"
@@ -100,7 +100,7 @@ def weight_notes(parts: EffortPartsByJoint, source: TorqueSource) -> list[str]:
     heavy = [
         f"{one.gravity.value:.3g} times on {name}"
         for name, one in parts.items()
-        if one.gravity.value - 2 * one.gravity.uncertainty > 1.25
+        if one.gravity.value - 2 * one.gravity.uncertainty > 1 + tuned.GAIN_TOLERANCE
     ]
     note = (
         f"Effort exceeds the gravity torque ({', '.join(heavy)}): is a tool or payload left out? "
@@ -109,45 +109,40 @@ def weight_notes(parts: EffortPartsByJoint, source: TorqueSource) -> list[str]:
     return [note] if heavy else []
 
 
-def _is_conclusive(parts: EffortPartsByJoint, uncertainty: float) -> bool:
-    """Whether a log shows its effort's sign, and its size wherever gravity loads the arm."""
-    unloaded = all(one.weight < 1e-6 for one in parts.values())
-    return any(one.friction > one.noise for one in parts.values()) and (
-        uncertainty < 2 * _SURE or unloaded
-    )
+def _material_torque(parts: Parts) -> float:
+    """Return the smallest gravity torque that matters, in N m. A missing tool can explain less."""
+    return tuned.MATERIAL_SHARE * max(one.weight for one in parts.values())
 
 
-def _reversed(parts: EffortPartsByJoint) -> list[str]:
-    """The joints whose effort has the wrong sign. Gravity cannot say: the arm may hang."""
-    signs = {name: _sign(one) for name, one in parts.items()}
-    known = [sign for sign in signs.values() if sign]
-    others = common_factor([parts[name].gravity for name, sign in signs.items() if not sign])
-    usual = -1 if max(known, default=1) < 0 and (len(known) > 1 or others.value < 0) else 1
-    return [name for name, sign in signs.items() if (sign or usual) < 0]
+def _arm_factor(parts: Parts, material: float) -> Factor:
+    """Return effort over gravity torque, pooled over the joints with more than `material` N m."""
+    return common_factor([one.gravity for one in parts.values() if one.weight > material])
 
 
-def _sign(one: EffortParts) -> int:
-    if abs(one.friction) > one.noise:
-        return int(np.sign(one.friction))
-    # A sensor behind the gearbox sees little friction, but inertia has a sign too.
-    if one.gravity.uncertainty > 1 and abs(one.model.value) > 3 * one.model.uncertainty:
-        return int(np.sign(one.model.value))
-    return 0
+def _reversed_joints(parts: Parts) -> list[str]:
+    """Return the joints whose effort has the wrong sign.
+
+    Friction shows the sign. Gravity cannot, because the arm may hang from a ceiling.
+    """
+    signs = {}
+    for name, one in parts.items():
+        if abs(one.friction) > one.noise:
+            signs[name] = np.sign(one.friction)
+        elif one.gravity.uncertainty > 1 and abs(one.model.value) > 3 * one.model.uncertainty:
+            signs[name] = np.sign(one.model.value)  # A link-side sensor sees inertia alone.
+    all_reversed = len(signs) > 1 and max(signs.values()) < 0
+    return [name for name in parts if all_reversed or signs.get(name, 1) < 0]
 
 
-def _gravity_fault(
-    parts: EffortPartsByJoint, source: TorqueSource, constants: Mapping[str, float]
-) -> str:
-    factors = {name: one.gravity for name, one in parts.items()}
-    heaviest = max(one.weight for one in parts.values())
-    arm = common_factor(
-        [one.gravity for one in parts.values() if one.weight > _MATERIAL * heaviest]
-    )
-    scaled = not _LIGHTEST_ARM < arm.value < _HEAVIEST and abs(arm.value - 1) > 2 * arm.uncertainty
-    odd = {name: factors[name] for name in parts if _odd_size(parts, name, heaviest)}
-    if source.urdf is not None and (cause := _mounting(parts, suspect=scaled or bool(odd))):
+def _gravity_fault(parts: Parts, source: TorqueSource, constants: Mapping[str, float]) -> str:
+    """Return the likeliest reason why effort does not match gravity, or nothing if it does."""
+    factors, material = {name: one.gravity for name, one in parts.items()}, _material_torque(parts)
+    arm, (lowest, highest) = _arm_factor(parts, material), tuned.ARM_FACTORS
+    scaled = not lowest < arm.value < highest and arm.differs_from(1)
+    odd = {name: factors[name] for name in parts if _has_odd_size(parts, name, material)}
+    if source.urdf and (cause := mounting_fault(parts.values(), suspect=scaled or bool(odd))):
         return cause
-    if scaled and -0.3 < arm.value < 3 * arm.uncertainty:
+    if scaled and -tuned.FRICTION_LEAK < arm.value < 3 * arm.uncertainty:
         return (
             f"Effort carries little of the arm's weight ({abs(arm.value):.2f} times the gravity "
             "torque): gravity is already taken out of it, unless the URDF's mounting or zeros "
@@ -155,9 +150,10 @@ def _gravity_fault(
             "--arm-adds-gravity. If inertia is out of effort too, fit with --effort-is-residual "
             "alone. Otherwise, record the motors' whole torque."
         )
+    whole_arm = _wrong_size(f"{arm.value:.3g} times the gravity torque", factors, constants)
     if scaled and arm.value > 0:
-        return _wrong_size(f"{arm.value:.3g} times the gravity torque", factors, constants)
-    mismatched = [name for name, one in parts.items() if _mismatches_gravity(one, heaviest)]
+        return whole_arm
+    mismatched = [name for name, one in parts.items() if _mismatches_gravity(one, material)]
     if mismatched := mismatched or [name for name, one in odd.items() if one.value < 0]:
         return (
             f"The effort of {listed(mismatched)} does not follow the model's gravity torque. Check "
@@ -167,73 +163,40 @@ def _gravity_fault(
     if wrong := factors if scaled else odd:
         found = ", ".join(f"{one.value:.3g} times on {name}" for name, one in wrong.items())
         return _wrong_size(f"not the gravity torque's size ({found})", wrong, constants)
-    if _has_wrong_gain(parts, arm):
-        return _wrong_size(f"{arm.value:.3g} times the gravity torque", factors, constants)
-    return ""
+    # A smaller error is refused only if it is there both with and without allowing for a tool.
+    errors = arm.value - 1, gain_beside_tool(list(parts.values())) - 1
+    too_far = min(errors) > tuned.GAIN_TOLERANCE or max(errors) < -tuned.GAIN_TOLERANCE
+    # On one joint alone, too little effort may be a counterbalance.
+    witnesses = sum(map(_is_certain, factors.values())) > 1 or arm.value > 1
+    return whole_arm if too_far and witnesses and arm.differs_from(1) else ""
 
 
-def _has_wrong_gain(parts: EffortPartsByJoint, arm: Factor) -> bool:
-    """Whether the `arm`'s factor is one on all effort, and not a tool or a counterbalance.
-
-    The factor is estimated with and without allowing for a tool. It passes if wrong masses could
-    explain either estimate.
-    """
-    if abs(arm.value - 1) < 2 * arm.uncertainty:
-        return False
-    gain = gain_beside_tool(list(parts.values()))
-    sure = sum(one.gravity.uncertainty < _SURE * one.gravity.value for one in parts.values())
-    too_small = max(arm.value, gain) < _LEAST_GAIN and sure > 1
-    too_large = min(arm.value, gain) > _MOST_MASS_ERROR and max(arm.value, gain) > _MOST_GAIN
-    return too_small or too_large
+def _has_odd_size(parts: Parts, name: str, material: float) -> bool:
+    """Return whether a joint's effort has far too little weight, or more than a payload gives."""
+    gravity, weight = parts[name].gravity, parts[name].weight
+    excess = (gravity.value - 1) * weight
+    others = [one for other, one in parts.items() if other != name]
+    payload = max([0, *((one.gravity.value - 1) * one.weight + one.unexplained for one in others)])
+    heavy = gravity.value - 2 * gravity.uncertainty > tuned.ARM_FACTORS[1] and excess > 2 * payload
+    light = gravity.value + gravity.uncertainty < tuned.MIN_JOINT_FACTOR
+    return abs(excess) >= material and gravity.differs_from(1) and (heavy or light)
 
 
-def _odd_size(parts: EffortPartsByJoint, name: str, heaviest: float) -> bool:
-    """Too little weight on a joint, or more than a payload that the others feel could explain."""
-    value, uncertainty = parts[name].gravity
-    excess = (value - 1) * parts[name].weight
-    if abs(excess) < _MATERIAL * heaviest or abs(value - 1) < 2 * uncertainty:
-        return False
-    felt = [
-        (one.gravity.value - 1) * one.weight + one.unexplained
-        for other, one in parts.items()
-        if other != name
-    ]
-    too_heavy = value - 2 * uncertainty > _HEAVIEST and excess > 2 * max(felt, default=0.0)
-    return too_heavy or value + uncertainty < _LIGHTEST_JOINT
+def _mismatches_gravity(one: EffortParts, material: float) -> bool:
+    """Return whether a joint's effort varies like a gravity torque, but not like the model's."""
+    share = tuned.MAX_UNEXPLAINED_WEIGHT * max(one.gravity.value, 1) * one.weight
+    return one.friction != 0 and one.unexplained > max(one.friction, share, material)
 
 
-def _mismatches_gravity(one: EffortParts, heaviest: float) -> bool:
-    """Whether a joint's effort swings like a weight, but not like this one."""
-    tolerated = max(
-        one.friction, 0.4 * max(one.gravity.value, 1) * one.weight, _MATERIAL * heaviest
-    )
-    return one.friction != 0 and tolerated < one.unexplained < 2 * heaviest
-
-
-def _mounting(parts: EffortPartsByJoint, *, suspect: bool) -> str:
-    """Over a small motion wrong masses look like a tilt, so it must beat them or a worse fault."""
-    tilt = find_tilt(list(parts.values()))
-    friction = math.sqrt(np.mean([one.friction**2 for one in parts.values()]))
-    gain = math.sqrt(max(tilt.left_upright**2 - tilt.left**2, 0.0))
-    beats_masses = tilt.left < 0.9 * tilt.left_by_joint or (suspect and gain > tilt.left)
-    matters = tilt.degrees > _LEAST_TILT and gain > max(0.5 * tilt.left, 0.3 * friction)
-    if not (matters and beats_masses and np.linalg.norm(tilt.up) > _LIGHTEST_JOINT):
-        return ""
-    roll, pitch = (f"{round(angle, 4) + 0:g}" for angle in tilt.roll_and_pitch)
-    return (
-        f"Effort follows a gravity that is tilted {tilt.degrees:.0f} degrees from the URDF's. If "
-        "the arm is mounted that way, as on a wall or a ceiling, fix the URDF's root link to a new "
-        f'one with <origin rpy="{roll} {pitch} 0"/>, or with the true angles. If not, '
-        "a joint's zero or axis differs from the URDF's."
-    )
+def _is_certain(factor: Factor) -> bool:
+    """Return whether a gravity factor is known well enough to derive a torque constant from it."""
+    return factor.uncertainty < tuned.MAX_FACTOR_UNCERTAINTY * factor.value
 
 
 def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[str, float]) -> str:
-    estimates = {
-        name: f"{constants[name] / one.value:.3g}"
-        for name, one in factors.items()
-        if one.uncertainty < _SURE * one.value
-    }
+    """Return the refusal for effort of the wrong size, with the constants that would mend it."""
+    certain = [name for name, one in factors.items() if _is_certain(one)]
+    estimates = {name: f"{constants[name] / factors[name].value:.3g}" for name in certain}
     advice = "give --torque-constants with the maker's figure for each joint"
     if estimates:
         advice += f"; gravity suggests {', '.join(f'{k} for {n}' for n, k in estimates.items())}"
@@ -249,9 +212,3 @@ def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[st
         f"{advice}. If it is right, the model's masses or tool are far off, or gravity is partly "
         "taken out of effort, as by a counterbalance. Put any heavy tool in the URDF, even roughly."
     )
-
-
-def _as_option(constants: Mapping[str, float]) -> str:
-    if len(values := set(constants.values())) == 1:
-        return f"{values.pop():g}"
-    return ",".join(f"{name}={value:g}" for name, value in constants.items() if value != 1)

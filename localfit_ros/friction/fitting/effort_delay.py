@@ -1,88 +1,61 @@
-"""The delay between a log's effort and its motion."""
-
-from dataclasses import replace
+"""Estimates and removes the delay between the logged effort and the motion."""
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from localfit_ros.arrays import Floats, projected_out, stride
-from localfit_ros.friction.couplings import no_couplings
-from localfit_ros.friction.curves import POSITION, VELOCITY
-from localfit_ros.friction.fitting.delays import LEAST_DELAY
-from localfit_ros.friction.fitting.identification.columns import joint_columns
-from localfit_ros.friction.fitting.samples import TrainingData
-from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.logs import JointLog
-
-_PROBE = 0.025  # Seconds by which effort is moved each way, to see which way fits better.
-_LONGEST = 0.06  # Seconds. A parabola is no guide to a longer delay.
-_LEAST_GAIN = 1.1  # The squared error with the delay, over that without it.
-_MOST_ROWS, _FEWEST_ROWS = 2000, 200
+from localfit_ros.arrays import projected_out, stride
+from localfit_ros.friction.curves import VELOCITY
+from localfit_ros.friction.fitting import constants as tuned
+from localfit_ros.friction.fitting.delays import describe_delay, with_earlier_effort
+from localfit_ros.friction.fitting.identification.columns import own_columns
+from localfit_ros.friction.fitting.training_data import TrainingData, collect_training_data
 
 
-def effort_delay(training_data: TrainingData, body: RigidBody | None) -> float:
-    """Estimate how far the logged effort is behind the motion, as one delay for all joints.
+def remove_effort_delay(data: TrainingData) -> TrainingData:
+    """Return the training data with its effort aligned to the motion, and the delay recorded.
 
-    It is measured on the two joints whose rigid-body torque changes fastest, and they must agree.
-
-    Args:
-        training_data: The rows in which the arm moves.
-        body: The URDF's dynamics, or None if the logs have the model torque.
-
-    Returns:
-        The delay in seconds, which is negative if effort is early, and 0 if there is no clear one.
+    One delay is assumed for all joints. It is measured on the two joints whose rigid-body torque
+    changes fastest, and it is removed only if those two agree.
     """
-    samples, effort = training_data.samples, training_data.effort
-    if len(effort) < _FEWEST_ROWS or not (period := np.median(np.diff(samples.time))) > 0:
-        return 0.0
-    step, model = max(round(_PROBE / period), 1), effort - samples.residual
+    samples = data.samples
+    if len(samples.time) < tuned.MIN_ROWS or not (period := np.median(np.diff(samples.time))) > 0:
+        return data
+    step, model = max(round(tuned.DELAY_PROBE / period), 1), samples.effort - samples.residual
     change = np.nansum((model[step:] - model[:-step]) ** 2, axis=0)
     joints = [joint for joint in np.argsort(-change)[:2].tolist() if change[joint] > 0]
-    found = [_best_shift(training_data, body, joint, step, float(period)) for joint in joints]
+    found = [_best_shift(data, joint, step, float(period)) for joint in joints]
     delays, gains = np.transpose(found or [(0.0, 1.0)])
     delay = float(delays.mean())
-    clear = np.ptp(delays) < abs(delay) / 2 and gains.max() > _LEAST_GAIN
-    return delay if clear and LEAST_DELAY <= abs(delay) <= _LONGEST else 0.0
+    clear = np.ptp(delays) < abs(delay) / 2 and gains.max() > tuned.CLEARLY_BETTER
+    if not (clear and tuned.MIN_DELAY <= abs(delay) <= tuned.MAX_EFFORT_DELAY):
+        return data
+    logs = [with_earlier_effort(log, delay) for log in data.logs]
+    data = collect_training_data(logs, data.source, data.body)
+    note = f"The logged effort is {describe_delay(delay)} the motion. That delay was removed."
+    return data._replace(effort_delay=delay, notes=[note, *data.notes])
 
 
-def _best_shift(
-    training_data: TrainingData, body: RigidBody | None, joint: int, step: int, period: float
-) -> tuple[float, float]:
-    """One joint's delay in seconds, and how many times smaller its squared error is without it.
+def _best_shift(data: TrainingData, joint: int, step: int, period: float) -> tuple[float, float]:
+    """Return one joint's delay in seconds, and the factor by which it inflates the squared error.
 
-    Effort is moved by `step` rows each way, and explained by any masses and friction. The squared
-    error is a parabola in the shift. Reversals are left out, because friction itself reverses late.
+    The effort is shifted by `step` rows each way, and each version is explained by any masses and
+    friction. The squared error is a parabola in the shift, and its minimum is the delay.
     """
-    samples, effort = training_data.samples, training_data.effort[:, joint]
+    samples, effort = data.samples, data.samples.effort[:, joint]
+    # Rows near a reversal or a gap are left out, because friction itself reverses late.
     direction = np.sign(samples.signals[:, VELOCITY, joint]) * np.isfinite(effort)
-    direction[1:][abs(np.diff(samples.time) - period) > period] = 0  # A gap ends a stroke too.
+    direction[1:][abs(np.diff(samples.time) - period) > period] = 0
     steady = abs(uniform_filter1d(direction, 8 * step + 1, mode="constant")) > 1 - 1e-6
-    rows = np.flatnonzero(steady)[stride(steady.sum(), _MOST_ROWS)]
-    if len(rows) < _FEWEST_ROWS:
+    rows = np.flatnonzero(steady)[stride(steady.sum(), tuned.MAX_REGRESSION_ROWS)]
+    if len(rows) < tuned.MIN_DELAY_ROWS:
         return 0.0, 1.0
 
     own = samples.rows(rows)
-    rigid: Floats = effort[rows] - own.residual[:, joint]
-    if body is not None:
-        motion = own.signals[:, POSITION], own.signals[:, VELOCITY], own.acceleration
-        rigid = body.regressors(*motion)[:, joint].reshape(len(rows), -1)
-    friction = joint_columns(own, joint, no_couplings(), has_bodies=True).values
+    rigid = own.regressors(data.body) if data.body else own.effort - own.residual
+    design = np.column_stack([rigid[:, joint], own_columns(own, joint, has_bodies=True)[0]])
     smooth = uniform_filter1d(np.nan_to_num(effort), 2 * (step // 2) + 1)
     shifts = np.array([-step, 0, step])
-    left = projected_out(np.column_stack([rigid, friction]), smooth[rows[:, None] + shifts])
-    parabola = np.polyfit(shifts * period, (left**2).mean(axis=0), 2)
-    if parabola[0] <= 0:
-        return 0.0, 1.0
-    delay = float(-parabola[1] / (2 * parabola[0]))
+    errors = projected_out(design, smooth[rows[:, None] + shifts])
+    parabola = np.polyfit(shifts * period, (errors**2).mean(axis=0), 2)
+    delay = float(-parabola[1] / (2 * parabola[0])) if parabola[0] > 0 else 0.0
     return delay, float(parabola[2] / max(np.polyval(parabola, delay), 1e-12))
-
-
-def with_earlier_effort(log: JointLog, delay: float) -> JointLog:
-    """The log with its effort moved earlier by `delay` seconds."""
-    if not delay:
-        return log
-    effort = np.array(log.effort)
-    for rows in log.stretches():
-        time = log.time[rows]
-        effort[rows] = np.transpose([np.interp(time + delay, time, one) for one in effort[rows].T])
-    return replace(log, effort=effort)

@@ -1,80 +1,68 @@
-"""One joint's model: least squares for the formula, then local fits of what it leaves."""
+"""Fits one joint's friction: a formula by least squares, then local fits of what it leaves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, least_squares
-from localfit_ros.friction.curves import (
-    COULOMB,
-    COULOMB_BY_LOAD,
-    INERTIA,
-    LOAD,
-    NO_PARTNER,
-    OFFSET,
-    POSITION,
-    REACH,
-    TERMS,
-    VELOCITY,
-    VISCOUS,
-    Curves,
-    terms,
-)
+from localfit_ros.friction import curves
+from localfit_ros.friction.curves import LOAD, NO_PARTNER, POSITION, VELOCITY, Curves
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.learn import table
 
-# The formulas, each known by its number of terms. With a URDF, identification has every term that
-# depends on pose alone, so a joint's own formula needs only friction and inertia.
-COULOMB_VISCOUS, FRICTION_AND_INERTIA, FORMULA, WITH_GRAVITY = 3, 5, 6, 8
-_PLACES = {count: list(range(count)) for count in (COULOMB_VISCOUS, FORMULA, WITH_GRAVITY)}
-_PLACES[FRICTION_AND_INERTIA] = [OFFSET, COULOMB, VISCOUS, COULOMB_BY_LOAD, INERTIA]
+# The formulas that a joint can have, as indices into `curves.TERMS`. With a URDF, identification
+# has every term that depends on pose alone, so a joint needs only friction and inertia.
+_LINE = [curves.OFFSET, curves.COULOMB, curves.VISCOUS]
+_FORMULAS = (
+    _LINE,
+    [*_LINE, curves.COULOMB_BY_LOAD, curves.INERTIA],
+    list(range(curves.SINE)),
+    list(range(len(curves.TERMS))),
+)
+_TERMS = {len(places): places for places in _FORMULAS}
+# A model file knows each formula by its number of terms.
+COULOMB_VISCOUS, FRICTION_AND_INERTIA, WITH_LOAD, WITH_GRAVITY = _TERMS
 
 
 class LocalFitSpec(NamedTuple):
-    """The inputs and kernel of one local fit. Bandwidths are shares of each input's range."""
+    """The second input and the kernel of one local fit. Its first input is the joint's speed."""
 
-    signal: int
-    joint: int
-    speed_bandwidth: float
-    partner_bandwidth: float
+    signal: int  # The second input's index in `curves.SIGNALS`, or NO_PARTNER for speed alone.
+    joint: int  # The joint whose signal that is.
+    speed_bandwidth: float  # As a share of the range of speeds.
+    second_bandwidth: float  # As a share of the second input's range.
 
 
-@dataclass(frozen=True)
-class FitSpec:
-    """What to fit: how many of the formula's terms, and which local fits after it."""
+class FitSpec(NamedTuple):
+    """What to fit to one joint: a formula, known by its number of terms, and then local fits."""
 
-    terms: int = FORMULA
+    terms: int
     stages: tuple[LocalFitSpec, ...] = ()
 
 
 class JointData:
-    """The rows in which one joint moves."""
+    """The n rows in which one joint moves, ready for its formula and its local fits."""
 
     def __init__(self, samples: Samples, joint: int) -> None:
-        rows = np.flatnonzero(np.isfinite(samples.residual[:, joint]))
-        self.joint = joint
-        self.samples = samples.rows(rows)
+        self.samples = samples.rows(np.isfinite(samples.residual[:, joint]))
         self.target = self.samples.residual[:, joint] - self.samples.explained[:, joint]
         inputs = self.samples.signals[:, : POSITION + 1, joint].copy()
         known = np.isfinite(inputs[:, LOAD])
         inputs[~known, LOAD] = inputs[known, LOAD].mean() if known.any() else 0.0
         self.bounds = np.column_stack([inputs.min(axis=0), inputs.max(axis=0)])
+        self.forwards = inputs[:, VELOCITY] > 0
+        self.speed = np.sqrt(inputs[:, VELOCITY] / self.bounds[VELOCITY, self.forwards.astype(int)])
+        self.terms = np.column_stack(curves.terms(*np.ascontiguousarray(inputs.T)))
 
-        velocity = inputs[:, VELOCITY]
-        self.forwards = velocity > 0
-        self.speed = np.sqrt(velocity / self.bounds[VELOCITY, self.forwards.astype(int)])
-        self.terms = np.column_stack(terms(*np.ascontiguousarray(inputs.T)))
-
-    def fit_formula(self, count: int, rows: Flags) -> Floats:
-        """The coefficients of the formula of `count` terms, from these rows. The rest are zero."""
-        coefficients, places = np.zeros(len(TERMS)), _PLACES[count]
+    def fit_formula(self, count: int, rows: Flags | slice = slice(None)) -> Floats:
+        """Fit the formula of `count` terms to these rows. Its other coefficients are zero."""
+        coefficients, places = np.zeros(len(curves.TERMS)), _TERMS[count]
         coefficients[places] = least_squares(self.terms[rows][:, places], self.target[rows])
         return coefficients
 
-    def partner(self, signal: int, joint: int) -> tuple[Floats, float, float]:
-        """A second input scaled to the unit range, with its lowest value and span."""
+    def second_input(self, signal: int, joint: int) -> tuple[Floats, float, float]:
+        """Return a joint's (n,) signal scaled from 0 to 1, with its lowest value and its span."""
         if signal == NO_PARTNER:
             return np.full(len(self.target), 0.5), 0.0, 1.0
         values = self.samples.signals[:, signal, joint]
@@ -84,56 +72,45 @@ class JointData:
 
 
 class LocalFit:
-    """A local fit in speed and one partner, each direction apart, at any bandwidth."""
+    """Locally weighted regression on speed and a second input, separately in each direction."""
 
-    def __init__(self, data: JointData, second: Floats, left: Floats, rows: Flags) -> None:
-        """Learn `left`, the torque that is still unexplained, from `rows`."""
-        self._data, self._second = data, second
-        self._directions = [~data.forwards, data.forwards]
-        self._moments = [
-            table.bin_moments(data.speed[rows & way], second[rows & way], left[rows & way])
-            for way in self._directions
-        ]
+    def __init__(self, data: JointData, second: Floats, target: Floats, rows: Flags) -> None:
+        """Prepare to learn the (n,) `target` from the flagged `rows`, at any bandwidth."""
+        self._inputs, self._ways = np.array([data.speed, second]), [~data.forwards, data.forwards]
+        points = np.vstack([self._inputs, target])
+        self._moments = [table.bin_moments(*points.compress(rows & w, axis=1)) for w in self._ways]
         self._nearness = [table.nearness(moments) for moments in self._moments]
 
     def tables(self, stage: LocalFitSpec) -> Floats:
-        """(2, 2, SIZE, SIZE): for each direction, the faded torque and the nearness."""
-        widths = stage.speed_bandwidth, stage.partner_bandwidth
+        """Return (2, 2, SIZE, SIZE) tables: each direction's torque, and its nearness to data."""
+        widths = stage.speed_bandwidth, stage.second_bandwidth
         pairs = zip(self._moments, self._nearness, strict=True)
         return np.array([(table.solve(moments, widths) * near, near) for moments, near in pairs])
 
-    def predict(self, tables: Floats, rows: Flags | None = None) -> Floats:
-        """The fit at `rows`, or at all rows. Other rows get zero."""
-        values = np.zeros(len(self._second))
-        for way, (torque, _) in zip(self._directions, tables, strict=True):
-            chosen = way if rows is None else way & rows
-            values[chosen] = table.read_many(torque, self._data.speed[chosen], self._second[chosen])
+    def predict(self, tables: Floats, rows: Flags | bool = True) -> Floats:
+        """Return the (n,) torque that `tables` give in the flagged `rows`, and zero in the rest."""
+        values = np.zeros(self._inputs.shape[1])
+        for way, (torque, _) in zip(self._ways, tables, strict=True):
+            values[way & rows] = table.read_many(torque, *self._inputs.compress(way & rows, axis=1))
         return values
 
 
 def fit_curves(samples: Samples, specs: Sequence[FitSpec | None]) -> Curves:
-    """Fit each joint to its spec. A joint with None is left uncorrected."""
-    curves = Curves.zero(len(specs))
+    """Fit each joint as its spec says. A joint with no spec, or no rows, gets no correction."""
+    fitted = Curves.zero(len(specs))
     for joint, spec in enumerate(specs):
-        curves = fit_joint(curves, samples, joint, spec)
-    return curves
-
-
-def fit_joint(others: Curves, samples: Samples, joint: int, spec: FitSpec | None) -> Curves:
-    """`others`, with one more joint fitted."""
-    if spec is None or not np.isfinite(samples.residual[:, joint]).any():
-        return others
-    curves, data = Curves._make(map(np.copy, others)), JointData(samples, joint)
-    everything = np.ones(len(data.target), dtype=bool)
-    curves.formula[joint] = data.fit_formula(spec.terms, everything)
-    curves.bounds[joint] = data.bounds + np.diff(data.bounds) * (-REACH, REACH)
-    slowest, fastest = data.bounds[VELOCITY]
-    curves.bounds[joint, VELOCITY] = min(slowest, 0.0), max(fastest, 0.0)
-    left = data.target - data.terms @ curves.formula[joint]
-    for place, stage in enumerate(spec.stages):
-        second, lowest, span = data.partner(stage.signal, stage.joint)
-        local = LocalFit(data, second, left, everything)
-        curves.partners[joint, place] = stage.signal, stage.joint, lowest, span
-        curves.tables[joint, place] = local.tables(stage)
-        left = left - local.predict(curves.tables[joint, place])
-    return curves
+        if spec is None or np.isnan(samples.residual[:, joint]).all():
+            continue
+        data = JointData(samples, joint)
+        fitted.formula[joint] = data.fit_formula(spec.terms)
+        fitted.bounds[joint] = data.bounds + np.diff(data.bounds) * (-curves.REACH, curves.REACH)
+        slowest, fastest = data.bounds[VELOCITY]
+        fitted.bounds[joint, VELOCITY] = min(slowest, 0.0), max(fastest, 0.0)
+        error = data.target - data.terms @ fitted.formula[joint]
+        for place, stage in enumerate(spec.stages):
+            second, lowest, span = data.second_input(stage.signal, stage.joint)
+            local = LocalFit(data, second, error, np.isfinite(error))
+            fitted.partners[joint, place] = stage.signal, stage.joint, lowest, span
+            fitted.tables[joint, place] = local.tables(stage)
+            error = error - local.predict(fitted.tables[joint, place])
+    return fitted

@@ -1,7 +1,8 @@
-"""Clean speeds and accelerations from a raw log."""
+"""Recovers clean velocities and accelerations from a raw log."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import savgol_filter
@@ -9,46 +10,77 @@ from scipy.signal import savgol_filter
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.friction.control.constants import SPEED_SMOOTHING
 from localfit_ros.friction.control.derivatives import causal_derivative
+from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.agreement import velocity_faults
-from localfit_ros.friction.fitting.delays import describe_delay, velocity_delays
+from localfit_ros.friction.fitting.delays import describe_delay, velocity_delay
 from localfit_ros.logs import JointLog
 from localfit_ros.logs.timeline import without_bursts
 from localfit_ros.named import listed
 
-MOVING = 0.02  # rad/s. Scores count only the rows that are faster than this.
-
-_SMOOTHING = 0.2  # Seconds in the window that smooths speed.
-_ACCELERATING = 0.1  # Seconds. Any longer, and the lurch of breaking free passes for friction.
-_LONG_DELAY = 0.01  # Seconds.
-_DIFFERENCING = 0.06  # Seconds in the window that gives speed from position.
+MOVING = 0.02  # rad/s. A joint counts as moving, in scores and in checks, above this speed.
 
 
-@dataclass(frozen=True)
-class Motion:
-    """A log's motion, row for row. Arrays are (n, joints), and NaN in rows that cannot be used."""
+class Timeline(NamedTuple):
+    """The times of a log's n rows, and the filters that work along them."""
 
-    velocity: Floats
-    smooth_velocity: Floats
-    acceleration: Floats  # Centred on each row, so only for use after the fact.
-    time: Floats  # (n,): with bursts of stamps spread out.
-    stretches: list[Ints]
-    from_position: Flags  # (joints,): whose logged velocity could not be used.
-    notes: tuple[str, ...]
+    time: Floats  # (n,) in seconds, with bursts of stamps spread out.
+    segments: list[Ints]  # The row numbers of each unbroken part of the log.
 
-    def noise(self) -> Floats:
-        """Each joint's velocity noise: a standard deviation, measured while it moves."""
-        return _noise(self.velocity, self.smooth_velocity)
+    def smooth(self, values: Floats, window: float, derivative: int = 0) -> Floats:
+        """Smooth or differentiate (n, J) values with a Savitzky-Golay filter of `window` seconds.
 
-    def causal_acceleration(self, smoothing: Floats) -> Floats:
-        """Acceleration as a node has it, from the past, with these (J,) time constants."""
-        causal = np.zeros(self.velocity.shape)
-        for rows in self.stretches:
-            causal[rows] = causal_derivative(self.time[rows], self.velocity[rows], smoothing)
-        return causal
+        The stamps may be uneven. Rows that are NaN, or are in too short a segment, come out NaN.
+        """
+        result = np.full(values.shape, np.nan)
+        for rows in self.segments:
+            first, last = self.time[rows[[0, -1]]]
+            even, step = np.linspace(first, last, len(rows), retstep=True)
+            length = max(5, 2 * round(window / step / 2) + 1)
+            for joint, column in enumerate(values.T):
+                if len(known := rows[np.isfinite(column[rows])]) >= length:
+                    resampled = np.interp(even, self.time[known], column[known])
+                    filtered = savgol_filter(resampled, length, 2, deriv=derivative, delta=step)
+                    result[known, joint] = np.interp(self.time[known], even, filtered)
+        return result
+
+    def live_derivative(self, values: Floats, smoothing: Floats, *, angles: bool = False) -> Floats:
+        """Differentiate (n, J) values as a running node does, from past rows only.
+
+        Args:
+            values: The signal to differentiate.
+            smoothing: (J,) time constants of the filter, in seconds.
+            angles: Whether the values may wrap around by a whole turn.
+        """
+        result = np.zeros(values.shape)
+        for rows in self.segments:
+            result[rows] = causal_derivative(self.time[rows], values[rows], smoothing, angles)
+        return result
+
+    def speed_noise(self, velocity: Floats) -> Floats:
+        """Return the (J,) standard deviation of the noise in (n, J) velocities, while moving."""
+        smooth = self.smooth(velocity, tuned.SPEED_WINDOW)
+        return robust_deviation(np.where(abs(smooth) > MOVING, velocity - smooth, np.nan))
+
+
+class Motion(NamedTuple):
+    """A log's motion, row for row. Arrays are (n, J), and are NaN in rows that cannot be used."""
+
+    timeline: Timeline
+    velocity: Floats  # rad/s
+    smooth_velocity: Floats  # rad/s
+    acceleration: Floats  # rad/s². It is centred on each row, so a running node cannot know it.
+    from_position: Flags  # (J,): the joints whose logged velocity could not be used.
+    notes: tuple[str, ...]  # What the user should know about the logged velocity.
+
+    def live_speed_noise(self, position: Floats) -> Floats:
+        """Return the (J,) noise, in rad/s, of the speed that a running node would work with."""
+        smoothing = np.full(position.shape[1], SPEED_SMOOTHING)
+        derived = self.timeline.live_derivative(position, smoothing, angles=True)
+        return self.timeline.speed_noise(np.where(self.from_position, derived, self.velocity))
 
 
 def recover_motion(log: JointLog, *, prefer_reference: bool = False, align: bool = True) -> Motion:
-    """Recover a log's velocity and acceleration, in rad/s and rad/s².
+    """Recover a log's velocity and acceleration.
 
     The logged velocity is used unless it disagrees with position, in which case the derivative
     of position replaces it.
@@ -57,95 +89,58 @@ def recover_motion(log: JointLog, *, prefer_reference: bool = False, align: bool
         log: The log, with n rows and J joints.
         prefer_reference: Use the logged reference velocity, in the rows that have one.
         align: Remove any small delay between the logged velocity and position.
+
+    Raises:
+        InputError: The log's time or position is in the wrong unit, or its rows are too far apart.
     """
-    log = _evenly_stamped(log)
-    stretches, position = _stretches(log), np.array(log.position)
-    for rows in stretches:
+    log = replace(log, time=log.time.copy())
+    log.time[log.valid] = without_bursts(log.time[log.valid])
+    timeline = Timeline(log.time, [rows for rows in log.stretches() if len(rows) > 1])
+    position = np.array(log.position)
+    for rows in timeline.segments:
         position[rows] = np.unwrap(position[rows], axis=0)
-    velocity = _smoothed(log, stretches, position, _DIFFERENCING, derivative=1)
+    velocity = timeline.smooth(position, tuned.DIFFERENCING_WINDOW, derivative=1)
 
-    faults = velocity_faults(log, stretches, velocity)
-    from_position = np.array([name in faults for name in log.joints])
-    logged = np.where(log.valid[:, None] & ~from_position, log.velocity, np.nan)
-    smooth_logged, smooth_derived = (
-        _smoothed(log, stretches, speeds, _SMOOTHING) for speeds in (logged, velocity)
-    )
-    moving = np.where(abs(smooth_derived) > MOVING, smooth_derived, np.nan)
-    delays = align * velocity_delays(log.time, stretches, smooth_logged, moving)
-    if delays.any():  # To the first order, which leaves the velocity's noise as it was.
-        slope = _smoothed(log, stretches, logged, _ACCELERATING, derivative=1)
-        # A velocity that is this late has been filtered, so a fine encoder does better.
-        replaced = (abs(delays) > _LONG_DELAY) & (
-            _noise(velocity, moving) < _noise(logged, smooth_logged)
-        )
-        logged = np.where(replaced, np.nan, logged + delays * np.nan_to_num(slope))
-    np.copyto(velocity, logged, where=np.isfinite(logged))
-    if prefer_reference:
-        known = log.valid[:, None] & np.isfinite(log.reference_velocity)
-        np.copyto(velocity, log.reference_velocity, where=known)
-
-    smooth = _smoothed(log, stretches, velocity, _SMOOTHING)
-    centred = _smoothed(log, stretches, velocity, _ACCELERATING, derivative=1)
+    faults = velocity_faults(log, timeline.segments, velocity)
     notes = [
         f"{name}: logged velocity {fault}, so speed is taken from position."
         for name, fault in faults.items()
     ]
-    if delays.any():
+    from_position = np.isin(log.joints, list(faults))
+    logged = np.where(log.valid[:, None] & ~from_position, log.velocity, np.nan)
+    if align and (delays := _velocity_delays(timeline, logged, velocity)).any():
+        # A velocity that is very late has been filtered, so a fine encoder gives a better one.
+        finer = timeline.speed_noise(velocity) < timeline.speed_noise(logged)
+        slope = timeline.smooth(logged, tuned.ACCELERATION_WINDOW, derivative=1)
+        logged += delays * np.nan_to_num(slope)  # Unlike interpolation, this keeps the noise.
+        logged[:, finer & (abs(delays) > tuned.LONG_VELOCITY_DELAY)] = np.nan
         notes.append(
             f"The logged velocity of {listed(compress(log.joints, delays))} is "
             f"{describe_delay(np.median(delays[delays != 0]))} position. That delay was removed."
         )
-    return Motion(velocity, smooth, centred, log.time, stretches, from_position, tuple(notes))
+    np.copyto(velocity, logged, where=np.isfinite(logged))
+    if prefer_reference:
+        known = log.valid[:, None] & np.isfinite(log.reference_velocity)
+        np.copyto(velocity, log.reference_velocity, where=known)
+    smooth = timeline.smooth(velocity, tuned.SPEED_WINDOW)
+    acceleration = timeline.smooth(velocity, tuned.ACCELERATION_WINDOW, derivative=1)
+    return Motion(timeline, velocity, smooth, acceleration, from_position, tuple(notes))
 
 
-def differencing_noise(log: JointLog) -> Floats:
-    """Each joint's speed noise in a node that takes speed from position, and so from the past."""
-    log = _evenly_stamped(log)
-    stretches, speed = _stretches(log), np.full(log.position.shape, np.nan)
-    smoothing = np.full(len(log.joints), SPEED_SMOOTHING)
-    for rows in stretches:
-        speed[rows] = causal_derivative(log.time[rows], log.position[rows], smoothing, True)
-    return _noise(speed, _smoothed(log, stretches, speed, _SMOOTHING))
+def robust_deviation(errors: Floats) -> Floats:
+    """Return each column's standard deviation about zero, ignoring outliers and NaN.
+
+    A column of the (n, J) `errors` that is all NaN gives 0.
+    """
+    known = (abs(column[np.isfinite(column)]) for column in errors.T)
+    return np.array([1.4826 * np.median(one) if len(one) else 0.0 for one in known])
 
 
-def _evenly_stamped(log: JointLog) -> JointLog:
-    time = log.time.copy()
-    time[log.valid] = without_bursts(time[log.valid])
-    return replace(log, time=time)
-
-
-def _stretches(log: JointLog) -> list[Ints]:
-    return [rows for rows in log.stretches() if len(rows) > 1]
-
-
-def _noise(velocity: Floats, smooth_velocity: Floats) -> Floats:
-    noise = np.zeros(velocity.shape[1])
-    for joint, smooth in enumerate(smooth_velocity.T):
-        moving = abs(smooth) > MOVING
-        if moving.any():
-            noise[joint] = 1.4826 * np.median(abs(velocity[:, joint] - smooth)[moving])
-    return noise
-
-
-def _smoothed(
-    log: JointLog, stretches: list[Ints], values: Floats, window: float, derivative: int = 0
-) -> Floats:
-    """(n, J) `values` or their derivative, smoothed over `window` seconds within each stretch."""
-    result = np.full(values.shape, np.nan)
-    for rows in stretches:
-        result[rows] = _savitzky_golay(log.time[rows], values[rows], window, derivative)
-    return result
-
-
-def _savitzky_golay(time: Floats, values: Floats, window: float, derivative: int) -> Floats:
-    """A Savitzky-Golay filter for uneven stamps: to an even grid, and back."""
-    even, step = np.linspace(time[0], time[-1], len(time), retstep=True)
-    length = max(5, 2 * round(window / step / 2) + 1)
-    result = np.full(values.shape, np.nan)
-    for joint, column in enumerate(values.T):
-        known: Flags = np.isfinite(column)
-        if known.sum() >= length:
-            resampled = np.interp(even, time[known], column[known])
-            filtered = savgol_filter(resampled, length, 2, deriv=derivative, delta=step)
-            result[known, joint] = np.interp(time[known], even, filtered)
-    return result
+def _velocity_delays(timeline: Timeline, logged: Floats, derived: Floats) -> Floats:
+    """Return the (J,) seconds by which the logged velocities are behind the derived ones."""
+    logged, derived = (timeline.smooth(one, tuned.SPEED_WINDOW) for one in (logged, derived))
+    derived[abs(derived) <= MOVING] = np.nan
+    acceleration = np.full(derived.shape, np.nan)
+    for rows in timeline.segments:
+        acceleration[rows] = np.gradient(derived[rows], timeline.time[rows], axis=0)
+    return np.array(list(map(velocity_delay, logged.T, derived.T, acceleration.T)))

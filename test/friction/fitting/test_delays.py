@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from localfit_ros.friction.fitting.effort_delay import effort_delay, with_earlier_effort
+from localfit_ros.friction.fitting.delays import with_earlier_effort
+from localfit_ros.friction.fitting.effort_delay import remove_effort_delay
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.motion import recover_motion
-from localfit_ros.friction.fitting.samples import collect_training_data
+from localfit_ros.friction.fitting.training_data import collect_training_data
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
@@ -86,5 +87,8 @@ def test_a_real_arm_has_no_delay_in_its_effort_until_one_is_put_in():
     body, found = RigidBody(arm.urdf, arm.train[0].joints), []
     for delay in 0.0, 0.02:
         logs = [with_earlier_effort(log, -delay) for log in arm.train]
-        found.append(effort_delay(collect_training_data(logs, TorqueSource(arm.urdf), body), body))
+        data = collect_training_data(logs, TorqueSource(arm.urdf), body)
+        found.append(remove_effort_delay(data).effort_delay)
     assert found == [0, pytest.approx(0.02, abs=0.003)]
+    without_urdf = collect_training_data(arm.train, TorqueSource(), None)
+    assert remove_effort_delay(without_urdf).effort_delay == 0

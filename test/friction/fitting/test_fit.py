@@ -248,3 +248,10 @@ def test_the_verdict_says_where_friction_falls_with_speed():
 
     remarks = arm_verdict(fit_friction([make_log(friction=falling)], WITH_URDF)).remarks
     assert any("the friction of 'shoulder' falls with speed" in remark for remark in remarks)
+
+
+def test_where_torque_does_not_depend_on_acceleration_the_truest_filter_is_chosen():
+    log = make_log(seconds=15, friction=coulomb_viscous, noise=0.02)
+    residual = replace(log, effort=log.effort - log.model_effort)
+    model = fit_friction([residual], TorqueSource(effort_is_residual=True))
+    assert list(model.smoothing) == [0.02, 0.02]

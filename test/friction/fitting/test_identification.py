@@ -1,4 +1,4 @@
-"""Wrong masses are found where the data settles them, and nowhere else."""
+"""Wrong masses are found where the data determines them, and nowhere else."""
 
 import re
 from dataclasses import replace
@@ -8,9 +8,13 @@ import pytest
 
 from localfit_ros.errors import InputError
 from localfit_ros.friction.control.feedforward import add_feedforward
+from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.identification.design import information, informative_excitation
+from localfit_ros.friction.fitting.identification.motors import find_couplings
 from localfit_ros.friction.fitting.identification.prior import nearest_possible
+from localfit_ros.friction.fitting.identification.regression import Regression
+from localfit_ros.friction.fitting.identification.shared_terms import shared_terms
 from localfit_ros.friction.model import RIVALS, TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
@@ -21,6 +25,7 @@ from localfit_ros.robot.trajectory import Trajectory
 from support import six_joints as six
 from support.drive import Drive
 from support.six_joints import HOME, JOINTS, NAMES, TRUE, URDF, excited, log_of
+from support.spoil import Arm
 
 PAPER, REAL = RigidBody(URDF, NAMES), RigidBody(TRUE, NAMES)
 REST = np.zeros(6)
@@ -28,6 +33,22 @@ REST = np.zeros(6)
 
 def fit(log):
     return fit_friction([log], TorqueSource(URDF))
+
+
+def couplings_in(log):
+    return find_couplings(Arm([log], URDF).training_data().samples)
+
+
+def regression_on(log, urdf=URDF):
+    data = Arm([log], urdf).training_data()
+    return Regression(data.samples, shared_terms(data.body, data.samples), no_couplings())
+
+
+def gravity_found(regression, poses):
+    """Return the change in gravity torque that a regression's masses give in these poses."""
+    root, _, masses, _ = regression.terms
+    change = (root @ regression.solve().mean[: len(root)])[:masses]
+    return PAPER.regressors(poses, 0 * poses, 0 * poses).reshape(*poses.shape, -1) @ change
 
 
 def at_rest(model, poses, **options):
@@ -50,13 +71,13 @@ def test_the_gravity_error_is_corrected_at_rest(wrong_mass_model, reference):
     assert at_rest(wrong_mass_model, poses, reference=reference) == pytest.approx(error, abs=0.3)
 
 
-def test_at_a_stop_only_friction_goes(wrong_mass_model):
+def test_stopping_removes_friction_and_keeps_the_gravity_correction(wrong_mass_model):
     drive = Drive(wrong_mass_model, correct_gravity=True)
     there, still, back = (drive.run(1, REST + v, HOME, NAMES)[-1] for v in (0.05, 0, -0.05))
     assert still == pytest.approx((there + back) / 2, abs=0.4)
 
 
-def test_a_trajectory_starts_and_ends_on_it(wrong_mass_model):
+def test_a_trajectory_starts_and_ends_with_the_gravity_correction(wrong_mass_model):
     ends = np.array([HOME, HOME + 0.3])
     planned = Trajectory(NAMES, np.array([0.0, 2.0]), ends, 0 * ends)
     effort = add_feedforward(
@@ -86,7 +107,7 @@ def test_impossible_bodies_become_possible_where_that_costs_least(seed):
     assert np.linalg.norm((bodies - found) / spread) <= np.linalg.norm((true - found) / spread)
 
 
-def test_spikes_do_not_sway_it():
+def test_spikes_do_not_change_the_masses():
     log, random = log_of(excited(40, 1), 1, TRUE), np.random.default_rng(0)
     spikes = (random.random(log.effort.shape) < 0.03) * 8 * six.COULOMB
     poses = around_home(0.6)
@@ -94,7 +115,7 @@ def test_spikes_do_not_sway_it():
     assert found == pytest.approx(gravity_error(poses), abs=0.4)
 
 
-def test_beyond_a_small_motion_it_fades_and_does_no_harm():
+def test_the_gravity_correction_fades_beyond_a_small_motion_and_does_no_harm():
     log = log_of(excited(40, 2, reach=0.1, speed=0.3), 2, TRUE)
     cable = 0.3 * six.COULOMB * np.sin(9 * log.position)  # No mass explains it.
     model, poses = fit(replace(log, effort=log.effort + cable)), around_home(2.5, 40)
@@ -104,7 +125,7 @@ def test_beyond_a_small_motion_it_fades_and_does_no_harm():
     assert np.linalg.norm(error - found) < np.linalg.norm(error)
 
 
-def test_it_fades_as_a_poses_uncertainty_passes_that_of_the_fitted_ones(wrong_mass_model):
+def test_the_gravity_correction_fades_smoothly_as_a_pose_becomes_uncertain(wrong_mass_model):
     bodies, found = wrong_mass_model.bodies, []
     for share in np.geomspace(1, 0.001, 120):
         doubtful = replace(
@@ -123,6 +144,30 @@ def test_of_a_log_that_picks_and_places_the_lightest_load_is_fitted(cycle):
     assert at_rest(model, [HOME]) == pytest.approx(gravity_error([HOME]), abs=1)
 
 
+def test_a_brief_push_does_not_change_the_masses():
+    log, poses = six.pushed(log_of(excited(20, 1), 1, TRUE), [0, 0, 40], (8, 9.5)), around_home(0.5)
+    assert gravity_found(regression_on(log), poses) == pytest.approx(gravity_error(poses), abs=0.5)
+
+
+def test_a_tool_that_the_urdf_lacks_is_identified():
+    log, far = log_of(excited(10, 1, reach=0.4)), log_of(excited(10, 2, reach=1.0, speed=0.5))
+    loaded, far_loaded = (six.carrying(one, 1.5, (0.1, 0, 0.15)) for one in (log, far))
+    found = gravity_found(regression_on(loaded), far.position[::20])
+    assert np.sqrt(np.mean((found - (far_loaded.effort - far.effort)[::20]) ** 2)) < 0.7
+
+
+def test_more_laps_of_one_path_do_not_make_the_masses_look_more_certain():
+    one, four = (regression_on(log_of(six.periodic(5 * laps, 0, 5))) for laps in (1, 4))
+    known = [-np.linalg.slogdet(each.solve().covariance[:60, :60])[1] for each in (one, four)]
+    assert known[1] < 1.15 * known[0]
+
+
+def test_inertial_torque_stops_growing_far_beyond_the_fitted_motion(wrong_mass_model):
+    unlimited = replace(wrong_mass_model, max_torque=np.full(6, 1e9))
+    fast, faster = (unlimited.predict(HOME, REST, REST + rate) for rate in (100, 1000))
+    assert faster == pytest.approx(fast, abs=0.01)
+
+
 def test_a_load_that_never_stays_is_refused():
     log = log_of(excited(60, 4), 4)
     with pytest.raises(InputError, match="record with one load throughout"):
@@ -136,7 +181,7 @@ def test_a_ripple_is_not_made_into_a_larger_weight():
     assert abs(found).max() < 1.3 * abs(ripple).max()
 
 
-def test_from_one_periodic_motion_it_serves_another_twice_as_fast():
+def test_masses_from_one_periodic_motion_serve_another_that_is_twice_as_fast():
     train = log_of(six.periodic(30, 0, 10), 0, TRUE, stribeck=False)
     test = log_of(six.periodic(20, 50, 5), 0, TRUE, stribeck=False)
     ours, per_joint = (
@@ -187,12 +232,12 @@ def test_a_coupled_wrist_is_found_from_moves_that_start_and_stop_together():
     poses[:, 5] *= 3  # So that the motor seldom turns against the last joint.
     moves = Trajectory(NAMES, np.arange(9.0), poses, 0 * poses, 0 * poses)
     position = moves.sample(np.arange(800) / 100)
-    assert fit(log_of(position, wrist="sum")).couplings["ratio"] == pytest.approx([1], abs=0.2)
-    assert not len(fit(log_of(position)).couplings)
+    assert couplings_in(log_of(position, wrist="sum"))["ratio"] == pytest.approx([1], abs=0.2)
+    assert not len(couplings_in(log_of(position)))
 
 
 def test_joints_that_only_move_together_are_not_coupled():
-    assert not len(fit(log_of(six.wrist_together(2), 2)).couplings)
+    assert not len(couplings_in(log_of(six.wrist_together(2), 2)))
 
 
 def test_the_chosen_excitation_tells_more_within_the_same_bounds():

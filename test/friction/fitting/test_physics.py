@@ -1,4 +1,4 @@
-"""A fit checks physics before it praises, and its advice is right."""
+"""A fit refuses logs that are physically implausible, and its advice works when followed."""
 
 import re
 from dataclasses import replace
@@ -79,7 +79,8 @@ def real_arm(request):
 
 
 def test_a_real_arm_is_not_refused(real_arm):
-    assert sum(summary.method != "none" for summary in real_arm.fit().summaries) >= 4
+    checked = real_arm.check()
+    assert len(checked.joints) - len(checked.excluded) >= 4
 
 
 @pytest.mark.parametrize("way", ["gravity taken out", "on a wall", "vertical joint negated"])
@@ -208,7 +209,7 @@ def test_a_placeholder_limit_is_named_and_a_real_one_is_in_the_scores():
     slow = arm.each(lambda log: {"effort": np.clip(log.effort, -5.9, 5.9)})
     model = slow.fit()
     published = OfflineRun(model, slow.logs[0]).compare()["model"].rms["second"]
-    assert "clamped at half the URDF's effort limit" in " ".join(model.notes)
+    assert "limited to half the URDF's effort limit" in " ".join(model.notes)
     assert published > 0.3
     assert model.summaries[1].held_out_rms["model"] == pytest.approx(published, rel=0.4)
 

@@ -1,1 +1,1 @@
-"""Identification: the bodies, shared motors and friction coefficients of the whole arm."""
+"""Identifies the whole arm at once: its link masses, springs, shared motors and friction."""

@@ -1,4 +1,4 @@
-"""Choose the excitation that would tell identification the most."""
+"""Chooses the excitation motion that would tell identification the most."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 
 from localfit_ros.arrays import Floats, stride
+from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.identification.prior import prior_root
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.robot.excitation import PLAIN, Style, excitation
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.urdf import UrdfJoint
-
-_STYLES = (PLAIN, *(Style(0.9, short) for short in (0.0, 0.25, 0.5, 0.5, 0.7, 0.7)))
-_MOST_ROWS, _OBSERVATION = 1200, 0.25  # Rows that are judged, and seconds of motion for each error.
-_NOISE, _LEAST_TORQUE = 0.03, 0.1  # Shares of a joint's usual torque, and of the arm's largest.
 
 
 def informative_excitation(
@@ -24,20 +21,29 @@ def informative_excitation(
     seed: int,
     **bounds: Any,
 ) -> Trajectory:
-    """An `excitation` within the same bounds, in which each joint in turn takes its best moves.
+    """Return an `excitation` motion that is chosen to identify the arm's masses well.
 
-    The best leave the least volume of uncertainty in the parameters: a D-optimal design.
+    Several random motions are made. Each joint in turn takes its moves from the one that leaves
+    the least volume of uncertainty in the parameters, which is a greedy D-optimal design.
+
+    Args:
+        body: The URDF's dynamics.
+        joints: The J joints to move, with their limits.
+        start: (J,) positions in rad or m, at which the motion starts.
+        seed: The same seed gives the same motion.
+        bounds: The `reach`, `speed` and `duration` that `excitation` takes.
     """
+    styles = PLAIN, *(Style(tuned.LONG_STROKE, short) for short in tuned.SHORT_STROKE_SHARES)
     motions = [
-        excitation(joints, start, seed=len(_STYLES) * seed + number, style=style, **bounds)
-        for number, style in enumerate(_STYLES)
+        excitation(joints, start, seed=len(styles) * seed + number, style=style, **bounds)
+        for number, style in enumerate(styles)
     ]
     offers = np.array([(one.position, one.velocity, one.acceleration) for one in motions])
     chosen, duration = offers[0].copy(), float(motions[0].time[-1])
     for joint in range(len(joints)):
         trials = np.repeat(chosen[None], len(offers), axis=0)
         trials[..., joint] = offers[..., joint]
-        # A joint must not lose its travel for the sake of another's parameters.
+        # A joint must not lose its travel for the sake of another joint's parameters.
         travels = np.ptp(offers[:, 0, :, joint], axis=1)
         trials = trials[travels >= 0.9 * travels[0]]
         chosen = max(trials, key=lambda trial: information(body, trial, duration))
@@ -45,14 +51,20 @@ def informative_excitation(
 
 
 def information(body: RigidBody, motion: Floats, duration: float) -> float:
-    """The log of the factor by which a (3, n, J) motion would shrink that volume."""
-    position, velocity, acceleration = motion[:, stride(motion.shape[1], _MOST_ROWS)]
-    root, count = prior_root(body.parameters(), body.tree()), position.shape[1]
+    """Return the log of the factor by which a motion would shrink the volume of uncertainty.
+
+    Args:
+        body: The URDF's dynamics.
+        motion: (3, n, J) positions, velocities and accelerations.
+        duration: The length of the motion, in seconds.
+    """
+    position, velocity, acceleration = motion[:, stride(motion.shape[1], tuned.MAX_CHECK_ROWS)]
+    root = prior_root(body.parameters(), body.tree())
     bodies = body.regressors(position, velocity, acceleration).reshape(*position.shape, -1) @ root
-    usual = abs(body.gravity(motion[0, 0]))
-    usual = np.maximum(usual, _LEAST_TORQUE * (usual.max() or 1.0))
+    typical = abs(body.gravity(motion[0, 0]))
+    typical = np.maximum(typical, tuned.MATERIAL_SHARE * (typical.max() or 1.0))
     own = np.ones_like(velocity), np.sign(velocity), velocity, acceleration
-    columns = np.dstack([bodies, *(term[:, :, None] * np.diag(usual) for term in own)])
-    columns = (columns / (_NOISE * usual[:, None])).reshape(len(position) * count, -1)
-    gram = columns.T @ columns * duration / _OBSERVATION / len(position)
+    columns = np.dstack([bodies, *(term[:, :, None] * np.diag(typical) for term in own)])
+    columns = (columns / (tuned.TORQUE_ACCURACY * typical[:, None])).reshape(position.size, -1)
+    gram = columns.T @ columns * duration / tuned.CORRELATION_TIME / len(position)
     return float(np.linalg.slogdet(np.eye(len(gram)) + gram)[1] / 2)

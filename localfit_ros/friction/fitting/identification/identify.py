@@ -1,4 +1,4 @@
-"""Identify an arm: the errors in its URDF, the motors that its joints share, and its friction."""
+"""Identifies an arm: the errors in its URDF, the motors that its joints share, and its friction."""
 
 from dataclasses import replace
 
@@ -6,194 +6,138 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import nnls
 
-from localfit_ros.arrays import Flags, Floats, Structs, stride
-from localfit_ros.friction.bodies import SPRING_TERMS, BodyChange, holding_uncertainty
+from localfit_ros.arrays import Flags, Floats, stride
+from localfit_ros.friction.bodies import BodyChange, holding_uncertainty
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import POSITION, VELOCITY
-from localfit_ros.friction.fitting.identification.columns import (
-    BY_LOAD,
-    FRICTION,
-    INERTIA,
-    OFFSET,
-    motor_places,
-)
+from localfit_ros.friction.fitting import constants as tuned
+from localfit_ros.friction.fitting.identification.columns import BY_LOAD, FRICTION, INERTIA, OFFSET
 from localfit_ros.friction.fitting.identification.motors import find_couplings
 from localfit_ros.friction.fitting.identification.prior import nearest_possible
 from localfit_ros.friction.fitting.identification.regression import Posterior, Regression
-from localfit_ros.friction.fitting.identification.shared_terms import SharedTerms, shared_terms
+from localfit_ros.friction.fitting.identification.shared_terms import shared_terms
 from localfit_ros.friction.fitting.samples import Samples
-from localfit_ros.friction.fitting.selection import hold_out_groups
 from localfit_ros.friction.model import Coefficients, Estimate, FrictionModel
 from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.learn.splits import group_folds
 from localfit_ros.robot.regressor import MOMENTS, PARAMETERS
-
-_MOST_ROWS = 6000
-_LEAST_GAIN = 0.02  # New bodies must take this share off the arm's held-out error,
-_HARM = 1.15  # and multiply no joint's by this.
-_MINOR = 0.15  # Of the largest change in torque. A joint with less can go without.
-_LARGEST_OFFSET = 2.0  # Standard deviations of its prior.
-_SYSTEMATIC = 0.03  # Of a coefficient: the bias that filtering the motion can give it.
-_TOLERATED = 0.1  # Of the change's usual torque: an uncertainty that is no reason to fade it.
-_REACH = 2.0  # How far inertial torque goes on, over the fitted speeds and accelerations.
-_LEAST_MOTION = 0.1  # rad/s and rad/s². A joint that stood still must not hold the others back.
 
 
 class Identification:
-    """Which terms an arm needs, going by the joints that have a residual in these rows."""
+    """Decides which masses, springs and shared motors an arm needs, and fits them on demand.
 
-    def __init__(self, unfitted: FrictionModel, samples: Samples) -> None:
+    Args:
+        blank: A model of the arm that corrects nothing yet.
+        samples: The training rows. Only the joints that have a residual in them are identified.
+    """
+
+    def __init__(self, blank: FrictionModel, samples: Samples) -> None:
         rows = np.flatnonzero(np.isfinite(samples.residual).any(axis=1))
-        self._unfitted, self._rows = unfitted, rows[stride(len(rows), _MOST_ROWS)]
+        self.blank, self._rows = blank, rows[stride(len(rows), tuned.MAX_REGRESSION_ROWS)]
         self._samples = samples = samples.rows(self._rows)
-        self._body = unfitted.rigid_body()
-        built_in = unfitted.source.gravity_built_in
-        self._terms = terms = shared_terms(self._body, samples, gravity_built_in=built_in)
-        regression = Regression(samples, terms, no_couplings())
-        explained = terms.torques @ regression.solve().mean[regression.shared]
+        self._body = blank.rigid_body()
+        terms = shared_terms(self._body, samples, gravity_built_in=blank.source.gravity_built_in)
+        self._regression = Regression(samples, terms, no_couplings())
+        explained = terms.torques @ self._regression.solve().mean[: len(terms.root)]
         self._couplings = find_couplings(replace(samples, residual=samples.residual - explained))
         if len(self._couplings):
-            regression = Regression(samples, terms, self._couplings)
-        self._regression, self._applied = regression, _winners(regression, samples, terms)
+            self._regression = Regression(samples, terms, self._couplings)
+        self._applied = self._joints_that_gain()
 
     def model(self, known: Flags | None = None) -> FrictionModel:
-        """The unfitted model with its bodies, springs, couplings and coefficients.
+        """Return the blank model with its bodies, springs, couplings and coefficients filled in.
 
         Args:
-            known: (n, J) flags of the residuals to fit those terms on. The default is all of them.
+            known: (n, J) flags of the residuals to fit on, for one fold of a cross-validation.
+                The default is all of them. Only then are the bodies made physically possible,
+                which is slow, and hardly changes the torque.
         """
-        model, regression, samples = self._unfitted, self._regression, self._samples
-        known = np.isfinite(samples.residual) & (True if known is None else known[self._rows])
-        posterior = regression.solve(known)
-        covariance, change = posterior.covariance, model.bodies
+        regression, model = self._regression, self.blank
+        used = regression.known & (True if known is None else known[self._rows])
+        mean, covariance = posterior = regression.solve(used)
         if not self._applied.any():
-            posterior = regression.solve(known, bodies=False)
-        elif self._body is not None:
-            posterior = _possible(self._body.parameters(), self._terms, regression, posterior)
+            mean, _ = posterior = regression.solve(used, bodies=False)
+        elif self._body is not None and known is None:
+            mean, _ = posterior = self._possible(self._body, posterior)
         if self._body is not None:
-            change = self._change(self._body, Posterior(posterior.mean, covariance), known)
-        by_load = np.zeros(len(model.joints))
-        for joint, one in regression.joints.items():
-            by_load[joint] = np.clip(posterior.mean[one.own][BY_LOAD] * one.prior[BY_LOAD], 0, 0.5)
+            model = replace(model, bodies=self._body_change(self._body, mean, covariance, used))
+        own, couplings = mean[regression.own] * regression.prior, self._couplings.copy()
+        for number, motor in enumerate(couplings):  # Their terms are each joint's last.
+            by_motor = own[motor["joints"], -couplings["coefficients"][:, 0].size :]
+            motor["coefficients"] += np.hsplit(by_motor, len(couplings))[number]
+        fitted = np.flatnonzero(regression.fitted).tolist()
         return replace(
             model,
-            friction_by_load=by_load,
-            bodies=change,
-            couplings=_with_coefficients(self._couplings, regression, posterior),
-            coefficients={
-                model.joints[joint]: _coefficients(regression, posterior, samples, joint)
-                for joint in regression.joints
-            },
+            friction_by_load=np.clip(own[:, BY_LOAD], 0, 0.5),
+            couplings=couplings,
+            coefficients={model.joints[one]: self._coefficients(posterior, one) for one in fitted},
         )
 
-    def _change(self, body: RigidBody, posterior: Posterior, known: Flags) -> BodyChange:
-        """The change to the URDF, and the poses and motions in which the data supports it."""
-        terms, shared, samples = self._terms, self._regression.shared, self._samples
-        masses, count = terms.masses.stop, samples.residual.shape[1]
-        kept = terms.gravity.stop + count * len(SPRING_TERMS)
-        parameters, tilt, springs, _ = np.split(
-            terms.root @ posterior.mean[shared], [masses, terms.gravity.stop, kept]
+    def _joints_that_gain(self) -> Floats:
+        """Return (J,) values: 1 for each joint that is to get the identified bodies, and else 0.
+
+        The bodies must cut the arm's held-out error, and a joint that they harm goes without.
+        """
+        regression, fitted = self._regression, self._regression.fitted
+        losses = np.full((2, len(fitted)), 1e-12)
+        for held in self._samples.folds() if self._body else ():
+            for place, bodies in enumerate((True, False)):
+                errors = regression.errors(regression.solve(~held[:, None], bodies=bodies).mean)
+                losses[place] += np.log1p(regression.outlying(errors[held])).sum(axis=0)
+        ratios = losses[0] / losses[1]
+        kept = fitted & (ratios < 1 + tuned.MIN_GAIN)
+        gain = np.where(kept, 1 - ratios, 0.0).sum() / max(fitted.sum(), 1)
+        return np.where(kept & (gain > tuned.MIN_GAIN), 1.0, 0.0)
+
+    def _possible(self, body: RigidBody, posterior: Posterior) -> Posterior:
+        """Move the mean to the nearest bodies and motor inertias that could really exist."""
+        (mean, covariance), regression, urdf = posterior, self._regression, body.parameters()
+        masses, fitted = urdf.size, regression.fitted
+        places = np.r_[:masses, regression.own[fitted, INERTIA]]
+        motors = np.diag(regression.prior[fitted, INERTIA])
+        units = block_diag(regression.terms.root[:masses, :masses], motors)
+        found, spread = units @ mean[places], covariance[np.ix_(places, places)]
+        bodies = urdf + found[:masses].reshape(urdf.shape)
+        real, inertias = nearest_possible(bodies, found[masses:], units @ spread @ units.T)
+        moved = np.linalg.solve(units, np.append(real - urdf, inertias) - found)
+        return Posterior(mean + covariance[:, places] @ np.linalg.solve(spread, moved), covariance)
+
+    def _body_change(
+        self, body: RigidBody, mean: Floats, covariance: Floats, used: Flags
+    ) -> BodyChange:
+        """Return the change to the URDF, with the poses and motions in which the data backs it."""
+        root, _, masses, springs = self._regression.terms
+        parameters, tilt, spring, _ = np.split(
+            root @ mean[: len(root)], [masses, springs.start, springs.stop]
         )
         moments = np.flatnonzero(np.arange(masses) % PARAMETERS < MOMENTS)
-        root = terms.root[np.r_[moments, terms.gravity.stop : kept]]
-        covariance = root @ posterior.covariance[shared, shared] @ root.T
+        at_rest = root[np.r_[moments, springs.start : springs.stop]]
+        covariance = at_rest @ covariance[: len(root), : len(root)] @ at_rest.T
 
-        rows = np.flatnonzero(known.any(axis=1))
-        poses = samples.signals[rows[stride(len(rows), _MOST_ROWS // 10)], POSITION]
-        gravity = body.regressors(poses, 0 * poses, 0 * poses)[..., :MOMENTS].copy()
+        rows = self._samples.rows(used.sum(axis=1) > 0)
+        poses = rows.thinned(tuned.MAX_POSES)
+        gravity = np.take(poses.regressors(body, at_rest=True), moments, axis=2)
         seen = [
-            max(
-                holding_uncertainty(covariance, one, joint, position)
-                for one, position in zip(gravity[:, joint], poses[:, joint], strict=True)
-            )
-            for joint in range(count)
+            [holding_uncertainty(covariance, one, j, pose[j]) for j, one in enumerate(row[:, None])]
+            for row, pose in zip(gravity, poses.signals[:, POSITION], strict=True)
         ]
-        noise = [self._regression.noise.get(joint, 1e-9) for joint in range(count)]
-        size = abs(terms.torques[rows] @ posterior.mean[shared]).mean(axis=0)
-        motions = abs(np.array([samples.signals[rows, VELOCITY], samples.acceleration[rows]]))
-        speed, acceleration = _REACH * np.maximum(motions.max(axis=1), _LEAST_MOTION)
-        return BodyChange(
-            parameters=parameters.reshape(-1, PARAMETERS),
-            applied=self._applied,
-            tilt=tilt,
-            springs=springs.reshape(count, -1),
-            covariance=covariance,
-            supported=np.max([seen, noise, _TOLERATED * size], axis=0),
-            speed=speed,
-            acceleration=acceleration,
-        )
+        largest = abs(np.array([rows.signals[:, VELOCITY], rows.acceleration])).max(axis=1)
+        limits = tuned.MOTION_REACH * np.maximum(largest, tuned.MIN_SIGNAL_SPAN)
+        supported = np.maximum(np.max(seen, axis=0), self._regression.noise)
+        change = parameters.reshape(-1, PARAMETERS), self._applied, tilt
+        return BodyChange(*change, spring.reshape(len(springs), -1), covariance, supported, *limits)
 
-
-def _winners(regression: Regression, samples: Samples, terms: SharedTerms) -> Floats:
-    """1 for each joint that is to have the identified bodies, going by held-out motion.
-
-    Joints share bodies, so one that they clearly harm shows that something else is wrong, and
-    then no joint gets them.
-    """
-    applied, joints = np.zeros(samples.residual.shape[1]), list(regression.joints)
-    if not regression.shared.stop:
-        return applied
-    change = terms.torques[..., terms.gravity] @ regression.solve().mean[terms.gravity]
-    offsets = [one.own.start + OFFSET for one in regression.joints.values()]
-    ours, theirs = np.zeros((2, len(joints)))
-    for held in group_folds(hold_out_groups(samples.run)):
-        identified, urdf = (
-            regression.solve(~held[:, None], bodies=on).mean for on in (True, False)
-        )
-        # Over a small range an offset fits as well as a weight, but friction gives no large one.
-        urdf[offsets] = np.clip(urdf[offsets], -_LARGEST_OFFSET, _LARGEST_OFFSET)
-        for total, unknowns in (ours, identified), (theirs, urdf):
-            total += list(regression.loss(unknowns, held).values())
-    ratios, sizes = ours / (theirs + 1e-12), abs(change[:, joints]).mean(axis=0)
-    minor = sizes < _MINOR * sizes.max()
-    kept = ~minor | (ratios < 1 + _LEAST_GAIN)
-    if np.where(kept, ratios, 1.0).mean() < 1 - _LEAST_GAIN and (ratios[kept] < _HARM).all():
-        applied[joints] = kept
-    return applied
-
-
-def _possible(
-    parameters: Floats, terms: SharedTerms, regression: Regression, posterior: Posterior
-) -> Posterior:
-    """The nearest real bodies and motors, and the friction that goes with them."""
-    mean, covariance = posterior
-    joints, count = regression.joints.values(), parameters.size
-    places = np.r_[terms.masses, [one.own.start + INERTIA for one in joints]]
-    root = terms.root[terms.masses, terms.masses]
-    units = block_diag(root, np.diag([one.prior[INERTIA] for one in joints]))
-    found, spread = units @ mean[places], covariance[np.ix_(places, places)]
-    real, motors = nearest_possible(
-        parameters + found[:count].reshape(-1, PARAMETERS),
-        found[count:],
-        units @ spread @ units.T,
-    )
-    moved = np.linalg.solve(units, np.append(real - parameters, motors) - found)
-    return Posterior(mean + covariance[:, places] @ np.linalg.solve(spread, moved), covariance)
-
-
-def _with_coefficients(couplings: Structs, regression: Regression, posterior: Posterior) -> Structs:
-    couplings = couplings.copy()
-    for joint, one in regression.joints.items():
-        own = posterior.mean[one.own] * one.prior
-        for motor, place in motor_places(couplings, joint, len(own)).items():
-            side = list(couplings["joints"][motor]).index(joint)
-            couplings["coefficients"][motor, side] += own[place]
-    return couplings
-
-
-def _coefficients(
-    regression: Regression, posterior: Posterior, samples: Samples, joint: int
-) -> Coefficients:
-    """The best non-negative line through a joint's friction, its offset and its motor's inertia."""
-    one = regression.joints[joint]
-    velocity = samples.signals[one.rows, VELOCITY, joint]
-    line = np.column_stack([np.sign(velocity), velocity])
-    curve = one.design[:, one.own][:, FRICTION]
-    readings = np.zeros((4, len(one.prior)))
-    readings[:2, FRICTION] = np.linalg.pinv(line) @ curve
-    readings[2, OFFSET], readings[3, INERTIA] = one.prior[[OFFSET, INERTIA]]
-    variances = np.diag(readings @ posterior.covariance[one.own, one.own] @ readings.T)
-    values = readings @ posterior.mean[one.own]
-    spreads = np.sqrt(abs(variances) + (_SYSTEMATIC * values) ** 2)
-    values[:2] = nnls(line, curve @ posterior.mean[one.own][FRICTION])[0]
-    return Coefficients(*map(Estimate, values.tolist(), spreads.tolist())).physical()
+    def _coefficients(self, posterior: Posterior, joint: int) -> Coefficients:
+        """Return a joint's offset, its motor's inertia, and the best line through its friction."""
+        regression = self._regression
+        own, known = regression.own[joint], regression.known[:, joint]
+        velocity = self._samples.signals[known, VELOCITY, joint]
+        line = np.column_stack([np.sign(velocity), velocity])
+        curve = regression.columns[joint, known][:, FRICTION]
+        readings = np.zeros((len(Coefficients._fields), len(own)))  # Each is linear in `own`.
+        readings[:2, FRICTION] = np.linalg.pinv(line) @ curve
+        readings[2, OFFSET], readings[3, INERTIA] = regression.prior[joint, [OFFSET, INERTIA]]
+        variances = np.diag(readings @ posterior.covariance[own][:, own] @ readings.T)
+        values = readings @ posterior.mean[own]
+        spreads = np.sqrt(abs(variances) + (tuned.TORQUE_ACCURACY * values) ** 2)
+        values[:2] = nnls(line, curve @ posterior.mean[own[FRICTION]])[0]
+        return Coefficients(*map(Estimate, values.tolist(), spreads.tolist())).physical()

@@ -1,105 +1,87 @@
-"""What is believed of a URDF's bodies before any data, and the nearest ones that could exist."""
+"""How wrong a URDF's bodies may be before any data, and the nearest bodies that could exist."""
+
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import least_squares
 
 from localfit_ros.arrays import Floats, Structs
-from localfit_ros.robot.inertia import (
-    LOWER,
-    about_centre,
-    is_possible,
-    parameters_of,
-    pseudo_inertia,
-)
+from localfit_ros.friction.fitting import constants as tuned
+from localfit_ros.robot.inertia import about_centre, is_possible, parameters_of, pseudo_inertia
 from localfit_ros.robot.regressor import PARAMETERS
-
-# One standard deviation of the URDF's errors.
-_MASS = 0.25  # Of a body's mass.
-_CENTRE = 0.15  # Of its size.
-_INERTIA = 0.4  # Of its inertia.
-_LIGHTEST = 0.2  # Of the mean body's mass. A URDF may give a link none.
-_TOOL, _TOOL_SIZE = 0.06, 0.12  # Of the arm's mass, and in m: what a URDF may leave out at its tip.
-_SMALLEST = 0.05  # m
-
-_ROOT = np.tril_indices(4)
-_MARGIN = 1e-7  # Of the pseudo-inertia, so that a body is still possible once it is rounded.
 
 
 def prior_root(parameters: Floats, tree: Structs) -> Floats:
-    """A square root of the covariance of the URDF's errors: (10 B, 10 B)."""
-    arm, roots = float(parameters[:, 0].sum()), []
+    """Return a (10 B, 10 B) square root of the covariance of the errors in a URDF's B bodies.
+
+    Args:
+        parameters: (B, 10) inertial parameters from the URDF.
+        tree: The bodies' geometry, from `RigidBody.tree`.
+    """
+    arm, half, roots = float(parameters[:, 0].sum()), tuned.MASS_PRIOR / 2, []
     for body, own in enumerate(parameters):
-        mass = max(own[0], _LIGHTEST * arm / len(parameters))
-        _, centre, _ = about_centre(own)
-        gyration = np.trace(pseudo_inertia(own)[:3, :3]) - own[0] * centre @ centre
+        mass = max(own[0], tuned.MASS_PRIOR * arm / len(parameters))  # A URDF may give a link none.
+        centre = about_centre(own)[1]
+        gyration = max(np.trace(pseudo_inertia(own)[:3, :3]) - own[0] * centre @ centre, 0.0)
         reaches = np.linalg.norm(tree["origin"][tree["parent"] == body], axis=1)
-        size = max(_SMALLEST, *reaches, np.linalg.norm(centre))
-        errors = [_MASS * own, *_errors(mass, centre, _MASS / 2, _CENTRE * size, gyration)]
-        if not len(reaches):
-            errors += _errors(_TOOL * arm, centre, 1.0, _TOOL_SIZE, 0.0)
+        size = max(tuned.MIN_LINK_SIZE, *reaches, np.linalg.norm(centre))
+        errors = [tuned.MASS_PRIOR * own, *_errors(mass, centre, half, half * size, gyration)]
+        if not len(reaches):  # The last link may carry a tool that the URDF lacks.
+            errors += _errors(tuned.TOOL_MASS * arm, centre, 1.0, tuned.TOOL_SIZE, 0.0)
         roots.append(np.linalg.qr(np.array(errors))[1].T)
     return np.asarray(block_diag(*roots))
 
 
 def nearest_possible(bodies: Floats, motors: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """The likeliest real (B, 10) bodies and (J,) motor inertias, given a Gaussian around these.
+    """Return the likeliest real (B, 10) bodies and (J,) motor inertias, under a Gaussian.
 
-    Each pseudo-inertia is written as a product L Lᵀ, and each motor's inertia as a square.
+    The Gaussian has these bodies and motors as its mean. To keep the result physically possible,
+    each pseudo-inertia is written as a product L Lᵀ, and each motor's inertia as a square.
     """
     if all(map(is_possible, bodies)) and (motors >= 0).all():
         return bodies, motors
-    wanted, count = np.concatenate([bodies.ravel(), motors]), bodies.size
-    spread = np.sqrt(np.diag(covariance))
+    wanted, count, spread = np.append(bodies, motors), bodies.size, np.sqrt(np.diag(covariance))
     correlation = covariance / np.outer(spread, spread) + 1e-10 * np.eye(len(spread))
     whiten = np.linalg.inv(np.linalg.cholesky(correlation)) / spread
-    to_parameters = np.array([parameters_of((one + one.T) / 2) for one in _units()]).T
+    # A body's parameters are a quadratic form in the ten entries of its L, which are `units`.
+    lower, margin = np.tril_indices(4), tuned.INERTIA_MARGIN * parameters_of(np.eye(4))
+    units = np.eye(16).reshape(4, 4, 4, 4)[lower]
+    form = np.array([[parameters_of(a @ b.T + b @ a.T) / 2 for a in units] for b in units]).T
 
-    def unpack(roots: Floats) -> Floats:
-        lower = np.zeros((len(bodies), 4, 4))
-        lower[:, _ROOT[0], _ROOT[1]] = roots[:count].reshape(-1, PARAMETERS)
-        return lower
+    def half_slopes(roots: Floats) -> Floats:
+        blocks = np.einsum("pij,bj->bpi", form, roots[:count].reshape(-1, PARAMETERS))
+        return np.asarray(block_diag(*blocks, np.diag(roots[count:])))
 
     def values(roots: Floats) -> Floats:
-        pseudo = unpack(roots) @ unpack(roots).transpose(0, 2, 1) + _MARGIN * np.eye(4)
-        return np.concatenate(
-            [(pseudo.reshape(-1, 16) @ to_parameters.T).ravel(), roots[count:] ** 2]
-        )
+        return half_slopes(roots) @ roots + np.append(np.tile(margin, len(bodies)), 0 * motors)
 
-    def slopes(roots: Floats) -> Floats:
-        steps = _units().reshape(4, 4, 4, 4)[_ROOT]
-        blocks = [2 * to_parameters @ (steps @ one.T).reshape(-1, 16).T for one in unpack(roots)]
-        return np.asarray(whiten @ block_diag(*blocks, np.diag(2 * roots[count:])))
-
-    start = [_rough_root(one)[_ROOT] for one in bodies] + [np.sqrt(np.maximum(motors, 1e-4))]
+    start = np.append([_rough_root(one)[lower] for one in bodies], np.maximum(motors, 1e-4) ** 0.5)
     best = least_squares(
         lambda roots: whiten @ (values(roots) - wanted),
-        np.concatenate(start),
-        slopes,
+        start,
+        lambda roots: 2 * whiten @ half_slopes(roots),
         max_nfev=300,
     )
-    found = values(best.x)
-    return found[:count].reshape(bodies.shape), found[count:]
+    return values(best.x)[:count].reshape(bodies.shape), best.x[count:] ** 2
 
 
 def _errors(mass: float, centre: Floats, share: float, shift: float, spread: float) -> list[Floats]:
-    """Independent changes of a body: in its mass, in its centre, and in its spread about that."""
-    point, sideways = np.append(centre, 1.0), np.eye(4)[:3]
+    """Return independent errors in a body's parameters, each of one standard deviation.
+
+    They change its `mass` by a `share`, move its `centre` by `shift` metres along each axis, and
+    change each second moment about that centre. `spread` is the sum of those moments, in kg m².
+    """
+    point, axes = np.append(centre, 1.0), np.eye(4)[:3]
+    size = tuned.MASS_PRIOR * spread / 3 + mass * shift**2
     changes = [share * mass * np.outer(point, point)]
-    changes += [mass * shift * (np.outer(way, point) + np.outer(point, way)) for way in sideways]
-    size = _INERTIA * max(spread, 0.0) / 3 + mass * shift**2
-    for row, column in zip(*LOWER, strict=True):
-        across = np.outer(sideways[row], sideways[column])
-        changes.append(size * (across + across.T) / 2)
-    return [parameters_of(change) for change in changes]
-
-
-def _units() -> Floats:
-    return np.eye(16).reshape(16, 4, 4)
+    changes += [2 * mass * shift * np.outer(axis, point) for axis in axes]
+    changes += [size * np.outer(*pair) for pair in combinations_with_replacement(axes, 2)]
+    return [parameters_of(change + change.T) / 2 for change in changes]
 
 
 def _rough_root(parameters: Floats) -> Floats:
-    """The Cholesky factor of a possible body that is near this one."""
+    """Return the Cholesky factor of the pseudo-inertia of a possible body near this one."""
     values, vectors = np.linalg.eigh(pseudo_inertia(parameters))
-    values = np.maximum(values, 1e-4 * abs(values).max() + _MARGIN)
+    values = np.maximum(values, 1e-4 * abs(values).max() + tuned.INERTIA_MARGIN)
     return np.linalg.cholesky(vectors * values @ vectors.T)

@@ -1,190 +1,149 @@
 """One robust Bayesian regression of every joint's residual torque.
 
-The unknowns are those of the URDF, which all joints share, and then each joint's own columns.
-Each is in units of its prior's standard deviation, so what the data does not settle stays at zero.
+The unknowns are the URDF's, which all joints share, followed by each joint's own. Each is in units
+of its prior standard deviation, so an unknown that the data does not determine stays at zero.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from localfit_ros.arrays import Flags, Floats, Ints, Structs, root_mean_square
-from localfit_ros.friction.fitting.identification.columns import FRICTION, OFFSET, joint_columns
+from localfit_ros.arrays import Flags, Floats, Structs
+from localfit_ros.friction.fitting import constants as tuned
+from localfit_ros.friction.fitting.identification.columns import FRICTION, joint_columns
 from localfit_ros.friction.fitting.identification.shared_terms import SharedTerms
+from localfit_ros.friction.fitting.motion import robust_deviation
 from localfit_ros.friction.fitting.samples import Samples
-
-_CORRELATION_TIME = 0.25  # Seconds of motion whose errors count as one observation.
-_LONG_SPAN = 16  # Observations.
-_OUTLYING = 4.0  # Standard deviations, at which a row has half its weight.
-_LEAST_SHARED = 0.1  # Of the error's variance: what is taken as systematic, however white it is.
-_ROUNDS = 7
-_FEWEST_ROWS = 10
-_LOW_FRICTION = 0.1  # The quantile of friction that an offset between directions stays below.
-_STRONG_EVIDENCE = 5.0  # The log of the Bayes factor that an optional group of terms needs.
-
-
-class Equations(NamedTuple):
-    """One joint's rows."""
-
-    rows: Ints
-    design: Floats  # (n, unknowns)
-    target: Floats
-    own: slice  # Its own columns, among the unknowns.
-    prior: Floats  # What one unit of each of those is.
 
 
 class Posterior(NamedTuple):
-    """The unknowns, given the data."""
+    """A Gaussian distribution of the unknowns, given the data."""
 
     mean: Floats
     covariance: Floats
 
 
 class Regression:
-    """The regression on these rows, with the optional terms that they give strong evidence for."""
+    """The regression on n rows of J joints, with the optional terms that the rows call for.
+
+    Attributes:
+        known: (n, J) flags of the rows in which each joint has a residual.
+        fitted: (J,) flags of the joints that have any such row.
+        own: (J, k) indices of each joint's own unknowns.
+        prior: (J, k) prior standard deviations of those unknowns, in SI units.
+        columns: (J, n, k) torque of each of those unknowns, in N m.
+        noise: (J,) robust standard deviation of each joint's error, in N m.
+    """
 
     def __init__(self, samples: Samples, terms: SharedTerms, couplings: Structs) -> None:
-        self.shared, self._shape = slice(0, len(terms.root)), samples.residual.shape
-        self.joints, self._gravity = _equations(samples, terms.torques, couplings), terms.gravity
-        novelty = _novelty(samples)
-        self._weights = {joint: novelty[one.rows] for joint, one in self.joints.items()}
-        self._precision = np.ones(max((one.own.stop for one in self.joints.values()), default=0))
-        self._used = np.ones(len(self._precision), dtype=bool)
-        self.noise = {joint: root_mean_square(one.target) for joint, one in self.joints.items()}
-        self._shared_noise = {joint: noise / 10 for joint, noise in self.noise.items()}
-        for done in range(_ROUNDS if self.joints else 0):
-            if done == _ROUNDS // 2:
-                self._drop_unneeded(terms)
-            self._reweigh(self.solve().mean, novelty)
+        self.terms, self.known = terms, np.isfinite(samples.residual)
+        self.fitted = self.known.sum(axis=0) > 0
+        (rows, count), shared = self.known.shape, len(terms.root)
+        found = {
+            joint: joint_columns(samples.rows(known), joint, couplings, has_bodies=shared > 0)
+            for joint, known in enumerate(self.known.T)
+            if known.any()
+        }
+        width = max((len(prior) for _, prior, _ in found.values()), default=FRICTION.stop)
+        self.prior, self.columns = np.zeros((count, width)), np.zeros((count, rows, width))
+        self._target = samples.residual.copy()
+        for joint, (values, prior, torque) in found.items():
+            self.prior[joint], self.columns[joint, self.known[:, joint]] = prior, values * prior
+            self._target[self.known[:, joint], joint] -= torque
+        self.own = shared + np.arange(self.prior.size).reshape(count, width)
+        self._design = np.dstack([terms.torques.swapaxes(0, 1), self.columns])
+        self._places = [np.r_[:shared, own] for own in self.own]  # The unknowns of those columns.
+        self._used, novelty = np.ones(shared + self.own.size, dtype=bool), _novelty(samples)
+
+        self._reweigh(self._target, novelty)
+        for done in range(tuned.ROBUST_ROUNDS):
+            if done == tuned.ROBUST_ROUNDS // 2:
+                self._drop_unneeded()
+            self._reweigh(self.errors(self.solve().mean), novelty)
 
     def solve(
-        self, known: Flags | None = None, *, bodies: bool = True, less: Floats | None = None
+        self, known: Flags | bool = True, *, bodies: bool = True, less: Floats | float = 0.0
     ) -> Posterior:
         """Solve for the unknowns. An optional term that was dropped is exactly zero.
 
         Args:
             known: (n, J) or (n, 1) flags of the residuals to use. The default is all of them.
             bodies: Whether the bodies and the tilt may change. If not, they are the URDF's.
-            less: (n, J) torque in N m, to take out of the residual first.
+            less: (n, J) torque in N m, to subtract from the residual first.
         """
-        known = np.broadcast_to(True if known is None else known, self._shape)
-        information, evidence = np.diag(self._precision), np.zeros(len(self._precision))
+        information, evidence = np.zeros((len(self._used),) * 2), np.zeros(len(self._used))
+        weights, targets = (self._weights * known).T, (self._target - less).T
+        for design, places, weight, target in zip(
+            self._design, self._places, weights, targets, strict=True
+        ):
+            scaled = design[rows := weight > 0] * np.sqrt(weight[rows, None])
+            information[np.ix_(places, places)] += scaled.T @ scaled
+            evidence[places] += (target[rows] * np.sqrt(weight[rows])) @ scaled
         free = self._used.copy()
-        free[self._gravity] &= bodies
-        for joint, one in self.joints.items():
-            weights = self._weights[joint] * known[one.rows, joint] / self._shared_noise[joint] ** 2
-            used = np.r_[self.shared, one.own]
-            used = used[free[used]]
-            design = one.design[:, used]
-            weighted = design.T * weights
-            information[np.ix_(used, used)] += weighted @ design
-            evidence[used] += weighted @ (
-                one.target - (0 if less is None else less[one.rows, joint])
-            )
-        covariance = np.linalg.inv(information) * np.outer(self._used, self._used)
-        return Posterior(np.linalg.solve(information, evidence), covariance)
+        free[: self.terms.springs.start] &= bodies
+        covariance = np.linalg.inv(np.eye(len(free)) + information * np.outer(free, free))
+        return Posterior(covariance @ (evidence * free), covariance * self._used)
 
     def errors(self, unknowns: Floats) -> Floats:
-        """What these leave of each residual: (n, J), and NaN where there is none."""
-        errors = np.full(self._shape, np.nan)
-        for joint, one in self.joints.items():
-            errors[one.rows, joint] = one.target - one.design @ unknowns
-        return errors
+        """Return the (n, J) torque that these unknowns leave, which is NaN with no residual."""
+        return np.asarray(self._target - (self._design @ unknowns[self._places, None])[..., 0].T)
 
-    def loss(self, unknowns: Floats, rows: Flags) -> dict[int, float]:
-        """Each joint's squared error on these rows, with spikes counted as the fit counts them."""
-        return {
-            joint: float(np.log1p(self._outlying(joint, unknowns)[rows[one.rows]] ** 2).sum())
-            for joint, one in self.joints.items()
-        }
+    def outlying(self, errors: Floats) -> Floats:
+        """Return (n, J) squared errors, scaled so that a row has half its weight at 1."""
+        return np.nan_to_num(errors / (tuned.OUTLIER_DISTANCE * self.noise)) ** 2
 
-    def _drop_unneeded(self, terms: SharedTerms) -> None:
-        """Drop the optional group with the least evidence, until all that are left have enough."""
-        places, (mean, covariance) = np.arange(len(self._used)), self.solve()
-        while groups := [
-            used for one in terms.optional if len(used := places[one][self._used[one]])
-        ]:
-            evidence = [
-                _log_bayes_factor(mean[one], covariance[np.ix_(one, one)]) for one in groups
-            ]
-            dropped = self._small_constants(terms, mean)
-            if not dropped and min(evidence) >= _STRONG_EVIDENCE:
-                return
-            dropped = dropped or groups[int(np.argmin(evidence))].tolist()
+    def _reweigh(self, errors: Floats, novelty: Floats) -> None:
+        """Estimate each joint's noise, and weight the rows as a Cauchy loss does."""
+        least = 1e-4 * robust_deviation(self._target) + 1e-12
+        self.noise = np.maximum(robust_deviation(errors), least)
+        inlying = self.known / (1 + self.outlying(errors))
+        # White noise averages out over neighbouring rows. The error that they share does not.
+        errors = np.nan_to_num(errors) * inlying
+        shared = (errors[1:] * errors[:-1]).sum(axis=0) / (self.known.sum(axis=0) + 1)
+        variance = np.maximum(shared, tuned.MIN_SYSTEMATIC_SHARE * self.noise**2)
+        self._weights = novelty[:, None] * inlying / variance
+
+    def _drop_unneeded(self) -> None:
+        """Drop the optional group with the least evidence, until all that remain have enough."""
+        mean, covariance = self.solve()
+        groups = [np.array(group, dtype=int) for group in self.terms.optional()]
+        while groups := [one[self._used[one]] for one in groups if self._used[one].any()]:
+            evidence = [_log_bayes_factor(mean[one], covariance[one][:, one]) for one in groups]
+            if not (dropped := self._small_constants(mean)):
+                if min(evidence) >= tuned.MIN_LOG_BAYES_FACTOR:
+                    return
+                dropped = groups[np.argmin(evidence)].tolist()
             self._used[dropped] = False
-            gain = np.linalg.solve(covariance[np.ix_(dropped, dropped)], covariance[dropped]).T
+            gain = np.linalg.solve(covariance[dropped][:, dropped], covariance[dropped]).T
             mean, covariance = mean - gain @ mean[dropped], covariance - gain @ covariance[dropped]
 
-    def _small_constants(self, terms: SharedTerms, unknowns: Floats) -> list[int]:
-        """Mean spring torques below their joint's friction, which may only differ by direction."""
+    def _small_constants(self, unknowns: Floats) -> list[int]:
+        """Return the mean spring torques that may only be friction which differs by direction."""
         small = []
-        for joint, one in self.joints.items():
-            friction = one.design[:, one.own][:, FRICTION] @ unknowns[one.own][FRICTION]
-            place, least = terms.constants[joint], np.quantile(abs(friction), _LOW_FRICTION)
-            if self._used[place] and abs(one.design[0, place] * unknowns[place]) < least:
-                small.append(place)
+        for joint, place in enumerate(self.terms.springs):
+            curve = self.columns[joint, self.known[:, joint]][:, FRICTION]
+            if len(curve) and self._used[place]:
+                friction = np.quantile(abs(curve @ unknowns[self.own[joint, FRICTION]]), 0.1)
+                if abs(self._design[joint, 0, place] * unknowns[place]) < friction:
+                    small.append(place)
         return small
-
-    def _outlying(self, joint: int, unknowns: Floats) -> Floats:
-        one = self.joints[joint]
-        return (one.target - one.design @ unknowns) / (_OUTLYING * self.noise[joint])
-
-    def _reweigh(self, unknowns: Floats, novelty: Floats) -> None:
-        for joint, one in self.joints.items():
-            error = one.target - one.design @ unknowns
-            least = 1e-4 * float(np.median(abs(one.target))) + 1e-12
-            self.noise[joint] = noise = max(1.4826 * float(np.median(abs(error))), least)
-            inlying = 1 / (1 + self._outlying(joint, unknowns) ** 2)
-            self._weights[joint] = novelty[one.rows] * inlying
-            # White noise averages out over neighbouring rows. What they share does not.
-            shared = float(np.mean((error * inlying)[1:] * (error * inlying)[:-1]))
-            # An error that lasts for many observations counts as fewer.
-            spans = (np.cumsum(novelty[one.rows]) // _LONG_SPAN).astype(int)
-            sums = np.bincount(spans, self._weights[joint] * error)
-            lasting = float(sums @ sums / novelty[one.rows].sum())
-            self._shared_noise[joint] = max(shared, lasting, _LEAST_SHARED * noise**2) ** 0.5
-            # A sensor's bias can be far larger than friction, so the offset's prior gives way.
-            offset = one.own.start + OFFSET
-            self._precision[offset] = 1 / (1 + unknowns[offset] ** 2 / 2)
 
 
 def _log_bayes_factor(mean: Floats, covariance: Floats) -> float:
-    """For a group of unknowns against zero: the Savage-Dickey ratio, under a unit normal prior."""
+    """Return the log of the evidence that unknowns are not zero, by the Savage-Dickey ratio."""
     return float(mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]) / 2
 
 
-def _equations(samples: Samples, bodies: Floats, couplings: Structs) -> Mapping[int, Equations]:
-    rows = {
-        joint: found
-        for joint, residual in enumerate(samples.residual.T)
-        if len(found := np.flatnonzero(np.isfinite(residual))) >= _FEWEST_ROWS
-    }
-    columns = {
-        joint: joint_columns(samples.rows(own), joint, couplings, has_bodies=bodies.size > 0)
-        for joint, own in rows.items()
-    }
-    ends = np.cumsum([bodies.shape[2], *(len(one.prior) for one in columns.values())])
-    equations = {}
-    for place, (joint, (values, prior, known)) in enumerate(columns.items()):
-        own, design = slice(*ends[place : place + 2]), np.zeros((len(values), ends[-1]))
-        design[:, : ends[0]], design[:, own] = bodies[rows[joint], joint], values * prior
-        target = samples.residual[rows[joint], joint] - known
-        equations[joint] = Equations(rows[joint], design, target, own, prior)
-    return equations
-
-
 def _novelty(samples: Samples) -> Floats:
-    """The share of an observation that each row is.
+    """Return the (n,) share of one independent observation that each row counts for.
 
     An arm's errors are systematic. A higher logging rate or another lap shows the same ones again,
     so rows that are near in position and speed share one observation between them.
     """
-    states = samples.states()
-    steps, travel = np.diff(samples.time), np.linalg.norm(np.diff(states, axis=0), axis=1)
+    states, steps = samples.states(), np.diff(samples.time)
     if not (steps > 0).any():
         return np.ones(len(states))
-    later = min(max(round(_CORRELATION_TIME / 2 / np.median(steps[steps > 0])), 1), len(travel))
+    later = np.clip(round(tuned.CORRELATION_TIME / 2 / np.median(steps[steps > 0])), 1, len(steps))
     radius = np.median(np.linalg.norm(states[later:] - states[:-later], axis=1))
     return np.asarray(1 / KDTree(states).query_ball_point(states, radius, return_length=True))

@@ -1,4 +1,4 @@
-"""The unknowns of the URDF: errors in its bodies, a tilt of its base, and springs or cables."""
+"""The regression's terms that come from the URDF: its bodies, a tilt of its base, and springs."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,11 @@ from scipy.linalg import block_diag
 
 from localfit_ros.arrays import Floats, root_mean_square
 from localfit_ros.friction.bodies import SPRING_TERMS, spring_terms
-from localfit_ros.friction.curves import POSITION, VELOCITY
+from localfit_ros.friction.curves import POSITION
+from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.identification.prior import prior_root
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.rigid_body import RigidBody
-
-# Standard deviations of the prior, for an arm that has these terms at all.
-_TILT = 0.05  # rad
-_SPRING = 3.0  # Times the joint's RMS residual torque.
 
 
 class SharedTerms(NamedTuple):
@@ -24,57 +21,55 @@ class SharedTerms(NamedTuple):
     Any unknowns after those are not kept in the model.
     """
 
-    root: Floats  # (K, K): from the unknowns to a change in SI units.
+    root: Floats  # (K, K): converts the unknowns to changes in SI units.
     torques: Floats  # (n, J, K): the torque of each unknown, in N m.
-    masses: slice  # The bodies' parameters.
-    gravity: slice  # Those and the tilt. Each can stand in for the other, so they go together.
-    optional: list[slice]  # Groups that most arms lack, and that the data must call for.
-    constants: list[int]  # The place of each joint's mean spring torque.
+    masses: int  # The number of the bodies' parameters.
+    springs: range  # The index of each joint's first spring term, its mean torque.
+
+    def optional(self) -> list[range]:
+        """Return the groups of unknowns that most arms lack, and that the data must call for.
+
+        A spring is absent, or has a mean torque and a stiffness, or is curved as well.
+        """
+        size = len(SPRING_TERMS)
+        springs = [range(first + skip, first + size) for first in self.springs for skip in (0, 2)]
+        return [range(self.masses, self.springs.start), *springs]
 
 
 def shared_terms(
     body: RigidBody | None, samples: Samples, *, gravity_built_in: bool = False
 ) -> SharedTerms:
-    """The terms of the URDF in `body`, along these rows.
+    """Return the terms of the URDF in `body`, along these rows.
 
     If the arm adds gravity itself, its firmware may know masses that the URDF does not, so an error
     in inertia says nothing about gravity. The bodies then explain gravity alone, and a second set
     of them takes up the inertia.
     """
     if body is None:
-        nothing = np.zeros((*samples.residual.shape, 0))
-        return SharedTerms(np.zeros((0, 0)), nothing, slice(0, 0), slice(0, 0), [], [])
-    position, velocity = samples.signals[:, POSITION], samples.signals[:, VELOCITY]
-    count, size = position.shape[1], len(SPRING_TERMS)
-    bodies = body.regressors(position, velocity, samples.acceleration).reshape(*position.shape, -1)
+        return SharedTerms(np.zeros((0, 0)), np.zeros((*samples.residual.shape, 0)), 0, range(0))
+    position, bodies = samples.signals[:, POSITION], samples.regressors(body)
+    _, count, masses = bodies.shape
     springs = np.stack(spring_terms(np.ascontiguousarray(position)), axis=-1)
-    each_own = (np.eye(count)[:, :, None] * springs[:, None]).reshape(*position.shape, -1)
-    columns = [bodies, body.gravity_basis(position)[..., :2], each_own]
-    roots = [prior_root(body.parameters(), body.tree()), _TILT * np.eye(2)]
+    springs = (np.eye(count)[:, :, None] * springs[:, None]).reshape(*position.shape, -1)
+    columns = [bodies, body.gravity_basis(position)[..., :2], springs]
+    roots = [prior_root(body.parameters(), body.tree()), tuned.TILT_PRIOR * np.eye(2)]
     roots += map(_spring_root, position.T, samples.residual.T)
+    firsts = range(masses + 2, sum(map(len, roots)), len(SPRING_TERMS))
     if gravity_built_in:
-        columns[0] = body.regressors(position, 0 * position, 0 * position).reshape(bodies.shape)
+        columns[0] = samples.regressors(body, at_rest=True)
         columns.append(bodies - columns[0])
         roots.append(roots[0])
-
-    torques, root, masses = np.dstack(columns), block_diag(*roots), bodies.shape[2]
-    starts = range(masses + 2, masses + 2 + count * size, size)
-    # A spring is absent, or has a mean torque and a stiffness, or is curved as well.
-    nested = [slice(start + skipped, start + size) for start in starts for skipped in (0, 2)]
-    optional = [slice(masses, masses + 2), *nested]
-    return SharedTerms(
-        root, torques @ root, slice(0, masses), slice(0, masses + 2), optional, list(starts)
-    )
+    root = block_diag(*roots)
+    return SharedTerms(root, np.dstack(columns) @ root, masses, firsts)
 
 
 def _spring_root(position: Floats, residual: Floats) -> Floats:
-    """SPRING_TERMS for each unknown: the mean over the rows, a straight line, and three curves."""
-    known = np.isfinite(residual)
-    if not known.any():
+    """Return the SPRING_TERMS of a joint's five unknowns: a mean, a stiffness and three curves."""
+    if not (known := np.isfinite(residual)).any():
         return np.zeros((len(SPRING_TERMS),) * 2)
     middle = position[known].mean()
     turns = [[[np.cos(x), np.sin(x)], [-np.sin(x), np.cos(x)]] for x in (middle, 2 * middle)]
-    root = block_diag(1.0, *turns)  # The same terms, of the distance d from the middle.
-    root[:, 1] = (8 * root[:, 1] - root[:, 3]) / 6  # This is d, up to the fifth order.
+    root = block_diag(1.0, *turns)  # The same terms, as functions of the distance from the middle.
+    root[:, 1] = (8 * root[:, 1] - root[:, 3]) / 6  # This is that distance, to the fifth order.
     root[0, 1:] = -np.mean(spring_terms(position[known]), axis=1) @ root[:, 1:]
-    return np.asarray(_SPRING * root_mean_square(residual[known]) * root)
+    return np.asarray(tuned.SPRING_PRIOR * root_mean_square(residual[known]) * root)

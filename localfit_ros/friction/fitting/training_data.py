@@ -1,0 +1,145 @@
+"""Turns raw logs into training data: the rows in which a joint moves and its effort is sound."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from localfit_ros.arrays import Flags, Floats, Ints, stride
+from localfit_ros.friction.control.constants import SMOOTHINGS
+from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY
+from localfit_ros.friction.fitting import constants as tuned
+from localfit_ros.friction.fitting.motion import Motion, recover_motion
+from localfit_ros.friction.fitting.samples import Samples, residual_of, signals_of
+from localfit_ros.friction.model import FrictionModel, TorqueSource
+from localfit_ros.friction.rigid_body import RigidBody
+from localfit_ros.logs import JointLog
+from localfit_ros.urdf import moving_joints
+
+
+class TrainingData(NamedTuple):
+    """The logs of one fit, their n usable rows, and what has been found out about them."""
+
+    joints: tuple[str, ...]
+    logs: Sequence[JointLog]
+    source: TorqueSource
+    body: RigidBody | None  # The URDF's dynamics, if there is a URDF.
+    samples: Samples
+    accelerations: Floats  # (n, len(SMOOTHINGS), J): a node's estimate with each filter.
+    top_speed: Floats  # (J,) in rad/s, over all rows of the logs.
+    speed_noise: Floats  # (J,) in rad/s, as a running node will see it.
+    speed_from_position: Flags  # (J,): the joints whose logged velocity could not be used.
+    notes: Sequence[str]  # What was mended or left out, for the user.
+    effort_delay: float = 0.0  # The seconds by which the logged effort was late.
+    excluded: Mapping[str, str] = {}  # The reason for each joint that cannot be fitted.
+    warnings: Sequence[str] = ()  # What the user should check.
+
+    def rows(self, kept: Flags | slice) -> "TrainingData":
+        """Return the same data with only the rows that are `kept`."""
+        samples, accelerations = self.samples.rows(kept), self.accelerations[kept]
+        return self._replace(samples=samples, accelerations=accelerations)
+
+    def usable(self, excluded: Collection[str]) -> Samples:
+        """Return the samples without these joints, or any direction that a joint seldom took."""
+        velocity = self.samples.signals[:, VELOCITY]
+        backwards, forwards = self.samples.moving_rows() >= tuned.MIN_ROWS
+        known = (backwards & (velocity < 0)) | (forwards & (velocity > 0))
+        return self.samples.without(~known | np.isin(self.joints, list(excluded)))
+
+    def smoothed(self, model: FrictionModel, choices: Ints) -> "TrainingData":
+        """Return the data as `model` sees it, given each joint's index into SMOOTHINGS."""
+        signals = self.samples.signals.copy()
+        signals[:, ACCELERATION] = self.accelerations[:, choices, range(len(choices))]
+        return self._replace(samples=replace(self.samples, signals=signals).explained_by(model))
+
+
+def collect_training_data(
+    logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | None
+) -> TrainingData:
+    """Recover the motion in each log, and join the rows in which any joint moves.
+
+    Args:
+        logs: Recordings that have the same joints in the same order.
+        source: What the logged effort is.
+        body: The URDF's dynamics, or None if the logs have the model torque.
+    """
+    joints, parts, by_joint, notes = logs[0].joints, [], [], []
+    smoothings = np.outer(SMOOTHINGS, np.ones(len(joints)))
+    for run, log in enumerate(logs):
+        motion = recover_motion(log)
+        notes += log.named_notes(*motion.notes)
+        moving = _clearly_moving(motion)
+        rows = np.flatnonzero(moving.any(axis=1))
+        rows = rows[stride(len(rows) * len(logs), tuned.MAX_TRAINING_ROWS)]
+        time, effort = motion.timeline.time[rows], log.effort[rows] * source.torque_constants
+        residual = np.where(moving[rows], residual_of(log, motion, source, body, rows), np.nan)
+        if (faulty := _faulty_effort(time, effort, residual)).any():
+            count = faulty.any(axis=1).sum()
+            notes.append(f"{log.source}: left out zero, stuck or spiking effort in {count} rows.")
+        residual[faulty] = np.nan
+        effort[np.isnan(residual)] = np.nan
+        signals = signals_of(log, motion, smoothings[0], rows)
+        signals[:, VELOCITY] = np.nan_to_num(signals[:, VELOCITY])
+        if body is not None:
+            state = signals[:, POSITION], signals[:, VELOCITY], signals[:, ACCELERATION]
+            signals[:, LOAD] = body.torques(*state)
+        live = [motion.timeline.live_derivative(motion.velocity, one)[rows] for one in smoothings]
+        torques = np.nan_to_num(motion.acceleration[rows]), effort, residual, np.zeros(effort.shape)
+        parts.append((np.stack(live, axis=1), signals, *torques, np.full(len(rows), run), time))
+        top_speed = np.nan_to_num(abs(motion.smooth_velocity)).max(axis=0, initial=0)
+        by_joint.append((top_speed, motion.live_speed_noise(log.position), motion.from_position))
+
+    accelerations, *columns = map(np.concatenate, zip(*parts, strict=True))
+    samples, (top_speed, noise, derived) = Samples(*columns), np.max(by_joint, axis=0)
+    _unwrap_angles(samples.signals[:, POSITION], joints, source)
+    return TrainingData(
+        joints, logs, source, body, samples, accelerations, top_speed, noise, derived > 0, notes
+    )
+
+
+def _clearly_moving(motion: Motion) -> Flags:
+    """Flag the (n, J) speeds that are clear of noise. A slower joint may be stuck."""
+    slowest = np.maximum(3 * motion.timeline.speed_noise(motion.velocity), tuned.MIN_SPEED)
+    fast = (abs(motion.smooth_velocity) > slowest) & (abs(motion.velocity) >= slowest)
+    return np.asarray(fast & (motion.velocity * motion.smooth_velocity > 0))
+
+
+def _faulty_effort(time: Floats, effort: Floats, residual: Floats) -> Flags:
+    """Flag the (n, J) efforts that are all zero, spike, or stick while the model torque changes."""
+    faulty = ~(abs(effort) > 0).any(axis=1, keepdims=True) & (abs(residual) > 0)
+    for joint in range(effort.shape[1]):
+        rows = np.flatnonzero(np.isfinite(residual[:, joint]))
+        if len(rows) == 0 or np.ptp(effort[rows, joint]) == 0:
+            continue
+        own = residual[rows, joint]
+        starts = np.flatnonzero(np.diff(effort[rows, joint], prepend=np.nan) != 0)
+        lengths = np.diff(starts, append=len(rows))  # Of each series of equal efforts.
+        resolution = np.median(abs(np.diff(effort[rows[starts], joint])))
+        change = np.maximum.reduceat(own, starts) - np.minimum.reduceat(own, starts)
+        lasting = lengths * np.median(np.diff(time[rows])) > tuned.CORRELATION_TIME
+        faulty[rows, joint] |= np.repeat(lasting & (change > 3 * resolution), lengths)
+        faulty[rows, joint] |= _spikes(own)
+    return faulty
+
+
+def _spikes(residual: Floats) -> Flags:
+    """Flag a few (n,) residuals that are far beyond all others, and any number of brief jumps."""
+    size = abs(residual - np.median(residual))
+    jump = abs(residual - median_filter(residual, tuned.MIN_ROWS // 2, mode="mirror"))
+    far = max(tuned.SPIKE_JUMP * np.quantile(jump, 0.8), np.quantile(size, 0.8)) or np.inf
+    huge = tuned.SPIKE_SIZE * np.quantile(size, 1 - tuned.RARE) or np.inf
+    return np.asarray((size > huge) | (jump > far))
+
+
+def _unwrap_angles(positions: Floats, joints: Sequence[str], source: TorqueSource) -> None:
+    """Rewrite each joint's (n, J) angles within one turn, which starts where it never went."""
+    described = moving_joints(source.urdf)
+    for name, angles in zip(joints, positions.T, strict=True):
+        if len(angles) and not (name in described and described[name].sliding):
+            around = np.sort(angles % math.tau)
+            gaps = np.diff(around, append=around[0] + math.tau)
+            turns = (angles - around[gaps.argmax()] - gaps.max() / 2) // math.tau
+            angles[:] -= math.tau * (turns - turns[0])

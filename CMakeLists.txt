@@ -20,6 +20,8 @@ if(INSTALL_SOURCES)
   # The generated interfaces already own this package name, so ament_python_install_package collides.
   install(DIRECTORY ${PROJECT_NAME}/ DESTINATION "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}"
     PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
+  # The library finds these by name, with no ROS to tell it where the share folder is.
+  install(DIRECTORY config/hands DESTINATION "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")
   install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME}
     PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 endif()

@@ -5,7 +5,6 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from localfit_ros.grasp.query.drift import find_drift
 from support.cell import Cell, Part, Picks
 
 SEEDS = range(20)
@@ -21,7 +20,7 @@ def run(seed):
     phases["new product line, 3 parts"] = cell.run(line, 100)
     cell.run(parts + line, 400)
     phases["pads wear, 98 to 58%"] = cell.run(parts + line, 800, wear=0.0005)
-    figures = {"wear is reported": bool(find_drift(cell.index))}
+    figures = {"wear is reported": bool(cell.index.drift())}
 
     cell = Cell(seed)
     cell.run([Part()], 1000)
@@ -37,7 +36,7 @@ def run(seed):
 
     cell = Cell(seed)
     parts = cell.new_parts(4)
-    steady = [(cell.run(parts, 10), find_drift(cell.index)) for _ in range(1000)]
+    steady = [(cell.run(parts, 10), cell.index.drift()) for _ in range(1000)]
     phases["steady, 4 parts"] = picks = Picks(*np.hstack([one for one, _ in steady]))
     figures["points lost in a steady cell"] = 100 * (Part().best - picks.chance.mean())
     figures["false drift alarm"] = any(drifts for _, drifts in steady)

@@ -12,7 +12,7 @@ from bench.measure import DATA, need_data
 from localfit_ros.grasp.exchange.tables import ColumnRoles, from_table, schema_of
 from localfit_ros.grasp.fitting.assessment import scores
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.learn.splits import group_folds
 from localfit_ros.logs import read_table
 from localfit_ros.report.grasps import reliability
@@ -25,7 +25,7 @@ def read(paths, columns):
 
 
 def ours(known, asked):
-    return [one.probability for one in GraspIndex(known).predict(asked)]
+    return [one.probability for one in FeatureIndex(known).predict(asked)]
 
 
 def peer(model):

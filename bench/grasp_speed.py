@@ -13,9 +13,9 @@ from bench.made_up import FEATURES, grasp_rows, grasp_store
 from bench.measure import megabytes, race, show
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.grasp.outcomes import id_texts
-from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.constants import NEIGHBOURS
+from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.grasp.query.recall import RecallOptions, recall
-from localfit_ros.grasp.query.vote.probability import NEIGHBOURS
 from localfit_ros.grasp.schema import Grasp
 from localfit_ros.harness.graph import Graph
 from localfit_ros.nodes.messages import to_features
@@ -38,7 +38,7 @@ def query(path, count):
         times = race(rivals)
         for named in NAMED[:500]:
             space, neighbours = index.space, index.neighbours
-            point = space.points(space.steps(index.schema.values(named, candidates)))
+            point = space.points(space.coordinates(index.schema.values(named, candidates)))
             nearest = ((neighbours.points - point) ** 2).sum(axis=1).argmin()
             found.append(nearest in neighbours.candidates(point, NEIGHBOURS))
     show(f"One query, {count} grasps, nearest found {np.mean(found):.3f}", times)
@@ -52,7 +52,7 @@ def recall_cost(title, scatter, excluded=0, turns=()):
         tries = history([(LONG, 0, random.random(count) < 0.95)])
         tries.values[:, 4:7] += random.normal(0, scatter, (count, 3))
         asked = RecallOptions(exclude_ids=id_texts(tries.ids[:excluded]), symmetries=turns)
-        call = partial(recall, GraspIndex(tries), sized(LONG), asked)
+        call = partial(recall, FeatureIndex(tries), sized(LONG), asked)
         rivals[f"{count} tries"] = lambda _, call=call: call()
         call()
         tracemalloc.start()

@@ -37,7 +37,7 @@ def tries(parts, count):
     while len(found) < count:
         number = RANDOM.integers(len(parts))
         seen = propose(empty, cloud_of(parts[number]), OPTIONS)
-        for one in seen.grasps[:1]:
+        for one in seen[:1]:
             outcome = one.values[None], RANDOM.random() < 0.9, str(number), len(found)
             found.append(Outcomes.of(SCHEMA, *outcome, views=[seen.scene.view]))
     return Outcomes.joined(found)
@@ -46,7 +46,9 @@ def tries(parts, count):
 def compare(title, clouds, memories):
     rivals = {"SciPy's tree": lambda i: KDTree(clouds[i % len(clouds)])}
     for count, memory in memories.items():
-        rivals[f"{count} views"] = lambda i, m=memory: m.propose(clouds[i % len(clouds)], OPTIONS)
+        rivals[f"{count} views"] = lambda i, m=memory: m.propose(
+            clouds[i % len(clouds)], support_height=0
+        )
     show(title, race(rivals, calls=len(clouds), rounds=5))
 
 

@@ -30,7 +30,7 @@ UNSEALED = "--unsealed" in sys.argv
 
 def first_proposal(index, scene):
     """It, and its frame and opening; or nothing."""
-    found = propose(index, scene.cloud, OPTIONS).grasps
+    found = propose(index, scene.cloud, OPTIONS)
     if not found:
         return None, None
     return found[0], (SCHEMA.tip_frames(found[0].pose[None])[0], found[0].pre_opening)

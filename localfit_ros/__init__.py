@@ -28,6 +28,15 @@ if TYPE_CHECKING:
     from localfit_ros.gate.model import Familiarity as Familiarity
     from localfit_ros.gate.model import Gate as Gate
     from localfit_ros.grasp.memory import GraspMemory as GraspMemory
+    from localfit_ros.grasp.memory import Recorded as Recorded
+    from localfit_ros.grasp.query.drift import Drift as Drift
+    from localfit_ros.grasp.query.feature_index import HoldPrediction as HoldPrediction
+    from localfit_ros.grasp.query.recall import RecalledGrasp as RecalledGrasp
+    from localfit_ros.grasp.query.recall import RecallResult as RecallResult
+    from localfit_ros.grasp.schema import Grasp as Grasp
+    from localfit_ros.grasp.schema import Schema as Schema
+    from localfit_ros.grasp.shapes.propose import Proposal as Proposal
+    from localfit_ros.grasp.shapes.propose import Proposals as Proposals
     from localfit_ros.logs import JointLog as JointLog
     from localfit_ros.logs import Layout as Layout
     from localfit_ros.logs import read_log as read_log
@@ -43,6 +52,15 @@ else:  # Hidden from type checkers, which would otherwise accept any name.
         "Familiarity": "gate.model",
         "Gate": "gate.model",
         "GraspMemory": "grasp.memory",
+        "Recorded": "grasp.memory",
+        "Drift": "grasp.query.drift",
+        "HoldPrediction": "grasp.query.feature_index",
+        "RecalledGrasp": "grasp.query.recall",
+        "RecallResult": "grasp.query.recall",
+        "Grasp": "grasp.schema",
+        "Schema": "grasp.schema",
+        "Proposal": "grasp.shapes.propose",
+        "Proposals": "grasp.shapes.propose",
         "JointLog": "logs",
         "Layout": "logs",
         "read_log": "logs",

@@ -42,7 +42,7 @@ def test_the_store_has_every_grasp_and_takes_more(folder):
         assert len(memory.index) == 120
         assert len(memory.store.forgotten()) == 10
         assert [vote.holds for vote in memory.predict_hold(BOX, [at(0), at(0.05)])] == [True, False]
-        memory.record(BOX, at(0), True)
+        memory.record(at(0), True, BOX)
         assert len(memory.store) == 121
 
 

@@ -14,7 +14,7 @@ from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.format import load_model
 from localfit_ros.grasp.memory import GraspMemory
 from localfit_ros.logs import LogReader
-from support.clouds import MALLET, lever, options, view
+from support.clouds import MALLET, lever, view
 from support.commands import Result, localfit
 from support.drive import feed
 from support.grasps import released_columns
@@ -61,6 +61,6 @@ def test_the_store_with_a_hand_has_every_grasp_and_knows_its_part(folder):
     localfit("grasps", "import", folder / "shapes.csv", "--store", folder / "imported.db")
     for store in ("shapes.db", "imported.db"):
         with GraspMemory(folder / store) as memory:
-            found = memory.propose(view(placed := MALLET._replace(yaw=1), 20), options())
-            assert (found.label, found.grasps[0].source) == ("mallet", "recalled")
-            assert lever(placed, found.grasps[0]) < 0.02
+            found = memory.propose(view(placed := MALLET._replace(yaw=1), 20), support_height=0)
+            assert (found.label, found[0].source) == ("mallet", "recalled")
+            assert lever(placed, found[0]) < 0.02

@@ -140,7 +140,7 @@ def _score_votes(
         if columns == ColumnRoles():
             columns = imported_columns(memory.store.entries(), table)
         outcomes, notes = from_table(table, columns, memory.index.schema)
-        votes = memory.index.predict(outcomes.values)
+        votes = memory.feature_index().predict(outcomes.values)
         known = set(map(bytes, memory.index.outcomes.values))
     say(*notes)
     if stored := sum(bytes(row) in known for row in outcomes.values):

@@ -29,7 +29,8 @@ _Update = Annotated[
 def init(
     store: options.Store,
     hand: Annotated[
-        Optional[Path], Option(help="A gripper's YAML file. The store then takes point clouds.")
+        Optional[Path],
+        Option(help="franka_hand, robotiq_2f85 or a YAML file. The store takes clouds."),
     ] = None,
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
@@ -50,6 +51,7 @@ def init(
     """Create an empty store, or add features to a store, or change its gripper's description."""
     from localfit_ros.grasp.hand import read_hand
     from localfit_ros.grasp.schema import Schema
+    from localfit_ros.grasp.shipped_hands import find_hand
     from localfit_ros.grasp.store import GraspStore
 
     given = {
@@ -61,7 +63,7 @@ def init(
     }
 
     changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-    described = read_hand(hand) | changes if hand else {}
+    described = read_hand(find_hand(hand)) | changes if hand else {}
 
     def amended(old: Schema) -> Schema:
         old = old.with_hand(described) if described else old

@@ -1,4 +1,4 @@
-"""`localfit grasps propose`: ranked grasps for clouds in files."""
+"""The command `localfit grasps propose`, which ranks grasps for point clouds in files."""
 
 import math
 from pathlib import Path
@@ -19,30 +19,31 @@ def propose(
     store: options.Store,
     support_height: options.SupportHeight = None,
     max_angle: Annotated[
-        float, Option(help="The widest approach, in radians from straight down.")
+        float, Option(help="The largest angle of approach, in radians from straight down.")
     ] = round(math.pi / 2, 4),
-    max_grasps: Annotated[int, Option(help="For each cloud.")] = 10,
+    max_grasps: Annotated[int, Option(help="The most grasps to print for each cloud.")] = 10,
 ) -> None:
-    """Print grasps as CSV, best first for each cloud. Poses place the hand's link."""
-    from localfit_ros.grasp.exchange.clouds import level_support, naming, read_cloud
+    """Print grasps for point clouds as CSV, best first. Each pose is that of the hand's link."""
+    from localfit_ros.grasp.exchange.clouds import naming, read_cloud
     from localfit_ros.grasp.memory import GraspMemory
-    from localfit_ros.grasp.shapes.propose import ProposeOptions, propose
     from localfit_ros.learn.rotations import POSE_COLUMNS
 
-    asked = ProposeOptions(
-        level_support(support_height), max_angle=max_angle, max_grasps=max_grasps
-    )
     rows = []
     with GraspMemory(store) as memory:
-        shapes = memory.shapes()
         for path in clouds:
             points = read_cloud(path)
             with naming(path):
-                found = propose(shapes, points, asked)
+                found = memory.propose(
+                    points,
+                    support_height=support_height,
+                    max_approach_angle=max_angle,
+                    max_grasps=max_grasps,
+                    recordable=False,
+                )
             if remark := found.remark():
                 say(f"{path}: {remark}")
-            for one in found.grasps:
-                # Few enough digits for a spreadsheet to keep, so that `import` knows a row again.
+            for one in found:
+                # A spreadsheet keeps this many digits, so `import` will recognise the row.
                 numbers = *one.pose, one.opening, one.pre_opening, one.hold_probability
                 rows.append((path, *(round(float(n), 6) for n in numbers), one.holds, one.source))
     names = "cloud", *POSE_COLUMNS, *_FIELDS

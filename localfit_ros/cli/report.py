@@ -57,9 +57,8 @@ def _grasps(
     memory: "GraspMemory", sources: list[Path], height: float | None
 ) -> Iterator["Section"]:
     """Yield the sections on a grasp store and on each cloud or table, and close the store."""
-    from localfit_ros.grasp.exchange.clouds import level_support, naming, read_cloud
+    from localfit_ros.grasp.exchange.clouds import naming, read_cloud
     from localfit_ros.grasp.exchange.offline import vote_on_table
-    from localfit_ros.grasp.shapes.propose import ProposeOptions, propose
     from localfit_ros.logs import read_table
     from localfit_ros.report import grasps, picks, shapes
 
@@ -68,8 +67,8 @@ def _grasps(
         for source in sources:  # First, so that a bad one is refused before the long work.
             if index.schema.hand:
                 with naming(source):
-                    found = propose(
-                        memory.shapes(), read_cloud(source), ProposeOptions(level_support(height))
+                    found = memory.propose(
+                        read_cloud(source), support_height=height, recordable=False
                     )
                 given.append(shapes.proposals_section(source.name, found))
             else:
@@ -77,6 +76,6 @@ def _grasps(
                 given.append(grasps.table_section(source.name, votes))
     yield picks.picks_section(index)
     if index.schema.hand:
-        yield shapes.views_section(index.outcomes)
+        yield shapes.views_section(index)
     yield grasps.store_section(index, progress("Scoring each fold"))
     yield from given

@@ -13,8 +13,8 @@ from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun, with_references
 from localfit_ros.gate.fit import fit_joint_gate
+from localfit_ros.grasp.memory import build_index
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import LockStep
@@ -55,7 +55,10 @@ def run_demo(
         model = fit_friction(training, source, **fitting)
         # No arm is listening, and the score is for all of the torque that the URDF misses.
         graph.start_with_model("friction_correction", model, timeout=_TIMEOUT, correct_gravity=True)
-        sections = [model_section(model, brief=True), store_section(GraspIndex(stored), brief=True)]
+        sections = [
+            model_section(model, brief=True),
+            store_section(build_index(stored), brief=True),
+        ]
         log = log.select(gate.space.joints)
         log = log.rows(np.concatenate(log.stretches())[:_MOST_STATES])
         feed = LockStep(graph, "friction_correction", "distance_gate")
@@ -64,7 +67,7 @@ def run_demo(
             for state, reference in with_references(log.messages(), log)
         ]
         story, by_clouds = pick_by_features(graph, unseen), pick_by_clouds(picker)
-        sections.append(views_section(picker.outcomes()))
+        sections.append(views_section(build_index(picker.outcomes())))
     corrections, verdicts = zip(*answers, strict=True)
     flags = flag_chart(gate, "the replay", log.time, verdicts)
     sections.insert(1, page.Section("Gate", gate_verdict(gate), [flags]))

@@ -1,4 +1,4 @@
-"""Grasp memory as a planner sees it: propose or recall, predict, record and forget."""
+"""Grasp memory as a planner uses it: propose or recall grasps, attempt one, and record it."""
 
 import math
 import time
@@ -7,93 +7,183 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from localfit_ros.arrays import Floats
-from localfit_ros.errors import FileError, InputError
+from localfit_ros.errors import InputError, LocalfitError
+from localfit_ros.grasp.hand import read_hand
 from localfit_ros.grasp.outcomes import DAY, Outcomes, id_bytes
 from localfit_ros.grasp.poses import checked_symmetries
-from localfit_ros.grasp.query.drift import Drift, find_drift
-from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
-from localfit_ros.grasp.query.recall import RecallOptions, RecallResult, recall
-from localfit_ros.grasp.schema import CLOUDS_ONLY, NO_HAND, Grasp, Schema
+from localfit_ros.grasp.query.drift import Drift
+from localfit_ros.grasp.query.feature_index import FeatureIndex, HoldPrediction
+from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.recall import LEVEL, RecallOptions, RecallResult, recall
+from localfit_ros.grasp.schema import CLOUDS_ONLY, NO_HAND, NO_POSE, Grasp, Schema
 from localfit_ros.grasp.shapes.index import ShapeIndex
-from localfit_ros.grasp.shapes.propose import Proposals, ProposeOptions, propose, warm_up
+from localfit_ros.grasp.shapes.propose import (
+    DEFAULT_GRASPS,
+    Proposal,
+    Proposals,
+    ProposeOptions,
+    propose,
+)
+from localfit_ros.grasp.shipped_hands import find_hand
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.store.proposals import PROPOSALS_KEPT, RecentProposals
 
-_QUICK_TO_BUILD = 500  # Outcomes. A larger store is rebuilt beside the requests, not before them.
-_REPORTING_DELAY = 60.0  # Seconds. A stamp this near to the host's clock was read from that clock.
+_QUICK_TO_BUILD = 500  # Attempts. A larger store's index is rebuilt in the background.
+_REPORTING_DELAY = 60.0  # Seconds. A stamp this close to the host's clock was read from that clock.
 
 
-class _Indexes(NamedTuple):
-    grasps: GraspIndex
-    shapes: ShapeIndex | None
-    last: int  # The number of the newest outcome in them.
+class Recorded(NamedTuple):
+    """The id of a stored attempt, and whether an earlier call had already stored it."""
+
+    id: str
+    duplicate: bool
 
 
 class GraspMemory(AbstractContextManager["GraspMemory"]):
-    """A store, and an index of it that is kept up to date. Use it from one thread."""
+    """Predicts which grasps will hold, from a file of earlier attempts that it keeps adding to.
 
-    def __init__(self, path: str | Path, new: Schema | None = None, *, claim: bool = False) -> None:
-        """Open a store, or create it, and index its outcomes.
+    A store with a hand takes point clouds, through `propose`. Any other store takes named features
+    of each object, through `recall` and `predict_hold`. Use a memory from one thread, and close it
+    or use it in a `with` statement.
+
+    Attributes:
+        store: The SQLite file.
+        index: The store's attempts in memory.
+    """
+
+    index: GraspIndex
+
+    def __init__(
+        self,
+        path: str | Path,
+        schema: Schema | None = None,
+        *,
+        hand: str | Path | None = None,
+        object_features: Sequence[str] = (),
+        claim: bool = False,
+    ) -> None:
+        """Open a store. If there is none, `hand`, `object_features` or `schema` creates it.
 
         Args:
-            path: The store's file.
-            new: The schema with which to create a missing store. With None, it must exist.
-            claim: Whether to refuse a store that another node serves. A node must set this.
+            path: The store's file, such as "grasps.db".
+            schema: A full description of a new store. An existing store keeps its own.
+            hand: The gripper of a store that takes point clouds: "franka_hand", "robotiq_2f85" or
+                the path of a YAML file.
+            object_features: The names of the numbers that describe an object in a new store, such
+                as ["length", "width", "height"].
+            claim: Whether to refuse a store that a node is serving, and keep nodes off this one.
+
+        Raises:
+            FileError: If the store or the hand is missing or damaged.
+            InputError: If the store has attempts that were not made with `hand`.
         """
-        self._claim = claim
-        self._revision = self._last = 0
-        self._drift: list[Drift] = []
-        self._drift_of: object = None
-        self._stamps = math.nan, math.nan  # The last one given, and as it was stored.
-        self._worker = ThreadPoolExecutor(1, "grasp-index")
-        self._rebuild: Future[_Indexes] | None = None
-        self.store = self._open(Path(path), new)
+        described = read_hand(find_hand(hand)) if hand else {}
+        if object_features:
+            if isinstance(object_features, str) or hand or schema:
+                raise InputError("Give object_features as a list of names, with no hand or schema.")
+            schema = Schema(list(object_features))
+        self._claim, self._worker = claim, ThreadPoolExecutor(1, "grasp-index")
+        self._stamps = math.nan, math.nan  # The last stamp as it was given, and as it was stored.
+        self._rebuild: Future[tuple[GraspIndex, int]] | None = None
+        self.store = self._open(
+            Path(path), (schema or Schema()).with_hand(described) if hand else schema, described
+        )
         self._proposed = RecentProposals(self.store.path)
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def close(self) -> None:
-        """Let go of the store."""
+        """Close the store's file. Everything that was recorded is already on disk."""
         self._worker.shutdown()
         self.store.close()
 
-    def use_hand(self, described: Mapping[str, Any]) -> None:
-        """Take on a hand, from `read_hand`. It raises if there are grasps of another."""
-        if (schema := self.index.schema.with_hand(described)) != self.index.schema:
-            self.store.set_schema(schema)
-            self._build_now(self.store)
-
-    def shapes(self) -> ShapeIndex:
-        """The index of views. It raises for a store with no hand."""
-        if self._shapes is None:
-            raise InputError(NO_HAND)
-        return self._shapes
-
-    def propose(self, points: Floats, options: ProposeOptions) -> Proposals:
-        """Return ranked grasps for one object. Each can be recorded by its id, after a restart too.
+    def propose(
+        self,
+        points: ArrayLike,
+        *,
+        support_height: float | None = None,
+        support_plane: Sequence[float] | None = None,
+        obstacles: ArrayLike = (),
+        approach_direction: Sequence[float] = (),
+        max_approach_angle: float = LEVEL,
+        max_grasps: int = DEFAULT_GRASPS,
+        recordable: bool = True,
+    ) -> Proposals:
+        """Return grasps that the hand can reach on one object, the likeliest to hold first.
 
         Args:
-            points: The object's cloud, with shape (n, 3), in metres.
-            options: The support plane, the obstacles and the allowed approaches.
+            points: The object's segmented point cloud, in metres, with shape (n, 3).
+            support_height: The z of the table in metres, for a cloud whose z axis points up. With
+                neither this nor `support_plane`, the table is at the cloud's lowest points.
+            support_plane: The table in any frame, as a, b, c, d in a x + b y + c z + d = 0, with
+                (a, b, c) pointing up.
+            obstacles: Points to keep clear of, in the cloud's frame, with shape (m, 3).
+            approach_direction: The x, y, z along which to approach. The default is straight down.
+            max_approach_angle: How far an approach may differ from that direction, in radians.
+            max_grasps: The most grasps to return, from 1 to 200.
+            recordable: Whether to keep the grasps in a file beside the store, as `record` needs.
+
+        Returns:
+            A list of grasps. If it is empty, its `remark()` says why.
+
+        Raises:
+            InputError: If the store has no hand, or an argument cannot be used.
         """
-        found = propose(self.shapes(), points, options)
-        values = {id_bytes(one.id): one.values for one in found.grasps}
-        self._proposed.add(found.scene.schema, values, found.scene.view)
+        if not isinstance(self.index, ShapeIndex):
+            raise InputError(NO_HAND)
+        if support_height is not None:
+            if support_plane is not None:
+                raise InputError("Give either support_height or support_plane, and not both.")
+            support_plane = 0.0, 0.0, 1.0, -support_height
+        cone = approach_direction, max_approach_angle
+        options = ProposeOptions(support_plane, _cloud(obstacles, "obstacles"), *cone, max_grasps)
+        found = propose(self.index, _cloud(points, "points"), options)
+        if recordable:
+            values = {id_bytes(one.id): one.values for one in found}
+            self._proposed.add(self.index.schema, values, found.scene.view)
         return found
 
     def recall(
-        self, object_features: Mapping[str, float], options: RecallOptions | None = None
+        self,
+        object_features: Mapping[str, float],
+        *,
+        object_pose: Sequence[float] = NO_POSE,
+        max_grasps: int = 1,
+        exclude_ids: Sequence[str] = (),
+        symmetries: Sequence[Sequence[float]] = (),
+        approach_direction: Sequence[float] = (),
+        max_approach_angle: float = LEVEL,
+        allow_unfamiliar: bool = False,
     ) -> RecallResult:
-        """The grasps that held on the most similar object, best first."""
-        if self.index.schema.hand:
-            raise InputError(CLOUDS_ONLY)
-        return recall(self.index, object_features, options or RecallOptions())
+        """Return the grasps that held on the most similar stored object, the likeliest first.
+
+        Args:
+            object_features: A value for each of the store's object features, with sizes in metres.
+            object_pose: The object's x, y, z in metres and qx, qy, qz, qw. Each grasp's `pose` is
+                returned in the same frame.
+            max_grasps: The most distinct grasps to return.
+            exclude_ids: The ids of grasps to leave out, along with their near copies.
+            symmetries: The rotations that leave the object as it is, as quaternions, shape (s, 4).
+            approach_direction: The x, y, z along which to approach, in the frame of `object_pose`.
+                The default allows every direction.
+            max_approach_angle: How far an approach may differ from that direction, in radians.
+            allow_unfamiliar: Whether to return grasps even if no stored object is like this one.
+
+        Raises:
+            InputError: If the store has a hand, or an argument cannot be used.
+        """
+        cone = approach_direction, max_approach_angle
+        options = RecallOptions(
+            object_pose, max_grasps, exclude_ids, symmetries, *cone, allow_unfamiliar
+        )
+        return recall(self.feature_index(), object_features, options)
 
     def predict_hold(
         self,
@@ -101,134 +191,64 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         candidates: Sequence[Grasp],
         symmetries: Sequence[Sequence[float]] = (),
     ) -> list[HoldPrediction]:
-        """The vote on each candidate grasp of one object."""
+        """Return a prediction for each candidate grasp of one object, in the same order.
+
+        Args:
+            object_features: A value for each of the store's object features, with sizes in metres.
+            candidates: The grasps, in the object's frame.
+            symmetries: The rotations that leave the object as it is, as quaternions, shape (s, 4).
+
+        Raises:
+            InputError: If the store has a hand, or an argument cannot be used.
+        """
         values = self.index.schema.values(object_features, candidates)
-        return self.index.predict(values, checked_symmetries(symmetries, len(values)))
+        return self.feature_index().predict(values, checked_symmetries(symmetries, len(values)))
 
     def record(
         self,
-        object_features: Mapping[str, float],
-        grasp: Grasp,
+        grasp: Proposal | str | Grasp,
         held: bool,
+        object_features: Mapping[str, float] | None = None,
         *,
         label: str = "",
         stamp: float | None = None,
         request_key: str = "",
-    ) -> tuple[str, bool]:
-        """Put an outcome on disk.
+    ) -> Recorded:
+        """Store the outcome of an attempt on disk. It counts from the next query on.
 
         Args:
-            object_features: The object's features, by name.
-            grasp: The grasp that was tried.
-            held: Whether the grasp held.
-            label: The object's name.
-            stamp: The time of the attempt, in seconds. None means now.
-            request_key: A name for this attempt, so that a retry counts only once.
+            grasp: A grasp from `propose` or its id; or, in a store with no hand, a `Grasp`.
+            held: Whether the grasp held. A failure to plan a motion is not an attempt.
+            object_features: The object's features, which go with a `Grasp`.
+            label: A name for the part, which reports and drift warnings use.
+            stamp: The time of the attempt, in seconds since 1970. The default is now.
+            request_key: A name for this attempt, so that a repeated call stores it only once. A
+                proposal is stored only once anyway, unless each attempt of it has its own key.
 
-        Returns:
-            The outcome's id, and whether it had been stored before.
+        Raises:
+            InputError: If an argument cannot be used, or the attempt has another outcome already.
+            FileError: If the store cannot be written.
         """
+        if held not in (True, False):
+            raise InputError(f"held is {held!r}; it must be True or False.")
         self.refresh()
-        schema = self.index.schema
-        values = schema.values(object_features, [grasp])
-        one = self.store.id_for(request_key) if request_key else uuid.uuid4().bytes
-        return self._add(
-            Outcomes.of(schema, values, held, label, self._time_of(stamp), [one]), request_key
-        )
-
-    def record_proposal(
-        self,
-        proposal_id: str,
-        held: bool,
-        *,
-        label: str = "",
-        stamp: float | None = None,
-        request_key: str = "",
-    ) -> tuple[str, bool]:
-        """Put the outcome of a proposed grasp on disk.
-
-        Args:
-            proposal_id: The id that `propose` gave the grasp.
-            held: Whether the grasp held.
-            label: The object's name.
-            stamp: The time of the attempt, in seconds. None means now.
-            request_key: A name for this attempt. Without one, a proposal counts only once.
-
-        Returns:
-            The outcome's id, and whether it had been stored before.
-        """
-        self.refresh()
-        schema, proposal = self.shapes().schema, id_bytes(proposal_id)
-        one = self.store.id_for(request_key) if request_key else proposal
-        if proposed := self._proposed.find(schema, proposal):
-            values, view = proposed
-        elif len(first := self.store.find(one)):  # A retry of a proposal that is no longer kept.
-            values, view = first.values[0], b""
+        schema, keyed = self.index.schema, self.store.id_for(request_key) if request_key else b""
+        if isinstance(grasp, Grasp):
+            one, view = keyed or uuid.uuid4().bytes, b""
+            values = schema.values(object_features or {}, [grasp])
+        elif isinstance(grasp, Proposal | str):
+            proposal = id_bytes(grasp if isinstance(grasp, str) else grasp.id)
+            values, view = self._find_proposal(proposal, one := keyed or proposal)
         else:
             raise InputError(
-                f"The proposal {proposal_id} is not one of the last {PROPOSALS_KEPT} that were "
-                "made with this store, so it cannot be recorded. If the store was copied or "
-                f"renamed, its file of proposals belongs at {self.store.path}-proposals."
+                f"grasp is a {type(grasp).__name__}; give a Proposal, its id or a Grasp."
             )
-        outcome = Outcomes.of(
-            schema, values[None], held, label, self._time_of(stamp), [one], [view]
-        )
-        return self._add(outcome, request_key)
-
-    def forget(self, ids: Sequence[str] = (), label: str = "", before: float | None = None) -> int:
-        """Remove outcomes, as `forget_in` does. Returns how many there were."""
-        self.refresh()
-        if count := forget_in(self.store, ids, label, before):
-            self._build_now(self.store)
-        return count
-
-    def drift(self) -> list[Drift]:
-        """The objects, and the whole cell, that now hold less often than their records predict."""
-        if self._drift_of != (state := (id(self.index), self._last, len(self.index))):
-            self._drift_of, self._drift = state, find_drift(self.index)
-        return self._drift
-
-    def warm_up(self) -> None:
-        """Compile the hot loops now, so that the first request is as quick as the rest."""
-        schema = self.index.schema
-        values = np.full((20, len(schema.columns)), 0.5)
-        sample = GraspIndex(Outcomes.of(schema, values, True, time=np.arange(len(values))))
-        find_drift(sample)
-        if schema.hand:
-            warm_up(schema)
-        else:
-            recall(sample, dict.fromkeys(schema.object_features, 0.5), RecallOptions())
-
-    def refresh(self, wait: bool = True) -> None:
-        """Take up what other programs have changed, and any index that has been rebuilt.
-
-        Unless told to `wait`, this does nothing while another program is writing.
-        """
-        if not wait and self.store.busy():
-            return
-        if self.store.moved():
-            old, self.store = self.store, self._open(self.store.path, None)
-            old.close()
-        if self._rebuild and self._rebuild.done():
-            finished, self._rebuild = self._rebuild, None
-            self.index, self._shapes, self._last = finished.result()
-            self._index_new_rows()
-        if (revision := self.store.revision()) == self._revision:
-            return
-        if self.store.schema() != self.index.schema:
-            self._build_now(self.store)
-        elif not self._rebuild:
-            self._start_rebuild()
-            self._revision = revision
-
-    def _add(self, outcome: Outcomes, key: str) -> tuple[str, bool]:
-        (one,), (held,) = outcome.ids.tolist(), outcome.held
-        duplicate = not self.store.add(outcome)
-        if duplicate:
+        outcome = Outcomes.of(schema, values, held, label, self._time_of(stamp), [one], [view])
+        if duplicate := not self.store.add(outcome):
             first = self.store.find(one)  # Empty if it has since been forgotten.
             same = np.array_equal(first.values, outcome.values, equal_nan=True)
             if len(first) and not (same and first.held[0] == held):
-                used = f"The request key {key!r} was already used" if key else ""
+                used = f"The request key {request_key!r} was already used" if keyed else ""
                 raise InputError(
                     f"{used or 'The proposal was already recorded'} with a different outcome. "
                     "Give another attempt a new request key. To correct the outcome, forget the "
@@ -237,10 +257,85 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         self._index_new_rows()
         if self.index.outdated and not self._rebuild:
             self._start_rebuild()
-        return str(uuid.UUID(bytes=one)), duplicate
+        return Recorded(str(uuid.UUID(bytes=one)), duplicate)
+
+    def forget(self, ids: Sequence[str] = (), label: str = "", before: float | None = None) -> int:
+        """Remove attempts from the store for good, and return how many there were.
+
+        Args:
+            ids: The ids of attempts to remove.
+            label: Also remove the attempts on this part.
+            before: Also remove those before this time, in seconds since 1970. With a `label`, only
+                that part's.
+        """
+        self.refresh()
+        if count := forget_in(self.store, ids, label, before):
+            self._build_now(self.store)
+        return count
+
+    def drift(self) -> list[Drift]:
+        """Return the whole cell, and then each part, if it now holds less often than expected."""
+        return self.index.drift()
+
+    def feature_index(self) -> FeatureIndex:
+        """Return the index of a store that takes features, or raise InputError if it has a hand."""
+        if not isinstance(self.index, FeatureIndex):
+            raise InputError(CLOUDS_ONLY)
+        return self.index
+
+    def warm_up(self) -> None:
+        """Load or compile the numerical code now, so that the first query is not slow."""
+        schema = self.index.schema
+        index = build_index(Outcomes.empty(schema))
+        if isinstance(index, FeatureIndex):
+            index = FeatureIndex(Outcomes.of(schema, np.full((20, len(schema.columns)), 0.5), True))
+            recall(index, dict.fromkeys(schema.object_features, 0.5), RecallOptions())
+        elif isinstance(index, ShapeIndex):
+            ball = np.random.default_rng(0).normal(size=(600, 3))
+            ball *= schema.jaws().max_opening / 4 / np.linalg.norm(ball, axis=1, keepdims=True)
+            for one in (found := propose(index, ball, ProposeOptions()))[:1]:
+                index.add(Outcomes.of(schema, one.values[None], True, views=[found.scene.view]))
+                propose(index, ball, ProposeOptions())
+
+    def refresh(self, wait: bool = True) -> None:
+        """Take in what other programs have changed in the store. `record` calls this itself.
+
+        Args:
+            wait: Whether to wait for a program that is writing. Otherwise the call does nothing.
+        """
+        if not wait and self.store.busy():
+            return
+        if self.store.moved():
+            old, self.store = self.store, self._open(self.store.path, None, {})
+            old.close()
+        if self._rebuild and self._rebuild.done():
+            finished, self._rebuild = self._rebuild, None
+            self.index, self._last = finished.result()
+            self._index_new_rows()
+        if (revision := self.store.revision()) == self._revision:
+            return
+        if self.store.schema() != self.index.schema:
+            self._build_now(self.store)
+        elif not self._rebuild:
+            self._start_rebuild()
+            self._revision: int = revision
+
+    def _find_proposal(self, proposal: bytes, attempt: bytes) -> tuple[Floats, bytes]:
+        """Return a proposal's row of values and its view, or the row of its stored attempt."""
+        if not self.index.schema.hand:
+            raise InputError(NO_HAND)
+        if proposed := self._proposed.find(self.index.schema, proposal):
+            return proposed[0][None], proposed[1]
+        if len(first := self.store.find(attempt)):  # A retry of a proposal that is no longer kept.
+            return first.values, b""
+        raise InputError(
+            f"The proposal {uuid.UUID(bytes=proposal)} is not one of the last {PROPOSALS_KEPT} "
+            "that were made with this store, so it cannot be recorded. If the store was copied or "
+            f"renamed, its file of proposals belongs at {self.store.path}-proposals."
+        )
 
     def _time_of(self, stamp: float | None) -> float:
-        """Return the time to store, such that live outcomes keep their order of arrival."""
+        """Return the time to store, such that live attempts keep their order of arrival."""
         if stamp is not None and not math.isfinite(stamp):
             raise InputError(f"The stamp is {stamp}; it must be a time in seconds.")
         now, clock = self.store.now(), time.time()
@@ -250,20 +345,22 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         self._stamps = stamp, math.nextafter(last, math.inf) if stamp == last_given else stamp
         return self._stamps[1]
 
-    def _open(self, path: Path, new: Schema | None) -> GraspStore:
+    def _open(self, path: Path, new: Schema | None, hand: Mapping[str, object]) -> GraspStore:
         store = GraspStore(path, new)
         try:
             if self._claim:
                 store.claim()
+            if hand and (schema := store.schema().with_hand(hand)) != store.schema():
+                store.set_schema(schema)
             self._build_now(store)
-        except FileError:
+        except LocalfitError:
             store.close()
             raise
         return store
 
     def _build_now(self, store: GraspStore) -> None:
-        revision = store.revision()
-        self.index, self._shapes, self._last = _build(store)
+        revision, (outcomes, last) = store.revision(), store.read()
+        self.index, self._last = build_index(outcomes), last
         self._revision, self._rebuild = revision, None
 
     def _start_rebuild(self) -> None:
@@ -276,13 +373,16 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         added, last = self.store.read(after=self._last)
         if added.schema == self.index.schema:
             self.index.add(added)
-            if self._shapes is not None:
-                self._shapes.add(added)
             self._last = last
 
 
+def build_index(outcomes: Outcomes) -> GraspIndex:
+    """Index some attempts: by their point clouds if their store has a hand, or else by features."""
+    return ShapeIndex(outcomes) if outcomes.schema.hand else FeatureIndex(outcomes)
+
+
 def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float | None) -> int:
-    """Remove outcomes by id, and those of one object, before a time, or both."""
+    """Do what `GraspMemory.forget` does, on a store that has not been indexed."""
     if not ids and not label and before is None:
         raise InputError("Say what to forget: give ids, an object label, or a time.")
     if before is not None and not before < time.time() + DAY:
@@ -293,12 +393,19 @@ def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float |
     return store.forget([id_bytes(one) for one in ids], label, before)
 
 
-def _build(store: GraspStore) -> _Indexes:
-    outcomes, last = store.read()
-    shapes = ShapeIndex(outcomes) if outcomes.schema.hand else None
-    return _Indexes(GraspIndex(outcomes), shapes, last)
+def _cloud(points: ArrayLike, name: str) -> Floats:
+    """Convert a caller's points, which may be an organised cloud, to an array of shape (n, 3)."""
+    try:
+        array = np.asarray(points)
+        array = array if array.dtype.kind == "f" else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers with shape (n, 3): {error}") from error
+    if array.size and (array.ndim < 2 or array.shape[-1] != 3):
+        raise InputError(f"{name} has shape {array.shape}; it must be (n, 3), in metres.")
+    return array.reshape(-1, 3)
 
 
-def _build_in_worker(path: Path) -> _Indexes:
+def _build_in_worker(path: Path) -> tuple[GraspIndex, int]:
     with GraspStore(path, verify=False) as store:
-        return _build(store)
+        outcomes, last = store.read()
+    return build_index(outcomes), last

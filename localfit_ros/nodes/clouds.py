@@ -1,4 +1,4 @@
-"""Between PointCloud2 and arrays of points."""
+"""Converts between PointCloud2 messages and arrays of points."""
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
@@ -13,7 +13,7 @@ _FLOATS = {PointField.FLOAT32: "f4", PointField.FLOAT64: "f8"}
 
 
 def from_cloud(message: PointCloud2, what: str) -> Floats:
-    """(n, 3), past any other fields and any padding."""
+    """Return a cloud's x, y and z, with shape (n, 3). `what` names the cloud in any error."""
     check_count(count := message.width * message.height, what)
     if not count:
         return np.empty((0, 3))
@@ -40,7 +40,7 @@ def from_cloud(message: PointCloud2, what: str) -> Floats:
 
 
 def to_cloud(points: Floats, frame: str) -> PointCloud2:
-    """Points alone, in one row."""
+    """Return an unorganised PointCloud2 message for points in metres, with shape (n, 3)."""
     fields = [
         PointField(name=name, offset=4 * place, datatype=PointField.FLOAT32, count=1)
         for place, name in enumerate(AXES)

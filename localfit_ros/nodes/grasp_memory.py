@@ -1,10 +1,9 @@
-"""The grasp_memory node: propose, recall, predict, record and forget, as services."""
+"""The grasp_memory node, which offers each call of `GraspMemory` as a service."""
 
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 
 import faiss
@@ -15,11 +14,11 @@ from visualization_msgs.msg import MarkerArray
 from localfit_ros import msg
 from localfit_ros.declared import parameter
 from localfit_ros.errors import InputError, LocalfitError
-from localfit_ros.grasp.hand import read_hand
 from localfit_ros.grasp.memory import GraspMemory
-from localfit_ros.grasp.query.recall import RecalledGrasp, RecallOptions, RecallResult
+from localfit_ros.grasp.query.feature_index import FeatureIndex
+from localfit_ros.grasp.query.recall import RecalledGrasp, RecallResult
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.shapes.propose import Proposal, ProposeOptions
+from localfit_ros.grasp.shapes.propose import Proposal
 from localfit_ros.named import listed
 from localfit_ros.nodes import messages
 from localfit_ros.nodes.base.endpoints import OutputTopic, Service
@@ -28,27 +27,29 @@ from localfit_ros.nodes.clouds import from_cloud
 from localfit_ros.nodes.markers import proposal_markers, recall_markers
 from localfit_ros.srv import ForgetGrasps, PredictHold, ProposeGrasps, RecallGrasp, RecordGrasp
 
-_POLL_PERIOD = 0.25  # Seconds between looks at what the commands may have changed.
+_POLL_PERIOD = 0.25  # Seconds between checks for changes that commands have made to the store.
 _DRIFTS_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class GraspMemoryParameters:
-    """All but `store` describe a store that does not exist yet. One that exists has its own."""
+    """The node's parameters. Those after `hand` apply only when a new store is created."""
 
     store: str = parameter(
         "", "The SQLite file. Empty means `$ROS_HOME/localfit/<namespace>/grasps.db`."
     )
     hand: str = parameter(
-        "", "A gripper's YAML file. The store then takes clouds, in place of features."
+        "", "`franka_hand`, `robotiq_2f85` or a gripper's YAML file. The store then takes clouds."
     )
     object_features: Sequence[str] = parameter(
-        ("length", "width", "height"), "The numbers that describe an object."
+        ("length", "width", "height"), "The names of the numbers that describe an object."
     )
     grasp_features: Sequence[str] = parameter(
-        (), "Numbers that describe a grasp, besides its pose and opening."
+        (), "The names of numbers that describe a grasp, besides its pose and opening."
     )
-    gripper: str = parameter(Schema.gripper, "The gripper's name. A merge refuses another's.")
+    gripper: str = parameter(
+        Schema.gripper, "The gripper's name. Stores with different ones do not merge."
+    )
     link: str = parameter(Schema.link, "The link whose pose a grasp gives.")
     approach_axis: str = parameter(
         Schema.approach_axis, "The link's axis that points at the object."
@@ -58,14 +59,14 @@ class GraspMemoryParameters:
     )
     object_tolerance: float = parameter(
         Schema.object_tolerance,
-        "Objects whose features differ by less than this share are one.",
+        "Objects whose features differ by less than this fraction count as the same.",
         0.0001,
         0.5,
     )
 
 
 class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
-    """Serves one store, which no other node may serve."""
+    """Serves one grasp store, and locks it so that no other node can serve it."""
 
     PROPOSE = Service("~/propose", ProposeGrasps)
     RECALL = Service("~/recall", RecallGrasp)
@@ -83,7 +84,7 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
 
     def start(self) -> None:
         super().start()
-        # Offered last, so that a client that has found a service gets a prompt answer.
+        # The services come last, so that a client that has found one gets a prompt answer.
         self.serve(self.PROPOSE, self._propose)
         self.serve(self.RECALL, self._recall)
         self.serve(self.PREDICT_HOLD, self._predict_hold)
@@ -96,12 +97,8 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
         if "," in "".join(described["object_features"] + described["grasp_features"]):
             raise InputError("A feature's name has a comma: give a list, such as [length, width].")
         path = Path(described.pop("store") or self.home() / "grasps.db").expanduser().absolute()
-        file = described.pop("hand")
-        schema = Schema(**described)
-        hand = read_hand(Path(file).expanduser()) if file else {}
-        self.memory = GraspMemory(path, schema.with_hand(hand) if hand else schema, claim=True)
-        if hand:
-            self.memory.use_hand(hand)
+        hand = described.pop("hand")
+        self.memory = GraspMemory(path, Schema(**described), hand=hand, claim=True)
         self.memory.warm_up()
         self.every(_POLL_PERIOD, self._poll)
         index = self.memory.index
@@ -117,19 +114,16 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
 
     def health(self) -> Health:
         index = self.memory.index
-        details: dict[str, object] = {
-            "store": self.memory.store.path,
-            "grasps": len(index),
-            "search": "exact" if index.neighbours.exact else "IVF",
-            "neighbour recall": f"{index.neighbours.recall:.3f}",
-        }
+        details: dict[str, object] = {"store": self.memory.store.path, "grasps": len(index)}
+        if isinstance(index, FeatureIndex):
+            details["search"] = "exact" if index.neighbours.exact else "IVF"
+            details["neighbour recall"] = f"{index.neighbours.recall:.3f}"
         if self._store_error:
             return Health(ERROR, self._store_error, details)
         if drifts := self.memory.drift():
             details["drifting objects"] = sum(drift.part is not None for drift in drifts)
-            return Health(
-                WARN, " ".join(drift.describe() for drift in drifts[:_DRIFTS_SHOWN]), details
-            )
+            sentences = [drift.describe() for drift in drifts[:_DRIFTS_SHOWN]]
+            return Health(WARN, " ".join(sentences), details)
         return Health(OK, "Ready.", details)
 
     def finish(self) -> None:
@@ -150,24 +144,25 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
                 f"The obstacles are in the frame {request.obstacles.header.frame_id!r}, and the "
                 f"cloud in {header.frame_id!r}: give both in one."
             )
-        options = ProposeOptions(
-            support=request.support.tolist(),
+        found = self.memory.propose(
+            from_cloud(request.cloud, "cloud"),
+            support_plane=request.support.tolist(),
             obstacles=from_cloud(request.obstacles, "cloud of obstacles"),
             approach_direction=(towards.x, towards.y, towards.z),
-            max_angle=request.max_approach_angle,
+            max_approach_angle=request.max_approach_angle,
             max_grasps=request.max_grasps,
         )
-        found = self.memory.propose(from_cloud(request.cloud, "cloud"), options)
-        schema, code = found.scene.schema, msg.Status.OK if found.grasps else msg.Status.NO_GRASP
+        schema, code = found.scene.schema, msg.Status.OK if found else msg.Status.NO_GRASP
         response.status = msg.Status(code=code, message=found.remark())
-        response.grasps = [_proposed(grasp, header) for grasp in found.grasps]
+        response.grasps = [_proposed(grasp, header) for grasp in found]
         response.known, response.object_label, response.link = found.known, found.label, schema.link
         response.approach_axis = Vector3(**{schema.approach_axis: 1.0})
         self._markers.publish(proposal_markers(found, header.frame_id))
 
     def _recall(self, request: RecallGrasp.Request, response: RecallGrasp.Response) -> None:
         towards, header = request.approach_direction, request.object_pose.header
-        options = RecallOptions(
+        found = self.memory.recall(
+            _object(request),
             object_pose=messages.from_pose(request.object_pose.pose),
             max_grasps=request.max_grasps,
             exclude_ids=request.exclude_ids,
@@ -176,9 +171,8 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
             max_approach_angle=request.max_approach_angle,
             allow_unfamiliar=request.allow_unfamiliar,
         )
-        found = self.memory.recall(_object(request), options)
         schema = self.memory.index.schema
-        response.status = _recall_status(found, options)
+        response.status = _recall_status(found, request.allow_unfamiliar)
         response.grasps = [_recalled(grasp, header) for grasp in found.grasps]
         for field in ("familiar", "distance", "limit", "blame", "object_label"):
             setattr(response, field, getattr(found, field))
@@ -187,17 +181,15 @@ class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
 
     def _predict_hold(self, request: PredictHold.Request, response: PredictHold.Response) -> None:
         candidates = [messages.from_grasp(grasp) for grasp in request.candidates]
-        votes = self.memory.predict_hold(_object(request), candidates, _symmetries(request))
-        response.predictions = [msg.HoldPrediction(**vote._asdict()) for vote in votes]
+        found = self.memory.predict_hold(_object(request), candidates, _symmetries(request))
+        response.predictions = [msg.HoldPrediction(**one._asdict()) for one in found]
 
     def _record(self, request: RecordGrasp.Request, response: RecordGrasp.Response) -> None:
-        record = partial(self.memory.record_proposal, request.proposal_id)
-        if not request.proposal_id:
-            record = partial(
-                self.memory.record, _object(request), messages.from_grasp(request.grasp)
-            )
-        response.id, response.duplicate = record(
+        by_id = request.proposal_id
+        response.id, response.duplicate = self.memory.record(
+            by_id or messages.from_grasp(request.grasp),
             request.held,
+            None if by_id else _object(request),
             label=request.object_label,
             stamp=messages.seconds(request.stamp) or None,
             request_key=request.request_key,
@@ -219,36 +211,27 @@ def _symmetries(request: RecallGrasp.Request | PredictHold.Request) -> list[Sequ
 
 
 def _recalled(found: RecalledGrasp, header: Header) -> msg.RecalledGrasp:
-    return msg.RecalledGrasp(
-        id=found.id,
-        grasp=messages.to_grasp(found.grasp),
-        pose=PoseStamped(header=header, pose=messages.to_pose(found.pose)),
-        hold_probability=found.hold_probability,
-        uncertainty=found.uncertainty,
-        optimistic=found.optimistic,
-        cost=found.cost,
-        holds=found.holds,
-        slips=found.slips,
-    )
+    fields = found._asdict() | _pose_and_cost(found, header)
+    return msg.RecalledGrasp(**fields | {"grasp": messages.to_grasp(found.grasp)})
 
 
 def _proposed(found: Proposal, header: Header) -> msg.ProposedGrasp:
-    return msg.ProposedGrasp(
-        proposal_id=found.id,
-        pose=PoseStamped(header=header, pose=messages.to_pose(found.pose.tolist())),
-        opening=found.opening,
-        pre_opening=found.pre_opening,
-        hold_probability=found.hold_probability,
-        cost=-math.log(max(found.hold_probability, 1e-9)),
-        holds=found.holds,
-        source=found.source,
-    )
+    fields = found._asdict() | _pose_and_cost(found, header)
+    del fields["values"]
+    return msg.ProposedGrasp(proposal_id=fields.pop("id"), **fields)
 
 
-def _recall_status(found: RecallResult, options: RecallOptions) -> msg.Status:
+def _pose_and_cost(found: Proposal | RecalledGrasp, header: Header) -> dict[str, object]:
+    """Return the two message fields that MoveIt Task Constructor takes from a grasp."""
+    pose = PoseStamped(header=header, pose=messages.to_pose(list(found.pose)))
+    return {"pose": pose, "cost": -math.log(found.hold_probability)}
+
+
+def _recall_status(found: RecallResult, allow_unfamiliar: bool) -> msg.Status:
+    """Return the status of a recall, which explains an unfamiliar object or an empty result."""
     code, message = msg.Status.OK, ""
     if found.blame:
-        code = msg.Status.OK if options.allow_unfamiliar else msg.Status.UNFAMILIAR
+        code = msg.Status.OK if allow_unfamiliar else msg.Status.UNFAMILIAR
         message = (
             f"No stored object is like this one: the nearest is {found.distance:.3g} away, the "
             f"limit is {found.limit:.3g}, and {found.blame} differs most."
@@ -257,12 +240,15 @@ def _recall_status(found: RecallResult, options: RecallOptions) -> msg.Status:
         code = msg.Status.NOTHING_TO_RECALL
         why = "no stored grasp has held"
         if found.familiar or found.blame:
-            why = "every grasp that held on a like object is excluded or approaches the wrong way"
+            why = (
+                "every grasp that held on a similar object is excluded or approaches the wrong way"
+            )
         message = f"Nothing to recall: {why}."
     return msg.Status(code=code, message=message)
 
 
 def main() -> None:
+    """Run the node until it is shut down."""
     run(GraspMemoryNode)
 
 

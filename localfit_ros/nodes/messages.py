@@ -1,4 +1,4 @@
-"""Between ROS messages and the library's plain values."""
+"""Converts between ROS messages and the library's plain values."""
 
 from collections.abc import Mapping, Sequence
 from time import monotonic
@@ -21,56 +21,67 @@ _POINT_FIELDS = ("positions", "velocities", "accelerations", "effort")
 
 
 def seconds(stamp: Time | Duration) -> float:
+    """Convert a ROS time or duration to seconds."""
     return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
 def stamp_of(header: Header) -> float:
-    """A message's stamp or, if its publisher leaves that at zero, the time of its arrival."""
+    """Return a message's stamp in seconds or, if that is zero, the steady clock's present time."""
     return seconds(header.stamp) or monotonic()
 
 
 def to_time(nanoseconds: int) -> Time:
+    """Convert nanoseconds to a ROS time."""
     return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
 
 
 def to_duration(time: float) -> Duration:
+    """Convert seconds to a ROS duration."""
     sec, nanosec = divmod(round(time * 1e9), 10**9)
     return Duration(sec=sec, nanosec=nanosec)
 
 
 def from_features(features: msg.Features, what: str) -> dict[str, float]:
+    """Convert a Features message to a dict. `what` names the kind of feature in any error."""
     return by_name(features.names, features.values, what)
 
 
 def to_features(named: Mapping[str, float]) -> msg.Features:
+    """Convert named numbers to a Features message."""
     return msg.Features(names=list(named), values=[float(value) for value in named.values()])
 
 
 def from_quaternion(turn: Quaternion) -> tuple[float, ...]:
+    """Convert a Quaternion message to x, y, z, w."""
     return turn.x, turn.y, turn.z, turn.w
 
 
 def from_pose(pose: Pose) -> tuple[float, ...]:
+    """Convert a Pose message to x, y, z, qx, qy, qz, qw."""
     place = pose.position
     return place.x, place.y, place.z, *from_quaternion(pose.orientation)
 
 
 def to_pose(pose: Sequence[float]) -> Pose:
+    """Convert x, y, z, qx, qy, qz, qw to a Pose message."""
     x, y, z, qx, qy, qz, qw = map(float, pose)
     return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
 
 
 def from_grasp(grasp: msg.Grasp) -> Grasp:
+    """Convert a Grasp message to the library's Grasp."""
     features = from_features(grasp.features, "grasp feature")
     return Grasp(from_pose(grasp.pose), grasp.opening, features)
 
 
 def to_grasp(grasp: Grasp) -> msg.Grasp:
+    """Convert the library's Grasp to a Grasp message."""
     features = to_features(grasp.features)
     return msg.Grasp(pose=to_pose(grasp.pose), opening=float(grasp.opening), features=features)
 
 
 def from_trajectory(message: JointTrajectory) -> Trajectory:
+    """Convert a JointTrajectory message to arrays. A field that no point has becomes None."""
     joints = tuple(message.joint_names)
 
     def column(field: str) -> Floats | None:
@@ -88,6 +99,7 @@ def from_trajectory(message: JointTrajectory) -> Trajectory:
 
 
 def to_trajectory(trajectory: Trajectory) -> JointTrajectory:
+    """Convert a trajectory's arrays to a JointTrajectory message."""
     arrays = trajectory.position, trajectory.velocity, trajectory.acceleration, trajectory.effort
     points = [
         JointTrajectoryPoint(time_from_start=to_duration(t)) for t in trajectory.time.tolist()

@@ -1,31 +1,31 @@
-"""The vote over the two features that say most about holding."""
+"""Maps the hold probability over the two features that best separate holds from slips."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from localfit_ros.arrays import Flags, Floats, Ints, stride
-from localfit_ros.grasp.query.index import GraspIndex
-from localfit_ros.grasp.query.parts import part_numbers
+from localfit_ros.grasp.query.constants import MOST_ROWS
+from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.splits import standard_error
 from localfit_ros.report.charts import BLUE, chart, legend
 
 _CELLS = 28  # Along each axis.
 _DONORS = 3  # Stored grasps that lend a cell the features that are not on an axis.
-_MOST_DRAWN, _MOST_COMPARED = 800, 20_000
-_SURE = 2.0  # Standard errors. Noise is expected to lose, since each cell is estimated.
-_CUTS = (0.2, 0.4, 0.6, 0.8)
+_MOST_DRAWN = 800
+_SURE = 2.0  # Standard errors by which an axis must improve the prediction.
+_BINS = 5  # Along each axis of the coarse grid on which columns are compared.
 
 
-def choose_axes(index: GraspIndex) -> list[int]:
-    """Up to two columns: the one that best separates holds from slips, and the one that adds most.
+def choose_axes(index: FeatureIndex) -> list[int]:
+    """Return the column that best separates holds from slips, and the one that adds most to it.
 
-    A column is left out if it does no better than luck, or only tells which object it is.
+    A column is left out if it does no better than luck, or only identifies the object.
     """
-    rows = stride(len(index), _MOST_COMPARED)
+    rows = stride(len(index), MOST_ROWS)
     schema, values = index.schema, index.outcomes.values[rows]
-    parts = np.unique(part_numbers(index, rows), return_inverse=True)[1]
+    parts = np.unique(index.history.parts(rows), return_inverse=True)[1]
     held = _unexplained(parts, index.outcomes.held[rows].astype(float))
     # One number of a quaternion means nothing by itself.
     columns = range(len(schema.columns) - 4 * schema.has_pose)
@@ -42,8 +42,8 @@ def choose_axes(index: GraspIndex) -> list[int]:
     return chosen
 
 
-def votes_over(index: GraspIndex, columns: list[int]) -> tuple[list[Floats], Floats]:
-    """Each axis's values, and the hold probability on their grid: NaN where it is unfamiliar."""
+def probability_grid(index: FeatureIndex, columns: list[int]) -> tuple[list[Floats], Floats]:
+    """Return each axis's values, and the hold probability on their grid, or NaN if unfamiliar."""
     values = index.outcomes.values
     lowest, span = values[:, columns].min(axis=0), np.ptp(values[:, columns], axis=0)
     steps = np.linspace(-0.03, 1.03, _CELLS)
@@ -53,26 +53,26 @@ def votes_over(index: GraspIndex, columns: list[int]) -> tuple[list[Floats], Flo
     stored = NeighbourIndex((values[:, columns] - lowest) / span)
     asked = values[stored.search(cells, min(_DONORS, len(values)))[1]]
     asked[:, :, columns] = (lowest + cells * span)[:, None]
-    votes = index.predict(asked.reshape(-1, values.shape[1]))
-    answers = np.array([(vote.probability, vote.familiar) for vote in votes])
+    found = index.predict(asked.reshape(-1, values.shape[1]))
+    answers = np.array([(one.probability, one.familiar) for one in found])
     probability, familiar = answers.reshape(len(cells), -1, 2).mean(axis=1).T
     ticks = [low + steps * width for low, width in zip(lowest, span, strict=True)]
     return ticks, np.where(familiar >= 0.5, probability, np.nan).reshape(grid.shape[:-1])
 
 
 @chart
-def hold_map(figure: Figure, index: GraspIndex, columns: list[int]) -> str:
-    """The vote over one or two `columns`, under the stored outcomes."""
+def hold_map(figure: Figure, index: FeatureIndex, columns: list[int]) -> str:
+    """Draw the hold probability over one or two columns, with the stored attempts on top."""
     figure.set_figheight(5.2)
     axes, drawn = figure.add_subplot(), index.outcomes.sample(_MOST_DRAWN)
-    ticks, probability = votes_over(index, columns)
+    ticks, probability = probability_grid(index, columns)
     schema = drawn.schema
     labels = [
         f"{schema.columns[column]} ({'m' if column >= schema.opening_column else 'as stored'})"
         for column in columns
     ]
     if len(columns) == 1:
-        axes.plot(ticks[0], probability, color=BLUE, label="vote")
+        axes.plot(ticks[0], probability, color=BLUE, label="predicted")
         labels.append("hold probability")
         _draw_outcomes(axes, drawn.values[:, columns[0]], drawn.held.astype(float), drawn.held)
     else:
@@ -87,7 +87,7 @@ def hold_map(figure: Figure, index: GraspIndex, columns: list[int]) -> str:
     return (
         f"Hold map, with {len(drawn)} of the {len(index)} stored grasps. The axes are the "
         "features that best separate holds from slips. Each spot takes its other features from the "
-        "stored grasps nearest to it, so this is the vote on known objects, not on new ones. Where "
+        "stored grasps nearest to it, so the map is for known objects, not new ones. Where "
         "no probability is drawn, a grasp is unfamiliar."
     )
 
@@ -98,15 +98,15 @@ def _draw_outcomes(axes: Axes, x: Floats, y: Floats, held: Flags) -> None:
 
 
 def _errors(values: Floats, held: Floats) -> Floats:
-    """The squared error of guessing each outcome from the others in its cell of a coarse grid."""
+    """Return the squared error of predicting each outcome from its cell of a coarse grid."""
     cell = np.zeros(len(held), dtype=int)
     for column in values.T:
-        cuts = np.quantile(np.unique(column), _CUTS)  # A grasp that is repeated counts once.
-        cell = cell * (len(cuts) + 1) + np.searchsorted(cuts, column)
+        cuts = np.quantile(np.unique(column), np.arange(1, _BINS) / _BINS)  # Repeats count once.
+        cell = cell * _BINS + np.searchsorted(cuts, column)
     return _unexplained(cell, held) ** 2
 
 
 def _unexplained(groups: Ints, held: Floats) -> Floats:
-    """Each outcome less the mean of the others in its group, and of one that is average."""
+    """Return each outcome less the mean of its group's others and of one average outcome."""
     others = np.bincount(groups, held)[groups] - held + held.sum() / max(len(held), 1)
     return np.asarray(held - others / np.bincount(groups)[groups])

@@ -1,92 +1,126 @@
-"""What an operator asks of a grasp store: how the cell is doing, and which objects need a look."""
+"""The report's section for an operator: how the cell is doing, and which parts need a look."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from localfit_ros.grasp.outcomes import Outcomes, is_date
-from localfit_ros.grasp.query.drift import Drift, find_drift, time_text
+from localfit_ros.arrays import Ints
+from localfit_ros.grasp.outcomes import Outcomes, id_texts, is_date
+from localfit_ros.grasp.query.drift import Drift, time_text
 from localfit_ros.grasp.query.index import GraspIndex
-from localfit_ros.grasp.query.parts import BestGrasp, worst_parts
 from localfit_ros.learn.rotations import TRANSLATION
 from localfit_ros.report.charts import BLUE, RED, chart, legend
 from localfit_ros.report.page import Section
 from localfit_ros.report.verdicts import Verdict
 
-_TITLE = "Picks"
-_LATEST, _RECENT_TRIES = 100, 20
-_MOST_PARTS, _MOST_DRIFTS, _MOST_FEATURES = 50, 3, 3
-_MOST_DOTS, _FEWEST_PER_DOT = 60, 10
+_TITLE = "Attempts"
+_LATEST, _LATEST_OF_PART = 100, 20  # The attempts that count as recent.
+_MOST_ROWS = 50  # Of parts in the table, and of dots in the chart.
+_MOST_LISTED = 3  # Of drifts in the headline, and of a grasp's features.
+_FEWEST_PER_DOT = 10
 
 
 def picks_section(index: GraspIndex) -> Section:
-    """Success over time, any drift, and a table of objects."""
-    outcomes = index.outcomes
+    """Return the section with the hold rate over time, any drift, and a table of parts."""
+    outcomes, drifts = index.outcomes, index.drift()
     if not len(outcomes):
         return Section(_TITLE, Verdict("Nothing has been recorded yet."))
-    drifts = find_drift(index)
-    # Tables with no time column each get the time of their import.
+    # All rows of a table with no time column have the time of their import.
     timed = len(np.unique(outcomes.time)) >= _FEWEST_PER_DOT
-    headline = f"{outcomes.held.mean():.0%} of {len(outcomes)} picks held"
+    headline = f"{outcomes.held.mean():.0%} of {len(outcomes)} attempts held"
     if timed and len(outcomes) > _LATEST:
         headline += f", and {outcomes.held[-_LATEST:].mean():.0%} of the last {_LATEST}"
-    warnings = [drift.describe() for drift in drifts[:_MOST_DRIFTS]]
+    warnings = [drift.describe() for drift in drifts[:_MOST_LISTED]]
     if timed and not drifts:
-        warnings = ["Nothing holds less often than its record predicts."]
+        warnings = ["Nothing holds less often than its earlier attempts predict."]
 
     since = {drift.part: time_text(drift.since) for drift in drifts if drift.part is not None}
-    parts, count = worst_parts(
-        index, _MOST_PARTS, list(since), _RECENT_TRIES if timed else len(outcomes)
-    )
+    parts = worst_parts(index, _LATEST_OF_PART if timed else len(outcomes))
     table = [
-        ["object", "held", "best grasp", "its probability", f"last {_RECENT_TRIES}", "drift since"]
+        [
+            "object",
+            "held",
+            "best grasp",
+            "its probability",
+            f"last {_LATEST_OF_PART}",
+            "drift since",
+        ]
     ]
-    for part in parts:
-        overall = f"{part.holds} of {part.tries}"
-        recent = f"{part.recent_holds} of {part.recent_tries}"
-        best = _best_cells(part.best, outcomes.schema.has_pose)
-        table.append([part.name, overall, *best, recent, since.get(part.number, "")])
+    for part in sorted(parts, key=lambda part: part not in since)[:_MOST_ROWS]:
+        rows, held = parts[part], outcomes.held[parts[part]]
+        overall, recent = (
+            f"{some.sum()} of {len(some)}" for some in (held, held[-_LATEST_OF_PART:])
+        )
+        table.append(
+            [
+                index.name(rows),
+                overall,
+                *_best_grasp(index, rows[held]),
+                recent,
+                since.get(part, ""),
+            ]
+        )
     table = [row[: 4 + bool(timed or since) + bool(since)] for row in table]
 
     remarks = ["The worst objects come first. Grasps are in mm, in the object's frame."]
     if outcomes.schema.hand:  # Its grasps have no frame in common, and are drawn on their views.
         table, remarks = [row[:2] + row[4:] for row in table], ["The worst objects come first."]
-    if count > len(parts):
-        remarks.append(f"These are {len(parts)} of {count} objects.")
+    if len(parts) > _MOST_ROWS:
+        remarks.append(f"These are {_MOST_ROWS} of {len(parts)} objects.")
     if not timed:
-        remarks.append("These picks have too few distinct times to show a trend.")
-    charts = [success_chart(outcomes, drifts[:_MOST_DRIFTS])] if timed else []
+        remarks.append("These attempts have too few distinct times to show a trend.")
+    charts = [success_chart(outcomes, drifts[:_MOST_LISTED])] if timed else []
     return Section(_TITLE, Verdict(" ".join([f"{headline}.", *warnings]), table, remarks), charts)
+
+
+def worst_parts(index: GraspIndex, latest: int) -> dict[int, Ints]:
+    """Return the rows of each part, ordered by the hold rate of its `latest` attempts."""
+    parts, held = index.history.parts(), index.outcomes.held
+    order, usual = np.argsort(parts, kind="stable"), held.sum() / max(len(held), 1)
+    numbers, starts, counts = np.unique(parts[order], return_index=True, return_counts=True)
+    running, ends, recent = (
+        np.append(0, np.cumsum(held[order])),
+        starts + counts,
+        counts.clip(0, latest),
+    )
+    # Two average attempts are added, so that one slip in one attempt is not yet the worst.
+    rates = (running[ends] - running[ends - recent] + 2 * usual) / (recent + 2)
+    return {
+        int(numbers[one]): order[starts[one] : ends[one]]
+        for one in np.argsort(rates, kind="stable")
+    }
 
 
 @chart
 def success_chart(figure: Figure, outcomes: Outcomes, drifts: list[Drift]) -> str:
-    """The share that held in each stretch of picks."""
+    """Draw the share of attempts that held over time, and the start of each drift."""
     axes, count = figure.add_subplot(), len(outcomes)
-    stretches = np.array_split(np.arange(count), min(count // _FEWEST_PER_DOT, _MOST_DOTS))
+    segments = np.array_split(np.arange(count), min(count // _FEWEST_PER_DOT, _MOST_ROWS))
     dated = bool(is_date(outcomes.time).all())
-
     places = outcomes.time.astype("datetime64[s]") if dated else np.arange(1, count + 1)
-    shares = [100 * outcomes.held[rows].mean() for rows in stretches]
-    axes.plot(
-        places[[rows[-1] for rows in stretches]], shares, "o-", ms=4, color=BLUE, label="held"
-    )
+    shares = [100 * outcomes.held[rows].mean() for rows in segments]
+    axes.plot(places[[rows[-1] for rows in segments]], shares, "o-", ms=4, color=BLUE, label="held")
     for drift in drifts:
         axes.axvline(places[drift.first_row], color=RED, linestyle="--", label="drift began")
-    axes.set(xlabel="time (UTC)" if dated else "pick", ylabel="picks that held (%)", ylim=(-3, 103))
+    axes.set(xlabel="time (UTC)" if dated else "attempt", ylabel="held (%)", ylim=(-3, 103))
     legend(figure)
-    return f"Success over time. Each dot ends a stretch of about {len(stretches[-1])} picks."
+    return f"Success over time. Each dot is the mean of about {len(segments[-1])} attempts."
 
 
-def _best_cells(best: BestGrasp | None, has_pose: bool) -> list[str]:
-    if best is None:
+def _best_grasp(index: GraspIndex, holds: Ints) -> list[str]:
+    """Describe the likeliest of the grasps in these rows, and give its hold probability."""
+    if not len(holds) or index.schema.hand:
         return ["none has held", ""]
-    pose, opening, features = best.grasp
-    words = (
-        ["at " + ", ".join(str(round(1000 * metres)) for metres in pose[TRANSLATION])]
-        if has_pose
-        else []
+    _, newest = np.unique(index.history.arrays.attempts["grasp"][holds[::-1]], return_index=True)
+    held = index.outcomes.rows(holds[::-1][np.sort(newest)[:_LATEST]])
+    best = (probabilities := index.probabilities(held)).argmax()
+    pose, opening, features = index.schema.grasp(held.values[best])
+    position = ", ".join(str(round(1000 * metres)) for metres in pose[TRANSLATION])
+    words = [f"at {position}"] * index.schema.has_pose + [f"opening {1000 * opening:.0f}"] * bool(
+        opening
     )
-    words += [f"opening {1000 * opening:.0f}"] if opening else []
-    if len(features) <= _MOST_FEATURES:
+    if len(features) <= _MOST_LISTED:
         words += [f"{name} {value:.3g}" for name, value in features.items()]
-    return ["; ".join([*words, f"id {best.id[:8]}…"]), f"{best.hold_probability:.2f}"]
+    return [
+        "; ".join([*words, f"id {id_texts(held.ids)[best][:8]}…"]),
+        f"{probabilities[best]:.2f}",
+    ]

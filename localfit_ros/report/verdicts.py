@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from localfit_ros.friction.offline import Score
     from localfit_ros.gate.model import Familiarity, Gate
     from localfit_ros.grasp.fitting.assessment import Assessment
-    from localfit_ros.grasp.query.index import HoldPrediction
+    from localfit_ros.grasp.query.feature_index import HoldPrediction
 
 BASELINES = {"constant": "base rate", "line": "logistic regression", "tree": "small tree"}
 

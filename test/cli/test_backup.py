@@ -56,12 +56,12 @@ def test_a_restored_store_takes_no_grasp_twice_and_nothing_forgotten(folder):
         store.put({"forest": '{"leaf_size": 4}'})  # As an older release left it.
     grasp = at(0)._replace(pose=[0] * 7, features={"force": 20})
     with GraspMemory("a.db") as memory:
-        one, _ = memory.record(BOX, grasp, True, request_key="pick")
+        one, _ = memory.record(grasp, True, BOX, request_key="pick")
     restore()
     assert contents("b.db") == contents("a.db")
     assert "Added 0 of 80" in localfit(*IMPORT, "b.db", "--object-features", "length,width").err
     with GraspMemory("b.db") as memory:
-        assert memory.record(BOX, grasp, True, request_key="pick") == (one, True)
+        assert memory.record(grasp, True, BOX, request_key="pick") == (one, True)
 
 
 @pytest.mark.parametrize("kept", [0, 1, 20])
@@ -97,7 +97,7 @@ def test_an_export_that_is_cut_short_is_refused_until_its_count_is_removed(folde
 
 def test_a_printed_export_is_utf8_in_any_locale(monkeypatch):
     with GraspMemory("a.db", BOXES) as memory:
-        memory.record(BOX, at(0), True, label="café")
+        memory.record(at(0), True, BOX, label="café")
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     words = sys.executable, "-m", "localfit_ros.cli", "grasps", "export", "--store", "a.db"
     assert ",café,".encode() in subprocess.check_output(words)

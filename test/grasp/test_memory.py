@@ -8,7 +8,7 @@ import pytest
 
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.memory import GraspMemory, _build_in_worker
-from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.grasp.store import GraspStore
 from support.grasps import BOX, BOXES, at, picks
 
@@ -22,32 +22,32 @@ def settle(memory):
 
 
 def test_a_record_counts_in_the_very_next_query_and_after_a_restart(memory, path):
-    one, _ = memory.record(BOX, at(0), True)
+    one, _ = memory.record(at(0), True, BOX)
     assert memory.predict_hold(BOX, [at(0)])[0].voter_ids == [one]
     with GraspMemory(path) as again:
         assert again.recall(BOX).grasps[0].id == one
 
 
 def test_a_retry_with_the_same_key_counts_once_even_after_a_restart(memory, path):
-    one, duplicate = memory.record(BOX, at(0), True, request_key="pick 1")
+    one, duplicate = memory.record(at(0), True, BOX, request_key="pick 1")
     with GraspMemory(path) as again:
-        assert again.record(BOX, at(0), True, request_key="pick 1") == (one, True)
+        assert again.record(at(0), True, BOX, request_key="pick 1") == (one, True)
         assert (duplicate, len(again.store)) == (False, 1)
 
 
 @pytest.mark.parametrize(
     "other",
-    [(BOX, at(0), False), (BOX, at(0.05), True), (BOX | {"length": 0.9}, at(0), True)],
+    [(at(0), False, BOX), (at(0.05), True, BOX), (at(0), True, BOX | {"length": 0.9})],
     ids=["result", "grasp", "object"],
 )
 def test_a_key_used_for_another_outcome_is_refused(memory, other):
-    memory.record(BOX, at(0), True, request_key="pick")
+    memory.record(at(0), True, BOX, request_key="pick")
     with pytest.raises(InputError, match="already used"):
         memory.record(*other, request_key="pick")
 
 
 def test_forgetting_by_id_and_by_object_counts_at_once(memory):
-    ids = [memory.record(BOX, at(0), True, label=label)[0] for label in ("a'b", "a'b", "c", "")]
+    ids = [memory.record(at(0), True, BOX, label=label)[0] for label in ("a'b", "a'b", "c", "")]
     assert memory.forget(label="a'b") == 2
     assert set(memory.predict_hold(BOX, [at(0)])[0].voter_ids) == set(ids[2:])
     assert memory.forget(ids[2:3]) == 1
@@ -59,10 +59,10 @@ def test_forgetting_by_id_and_by_object_counts_at_once(memory):
 def test_scale_and_limit_keep_up_as_the_store_grows(memory):
     outcomes = picks(20, 2)
     for row, held in zip(outcomes.values, outcomes.held, strict=True):
-        memory.record(dict(zip(BOX, row, strict=False)), BOXES.grasp(row), held)
-    afresh = GraspIndex(outcomes)
+        memory.record(BOXES.grasp(row), held, dict(zip(BOX, row, strict=False)))
+    afresh = FeatureIndex(outcomes)
     assert memory.index.space.spread == pytest.approx(afresh.space.spread, rel=0.15)
-    assert memory.index.object_limit > GraspIndex(outcomes.rows(slice(8))).object_limit
+    assert memory.index.object_limit > FeatureIndex(outcomes.rows(slice(8))).object_limit
 
 
 def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, path, monkeypatch):
@@ -82,7 +82,7 @@ def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, pa
     monkeypatch.setattr("localfit_ros.grasp.memory._build_in_worker", build_and_wait)
     memory.refresh()
     assert built.wait(WAIT_TIMEOUT)
-    one, _ = memory.record(BOX, at(0.5), True)
+    one, _ = memory.record(at(0.5), True, BOX)
     recorded.set()
     assert memory._rebuild
     assert memory.predict_hold(BOX, [at(0.5)])[0].voter_ids[0] == one
@@ -92,11 +92,11 @@ def test_what_is_recorded_during_a_rebuild_counts_before_and_after_it(memory, pa
 
 
 def test_a_feature_added_later_leaves_the_old_grasps_usable(memory, path):
-    memory.record(BOX, at(0.01), True)
+    memory.record(at(0.01), True, BOX)
     with GraspStore(path) as other:
         other.set_schema(replace(BOXES, object_features=[*BOX, "mass"], grasp_features=["force"]))
     heavy, firm = BOX | {"mass": 2.0}, at(0.05)._replace(features={"force": 30.0})
-    memory.record(heavy, firm, False)
+    memory.record(firm, False, heavy)
     (found,) = memory.recall(heavy).grasps
     assert found.grasp == at(0.01)._replace(features={"force": 30.0})
 
@@ -105,7 +105,7 @@ def test_a_store_that_is_replaced_is_opened_afresh(memory, path, tmp_path):
     with GraspStore(tmp_path / "other.db", BOXES) as other:
         other.add(picks(2, 2))
     shutil.move(other.path, path)
-    memory.record(BOX, at(0), True)
+    memory.record(at(0), True, BOX)
     with GraspStore(path) as reopened:
         assert len(reopened) == len(memory.index) == 5
 
@@ -113,7 +113,7 @@ def test_a_store_that_is_replaced_is_opened_afresh(memory, path, tmp_path):
 def test_a_store_that_is_deleted_acknowledges_nothing_more(memory, path):
     path.unlink()
     with pytest.raises(FileError, match="no grasp store"):
-        memory.record(BOX, at(0), True)
+        memory.record(at(0), True, BOX)
 
 
 def test_only_one_node_may_serve_a_store(path):
@@ -123,30 +123,30 @@ def test_only_one_node_may_serve_a_store(path):
 
 
 def test_a_late_retry_does_not_bring_a_forgotten_grasp_back(memory):
-    one, _ = memory.record(BOX, at(0), True, request_key="pick")
+    one, _ = memory.record(at(0), True, BOX, request_key="pick")
     memory.forget([one])
-    assert memory.record(BOX, at(0), True, request_key="pick") == (one, True)
+    assert memory.record(at(0), True, BOX, request_key="pick") == (one, True)
     assert len(memory.store) == 0
 
 
 @pytest.mark.parametrize("stamp", ["nan", "inf", "-inf"])
 def test_a_stamp_that_is_no_number_is_refused(memory, stamp):
     with pytest.raises(InputError, match=f"stamp is {stamp}"):
-        memory.record(BOX, at(0), True, stamp=float(stamp))
+        memory.record(at(0), True, BOX, stamp=float(stamp))
 
 
 def test_a_path_may_be_text(memory, path):
-    memory.record(BOX, at(0), True)
+    memory.record(at(0), True, BOX)
     with GraspMemory(str(path)) as again:
         assert len(again.index) == 1
 
 
 def test_a_programming_error_is_not_reported_as_damage(memory):
     with pytest.raises(AttributeError):
-        memory.record(BOX, at(0), True, label=7)
+        memory.record(at(0), True, BOX, label=7)
     memory.close()
     with pytest.raises(sqlite3.ProgrammingError, match="closed"):
-        memory.record(BOX, at(0), True)
+        memory.record(at(0), True, BOX)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_programming_error_is_not_reported_as_damage(memory):
 )
 def test_labels_that_look_the_same_name_one_object(memory, path, spelling):
     for label in "café mug-2", spelling, "Café mug-2":
-        memory.record(BOX, at(0), True, label=label)
+        memory.record(at(0), True, BOX, label=label)
     with GraspMemory(path) as again:
         for index in memory.index, again.index:
             assert list(index.outcomes.labels) == ["café mug-2", "café mug-2", "Café mug-2"]
@@ -169,12 +169,12 @@ def test_labels_that_look_the_same_name_one_object(memory, path, spelling):
 
 
 def test_a_joiner_that_shows_is_kept(memory):
-    memory.record(BOX, at(0), True, label=(artist := "👩\N{ZERO WIDTH JOINER}🎨 figure"))
+    memory.record(at(0), True, BOX, label=(artist := "👩\N{ZERO WIDTH JOINER}🎨 figure"))
     assert memory.recall(BOX).object_label == artist
 
 
 def test_a_blank_label_forgets_nothing(memory):
-    memory.record(BOX, at(0), True)
+    memory.record(at(0), True, BOX)
     with pytest.raises(InputError, match="blank"):
         memory.forget(label="\N{ZERO WIDTH SPACE}", before=time.time() + 1)
     assert len(memory.store) == 1
@@ -189,7 +189,7 @@ def test_slips_under_a_slow_clock_are_the_newest_outcomes(path, monkeypatch, beh
         with GraspMemory(path, BOXES) as memory:
             for _ in range(count):
                 clock[0] += 1
-                memory.record(BOX, at(0), held, stamp=clock[0] - 0.1 if stamped else None)
+                memory.record(at(0), held, BOX, stamp=clock[0] - 0.1 if stamped else None)
         clock[0] += jump
     with GraspMemory(path) as memory:
         assert memory.predict_hold(BOX, [at(0)])[0].probability < 0.2
@@ -198,6 +198,6 @@ def test_slips_under_a_slow_clock_are_the_newest_outcomes(path, monkeypatch, beh
 
 
 def test_a_stamp_in_the_future_does_not_shift_later_dates(memory):
-    memory.record(BOX, at(0), True, stamp=time.time() + 1e8)
-    memory.record(BOX, at(0), True)
+    memory.record(at(0), True, BOX, stamp=time.time() + 1e8)
+    memory.record(at(0), True, BOX)
     assert memory.forget(before=time.time() + 1) == 1

@@ -5,11 +5,11 @@ import pytest
 
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.drift import time_text
-from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.report.grasps import reliability
-from localfit_ros.report.hold_map import choose_axes, votes_over
+from localfit_ros.report.hold_map import choose_axes, probability_grid
 from support.commands import localfit
 from support.grasps import FLAT, LONG, SHORT, history, picks
 from support.pages import report
@@ -27,7 +27,7 @@ def test_the_page_repeats_what_fit_printed(tmp_path):
     shown = report(tmp_path, store)
     assert {printed[0], *(line[2:] for line in printed if line[0] == "-")} <= set(shown.lines)
     success, hold_map, held_out = map(set, shown.figures)
-    assert "picks that held (%)" in success
+    assert "held (%)" in success
     assert {"x (m)", "hold probability"} <= hold_map
     assert {"Reliability", "base rate", "logistic regression"} <= held_out
 
@@ -55,12 +55,12 @@ def test_the_axes_are_the_two_features_that_matter_and_not_a_copy():
     values[0, 0] = np.nan  # A feature that was added later.
     schema = Schema([], [f"touch {number}" for number in range(20)], has_pose=False)
     held = 2 * values[:, 7] + values[:, 13] > 0
-    assert choose_axes(GraspIndex(Outcomes.of(schema, values, held))) == [7, 13]
+    assert choose_axes(FeatureIndex(Outcomes.of(schema, values, held))) == [7, 13]
 
 
 def test_the_map_shows_where_grasps_hold():
     outcomes = picks()
-    (offsets, _), probability = votes_over(GraspIndex(outcomes), [3, 0])
+    (offsets, _), probability = probability_grid(FeatureIndex(outcomes), [3, 0])
     assert np.nanmean(probability[:, abs(offsets) < 0.015]) > 0.8
     assert np.nanmean(probability[:, abs(offsets) > 0.045]) < 0.2
 
@@ -76,9 +76,9 @@ def test_honest_probabilities_lie_on_the_diagonal():
 @pytest.mark.parametrize("seed", range(10))
 def test_no_axis_is_only_noise(seed):
     random, outcomes = np.random.default_rng(seed), picks(seed=seed)
-    assert choose_axes(GraspIndex(outcomes)) == [3]
+    assert choose_axes(FeatureIndex(outcomes)) == [3]
     stretches = [(LONG, 0, random.random(500) < 0.9), (SHORT, 0, random.random(500) < 0.5)]
-    assert choose_axes(GraspIndex(history(stretches, seed=seed))) == []
+    assert choose_axes(FeatureIndex(history(stretches, seed=seed))) == []
 
 
 def test_an_operator_sees_the_worst_objects_first_and_since_when(tmp_path):
@@ -92,7 +92,7 @@ def test_an_operator_sees_the_worst_objects_first_and_since_when(tmp_path):
     outcomes = history(picked, labels={SHORT: "<b>cup", LONG: "rod"}, noise=0)
     shown = report(tmp_path, stored(tmp_path, outcomes))
     began = time_text(outcomes.time[-9])
-    assert f"Object 'rod' has held in 0% of 9 tries since {began}" in shown.text
+    assert f"Object 'rod' has held in 0% of 9 attempts since {began}" in shown.text
     rows = [
         shown.lines.index(name) for name in ("rod", "length 0.3, width 0.1, height 0.02", "<b>cup")
     ]
@@ -102,7 +102,7 @@ def test_an_operator_sees_the_worst_objects_first_and_since_when(tmp_path):
     assert grasp.startswith("at 20, 0, 0; opening 50; id ")
     assert float(chance) < 0.2
     assert "drift began" in shown.figures[0]
-    assert shown.text.index("picks held") < shown.text.index("Brier")
+    assert shown.text.index("attempts held") < shown.text.index("Brier")
 
 
 def test_picks_with_no_times_get_no_trend(tmp_path):

@@ -5,7 +5,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
-from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.msg import Features, Status
 from localfit_ros.nodes.base.node import ERROR, OK, WARN
@@ -131,7 +131,7 @@ def test_eight_clients_at_once_each_get_their_own_right_answers(served):
     ]
     served.wait(lambda: all(client.service_is_ready() for client in clients), "the service")
     with GraspStore(served.folder / "grasps.db") as opened:
-        index = GraspIndex(opened.read()[0])
+        index = FeatureIndex(opened.read()[0])
     for rows in picks(20, 8, seed=3).values.reshape(8, 20, -1).transpose(1, 0, 2):
         requests = [
             PredictHold.Request(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.grasp.query.recall import RecallOptions, recall
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.nodes.messages import from_grasp
@@ -43,7 +43,7 @@ class Cell:
     def __init__(self, seed):
         random.seed(seed)
         self.random, self._time = np.random.default_rng(seed), 1.7e9
-        self.index = GraspIndex(Outcomes.of(SCHEMA, np.empty((0, len(SCHEMA.columns))), True))
+        self.index = FeatureIndex(Outcomes.of(SCHEMA, np.empty((0, len(SCHEMA.columns))), True))
 
     def new_parts(self, count):
         sizes = self.random.uniform((0.1, 0.02, 0.02), (0.3, 0.07, 0.1), (count, 3))
@@ -69,5 +69,5 @@ class Cell:
         held, self._time = self.random.random() < chance, self._time + 10
         self.index.add(Outcomes.of(SCHEMA, row[None], held, time=self._time))
         if self.index.outdated:
-            self.index = GraspIndex(self.index.outcomes)
+            self.index = FeatureIndex(self.index.outcomes)
         return vote.probability, chance, held

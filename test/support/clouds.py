@@ -26,7 +26,7 @@ def view(placed, seed=0, tilt=0.6):
 
 
 def options(**changes):
-    return ProposeOptions(**{"support": SUPPORT, **changes})
+    return ProposeOptions(**{"support_plane": SUPPORT, **changes})
 
 
 def frame_of(proposal):

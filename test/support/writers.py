@@ -46,7 +46,7 @@ def record_until_killed(path, sender, at_once):
     """With `at_once` it kills itself on its first acknowledgement, a moment that chance misses."""
     memory = GraspMemory(path, BOXES, claim=True)
     for number in count():
-        sender.send(memory.record(BOX, at(number % 50 / 1000), number % 3 > 0)[0])
+        sender.send(memory.record(at(number % 50 / 1000), number % 3 > 0, BOX)[0])
         if at_once:
             signal.raise_signal(signal.SIGKILL)
 
@@ -58,7 +58,7 @@ def record_until_full(path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size, resource.RLIM_INFINITY))
     acknowledged = 0
     try:
-        while memory.record(BOX, at(0), True):
+        while memory.record(at(0), True, BOX):
             acknowledged += 1
     except FileError as error:
         return acknowledged, str(error)
@@ -70,5 +70,5 @@ def record_without_permission(path):
     if os.geteuid() == 0:
         os.seteuid(NOBODY)
     with GraspMemory(path, claim=True) as memory, pytest.raises(FileError) as refusal:
-        memory.record(BOX, at(0), True)
+        memory.record(at(0), True, BOX)
     return memory.predict_hold(BOX, [at(0)])[0].holds, str(refusal.value)

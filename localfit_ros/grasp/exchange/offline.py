@@ -4,13 +4,14 @@ import numpy as np
 
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.exchange.tables import values_of
-from localfit_ros.grasp.query.index import GraspIndex, HoldPrediction
+from localfit_ros.grasp.query.feature_index import FeatureIndex, HoldPrediction
+from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.logs import Table
 
 
 def vote_on_table(index: GraspIndex, table: Table) -> list[HoldPrediction]:
     """Return a prediction for each row. An unusable row is unfamiliar, and has no probability."""
-    if index.schema.hand:
+    if not isinstance(index, FeatureIndex):
         raise InputError("This store has a hand: give its clouds to `localfit grasps propose`.")
     values, usable = values_of(table, index.schema)
     votes = iter(index.predict(values[usable]))

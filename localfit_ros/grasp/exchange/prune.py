@@ -8,13 +8,12 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import FileError, InputError
 from localfit_ros.grasp.exchange.constants import RECENT_SLIPS_KEPT, SCORED_PER_FOLD
-from localfit_ros.grasp.fitting.assessment import held_out_probabilities
+from localfit_ros.grasp.fitting.assessment import MOST_CLOUDS, held_out_probabilities
+from localfit_ros.grasp.memory import build_index
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.index import GraspIndex
-from localfit_ros.grasp.query.parts import part_numbers
 from localfit_ros.grasp.store import GraspStore, write_changes
 from localfit_ros.grasp.store.format import StoreContents
-from localfit_ros.learn.splits import group_folds
+from localfit_ros.learn.splits import FOLDS, group_folds
 from localfit_ros.modelfile import atomic_write
 
 
@@ -61,9 +60,9 @@ def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Fl
         Whether each held-out attempt held, its success probability as predicted from all the other
         attempts, and as predicted from the pruned ones. All three have shape (n,).
     """
-    parts = []
+    parts, most = [], MOST_CLOUDS // FOLDS if outcomes.schema.hand else SCORED_PER_FOLD
     for fold in group_folds(outcomes.groups()):
-        voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(SCORED_PER_FOLD)
+        voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(most)
         thinned = thin(voters, max(1, round(share * len(voters))))
         votes = [held_out_probabilities(some, asked) for some in (voters, thinned)]
         parts.append((asked.held, *votes))
@@ -85,8 +84,8 @@ def thin(outcomes: Outcomes, keep: int) -> Outcomes:
     come next, so that a grasp that has started to slip stays known for that. Keeping only the
     borderline cases would classify as well, but would make every probability wrong.
     """
-    index = GraspIndex(outcomes)
-    outcomes, parts = index.outcomes, part_numbers(index)
+    index = build_index(outcomes)
+    outcomes, parts = index.outcomes, index.history.parts()
     age, _ = _ranks(parts, -np.arange(len(parts)))
     strata = 2 * parts + outcomes.held
     place, size = _ranks(strata, np.random.default_rng(0).random(len(parts)))

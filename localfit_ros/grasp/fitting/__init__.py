@@ -1,1 +1,1 @@
-"""Tuning the vote, and scoring it on held-out objects."""
+"""Cross-validation of a grasp store's hold probabilities."""

@@ -1,249 +1,262 @@
-"""Tries, sorted into objects and into the distinct grasps of each.
+"""The attempt history: attempts, sorted into objects and into the distinct grasps of each.
 
-Everything else works on distinct grasps, so a grasp that is repeated a million times neither
-outvotes the others nor slows a query.
+Queries work on distinct grasps, so a grasp that is repeated a million times neither outvotes the
+others nor slows a query. Lists are linked by row numbers, and end with NONE.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Ints, Struct, Structs
+from localfit_ros.arrays import Floats, Ints, Structs
 from localfit_ros.compiled import compiled, compiled_in_place, compiled_without_gil
 from localfit_ros.grasp.outcomes import Outcomes
-from localfit_ros.grasp.query.records import (
-    FAMILY,
-    GRASP,
-    NONE,
-    OBJECT,
-    SUDDEN,
-    TRY,
-    UNNAMED,
-    HistoryArrays,
-    first_try_rate,
-    slip_evidence,
-)
-from localfit_ros.grasp.query.space import GraspSpace, steps_apart
+from localfit_ros.grasp.query import constants as tuned
+from localfit_ros.grasp.query.space import GraspSpace, tolerances_apart
 from localfit_ros.learn.growing import GrowingArray
 
+NONE, UNLABELLED = -1, 0
 _BUCKETS = 4096
-# Only the newest are searched. A miss adds a duplicate entry, which the vote merges.
-_OBJECTS_SEARCHED, _GRASPS_SEARCHED = 256, 1024
-_CUSUM_THRESHOLD = 8.0  # Three slips in a row of a grasp that had held 98%.
-_RECENCY = 0.9  # The forgetting factor of `recent_rate`, for each try.
-_PROVEN_PRIOR = 16.0  # In tries.
+
+
+class Attempt(NamedTuple):
+    """The fields that are kept for each attempt."""
+
+    grasp: np.int32
+    previous: np.int32  # The attempt of this grasp before it.
+    moment: np.int32  # Attempts with one timestamp share a moment, and have no order.
+    expected: np.float32  # Its hold probability, had nothing ever changed. See drift.py.
+    tally: np.float32  # Scratch space for ranking a query's neighbours. Zero between queries.
+    held: np.bool_
+
+
+class DistinctGrasp(NamedTuple):
+    """The fields that are kept for each distinct grasp of an object."""
+
+    object: np.int32
+    next: np.int32  # Links the object's grasps, the most recently attempted first.
+    newest_attempt: np.int32
+    newest_hold: np.int32
+    example: np.int32  # The hold that recall offers.
+    attempts: np.int32
+    holds: np.int32
+    recent_attempts: np.float32
+    recent_rate: np.float32
+    prior: np.float32  # Its hold probability as predicted from other objects alone.
+
+
+class StoredObject(NamedTuple):
+    """The fields that are kept for each object, which is one part resting in one way."""
+
+    label: np.int32
+    part: np.int32  # The first object with its label or, with no label, of nearly its features.
+    next: np.int32  # Links the objects in a bucket, the most recently seen first.
+    newest_grasp: np.int32
+    first_hold: np.int32
+    attempts: np.int32
+    grasps: np.int32
+    first_holds: np.int32  # How many of its grasps held at their first attempt.
+    first_priors: np.float32  # How many were predicted to.
+    # The first object of a part keeps these three for the whole part.
+    changed: np.int32  # Attempts before this row were of the part as it used to be.
+    drift_start: np.int32  # The row at which its present drift began, or NONE.
+    factor: np.float32  # The calibration factor for its hold probabilities.
+
+
+ATTEMPT, GRASP, OBJECT = (
+    np.dtype(list(record.__annotations__.items()), align=True)
+    for record in (Attempt, DistinctGrasp, StoredObject)
+)
+
+
+class HistoryArrays(NamedTuple):
+    """A history's arrays, in a form that compiled code can take."""
+
+    attempts: Structs
+    grasps: Structs
+    objects: Structs
+    grasp_coordinates: Floats  # Of each grasp's first attempt, in tolerances.
+    object_coordinates: Floats  # The mean of each object's views, in tolerances.
 
 
 class History:
-    """Row i of `arrays.tries` is the i-th outcome added. Add them from oldest to newest."""
+    """Sorts attempts as they are added. Row i of `arrays.attempts` is the i-th attempt added."""
 
     def __init__(self, space: GraspSpace) -> None:
         self._space = space
-        widths = [len(space.coordinate_names) - space.object_width] * 2 + [space.object_width]
-        empty: list[Structs] = [np.empty(0, kind) for kind in (TRY, GRASP, OBJECT)]
+        widths = len(space.names) - space.object_width, space.object_width
+        empty: list[Structs] = [np.empty(0, kind) for kind in (ATTEMPT, GRASP, OBJECT)]
         empty += [np.empty((0, width), np.float32) for width in widths]
-        self._growing = [GrowingArray(rows) for rows in empty]
-        self.arrays = HistoryArrays(*empty)
+        self._growing, self.arrays = list(map(GrowingArray, empty)), HistoryArrays(*empty)
         self._buckets = np.full(_BUCKETS, NONE, dtype=np.int32)
-        self.labels, self._numbers = [""], {"": UNNAMED}
-        self._time, self._moment, self._held_at_once = math.nan, 0, 0
+        self.label_names, self._label_numbers = [""], {"": UNLABELLED}
+        self._label_parts = GrowingArray(np.array([NONE]))
+        self._time, self._moment = math.nan, 0
 
     def add(self, outcomes: Outcomes) -> None:
-        """Give each outcome to the object and the grasp that it is the same as, or to new ones."""
-        count = len(outcomes)
-        known, grasps, objects = map(
-            len, (self.arrays.tries, self.arrays.grasps, self.arrays.objects)
-        )
-        grown = HistoryArrays(*(array.resize(len(array.rows) + count) for array in self._growing))
+        """Assign each outcome, given oldest first, to a known object and grasp or to new ones."""
+        first, grasps, objects = map(len, self.arrays[:3])
+        grown = HistoryArrays(*(one.resize(len(one.rows) + len(outcomes)) for one in self._growing))
         moments = self._moment + np.cumsum(np.diff(outcomes.time, prepend=self._time) != 0)
-        grown.tries["moment"][known:], grown.tries["held"][known:] = moments, outcomes.held
-        numbers = np.array([self._number(label) for label in outcomes.labels], dtype=int)
-        steps = self._space.averaged(self._space.steps(outcomes.values))
-        grasps, objects, self._held_at_once = _sort_tries(
-            grown, self._buckets, steps, numbers, grasps, objects, self._held_at_once
-        )
-        sizes = known + count, grasps, objects, grasps, grasps, objects
+        grown.attempts[first:] = 0
+        grown.attempts["moment"][first:], grown.attempts["held"][first:] = moments, outcomes.held
+        labels = np.array([self._label_number(label) for label in outcomes.labels], dtype=int)
+        self._label_parts.extend(np.full(len(self.label_names) - len(self._label_parts.rows), NONE))
+        coordinates = self._space.with_averages(self._space.coordinates(outcomes.values))
+        lists = self._buckets, self._label_parts.rows
+        grasps, objects = _sort_attempts(grown, *lists, coordinates, labels, grasps, objects)
+        sizes = len(grown.attempts), grasps, objects, grasps, objects
         self.arrays = HistoryArrays(*map(GrowingArray.resize, self._growing, sizes))
-        if count:
+        if len(outcomes):
             self._time, self._moment = outcomes.time[-1], moments[-1]
 
-    def steps(self, grasps: Ints | slice) -> Floats:
-        """The coordinates of some grasps, each after its object's."""
-        arrays = self.arrays
-        objects = arrays.object_steps[arrays.grasps["object"][grasps]]
-        return np.hstack([objects, arrays.grasp_steps[grasps]])
+    def coordinates(self, grasps: Ints | slice) -> Floats:
+        """Return a row for each of these grasps: its object's coordinates, and then its own."""
+        objects = self.arrays.object_coordinates[self.arrays.grasps["object"][grasps]]
+        return np.hstack([objects, self.arrays.grasp_coordinates[grasps]])
 
-    def held_grasps(self, one: int, most: int) -> Ints:
-        """The most recently tried of an object's grasps that have ever held."""
-        return _held_grasps(self.arrays.grasps, self.arrays.objects["newest_grasp"][one], most)
+    def parts(self, rows: Ints | slice = slice(None)) -> Ints:
+        """Return the number of the part that each of these attempts was made on."""
+        attempts, grasps, objects = self.arrays[:3]
+        return np.asarray(objects["part"][grasps["object"][attempts["grasp"][rows]]])
 
-    def _number(self, label: str) -> int:
-        if label not in self._numbers:
-            self._numbers[label] = len(self.labels)
-            self.labels.append(label)
-        return self._numbers[label]
+    def _label_number(self, label: str) -> int:
+        if self._label_numbers.setdefault(label, len(self.label_names)) == len(self.label_names):
+            self.label_names.append(label)
+        return self._label_numbers[label]
 
 
 @compiled_without_gil
-def _sort_tries(
+def _sort_attempts(
     arrays: HistoryArrays,
     buckets: Ints,
-    steps: Floats,
+    label_parts: Ints,
+    coordinates: Floats,
     labels: Ints,
     grasps: int,
     objects: int,
-    held_at_once: int,
-) -> tuple[int, int, int]:
-    """Fill in the last rows of `tries`, and return the three counts as they then stand."""
-    width = arrays.object_steps.shape[1]
+) -> tuple[int, int]:
+    """Fill in the last rows of `attempts`, and return the new numbers of grasps and objects."""
+    width = arrays.object_coordinates.shape[1]
     for new, label in enumerate(labels):
-        row = len(arrays.tries) - len(labels) + new
-        owner = _place_object(arrays, buckets, steps[new, :width], label, objects)
-        number = _place_grasp(arrays, owner, steps[new, width:], grasps)
-        one, grasp, tried = arrays.objects[owner], arrays.grasps[number], arrays.tries[row]
-        tried["expected"] = _expected(one, grasp, (held_at_once + 1) / (grasps + 2))
-        objects += owner == objects
-        if number == grasps:
-            grasps, held_at_once = grasps + 1, held_at_once + tried["held"]
-            one["grasps"] += 1
-            one["held_at_once"] += tried["held"]
-        if row == 0 or arrays.tries[row - 1]["moment"] != tried["moment"]:
-            _watch_for_change(arrays.objects[one["family"]], tried, row)
-        if tried["held"]:
-            # Keep the example until a slip, or noise in the pose would make it drift.
-            if not grasp["holds"] or not arrays.tries[grasp["newest_try"]]["held"]:
-                grasp["example"] = row
-                _copy(steps[new, width:], arrays.hold_steps[number])
-            one["first_hold"] = row if one["first_hold"] == NONE else one["first_hold"]
-        if _is_proven(grasp):
-            one["repeats"] += 1
-            one["repeat_holds"] += tried["held"]
-        _count_try(arrays.tries, row, grasp, number)
-    return grasps, objects, held_at_once
+        owner = _place_object(arrays, buckets, coordinates[new, :width], label, objects)
+        number = _place_grasp(arrays, owner, coordinates[new, width:], grasps)
+        objects, grasps = max(objects, owner + 1), max(grasps, number + 1)
+        if label != UNLABELLED:
+            label_parts[label] = owner if label_parts[label] == NONE else label_parts[label]
+            arrays.objects[owner]["label"], arrays.objects[owner]["part"] = (
+                label,
+                label_parts[label],
+            )
+        _link_attempt(arrays, len(arrays.attempts) - len(labels) + new, number)
+    return grasps, objects
 
 
 @compiled_in_place
-def _watch_for_change(family: Struct, tried: Struct, row: int) -> None:
-    if family["cusum"] == 0:
-        family["cusum_since"] = row
-    family["cusum"] = min(
-        max(family["cusum"] + slip_evidence(tried, SUDDEN), 0.0), _CUSUM_THRESHOLD
-    )
-    if family["cusum"] == _CUSUM_THRESHOLD:
-        family["changed"] = family["cusum_since"]
-
-
-@compiled_in_place
-def _is_proven(grasp: Struct) -> bool:
-    return bool(2 * grasp["holds"] > grasp["tries"])
-
-
-@compiled_in_place
-def _expected(one: Struct, grasp: Struct, store_rate: float) -> float:
-    """A grasp's hold rate over its whole record. A short one borrows from the object's others."""
-    prior, weight = first_try_rate(one, store_rate), 1.0
-    if _is_proven(grasp):
-        prior, weight = (one["repeat_holds"] + 1) / (one["repeats"] + 2), _PROVEN_PRIOR
-    return float((grasp["holds"] + weight * prior) / (grasp["tries"] + weight))
-
-
-@compiled_in_place
-def _place_object(
-    arrays: HistoryArrays, buckets: Ints, view: Floats, label: int, unused: int
-) -> int:
-    """The nearest object within a step that has no other label, or else row `unused`."""
-    objects, centres = arrays.objects, arrays.object_steps
-    # The same object is within one bucket of its first coordinate. With none, the label tells.
-    key = label if len(view) == 0 else 0 if math.isnan(view[0]) else math.floor(view[0] / FAMILY)
-    found, nearest, home, before = unused, 1.0, key % _BUCKETS, NONE
-    family, family_apart = unused, FAMILY
-    for bucket in range(key - 1, key + 2) if len(view) else range(key, key + 1):
-        number, previous = buckets[bucket % _BUCKETS], NONE
-        for _ in range(_OBJECTS_SEARCHED):
-            if number == NONE:
-                break
-            apart, name = steps_apart(view, centres[number], FAMILY), objects[number]["label"]
-            if apart < FAMILY and (name == label or min(name, label) == UNNAMED):
-                if apart < nearest:
-                    found, nearest, home, before = number, apart, bucket % _BUCKETS, previous
-                if apart < family_apart and objects[number]["family"] == number:
-                    family, family_apart = number, apart
-            number, previous = objects[number]["next"], number
-
-    one = objects[found]
-    if found == unused:
-        one["label"], one["newest_grasp"], one["first_hold"] = label, NONE, NONE
-        one["grasps"], one["held_at_once"], one["tries"] = 0, 0, 0
-        one["repeats"], one["repeat_holds"], one["family"] = 0, 0, family
-        one["cusum"], one["cusum_since"], one["changed"] = 0, 0, 0
-        _copy(view, centres[found])
-    elif before == NONE:
-        buckets[home] = one["next"]
-    else:
-        objects[before]["next"] = one["next"]
-    one["next"], buckets[key % _BUCKETS] = buckets[key % _BUCKETS], found
-    one["label"] = max(one["label"], label)
-    one["tries"] += 1
+def _place_object(arrays: HistoryArrays, buckets: Ints, view: Floats, label: int, new: int) -> int:
+    """Return the object that a view is of, which is row `new` if none is within a tolerance."""
+    objects, centres = arrays.objects, arrays.object_coordinates
+    # A close object is within one bucket of the first coordinate. With none, only labels count.
+    key = 3 * label if len(view) == 0 else 0 if math.isnan(view[0]) else view[0] // tuned.SAME_PART
+    keys = int(key) - 1, int(key), int(key) + 1
+    found, apart = _find(buckets, keys, objects["next"], objects["label"], label, centres, view)
+    if apart >= 1:
+        part = NONE if found == NONE else objects[found]["part"]
+        same_part = part != NONE and tolerances_apart(view, centres[part]) < tuned.SAME_PART
+        found, one, bucket = new, objects[new], int(key) % _BUCKETS
+        one["label"], one["part"], one["attempts"] = label, part if same_part else new, 0
+        one["newest_grasp"] = one["first_hold"] = one["drift_start"] = NONE
+        one["grasps"] = one["first_holds"] = one["first_priors"] = one["changed"] = 0
+        one["next"], buckets[bucket], one["factor"] = buckets[bucket], new, 1
+        centres[new] = np.nan
+    objects[found]["attempts"] += 1
     for column, value in enumerate(view):
         if math.isnan(centres[found, column]):
             centres[found, column] = value
         elif not math.isnan(value):
-            centres[found, column] += (value - centres[found, column]) / one["tries"]
+            centres[found, column] += (value - centres[found, column]) / objects[found]["attempts"]
     return found
 
 
 @compiled_in_place
-def _place_grasp(arrays: HistoryArrays, owner: int, steps: Floats, unused: int) -> int:
-    """The object's nearest grasp within a step, or else row `unused`."""
-    grasps, one = arrays.grasps, arrays.objects[owner]
-    found, nearest, before = unused, 1.0, NONE
-    number, previous = one["newest_grasp"], NONE
-    for _ in range(_GRASPS_SEARCHED):
-        if number == NONE or nearest == 0:
-            break
-        apart = steps_apart(steps, arrays.grasp_steps[number], nearest)
-        if apart < nearest:
-            found, nearest, before = number, apart, previous
-        number, previous = grasps[number]["next"], number
-
-    grasp = grasps[found]
-    if found == unused:
-        grasp["object"], grasp["newest_try"], grasp["newest_hold"] = owner, NONE, NONE
-        grasp["holds"], grasp["tries"], grasp["recent_tries"], grasp["recent_rate"] = 0, 0, 0, 0
-        _copy(steps, arrays.grasp_steps[found])
-    elif before == NONE:
+def _place_grasp(arrays: HistoryArrays, owner: int, asked: Floats, new: int) -> int:
+    """Return an object's grasp at these coordinates, which is row `new` if none is that close."""
+    grasps, centres, heads = arrays.grasps, arrays.grasp_coordinates, arrays.objects["newest_grasp"]
+    found, apart = _find(heads, (owner,), grasps["next"], grasps["object"], owner, centres, asked)
+    if apart < 1:
         return found
-    else:
-        grasps[before]["next"] = grasp["next"]
-    grasp["next"], one["newest_grasp"] = one["newest_grasp"], found
-    return found
+    grasp = grasps[new]
+    grasp["object"], grasp["next"], heads[owner] = owner, heads[owner], new
+    grasp["newest_attempt"] = grasp["newest_hold"] = NONE
+    grasp["holds"] = grasp["attempts"] = grasp["recent_attempts"] = grasp["recent_rate"] = 0
+    for column, value in enumerate(asked):
+        centres[new, column] = value
+    return new
 
 
 @compiled_in_place
-def _count_try(tries: Structs, row: int, grasp: Struct, number: int) -> None:
-    tried, previous = tries[row], grasp["newest_try"]
-    tried["grasp"], tried["previous"], grasp["newest_try"] = number, previous, row
-    if previous != NONE and tries[previous]["moment"] != tried["moment"]:
-        grasp["recent_tries"] = _RECENCY * min(grasp["recent_tries"], 1 / (1 - _RECENCY))
-    grasp["recent_tries"] += 1
-    grasp["recent_rate"] += (tried["held"] - grasp["recent_rate"]) / grasp["recent_tries"]
-    grasp["tries"] += 1
-    if tried["held"]:
-        grasp["holds"] += 1
+def _find(
+    heads: Ints,
+    keys: tuple[int, ...],
+    links: Ints,
+    labels: Ints,
+    label: int,
+    centres: Floats,
+    asked: Floats,
+) -> tuple[int, float]:
+    """Return the nearest item in the lists `heads[keys]` with no other label, and its distance.
+
+    An item within one tolerance moves to the front of its list. Only the front of each list is
+    searched. A miss merely adds a duplicate item, whose attempts a query merges with the first's.
+    """
+    found, nearest, home, before = NONE, tuned.SAME_PART, 0, NONE
+    for key in keys:
+        number, previous = heads[key % len(heads)], NONE
+        for _ in range(tuned.MOST_SEARCHED):
+            if number == NONE or nearest == 0:
+                break
+            apart = tolerances_apart(asked, centres[number], nearest)
+            if apart < nearest and not labels_differ(labels[number], label):
+                found, nearest, home, before = number, apart, key % len(heads), previous
+            number, previous = links[number], number
+    if nearest < 1 and before != NONE:
+        links[before], links[found], heads[home] = links[found], heads[home], found
+    return found, nearest
+
+
+@compiled_in_place
+def labels_differ(one: int, other: int) -> bool:
+    """Return whether two label numbers show different parts. An unlabelled one may be any part."""
+    return one != other and min(one, other) != UNLABELLED
+
+
+@compiled_in_place
+def _link_attempt(arrays: HistoryArrays, row: int, number: int) -> None:
+    """Make the attempt in `row` the newest of a grasp, and update that grasp's recent hold rate."""
+    attempt, grasp = arrays.attempts[row], arrays.grasps[number]
+    one, previous = arrays.objects[grasp["object"]], grasp["newest_attempt"]
+    attempt["grasp"], attempt["previous"], grasp["newest_attempt"] = number, previous, row
+    if previous != NONE and arrays.attempts[previous]["moment"] != attempt["moment"]:
+        grasp["recent_attempts"] = min(grasp["recent_attempts"], tuned.RECENT_MEMORY - 1)
+    grasp["recent_attempts"] += 1
+    grasp["recent_rate"] += (attempt["held"] - grasp["recent_rate"]) / grasp["recent_attempts"]
+    if attempt["held"]:
+        # The example changes only after a slip, or noise in the pose would make it wander.
+        if previous == NONE or not arrays.attempts[previous]["held"]:
+            grasp["example"] = row
         grasp["newest_hold"] = row
-
-
-@compiled_in_place
-def _copy(source: Floats, target: Floats) -> None:
-    for column, value in enumerate(source):
-        target[column] = value
+        one["first_hold"] = row if one["first_hold"] == NONE else one["first_hold"]
 
 
 @compiled
-def _held_grasps(grasps: Structs, number: int, most: int) -> Ints:
-    found, count = np.empty(min(most, len(grasps)), dtype=np.int64), 0
-    while number != NONE and count < len(found):
-        found[count] = number
-        count += grasps[number]["holds"] > 0
-        number = grasps[number]["next"]
-    return found[:count]
+def held_grasps(objects: Structs, grasps: Structs, owners: Ints, most: int) -> Ints:
+    """Return the grasps that have ever held on some objects: at most the latest `most` of each."""
+    found: list[int] = []
+    for owner in owners:
+        number, end = objects[owner]["newest_grasp"], len(found) + most
+        while number != NONE and len(found) < end:
+            if grasps[number]["holds"]:
+                found.append(number)
+            number = grasps[number]["next"]
+    return np.array(found)

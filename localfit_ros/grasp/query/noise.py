@@ -1,38 +1,35 @@
-"""Noise between views of one object, measured so that a poor camera does not split it up."""
+"""Measures the noise between views of one object, so that a poor camera does not split it up."""
 
 import numpy as np
 from scipy.spatial.distance import pdist
+from scipy.special import erfinv
 
-from localfit_ros.arrays import Flags, Floats, Ints, stride
-
-MOST_VIEWS = 300
-
-_RADII = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0)  # Steps.
-_FEWEST_PAIRS = 30
-_APART = 1.25  # Clusters stand apart if twice the radius holds no more than this times the pairs.
-_QUARTILE = 0.45  # The lower quartile of abs(a - b), for two standard normal samples.
-_WORST_CAMERA = 0.004  # Metres.
+from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.grasp.query import constants as tuned
 
 
-def view_noise(features: Floats, steps: Floats, labels: Ints, is_size: Flags) -> Floats:
-    """Each object feature's standard deviation between views, or zero where that cannot be told.
+def view_noise(features: Floats, coordinates: Floats, labels: Ints, is_size: Flags) -> Floats:
+    """Return each object feature's standard deviation between views, or 0 where that is unknown.
 
-    `labels` are numbers, and 0 for none.
+    Noise can be told from real differences only where the views form distinct clusters.
+
+    Args:
+        features: The object features of n attempts, with shape (n, d).
+        coordinates: The same in tolerances, with shape (n, d).
+        labels: A number for each attempt's label, or 0 for none, with shape (n,).
+        is_size: Which features are sizes in metres, with shape (d,).
     """
-    noise = np.zeros(features.shape[1])
     first, second = np.triu_indices(len(features), 1)
-    alike = labels[first] == labels[second]
-    first, second, apart = first[alike], second[alike], pdist(np.nan_to_num(steps))[alike]
-    for radius in _RADII:
-        count = (apart < radius).sum()
-        if count >= max(_FEWEST_PAIRS, (apart < 2 * radius).sum() / _APART):
-            pairs = np.flatnonzero(apart < radius)[stride(count, 2000)]
+    apart = np.where(labels[first] == labels[second], pdist(np.nan_to_num(coordinates)), np.inf)
+    for radius in tuned.CLUSTER_RADII:
+        pairs = np.flatnonzero(apart < radius)
+        if len(pairs) >= max(tuned.FEWEST_PAIRS, np.sum(apart < 2 * radius) / tuned.CLUSTER_GROWTH):
             differences = np.nan_to_num(abs(features[first[pairs]] - features[second[pairs]]))
-            # A low quantile, as some of the pairs may be of two like objects.
-            spread = np.quantile(differences, 0.25, axis=0) / _QUARTILE
-            # Without labels, take the least spread among the sizes as camera noise.
-            noise = spread if labels[first[pairs]].all() else noise
+            # The lower quartile, as some pairs may be of two similar objects. The divisor is that
+            # quartile for the difference of two standard normal samples.
+            spread = np.quantile(differences, 0.25, axis=0) / (2 * erfinv(0.25))
+            # Without labels, only the least spread among the sizes is taken for camera noise.
             camera = spread[is_size].min(initial=np.inf)
-            noise[is_size] = np.maximum(noise[is_size], camera if camera <= _WORST_CAMERA else 0)
-            break
-    return noise
+            camera = is_size * (camera if camera <= tuned.WORST_CAMERA else 0)
+            return np.asarray(np.maximum(spread * labels[first[pairs]].all(), camera))
+    return np.zeros(features.shape[1])

@@ -1,13 +1,13 @@
-"""Recall: the most similar object first, and then its grasps by how likely they are to hold."""
+"""Recall by features: finds the most similar stored object, and ranks the grasps that held it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Ints, Struct
+from localfit_ros.arrays import Flags, Floats, Ints, Struct, Structs
 from localfit_ros.compiled import compiled
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.outcomes import ID, id_bytes, id_texts
@@ -17,44 +17,59 @@ from localfit_ros.grasp.poses import (
     compose,
     with_symmetric_copies,
 )
-from localfit_ros.grasp.query.index import GraspIndex
-from localfit_ros.grasp.query.space import distance_beyond_noise, steps_apart
-from localfit_ros.grasp.query.vote.neighbourhood import is_look_alike
+from localfit_ros.grasp.query import constants as tuned
+from localfit_ros.grasp.query.feature_index import FeatureIndex
+from localfit_ros.grasp.query.history import held_grasps
+from localfit_ros.grasp.query.matching import is_look_alike
+from localfit_ros.grasp.query.space import distance_beyond_noise, tolerances_apart
 from localfit_ros.grasp.schema import NO_POSE, Grasp, checked_pose
 from localfit_ros.learn.rotations import POSE_PART, QUATERNION, check_quaternions
 
-_OBJECTS = 32  # The nearest are tried in turn.
-_MOST_GRASPS = 256  # Of one object's that have held, the most recently tried.
-_SPARE = 5  # Grasps that are put to the vote, beyond those asked for.
-_GOOD = 0.5
+LEVEL = math.radians(90)  # From straight down: the default limit of an approach.
 
 
 @dataclass(frozen=True)
 class RecallOptions:
-    """What a planner wants of recall. The fields are those of the RecallGrasp request."""
+    """The checked arguments of `GraspMemory.recall`, which describes each of them."""
 
     object_pose: Sequence[float] = NO_POSE
     max_grasps: int = 1
     exclude_ids: Sequence[str] = ()
     symmetries: Sequence[Sequence[float]] = ()
-    approach_direction: Sequence[float] = (0.0, 0.0, 0.0)
-    max_approach_angle: float = math.pi / 2
+    approach_direction: Sequence[float] = ()
+    max_approach_angle: float = LEVEL
     allow_unfamiliar: bool = False
 
     def __post_init__(self) -> None:
         pose = checked_pose(self.object_pose, "object pose")
         check_quaternions(np.array([pose[QUATERNION]]), "the object")
         checked_symmetries(self.symmetries)
+        check_approach(self.approach_direction, self.max_approach_angle)
         if self.max_grasps < 1:
             raise InputError(f"max_grasps is {self.max_grasps}; it must be at least 1.")
-        if not math.isfinite(math.hypot(*self.approach_direction)):
-            raise InputError(f"approach_direction is {self.approach_direction}: not a direction.")
-        if not 0 <= self.max_approach_angle <= 3.15:
-            raise InputError(f"max_approach_angle is {self.max_approach_angle}; use 0 to pi rad.")
+
+
+def check_approach(direction: Sequence[float], max_angle: float) -> None:
+    """Raise an InputError unless a direction, which may be empty, and an angle describe a cone."""
+    if len(direction) not in (0, 3) or not math.hypot(*direction) < 1e9:
+        raise InputError(f"The approach direction is {list(direction)}; give finite x, y and z.")
+    if not 0 <= max_angle <= 3.15:
+        raise InputError(f"The approach angle is {max_angle}; it must be from 0 to pi radians.")
 
 
 class RecalledGrasp(NamedTuple):
-    """A grasp that has held. `pose` is in the frame that the object's pose was given in."""
+    """A stored grasp that has held, placed on the object that was asked about.
+
+    Attributes:
+        id: The id of a stored attempt in which it held.
+        grasp: The grasp in the object's frame. Record this after attempting it.
+        pose: Its x, y, z in metres and qx, qy, qz, qw, in the frame of the given object pose.
+        hold_probability: The `probability` that `predict_hold` gives this grasp.
+        uncertainty: The standard deviation of that probability.
+        optimistic: The probability plus a bonus for exploring.
+        holds: How often it held on this object or, if never attempted there, on the similar one.
+        slips: How often it slipped.
+    """
 
     id: str
     grasp: Grasp
@@ -65,146 +80,152 @@ class RecalledGrasp(NamedTuple):
     holds: int
     slips: int
 
-    @property
-    def cost(self) -> float:
-        """Lower is better."""
-        return -math.log(self.hold_probability)
 
+class RecallResult(NamedTuple):
+    """The recalled grasps, and how similar the nearest stored object is.
 
-@dataclass(frozen=True)
-class RecallResult:
-    """The best grasps, if any, and what they rest on."""
+    Attributes:
+        grasps: The grasps, best first. There may be none.
+        familiar: Whether a stored object that has been held is within `limit`.
+        distance: The distance to the nearest such object, in standard deviations.
+        limit: The largest familiar distance.
+        blame: For an unfamiliar object, the feature that differs most. Otherwise empty.
+        object_label: The nearest object's label, if it has one.
+    """
 
+    grasps: list[RecalledGrasp]
     familiar: bool
     distance: float
     limit: float
     blame: str = ""
     object_label: str = ""
-    grasps: list[RecalledGrasp] = field(default_factory=list)
 
 
 def recall(
-    index: GraspIndex, object_features: Mapping[str, float], options: RecallOptions
+    index: FeatureIndex, object_features: Mapping[str, float], options: RecallOptions
 ) -> RecallResult:
-    """The best distinct grasps of the object most like this one, or of the next if none is good."""
-    schema, space, limit = index.schema, index.space, index.object_limit
+    """Return the best distinct grasps of the most similar object, or the next if none is good."""
+    schema, space, limit, arrays = (
+        index.schema,
+        index.space,
+        index.object_limit,
+        index.history.arrays,
+    )
     blank = Grasp(features=dict.fromkeys(schema.grasp_features, 0.0))
     asked = schema.values(object_features, [blank])
-    search = _Recall(index, asked[0, : space.object_width], options)
-    view = space.steps(asked)[0, : space.object_width]
-    if not len(objects := index.nearest_objects(view, _OBJECTS)):
-        return RecallResult(False, math.inf, limit)
+    search = _Search(index, asked[0, : space.object_width], options)
+    view = space.coordinates(asked)[0, : space.object_width]
+    if not len(objects := index.nearest_objects(view, tuned.RECALLED_OBJECTS)):
+        return RecallResult([], False, math.inf, limit)
 
-    arrays = index.history.arrays
-    centres = arrays.object_steps[objects]
-    distances = np.array([distance_beyond_noise(view, centre, space.spread) for centre in centres])
-    apart = np.array([steps_apart(view, centre, math.inf) for centre in centres])
-    order = np.lexsort((apart, distances))
-    objects, distances, apart = objects[order], distances[order], apart[order]
-    nearest, familiar = arrays.objects[objects[0]], bool(distances[0] <= limit)
-    offset = space.points(view[None]) - space.points(arrays.object_steps[objects[:1]])
-    blame = "" if familiar else space.blame(offset[0])
-    label = index.history.labels[nearest["label"]]
-
-    allowed = (distances <= limit) | options.allow_unfamiliar
-    same = apart <= max(apart[0], 1.0)
-    for place in np.flatnonzero(same)[1:]:
-        same[place] = not is_look_alike(
-            arrays.objects[objects[place]], apart[place], nearest, apart[0]
-        )
+    order, distances, same = _rank(
+        arrays.objects[objects], arrays.object_coordinates[objects], view, space.spread
+    )
+    objects, allowed = objects[order], (distances <= limit) | options.allow_unfamiliar
     found: list[_Candidate] = []
     for group in (objects[allowed & same], *objects[allowed & ~same, None]):
         found += search.candidates(group)
-        if any(candidate.vote["probability"] > _GOOD for candidate in found):
+        if any(candidate.prediction["probability"] > tuned.MOSTLY for candidate in found):
             break
-    return RecallResult(familiar, float(distances[0]), limit, blame, label, search.best(found))
+    familiar, offset = bool(distances[0] <= limit), view - arrays.object_coordinates[objects[0]]
+    blame = "" if familiar else space.blame(np.nan_to_num(offset) / space.spread[: len(view)])
+    label = index.history.label_names[arrays.objects["label"][objects[0]]]
+    return RecallResult(search.best(found), familiar, float(distances[0]), limit, blame, label)
+
+
+@compiled
+def _rank(
+    objects: Structs, centres: Floats, view: Floats, spread: Floats
+) -> tuple[Ints, Floats, Flags]:
+    """Return some objects' order by distance, the distances, and which tie with the nearest."""
+    distances = np.array([distance_beyond_noise(view, centre, spread) for centre in centres])
+    apart = np.array([tolerances_apart(view, centre) for centre in centres])
+    order = np.argsort(distances + 1e-9 * apart)
+    nearest, least = objects[order[0]], apart[order[0]]
+    other = np.array([is_look_alike(objects[one], apart[one], nearest, least) for one in order])
+    return order, distances[order], (apart[order] <= max(least, 1.0)) & ~other
 
 
 class _Candidate(NamedTuple):
-    """A stored grasp on the asked object, and those of its symmetric copies that are wanted."""
+    """A stored grasp on the asked object. The arrays have a row for each allowed symmetric copy."""
 
-    grasp: int
-    vote: Struct
-    values: Floats  # A row for each copy, as in the next two.
-    steps: Floats
+    number: int
+    values: Floats
+    coordinates: Floats
     poses: Floats
+    prediction: Struct = None
 
 
-class _Recall:
-    """Finds and ranks what one request allows."""
+class _Search:
+    """Finds and ranks the grasps that one request allows."""
 
-    def __init__(self, index: GraspIndex, features: Floats, options: RecallOptions) -> None:
+    def __init__(self, index: FeatureIndex, features: Floats, options: RecallOptions) -> None:
         self._index, self._features, self._options = index, features, options
         self._outcomes, self._arrays = index.outcomes, index.history.arrays
         self._turns = checked_symmetries(options.symmetries if index.schema.has_pose else ())
         ids = np.frombuffer(b"".join(map(id_bytes, options.exclude_ids)), dtype=ID)
-        excluded = index.rows_of(ids) if len(ids) else np.empty(0, dtype=int)
-        self._excluded = self._arrays.tries["grasp"][excluded]
-        self._excluded_steps = index.space.steps(self._on_object(excluded))
+        rows = index.rows_of(ids) if len(ids) else np.empty(0, dtype=int)
+        self._excluded = self._arrays.attempts["grasp"][rows]
+        self._excluded_coordinates = index.space.coordinates(self._on_object(rows))
 
     def candidates(self, objects: Ints) -> list[_Candidate]:
-        """The most promising of these objects' grasps, with their votes."""
-        wanted = self._options.max_grasps + (_SPARE if len(self._turns) < _SPARE else 0)
-        grasps = self._by_recent_rate(objects, _MOST_GRASPS + wanted)
-        found: list[_Candidate] = []
-        for start in range(0, len(grasps), wanted):
-            found += self._allowed(grasps[start : start + wanted])
-            if len(found) >= wanted:
-                break
-        values = np.array([candidate.values[0] for candidate in found])
-        votes, _ = self._index.votes(values, self._turns)
-        return [candidate._replace(vote=vote) for candidate, vote in zip(found, votes, strict=True)]
+        """Score the most promising allowed grasps of some objects, going by their recent rates."""
+        spare = tuned.LATEST_GRASPS - 1
+        wanted = self._options.max_grasps + (spare if len(self._turns) < spare else 0)
+        numbers = held_grasps(
+            self._arrays.objects, self._arrays.grasps, objects, tuned.MOST_SEARCHED + wanted
+        )
+        numbers = numbers[~np.isin(numbers, self._excluded)] if len(self._excluded) else numbers
+        grasps = self._arrays.grasps[numbers]
+        rate = (grasps["recent_rate"] * grasps["recent_attempts"] + 1) / (
+            grasps["recent_attempts"] + 2
+        )
+        rate[grasps["newest_hold"] == grasps["newest_hold"].max(initial=0)] = 1  # The one in use.
+        numbers, found = numbers[np.argsort(-rate, kind="stable")], list[_Candidate]()
+        while len(numbers) and len(found) < wanted:
+            found, numbers = found + self._allowed(numbers[:wanted]), numbers[wanted:]
+        if not found:
+            return []
+        results, _ = self._index.score(np.array([one.values[0] for one in found]), self._turns)
+        return [one._replace(prediction=result) for one, result in zip(found, results, strict=True)]
 
     def best(self, candidates: list[_Candidate]) -> list[RecalledGrasp]:
-        """The likeliest to hold, with none the same as a better one."""
-        best: list[RecalledGrasp] = []
-        taken = self._excluded_steps[:0]
-        for candidate in sorted(candidates, key=lambda one: -one.vote["probability"]):
-            for copy, steps in enumerate(candidate.steps):
-                if not _any_same(steps[None], taken):
+        """Return the candidates that are likeliest to hold, with none the same as a better one."""
+        best, taken = list[RecalledGrasp](), self._excluded_coordinates[:0]
+        for candidate in sorted(candidates, key=lambda one: -one.prediction["probability"]):
+            for copy, coordinates in enumerate(candidate.coordinates):
+                if not _any_same(coordinates[None], taken):
                     best.append(self._recalled(candidate, copy))
-                    taken = np.vstack([taken, steps])
+                    taken = np.vstack([taken, coordinates])
                 if len(best) == self._options.max_grasps:
                     return best
         return best
 
-    def _by_recent_rate(self, objects: Ints, most: int) -> Ints:
-        """Grasps that have held: the one in use, and then the others by their recent record."""
-        lists = [self._index.history.held_grasps(one, most) for one in objects]
-        numbers = np.concatenate([np.empty(0, dtype=int), *lists])
-        numbers = numbers[~np.isin(numbers, self._excluded)] if len(self._excluded) else numbers
-        grasps = self._arrays.grasps[numbers]
-        rate = (grasps["recent_rate"] * grasps["recent_tries"] + 1) / (grasps["recent_tries"] + 2)
-        rate[grasps["newest_hold"] == grasps["newest_hold"].max(initial=0)] = 1
-        return np.asarray(numbers[np.argsort(-rate, kind="stable")])
-
-    def _allowed(self, grasps: Ints) -> Iterator[_Candidate]:
-        """Those that are not excluded, each with the copies that approach from the right side."""
+    def _allowed(self, numbers: Ints) -> list[_Candidate]:
+        """Return the grasps that are not excluded, with the copies that approach as required."""
         options, schema = self._options, self._index.schema
-        values = with_symmetric_copies(
-            self._on_object(self._arrays.grasps["example"][grasps]), self._turns
-        )
+        values = self._on_object(self._arrays.grasps["example"][numbers])
+        values = with_symmetric_copies(values, self._turns)
         own = values[:, POSE_PART] if schema.has_pose else np.tile(NO_POSE, (len(values), 1))
         poses = compose(np.array(options.object_pose, dtype=float), own)
-        steps, wanted = self._index.space.steps(values), np.ones(len(values), dtype=bool)
-        if any(options.approach_direction):
-            angles = approach_angles(
-                poses, schema.approach_axis, np.array(options.approach_direction)
-            )
+        coordinates, wanted = self._index.space.coordinates(values), np.ones(len(values), bool)
+        if any(direction := options.approach_direction):
+            angles = approach_angles(poses, schema.approach_axis, np.array(direction))
             wanted = angles <= options.max_approach_angle
-        for grasp, copies in zip(
-            grasps, np.arange(len(values)).reshape(len(grasps), -1), strict=True
-        ):
-            if len(kept := copies[wanted[copies]]) and not _any_same(
-                steps[copies], self._excluded_steps
-            ):
-                yield _Candidate(grasp, None, values[kept], steps[kept], poses[kept])
+        return [
+            _Candidate(number, values[kept], coordinates[kept], poses[kept])
+            for number, copies in zip(
+                numbers, np.arange(len(values)).reshape(len(numbers), -1), strict=True
+            )
+            if len(kept := copies[wanted[copies]])
+            and not _any_same(coordinates[copies], self._excluded_coordinates)
+        ]
 
     def _on_object(self, rows: Ints) -> Floats:
-        """Stored grasps, as they would be tried on the asked object.
+        """Return stored attempts as they would be repeated on the asked object.
 
-        A feature that was added later is average. An unknown opening stays unknown, since a
-        gripper would act on it.
+        A feature that was added to the store later gets its average. An unknown opening stays
+        unknown, since a gripper would act on it.
         """
         values, averages = self._outcomes.values[rows], self._index.space.averages
         features = values[:, : len(averages)]
@@ -213,25 +234,24 @@ class _Recall:
         return values
 
     def _recalled(self, candidate: _Candidate, copy: int) -> RecalledGrasp:
-        vote, stored = candidate.vote, self._arrays.grasps[candidate.grasp]
-        record = vote if vote["tries"] else stored  # Untried here: use the other object's.
-        return RecalledGrasp(
-            id=id_texts(self._outcomes.ids[[stored["example"]]])[0],
-            grasp=self._index.schema.grasp(candidate.values[copy]),
-            pose=candidate.poses[copy].tolist(),
-            hold_probability=float(vote["probability"]),
-            uncertainty=float(vote["uncertainty"]),
-            optimistic=float(vote["optimistic"]),
-            holds=int(record["holds"]),
-            slips=int(record["tries"] - record["holds"]),
+        """Convert one symmetric copy of a scored candidate to the record that a planner gets."""
+        *scores, _, _, _, _, _, holds, attempts = candidate.prediction.tolist()
+        stored = self._arrays.grasps[candidate.number]
+        if not attempts:
+            holds, attempts = int(stored["holds"]), int(stored["attempts"])
+        (example,) = id_texts(self._outcomes.ids[[stored["example"]]])
+        grasp, pose = (
+            self._index.schema.grasp(candidate.values[copy]),
+            candidate.poses[copy].tolist(),
         )
+        return RecalledGrasp._make((example, grasp, pose, *scores, holds, attempts - holds))
 
 
 @compiled
 def _any_same(ones: Floats, others: Floats) -> bool:
-    """Whether any row of one array of steps is within a step of any row of another."""
+    """Return whether any row of `ones` is within one tolerance of any row of `others`."""
     for one in ones:
         for other in others:
-            if steps_apart(one, other, 1.0) <= 1:
+            if tolerances_apart(one, other, 1.0) <= 1:
                 return True
     return False

@@ -1,8 +1,8 @@
-"""The columns of a store with a hand. They are stored, so their meaning must not change."""
+"""The features that are measured on point clouds. Stores keep them, so their meaning is fixed."""
 
 from typing import NamedTuple
 
-# Of the object. All are in metres, and none depends on how it is turned on its support.
+# The object's sizes in metres. None depends on how the object is turned on its support.
 DESCRIPTOR = ("length", "width", "height", "footprint_size", "mean_height", "diagonal_size")
 
 

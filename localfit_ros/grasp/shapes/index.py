@@ -1,117 +1,181 @@
-"""The outcomes of a store with a hand: its views by their descriptors, and the vote."""
+"""The index of a store with a hand, whose objects are seen as point clouds."""
 
-from typing import NamedTuple
+from contextlib import suppress
 
 import numpy as np
+from scipy.special import expit
 
-from localfit_ros.arrays import Floats, Ints
-from localfit_ros.grasp.outcomes import COLUMNS, Outcomes
+from localfit_ros.arrays import Flags, Floats, Ints, Structs, sample_rows
+from localfit_ros.compiled import compiled
+from localfit_ros.errors import InputError
+from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.query import constants as tuned
+from localfit_ros.grasp.query.drift import conditions
+from localfit_ros.grasp.query.history import NONE
+from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.logistic import fit_logistic, object_weights
+from localfit_ros.grasp.query.scoring import score_grasp
+from localfit_ros.grasp.shapes import prior
 from localfit_ros.grasp.shapes.features import DESCRIPTOR
+from localfit_ros.grasp.shapes.known_part import PlacedAttempts, closeness, hidden_mass_prior
 from localfit_ros.grasp.shapes.registration import Fits, Target
-from localfit_ros.grasp.shapes.vote import ShapeVote
+from localfit_ros.grasp.shapes.scene import Scene
+from localfit_ros.grasp.shapes.view import unpack_view
 from localfit_ros.learn.growing import GrowingArray
-from localfit_ros.learn.neighbours.index import NeighbourIndex
-
-# How much each number of a descriptor varies between views of one part: a share of it, and in m.
-_NOISE, _LEAST_NOISE = np.array([0.03, 0.04, 0.01, 0.03, 0.02, 0.03]), 0.0005
-_FARTHEST = 6.5  # In those units. No view beyond it could fit.
-_NEWEST, _NEAREST, _NEAREST_HELD = 14, 8, 4  # Views that are registered.
-_ENOUGH = 10
-_RECENT_TRIES = 2000
-_TRIES_PER_VIEW = 128
+from localfit_ros.learn.rotations import POSE_PART
 
 
-class Match(NamedTuple):
-    """A stored view that is of the same part, resting in the same way."""
+class ShapeIndex(GraspIndex):
+    """Matches objects by registering their views, and takes its prior from the grasped shape.
 
-    rows: Ints  # Its outcomes.
-    fits: Fits
+    Attributes:
+        weights: The coefficients of `prior.terms`, fitted to this store.
+    """
 
+    def match(self, scene: Scene) -> PlacedAttempts | None:
+        """Place the attempts of every stored view that fits a scene. None means that none fits.
 
-class ShapeIndex:
-    """Rows are in order of time, and then in that of `add`."""
-
-    def __init__(self, outcomes: Outcomes) -> None:
-        outcomes = outcomes.in_order()
-        self.schema = outcomes.schema
-        self._columns = {name: GrowingArray(getattr(outcomes, name)[:0]) for name in COLUMNS}
-        self._rows: dict[bytes, list[int]] = {}
-        self._all, self._held = _ViewIndex(), _ViewIndex()
-        self._extend(outcomes)
-        self.vote = ShapeVote(features_of(outcomes), outcomes.held, objects_of(outcomes))
-
-    def __len__(self) -> int:
-        return len(self._columns["held"].rows)
-
-    @property
-    def outcomes(self) -> Outcomes:
-        """All that is known."""
-        return Outcomes(self.schema, *(column.rows for column in self._columns.values()))
-
-    def add(self, outcomes: Outcomes) -> None:
-        """Count these outcomes from the next proposal on."""
-        self._extend(outcomes := outcomes.in_order())
-        self.vote.add(features_of(outcomes), outcomes.held)
-
-    def matches(self, descriptor: Floats, target: Target) -> list[Match]:
-        """The stored views that fit tightly, the best first.
-
-        The newest of about this descriptor come first, as the part may have changed. If they are
-        too few, the nearest follow, and the nearest with a hold, which slips could crowd out.
+        The newest views of about the same size come first, as the part may have changed. If few of
+        those fit, the nearest in size follow, and the nearest with a hold, which slips could hide.
         """
-        point, outcomes = _points(descriptor[None]), self.outcomes
-        recent = outcomes.rows(slice(-_RECENT_TRIES, None))
-        near = np.linalg.norm(_points(recent.values[:, : len(DESCRIPTOR)]) - point, axis=1)
-        newest = list(dict.fromkeys(recent.views[near < _FARTHEST][::-1]))[:_NEWEST]
-        found = self._register(newest, target)
-        if len(found) < _ENOUGH or not any(outcomes.held[one.rows].any() for one in found):
-            nearest = self._all.nearest(point, _NEAREST) + self._held.nearest(point, _NEAREST_HELD)
-            found += self._register([v for v in dict.fromkeys(nearest) if v not in newest], target)
-        return sorted(found, key=lambda one: one.fits.cost)
+        near, apart = self._similar_rows(scene.solid.descriptor)
+        if not len(near):
+            return None
+        target, outcomes = Target.of(scene.cloud, scene.solid), self.outcomes
+        fits: dict[bytes, Fits] = {}
 
-    def _register(self, views: list[bytes], target: Target) -> list[Match]:
-        tried = ((self._rows[view][-_TRIES_PER_VIEW:], target.register(view)) for view in views)
-        return [Match(np.array(rows), fits) for rows, fits in tried if len(fits.shares)]
+        def register(rows: Ints, most: int) -> list[bytes]:
+            views = list(dict.fromkeys(outcomes.views[rows[: tuned.RECENT_ATTEMPTS]]))[:most]
+            fits.update((view, target.register(view)) for view in views if view not in fits)
+            return [view for view in fits if len(fits[view].shares)]
 
-    def _extend(self, outcomes: Outcomes) -> None:
-        for place, view in enumerate(outcomes.views):
-            self._rows.setdefault(view, []).append(len(self) + place)
-        for name, column in self._columns.items():
-            column.extend(getattr(outcomes, name))
-        self._all.add(outcomes)
-        self._held.add(outcomes.rows(outcomes.held))
+        found = register(near[::-1], tuned.NEWEST_VIEWS)
+        if len(found) <= tuned.NEAREST_VIEWS or not any(
+            outcomes.held[self._rows[view]].any() for view in found
+        ):
+            nearest = near[np.argsort(apart)]
+            register(nearest, tuned.NEAREST_VIEWS)
+            found = register(nearest[outcomes.held[nearest]], tuned.NEAREST_VIEWS)
+        return self._place({view: fits[view] for view in found}) if found else None
 
+    def score(
+        self, scene: Scene, frames: Floats, features: Floats, placed: PlacedAttempts | None
+    ) -> tuple[Floats, Flags, Flags]:
+        """Score c candidate grasps on a scene.
 
-class _ViewIndex:
-    """Views by their descriptors, each once."""
+        Args:
+            scene: The object.
+            frames: The candidates' frames, with shape (c, 4, 3).
+            features: The shape between their fingers, with shape (c, len(FEATURES)).
+            placed: What `match` returned for the scene.
 
-    def __init__(self) -> None:
-        self._index = NeighbourIndex(np.empty((0, len(DESCRIPTOR))))
-        self._views: list[bytes] = []
-        self._known: set[bytes] = set()
+        Returns:
+            Each candidate's hold probability, whether it has been attempted on this part, and
+            whether it has held there.
+        """
+        if placed is None:
+            unknown = np.zeros(len(frames), dtype=bool)
+            return self._score_on_new_object(features), unknown, unknown
+        arrays, (part,) = self.history.arrays, self.history.parts(placed.rows[:1])
+        changed, factor = conditions(arrays.objects, part, self.monitor.cell)
+        held, current = self.outcomes.held[placed.rows], placed.rows >= changed
+        attempted = features_of(self.outcomes.rows(placed.rows[placed.owners]))
+        terms = prior.terms(np.vstack([attempted, features]))
+        terms[:, prior.LEVER] = 0
+        priors = hidden_mass_prior(
+            scene.solid,
+            np.vstack([placed.frames, frames]),
+            terms @ self.weights,
+            self.weights[prior.LEVER],
+            placed.shares[:, current],
+            held[current],
+        )
+        weights = closeness(frames, placed.frames) @ placed.shares
+        scores = _score_all(priors, arrays.attempts, placed.rows, weights, changed, factor)
+        return *scores, weights @ held >= tuned.MOSTLY
 
-    def add(self, outcomes: Outcomes) -> None:
-        new = {view: row for row, view in enumerate(outcomes.views) if view not in self._known}
-        self._index.add(_points(outcomes.values[list(new.values()), : len(DESCRIPTOR)]))
-        self._views += new
-        self._known.update(new)
+    def probabilities(self, asked: Outcomes) -> Floats:
+        """Return the hold probability that a proposal of each of these attempts would have."""
+        features = features_of(asked)
+        found = self._score_on_new_object(features)
+        for view in set(asked.views):
+            rows = np.flatnonzero([view == other for other in asked.views])
+            values = asked.values[rows]
+            if len(self._similar_rows(values[0, : len(DESCRIPTOR)])[0]):
+                with suppress(InputError):  # A stored view is thinned, and may be too sparse.
+                    scene = Scene(self.schema, unpack_view(view), (0, 0, 1, 0))
+                    widths = np.nan_to_num(values[:, self.schema.opening_column])
+                    frames = scene.at_link_poses(values[:, POSE_PART], widths).frames
+                    found[rows] = self.score(scene, frames, features[rows], self.match(scene))[0]
+        return found
 
-    def nearest(self, point: Floats, count: int) -> list[bytes]:
-        (distances,), (rows,) = self._index.search(point, count)
-        return [self._views[row] for row in rows[distances < _FARTHEST]]
+    def _fit(self) -> None:
+        rows = sample_rows(len(self), tuned.MOST_ROWS)
+        sample, weights = self.outcomes.rows(rows), object_weights(self.history.parts(rows))
+        spread = np.where(
+            np.array(prior.NAMES) == "constant", tuned.CONSTANT_SPREAD, tuned.WEIGHT_SPREAD
+        )
+        terms = prior.terms(features_of(sample))
+        self.weights = fit_logistic(
+            terms, sample.held.astype(float), weights, prior.WEIGHTS, spread
+        )
+        self._rows: dict[bytes, list[int]] = {}
+        self._sizes = GrowingArray(np.empty((0, len(DESCRIPTOR))))
+
+    def _learn(self, first_row: int) -> None:
+        new, arrays = self.outcomes.rows(slice(first_row, None)), self.history.arrays
+        for row, view in enumerate(new.views, first_row):
+            self._rows.setdefault(view, []).append(row)
+        self._sizes.extend(_in_noise_units(new.values[:, : len(DESCRIPTOR)]))
+        priors = expit(prior.terms(features_of(new)) @ self.weights)
+        arrays.grasps["prior"][arrays.attempts["grasp"][first_row:]] = priors
+        self.monitor.update(first_row)
+
+    def _similar_rows(self, descriptor: Floats) -> tuple[Ints, Floats]:
+        """Return the attempts on objects of about these sizes, and how far each is from them."""
+        apart = np.linalg.norm(self._sizes.rows - _in_noise_units(descriptor), axis=1)
+        return (near := np.flatnonzero(apart < tuned.FARTHEST_VIEW)), apart[near]
+
+    def _place(self, fits: dict[bytes, Fits]) -> PlacedAttempts:
+        """Move the latest attempts on some registered views onto the new view."""
+        outcomes, parts = self.outcomes, []
+        for view, fit in fits.items():
+            own = self._rows[view][-tuned.MOST_ATTEMPTS :]
+            frames = fit.carry(self.schema.tip_frames(outcomes.values[own])).reshape(-1, 4, 3)
+            parts.append((np.tile(own, len(fit.shares)), np.repeat(fit.shares, len(own)), frames))
+        rows, shares, frames = map(np.concatenate, zip(*parts, strict=True))
+        kept = rows >= np.sort(rows)[-tuned.MOST_PLACEMENTS :][0]
+        negated, owners = np.unique(-rows[kept], return_inverse=True)
+        label = outcomes.labels[self._rows[min(fits, key=lambda view: fits[view].cost)][-1]]
+        matrix = np.eye(len(negated))[owners] * shares[kept, None]
+        return PlacedAttempts(-negated, frames[kept], owners, matrix, label)
+
+    def _score_on_new_object(self, features: Floats) -> Floats:
+        """Return the hold probabilities of grasps on an object that has no attempts."""
+        priors, arrays = expit(prior.terms(features) @ self.weights), self.history.arrays
+        no_attempts = np.empty(0, dtype=int), np.empty((len(priors), 0))
+        state = conditions(arrays.objects, NONE, self.monitor.cell)
+        return _score_all(priors, arrays.attempts, *no_attempts, *state)[0]
 
 
 def features_of(outcomes: Outcomes) -> Floats:
-    """The shape between the fingers, for each outcome."""
+    """Return the shape between the fingers in each attempt, with shape (n, len(FEATURES))."""
     return outcomes.values[:, len(DESCRIPTOR) : outcomes.schema.opening_column]
 
 
-def objects_of(outcomes: Outcomes) -> Ints:
-    """A number for each label. Outcomes with none go by their rough size."""
-    sizes = np.rint(_points(outcomes.values[:, :3], _NOISE[:3]) * _NOISE[:3] / 0.3) @ (1, 1e3, 1e6)
-    _, labels = np.unique(outcomes.labels, return_inverse=True)
-    return np.where(outcomes.labels == "", -1 - sizes.astype(int), labels)
+def _in_noise_units(descriptors: Floats) -> Floats:
+    """Rescale objects' sizes, such that two views of one part differ by about 1 in each."""
+    return np.log1p(descriptors * tuned.SIZE_NOISE / tuned.LEAST_SIZE_NOISE) / tuned.SIZE_NOISE
 
 
-def _points(descriptors: Floats, noise: Floats = _NOISE) -> Floats:
-    return np.asarray(np.log1p(descriptors * noise / _LEAST_NOISE) / noise)
+@compiled
+def _score_all(
+    priors: Floats, attempts: Structs, rows: Ints, weights: Floats, changed: int, factor: float
+) -> tuple[Floats, Flags]:
+    """Run `score_grasp` on each candidate, with the attempts that are close enough to count."""
+    probabilities, attempted = np.empty(len(priors)), np.empty(len(priors), dtype=np.bool_)
+    for one, own in enumerate(weights):
+        near = np.flatnonzero(own >= tuned.LEAST_CLOSENESS)[: tuned.MOST_ATTEMPTS]
+        score = score_grasp(priors[one], attempts, rows[near], own[near], changed, factor)
+        probabilities[one], attempted[one] = score.probability, score.attempted
+    return probabilities, attempted

@@ -1,4 +1,7 @@
-"""What shape alone says of a grasp: log odds, as a weighted sum of terms of about unit size."""
+"""The prior for point clouds: a logistic model of the shape between the fingers.
+
+The weights here are those of an empty store. Each store fits its own, starting from them.
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from localfit_ros.arrays import Floats
 from localfit_ros.grasp.shapes.features import Shape
 
 _WEIGHTS = {
-    # From bench/shape_prior.py, which lifts made-up shapes.
+    # Fitted by bench/shape_prior.py, which lifts generated shapes in simulation.
     "constant": 3.9,
     "lever": -0.8,
     "side lever": -0.3,
@@ -18,7 +21,7 @@ _WEIGHTS = {
     "contact": 2.5,
     "overhang": -0.6,
     "hang": -0.1,
-    # By judgement: a simulated camera is never misplaced, and no try there was known to collide.
+    # Set by judgement, since that simulation has no calibration error and no known collisions.
     "unseen": -0.3,
     "tight": -0.7,
     "tilt": -0.4,
@@ -33,7 +36,7 @@ _USUAL_BULK = 0.05  # m
 
 
 def terms(features: Floats) -> Floats:
-    """(n, NAMES), from (n, FEATURES)."""
+    """Convert features, (n, len(FEATURES)), to the model's terms of about unit size, (n, k)."""
     shape = Shape(*features.T)
     columns = (
         np.ones(len(features)),
@@ -58,5 +61,8 @@ def terms(features: Floats) -> Floats:
 
 
 def lever_term(lever: Floats | float, bulk: Floats | float) -> Floats:
-    """It grows with the torque of the object's weight, and ever more slowly."""
+    """Return a term that grows ever more slowly with the torque of the object's weight.
+
+    `lever` is the weight's lever arm, and `bulk` the cube root of the volume, both in metres.
+    """
     return np.log1p(lever / 0.01 * (bulk / _USUAL_BULK) ** 2)

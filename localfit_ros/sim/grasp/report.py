@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.stats import binomtest
 
+from localfit_ros.grasp.memory import build_index
 from localfit_ros.report.charts import BLUE, ORANGE, chart, legend
 from localfit_ros.report.page import Section
 from localfit_ros.report.shapes import views_section
@@ -34,7 +35,7 @@ def report_experiment(*, seed: int, short: bool, window: bool) -> list[Section]:
         f"Each planner met the same {2 * len(test[KNOWN, MEMORY])} scenes, and recorded none.",
     ]
     learning = Section("Learning to hold", Verdict(headline, table, remarks), [_chart(results)])
-    return [learning, views_section(results.stored)]
+    return [learning, views_section(build_index(results.stored))]
 
 
 def _row(attempts: list[Attempt]) -> list[str]:

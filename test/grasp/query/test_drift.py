@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from localfit_ros.grasp.memory import GraspMemory
-from localfit_ros.grasp.query.drift import find_drift
-from localfit_ros.grasp.query.index import GraspIndex
-from support.grasps import FLAT, LONG, PARTS, SHORT, history
+from localfit_ros.grasp.query.feature_index import FeatureIndex
+from support.grasps import FLAT, LONG, PARTS, SHORT, history, picks
 
 LABELS = {LONG: "rod", SHORT: "cup", FLAT: "lid"}
 
@@ -18,7 +17,7 @@ def rounds(count, rates, seed=0):
 
 
 def drift(stretches, **options):
-    return find_drift(GraspIndex(history(stretches, **options)))
+    return FeatureIndex(history(stretches, **options)).drift()
 
 
 GOOD = rounds(300, dict.fromkeys(LABELS, 0.98))
@@ -28,8 +27,8 @@ GOOD = rounds(300, dict.fromkeys(LABELS, 0.98))
 def test_one_object_that_changes_is_named_with_the_time_and_the_cell_is_not(labels):
     (found,) = drift(GOOD + rounds(10, {SHORT: 0, LONG: 1, FLAT: 1}), labels=labels)
     assert found.name == "cup" if labels else found.name.startswith("length 0.0")
-    assert (found.since, found.tries, found.held) == (1.7e9 + 9000, pytest.approx(10, abs=1), 0)
-    assert found.predicted > 0.9
+    assert (found.since, found.attempts, found.held) == (1.7e9 + 9000, pytest.approx(10, abs=1), 0)
+    assert found.expected > 0.9
     assert "since 2023-11-15 00:43:20 UTC" in found.describe()
 
 
@@ -50,10 +49,10 @@ def test_a_cell_that_never_sees_an_object_twice_can_drift():
 @pytest.mark.parametrize("rate", [0.3, 0.8, 0.98])
 def test_a_steady_cell_never_drifts(rate):
     outcomes = history(rounds(1500, dict.fromkeys(LABELS, rate)))
-    index = GraspIndex(outcomes.rows(slice(10)))
+    index = FeatureIndex(outcomes.rows(slice(10)))
     for start in range(10, len(outcomes), 250):
         index.add(outcomes.rows(slice(start, start + 250)))
-        assert find_drift(index) == []
+        assert index.drift() == []
 
 
 def test_slips_that_were_predicted_are_no_drift():
@@ -63,7 +62,7 @@ def test_slips_that_were_predicted_are_no_drift():
 
 def test_a_table_that_is_sorted_by_outcome_is_no_drift():
     outcomes = history([(LONG, 0, [1] * 700 + [0] * 300)])
-    assert find_drift(GraspIndex(replace(outcomes, time=np.full(1000, 1.7e9)))) == []
+    assert FeatureIndex(replace(outcomes, time=np.full(1000, 1.7e9))).drift() == []
 
 
 def test_drift_ends_after_a_repair_or_once_the_part_is_no_longer_picked():
@@ -79,3 +78,12 @@ def test_forgetting_what_came_before_accepts_the_new_level(path):
         (found,) = memory.drift()
         memory.forget(before=found.since)
         assert memory.drift() == []
+
+
+def test_slips_that_other_objects_predicted_are_no_drift():
+    outcomes, new = picks(40, 10), picks(60, 1, seed=1)
+    new.values[:, 3], new.held[:], new.labels[:] = 0.055, False, ""
+    new.time[:] += 1000
+    index = FeatureIndex(outcomes)
+    index.add(new)
+    assert index.drift() == []

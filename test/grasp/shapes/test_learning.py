@@ -26,9 +26,9 @@ def memory(tmp_path):
 def pick(memory, placed, seed, holds=None, **changes):
     """The first proposal in a fresh pose. It is recorded, if there is a rule for its outcome."""
     placed = placed._replace(yaw=2.4 * seed)
-    best = memory.propose(view(placed, seed), options(**changes)).grasps[0]
+    best = memory.propose(view(placed, seed), support_height=0, **changes)[0]
     if holds:
-        memory.record_proposal(best.id, holds(placed, best), label=placed.kind)
+        memory.record(best.id, holds(placed, best), label=placed.kind)
     return placed, best
 
 
@@ -58,7 +58,7 @@ def test_a_part_of_another_size_or_resting_another_way_is_not_known(memory):
     pick(memory, BOX, 0, lambda *_: True)
     sizes = {(0.12, 0.04, 0.05): True, (0.12, 0.05, 0.04): False, (0.15, 0.04, 0.05): False}
     for size, known in sizes.items():
-        found = memory.propose(view(Placed("", (Piece("box", size),), 1.0), 1), options())
+        found = memory.propose(view(Placed("", (Piece("box", size),), 1.0), 1), support_height=0)
         assert (found.known, found.label) == (known, "box" * known)
 
 
@@ -67,10 +67,10 @@ def test_a_recalled_grasp_is_not_offered_where_it_collides_or_outside_the_cone(m
     for seed in range(3):
         pick(memory, tall, seed, lambda *_: True)
     lid = Placed("", (Piece("box", (0.03, 0.03, 0.17), 0.0, 0.045),))
-    found = memory.propose(view(tall, 9), options(obstacles=view(lid)))
+    found = memory.propose(view(tall, 9), support_height=0, obstacles=view(lid))
     assert found.known
-    assert not any(collides(one, lid.parts()) for one in found.grasps)
-    _, side = pick(memory, tall, 0, approach_direction=(1, 0, 0), max_angle=0.2)
+    assert not any(collides(one, lid.parts()) for one in found)
+    _, side = pick(memory, tall, 0, approach_direction=(1, 0, 0), max_approach_angle=0.2)
     assert frame_of(side)[2, 0] > 0.97
 
 
@@ -106,32 +106,32 @@ def test_what_slips_on_other_objects_is_avoided_on_a_new_one():
             Outcomes.of(SCHEMA, scene.values(tried), aslant, str(number), views=[scene.view])
         )
     found = propose(ShapeIndex(Outcomes.joined(parts)), view(BOX), options())
-    best = found.grasps[0]
+    best = found[0]
     assert (found.known, best.source, best.holds) == (False, "sampled", True)
     assert frame_of(best)[2, 2] > -0.9
 
 
 def test_a_proposal_can_be_recorded_after_a_restart(memory):
-    found = memory.propose(view(BOX), options())
+    found = memory.propose(view(BOX), support_height=0)
     with GraspMemory(memory.store.path) as restarted:
-        assert restarted.record_proposal(found.grasps[1].id, False) == (found.grasps[1].id, False)
+        assert restarted.record(found[1].id, False) == (found[1].id, False)
         stored = restarted.index.outcomes
-    assert np.array_equal(stored.values, [found.grasps[1].values])
+    assert np.array_equal(stored.values, [found[1].values])
     assert list(stored.views) == [found.scene.view]
 
 
 def test_a_proposal_counts_once_also_after_a_restart_and_an_unknown_one_is_refused(memory):
     (_, best), unknown = pick(memory, BOX, 0), str(uuid.uuid4())
-    assert [memory.record_proposal(best.id, True) for _ in range(2)] == [
+    assert [memory.record(best.id, True) for _ in range(2)] == [
         (best.id, False),
         (best.id, True),
     ]
-    assert not memory.record_proposal(best.id, False, request_key="again")[1]
+    assert not memory.record(best.id, False, request_key="again")[1]
     with GraspMemory(memory.store.path) as restarted:
-        assert restarted.record_proposal(best.id, True) == (best.id, True)
+        assert restarted.record(best.id, True) == (best.id, True)
         for one, cause in (best.id, "^The proposal was"), (unknown, "not one of"), ("x", "UUID"):
             with pytest.raises(InputError, match=cause):
-                restarted.record_proposal(one, False)
+                restarted.record(one, False)
     assert len(memory.store) == 2
 
 

@@ -34,17 +34,17 @@ def table(side=0.3):
 
 
 def assert_across_the_middle(found, to_table=lambda frame: frame):
-    closing, _, approach, tips = to_table(frame_of(found.grasps[0]))
+    closing, _, approach, tips = to_table(frame_of(found[0]))
     assert (abs(closing[1]), approach[2]) == pytest.approx((1, -1), abs=0.02)
     assert tips[:2] == pytest.approx([0, 0], abs=0.008)
-    assert found.grasps[0].opening == pytest.approx(0.04, abs=0.004)
+    assert found[0].opening == pytest.approx(0.04, abs=0.004)
 
 
 def test_an_empty_store_grips_a_box_across_its_middle_and_says_that_it_guesses():
     assert_across_the_middle(found := proposed(SEEN))
-    assert {(one.source, one.holds) for one in found.grasps} == {("guess", False)}
+    assert {(one.source, one.holds) for one in found} == {("guess", False)}
     assert "guess" in found.remark()
-    chances = [one.hold_probability for one in found.grasps]
+    chances = [one.hold_probability for one in found]
     assert chances == sorted(chances, reverse=True)
 
 
@@ -53,7 +53,7 @@ def test_no_proposal_collides_even_with_the_side_that_was_not_seen(kind):
     random = np.random.default_rng(0)
     for seed in range(4):
         placed = random_object(random, kind)
-        grasps = proposed(view(placed, seed, random.uniform(0, 0.9)), max_grasps=5).grasps
+        grasps = proposed(view(placed, seed, random.uniform(0, 0.9)), max_grasps=5)
         assert grasps
         assert not any(collides(one, placed.parts()) for one in grasps)
         assert all(0 < one.opening < one.pre_opening <= HAND.max_opening for one in grasps)
@@ -61,7 +61,7 @@ def test_no_proposal_collides_even_with_the_side_that_was_not_seen(kind):
 
 @pytest.mark.parametrize("direction", [(0, 0, -1), (0, 1, 0), (-1, 0, -1)])
 def test_grasps_keep_within_the_cone_from_above_or_from_the_side(direction):
-    grasps = proposed(view(TALL), approach_direction=direction, max_angle=0.3).grasps
+    grasps = proposed(view(TALL), approach_direction=direction, max_approach_angle=0.3)
     assert grasps
     for one in grasps:
         assert frame_of(one)[2] @ direction / np.linalg.norm(direction) > np.cos(0.3)
@@ -70,7 +70,7 @@ def test_grasps_keep_within_the_cone_from_above_or_from_the_side(direction):
 
 def test_under_a_shelf_it_comes_from_the_side():
     shelf = table(0.2) + np.array([0, 0, 0.33])
-    best = proposed(view(TALL), obstacles=shelf).grasps[0]
+    best = proposed(view(TALL), obstacles=shelf)[0]
     assert not collides(best, [*TALL.parts(), np.vstack([shelf, shelf + 0.001])])
     assert frame_of(best)[2, 2] > -0.9
 
@@ -78,15 +78,15 @@ def test_under_a_shelf_it_comes_from_the_side():
 def test_it_keeps_clear_of_a_neighbour_and_a_whole_scene_will_do_for_obstacles():
     neighbour = Placed("box", (Piece("box", (0.05, 0.03, 0.06), 0.0, 0.045),))
     scene = np.vstack([view(neighbour, tilt=0), SEEN, table()])
-    assert collides(proposed(SEEN).grasps[0], neighbour.parts())
-    grasps = proposed(SEEN, obstacles=scene).grasps
+    assert collides(proposed(SEEN)[0], neighbour.parts())
+    grasps = proposed(SEEN, obstacles=scene)
     assert grasps
     assert not any(collides(one, BOX.parts() + neighbour.parts()) for one in grasps)
 
 
 def test_an_object_that_is_too_wide_gets_no_grasp_and_the_reason():
     found = proposed(view(Placed("box", (Piece("box", (0.15, 0.12, 0.05)),))))
-    assert not found.grasps
+    assert not found
     assert "too wide" in found.remark()
 
 
@@ -95,7 +95,7 @@ def test_neither_a_corner_nor_a_stray_point_of_a_wide_object_is_promised(size):
     for seed in range(8):
         found = proposed(view(Placed("box", (Piece("box", size),), 0.2 * seed), seed))
         assert found.remark().startswith("No grasp")
-        assert all(frame_of(one)[3, 2] < size[2] for one in found.grasps)
+        assert all(frame_of(one)[3, 2] < size[2] for one in found)
 
 
 def test_in_a_cameras_frame_it_gives_the_same_grasp():
@@ -105,7 +105,7 @@ def test_in_a_cameras_frame_it_gives_the_same_grasp():
     def to_table(frame):
         return turn.inv().apply(frame - np.outer([0, 0, 0, 1], shift))
 
-    found = proposed(turn.apply(SEEN) + shift, support=3 * np.append(up, -up @ shift))
+    found = proposed(turn.apply(SEEN) + shift, support_plane=3 * np.append(up, -up @ shift))
     assert_across_the_middle(found, to_table)
 
 
@@ -127,16 +127,14 @@ def test_a_sparse_or_a_dense_cloud_will_do(count):
     random = np.random.default_rng(0)
     points = SEEN[random.choice(len(SEEN), count, replace=count > len(SEEN))]
     assert not collides(
-        best := proposed(points + random.normal(0, 3e-4, points.shape)).grasps[0], BOX.parts()
+        best := proposed(points + random.normal(0, 3e-4, points.shape))[0], BOX.parts()
     )
     assert best.opening == pytest.approx(0.04, abs=0.005)
 
 
 def test_with_no_support_the_fingers_go_no_lower_than_what_was_seen():
     raised = SEEN[SEEN[:, 2] > 0.02] + (0, 0, 0.8)
-    assert all(
-        frame_of(one)[3, 2] > 0.82 for one in proposed(raised, support=None).grasps or [None]
-    )
+    assert all(frame_of(one)[3, 2] > 0.82 for one in proposed(raised, support_plane=None) or [None])
 
 
 @pytest.mark.parametrize(
@@ -147,15 +145,15 @@ def test_with_no_support_the_fingers_go_no_lower_than_what_was_seen():
         (np.full((500, 3), np.nan), {}, "empty"),
         (np.ones((500, 3)) * 0.05, {}, "empty"),
         (np.vstack([SEEN, table(0.3)]), {}, "whole scene"),
-        (np.vstack([SEEN, table(0.3)]), {"support": None}, "whole scene"),
+        (np.vstack([SEEN, table(0.3)]), {"support_plane": None}, "whole scene"),
         (np.vstack([SEEN, table(1.0)[::9]]), {}, "whole scene"),
         (np.vstack([SEEN, SEEN + np.array([0, 0.2, 0])]), {}, "several objects"),
         (np.broadcast_to(0.1, (MAX_POINTS + 1, 3)), {}, "the limit is"),
-        (SEEN, {"support": (0, 0, 0, 0)}, "give the plane"),
-        (SEEN, {"support": (0, 0, -1, 0)}, "must point up"),
-        (SEEN, {"support": (0, 0, 1, 0.8)}, "cannot rest"),
+        (SEEN, {"support_plane": (0, 0, 0, 0)}, "give the plane"),
+        (SEEN, {"support_plane": (0, 0, -1, 0)}, "must point up"),
+        (SEEN, {"support_plane": (0, 0, 1, 0.8)}, "cannot rest"),
         (SEEN, {"obstacles": 1000 * (SEEN + 0.2)}, "in metres"),
-        (SEEN, {"max_angle": 45}, "radians"),
+        (SEEN, {"max_approach_angle": 45}, "radians"),
         (SEEN, {"max_grasps": 0}, "max_grasps"),
         (SEEN, {"approach_direction": (np.nan, 0, 0)}, "direction"),
     ],
@@ -172,7 +170,7 @@ def test_the_pose_places_the_hands_own_link(file, approach):
     schema = Schema(approach_axis=approach).with_hand(read_hand(HANDS / f"{file}.yaml"))
     if approach == "x":
         schema = replace(schema, hand=replace(schema.hand, palm=schema.hand.palm[::-1]))
-    pose = proposed(SEEN, schema).grasps[0].pose
+    pose = proposed(SEEN, schema)[0].pose
     axes = dict(zip("xyz", Rotation.from_quat(pose[3:]).as_matrix().T, strict=True))
     assert (axes[approach][2], abs(axes[schema.hand.closing_axis][1])) == pytest.approx(
         (-1, 1), abs=0.02
@@ -183,13 +181,13 @@ def test_the_pose_places_the_hands_own_link(file, approach):
 @pytest.mark.parametrize("yaw", [0, 0.3, 0.8])
 def test_the_face_of_a_box_whose_top_is_unseen_is_not_pinched_as_a_thin_wall(yaw):
     found = proposed(view(Placed("", (Piece("box", (0.1, 0.19, 0.28)),), yaw), tilt=1.5))
-    assert not found.grasps
+    assert not found
     assert "top was not seen" in found.remark()
 
 
 def test_a_box_that_only_just_fits_is_taken_across_its_flat_faces():
     box = Placed("", (Piece("box", (0.12, 0.071, 0.03)),), 0.4)
-    best = proposed(view(box, tilt=0.3)).grasps[0]
+    best = proposed(view(box, tilt=0.3))[0]
     assert best.opening == pytest.approx(0.072, abs=0.003)
     assert not collides(best, box.parts())
 

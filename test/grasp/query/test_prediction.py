@@ -3,7 +3,7 @@ import pytest
 
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.outcomes import Outcomes, id_texts
-from localfit_ros.grasp.query.index import GraspIndex
+from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.grasp.query.recall import RecallOptions, recall
 from localfit_ros.grasp.schema import Grasp, Schema
 from support.grasps import BOX, BOXES, at, picks
@@ -13,7 +13,7 @@ LINE = Schema(grasp_features=["offset"], has_pose=False)
 
 def on_a_line(offsets, held, asked):
     outcomes = Outcomes.of(LINE, np.column_stack([offsets, np.zeros(len(offsets))]), held)
-    return GraspIndex(outcomes).predict(np.array([[asked, 0.0]]))[0]
+    return FeatureIndex(outcomes).predict(np.array([[asked, 0.0]]))[0]
 
 
 def vote(index, grasp, features=BOX):
@@ -21,7 +21,7 @@ def vote(index, grasp, features=BOX):
 
 
 def test_the_vote_learns_where_grasps_hold():
-    index = GraspIndex(picks())
+    index = FeatureIndex(picks())
     middle, end = vote(index, at(0.0)), vote(index, at(0.055))
     assert (middle.holds, end.holds) == (True, False)
     assert middle.probability > 0.8 > 0.2 > end.probability
@@ -29,7 +29,7 @@ def test_the_vote_learns_where_grasps_hold():
 
 def test_a_stored_grasp_is_its_own_heaviest_voter():
     outcomes = picks()
-    answer = GraspIndex(outcomes).predict(outcomes.values[7:8])[0]
+    answer = FeatureIndex(outcomes).predict(outcomes.values[7:8])[0]
     assert answer.voter_ids[0] == id_texts(outcomes.ids)[7]
     assert len(set(answer.voter_ids)) == 15 > answer.effective_voters >= 1
 
@@ -68,24 +68,24 @@ def test_a_far_query_is_unfamiliar_and_never_holds():
 def test_a_feature_that_has_been_constant_and_now_differs_is_blamed():
     outcomes = picks()
     outcomes.values[:, 1] = 0.05
-    index = GraspIndex(outcomes)
+    index = FeatureIndex(outcomes)
     assert vote(index, at(0)).familiar
     assert vote(index, at(0), BOX | {"width": 0.06}).blame == "width"
     assert on_a_line([0, 0, 0], True, 0.001).blame == "offset"
 
 
 def test_millimetres_in_a_store_of_metres_are_blamed():
-    answer = vote(GraspIndex(picks()), at(0), BOX | {"width": 50})
+    answer = vote(FeatureIndex(picks()), at(0), BOX | {"width": 50})
     assert (answer.familiar, answer.holds, answer.blame) == (False, False, "width")
 
 
 def test_a_batch_gives_the_answers_of_single_queries():
-    index, values = GraspIndex(picks()), picks(seed=1).values
+    index, values = FeatureIndex(picks()), picks(seed=1).values
     assert index.predict(values) == [index.predict(row[None])[0] for row in values]
 
 
 def test_q_and_minus_q_are_one_pose():
-    index = GraspIndex(picks())
+    index = FeatureIndex(picks())
     assert vote(index, at(0.01, (-1, 0, 0, 0))) == vote(index, at(0.01))
 
 
@@ -93,14 +93,14 @@ def test_q_and_minus_q_are_one_pose():
 def test_a_half_turn_is_the_same_grasp_only_for_a_symmetric_gripper(symmetric):
     schema = Schema(BOXES.object_features, half_turn_symmetric=symmetric)
     outcomes = picks()
-    index = GraspIndex(Outcomes.of(schema, outcomes.values, outcomes.held, outcomes.labels))
+    index = FeatureIndex(Outcomes.of(schema, outcomes.values, outcomes.held, outcomes.labels))
     turned = vote(index, at(0.0, (0, 1, 0, 0)))
     assert (turned.holds, turned.blame) == ((True, "") if symmetric else (False, "orientation"))
 
 
 def test_when_new_objects_cannot_be_predicted_the_vote_stays_near_the_base_rate():
     outcomes = picks(40, informative=False)
-    index = GraspIndex(outcomes)
+    index = FeatureIndex(outcomes)
     answers = index.predict(picks(100, 3, seed=5).values)
     fresh = [answer.probability for answer in answers if answer.distance > 0.6]
     assert np.mean((np.array(fresh) - outcomes.held.mean()) ** 2) < 0.025  # Its cost in Brier.
@@ -131,7 +131,7 @@ def test_one_record_in_millimetres_leaves_familiarity_as_it_was():
     outcomes = picks(20, 3)
     outcomes.values[7, :2] *= 1000
     outcomes.labels[7] = "mistake"
-    index, crate = GraspIndex(outcomes), {"length": 0.9, "width": 0.5}
+    index, crate = FeatureIndex(outcomes), {"length": 0.9, "width": 0.5}
     assert vote(index, at(0)).familiar
     assert not vote(index, at(0), crate).familiar
     assert not recall(index, crate, RecallOptions()).familiar
@@ -140,5 +140,5 @@ def test_one_record_in_millimetres_leaves_familiarity_as_it_was():
 def test_an_opening_that_was_never_given_has_no_say():
     outcomes = picks()
     outcomes.values[:, 2] = np.nan
-    assert vote(GraspIndex(outcomes), at(0)).holds
-    assert vote(GraspIndex(picks()), at(0)._replace(opening=0.0)).holds
+    assert vote(FeatureIndex(outcomes), at(0)).holds
+    assert vote(FeatureIndex(picks()), at(0)._replace(opening=0.0)).holds

@@ -1,0 +1,100 @@
+"""Measures how far a query may be from the training data before the scorer stops vouching."""
+
+import numpy as np
+
+from localfit_ros.arrays import Flags, Floats, Ints, stride
+from localfit_ros.compiled import compiled, compiled_in_place
+from localfit_ros.grasp.outcomes import Outcomes
+from localfit_ros.grasp.query import constants as tuned
+from localfit_ros.grasp.query.space import GraspSpace, distance_beyond_noise
+from localfit_ros.learn.neighbours.familiarity import FAMILIAR_SHARE, familiar_limit
+from localfit_ros.learn.neighbours.index import NeighbourIndex
+
+
+def familiar_limits(
+    index: NeighbourIndex, coordinates: Floats, objects: Ints, groups: Ints, space: GraspSpace
+) -> Floats:
+    """Return the largest familiar distance between objects, and that between grasps.
+
+    Nearly every point is that close to a point of another group, or to another of its own object.
+
+    Args:
+        index: The n standardised points.
+        coordinates: The same points in tolerances, with shape (n, d).
+        objects: The object of each point, with shape (n,).
+        groups: A number that the points to be held out together share, with shape (n,).
+        space: The scales of the coordinates. The limits are in its standard deviations.
+    """
+    if len(index) < 2:
+        return np.array(tuned.LEAST_LIMITS)
+    asked = np.arange(len(index))[stride(len(index), tuned.SAMPLED_ROWS)]
+    rows = index.candidates(index.points[asked], tuned.MOST_SEARCHED)
+    other = groups[rows] != groups[asked, None]
+    own = (objects[rows] == objects[asked, None]) & (rows != asked[:, None]) & ~other
+    other[:, -1] = True
+
+    def limits(among: Flags, examples: int) -> Floats:
+        if examples < 2:
+            return np.zeros(2)
+        found = among.any(axis=1)
+        pairs = coordinates[asked[found]], coordinates[rows[found, among[found].argmax(axis=1)]]
+        gaps = pair_distances(*pairs, space.object_width, space.spread)
+        whole = np.hypot(*gaps.T)  # One attempt in the wrong unit must not widen the limits.
+        gaps = gaps[whole <= tuned.ABSURD_GAP * max(float(np.median(whole)), 1.0)]
+        shrinkage = 1 + (tuned.FEW_EXAMPLES / examples) ** 4
+        return np.array([familiar_limit(column) / shrinkage for column in gaps.T])
+
+    between, within = limits(other, len(np.unique(groups))), limits(own, own.any(axis=1).sum())
+    return np.maximum(between, within).clip(tuned.LEAST_LIMITS)
+
+
+@compiled
+def pair_distances(ones: Floats, others: Floats, width: int, spread: Floats) -> Floats:
+    """Return the distances between the objects and between the grasps, (n, 2), of n row pairs."""
+    distances = np.empty((len(ones), 2))
+    for row, one in enumerate(ones):
+        distances[row, 0] = distance_beyond_noise(one[:width], others[row, :width], spread[:width])
+        distances[row, 1] = distance_beyond_noise(one[width:], others[row, width:], spread[width:])
+    return distances
+
+
+def held_range(holds: Outcomes, space: GraspSpace, positions: bool) -> Floats:
+    """Fit the range of openings and positions that have held, as linear functions of the object.
+
+    An opening may be usual in the store and still be too narrow for the object at hand. Neither a
+    distance nor a forest that has seen few slips would notice that.
+
+    Returns:
+        The coefficients of the lower and upper bounds, with shape (2, columns, features + 1). The
+        columns are the opening and, with `positions`, x, y and z. The last term is a constant.
+    """
+    start, width = holds.schema.opening_column, space.object_width
+    terms = np.column_stack([holds.values[:, :width], np.ones(len(holds))])
+    terms[:, :width] = np.where(
+        np.isnan(terms[:, :width]), space.averages[:width], terms[:, :width]
+    )
+    geometry = holds.values[:, start : start + (4 if positions else 1)].T
+    bounds = np.full((2, len(geometry), width + 1), np.nan)
+    for column, values in enumerate(geometry):
+        if (known := np.isfinite(values)).any():
+            centre = np.linalg.lstsq(terms[known], values[known], rcond=None)[0]
+            errors = values[known] - terms[known] @ centre
+            scale = np.linalg.lstsq(terms[known], abs(errors), rcond=None)[0]
+            relative = errors / np.maximum(terms[known] @ scale, abs(errors).mean() / 2 + 1e-9)
+            extremes = np.quantile(relative, (1 - FAMILIAR_SHARE, FAMILIAR_SHARE))
+            bounds[:, column] = centre + np.outer(extremes, scale)
+    bounds[:, :, -1] += np.outer((-1, 1), space.tolerance[start : start + len(geometry)])
+    return bounds
+
+
+@compiled_in_place
+def outside_range(bounds: Floats, values: Floats, opening_column: int) -> bool:
+    """Return whether a row of values has an opening or a position outside the `held_range`."""
+    for column in range(bounds.shape[1]):
+        low, high = bounds[0, column, -1], bounds[1, column, -1]
+        for feature in range(bounds.shape[2] - 1):
+            low += bounds[0, column, feature] * values[feature]
+            high += bounds[1, column, feature] * values[feature]
+        if values[opening_column + column] < low or values[opening_column + column] > high:
+            return True
+    return False

@@ -1,0 +1,99 @@
+"""The last stages of every hold probability: the grasp's attempt history, and calibration.
+
+A grasp's hold rate may have changed between any two of its attempts, or never. The estimate is
+the mean over all those possibilities, each weighted by how well it explains the attempts. So one
+slip in a good history counts for little, and a run of slips outweighs any history.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from localfit_ros.arrays import Floats, Ints, Structs
+from localfit_ros.compiled import compiled
+from localfit_ros.grasp.query import constants as tuned
+
+
+class Score(NamedTuple):
+    """A grasp's hold probability, and what it rests on."""
+
+    probability: float
+    uncertainty: float  # The standard deviation of the grasp's hold rate.
+    attempted: bool  # Whether this grasp, or ones much like it, have been attempted.
+    prior_share: float  # The prior's weight in the probability, from 0 to 1.
+    shares: Floats  # Each attempt's weight in it.
+
+
+@compiled
+def score_grasp(
+    prior: float, attempts: Structs, rows: Ints, weights: Floats, changed: int, factor: float
+) -> Score:
+    """Update a grasp's prior hold probability with its attempts, and calibrate the result.
+
+    Args:
+        prior: The hold probability that other grasps and objects predict.
+        attempts: All the attempts of a `History`.
+        rows: The attempts of this grasp and of similar ones, newest first, with shape (n,).
+        weights: How much each of those counts, from 0 to 1, with shape (n,). It is overwritten.
+        changed: The row at which the part last changed. Older attempts count as one in all.
+        factor: The share of the expected holds that the part or the cell now achieves.
+    """
+    prior = tuned.LEAST_PROBABILITY + (1 - 2 * tuned.LEAST_PROBABILITY) * prior
+    expected, outdated = prior, np.sum(rows < changed)
+    for place in range(len(rows) - 1, -1, -1):
+        weights[place] /= outdated if rows[place] < changed else 1.0
+        expected += weights[place] * (attempts[rows[place]]["expected"] - expected)
+    rate, variance, prior_share, shares = hold_rate(prior, attempts, rows, weights)
+    # The factor is relative to what the drift tests expected of this grasp. If its own attempts
+    # have already brought it below that, it is not lowered a second time.
+    probability = min(rate, factor * max(rate, expected))
+    attempted = bool(weights.sum() >= tuned.MOSTLY)
+    return Score(probability, math.sqrt(variance), attempted, prior_share, shares)
+
+
+@compiled
+def hold_rate(
+    prior: float, attempts: Structs, rows: Ints, weights: Floats
+) -> tuple[float, float, float, Floats]:
+    """Return the present hold rate's mean and variance, and the prior's and attempts' shares."""
+    count = len(rows)
+    # Entry i is for a change just before the newest i attempts, and entry `count` for no change.
+    odds, rates, sizes = np.ones((3, count + 1))
+    holds, size, likelihood = tuned.PRIOR_ATTEMPTS * prior, tuned.PRIOR_ATTEMPTS, 1.0
+    for place in range(count - 1, -1, -1):
+        held, weight = attempts[rows[place]]["held"], weights[place]
+        likelihood *= _likelihood(held, holds / size, weight)
+        holds, size, odds[place] = holds + weight * held, size + weight, likelihood
+    odds[count], rates[count], sizes[count] = likelihood, holds / size, size
+
+    size, likelihood = tuned.PRIOR_ATTEMPTS, 1.0
+    holds = size * tuned.RATE_AFTER_CHANGE
+    for place in range(count):
+        attempt, weight = attempts[rows[place]], weights[place]
+        ordered = place > 0 and attempt["moment"] != attempts[rows[place - 1]]["moment"]
+        odds[place] *= likelihood * tuned.CHANGE_PROBABILITY * ordered
+        rates[place], sizes[place] = holds / size, size
+        likelihood *= _likelihood(attempt["held"], holds / size, weight)
+        holds, size = holds + weight * attempt["held"], size + weight
+
+    mean = square = share = 0.0
+    total, shares = odds.sum(), np.empty(count)
+    for place in range(count, -1, -1):
+        probability, rate = odds[place] / total, rates[place]
+        mean += probability * rate
+        square += probability * (rate**2 + rate * (1 - rate) / (sizes[place] + 1))
+        if place < count:
+            shares[place] = share * weights[place]
+        share += probability / sizes[place]
+    return mean, square - mean**2, odds[count] / total * tuned.PRIOR_ATTEMPTS / sizes[count], shares
+
+
+@compiled
+def _likelihood(held: bool, rate: float, weight: float) -> float:
+    """Return the likelihood of one outcome, which tends to 0.5 as the attempt's weight falls.
+
+    No attempt has the full weight, so that even a perfect history survives a single slip.
+    """
+    weight *= 1 - 2 * tuned.LEAST_PROBABILITY
+    return weight * (rate if held else 1 - rate) + (1 - weight) / 2

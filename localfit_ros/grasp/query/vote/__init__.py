@@ -1,1 +1,0 @@
-"""The hold probability, stage by stage. `probability.py` joins the stages."""

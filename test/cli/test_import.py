@@ -340,7 +340,7 @@ def test_a_row_with_no_time_is_not_taken_for_a_live_grasp(store):
     store.add("size,held", ["3,1"])
     with GraspMemory(store.path) as memory:
         for held in True, False:
-            memory.record({"size": 2}, Grasp(), held, request_key=f"pick {held}")
+            memory.record(Grasp(), held, {"size": 2}, request_key=f"pick {held}")
     assert "Added 1 of 1" in store.add("size,held", ["2,1"])
 
 

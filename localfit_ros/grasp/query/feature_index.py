@@ -149,7 +149,8 @@ class FeatureIndex(GraspIndex):
         mean, spread = np.array([[tuned.USUAL_SLOPE, logit(base)], [tuned.SLOPE_SPREAD, 0]])
         slope, _ = fit_logistic(terms, rates, weights, mean, spread).tolist()
         slope = max(slope, tuned.LEAST_PROBABILITY)  # Above 0, so that candidates can be ranked.
-        self.fit = PriorFit(base, slope, 1 / (1 + float(weights @ (1 - rates)) ** 2))
+        slips = float(weights @ (1 - rates)) if self.space.object_width else math.inf
+        self.fit = PriorFit(base, slope, 1 / (1 + slips**2))
         grasps["prior"] = base
         grasps["prior"][members] = weighted_vote(votes, base, slope)
         holds = self.outcomes.rows(

@@ -153,6 +153,7 @@ class ShapeIndex(GraspIndex):
     def _score_on_new_object(self, features: Floats) -> Floats:
         """Return the hold probabilities of grasps on an object that has no attempts."""
         priors, arrays = expit(prior.terms(features) @ self.weights), self.history.arrays
+        priors *= 1 - tuned.LEAST_PROBABILITY  # It may hide something, as a known part can.
         no_attempts = np.empty(0, dtype=int), np.empty((len(priors), 0))
         state = conditions(arrays.objects, NONE, self.monitor.cell)
         return _score_all(priors, arrays.attempts, *no_attempts, *state)[0]

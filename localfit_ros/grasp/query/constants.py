@@ -71,7 +71,7 @@ FEW_EXAMPLES = 7  # With this many objects the familiarity limit is halved, and 
 RECALLED_OBJECTS = 32  # Recall tries so many of the nearest objects in turn.
 GOOD_ENOUGH = 0.95  # Exploration leaves alone a grasp that holds this often.
 EXPLORATION = 1500.0  # Scales the bonus for exploring, which fades after about 8 straight slips.
-SECOND_CHANCE = 10.0  # The bonus of a grasp that has held, so that bad luck does not retire it.
+SECOND_CHANCE = 40.0  # The bonus of a grasp that has held, so that bad luck does not retire it.
 
 # Matching and the prior, for point clouds (the package `shapes`).
 

@@ -106,7 +106,10 @@ def predict_grasps(
             likely and match.distance <= 1 and (score.attempted or vote > tuned.MOSTLY)
         )
         result["probability"], result["uncertainty"] = probability, score.uncertainty
-        result["optimistic"] = _optimistic(result, owner, match.known, factor)
+        # A drifting part's factor is left out here, as it would discourage looking for a cure.
+        rate = score.rate * probability / score.probability
+        optimistic = _optimistic(rate, score.uncertainty, result["own_holds"], owner, match.known)
+        result["optimistic"] = max(model.cell.factor * optimistic, probability)
         result["distance"], result["nearest"] = match.distance, match.nearest
         votes *= score.prior_share * forest_share
         rows, weights = np.concatenate((rows, members)), np.concatenate((score.shares, votes))
@@ -159,19 +162,17 @@ def _prior(
 
 
 @compiled_in_place
-def _optimistic(result: Struct, owner: Struct, known: float, factor: float) -> float:
-    """Return a hold probability plus a bonus for the chance that the grasp is better than that.
+def _optimistic(rate: float, uncertainty: float, holds: int, owner: Struct, known: float) -> float:
+    """Return a grasp's hold rate plus a bonus for the chance that the grasp is better than that.
 
     The bonus shrinks as the grasp's hold rate becomes certain, and with each new grasp that slips
     on the object. So a planner explores where new grasps often hold, and soon stops elsewhere.
     """
-    probability = float(result["probability"])
-    doubt = result["uncertainty"] ** 2 / (probability * (1 - probability))
-    holds, grasps = known * owner["first_holds"] + 1, known * owner["grasps"] + 2
-    promise = tuned.EXPLORATION * (holds / grasps / (grasps - holds)) ** 2
-    worth = doubt * (promise + tuned.SECOND_CHANCE * (result["own_holds"] > 0))
-    room = max(factor * tuned.GOOD_ENOUGH - probability, 0.0)
-    return float(probability + room * worth / (1 + worth))
+    found, grasps = known * owner["first_holds"] + 1, known * owner["grasps"] + 2
+    promise = tuned.EXPLORATION * (found / grasps / (grasps - found)) ** 2
+    promise += tuned.SECOND_CHANCE * rate**2 if holds else 0.0
+    worth = promise * uncertainty**2 / (rate * (1 - rate))
+    return float(rate + max(tuned.GOOD_ENOUGH - rate, 0.0) * worth / (1 + worth))
 
 
 @compiled

@@ -19,6 +19,7 @@ class Score(NamedTuple):
     """A grasp's hold probability, and what it rests on."""
 
     probability: float
+    rate: float  # The probability before calibration.
     uncertainty: float  # The standard deviation of the grasp's hold rate.
     attempted: bool  # Whether this grasp, or ones much like it, have been attempted.
     prior_share: float  # The prior's weight in the probability, from 0 to 1.
@@ -49,7 +50,7 @@ def score_grasp(
     # have already brought it below that, it is not lowered a second time.
     probability = min(rate, factor * max(rate, expected))
     attempted = bool(weights.sum() >= tuned.MOSTLY)
-    return Score(probability, math.sqrt(variance), attempted, prior_share, shares)
+    return Score(probability, rate, math.sqrt(variance), attempted, prior_share, shares)
 
 
 @compiled

@@ -135,11 +135,21 @@ def glitched(values, kind, size):
 GLITCHES = "one", "first", "twelve", "garbage", "stuck", "scattered", "offset"
 
 
+@pytest.fixture(scope="module")
+def clean_pose_gate(tmp_path_factory):
+    return column_gate(tmp_path_factory.mktemp("poses"), poses(), POSE_COLUMNS)
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["positions", "speeds"])
+def clean_joint_gate(request):
+    """A log, whether the gate judges speeds too, and the gate that the log gives."""
+    return (log := make_log()), request.param, fit_joint_gate([log], speeds=request.param)
+
+
 @pytest.mark.parametrize("kind", GLITCHES)
 @pytest.mark.parametrize("size", [2.0, 999.0])
-def test_no_glitch_moves_the_limit_of_a_pose_gate(tmp_path, kind, size):
-    clean = poses()
-    limit = column_gate(tmp_path, clean, POSE_COLUMNS).limit
+def test_no_glitch_moves_the_limit_of_a_pose_gate(tmp_path, clean_pose_gate, kind, size):
+    clean, limit = poses(), clean_pose_gate.limit
     gate = column_gate(tmp_path, clean | {"x": glitched(clean["x"], kind, size)}, POSE_COLUMNS)
     assert gate.limit == pytest.approx(limit, rel=0.05)
     assert passed(gate, np.array([[size, 0, 0.5, 0, 0, 0, 1]])) == 0
@@ -147,10 +157,8 @@ def test_no_glitch_moves_the_limit_of_a_pose_gate(tmp_path, kind, size):
 
 
 @pytest.mark.parametrize("kind", GLITCHES)
-@pytest.mark.parametrize("speeds", [False, True])
-def test_no_glitch_moves_the_limit_of_a_joint_gate(kind, speeds):
-    log = make_log()
-    clean = fit_joint_gate([log], speeds=speeds)
+def test_no_glitch_moves_the_limit_of_a_joint_gate(clean_joint_gate, kind):
+    log, speeds, clean = clean_joint_gate
     gate = fit_joint_gate([replace(log, position=glitched(log.position, kind, 50))], speeds=speeds)
     assert clean.notes == []
     assert gate.limit == pytest.approx(clean.limit, rel=0.1)

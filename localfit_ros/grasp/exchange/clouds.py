@@ -40,7 +40,7 @@ def read_cloud(path: Path) -> Floats:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
     except InputError as error:
         raise FileError(f"{path}: {error}") from error
-    except Exception as error:  # Damage surfaces as the error of whichever decoder meets it.
+    except Exception as error:  # Each library raises its own errors for a damaged file.
         cause = " ".join(str(error).split())[:200].rstrip(".")
         raise FileError(f"{path} is damaged, or has no x, y and z ({cause}).") from error
 
@@ -59,7 +59,7 @@ def _pcd(path: Path) -> Floats:
     from pypcd4 import PointCloud  # Slow to import.
 
     if b"\nDATA ascii" in (data := path.read_bytes()):
-        data = b"\n".join(map(bytes.strip, data.splitlines()))  # pypcd4 counts every space.
+        data = b"\n".join(map(bytes.strip, data.splitlines()))  # pypcd4 trips on extra spaces.
     cloud = PointCloud.from_fileobj(io.BytesIO(data))
     points = np.column_stack([cloud.pc_data[axis].ravel() for axis in "xyz"])
     return _whole(points, cloud.metadata.points)

@@ -11,7 +11,7 @@ def leak_notes(outcomes: Outcomes) -> list[str]:
     """Return a warning for each feature that separates holds from slips almost perfectly."""
     schema, notes = outcomes.schema, []
     if schema.hand:
-        return []  # All of its features come from the cloud.
+        return []  # With a hand, every feature is measured on the cloud, before the grasp.
     for name, values in zip(schema.features, outcomes.values.T, strict=False):
         held = outcomes.held[np.isfinite(values)]
         holds, slips = held.sum(), (~held).sum()

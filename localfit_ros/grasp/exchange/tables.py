@@ -151,7 +151,7 @@ def _exported_schema(table: Table) -> Schema | None:
             "back as it was exported, or remove it."
         ) from error
     exported = exported_names(described)
-    spelled = {name.lower(): name for name in exported}  # Someone may have changed the case.
+    spelled = {name.lower(): name for name in exported}  # The header's case may have changed.
     names = [one if one in exported else spelled.get(one.lower(), one) for one in table.columns]
     objects, grasps = (
         [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
@@ -212,7 +212,7 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
     values = np.hstack([features, width, *([_poses(table)] if schema.has_pose else [])])
     usable = abs(values) <= LARGEST_VALUE
     if exported:
-        usable[:, :opening] |= np.isnan(values[:, :opening])  # Features that were added later.
+        usable[:, :opening] |= np.isnan(values[:, :opening])  # A row may predate a feature.
     usable[:, opening] = ~((width < 0) | (width > LARGEST_VALUE))[:, 0]  # It may be unknown.
     if schema.has_pose:
         usable[:, -1] &= unit_length(np.where(usable, values, 0)[:, QUATERNION])
@@ -229,7 +229,7 @@ def named_values(table: Table, names: Sequence[str]) -> Floats:
         elif table.has(name):
             column[:] = table.numbers([name])[:, 0]
         if name == "opening":
-            column[column == 0] = np.nan  # Nothing is held at a width of zero: it was not given.
+            column[column == 0] = np.nan  # Zero means that the opening is not known.
     return values
 
 
@@ -388,7 +388,7 @@ def _times(table: Table) -> Floats:
                 f"{table.source} line {table.line(row)} has the time {cells[row][:40]!r}: give "
                 "2024-01-31T12:00:00, or seconds since 1970, not milliseconds or nanoseconds."
             )
-    # A simulation's seconds start near zero. An export has only what a store has accepted.
+    # Small times are a simulation's, unless all look like dates. A store has accepted an export's.
     small = np.flatnonzero((stamps > 0) & (stamps < FIRST_DATE) & (not is_export(table)))
     for kind, (least, most) in _DATE_NUMBERS.items():
         if len(small) and least <= stamps[small].min() and stamps[small].max() <= most:

@@ -42,7 +42,7 @@ _ADVICE = {
     "unable to open": "it cannot be opened; check its permissions and its folder's",
     "I/O": "the disk failed or is full",
 }
-_MISUSE = sqlite3.ProgrammingError, sqlite3.IntegrityError  # The caller's fault, not the file's.
+_MISUSE = sqlite3.ProgrammingError, sqlite3.IntegrityError  # These are bugs, and not damage.
 _REQUIRED = "schema", "uuid"  # Entries that every store has.
 
 
@@ -160,7 +160,7 @@ def put_schema(connection: sqlite3.Connection, schema: Schema) -> None:
 def _create(connection: sqlite3.Connection, path: Path, schema: Schema) -> None:
     with transaction(connection, path):
         if _pragma(connection, "application_id"):
-            return  # Another process got here first.
+            return  # Another process has just created the store.
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {WITHOUT_HAND}")
         for statement in TABLES:

@@ -48,7 +48,7 @@ class RecentProposals:
         if not proposals:
             return
         reply = b"".join(proposals), np.array(list(proposals.values()), "<f8").tobytes(), view
-        with suppress(FileError, OSError):  # `record` reports a full or read-only disk.
+        with suppress(FileError, OSError):  # A bad disk is reported when recording.
             try:
                 self._write(len(proposals), reply, _checksum(schema, *reply))
             except DamagedStoreError:

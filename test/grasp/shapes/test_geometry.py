@@ -176,3 +176,9 @@ def test_a_large_object_is_registered_to_the_spacing_of_its_points():
     scene = scene_of(seen(box(0.3, 0.2, 0.1)))
     noise = np.random.default_rng(0).normal(0, 0.0015, scene.cloud.points.shape)
     assert fit_cost(scene.cloud.points + noise, scene) < 0.15
+
+
+def test_the_fingers_pass_closer_to_flat_and_parallel_faces():
+    scene = scene_of(seen(box(0.12, 0.072, 0.03), tilt=0.3))
+    clearance = shapes_of(free_grasps(scene, max_angle=0)).clearance
+    assert 0.0019 < clearance.min() < scene.solid.margin + 0.001

@@ -188,9 +188,9 @@ def prune(
     if len(outcomes) < FEWEST_TO_JUDGE:
         say("The store has too few grasps to measure the loss of accuracy.")
         return
-    held, *votes = pruning.cost_of_pruning(outcomes, kept / len(outcomes))
+    held, *predictions = pruning.cost_of_pruning(outcomes, kept / len(outcomes))
     rows = [["held out", "accuracy", "Brier"]]
-    for name, probabilities in zip(("whole", "pruned"), votes, strict=True):
+    for name, probabilities in zip(("whole", "pruned"), predictions, strict=True):
         figures = scores(held, probabilities)
         rows.append([name, f"{figures['accuracy']:.3f}", f"{figures['brier']:.3f}"])
     show_table(rows)

@@ -88,12 +88,12 @@ def distances(model: Path, source: Path, reader: "LogReader") -> OutputColumns:
 
 
 def _hold_votes(model: Path, source: Path) -> OutputColumns:
-    from localfit_ros.grasp.exchange.offline import vote_on_table
+    from localfit_ros.grasp.exchange.offline import predict_table
     from localfit_ros.grasp.memory import GraspMemory
     from localfit_ros.logs import read_table
 
     with GraspMemory(model) as memory:
-        votes = vote_on_table(memory.index, read_table(source))
+        votes = predict_table(memory.index, read_table(source))
     if unusable := sum(math.isnan(vote.probability) for vote in votes):
         say(f"{unusable} rows have an empty or unusable cell, and get no probability.")
     fields = ["holds", "familiar", "distance", "effective_voters", "blame"]

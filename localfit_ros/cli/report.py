@@ -58,7 +58,7 @@ def _grasps(
 ) -> Iterator["Section"]:
     """Yield the sections on a grasp store and on each cloud or table, and close the store."""
     from localfit_ros.grasp.exchange.clouds import naming, read_cloud
-    from localfit_ros.grasp.exchange.offline import vote_on_table
+    from localfit_ros.grasp.exchange.offline import predict_table
     from localfit_ros.logs import read_table
     from localfit_ros.report import grasps, picks, shapes
 
@@ -72,7 +72,7 @@ def _grasps(
                     )
                 given.append(shapes.proposals_section(source.name, found))
             else:
-                votes = vote_on_table(index, read_table(source))
+                votes = predict_table(index, read_table(source))
                 given.append(grasps.table_section(source.name, votes))
     yield picks.picks_section(index)
     if index.schema.hand:

@@ -9,12 +9,12 @@ from localfit_ros.grasp.query.index import GraspIndex
 from localfit_ros.logs import Table
 
 
-def vote_on_table(index: GraspIndex, table: Table) -> list[HoldPrediction]:
+def predict_table(index: GraspIndex, table: Table) -> list[HoldPrediction]:
     """Return a prediction for each row. An unusable row is unfamiliar, and has no probability."""
     if not isinstance(index, FeatureIndex):
         raise InputError("This store has a hand: give its clouds to `localfit grasps propose`.")
     values, usable = values_of(table, index.schema)
-    votes = iter(index.predict(values[usable]))
+    predictions = iter(index.predict(values[usable]))
     nan, limit = np.nan, index.limit
     unusable = HoldPrediction(nan, nan, nan, False, False, np.inf, limit, "", 0.0, [])
-    return [next(votes) if row else unusable for row in usable]
+    return [next(predictions) if row else unusable for row in usable]

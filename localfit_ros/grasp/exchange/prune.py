@@ -62,10 +62,10 @@ def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Fl
     """
     parts, most = [], MOST_CLOUDS // FOLDS if outcomes.schema.hand else SCORED_PER_FOLD
     for fold in group_folds(outcomes.groups()):
-        voters, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(most)
-        thinned = thin(voters, max(1, round(share * len(voters))))
-        votes = [held_out_probabilities(some, asked) for some in (voters, thinned)]
-        parts.append((asked.held, *votes))
+        training, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(most)
+        thinned = thin(training, max(1, round(share * len(training))))
+        predictions = [held_out_probabilities(some, asked) for some in (training, thinned)]
+        parts.append((asked.held, *predictions))
     held, whole, pruned = (np.concatenate(column) for column in zip(*parts, strict=True))
     return held, whole, pruned
 

@@ -41,7 +41,7 @@ jobs:
           rosdep install --from-paths src --ignore-src --rosdistro jazzy --default-yes
           python3 -m venv --system-site-packages venv
           touch venv/COLCON_IGNORE
-          venv/bin/pip install 'numpy<2' 'coverage>=7.6.1' faiss-cpu 'mcap>=1.3' numba 'rosbags>=0.11' pypcd4 trimesh
+          venv/bin/pip install 'numpy<2' 'coverage>=7.6.1' faiss-cpu 'mcap>=1.3' 'numba<0.69' 'rosbags>=0.11' pypcd4 trimesh
       - name: Build and test
         run: |
           source /opt/ros/jazzy/setup.bash

@@ -1,4 +1,4 @@
-"""Who holds the arm up: the controller's command, or something beneath it."""
+"""Finding out whether the controller's command holds the arm up, or the arm's own firmware."""
 
 from collections.abc import Sequence
 from enum import Enum
@@ -12,12 +12,16 @@ from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.logs import JointLog
 
-_MAJOR = 0.3  # Of the largest weight. On a joint with less, a tool can outweigh the URDF's links.
-_NONE, _MOST = 0.35, 0.6  # Shares of the URDF's gravity torque.
+# A joint is judged only if its gravity torque is at least this share of the largest. On a joint
+# with less, a tool that the URDF lacks can outweigh the links.
+_MAJOR = 0.3
+# Below the first share of the URDF's gravity torque, the commands count as holding none of it.
+# Above the second, they count as holding all of it.
+_NONE, _MOST = 0.35, 0.6
 
 
 class Gravity(Enum):
-    """Each value is what the user is told."""
+    """What supplies the arm's gravity torque. Each value is the message that tells the user so."""
 
     COMMANDED = "The controller carries the arm's weight, so add_rigid_body is on."
     BUILT_IN = (
@@ -40,7 +44,7 @@ def find_gravity(body: RigidBody, logs: Sequence[JointLog]) -> Gravity:
         frictions[joint] = abs(one.friction)
     if not (clear := weights > frictions).any():
         heaviest = body.largest_gravity()
-        # As on a SCARA: with no weight in any pose, none can be added twice.
+        # An arm such as a SCARA has no gravity torque in any pose, so none can be added twice.
         return Gravity.COMMANDED if (heaviest <= frictions + 1e-9).all() else Gravity.UNKNOWN
     judged = np.flatnonzero(clear & (weights > _MAJOR * weights[clear].max()))
     if (shares[judged] > _MOST).all():

@@ -8,7 +8,6 @@ from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool
 
 from localfit_ros.gate.format import load_gate
-from localfit_ros.harness.graph import Graph
 from localfit_ros.harness.lockstep import OUTPUTS, LockStep
 from localfit_ros.msg import NamedVector, Status
 from localfit_ros.nodes.base.node import ERROR, WARN
@@ -17,6 +16,7 @@ from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.srv import CheckFamiliarity
 from support.arms import HOME, JOINTS
 from support.commands import localfit
+from support.forked import ForkingGraph
 from support.scenarios import diagnostic, heard, joint_state
 
 NODE = "distance_gate"
@@ -33,7 +33,7 @@ def idle(shared_graph, arm_files):
 @pytest.fixture(scope="module")
 def patient(arm_files):
     """A graph with a gate that keeps each joint state for 30 s, and a function that sends one."""
-    with Graph() as graph:
+    with ForkingGraph() as graph:
         graph.start(NODE, model=arm_files.gate, timeout=30)
         feed, stamps = LockStep(graph, NODE), count(1, 0.01)
         yield graph, lambda position: feed.send(joint_state(next(stamps), position))

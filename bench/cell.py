@@ -1,4 +1,4 @@
-"""A picking cell under the example planner's policy: is what it claims what then happens?"""
+"""A picking cell under the example planner's policy: do its predictions come true?"""
 
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -50,10 +50,10 @@ if __name__ == "__main__":
             for name, value in (phases | figures).items():
                 runs[name].append(value)
     for name in phases:
-        claimed, _, held = np.mean(runs[name], axis=2).T
+        predicted, _, held = np.mean(runs[name], axis=2).T
         print(
-            f"{name}, {len(phases[name].held)} picks: claimed {claimed.mean():.3f}, held "
-            f"{held.mean():.3f}; the worst seed is {abs(claimed - held).max():.3f} off"
+            f"{name}, {len(phases[name].held)} picks: predicted {predicted.mean():.3f}, held "
+            f"{held.mean():.3f}; the worst seed is {abs(predicted - held).max():.3f} off"
         )
     for name in figures:
         values = np.array(runs[name])

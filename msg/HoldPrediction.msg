@@ -1,12 +1,12 @@
-# The vote on one candidate grasp.
+# How likely one candidate grasp is to hold.
 
-float64 probability       # That it holds.
+float64 probability       # The predicted success probability.
 float64 uncertainty       # The standard deviation of that estimate.
-float64 optimistic        # The probability if what is untried turns out well. Rank by it to explore.
-bool holds                # Familiar, likelier to hold than to slip, and the voters say so too.
-bool familiar
+float64 optimistic        # The probability plus a bonus for what an attempt would reveal. Rank by it to explore.
+bool holds                # True if it is familiar, and stored attempts show it likelier to hold than to slip.
+bool familiar             # True if it is near the training data.
 float64 distance          # To the nearest stored grasp, beyond noise, in units of the limit.
 float64 limit             # The largest distance that is familiar.
 string blame              # If unfamiliar, the feature that differs most.
-float64 effective_voters  # (sum of weights)^2 / sum of squared weights.
-string[] voter_ids        # UUIDs of the 15 stored outcomes that weigh most, heaviest first.
+float64 effective_voters  # The effective number of stored attempts behind the probability.
+string[] voter_ids        # UUIDs of the 15 stored attempts that weigh most, heaviest first.

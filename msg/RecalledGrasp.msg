@@ -1,11 +1,11 @@
 # A grasp that has held, placed on the object that was asked about.
 
-string id                       # UUID of the stored outcome.
-Grasp grasp                     # In the object's frame. Send this to ~/record after trying it.
+string id                       # UUID of a stored attempt in which it held.
+Grasp grasp                     # In the object's frame. Send this to ~/record after attempting it.
 geometry_msgs/PoseStamped pose  # In the frame of the request's object_pose.
 float64 hold_probability        # These three are what ~/predict_hold gives for this grasp.
 float64 uncertainty
 float64 optimistic
 float64 cost                    # -log(hold_probability): lower is better.
-uint32 holds                    # Times that this grasp held on this object, or on the one that lends it.
-uint32 slips                    # Times that it slipped.
+uint32 holds                    # How often it held on this object or, if never attempted there, on the similar one.
+uint32 slips                    # How often it slipped.

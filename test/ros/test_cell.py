@@ -6,11 +6,11 @@ from support.cell import Cell, Part
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_shifted_contents_cost_few_slips_and_claims_stay_true(seed):
+def test_shifted_contents_cost_few_slips_and_probabilities_stay_accurate(seed):
     cell = Cell(seed)
     for picks in (cell.run([Part()], 200), cell.run([Part(balance=0.05)], 100)):
         assert (1 - picks.held).sum() <= 20
-        assert picks.claimed.mean() == pytest.approx(picks.held.mean(), abs=0.1)
+        assert picks.predicted.mean() == pytest.approx(picks.held.mean(), abs=0.1)
 
 
 def test_a_better_grasp_beside_a_fair_one_is_found():

@@ -32,7 +32,7 @@ class Part(NamedTuple):
 
 
 class Picks(NamedTuple):
-    claimed: np.ndarray
+    predicted: np.ndarray
     chance: np.ndarray
     held: np.ndarray
 

@@ -35,10 +35,10 @@ def sized(size):
     return dict(zip(PARTS.object_features, size, strict=True))
 
 
-def history(stretches, *, labels=None, noise=0.001, seed=0):
-    """A cell's picks, ten seconds apart. A stretch is a size, a grasp or its x, and outcomes."""
+def history(segments, *, labels=None, noise=0.001, seed=0):
+    """A cell's picks, ten seconds apart. A segment is a size, a grasp or its x, and outcomes."""
     random, rows, held, names = np.random.default_rng(seed), [], [], []
-    for size, grasp, outcomes in stretches:
+    for size, grasp, outcomes in segments:
         geometry = PARTS.grasp_values(grasp if isinstance(grasp, Grasp) else at(grasp))
         seen = random.normal(size, noise, (len(outcomes), 3))
         rows.append(np.hstack([seen, np.tile(geometry, (len(seen), 1))]))

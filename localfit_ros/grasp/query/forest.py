@@ -64,7 +64,8 @@ def leaf_members(nodes: Structs, links: Ints, point: Floats) -> tuple[Ints, Floa
         member, first = nodes[leaf]["link"], count
         while member != NONE and count - first < tuned.MOST_PER_LEAF:
             grasps[count], member, count = links[member, trees], links[member, tree], count + 1
-        weights[first:count] = 1 / (trees * (count - first))
+        for place in range(first, count):
+            weights[place] = 1 / (trees * (count - first))
     return grasps[:count], weights[:count]
 
 

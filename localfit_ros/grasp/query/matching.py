@@ -21,12 +21,18 @@ class Match(NamedTuple):
     owner: int  # The number of the nearest object.
     part: int  # That object's part, or NONE if the query is too far from it.
     known: float  # That object's closeness, or 0 if the store has no object features.
-    grasps: Ints  # The grasps that are close enough to lend the query their attempts.
-    closeness: Floats  # Of each of those: 1 for the same grasp of the same object.
+    close: int  # How many grasps are close enough to lend the query their attempts.
 
 
-@compiled
-def find_match(arrays: HistoryArrays, copies: Floats, neighbours: Ints, limits: Floats) -> Match:
+@compiled_in_place
+def find_match(
+    arrays: HistoryArrays,
+    copies: Floats,
+    neighbours: Ints,
+    limits: Floats,
+    grasps: Ints,
+    closeness: Floats,
+) -> Match:
     """Compare a query with its nearest stored grasps, and with its object's latest grasps.
 
     Args:
@@ -34,6 +40,8 @@ def find_match(arrays: HistoryArrays, copies: Floats, neighbours: Ints, limits: 
         copies: The query and its s - 1 symmetric copies, in tolerances, with shape (s, d).
         neighbours: The numbers of the k nearest grasps to each copy, with shape (s, k).
         limits: The familiarity limit along each coordinate, in tolerances, with shape (d,).
+        grasps: Receives the close grasps. It needs room for s * (k + LATEST_GRASPS) of them.
+        closeness: Receives how close each is: 1 for the same grasp of the same object.
     """
     objects, centres = arrays.objects, arrays.object_coordinates
     width, searched = centres.shape[1], neighbours.shape[1]
@@ -44,9 +52,7 @@ def find_match(arrays: HistoryArrays, copies: Floats, neighbours: Ints, limits: 
         if apart < owner_apart:
             owner, owner_apart = one, apart
 
-    grasps = np.empty(len(copies) * (searched + tuned.LATEST_GRASPS), dtype=np.int64)
-    closeness, count = np.empty(len(grasps)), 0
-    least, nearest, nearest_copy = math.inf, 0, 0
+    least, nearest, nearest_copy, count = math.inf, 0, 0, 0
     for copy in range(len(copies)):
         asked, latest = copies[copy, width:], objects[owner]["newest_grasp"]
         for place in range(searched + tuned.LATEST_GRASPS):
@@ -60,28 +66,29 @@ def find_match(arrays: HistoryArrays, copies: Floats, neighbours: Ints, limits: 
             if squared < least:
                 least, nearest, nearest_copy = squared, number, copy
             apart = tolerances_apart(view, centres[one])
-            if not is_look_alike(objects[one], apart, objects[owner], owner_apart):
-                close = _closeness(apart, tuned.OBJECT_FALLOFF)
+            close = _closeness(apart, tuned.OBJECT_FALLOFF)
+            if close >= tuned.LEAST_CLOSENESS and not is_look_alike(
+                objects[one], apart, objects[owner], owner_apart
+            ):
                 close *= _closeness(tolerances_apart(asked, stored), tuned.GRASP_FALLOFF)
                 count = _list_once(grasps, closeness, count, number, close)
     part = objects[owner]["part"] if owner_apart <= tuned.SAME_PART else NONE
     known = _closeness(owner_apart, tuned.OBJECT_FALLOFF) if width else 0.0
-    grasps, closeness = grasps[:count], closeness[:count]
-    return Match(nearest, math.sqrt(least), nearest_copy, owner, part, known, grasps, closeness)
+    return Match(nearest, math.sqrt(least), nearest_copy, owner, part, known, count)
 
 
 @compiled
-def matched_attempts(arrays: HistoryArrays, match: Match) -> tuple[Ints, Floats]:
+def matched_attempts(arrays: HistoryArrays, grasps: Ints, closeness: Floats) -> tuple[Ints, Floats]:
     """Return the rows and weights of the matched grasps' latest attempts, newest first.
 
     A grasp that is only similar lends just a few, since no number of them makes it the same grasp.
     """
     rows, weights = np.empty(tuned.MOST_ATTEMPTS, np.int32), np.empty(tuned.MOST_ATTEMPTS)
-    heads, count = arrays.grasps["newest_attempt"][match.grasps], 0
-    allowed = 1 + tuned.BORROWED * match.closeness / (1 - match.closeness)
+    heads, count = arrays.grasps["newest_attempt"][grasps], 0
+    allowed = 1 + tuned.BORROWED * closeness / (1 - closeness)
     while count < len(rows) and len(heads) and heads.max() != NONE:
         place = heads.argmax()
-        rows[count], weights[count] = heads[place], match.closeness[place] * min(allowed[place], 1)
+        rows[count], weights[count] = heads[place], closeness[place] * min(allowed[place], 1)
         allowed[place], count = allowed[place] - 1, count + 1
         heads[place] = arrays.attempts[heads[place]]["previous"] if allowed[place] > 0 else NONE
     return rows[:count], weights[:count]

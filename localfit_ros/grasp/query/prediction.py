@@ -76,23 +76,26 @@ def predict_grasps(
     model, (count, copies, _) = boxed.contents, values.shape
     arrays, results = model.arrays, np.zeros(count, dtype=PREDICTION)
     named = np.zeros((count, NAMED_NEIGHBOURS), dtype=np.int64)
+    found = np.empty(copies * (neighbours.shape[1] + tuned.LATEST_GRASPS), dtype=np.int64)
+    found_closeness = np.empty(len(found))
     for query, result in enumerate(results):
         own = slice(query * copies, (query + 1) * copies)
-        match = find_match(arrays, coordinates[own], neighbours[own], model.limits)
+        match = find_match(
+            arrays, coordinates[own], neighbours[own], model.limits, found, found_closeness
+        )
+        grasps, closeness = found[: match.close], found_closeness[: match.close]
         changed, factor = conditions(arrays.objects, match.part, model.cell)
         owner = arrays.objects[match.owner]
 
         members, votes = leaf_members(model.nodes, model.links, points[own][match.copy])
         vote = _forest_vote(arrays.grasps, members, votes, changed)
         prior, forest_share = _prior(vote, match, owner, changed, model.fit)
-        rows, weights = matched_attempts(arrays, match)
+        rows, weights = matched_attempts(arrays, grasps, closeness)
         score = score_grasp(prior, arrays.attempts, rows, weights, changed, factor)
 
-        for place, number in enumerate(match.grasps):
-            result["own_holds"] += arrays.grasps[number]["holds"] * (match.closeness[place] == 1)
-            result["own_attempts"] += arrays.grasps[number]["attempts"] * (
-                match.closeness[place] == 1
-            )
+        for number in grasps[closeness == 1]:
+            result["own_holds"] += arrays.grasps[number]["holds"]
+            result["own_attempts"] += arrays.grasps[number]["attempts"]
         probability = score.probability
         if not result["own_holds"]:  # A borrowed history must not outrank the grasp that lends it.
             probability *= 1 - tuned.BORROWING_RISK * (1 - score.prior_share)

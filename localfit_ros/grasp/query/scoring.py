@@ -41,6 +41,9 @@ def score_grasp(
         factor: The share of the expected holds that the part or the cell now achieves.
     """
     prior = tuned.LEAST_PROBABILITY + (1 - 2 * tuned.LEAST_PROBABILITY) * prior
+    if not len(rows):
+        deviation = math.sqrt(prior * (1 - prior) / (tuned.PRIOR_ATTEMPTS + 1))
+        return Score(factor * prior, prior, deviation, False, 1.0, weights)
     expected, outdated = prior, np.sum(rows < changed)
     for place in range(len(rows) - 1, -1, -1):
         weights[place] /= outdated if rows[place] < changed else 1.0

@@ -16,8 +16,8 @@ def rounds(count, rates, seed=0):
     return [(size, 0, [random.random() < rates[size]]) for _ in range(count) for size in rates]
 
 
-def drift(stretches, **options):
-    return FeatureIndex(history(stretches, **options)).drift()
+def drift(segments, **options):
+    return FeatureIndex(history(segments, **options)).drift()
 
 
 GOOD = rounds(300, dict.fromkeys(LABELS, 0.98))

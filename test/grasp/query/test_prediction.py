@@ -16,25 +16,25 @@ def on_a_line(offsets, held, asked):
     return FeatureIndex(outcomes).predict(np.array([[asked, 0.0]]))[0]
 
 
-def vote(index, grasp, features=BOX):
+def predict(index, grasp, features=BOX):
     return index.predict(index.schema.values(features, [grasp]))[0]
 
 
-def test_the_vote_learns_where_grasps_hold():
+def test_the_prediction_learns_where_grasps_hold():
     index = FeatureIndex(picks())
-    middle, end = vote(index, at(0.0)), vote(index, at(0.055))
+    middle, end = predict(index, at(0.0)), predict(index, at(0.055))
     assert (middle.holds, end.holds) == (True, False)
     assert middle.probability > 0.8 > 0.2 > end.probability
 
 
-def test_a_stored_grasp_is_its_own_heaviest_voter():
+def test_a_stored_grasp_is_its_own_heaviest_neighbour():
     outcomes = picks()
     answer = FeatureIndex(outcomes).predict(outcomes.values[7:8])[0]
     assert answer.voter_ids[0] == id_texts(outcomes.ids)[7]
     assert len(set(answer.voter_ids)) == 15 > answer.effective_voters >= 1
 
 
-def test_two_stored_grasps_are_two_voters():
+def test_two_stored_grasps_are_two_neighbours():
     answer = on_a_line([1, 2], [True, True], 1.5)
     assert (len(answer.voter_ids), answer.effective_voters) == (2, pytest.approx(2))
 
@@ -69,13 +69,13 @@ def test_a_feature_that_has_been_constant_and_now_differs_is_blamed():
     outcomes = picks()
     outcomes.values[:, 1] = 0.05
     index = FeatureIndex(outcomes)
-    assert vote(index, at(0)).familiar
-    assert vote(index, at(0), BOX | {"width": 0.06}).blame == "width"
+    assert predict(index, at(0)).familiar
+    assert predict(index, at(0), BOX | {"width": 0.06}).blame == "width"
     assert on_a_line([0, 0, 0], True, 0.001).blame == "offset"
 
 
 def test_millimetres_in_a_store_of_metres_are_blamed():
-    answer = vote(FeatureIndex(picks()), at(0), BOX | {"width": 50})
+    answer = predict(FeatureIndex(picks()), at(0), BOX | {"width": 50})
     assert (answer.familiar, answer.holds, answer.blame) == (False, False, "width")
 
 
@@ -86,7 +86,7 @@ def test_a_batch_gives_the_answers_of_single_queries():
 
 def test_q_and_minus_q_are_one_pose():
     index = FeatureIndex(picks())
-    assert vote(index, at(0.01, (-1, 0, 0, 0))) == vote(index, at(0.01))
+    assert predict(index, at(0.01, (-1, 0, 0, 0))) == predict(index, at(0.01))
 
 
 @pytest.mark.parametrize("symmetric", [True, False])
@@ -94,11 +94,11 @@ def test_a_half_turn_is_the_same_grasp_only_for_a_symmetric_gripper(symmetric):
     schema = Schema(BOXES.object_features, half_turn_symmetric=symmetric)
     outcomes = picks()
     index = FeatureIndex(Outcomes.of(schema, outcomes.values, outcomes.held, outcomes.labels))
-    turned = vote(index, at(0.0, (0, 1, 0, 0)))
+    turned = predict(index, at(0.0, (0, 1, 0, 0)))
     assert (turned.holds, turned.blame) == ((True, "") if symmetric else (False, "orientation"))
 
 
-def test_when_new_objects_cannot_be_predicted_the_vote_stays_near_the_base_rate():
+def test_when_new_objects_cannot_be_predicted_the_prediction_stays_near_the_base_rate():
     outcomes = picks(40, informative=False)
     index = FeatureIndex(outcomes)
     answers = index.predict(picks(100, 3, seed=5).values)
@@ -132,13 +132,13 @@ def test_one_record_in_millimetres_leaves_familiarity_as_it_was():
     outcomes.values[7, :2] *= 1000
     outcomes.labels[7] = "mistake"
     index, crate = FeatureIndex(outcomes), {"length": 0.9, "width": 0.5}
-    assert vote(index, at(0)).familiar
-    assert not vote(index, at(0), crate).familiar
+    assert predict(index, at(0)).familiar
+    assert not predict(index, at(0), crate).familiar
     assert not recall(index, crate, RecallOptions()).familiar
 
 
 def test_an_opening_that_was_never_given_has_no_say():
     outcomes = picks()
     outcomes.values[:, 2] = np.nan
-    assert vote(FeatureIndex(outcomes), at(0)).holds
-    assert vote(FeatureIndex(picks()), at(0)._replace(opening=0.0)).holds
+    assert predict(FeatureIndex(outcomes), at(0)).holds
+    assert predict(FeatureIndex(picks()), at(0)._replace(opening=0.0)).holds

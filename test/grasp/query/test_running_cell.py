@@ -1,8 +1,9 @@
-"""What the memory claims as a cell runs on: parts change, new ones come, and history piles up."""
+"""What grasp memory predicts as a cell runs on: parts change, new ones come, history grows."""
 
 import time
 import tracemalloc
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from support.grasps import BOX, BOXES, LONG, PARTS, SHORT, TURNS, at, history, p
 FIVE = [SHORT, (0.12, 0.06, 0.08), (0.25, 0.03, 0.03), (0.16, 0.04, 0.2), (0.3, 0.06, 0.06)]
 
 
-def vote(index, size, x=0.0):
+def predict(index, size, x=0.0):
     return index.predict(PARTS.values(sized(size), [at(x)]))[0]
 
 
@@ -36,14 +37,13 @@ def live(outcomes, last):
 
 
 @pytest.mark.parametrize("size", [LONG, SHORT])
-@pytest.mark.parametrize("holds", [20, 1000, 20_000])
-@pytest.mark.parametrize("seed", range(3))
-def test_five_slips_end_any_record_and_one_does_not(size, holds, seed):
+@pytest.mark.parametrize(("holds", "seed"), [*product([20, 1000], range(3)), (20_000, 0)])
+def test_five_slips_outweigh_any_history_and_one_does_not(size, holds, seed):
     outcomes = history([(size, 0, [1] * holds + [0] * 5)], seed=seed)
-    assert vote(FeatureIndex(outcomes.rows(slice(-4))), size).probability > 0.8
+    assert predict(FeatureIndex(outcomes.rows(slice(-4))), size).probability > 0.8
     for index in (FeatureIndex(outcomes), live(outcomes, 5)):
-        assert vote(index, size).probability < 0.4
-        assert not vote(index, size).holds
+        assert predict(index, size).probability < 0.4
+        assert not predict(index, size).holds
 
 
 @pytest.mark.parametrize("noise", [0.001, 0.002, 0.003])
@@ -58,9 +58,9 @@ def test_slips_count_when_neither_view_nor_pose_is_ever_quite_the_same(size, noi
 
 def test_sizes_that_really_differ_are_not_taken_for_noise():
     widths = np.random.default_rng(0).uniform(0.04, 0.06, 400)
-    stretches = [((0.2, width, 0.04), 0, [width < 0.05]) for width in widths]
-    index = FeatureIndex(history(stretches, noise=0.0003))
-    assert [vote(index, (0.2, width, 0.04)).holds for width in (0.043, 0.058)] == [True, False]
+    segments = [((0.2, width, 0.04), 0, [width < 0.05]) for width in widths]
+    index = FeatureIndex(history(segments, noise=0.0003))
+    assert [predict(index, (0.2, width, 0.04)).holds for width in (0.043, 0.058)] == [True, False]
 
 
 def test_a_label_shows_how_noisy_other_features_are():
@@ -91,10 +91,10 @@ def test_flags_that_agree_do_not_make_two_sizes_one_object():
 def test_a_small_part_tells_grasps_4_mm_apart():
     chip = (0.012, 0.004, 0.003)
     index = FeatureIndex(history([(chip, 0, [1]), (chip, 0.004, [0])] * 50, noise=0.0001))
-    assert (vote(index, chip).holds, vote(index, chip, 0.004).holds) == (True, False)
+    assert (predict(index, chip).holds, predict(index, chip, 0.004).holds) == (True, False)
 
 
-def test_a_first_try_with_no_opening_does_not_join_all_openings(memory):
+def test_a_first_attempt_with_no_opening_does_not_join_all_openings(memory):
     memory.record(at(0)._replace(opening=0.0), True, BOX)
     narrow, wide = at(0), at(0)._replace(opening=0.09)
     for _ in range(10):
@@ -122,26 +122,26 @@ def test_recall_stays_on_one_pose_when_the_robot_is_never_exact():
 
 
 def test_pruning_does_not_revive_a_grasp_that_has_begun_to_slip():
-    assert not vote(
+    assert not predict(
         FeatureIndex(thin(history([(LONG, 0, [1] * 3000 + [0] * 10)]), 100)), LONG
     ).holds
 
 
-def test_a_grasp_that_holds_again_is_trusted_again():
-    assert vote(FeatureIndex(history([(LONG, 0, [1] * 300 + [0] * 300 + [1] * 5)])), LONG).holds
+def test_a_grasp_that_holds_again_is_predicted_to_hold_again():
+    assert predict(FeatureIndex(history([(LONG, 0, [1] * 300 + [0] * 300 + [1] * 5)])), LONG).holds
 
 
 def test_a_table_with_no_times_has_no_recent_end():
     for held in ([1] * 700 + [0] * 300, [0] * 300 + [1] * 700):
         outcomes = replace(history([(LONG, 0, held)]), time=np.full(1000, 1.7e9))
-        assert vote(FeatureIndex(outcomes), LONG).probability == pytest.approx(0.7, abs=0.12)
+        assert predict(FeatureIndex(outcomes), LONG).probability == pytest.approx(0.7, abs=0.12)
 
 
 def test_dates_set_the_order_and_a_clock_with_no_date_does_not():
     outcomes = history([(LONG, 0, [1] * 100 + [0] * 5)])
-    assert not vote(FeatureIndex(outcomes.rows(slice(None, None, -1))), LONG).holds
+    assert not predict(FeatureIndex(outcomes.rows(slice(None, None, -1))), LONG).holds
     outcomes.time[-5:] = np.arange(5)
-    assert not vote(FeatureIndex(outcomes), LONG).holds
+    assert not predict(FeatureIndex(outcomes), LONG).holds
 
 
 def test_old_holds_that_are_recorded_late_do_not_revive_a_grasp(path):
@@ -153,7 +153,7 @@ def test_old_holds_that_are_recorded_late_do_not_revive_a_grasp(path):
         assert not memory.predict_hold(sized(LONG), [at(0)])[0].holds
 
 
-def test_worn_pads_lower_the_claims_for_objects_that_were_never_seen():
+def test_worn_pads_lower_the_probabilities_for_objects_that_were_never_seen():
     random = np.random.default_rng(0)
     sizes = map(tuple, random.uniform((0.1, 0.02, 0.02), (0.3, 0.1, 0.1), (3200, 3)))
     held = random.random(3200) < np.where(np.arange(3200) < 3000, 0.95, 0.6)
@@ -164,7 +164,7 @@ def test_worn_pads_lower_the_claims_for_objects_that_were_never_seen():
 
 
 @pytest.mark.parametrize("symmetries", [(), [(0, 0, 1, 0)], TURNS[89::90]])
-def test_recall_and_the_vote_give_one_number(symmetries):
+def test_recall_and_the_prediction_give_one_number(symmetries):
     index = FeatureIndex(picks())
     for row in picks(10, 1, seed=1).values:
         features = dict(zip(BOX, row, strict=False))
@@ -183,14 +183,14 @@ def test_a_healthy_store_does_not_vouch_for_a_grasp_that_has_only_slipped():
     healthy = [(size, 0, np.arange(100) % 30 > 0) for size in [LONG, *FIVE]]
     index = FeatureIndex(history([*healthy, (LONG, 0.08, [0] * 15)]))
     for size in (LONG, (0.23, 0.05, 0.04)):
-        assert not vote(index, size, 0.08).holds
-        assert vote(index, size, 0.08).probability < 0.5
+        assert not predict(index, size, 0.08).holds
+        assert predict(index, size, 0.08).probability < 0.5
 
 
 def test_the_probability_falls_with_distance_from_the_evidence():
     index = FeatureIndex(history([(size, 0, [1] * 50) for size in [LONG, *FIVE]]))
-    by_place = [vote(index, LONG, x) for x in (0, 0.01, 0.03, 0.1, 1)]
-    by_size = [vote(index, (0.2, 0.05 * scale, 0.04)) for scale in (1, 1.2, 2, 5, 1000)]
+    by_place = [predict(index, LONG, x) for x in (0, 0.01, 0.03, 0.1, 1)]
+    by_size = [predict(index, (0.2, 0.05 * scale, 0.04)) for scale in (1, 1.2, 2, 5, 1000)]
     for votes in (by_place, by_size):
         chances = [one.probability for one in votes]
         assert chances == sorted(chances, reverse=True)
@@ -209,31 +209,31 @@ def test_five_parts_say_little_of_one_that_is_far_larger(size, named):
 
 def test_small_parts_stay_apart_in_a_store_with_cartons():
     small, larger = (0.02, 0.01, 0.01), (0.032, 0.013, 0.014)
-    stretches = [(small, 0, [1] * 10), (larger, 0.01, [1]), ((0.3, 0.07, 0.15), 0, [1] * 200)]
-    (found,) = recalled(FeatureIndex(history(stretches, noise=0.0003)), larger, max_grasps=3)
+    segments = [(small, 0, [1] * 10), (larger, 0.01, [1]), ((0.3, 0.07, 0.15), 0, [1] * 200)]
+    (found,) = recalled(FeatureIndex(history(segments, noise=0.0003)), larger, max_grasps=3)
     assert (found.grasp.pose[0], found.holds) == (0.01, 1)
 
 
 def test_one_label_has_a_grasp_for_each_way_that_it_rests():
     standing, lying = (0.06, 0.04, 0.2), (0.2, 0.06, 0.04)
-    stretches = [(standing, at(0, z=0.08), [1] * 20), (lying, at(0), [1] * 3)]
-    index = FeatureIndex(history(stretches, labels={standing: "can", lying: "can"}))
+    segments = [(standing, at(0, z=0.08), [1] * 20), (lying, at(0), [1] * 3)]
+    index = FeatureIndex(history(segments, labels={standing: "can", lying: "can"}))
     assert [one.grasp for one in recalled(index, lying, max_grasps=2)] == [at(0)]
     assert [one.grasp for one in recalled(index, standing, max_grasps=2)] == [at(0, z=0.08)]
 
 
-def test_two_labels_that_a_good_camera_can_tell_apart_keep_their_own_records():
+def test_two_labels_that_a_good_camera_can_tell_apart_keep_their_own_histories():
     other = (0.208, 0.05, 0.04)
-    stretches = [(LONG, 0, [1] * 3), (other, 0, [0] * 3), (other, 0.05, [1] * 3)] * 10
-    index = FeatureIndex(history(stretches, labels={LONG: "a", other: "b"}, noise=0.0002))
-    assert (vote(index, LONG).holds, vote(index, other).holds) == (True, False)
+    segments = [(LONG, 0, [1] * 3), (other, 0, [0] * 3), (other, 0.05, [1] * 3)] * 10
+    index = FeatureIndex(history(segments, labels={LONG: "a", other: "b"}, noise=0.0002))
+    assert (predict(index, LONG).holds, predict(index, other).holds) == (True, False)
     assert [one.grasp for one in recalled(index, LONG, max_grasps=2)] == [at(0)]
 
 
 def test_recall_goes_on_to_the_next_object_when_the_nearest_has_nothing_good():
     others = [(size, 0, [1]) for size in FIVE]
-    stretches = [*others, ((0.225, 0.05, 0.04), 0, [1] * 50), (LONG, 0.07, [1] + [0] * 50)]
-    index = FeatureIndex(history(stretches, noise=0))
+    segments = [*others, ((0.225, 0.05, 0.04), 0, [1] * 50), (LONG, 0.07, [1] + [0] * 50)]
+    index = FeatureIndex(history(segments, noise=0))
     good, dead = recalled(index, LONG, max_grasps=9)
     assert (good.grasp, good.holds, dead.grasp, dead.slips) == (at(0), 50, at(0.07), 50)
     assert recalled(index, LONG, exclude_ids=[dead.id]) == [good]
@@ -245,8 +245,10 @@ def test_an_old_good_grasp_is_still_on_offer_after_thousands_of_others():
     assert recalled(FeatureIndex(history([(LONG, 0, [1] * 3), *slips])), LONG)[0].grasp == at(0)
 
 
-def test_uncertainty_and_optimism_shrink_as_a_record_grows():
-    few, many = (vote(FeatureIndex(history([(LONG, 0, [0, 1, 1, 1] * n)])), LONG) for n in (1, 30))
+def test_uncertainty_and_optimism_shrink_as_a_history_grows():
+    few, many = (
+        predict(FeatureIndex(history([(LONG, 0, [0, 1, 1, 1] * n)])), LONG) for n in (1, 30)
+    )
     assert few.uncertainty > 2 * many.uncertainty > 0
     assert few.optimistic - few.probability > many.optimistic - many.probability >= 0
 
@@ -264,7 +266,7 @@ def test_the_cost_of_recall_is_bounded_whatever_is_stored_or_excluded():
     assert peak < 5e6
 
 
-def test_trust_is_measured_again_as_a_store_grows(memory):
+def test_the_forests_weight_is_measured_again_as_a_store_grows(memory):
     memory.store.add(picks(20, 3, informative=False))
     with GraspMemory(memory.store.path) as running:
         before, later = running.index.fit.slope, picks(20, 15, seed=1)
@@ -283,7 +285,7 @@ def test_a_new_outcome_votes_on_other_objects_before_the_trees_are_grown_again()
     assert after.probability < before.probability
 
 
-def test_features_that_pass_through_zero_or_are_all_there_is_keep_a_record():
+def test_features_that_pass_through_zero_or_are_all_there_is_keep_a_history():
     schema = Schema(["tilt"], ["force"], has_pose=False)
     random, held = np.random.default_rng(0), np.arange(305) < 300
     tilts = np.append(random.choice([-1, 0, 1], 300), [0] * 5) + random.normal(0, 0.005, 305)

@@ -1,4 +1,4 @@
-"""What memory adds: the vote on shape, recall by registration, and a part's own record."""
+"""What memory adds: a fitted shape prior, recall by registration, and a part's history."""
 
 import uuid
 

@@ -117,7 +117,7 @@ $(VENV)/.interfaces: $(VENV)/.packages CMakeLists.txt msg srv \
 	scripts/build_interfaces.sh $(VENV) $(CMAKE_OPTIONS)
 	@touch $@
 
-$(VENV)/.kernels: $(VENV)/.interfaces $(shell grep -rl --include '*.py' '^@compiled' localfit_ros)
+$(VENV)/.kernels: $(VENV)/.interfaces $(shell find localfit_ros -name '*.py')
 	@$(RUN) localfit compile
 	@touch $@
 

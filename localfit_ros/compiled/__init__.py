@@ -1,17 +1,19 @@
-"""How hot loops are compiled."""
+"""Decorators that compile hot loops with Numba, and keep the machine code on disk."""
 
 import sys
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
 
-# Numba fails to import beside coverage 7.4, which Ubuntu 24.04 has, and does well without any.
+import numpy as np
+
+from localfit_ros.compiled.cache import cache_folder
+
+# Numba fails to import beside coverage 7.4, which Ubuntu 24.04 has, so that is hidden meanwhile.
 _coverage = sys.modules.pop("coverage", None)
 sys.modules["coverage"] = None  # type: ignore[assignment]
 try:
     import numba
     from numba.experimental import structref
-
-    from localfit_ros.compiled.cache import KernelCache
 finally:
     del sys.modules["coverage"]
     if _coverage:
@@ -20,35 +22,39 @@ finally:
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Record = TypeVar("_Record")
 
+_FOLDER = cache_folder(numba.config.CACHE_DIR, f"{numba.__version__}-numpy-{np.__version__}")
 
-def compiled(function: _Function) -> _Function:
-    """Compile `function` with Numba at its first call, and keep the result on disk."""
-    return _jit(function)
+
+def compiled(function: _Function, **options: bool) -> _Function:
+    """Compile a function with Numba when it is first called, or load it from the cache."""
+    # Numba reads this setting as it wraps a function. The user's own code must not see our value.
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_FOLDER)
+    try:
+        decorator = numba.njit(cache=bool(_FOLDER), error_model="numpy", **options)
+        return cast(_Function, decorator(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
 
 
 def compiled_in_place(function: _Function) -> _Function:
-    """The same for a function that allocates nothing, which Numba then enforces.
+    """Compile a function that allocates no arrays, so that Numba need not count references.
 
-    It counts no references to its arrays, which is most of the cost of a short call.
+    Reference counting is most of the cost of a short call. `_nrt` is a private option, which is why
+    requirements/runtime.txt gives Numba an upper bound.
     """
-    return _jit(function, _nrt=False)
+    return compiled(function, _nrt=False)
 
 
 def compiled_without_gil(function: _Function) -> _Function:
-    """The same for a long call in a worker thread, so that requests are served meanwhile."""
-    return _jit(function, nogil=True)
-
-
-def _jit(function: _Function, **options: bool) -> _Function:
-    dispatcher = numba.njit(error_model="numpy", **options)(function)
-    dispatcher._cache = KernelCache(function)
-    return cast(_Function, dispatcher)
+    """Compile a long-running function so that it releases the GIL, and other threads can run."""
+    return compiled(function, nogil=True)
 
 
 class Box(structref.StructRefProxy, Generic[_Record]):
-    """A record of arrays, as one reference that only compiled code can open.
+    """A single reference to a NamedTuple of arrays, which only compiled code can open.
 
-    Passing the record itself converts each array at every call, which outweighs a short call.
+    Passing the tuple itself makes Numba convert every array at every call, which takes longer than
+    a short function does.
     """
 
     contents: _Record
@@ -64,5 +70,5 @@ structref.define_proxy(Box, _BoxType, ["contents"])
 
 @compiled
 def box(contents: _Record) -> Box[_Record]:
-    """The arrays are shared with `contents`, and not copied."""
+    """Wrap a NamedTuple of arrays in a Box. The arrays are shared with it, and are not copied."""
     return Box(contents)

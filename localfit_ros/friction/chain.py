@@ -1,4 +1,4 @@
-"""The chain's file: what connects friction_correction to a trajectory controller.
+"""Writes and reads chain.yaml, which connects friction_correction to a trajectory controller.
 
 The launch reads it to load a CorrectedTrajectoryController. It is also a parameter file for the
 spawner, which chains the stock controller into a FrictionAdder.
@@ -38,7 +38,7 @@ _NOTE = """\
 
 
 class Chain(NamedTuple):
-    """The parameters of each part."""
+    """A controller's name, and the ROS parameters of the adder, the friction node and the gate."""
 
     controller: str
     adder: Parameters
@@ -46,11 +46,11 @@ class Chain(NamedTuple):
     gate: Parameters
 
     def adder_interfaces(self, joints: Sequence[str]) -> list[str]:
-        """The `command_joints` that chain a controller of these joints into the adder."""
+        """Return the `command_joints` that chain a controller of these joints into the adder."""
         return [f"{ADDER}/{joint}" for joint in joints]
 
     def correction_parameters(self, joints: Sequence[str]) -> Parameters:
-        """Those of a CorrectedTrajectoryController that has its joints in this order."""
+        """Return the parameters for a CorrectedTrajectoryController with joints in this order."""
         ours = self.adder["joints"]
         if sorted(joints) != sorted(ours):
             raise InputError(
@@ -63,7 +63,7 @@ class Chain(NamedTuple):
         return {f"correction.{key}": value for key, value in values.items()}
 
     def text(self) -> str:
-        """A ROS parameter file, for any namespace."""
+        """Return the text of a ROS parameter file that works in any namespace."""
         joints = self.adder["joints"]
         sections = {
             ADDER: {"type": ADDER_TYPE, **self.adder},
@@ -83,7 +83,15 @@ class Chain(NamedTuple):
 def chain_for(
     model: FrictionModel, path: Path, controller: str, joints: Sequence[str], *, rigid_body: bool
 ) -> Chain:
-    """For the model that is stored at `path`, and a controller of these joints."""
+    """Return the chain that connects a model to a controller.
+
+    Args:
+        model: The friction model.
+        path: The file in which the model is saved.
+        controller: The trajectory controller's name.
+        joints: The controller's joints, in its order.
+        rigid_body: Whether the node must also supply gravity and inertia torque.
+    """
     check_controller_name(controller)
     refuse_repeats(joints, "joint")
     if not set(joints) & set(model.joints):
@@ -120,19 +128,19 @@ def chain_for(
 
 
 def viscous_terms(controller: Parameters, joints: Sequence[str]) -> Parameters:
-    """The node's parameters that keep it from adding what the controller adds already."""
+    """Return node parameters that stop it from repeating the controller's velocity feedforward."""
     scales = {joint: controller.get(f"gains.{joint}.ff_velocity_scale", 0.0) for joint in joints}
     return {f"joints.{joint}.ff_velocity_scale": scale for joint, scale in scales.items()}
 
 
 def check_controller_name(name: str) -> None:
-    """Raise unless a trajectory controller could have this name."""
+    """Raise InputError unless this is a valid name for a trajectory controller."""
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name in (ADDER, NODE, GATE):
         raise InputError(f"{name!r} is not a controller's name, such as arm_controller.")
 
 
 def read_chain(path: Path) -> Chain:
-    """The file that `Chain.text` was written to."""
+    """Read a chain.yaml, and raise FileError if it is missing or incomplete."""
     try:
         sections = yaml.safe_load(path.read_bytes())
         found = {

@@ -1,4 +1,4 @@
-"""The fitted function, packed in arrays: a formula for each joint, plus tables of local fits."""
+"""Each joint's fitted friction: a parametric formula, plus local fits that are stored as tables."""
 
 import math
 from typing import Any, NamedTuple
@@ -14,11 +14,13 @@ from localfit_ros.robot.joints import SENSORS
 VELOCITY, ACCELERATION, LOAD, POSITION, FIRST_SENSOR = range(5)
 SIGNALS = ("speed", "acceleration", "load", "position", *SENSORS)
 
-# Sine and cosine take up an error in the mass or balance of the link that the joint carries.
+# The sine and cosine terms absorb an error in the mass or balance of the joint's own link.
 TERMS = ("offset", "Coulomb", "viscous", "load", "Coulomb by load", "inertia", "sine", "cosine")
 OFFSET, COULOMB, VISCOUS, _, COULOMB_BY_LOAD, INERTIA, SINE, _ = range(len(TERMS))
-REACH = 0.5  # How far past the load, position and acceleration seen the formula goes, in ranges.
-STAGES = 3  # Speed alone, then speed with one partner input, and then with another.
+# The formula is extrapolated beyond the load, position and acceleration in the training data by
+# this share of their range, and is held constant from there.
+REACH = 0.5
+STAGES = 3  # Local fits: on speed alone, then on speed and a second input, and then another.
 UNUSED, NO_PARTNER = -2, -1
 BACKWARDS, FORWARDS = range(2)  # The two directions of a table, and the two ends of a speed bound.
 REFERENCE_DEAD_BAND = 0.002  # rad/s. A reference has no noise, but it does have rounding.
@@ -37,7 +39,7 @@ def stack_signals(position: Floats, velocity: Floats, **others: Floats) -> Float
 
 
 class Partner(NamedTuple):
-    """The second input of a local fit, beside speed."""
+    """The second input of a local fit. The first is always the speed of the joint itself."""
 
     signal: int  # A row of `signals`; or UNUSED, for no fit; or NO_PARTNER, for speed alone.
     joint: int
@@ -46,7 +48,7 @@ class Partner(NamedTuple):
 
 
 class Curves(NamedTuple):
-    """Residual torque as a function of the signals. The first axis of each array is the joint."""
+    """Friction torque as a function of the signals. Each array's first axis is the joint."""
 
     formula: Floats  # (J, terms): the coefficient of each of TERMS.
     bounds: Floats  # (J, 4, 2): the range of each signal that the formula is trusted over.
@@ -55,7 +57,7 @@ class Curves(NamedTuple):
 
     @classmethod
     def zero(cls, joints: int) -> "Curves":
-        """No correction on any joint."""
+        """Return curves that give no torque on any joint."""
         return cls(
             formula=np.zeros((joints, len(TERMS))),
             bounds=np.zeros((joints, POSITION + 1, 2)),
@@ -64,7 +66,7 @@ class Curves(NamedTuple):
         )
 
     def check(self, joints: int) -> None:
-        """Raise ValueError unless compiled code, which checks no index, can read these safely."""
+        """Raise ValueError if an array is malformed, because compiled code checks no indices."""
         for name, empty in Curves.zero(joints)._asdict().items():
             array = getattr(self, name)
             if (array.shape, array.dtype) != (empty.shape, empty.dtype):
@@ -76,11 +78,11 @@ class Curves(NamedTuple):
             raise ValueError("a partner input does not exist")
 
     def formula_alone(self) -> "Curves":
-        """The same without the local part."""
+        """Return the same curves without their local fits."""
         return self._replace(partners=np.full_like(self.partners, UNUSED))
 
     def predict(self, signals: Floats) -> tuple[Floats, Floats]:
-        """Torque before any limit, and trust, each (n, J), for signals of shape (n, 5, J)."""
+        """Return the unlimited torque and the trust, each (n, J), for (n, SIGNALS, J) signals."""
         torque, trust = np.zeros((2, len(signals), len(self.formula)))
         _evaluate_rows(self, signals, torque, trust)
         return torque, trust
@@ -120,14 +122,14 @@ def evaluate_curves(curves: Curves, signals: Floats, joint: int) -> tuple[float,
 
 @compiled_in_place
 def partner_of(curves: Curves, joint: int, stage: int) -> Partner:
-    """The second input of one of a joint's local fits."""
+    """Return which signal one of a joint's local fits uses as its second input."""
     signal, other, lowest, span = curves.partners[joint, stage]
     return Partner(int(signal), int(other), lowest, span)
 
 
 @compiled_in_place
 def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> float:
-    """The input of a local fit besides speed, scaled to its table."""
+    """Return the value of a local fit's second input, scaled so that its table spans 0 to 1."""
     signal, other, lowest, span = partner_of(curves, joint, stage)
     if signal == NO_PARTNER:
         return 0.5
@@ -139,13 +141,13 @@ def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> flo
 
 @compiled_in_place
 def speed_trust(velocity: float, fastest: float) -> float:
-    """1 up to the fastest speed seen in that direction, falling to 0 at one and a half times it."""
+    """Return 1 up to the fastest fitted speed, falling to 0 at one and a half times that speed."""
     return min(1.0, max(0.0, 3 - 2 * velocity / fastest))
 
 
 @compiled_in_place
 def motion_share(speed: float, dead_band: float) -> float:
-    """0 up to the dead band, rising to 1 at twice that, so that noise at rest moves nothing."""
+    """Return 0 within the dead band, rising to 1 at twice it, so that noise causes no torque."""
     if abs(speed) <= dead_band:
         return 0.0
     return min(abs(speed) / dead_band - 1, 1.0)
@@ -153,7 +155,7 @@ def motion_share(speed: float, dead_band: float) -> float:
 
 @compiled
 def terms(velocity: Any, acceleration: Any, load: Any, position: Any) -> tuple[Any, ...]:
-    """The value of each of TERMS, for numbers or for arrays."""
+    """Return the value of each of TERMS, for numbers or for arrays."""
     sign = np.sign(velocity)
     friction = np.abs(sign), sign, velocity, load, np.abs(load) * sign
     return (*friction, acceleration, np.sin(position), np.cos(position))
@@ -161,14 +163,14 @@ def terms(velocity: Any, acceleration: Any, load: Any, position: Any) -> tuple[A
 
 @compiled_in_place
 def clip_to(value: float, bounds: Floats) -> float:
-    """The nearest value within the bounds, or their middle for NaN."""
+    """Clip a value to its (2,) bounds. NaN becomes the middle of the bounds."""
     low, high = bounds
     return float((low + high) / 2 if math.isnan(value) else min(max(value, low), high))
 
 
 @compiled_in_place
 def seen_range(bounds: Floats) -> tuple[float, float]:
-    """The range of a signal in the training rows, from its bounds."""
+    """Return the range that a signal had in the training data, from its widened (2,) bounds."""
     low, high = bounds
     reach = (high - low) * REACH / (1 + 2 * REACH)
     return low + reach, high - reach
@@ -176,7 +178,7 @@ def seen_range(bounds: Floats) -> tuple[float, float]:
 
 @compiled_in_place
 def _nearest_turn(angle: float, bounds: Floats) -> float:
-    """The same pose, written as near to the fitted positions as whole turns can bring it."""
+    """Add whole turns to an angle, to bring it as near as possible to the fitted positions."""
     lowest, highest = seen_range(bounds)
     if lowest <= angle <= highest:
         return angle
@@ -185,7 +187,7 @@ def _nearest_turn(angle: float, bounds: Floats) -> float:
 
 @compiled_in_place
 def _range_trust(value: float, bounds: Floats) -> float:
-    """1 within the range that was seen, falling to 0 at the bounds."""
+    """Return 1 within the range of the training data, falling to 0 at the widened bounds."""
     (low, high), (lowest_seen, _) = bounds, seen_range(bounds)
     inside, reach = min(value - low, high - value), lowest_seen - low
     return float(min(inside / reach, 1.0)) if inside > 0 else 0.0
@@ -199,7 +201,7 @@ def _evaluate_rows(curves: Curves, signals: Floats, torque: Floats, trust: Float
 
 @compiled_in_place
 def has_load(signals: Floats) -> bool:
-    """Whether one state's (5, J) signals give the load of any joint."""
+    """Return whether one state's (SIGNALS, J) signals include the load of any joint."""
     found = False
     for load in signals[LOAD]:
         found |= not math.isnan(load)

@@ -1,4 +1,4 @@
-"""The friction model's file. Every name that is stored is spelled here, and nowhere else."""
+"""Saves and loads friction models, and migrates the files of earlier releases."""
 
 from pathlib import Path
 from xml.etree import ElementTree
@@ -111,7 +111,10 @@ def _migrate_from_1(header: Header, arrays: Arrays) -> None:
 
 
 def _add_identification(header: Header, arrays: Arrays) -> None:
-    """Older models identified nothing. They weigh no payload, as what they learned may hold one."""
+    """Add what format 3 introduced.
+
+    Payload estimation stays off, because what such a model has learned online may include one.
+    """
     bodies = BodyChange.none(header["source"]["urdf"], header["joints"])
     arrays |= {f"bodies.{part}": getattr(bodies, part) for part in _BODY_PARTS}
     arrays |= {"couplings": no_couplings(), "smoothing": np.full(len(header["joints"]), 0.04)}
@@ -124,7 +127,7 @@ def _add_identification(header: Header, arrays: Arrays) -> None:
 
 
 def _migrate_from_3(header: Header, arrays: Arrays) -> None:
-    """Older models have no tilt, springs or delays, and their effort counts as measured."""
+    """Add what format 4 introduced: no tilt, springs or delays, and effort that was measured."""
     header["source"] |= dict.fromkeys(_COMMANDS, False)
     header |= {"effort_delay": None, "holds_at_rest": False}
     none = BodyChange.none(header["source"]["urdf"], header["joints"])

@@ -17,13 +17,13 @@ from localfit_ros.friction.curves import COULOMB, OFFSET, Curves
 if TYPE_CHECKING:
     from localfit_ros.friction.rigid_body import RigidBody
 
-WORTHWHILE = 0.95  # An error must be below this share of a rival's to count as better.
+WORTHWHILE = 0.95  # An error must be below this share of a baseline's to count as better.
 RIVALS = ("no correction", "Coulomb + viscous", "formula", "model")  # What every score compares.
 
 
 @dataclass(frozen=True)
 class TorqueSource:
-    """How a log's effort becomes residual torque."""
+    """What a log's effort measures, and what is subtracted from it to leave the torque to fit."""
 
     urdf: str | None = None  # Without one, model torque comes from the log's model_effort.
     effort_is_residual: bool = False
@@ -37,14 +37,14 @@ class TorqueSource:
 
 
 class Estimate(NamedTuple):
-    """A number, and one standard deviation of it."""
+    """An estimated value and its standard deviation."""
 
     value: float
     uncertainty: float
 
 
 class Coefficients(NamedTuple):
-    """One joint's own friction and inertia, as a textbook or another controller has them."""
+    """One joint's textbook coefficients, in N m, N m s/rad, N m and kg m² respectively."""
 
     coulomb: Estimate
     viscous: Estimate
@@ -52,14 +52,14 @@ class Coefficients(NamedTuple):
     motor_inertia: Estimate
 
     def physical(self) -> "Coefficients":
-        """The same with zero for a negative friction or inertia, which older models may hold."""
+        """Return a copy with zero for any negative friction or inertia from an older model."""
         coulomb, viscous, _, inertia = (Estimate(max(0.0, value), spread) for value, spread in self)
         return Coefficients(coulomb, viscous, self.offset, inertia)
 
 
 @dataclass(frozen=True)
 class JointSummary:
-    """What was chosen for one joint, and how it did on rows that the choice never saw."""
+    """The method that was chosen for one joint, and its RMS errors on held-out data."""
 
     method: str  # "local", "formula" or "none".
     description: str
@@ -84,10 +84,10 @@ class FrictionModel:
     curves_without_load: Curves  # For a state whose model torque is not known.
     baseline: Curves  # Coulomb plus viscous, to compare with.
     max_torque: Floats
-    torque_ceiling: Floats  # No setting raises the clamp above this. Infinite if not known.
+    torque_ceiling: Floats  # No setting raises the torque limit above this. Infinite if not known.
     max_rate: Floats  # Per second.
     dead_band: Floats  # The measured speed below which a joint counts as at rest.
-    usual_error: Floats  # The RMS torque that a running node sees left over. 0 if not fitted.
+    usual_error: Floats  # The expected RMS error in a running node, or 0 if not fitted.
     speed_from_position: Flags  # The logged velocity could not be used, so neither is the live.
     smoothing: Floats  # The time constant of the acceleration filter.
     friction_by_load: Floats  # Friction grows by this share of the torque of a payload.
@@ -152,7 +152,7 @@ class FrictionModel:
         save_model(Path(path).expanduser(), self)
 
     def rigid_body(self) -> "RigidBody | None":
-        """Inverse dynamics from the model's URDF, if it has one."""
+        """Return the inverse dynamics of the model's URDF, or None if it has no URDF."""
         if self.source.urdf is None:
             return None
         from localfit_ros.friction.rigid_body import RigidBody  # Slow to import.
@@ -160,18 +160,18 @@ class FrictionModel:
         return RigidBody(self.source.urdf, self.joints)
 
     def stiction(self) -> Floats:
-        """The torque that friction can hold at each joint, with no load."""
+        """Return the (J,) torque that static friction can hold when the joints carry no load."""
         own = abs(self.curves.formula[:, [COULOMB, OFFSET]]).sum(axis=1)
         return np.asarray(own + self.shared_friction())
 
     def shared_friction(self) -> Floats:
-        """The (J,) Coulomb friction, in N m, that each joint feels from motors that it shares."""
+        """Return the (J,) Coulomb friction, in N m, of the motors that joints share."""
         friction = np.zeros(len(self.joints))
         np.add.at(friction, self.couplings["joints"], abs(self.couplings["coefficients"][:, :, 0]))
         return friction
 
     def corrected_coefficients(self) -> dict[str, Coefficients]:
-        """The coefficients of each joint that gets a correction. No friction is negative."""
+        """Return the coefficients of each corrected joint by name. No friction is negative."""
         pairs = zip(self.joints, self.summaries, strict=True)
         corrected = [name for name, summary in pairs if summary.method != "none"]
         return {
@@ -179,20 +179,23 @@ class FrictionModel:
         }
 
     def formula_alone(self) -> "FrictionModel":
-        """The same model without its local part."""
+        """Return the same model without its local fits, as a baseline to compare with."""
         without_load = self.curves_without_load.formula_alone()
         return replace(self, curves=self.curves.formula_alone(), curves_without_load=without_load)
 
     def coulomb_viscous(self) -> "FrictionModel":
-        """The usual baseline, fitted on the same rows. It also acts where this model does not."""
-        clamp = np.where(self.max_torque > 0, self.max_torque, self.largest_effort)
+        """Return the Coulomb plus viscous baseline, which was fitted on the same data.
+
+        It corrects every joint, including those that this model leaves uncorrected.
+        """
+        limit = np.where(self.max_torque > 0, self.max_torque, self.largest_effort)
         return replace(
             self,
             bodies=self.bodies.unchanged(),
             couplings=no_couplings(),
             curves=self.baseline,
             curves_without_load=self.baseline,
-            max_torque=clamp,
-            max_rate=np.where(self.max_torque > 0, self.max_rate, clamp / RISE_TIME),
+            max_torque=limit,
+            max_rate=np.where(self.max_torque > 0, self.max_rate, limit / RISE_TIME),
             holds_at_rest=False,
         )

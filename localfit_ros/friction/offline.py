@@ -1,4 +1,4 @@
-"""A log in place of a live arm: its reference, and a model's predictions and scores on it."""
+"""Runs a friction model on a recorded log instead of a live arm, and scores its corrections."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ _FEWEST_ROWS = 10
 
 @dataclass(frozen=True)
 class Score:
-    """Errors by joint. `rms` and `nmse` are over the rows in which that joint moves."""
+    """Torque errors by joint name. `rms` and `nmse` count only rows in which that joint moves."""
 
     rms: dict[str, float] = field(default_factory=dict)
     nmse: dict[str, float] = field(default_factory=dict)  # Over the residual torque's variance.
@@ -35,16 +35,16 @@ class Score:
 
     @property
     def mean_nmse(self) -> float:
-        """The average over joints."""
+        """The normalised mean squared error, averaged over the joints."""
         return float(np.mean(list(self.nmse.values())))
 
 
 class Adapted(NamedTuple):
-    """What a node would have published at each of a log's rows."""
+    """What a node with online checks would have published for each of a log's n rows."""
 
     correction: Floats  # (n, J)
-    fits: Flags
-    payload_mass: Floats
+    fits: Flags  # Whether the model still fitted the effort.
+    payload_mass: Floats  # In kg, or NaN while there was no estimate.
     payload_uncertainty: Floats
 
 
@@ -100,19 +100,19 @@ class OfflineRun:
         return Adapted(np.array(output["effort"]), fits, mass, uncertainty)
 
     def effort(self) -> Floats:
-        """The measured torque in N m, without the delay that the model's logs had: (n, J)."""
+        """Return the (n, J) measured torque in N m, with the training logs' delay removed."""
         return self._aligned.effort * self.model.source.torque_constants
 
     def residual(self) -> Floats:
-        """The torque that a perfect correction would supply, in N m: (n, J)."""
+        """Return the (n, J) torque in N m that a perfect correction would supply."""
         return residual_of(self._aligned, self._motion, self.model.source, self._body, self._rows)
 
     def slow(self) -> Flags:
-        """Where a joint is at rest or too slow for the scores in motion: (n, J)."""
+        """Flag the (n, J) places where a joint is at rest, or too slow to count as moving."""
         return abs(self._motion.velocity) <= MOVING
 
     def too_fast(self) -> Flags:
-        """Which corrected joints move so far beyond their fitted speeds that a node warns: (J,)."""
+        """Flag the (J,) joints that exceed their fitted speeds by enough for a node to warn."""
         velocity, fitted = self._motion.velocity, self.model.curves.bounds[:, VELOCITY]
         reached = np.nanmin(velocity, axis=0, initial=0), np.nanmax(velocity, axis=0, initial=0)
         return np.array(
@@ -123,7 +123,7 @@ class OfflineRun:
         )
 
     def score(self, corrections: dict[str, Floats]) -> dict[str, Score]:
-        """How much residual torque each of these (n, J) corrections, in N m, leaves."""
+        """Score each named (n, J) correction by the residual torque that it leaves."""
         residual, held = self.residual(), self._held_by_friction()
         counted = (abs(self._motion.velocity) > MOVING) & np.isfinite(residual)
         powered = np.nan_to_num(self.log.effort).any(axis=1, keepdims=True)
@@ -148,13 +148,13 @@ class OfflineRun:
         return scores
 
     def compare(self) -> dict[str, Score]:
-        """The model's score beside those of its simpler rivals."""
+        """Return the scores of the model and of its simpler baselines, by name."""
         models = self.model.coulomb_viscous(), self.model.formula_alone(), self.model
         corrections = [np.zeros(self.log.position.shape), *(self.predict(one)[0] for one in models)]
         return self.score(dict(zip(RIVALS, corrections, strict=True)))
 
     def _held_by_friction(self) -> Floats:
-        """The (n, J) error that friction may hide at rest: the model's step between directions."""
+        """Return the (n, J) error that static friction may hide: its jump between directions."""
         signals, torques = self.signals.copy(), []
         (signals[:, LOAD],) = ControlStep(self.model).terms(signals, "load")
         signals[:, ACCELERATION] = 0.0
@@ -167,7 +167,7 @@ class OfflineRun:
 def with_references(
     messages: Iterable[JointMessage], log: JointLog
 ) -> Iterator[tuple[JointMessage, JointMessage | None]]:
-    """Each of the messages that `log` was made of, with its reference if it has one.
+    """Pair each message that `log` was made from with a reference for it, or with None.
 
     The reference has the speed that `predict` takes, and any model torque as its effort.
     """

@@ -1,4 +1,4 @@
-"""Gravity, inertia and Coriolis torque from a URDF."""
+"""Computes gravity, inertia and Coriolis torque from a URDF, with Pinocchio."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +12,7 @@ from localfit_ros.robot.arm_joints import tip_joint
 from localfit_ros.robot.regressor import BODY, PARAMETERS
 from localfit_ros.urdf import driver_of, moving_joints, without_limits
 
-_POSES = 200
+_POSES = 200  # Enough random poses to find the largest gravity torque roughly.
 
 
 class RigidBody:
@@ -46,11 +46,11 @@ class RigidBody:
         self._gearing[range(len(moved)), self._leaders] = [moved[n][1] for n in self.body_joints]
 
     def parameters(self) -> Floats:
-        """The URDF's inertial parameters: (bodies, 10), in the order of `robot.regressor`."""
+        """Return the URDF's (bodies, 10) inertial parameters, in `robot.regressor`'s order."""
         return np.array([inertia.toDynamicParameters() for inertia in self._model.inertias][1:])
 
     def regressors(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-        """Torque for a unit of each of `parameters`: (n, joints, bodies, 10)."""
+        """Return the torque per unit of each parameter, (n, J, bodies, 10), for (n, J) motion."""
         gearing, found = self._gearing, np.empty((*position.shape, self._model.nv * PARAMETERS))
         for row, pose in enumerate(map(self._configuration, position)):
             motion = gearing.dot(velocity[row]), gearing.dot(acceleration[row])
@@ -59,7 +59,7 @@ class RigidBody:
         return found.reshape(*position.shape, -1, PARAMETERS)
 
     def tree(self) -> Structs:
-        """The bodies' geometry, for compiled code."""
+        """Return the bodies' kinematics as BODY records, which compiled code can read."""
         model, data, bodies = self._model, self._data, np.zeros(self._model.nv, BODY)
         pinocchio.computeJointJacobians(model, data, self._zero)
         for body, leader in enumerate(self._leaders):
@@ -72,19 +72,19 @@ class RigidBody:
         return bodies
 
     def torque(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-        """The torque, in N m, that one state of motion needs."""
+        """Return the (J,) torque in N m for one state, given in rad, rad/s and rad/s²."""
         gearing, pose = self._gearing, self._configuration(position)
         motion = gearing.dot(velocity), gearing.dot(acceleration)
         return np.asarray(pinocchio.rnea(self._model, self._data, pose, *motion).dot(gearing))
 
     def gravity(self, position: Floats) -> Floats:
-        """The torque that holds one pose."""
+        """Return the (J,) torque in N m that holds the arm still in one (J,) pose."""
         pose = self._configuration(position)
         torque = pinocchio.computeGeneralizedGravity(self._model, self._data, pose)
         return np.asarray(torque.dot(self._gearing))
 
     def gravity_basis(self, position: Floats) -> Floats:
-        """(n, joints, 3): the holding torque if the base's x, y or z axis pointed up."""
+        """Return the (n, J, 3) gravity torques if the base's x, y or z axis pointed up."""
         upright, basis = self._model.gravity.linear.copy(), np.empty((*position.shape, 3))
         for axis, up in enumerate(np.eye(3)):
             self._model.gravity.linear = -np.linalg.norm(upright) * up
@@ -94,18 +94,18 @@ class RigidBody:
         return basis
 
     def torques(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-        """`torque` for each row of (n, joints) arrays."""
+        """Return the (n, J) torque in N m for each row of an (n, J) motion."""
         result = np.empty(position.shape)
         for row, state in enumerate(zip(position, velocity, acceleration, strict=True)):
             result[row] = self.torque(*state)
         return result
 
     def gravities(self, position: Floats) -> Floats:
-        """The torque that holds each of (n, joints) poses."""
+        """Return the (n, J) torque in N m that holds the arm still in each of n poses."""
         return self.torques(position, 0 * position, 0 * position)
 
     def largest_gravity(self) -> Floats:
-        """About the most that each joint must hold, in any pose."""
+        """Estimate each joint's largest gravity torque in N m, from random poses."""
         poses = np.random.default_rng(0).uniform(-np.pi, np.pi, (_POSES, self._gearing.shape[1]))
         return np.asarray(abs(self.gravities(poses)).max(axis=0))
 
@@ -115,7 +115,7 @@ class RigidBody:
 
 
 def _zero_pose(model: pinocchio.Model, drivers: Mapping[str, tuple[str, float, float]]) -> Floats:
-    """The configuration with every driven joint at zero, and each mimic joint at its offset."""
+    """Return the configuration with every driven joint at zero and mimic joints at their offset."""
     offsets = np.zeros(model.nv)
     for name, joint in zip(model.names, model.joints, strict=True):
         if name in drivers:

@@ -1,4 +1,4 @@
-"""Of two nodes that would correct the same joints on one topic, only the older may stay."""
+"""Makes the newer of two nodes exit if both would correct the same joints on one topic."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ _LISTENING = 1.0  # Seconds that a new node gives discovery before it first publ
 
 
 class Claim:
-    """A repeated message with the node's joints, and for how long it has been correcting them.
+    """Repeatedly announces a node's joints, and for how long it has been correcting them.
 
     Ages are compared, and not dates, because two hosts need not agree on the time. A claim that
     arrives late only understates its node's age, so the older node never gives way.

@@ -1,4 +1,4 @@
-"""The friction_correction node: a correction for every joint state, and along trajectories."""
+"""The friction_correction node, which publishes feedforward torque for every joint state."""
 
 import secrets
 from array import array
@@ -41,21 +41,23 @@ if TYPE_CHECKING:
 class FrictionCorrectionParameters(CorrectorSettings):
     """A list has one number for all joints, or one for each in the model's order."""
 
-    model: str = parameter("", "From `localfit fit friction`. `~/reload` reads it.", live=True)
+    model: str = parameter(
+        "", "The file from `localfit fit friction`. After changing it, call `~/reload`.", live=True
+    )
     start_enabled: bool = parameter(True, "If false, the correction is zero until `~/enable`.")
     learned_folder: str = parameter(
-        "", "Where what is learned is kept. Empty means `$ROS_HOME/localfit/<namespace>`."
+        "", "The folder for what is learned online. Empty uses `$ROS_HOME/localfit/<namespace>`."
     )
     checkpoint_period: float = parameter(
-        60.0, "Seconds between saves of what is learned. Zero means only on `~/save`.", 0, 86400
+        60.0, "Seconds between saves of what is learned. Zero saves only on `~/save`.", 0, 86400
     )
     controller_state_topic: str = parameter(
-        "", "Take the reference from this JointTrajectoryControllerState. Needs control_msgs."
+        "", "The JointTrajectoryControllerState topic that supplies the reference motion."
     )
 
 
 class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
-    """Publishes torque to add. If it dies, the arm loses the correction and nothing else."""
+    """Publishes torque for a controller to add. If it dies, the arm only loses that torque."""
 
     JOINT_STATES = InputTopic("joint_states", JointState)
     REFERENCE = InputTopic("~/reference", JointState)
@@ -114,7 +116,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         if State.GATED in corrector.latest.states:
             topic = self.resolve_topic_name(self.GATE.name)
             return Health(
-                WARN, f"The correction is faded: {topic} is unfamiliar or silent.", details
+                WARN, f"The correction is reduced, as {topic} is silent or flags the pose.", details
             )
         return Health(OK, health.mode(corrector), details)
 
@@ -127,7 +129,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self._learning.wait()
 
     def _give_way(self) -> None:
-        """A second node would fight the first over the arm, and take half of its service calls."""
+        """Exit, because an older node already corrects these joints on the same topic."""
         topic = self._publisher.topic_name
         self.fault = f"Another node corrects these joints on {topic}, so this one exits."
         self.get_logger().error(self.fault)

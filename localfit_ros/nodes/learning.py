@@ -1,4 +1,4 @@
-"""The friction node's services for online learning, and its checkpoints."""
+"""The friction node's services for online learning, and the periodic saving of what it learns."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -46,7 +46,7 @@ class LearningServices:
             self._node.every(max(self._period, 1.0), self.checkpoint)
 
     def restore(self, learner: OnlineLearner) -> None:
-        """Let a new learner go on from its file, if it has one."""
+        """Load a new learner's saved state, if there is a file for its model."""
         try:
             if (path := self._folder / learner.file_name).exists():
                 learner.restore(path)
@@ -54,7 +54,7 @@ class LearningServices:
             raise FileError(f"{error} Move that file away, and call ~/reload.") from error
 
     def checkpoint(self) -> None:
-        """Start a save, unless saving is left to `~/save`."""
+        """Start saving in the background, unless the user saves only through `~/save`."""
         if self._period and not self._node.fault:
             self._start_saving()
 
@@ -64,7 +64,7 @@ class LearningServices:
             self._writing.result()
 
     def warning(self) -> str:
-        """Why the last save failed, if it did."""
+        """Return why the last save failed, or an empty string if it did not."""
         if self._writing and self._writing.done():
             return str(self._writing.exception() or "")
         return ""
@@ -84,12 +84,12 @@ class LearningServices:
 
     def _freeze(self, request: SetBool.Request, response: SetBool.Response) -> None:
         self._learner().frozen = request.data
-        response.message = "Keeping what is learned, and no more." if request.data else "Learning."
+        response.message = "Learning is frozen." if request.data else "Learning has resumed."
 
     def _reset(self, _: Trigger.Request, response: Trigger.Response) -> None:
         self._learner()
         self._current().reset()
-        response.message = "Back to the fitted model."
+        response.message = "Everything that was learned online is forgotten."
 
     async def _save(self, _: Trigger.Request, response: Trigger.Response) -> None:
         path = self._start_saving()

@@ -1,4 +1,4 @@
-"""For a controller that adds the friction correction to its own torque."""
+"""A subscriber for Python controllers that add the friction correction to their own torque."""
 
 import time
 from collections.abc import Sequence
@@ -12,15 +12,22 @@ from localfit_ros.friction.control.crossfade import crossfade_all, new_crossfade
 from localfit_ros.msg import FrictionCorrection
 from localfit_ros.nodes.messages import seconds
 
-_LONGEST_CYCLE = 0.05  # Seconds.
+_LONGEST_CYCLE = 0.05  # Seconds. A longer gap between calls counts as a pause of the control loop.
 
 
 class CorrectionListener:
-    """The latest correction, in the controller's joint order.
+    """Subscribes to the friction correction, and returns it in the controller's joint order.
 
     Once a correction has expired its friction is zero at once, and its holding torque fades out
     over `fade_time` seconds. Holding torque fades in again in the same way. Only one node is
     followed at a time.
+
+    Args:
+        node: The controller's node, which must be spinning.
+        joints: The controller's joints, in its order.
+        topic: The topic of the corrections.
+        unit: The unit of the controller's torque. A correction in another unit is dropped.
+        fade_time: The seconds in which holding torque fades out or in.
     """
 
     def __init__(
@@ -42,7 +49,7 @@ class CorrectionListener:
         node.create_subscription(FrictionCorrection, topic, self._take, latest)
 
     def correction(self) -> Floats:
-        """The torque to add now, (joints,). Joints that the model does not know get zero."""
+        """Return the (J,) torque to add now. Joints that the model does not have get zero."""
         # The steady clock, because a correction must expire even if /clock stops.
         now = time.monotonic()
         # A control loop that has been paused goes on from the torque that it had.

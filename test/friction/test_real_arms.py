@@ -63,6 +63,7 @@ def test_the_ur10es_payload_is_estimated_and_no_other_run_has_one(ur10e_from_urd
     log = read_log(shared("ur10e/test_payload.csv"))
     found = OfflineRun(ur10e_from_urdf, log).adapt(learn=True)
     assert found.payload_mass[log.time > log.time[0] + 10] == pytest.approx(2.8, abs=0.15)
+    assert np.nanmax(abs(found.payload_mass - 2.8)) < 0.09
     assert nmse(ur10e_from_urdf, log, found.correction, slice(len(log) // 2, None)) <= 0.018
     for name in "test_new", "test_ptp", "train_a":
         run = OfflineRun(ur10e_from_urdf, read_log(shared(f"ur10e/{name}.csv")))

@@ -84,9 +84,10 @@ BIAS_SHARE = 0.25
 # One explanation of the effort beats another if it lowers the squared error, in units of the
 # noise, by this much. A change of payload must lower it by the square of this.
 PREFERRED = 4.0
-# The mean squared error, in units of the noise, that a payload may leave on any joint. Wear may
-# leave more, because friction changes its shape with its size.
-ALLOWED_ERROR, ALLOWED_ERROR_WITH_WEAR = 2.0, 20.0
+# The mean squared error, in units of the noise, that a payload may leave on any joint.
+ALLOWED_ERROR = 2.0
+# The fastest change of the residual torque, in expected errors per second. Beyond it is a spike.
+FASTEST_CHANGE = 100.0
 # The share of a payload's torque that its own inertia and torque constants may leave unexplained.
 PAYLOAD_MODEL_ERROR = 0.15
 # The share of a mass that errors in the torque constants add to its uncertainty.
@@ -104,14 +105,11 @@ DIRECTION_DISTANCE = 0.15
 # The forgetting factor for each update, and the least seconds between updates. With a fixed
 # period, forgetting does not depend on the rate of the joint states.
 FORGETTING, UPDATE_PERIOD = 0.998, 0.009
-# The ridge penalty on slopes, which are mostly noise. LWPR needs steeper slopes for an arm whose
-# payload cannot be estimated, because it must then learn the payload too.
-RIDGE, RIDGE_WITH_PAYLOAD = 0.5, 0.1
+# The ridge penalty on LWPR's slopes, which would otherwise fit noise.
+RIDGE = 0.1
 # LWPR's prediction fades to zero as the activation of its nearest field falls below this.
 FULL_COVERAGE = 0.1
 # Seconds. A large error that lasts longer is a change in the arm, and not a collision.
 LONGEST_COLLISION = 0.5
-# Seconds without a large error that end a collision. It also limits how fast learning accepts one.
-COLLISION_GAP = 0.05
 # The mean error, in expected errors, that a model has when nothing touches the arm.
 ORDINARY_BIAS = 0.5

@@ -14,8 +14,8 @@ _EFFORT_FAULTS = {
     EffortFault.ZERO: "is zero: does the driver measure it?",
     EffortFault.STUCK: "is stuck at one value.",
     EffortFault.TOO_LARGE: "is far larger than the motor could give.",
-    EffortFault.NO_GRAVITY: "does not carry the arm's weight: is gravity taken out of it?",
-    EffortFault.WRONG_GAIN: "has another unit or sign than in the logs, or is only noise.",
+    EffortFault.WRONG_GAIN: "does not follow the arm's torque. It may have another unit or sign "
+    "than in the logs, have gravity taken out, or be only noise.",
 }
 _WITHHELD = {
     Withheld.NO_WEIGHT: "as the controller does not carry the arm's weight. If the arm adds "

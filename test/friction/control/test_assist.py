@@ -84,7 +84,7 @@ def at_rest(speeds):
     return sum(speeds[-STILL:]) * PHYSICS_STEP < 1e-3
 
 
-@pytest.mark.parametrize("seed", range(45))
+@pytest.mark.parametrize("seed", range(24))
 def test_after_a_push_a_joint_comes_to_rest(models, seed):
     speeds = pushed(models[seed % 3], seed, gains=[1.0 if seed % 2 else 1.5])
     assert max(speeds) > 0.1

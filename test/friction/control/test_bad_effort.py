@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from localfit_ros.friction.bodies import BodyChange
 from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.health import warning
 from localfit_ros.friction.control.limits import CorrectorSettings
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.logs import read_log
 from support import six_joints
-from support.arms import HOME, LOADED, log_along, make_log, stribeck
+from support.arms import HOME, JOINTS, LOADED, log_along, make_log, stribeck
 from support.data import shared
 from support.drive import feed
 
@@ -159,3 +160,44 @@ def test_a_long_or_a_gentle_push_is_not_learned(six_joint_model, force):
     )
     push = pushed.effort - log.effort
     assert abs(np.sum((touched - untouched) * push) / np.sum(push**2)) < 0.1
+
+
+@pytest.fixture(scope="module")
+def no_urdf(friction_model):
+    """The same friction, in a model that must leave a payload to LWPR."""
+    source, bodies = replace(friction_model.source, urdf=None), BodyChange.none(None, JOINTS)
+    return replace(friction_model, source=source, bodies=bodies, smallest_payload=np.inf)
+
+
+def learned_torque(model, log, extra):
+    run = OfflineRun(model, replace(log, effort=log.effort + extra))
+    return run.adapt(learn=True).correction - run.predict()[0]
+
+
+def test_without_a_urdf_a_collision_is_not_learned(no_urdf):
+    log = make_log(5, 15)
+    start = 700 + int(abs(log.velocity[700:1300]).min(axis=1).argmax())
+    collision = 15.0 * ((np.arange(len(log)) - start) // 30 == 0)[:, None]
+    assert abs(learned_torque(no_urdf, log, collision)).max() < 0.5
+
+
+@pytest.mark.parametrize("joint", [0, 1])
+@pytest.mark.parametrize("gain", [-1, 0.1, 2, 4])
+def test_without_a_urdf_a_gain_that_goes_wrong_on_one_joint_is_not_learned(no_urdf, gain, joint):
+    log, extra = make_log(5, 15), np.zeros((1500, 2))
+    extra[800:, joint] = (gain - 1) * log.effort[800:, joint]
+    assert abs(learned_torque(no_urdf, log, extra)).max() < 0.5
+
+
+def test_a_small_lasting_error_is_learned_although_it_does_not_reverse(friction_model):
+    log, bias = make_log(5, 20), 0.3 * friction_model.usual_error
+    learned = learned_torque(friction_model, log, bias) - learned_torque(friction_model, log, 0)
+    assert (learned[1000:] / bias).mean() > 0.2
+
+
+def test_the_alarm_stays_on_until_the_error_is_well_below_its_threshold(friction_model):
+    log = make_log(5, 30)
+    ratio = np.interp(np.arange(3000), [500, 501, 2000, 2001], [5, 2.4, 2.4, 0])
+    effort = log.effort + np.outer(ratio, friction_model.usual_error)
+    fits = OfflineRun(friction_model, replace(log, effort=effort)).adapt(learn=False).fits
+    assert (fits[500:2000].any(), fits[-1]) == (False, True)

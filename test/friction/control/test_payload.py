@@ -9,6 +9,12 @@ from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.dynamics import evaluate_model
 from localfit_ros.friction.control.feedforward import add_feedforward
 from localfit_ros.friction.control.limits import CorrectorSettings
+from localfit_ros.friction.control.online.evidence import (
+    COLUMNS,
+    FRICTION,
+    RESIDUAL,
+    friction_shares,
+)
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.robot.trajectory import Trajectory
 from support.drive import feed
@@ -178,3 +184,40 @@ def test_what_a_tracking_error_takes_is_no_error_of_the_model(six_joint_model):
         corrector.step(*state[:5])
     assert ((actual.effort - wanted.effort).std(axis=0) / six_joint_model.usual_error).max() > 6
     assert corrector.adaptation.monitor["error_ratio"].max() < 2.5
+
+
+def test_a_fitted_tool_is_not_a_payload_in_poses_where_its_correction_has_faded(six_joint_model):
+    bodies = six_joint_model.bodies
+    tool = np.zeros_like(bodies.parameters)
+    tool[-1, :4] = 1.0, 0.02, -0.03, 0.1
+    covariance = 1e-6 * np.eye(len(bodies.covariance))
+    bodies = bodies._replace(parameters=tool, covariance=covariance, supported=np.full(6, 1e-9))
+    found = masses(replace(six_joint_model, bodies=bodies), carrying(EMPTY.rows(slice(600)), 1.0))
+    assert not (found > 0.3).any()
+
+
+def test_a_mass_that_is_more_negative_than_the_tool_weighs_is_not_reported(six_joint_model):
+    assert np.isnan(masses(six_joint_model, carrying(EMPTY.rows(slice(1000)), -3.0))).all()
+
+
+def test_a_heavy_pick_up_is_taken_for_faulty_effort_only_briefly(six_joint_model):
+    log, corrector = carrying(EMPTY, 5.0 * (TIME > 5)), Corrector(six_joint_model)
+    faulty = 0
+    for rows in np.split(np.arange(25 * RATE), 25):
+        feed(corrector, log.rows(rows))
+        faulty += corrector.adaptation.effort.joints["fault"].any()
+    assert faulty < 7
+
+
+def test_one_absurd_velocity_interrupts_the_estimate_only_briefly(loaded):
+    log = carrying(EMPTY.rows(slice(15 * RATE, 17 * RATE)), 3.0)
+    log = replace(log, velocity=log.velocity + 900 * (np.arange(len(log)) == 10)[:, None])
+    feed(loaded, log)
+    assert loaded.adaptation.payload.mass == pytest.approx(3, abs=0.1)
+
+
+def test_wear_is_measured_only_on_a_joint_that_has_moved_both_ways():
+    blocks = np.zeros((8, 2, COLUMNS))
+    blocks[..., FRICTION] = np.column_stack([np.full(8, 10), np.tile([10, -10], 4)])
+    blocks[..., RESIDUAL] = 0.2 * blocks[..., FRICTION]
+    assert friction_shares(blocks, np.zeros(4)) == pytest.approx([np.nan, 0.2], 0.01, nan_ok=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.compiled import compiled_in_place
-from localfit_ros.friction.control.constants import BIAS_SHARE, BLOCK, FRICTION_CHANGE
+from localfit_ros.friction.control import constants
 from localfit_ros.friction.control.dynamics import Dynamics, evaluate_model
 from localfit_ros.friction.control.online.comparison import COMPARISON, joint_facts
 from localfit_ros.friction.control.online.evidence import (
@@ -21,9 +21,6 @@ from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import MOMENTS
 
-_ABSURD = 1e5
-_SPIKE, _SLEW = 3.0, 100.0
-
 
 class BlockSums(NamedTuple):
     """The weighted sums of the block that is being filled."""
@@ -31,7 +28,7 @@ class BlockSums(NamedTuple):
     sums: Floats  # (J, COLUMNS)
     weights: Floats  # (J,)
     seconds: Floats  # (2,): the duration of the block so far, and of the motion in it.
-    last: Floats
+    last: Floats  # (J, 2): the last residual, and the direction in which the joint moved then.
 
     @classmethod
     def start(cls, joints: int) -> "BlockSums":
@@ -45,8 +42,6 @@ class BlockSums(NamedTuple):
         seconds, moving = self.seconds
         block = self.sums / np.sqrt(np.maximum(self.weights, 1e-300) * seconds)[:, None]
         self.sums[:] = self.weights[:] = self.seconds[:] = 0.0
-        if not (abs(block) < _ABSURD).all():
-            block[:] = 0.0
         return block, moving > seconds / 2
 
 
@@ -97,8 +92,8 @@ def add_to_block(
         if error == 0 or not believed[joint] or not math.isfinite(residual):
             continue
         last, way = block.last[joint], np.sign(found["velocity"]) * found["moving"]
-        if way == last[1]:
-            step = error * (_SPIKE + _SLEW * elapsed)
+        if way == last[1]:  # Only a reversal makes the residual jump, so this limits spikes.
+            step = error * (constants.CLEAR_ERROR + constants.FASTEST_CHANGE * elapsed)
             residual = min(max(residual, last[0] - step), last[0] + step)
         last[0], last[1] = residual, way
         any_moving |= found["moving"]
@@ -106,8 +101,7 @@ def add_to_block(
         noise = bias = math.hypot(error, own["stiction"] + by_load * abs(load))
         gain = 1.0
         if found["moving"] and term["trust"] > 0:
-            noise = error + (1 - term["trust"]) * (error + FRICTION_CHANGE * abs(friction))
-            bias = BIAS_SHARE * noise
+            noise, bias = error, constants.BIAS_SHARE * error
             gain += by_load * np.sign((load + residual) * found["velocity"])
         weight = elapsed / (noise**2 + term["uncertainty"] ** 2)
         for moment in range(MOMENTS):
@@ -119,4 +113,4 @@ def add_to_block(
         block.weights[joint] += weight
     block.seconds[0] += elapsed
     block.seconds[1] += elapsed * any_moving
-    return bool(block.seconds[0] >= BLOCK)
+    return bool(block.seconds[0] >= constants.BLOCK)

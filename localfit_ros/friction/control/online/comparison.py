@@ -7,7 +7,7 @@ import numpy as np
 from localfit_ros.arrays import Floats, Struct, Structs
 from localfit_ros.compiled import compiled_in_place
 from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
-from localfit_ros.friction.control.constants import CLEAR_ERROR, OVERLOAD, SLOW_SPEED
+from localfit_ros.friction.control.constants import OVERLOAD, SLOW_SPEED
 from localfit_ros.friction.curves import REFERENCE_DEAD_BAND, VELOCITY, motion_share
 from localfit_ros.friction.model import FrictionModel
 
@@ -15,7 +15,6 @@ from localfit_ros.friction.model import FrictionModel
 JOINT_FACTS = np.dtype(
     [
         ("expected_error", float),  # The fit's RMS error, or 0 for a joint that was not fitted.
-        ("noise", float),  # The same, but so small that half the torque limit is a clear error.
         ("largest_effort", float),  # No real measurement is larger.
         ("torque_constant", float),
         ("stiction", float),
@@ -46,7 +45,6 @@ def joint_facts(model: FrictionModel) -> Structs:
     """Return the (J,) JOINT_FACTS of a model."""
     facts, error = np.zeros(len(model.joints), JOINT_FACTS), model.usual_error
     facts["expected_error"] = error
-    facts["noise"] = np.minimum(error, model.max_torque / 2 / CLEAR_ERROR)
     twice_the_rating = 2 * model.torque_ceiling / SHARE_OF_MOTOR
     facts["largest_effort"] = np.minimum(OVERLOAD * model.largest_effort, twice_the_rating)
     facts["torque_constant"] = model.source.torque_constants

@@ -8,8 +8,8 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Struct, Structs
 from localfit_ros.compiled import compiled, compiled_in_place
-from localfit_ros.friction.control.constants import BLOCK, CLEAR_ERROR, LEAST_GRAVITY, RESPONSE_TIME
-from localfit_ros.friction.control.online.gain_check import NO, UNKNOWN, YES, check_gain
+from localfit_ros.friction.control import constants
+from localfit_ros.friction.control.constants import BLOCK, CLEAR_ERROR, MEMORY, RESPONSE_TIME
 
 _JOINT = np.dtype(
     [
@@ -17,18 +17,15 @@ _JOINT = np.dtype(
         ("last_effort", float),
         ("expected_then", float),  # The expected effort when the measured one last changed.
         ("dead_for", float),  # Seconds of motion for which the effort has been no measurement.
+        ("agreed_for", float),  # The same, for which it has been near the expected effort.
         ("wrong_gain_for", float),
-        ("moments", float, 6),  # This and the next three fields belong to `check_gain`.
-        ("last_error", float),
-        ("agreed_for", float),
-        ("proven", bool),
+        ("moments", float, 6),  # Running means of 1, expected, error, their squares and product.
         ("measured", bool),  # Whether the latest effort seems to be a measurement.
         ("usable", bool),  # Whether it may be learned from, too.
         ("fault", np.uint8),  # An EffortFault.
     ],
     align=True,
 )
-_GRAVITY, _SCALE = range(2)
 
 
 class EffortFault(IntEnum):
@@ -38,22 +35,21 @@ class EffortFault(IntEnum):
     ZERO = 1
     STUCK = 2
     TOO_LARGE = 3
-    NO_GRAVITY = 4
-    WRONG_GAIN = 5
+    WRONG_GAIN = 4
 
 
 class EffortCheck(NamedTuple):
     """The state of the check."""
 
     joints: Structs  # (J,)
-    arm_bad_for: Floats  # (2,)
+    no_weight_for: Floats  # (1,): seconds for which the arm's effort has not carried its weight.
 
     @classmethod
     def start(cls, joints: int) -> "EffortCheck":
         """Return the state before any effort has been seen."""
         states = np.zeros(joints, _JOINT)
         states["confidence"], states["last_effort"] = 1.0, np.nan
-        return cls(states, np.zeros(2))
+        return cls(states, np.zeros(1))
 
 
 @compiled
@@ -69,41 +65,35 @@ def check_effort(
         payload: The (J,) torque of the estimated payload.
         elapsed: The seconds since the last state.
     """
+    load = carried = friction = noise = 0.0
     for joint in range(len(facts)):
-        state, found = check.joints[joint], compared[joint]
+        state, found, unit = check.joints[joint], compared[joint], facts[joint]["expected_error"]
         effort = found["effort"] if found["moving"] else np.nan
-        expected = found["load"] + payload[joint] + found["fitted"]
+        own_load = found["load"] + payload[joint]
+        expected = own_load + found["fitted"]
         state["measured"] = _is_measurement(state, facts[joint], effort, expected, elapsed)
-        state["usable"] = state["measured"] and _has_right_gain(
-            state, effort / facts[joint]["noise"], expected / facts[joint]["noise"], elapsed
-        )
-    arm_usable = True
-    for test, verdict in enumerate(_compare_with_model(check.joints, facts, compared, payload)):
-        # Only a passed test clears a fault, because in many poses the test is inconclusive.
-        if verdict != UNKNOWN:
-            check.arm_bad_for[test] = check.arm_bad_for[test] + elapsed if verdict == NO else 0.0
-        arm_usable &= not (verdict == NO or check.arm_bad_for[test] > BLOCK)
+        if state["measured"]:
+            _check_gain(state, expected / unit, (effort - expected) / unit, elapsed)
+            load, carried = load + own_load**2, carried + (effort - found["fitted"]) * own_load
+            friction, noise = friction + found["fitted"] ** 2, noise + (CLEAR_ERROR * unit) ** 2
+    # A payload only adds weight. Many poses have too little weight to tell, and change nothing.
+    if load > max(friction, noise):
+        has_weight = carried > constants.LEAST_GRAVITY * load
+        check.no_weight_for[0] = 0.0 if has_weight else check.no_weight_for[0] + elapsed
 
-    arm_fault = EffortFault.NONE
-    if check.arm_bad_for[_SCALE] > BLOCK:
-        arm_fault = EffortFault.WRONG_GAIN
-    elif check.arm_bad_for[_GRAVITY] > BLOCK:
-        arm_fault = EffortFault.NO_GRAVITY
-    believed = np.empty(len(facts), np.bool_)
+    believed, no_weight_for = np.empty(len(facts), np.bool_), check.no_weight_for[0]
     for joint in range(len(facts)):
         state, effort = check.joints[joint], compared[joint]["effort"]
-        state["usable"] &= arm_usable
+        state["usable"] = state["measured"] and no_weight_for == state["wrong_gain_for"] == 0
         if state["dead_for"] <= BLOCK:
-            state["fault"] = (
-                arm_fault.value if facts[joint]["noise"] > 0 else EffortFault.NONE.value
-            )
-            if not state["fault"] and state["wrong_gain_for"] > RESPONSE_TIME:
-                state["fault"] = EffortFault.WRONG_GAIN.value
+            is_wrong = state["wrong_gain_for"] > RESPONSE_TIME
+            is_wrong |= no_weight_for > BLOCK and facts[joint]["expected_error"] > 0
+            state["fault"] = EffortFault.WRONG_GAIN.value if is_wrong else EffortFault.NONE.value
         change = (-elapsed if state["fault"] else elapsed) / RESPONSE_TIME
         state["confidence"] = min(max(state["confidence"] + change, 0.0), 1.0)
-        dead = compared[joint]["moving"] and not state["measured"] and state["dead_for"] > 0
-        plausible = 0 < abs(effort) <= facts[joint]["largest_effort"]
-        believed[joint] = plausible and not dead and not check.arm_bad_for.any()
+        is_dead = compared[joint]["moving"] and state["dead_for"] > 0
+        is_plausible = 0 < abs(effort) <= facts[joint]["largest_effort"]
+        believed[joint] = is_plausible and not is_dead and no_weight_for == 0
     return believed
 
 
@@ -114,14 +104,12 @@ def _is_measurement(
     """Return whether one joint's effort is live, and record a fault if it clearly is not."""
     if math.isnan(effort) or math.isnan(expected):
         return False
-    clear, repeated = CLEAR_ERROR * facts["noise"], effort == state["last_effort"]
+    clear, repeated = CLEAR_ERROR * facts["expected_error"], effort == state["last_effort"]
     if not repeated:
         state["last_effort"], state["expected_then"] = effort, expected
 
     if abs(effort) > facts["largest_effort"]:
         fault = EffortFault.TOO_LARGE
-    elif effort == 0 and abs(expected) > clear:
-        fault = EffortFault.ZERO
     elif repeated and abs(expected - state["expected_then"]) > clear:
         fault = EffortFault.ZERO if effort == 0 else EffortFault.STUCK
     elif effort == 0 or repeated:
@@ -135,37 +123,26 @@ def _is_measurement(
 
 
 @compiled_in_place
-def _has_right_gain(state: Struct, effort: float, expected: float, elapsed: float) -> bool:
-    """A clear error is believed only once the effort has shown the right gain. Units are noise."""
-    agrees = abs(effort - expected) < CLEAR_ERROR
-    verdict = check_gain(state, expected, effort - expected, agrees, elapsed)
-    if verdict != UNKNOWN:
-        state["wrong_gain_for"] = state["wrong_gain_for"] + elapsed if verdict == NO else 0.0
-    doubted = verdict == NO or state["wrong_gain_for"] > RESPONSE_TIME
-    return bool((agrees or state["proven"]) and not doubted)
+def _check_gain(state: Struct, expected: float, error: float, elapsed: float) -> None:
+    """Check by a running regression that one joint's effort rises and falls as the model's does.
 
-
-@compiled_in_place
-def _compare_with_model(
-    states: Structs, facts: Structs, compared: Structs, payload: Floats
-) -> tuple[int, int]:
-    noise = friction = load = carried = expected = effort = mirrored = 0.0
-    for joint in range(len(states)):
-        if not states[joint]["measured"]:
-            continue
-        own_effort, own_load = compared[joint]["effort"], compared[joint]["load"] + payload[joint]
-        own_fitted = compared[joint]["fitted"]
-        noise += (CLEAR_ERROR * facts[joint]["noise"]) ** 2
-        friction += own_fitted**2
-        load += own_load**2
-        carried += (own_effort - own_fitted) * own_load
-        expected += (own_load + own_fitted) ** 2
-        effort += own_effort**2
-        mirrored += (own_effort + own_load + own_fitted) ** 2
-
-    has_gravity = right_scale = UNKNOWN
-    if load > max(friction, noise):
-        has_gravity = YES if carried > LEAST_GRAVITY * load else NO
-    if expected > max((1 - LEAST_GRAVITY) * friction, LEAST_GRAVITY * noise):
-        right_scale = YES if min(effort, mirrored / 4) > LEAST_GRAVITY**2 * expected else NO
-    return has_gravity, right_scale
+    A payload adds to effort. A wrong unit or sign multiplies it, and a dead sensor multiplies it
+    by zero. One state cannot tell these apart, but a change of speed or pose can. Both torques are
+    in units of the expected error.
+    """
+    moments, agrees = state["moments"], abs(error) < CLEAR_ERROR
+    if not agrees and state["agreed_for"] > RESPONSE_TIME:
+        moments[:] = 0.0  # The past says nothing about what has just changed.
+    state["agreed_for"] = state["agreed_for"] + elapsed if agrees else 0.0
+    share = -math.expm1(-elapsed / MEMORY)
+    for place, term in enumerate((1.0, expected, error, expected**2, error**2, expected * error)):
+        moments[place] += share * (term - moments[place])
+    weight, mean, mean_error, square, square_error, product = moments
+    variance = square - mean**2 / weight
+    if variance > constants.LEAST_SWING**2 * weight:
+        slope = (product - mean * mean_error / weight) / variance
+        explained = slope**2 * variance / (square_error - mean_error**2 / weight)
+        if constants.LOWEST_GAIN < 1 + slope < constants.HIGHEST_GAIN:
+            state["wrong_gain_for"] = 0.0
+        elif explained > constants.EXPLAINED_BY_GAIN:
+            state["wrong_gain_for"] += elapsed

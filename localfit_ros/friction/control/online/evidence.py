@@ -58,7 +58,9 @@ class Evidence(NamedTuple):
         """
         sums, prior = self.squares.sum(axis=1), np.empty((len(self.squares), MOMENTS, 1))
         prior[:, 0], prior[:, 1:] = heaviest, np.reshape(moment, (-1, 1, 1))
-        covariance = np.linalg.inv(sums[:, :MOMENTS, :MOMENTS] + np.eye(MOMENTS) / prior**2)
+        # The slightly larger diagonal keeps this invertible even if a glitch swamps the sums.
+        normal = sums[:, :MOMENTS, :MOMENTS] * (1 + 1e-9 * np.eye(MOMENTS))
+        covariance = np.linalg.inv(normal + np.eye(MOMENTS) / prior**2)
         payloads = covariance @ sums[:, :MOMENTS, RESIDUAL, None]
         return payloads[..., 0], np.sqrt(abs(covariance[:, 0, 0]))
 

@@ -9,16 +9,7 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.compiled import compiled
 from localfit_ros.errors import FileError
-from localfit_ros.friction.control.constants import (
-    DIRECTION_DISTANCE,
-    FIELD_WIDTH,
-    FORGETTING,
-    FULL_COVERAGE,
-    RIDGE,
-    RIDGE_WITH_PAYLOAD,
-    SLOW_SPEED,
-    UPDATE_PERIOD,
-)
+from localfit_ros.friction.control import constants
 from localfit_ros.friction.control.online.format import Checkpoint, file_name, load_checkpoint
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.model import FrictionModel
@@ -40,7 +31,6 @@ class OnlineLearner:
             [name in described and described[name].continuous for name in model.joints]
         )
         self._point = np.zeros(2 * self._count + int(self._wraps.sum()))
-        self._ridge = RIDGE if np.isfinite(model.smallest_payload) else RIDGE_WITH_PAYLOAD
         self._since_update = 0.0
         self.file_name = file_name(model)
         self.reset()
@@ -53,10 +43,10 @@ class OnlineLearner:
         self.fields = ReceptiveFields(
             len(self._point),
             self._count,
-            width=FIELD_WIDTH,
-            forgetting=FORGETTING,
+            width=constants.FIELD_WIDTH,
+            forgetting=constants.FORGETTING,
             learn_widths=False,
-            ridge=self._ridge,
+            ridge=constants.RIDGE,
         )
         self.updates += 1
 
@@ -65,10 +55,8 @@ class OnlineLearner:
         if not _encode_input(signals, self._wraps, self._point):
             return np.zeros(self._count)
         mean, _, coverage = self.fields.predict(self._point)
-        near = min(
-            max((coverage - FULL_COVERAGE**2) / (FULL_COVERAGE - FULL_COVERAGE**2), 0.0), 1.0
-        )
-        return mean * self._scale * near
+        full = constants.FULL_COVERAGE
+        return mean * self._scale * min(max((coverage / full - full) / (1 - full), 0.0), 1.0)
 
     def predict_many(self, signals: Floats) -> Floats:
         """Return `predict` for each of n states. Another thread may go on learning meanwhile."""
@@ -81,7 +69,7 @@ class OnlineLearner:
     def learn(self, residual: Floats, step: float) -> None:
         """Learn the (J,) residual torque of the last predicted state. NaN skips a joint."""
         self._since_update += step
-        if not self.frozen and self._since_update >= UPDATE_PERIOD:
+        if not self.frozen and self._since_update >= constants.UPDATE_PERIOD:
             with self._changing:
                 self.fields.update(self._point, residual / self._scale)
             self._since_update = 0.0
@@ -109,7 +97,9 @@ def _encode_input(signals: Floats, wraps: Flags, point: Floats) -> bool:
     count, spare = len(wraps), 2 * len(wraps)
     for joint in range(count):
         point[joint] = angle = signals[POSITION, joint]
-        point[count + joint] = DIRECTION_DISTANCE * np.tanh(signals[VELOCITY, joint] / SLOW_SPEED)
+        point[count + joint] = constants.DIRECTION_DISTANCE * np.tanh(
+            signals[VELOCITY, joint] / constants.SLOW_SPEED
+        )
         if wraps[joint]:
             point[joint], point[spare] = np.cos(angle), np.sin(angle)
             spare += 1

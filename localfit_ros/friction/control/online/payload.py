@@ -5,22 +5,8 @@ import math
 import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
-from localfit_ros.friction.control.constants import (
-    ALLOWED_ERROR,
-    ALLOWED_ERROR_WITH_WEAR,
-    BLOCK,
-    CLEAR_MASS,
-    CONVERGED_SHARE,
-    CONVERGED_SHARE_OF_SMALLEST,
-    LONGEST_WINDOW,
-    PAYLOAD_MODEL_ERROR,
-    PAYLOAD_REACH,
-    PREFERRED,
-    RESPONSE_TIME,
-    SHORTEST_WINDOW,
-    SYSTEMATIC_ERROR,
-    WEAR,
-)
+from localfit_ros.friction.control import constants
+from localfit_ros.friction.control.constants import BLOCK, CLEAR_MASS, PAYLOAD_REACH, PREFERRED
 from localfit_ros.friction.control.online.evidence import (
     COLUMNS,
     Evidence,
@@ -31,18 +17,17 @@ from localfit_ros.friction.control.online.evidence import (
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import MOMENTS
 
-# These durations, as numbers of blocks.
-_LONGEST, _SHORTEST, _LATEST = (
-    round(seconds / BLOCK) for seconds in (LONGEST_WINDOW, SHORTEST_WINDOW, RESPONSE_TIME)
-)
-_CHANGE = PREFERRED * PREFERRED
+# The windows, as numbers of blocks.
+_LONGEST = round(constants.LONGEST_WINDOW / BLOCK)
+_SHORTEST = round(constants.SHORTEST_WINDOW / BLOCK)
+_LATEST = round(constants.RESPONSE_TIME / BLOCK)
 
 
 class PayloadEstimator:
     """Fits a payload by least squares to the newest motion that one payload can explain.
 
-    A push is brief, or loads the joints as no weight could, so no estimate converges on it. The
-    estimate from before a push is reported again once the push has ended.
+    A push is brief, or loads the joints as no weight could, so no estimate converges on it. A
+    payload stays corrected during a push, and is reported again after it.
 
     Attributes:
         mass: In kg, or NaN while no converged estimate explains the latest effort.
@@ -117,22 +102,21 @@ class PayloadEstimator:
         likely = PAYLOAD_REACH * np.maximum(abs(rough[:, 0]), self.smallest)
         payloads, spreads = evidence.best(self.heaviest, likely)
         before, left = (evidence.errors(one).sum(axis=1) for one in (self._estimate, payloads))
-        gains = before - left - CONVERGED_SHARE**2 * evidence.sizes(self._estimate).sum(axis=1)
-        changed = bool(gains.max() > _CHANGE)
+        gains = (
+            before
+            - left
+            - constants.CONVERGED_SHARE**2 * evidence.sizes(self._estimate).sum(axis=1)
+        )
+        changed = bool(gains.max() > PREFERRED**2)
         since = int(gains.argmax()) if changed else len(gains) - 1  # The window since the change.
-        if changed and self._is_over(evidence, payloads[since], gains):
-            del self._blocks[: since + 1]
-            return False
-
         usable = self._possible(evidence, payloads, spreads)
         if changed:  # A wrong gain can pass for a payload and wear together.
-            raw = Evidence.of(blocks)
-            errors = raw.errors(payloads).sum(axis=1)
-            usable &= errors < raw.left_by_gains() + _CHANGE
-            is_empty = abs(payloads[:, 0]) < CLEAR_MASS * spreads
-            usable &= is_empty | (errors < raw.left_by_gains(shared=True) - PREFERRED)
+            raw, is_empty = Evidence.of(blocks), abs(payloads[:, 0]) < CLEAR_MASS * spreads
+            left_by_gain = raw.left_by_gains(shared=True) - PREFERRED
+            usable &= is_empty | (raw.errors(payloads).sum(axis=1) < left_by_gain)
         usable &= spreads < np.maximum(
-            CONVERGED_SHARE_OF_SMALLEST * self.smallest, CONVERGED_SHARE * abs(payloads[:, 0])
+            constants.CONVERGED_SHARE_OF_SMALLEST * self.smallest,
+            constants.CONVERGED_SHARE * abs(payloads[:, 0]),
         )
         if not len(windows := np.flatnonzero(usable[_SHORTEST - 1 : since + 1])):
             return changed
@@ -142,34 +126,24 @@ class PayloadEstimator:
             del self._blocks[longest + 1 :]
         return False
 
-    def _is_over(self, evidence: Evidence, new: Floats, gains: Floats) -> bool:
-        """Return whether the latest blocks fit the old estimate again, so the change was a push."""
-        if len(gains) <= _LATEST or gains[_LATEST - 1] > _CHANGE / 2:
-            return False
-        excess = (evidence.errors(new) - evidence.errors(self._estimate))[_LATEST - 1].sum()
-        return bool(excess > PREFERRED + gains[_LATEST - 1])
-
     def _track_wear(self, blocks: Floats) -> None:
         """Track changes in friction, which look like weight until a joint reverses."""
-        evidence = Evidence.of(blocks, WEAR).longest()
+        evidence = Evidence.of(blocks, constants.WEAR).longest()
         payload, _ = evidence.best(self.heaviest, PAYLOAD_REACH * self.heaviest)
-        if self._fits(evidence, payload, ALLOWED_ERROR_WITH_WEAR)[0]:
-            shares = friction_shares(blocks, payload[0])
-            self._wear = np.where(np.isnan(shares), self._wear, shares)
+        shares = friction_shares(blocks, payload[0])
+        self._wear = np.where(np.isnan(shares), self._wear, shares)
 
     def _possible(self, evidence: Evidence, payloads: Floats, spreads: Floats) -> Flags:
         """Flag the windows whose payload fits the effort, and is one that this arm could hold."""
-        mass, moment = payloads[:, 0], np.linalg.norm(payloads[:, 1:], axis=1)
-        near = moment < CLEAR_MASS * PAYLOAD_REACH * np.maximum(abs(mass), self.smallest)
+        mass = payloads[:, 0]
         liftable = (self._lightest - CLEAR_MASS * spreads < mass) & (mass < self.heaviest)
-        return np.asarray(self._fits(evidence, payloads) & near & liftable)
+        return np.asarray(self._fits(evidence, payloads) & liftable)
 
-    def _fits(
-        self, evidence: Evidence, payload: Floats, allowed_error: float = ALLOWED_ERROR
-    ) -> Flags:
+    def _fits(self, evidence: Evidence, payload: Floats) -> Flags:
         """Flag the windows in which this payload leaves every joint near its expected error."""
-        allowed = allowed_error * evidence.observations + PAYLOAD_MODEL_ERROR**2 * evidence.sizes(
-            payload
+        allowed = (
+            constants.ALLOWED_ERROR * evidence.observations
+            + constants.PAYLOAD_MODEL_ERROR** 2 * evidence.sizes(payload)
         )
         return np.asarray((evidence.errors(payload) <= allowed).all(axis=1))
 
@@ -178,6 +152,6 @@ class PayloadEstimator:
         self.centre = np.full(3, np.nan)
         if is_valid and not math.isnan(self._spread):
             self.mass = float(self._estimate[0])
-            self.uncertainty = math.hypot(self._spread, SYSTEMATIC_ERROR * self.mass)
+            self.uncertainty = math.hypot(self._spread, constants.SYSTEMATIC_ERROR * self.mass)
             if abs(self.mass) > CLEAR_MASS * self.uncertainty:
                 self.centre = self._estimate[1:] / self.mass

@@ -34,20 +34,17 @@ def update_monitor(
     monitor: Structs, facts: Structs, compared: Structs, terms: Structs, elapsed: float
 ) -> None:
     """Update the monitor with one state's (J,) COMPARISON and MODEL_TERMS."""
-    too_fast = False  # If any joint is too fast, no joint's error is trusted for a while.
+    share = -math.expm1(-elapsed / MEMORY)
     for joint in range(len(monitor)):
-        state, velocity = monitor[joint], compared[joint]["velocity"]
+        state, found = monitor[joint], compared[joint]
+        velocity, error = found["velocity"], found["error"]
         fastest = facts[joint]["fastest"][int(velocity > 0)]
         beyond = fastest != 0 and speed_trust(velocity, fastest) < LOW_TRUST
         state["too_fast"] = 1.0 if beyond else max(state["too_fast"] - elapsed / MEMORY, 0.0)
-        too_fast |= state["too_fast"] > 0
-    share = -math.expm1(-elapsed / MEMORY)
-    for joint in range(len(monitor)):
-        state, error = monitor[joint], compared[joint]["error"]
         if math.isnan(error):
             continue
         size = min(abs(error), 2 * ALARM)  # So that a brief collision raises no alarm.
-        trusted = terms[joint]["trust"] >= LOW_TRUST and not too_fast
+        trusted = terms[joint]["trust"] >= LOW_TRUST
         state["untrusted_ratio"] = _rms(state["untrusted_ratio"], 0.0 if trusted else size, share)
         if trusted:
             state["error_ratio"] = _rms(state["error_ratio"], size, share)

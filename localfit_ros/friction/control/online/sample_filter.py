@@ -7,14 +7,7 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Structs
 from localfit_ros.compiled import compiled, compiled_in_place
-from localfit_ros.friction.control.constants import (
-    CLEAR_ERROR,
-    COLLISION_GAP,
-    LONGEST_COLLISION,
-    MEMORY,
-    ORDINARY_BIAS,
-    RESPONSE_TIME,
-)
+from localfit_ros.friction.control import constants
 from localfit_ros.friction.control.records import Inputs
 
 
@@ -22,13 +15,13 @@ class SampleFilter(NamedTuple):
     """The state of the filter."""
 
     lasting: Floats  # (J,): the size of error that has lasted, in expected errors.
-    timers: Floats  # (2,): the seconds of large errors, and the seconds since the last one.
+    large_for: Floats  # (1,): the seconds for which errors have been clearly larger than that.
     means: Floats  # (J, 2): the recent mean residual, backwards and forwards.
 
     @classmethod
     def start(cls, joints: int) -> "SampleFilter":
         """Return the state before any sample has been seen."""
-        return cls(np.zeros(joints), np.zeros(2), np.zeros((joints, 2)))
+        return cls(np.zeros(joints), np.zeros(1), np.zeros((joints, 2)))
 
 
 @compiled
@@ -68,19 +61,16 @@ def learning_target(
 @compiled_in_place
 def _is_collision(state: SampleFilter, errors: Floats, elapsed: float) -> bool:
     """Return whether any joint's error is clearly larger than the error that has lasted."""
-    lasting, timers, _ = state
+    lasting, large_for, _ = state
     is_large = False  # A collision at one joint loads the others too, so the whole sample goes.
     for joint, error in enumerate(errors):
-        is_large |= error > lasting[joint] + CLEAR_ERROR
-    large_for, calm_for = timers
-    timers[1] = 0.0 if is_large else calm_for + elapsed
-    timers[0] = large_for = (large_for + elapsed * is_large) * (timers[1] < COLLISION_GAP)
+        is_large |= error > lasting[joint] + constants.CLEAR_ERROR
+    large_for[0] = large_for[0] + elapsed if is_large else 0.0
     for joint, error in enumerate(errors):
-        gap = error - lasting[joint]
-        if gap < 0:
-            lasting[joint] -= gap * math.expm1(-elapsed / (2.5 * MEMORY))
-        elif gap > 0 and large_for > LONGEST_COLLISION:
-            lasting[joint] -= min(gap, CLEAR_ERROR) * math.expm1(-elapsed / COLLISION_GAP)
+        if error < lasting[joint]:
+            lasting[joint] += (lasting[joint] - error) * math.expm1(-elapsed / constants.MEMORY)
+        elif error > lasting[joint] and large_for[0] > constants.LONGEST_COLLISION:
+            lasting[joint] = error
     return is_large
 
 
@@ -97,11 +87,15 @@ def _keep_what_reverses(
     for joint, torque in enumerate(target):
         if not math.isnan(torque):
             way = int(compared[joint]["velocity"] > 0)
-            means[joint, way] += (means[joint, way] - torque) * math.expm1(-elapsed / RESPONSE_TIME)
-            is_pushed |= abs(means[joint].mean()) > ORDINARY_BIAS * facts[joint]["expected_error"]
+            means[joint, way] += (means[joint, way] - torque) * math.expm1(
+                -elapsed / constants.RESPONSE_TIME
+            )
+            is_pushed |= (
+                abs(means[joint].mean()) > constants.ORDINARY_BIAS * facts[joint]["expected_error"]
+            )
     for joint, torque in enumerate(target):
         if not math.isnan(torque):
             # A range that is centred on the mirrored mean leaves true friction unbiased.
             reach = -2 * means[joint, int(compared[joint]["velocity"] <= 0)]
-            slack = 0.0 if is_pushed else ORDINARY_BIAS * facts[joint]["expected_error"]
+            slack = 0.0 if is_pushed else constants.ORDINARY_BIAS * facts[joint]["expected_error"]
             target[joint] = min(max(torque, min(reach, 0.0) - slack), max(reach, 0.0) + slack)

@@ -1,4 +1,4 @@
-"""`localfit evaluate`: any model's score on a file."""
+"""`localfit evaluate`, which scores a model of any kind on files."""
 
 import json
 from itertools import compress
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Evaluation(NamedTuple):
-    """One input's score, for JSON and for the terminal."""
+    """The score on one input file, as figures for JSON and as a table for the terminal."""
 
     figures: dict[str, Any]
     table: list[list[str]]
@@ -39,7 +39,7 @@ def evaluate(
         bool, Option("--check", help="Friction only: exit with status 1 if any joint fails.")
     ] = False,
 ) -> None:
-    """Score a model on data that it has not seen."""
+    """Score a model on data that it was not fitted on."""
     from localfit_ros.api.loading import model_kind
 
     kind = model_kind(model)
@@ -52,7 +52,7 @@ def evaluate(
         evaluations = [_score_gate(model, source, reader) for source in sources]
     else:
         evaluations = [
-            _score_votes(model, source, outcome, failure, threshold) for source in sources
+            _score_grasps(model, source, outcome, failure, threshold) for source in sources
         ]
     results = []
     for source, (figures, table) in zip(sources, evaluations, strict=True):
@@ -121,7 +121,7 @@ def _score_gate(model: Path, source: Path, reader: "LogReader") -> Evaluation:
     return _one_row({"rows": len(familiar), "familiar": fmean(familiar or [0])})
 
 
-def _score_votes(
+def _score_grasps(
     model: Path, source: Path, outcome: str | None, failure: bool, threshold: float | None
 ) -> Evaluation:
     import numpy as np
@@ -135,19 +135,19 @@ def _score_votes(
     table = read_table(source)
     with GraspMemory(model) as memory:
         if memory.index.schema.hand:
-            raise InputError("This store has a hand: `localfit fit grasps` scores its vote.")
+            raise InputError("This store takes point clouds: score it with `localfit fit grasps`.")
         columns = ColumnRoles(outcome, failure, threshold=threshold)
         if columns == ColumnRoles():
             columns = imported_columns(memory.store.entries(), table)
         outcomes, notes = from_table(table, columns, memory.index.schema)
-        votes = memory.feature_index().predict(outcomes.values)
+        found = memory.feature_index().predict(outcomes.values)
         known = set(map(bytes, memory.index.outcomes.values))
     say(*notes)
     if stored := sum(bytes(row) in known for row in outcomes.values):
         say(f"{stored} of these grasps are in the store already, which flatters this score.")
-    figures = scores(outcomes.held, np.array([vote.probability for vote in votes]))
-    familiar = float(np.mean([vote.familiar for vote in votes]))
-    return _one_row({"rows": len(votes), **figures, "familiar": familiar})
+    figures = scores(outcomes.held, np.array([one.probability for one in found]))
+    familiar = float(np.mean([one.familiar for one in found]))
+    return _one_row({"rows": len(found), **figures, "familiar": familiar})
 
 
 def _one_row(figures: dict[str, Any]) -> Evaluation:

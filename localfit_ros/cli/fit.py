@@ -1,4 +1,4 @@
-"""`localfit fit`: learn a model, and say how good it is."""
+"""`localfit fit`, which fits a model and prints how accurate it is."""
 
 from typing import Annotated
 
@@ -31,7 +31,7 @@ def friction(
         ),
     ] = False,
 ) -> None:
-    """Fit friction, and with a URDF the errors in its masses."""
+    """Fit each joint's friction and, with a URDF, the errors in the URDF's masses."""
     from localfit_ros.friction.format import FORMAT
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.arm import arm_verdict
@@ -71,13 +71,13 @@ def gate(
     layout: reading.Columns = "",
     time_unit: reading.TimeUnit = "",
     degrees: reading.Degrees = None,
-    speeds: Annotated[bool, Option("--speeds", help="Judge joint speeds too.")] = False,
+    speeds: Annotated[bool, Option("--speeds", help="Compare joint speeds too.")] = False,
     urdf: options.Urdf = None,
     continuous: Annotated[
         str, Option(help="Joints that wrap, besides those of the URDF: A,B.", show_default=False)
     ] = "",
 ) -> None:
-    """Learn which poses, or which rows of any columns, are familiar."""
+    """Fit a gate that flags poses, or rows of a table, that are unlike these logs."""
     from localfit_ros.gate.format import FORMAT
     from localfit_ros.modelfile import check_replaceable
     from localfit_ros.report.verdicts import gate_verdict

@@ -48,12 +48,12 @@ Group = Annotated[Optional[str], Option(help="The column that names the object, 
 
 
 def names(text: str) -> list[str]:
-    """The names in `A,B`."""
+    """Split a comma-separated option, such as `A,B`, into its names."""
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def numbers(text: str, option: str) -> list[float]:
-    """The numbers in `1.5,2`."""
+    """Split a comma-separated option, such as `1.5,2`, into its numbers."""
     try:
         return [float(number) for number in names(text)]
     except ValueError as error:
@@ -61,7 +61,7 @@ def numbers(text: str, option: str) -> list[float]:
 
 
 def date_in_seconds(text: str, option: str) -> float:
-    """An ISO 8601 date or time, in UTC if it has no zone, as seconds since 1970."""
+    """Convert an ISO 8601 date or time to seconds since 1970. Without a zone it is in UTC."""
     try:
         when = datetime.fromisoformat(text.strip().replace("Z", "+00:00"))
     except ValueError as error:
@@ -72,7 +72,7 @@ def date_in_seconds(text: str, option: str) -> float:
 
 
 def constants(text: str) -> list[float] | dict[str, float]:
-    """`1.5,2` or `a=1.5,b=2`."""
+    """Parse --torque-constants, which is a list such as `1.5,2` or is by joint: `a=1.5,b=2`."""
     from localfit_ros.named import by_name
 
     joints, _, values = zip(*(part.rpartition("=") for part in names(text) or ["1"]), strict=True)
@@ -83,6 +83,7 @@ def constants(text: str) -> list[float] | dict[str, float]:
 def columns(
     outcome: str | None, failure: bool, object_features: str, grasp_features: str, group: str | None
 ) -> "ColumnRoles":
+    """Return the roles of a grasp table's columns that these command-line options give."""
     from localfit_ros.grasp.exchange.tables import ColumnRoles
 
     return ColumnRoles(outcome, failure, names(object_features), names(grasp_features), group)

@@ -1,4 +1,4 @@
-"""`localfit predict`: any model's answer for each row of a file."""
+"""`localfit predict`, which runs a model of any kind on each row of a file."""
 
 import math
 from dataclasses import replace
@@ -31,7 +31,7 @@ def predict(
         bool, Option("--learn", help="Friction only: learn from each row after predicting it.")
     ] = False,
 ) -> None:
-    """Print CSV, with one row for each input row."""
+    """Run a model on a log or a table, and print its result for each row as CSV."""
     from localfit_ros.api.loading import model_kind
 
     kind = model_kind(model)
@@ -39,7 +39,7 @@ def predict(
     if learn and kind != "friction":
         raise InputError(f"--learn is for friction models, and {model} is not one.")
     if kind == "grasps":
-        table = _hold_votes(model, source)
+        table = _hold_probabilities(model, source)
     elif kind == "gate":
         table = distances(model, source, reader)
     else:
@@ -50,6 +50,7 @@ def predict(
 def offline_run(
     model: "FrictionModel", source: Path, reader: "LogReader", *, follow_reference: bool = False
 ) -> "OfflineRun":
+    """Read a log as the model's training logs were read, and print any notes about it."""
     from localfit_ros.friction.offline import OfflineRun
 
     log = replace(reader, urdf=model.source.urdf, remembered=model.layout).read(
@@ -75,6 +76,7 @@ def _corrections(model: Path, source: Path, reader: "LogReader", learn: bool) ->
 
 
 def distances(model: Path, source: Path, reader: "LogReader") -> OutputColumns:
+    """Return each field of a gate's result, for every row of a file."""
     from localfit_ros.gate.format import load_gate
     from localfit_ros.gate.model import Familiarity
     from localfit_ros.gate.offline import check_file
@@ -87,16 +89,16 @@ def distances(model: Path, source: Path, reader: "LogReader") -> OutputColumns:
     }
 
 
-def _hold_votes(model: Path, source: Path) -> OutputColumns:
+def _hold_probabilities(model: Path, source: Path) -> OutputColumns:
     from localfit_ros.grasp.exchange.offline import predict_table
     from localfit_ros.grasp.memory import GraspMemory
     from localfit_ros.logs import read_table
 
     with GraspMemory(model) as memory:
-        votes = predict_table(memory.index, read_table(source))
-    if unusable := sum(math.isnan(vote.probability) for vote in votes):
+        found = predict_table(memory.index, read_table(source))
+    if unusable := sum(math.isnan(one.probability) for one in found):
         say(f"{unusable} rows have an empty or unusable cell, and get no probability.")
     fields = ["holds", "familiar", "distance", "effective_voters", "blame"]
     fields += ["uncertainty", "optimistic"]
-    table = {name: [getattr(vote, name) for vote in votes] for name in fields}
-    return {"hold_probability": [vote.probability for vote in votes], **table}
+    table = {name: [getattr(one, name) for one in found] for name in fields}
+    return {"hold_probability": [one.probability for one in found], **table}

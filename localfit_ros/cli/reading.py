@@ -21,10 +21,12 @@ Columns = Annotated[
         show_default=False,
     ),
 ]
-TimeUnit = Annotated[str, Option(help="Of a CSV log's time: s, ms, us or ns.", show_default=False)]
+TimeUnit = Annotated[
+    str, Option(help="The unit of a CSV log's time: s, ms, us or ns.", show_default=False)
+]
 Degrees = Annotated[
     Optional[bool],
-    Option("--degrees/--radians", help="Of a CSV log's angles and speeds.", show_default=False),
+    Option("--degrees/--radians", help="The unit of a CSV log's angles.", show_default=False),
 ]
 LoggedJoints = Annotated[
     str,
@@ -42,6 +44,7 @@ def reader_for(
     time_unit: str,
     degrees: bool | None,
 ) -> "LogReader":
+    """Return the log reader that these command-line options describe."""
     from localfit_ros.logs import Layout, LogReader, is_bag
 
     layout = Layout(columns, time_unit.strip().lower(), degrees, options.names(joints))

@@ -47,7 +47,7 @@ def test_the_ur10e_from_bags_and_a_urdf(ur10e_from_urdf, score):
     assert len(ur10e_from_urdf.corrected_coefficients()) == 6
 
 
-@pytest.mark.parametrize(("urdf", "most"), [("kinova/gen3.urdf", 2.3), ("panda/panda.urdf", 0.26)])
+@pytest.mark.parametrize(("urdf", "most"), [("kinova/gen3.urdf", 2.15), ("panda/panda.urdf", 0.26)])
 def test_the_kinova_and_the_panda(urdf, most):
     folder = shared(urdf).parent
     logs = [read_log(path) for path in sorted(folder.glob("train*"))]
@@ -75,6 +75,7 @@ def test_the_tiago_is_no_worse_than_coulomb_plus_viscous():
     early, late = np.split(np.arange(len(log)), [round(0.7 * len(log))])
     model = fit_friction([log.rows(early)], TorqueSource(read_urdf(shared("tiago/tiago.urdf"))))
     assert len(model.corrected_coefficients()) >= 4
+    assert model.bodies.applied.any()
     scores = OfflineRun(model, log.rows(late)).compare()
     assert scores["model"].mean_nmse <= scores["Coulomb + viscous"].mean_nmse
 

@@ -83,7 +83,9 @@ STRIBECK_WIDTHS = 0.05, 0.2  # Of the top speed: the widths of the two bumps in 
 
 ROBUST_ROUNDS = 4  # The rows are weighted again this many times.
 OUTLIER_DISTANCE = 4.0  # Standard deviations, at which a row has half its weight.
+LASTING_ERROR = 16  # Observations over which an error is summed, to see whether it averages out.
 MIN_LOG_BAYES_FACTOR = 5.0  # A spring or a tilt needs this evidence, which is "very strong".
+MAX_OFFSET = 2.0  # Standard deviations of its prior, for an offset that stands in for new masses.
 TORQUE_ACCURACY = 0.03  # The share by which a measured torque or a coefficient may be biased.
 MOTION_REACH = 2.0  # Inertial torque grows up to this many times the fitted motion, and no further.
 INERTIA_MARGIN = 1e-7  # Added to each pseudo-inertia, so that a body stays possible when rounded.

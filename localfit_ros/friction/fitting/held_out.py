@@ -53,7 +53,7 @@ def cross_validate(
     for fold in range(folds.max() + 1):
         held = folds[kept] == fold
         explained = plain.explained_by(identification.model(folds != fold))
-        methods = (
+        methods: tuple[tuple[FrictionModel, Samples, Sequence[FitSpec | None]], ...] = (
             (model.coulomb_viscous(), plain, [FitSpec(COULOMB_VISCOUS)] * len(specs)),
             (model, explained, formulas),
             (model, explained, specs),

@@ -33,6 +33,7 @@ def own_columns(rows: Samples, joint: int, *, has_bodies: bool) -> tuple[Floats,
     terms += [free(sign), free(velocity)]
     terms += [(sign * one, size) for one in (np.sqrt(speed), np.exp(-narrow), np.exp(-(wide**2)))]
     terms += [(sign * abs(load), tuned.MINOR_FRICTION)]
+    terms += [(speed, tuned.MINOR_FRICTION * friction)]  # Viscous friction may differ by direction.
     if has_bodies:
         # A cable or a gear's ripple must not be mistaken for a mass, above all over a small range.
         across = (angle - angle.mean()) / (2 * angle.std() or 1.0)

@@ -78,11 +78,16 @@ class Identification:
         The bodies must cut the arm's held-out error, and a joint that they harm goes without.
         """
         regression, fitted = self._regression, self._regression.fitted
-        losses = np.full((2, len(fitted)), 1e-12)
+        losses, offsets = np.full((2, len(fitted)), 1e-12), regression.own[:, OFFSET]
         for held in self._samples.folds() if self._body else ():
             for place, bodies in enumerate((True, False)):
-                errors = regression.errors(regression.solve(~held[:, None], bodies=bodies).mean)
-                losses[place] += np.log1p(regression.outlying(errors[held])).sum(axis=0)
+                mean = regression.solve(~held[:, None], bodies=bodies).mean
+                # Over a small range an offset fits as well as a weight, but friction gives no
+                # large one, so the URDF's masses may not win by it.
+                largest = np.inf if bodies else tuned.MAX_OFFSET
+                mean[offsets] = np.clip(mean[offsets], -largest, largest)
+                errors = regression.errors(mean)[held]
+                losses[place] += np.log1p(regression.outlying(errors)).sum(axis=0)
         ratios = losses[0] / losses[1]
         kept = fitted & (ratios < 1 + tuned.MIN_GAIN)
         gain = np.where(kept, 1 - ratios, 0.0).sum() / max(fitted.sum(), 1)

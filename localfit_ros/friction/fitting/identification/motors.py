@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.optimize import nnls
 
-from localfit_ros.arrays import Floats, Structs
+from localfit_ros.arrays import Floats, Structs, projected_out
 from localfit_ros.friction.couplings import COUPLING, motor_terms, no_couplings
 from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
@@ -46,7 +46,10 @@ class _Side:
         self.speeds, self._torque = rows.signals[:, VELOCITY, pair], rows.residual[:, joint]
         own, self._place = own_columns(rows, joint, has_bodies=False)[0], pair.index(joint)
         others = np.hstack([np.delete(own, FRICTION, axis=1), rows.acceleration[:, pair]])
-        self._others = orth(others / (np.linalg.norm(others, axis=0) + 1e-12))
+        self._others, self._uncoupled = (
+            orth(one / (np.linalg.norm(one, axis=0) + 1e-12))
+            for one in (others, np.hstack([others, own[:, FRICTION], self.speeds]))
+        )
 
     def equations(self, guess: _Guess) -> Floats:
         """Return the motors' friction terms as this joint feels them, followed by its torque.
@@ -61,6 +64,12 @@ class _Side:
         columns = np.column_stack([*felt, self._torque])
         columns -= self._others @ (self._others.T @ columns)
         return np.asarray(columns / (np.linalg.norm(columns[:, -1]) + 1e-12))
+
+    def reversal_error(self, guess: _Guess) -> float:
+        """Return the error that remains if the motors add only the timing of their reversals."""
+        columns = self.equations(guess)
+        columns -= self._uncoupled @ (self._uncoupled.T @ columns)
+        return float(np.linalg.norm(projected_out(columns[:, :-1], columns[:, -1])))
 
 
 class _Pair:
@@ -92,8 +101,13 @@ class _Pair:
         for reach, widths in (20, guess[2:]), (2, tuned.MOTOR_REVERSAL_WIDTHS):
             trials = guess[0] + np.radians(np.linspace(-reach, reach, 21))
             allowed = [one for one in trials if abs(_gears(one)).min() * tuned.MAX_GEAR_RATIO > 1]
-            guess = min([guess, *product(allowed, guess[1:2], widths)], key=self._error)
+            guess = min([guess, *product(allowed, guess[1:2], widths)], key=self._misfit)
         return guess
+
+    def _misfit(self, guess: _Guess) -> float:
+        """Combine the errors in the motors' torque and in the timing of their reversals."""
+        outer, inner = (side.reversal_error(guess) for side in self._sides)
+        return self._error(guess) * outer * inner
 
     def _error(self, guess: _Guess) -> float:
         """Return the squared error that remains if all friction is at these two motors."""

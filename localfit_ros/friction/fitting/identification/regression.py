@@ -101,6 +101,12 @@ class Regression:
         # White noise averages out over neighbouring rows. The error that they share does not.
         errors = np.nan_to_num(errors) * inlying
         shared = (errors[1:] * errors[:-1]).sum(axis=0) / (self.known.sum(axis=0) + 1)
+        # An error that lasts for many observations counts as fewer of them.
+        for joint in np.flatnonzero(self.fitted):
+            seen = novelty * self.known[:, joint]
+            spans = (np.cumsum(seen) // tuned.LASTING_ERROR).astype(int)
+            sums = np.bincount(spans, seen * errors[:, joint])
+            shared[joint] = max(shared[joint], sums @ sums / seen.sum())
         variance = np.maximum(shared, tuned.MIN_SYSTEMATIC_SHARE * self.noise**2)
         self._weights = novelty[:, None] * inlying / variance
 

@@ -26,11 +26,11 @@ def refused(arm, cause):
     return False, "accepted"
 
 
-def mended(arm, clean, expected, ceiling):
+def mended(arm, clean, expected, highest):
     with TemporaryDirectory() as folder:
         model = arm.through_files(Path(folder)).fit()
-    # A URDF with placeholder limits cannot give the clean one's ceiling.
-    found = correction(replace(model, torque_ceiling=ceiling), clean)
+    # A URDF with placeholder limits cannot give the clean one's highest.
+    found = correction(replace(model, highest_limit=highest), clean)
     difference = np.sqrt(np.mean((found - expected) ** 2) / np.mean(expected**2))
     return difference < 0.01, f"the correction differs by {difference:.2%} RMS"
 
@@ -45,7 +45,7 @@ for name in sys.argv[1:] or REAL_ARMS:
         if way in REFUSED:
             passed, said = refused(REFUSED[way][0](clean), REFUSED[way][1])
         else:
-            passed, said = mended(MENDED[way](clean), clean, expected, fitted.torque_ceiling)
+            passed, said = mended(MENDED[way](clean), clean, expected, fitted.highest_limit)
         print(f"{name}, {way}: {'' if passed else 'WRONG: '}{said}")
         right.append(passed)
 print(f"{sum(right)} of {len(right)} are right.")

@@ -8,7 +8,7 @@
     # One SQLite file. Empty means $ROS_HOME/localfit/<namespace>/grasps.db.
     store: ""
 
-    # A file such as hands/franka_hand.yaml. The store then takes clouds, in place of features.
+    # franka_hand, robotiq_2f85 or a YAML file. The store then takes point clouds, not features.
     hand: ""
 
     # These apply only when the store is created. An existing store keeps its own.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from launch import Action, LaunchContext, LaunchDescription
 
 PACKAGE = "localfit_ros"
-FILES = "params_file", "chain", "store", "hand", "friction_model", "gate_model"
+FILES = "params_file", "chain", "store", "friction_model", "gate_model"
 
 # During a replay the topics move under replay/. No live controller then receives torque that was
 # computed from a log, and no live message is mixed into the replay.
@@ -64,7 +64,7 @@ def generate_launch_description() -> "LaunchDescription":
         "chain": "A chain.yaml from `localfit calibrate` or `localfit export`. Starts its nodes, "
         "and makes the trajectory controller add the correction.",
         "store": "The grasp store, by default under $ROS_HOME. Starts grasp_memory.",
-        "hand": "A gripper's YAML file, such as those in config/hands. Starts grasp_memory.",
+        "hand": "franka_hand, robotiq_2f85 or a gripper's YAML file. Starts grasp_memory.",
         "grasp_memory": "Whether to start grasp_memory: true or false. By default it starts if "
         "store, hand or params_file configures it, or if no other node is asked for.",
         "namespace": "The namespace of the nodes.",
@@ -108,6 +108,7 @@ def processes(context: "LaunchContext") -> list["Action"]:
     nodes = plan(
         Path(launch_config.log_dir),
         **{name: path(name) for name in FILES},
+        hand=text("hand") if text("hand").isidentifier() else path("hand"),
         grasp_memory=switch("grasp_memory"),
         use_sim_time=use_sim_time,
         joint_states_topic=text("joint_states_topic"),

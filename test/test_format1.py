@@ -95,7 +95,7 @@ def test_a_friction_model_of_format_1_gets_what_format_2_added(folder):
     save_model(path, load_model(path))
     model = load_model(path)
     assert list(model.speed_from_position) == [False, True]
-    assert list(model.torque_ceiling) == [50, 50]
+    assert list(model.highest_limit) == [50, 50]
     assert 20 < model.largest_effort < 50
     assert not moving_joints(model.source.urdf)["cam"].mimics
 

@@ -32,3 +32,11 @@ def test_it_keeps_what_format_4_added():
     assert model.effort_delay == pytest.approx(0.02, abs=0.003)
     assert model.bodies.tilt == pytest.approx([0, 0.05], abs=0.01)
     assert model.bodies.springs[0].any()
+
+
+def test_saving_it_again_stores_the_same_arrays_under_the_same_names(tmp_path):
+    load_model(MODEL).save(tmp_path / "again.npz")
+    with np.load(MODEL) as then, np.load(tmp_path / "again.npz") as now:
+        assert sorted(now.files) == sorted(then.files)
+        for name in set(then.files) - {"header"}:
+            assert now[name].tobytes() == then[name].tobytes()

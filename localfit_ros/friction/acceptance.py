@@ -41,8 +41,8 @@ def check_joints(
 
 def _check(model: FrictionModel, scores: Mapping[str, Score], joint: str) -> JointCheck:
     """Check that a joint's correction helps on one log, and leaves about the expected error."""
-    expected, unit = model.usual_error[model.joints.index(joint)], model.source.unit
-    if not model.usual_error.any():
+    expected, unit = model.expected_error[model.joints.index(joint)], model.source.unit
+    if not model.expected_error.any():
         return JointCheck(False, "the model corrects no joint")
     if expected == 0:
         return JointCheck(True, "not corrected")

@@ -15,9 +15,9 @@ import yaml
 
 from localfit_ros.declared import AUTO
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.friction.ceiling import RISE_TIME, SHARE_OF_MOTOR
 from localfit_ros.friction.control.constants import HEADROOM
 from localfit_ros.friction.control.rigid_body_torque import total_limit
+from localfit_ros.friction.effort_limits import RISE_TIME, SHARE_OF_MOTOR
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed, refuse_repeats
 
@@ -100,8 +100,8 @@ def chain_for(
         raise InputError(
             "The model is of an arm that adds gravity itself, so leave out --add-rigid-body."
         )
-    ceiling = model.torque_ceiling
-    most = np.where(np.isfinite(ceiling), ceiling, HEADROOM * model.max_torque)
+    highest = model.highest_limit
+    most = np.where(np.isfinite(highest), highest, HEADROOM * model.max_torque)
     rate = most / RISE_TIME
     if rigid_body:
         most = total_limit(model)

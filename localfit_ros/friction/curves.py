@@ -21,7 +21,7 @@ OFFSET, COULOMB, VISCOUS, _, COULOMB_BY_LOAD, INERTIA, SINE, _ = range(len(TERMS
 # this share of their range, and is held constant from there.
 REACH = 0.5
 STAGES = 3  # Local fits: on speed alone, then on speed and a second input, and then another.
-UNUSED, NO_PARTNER = -2, -1
+UNUSED, SPEED_ONLY = -2, -1
 BACKWARDS, FORWARDS = range(2)  # The two directions of a table, and the two ends of a speed bound.
 REFERENCE_DEAD_BAND = 0.002  # rad/s. A reference has no noise, but it does have rounding.
 TORQUE = 0  # The first table of a direction. The second holds nearness to the training rows.
@@ -38,10 +38,10 @@ def stack_signals(position: Floats, velocity: Floats, **others: Floats) -> Float
     return signals
 
 
-class Partner(NamedTuple):
+class SecondInput(NamedTuple):
     """The second input of a local fit. The first is always the speed of the joint itself."""
 
-    signal: int  # A row of `signals`; or UNUSED, for no fit; or NO_PARTNER, for speed alone.
+    signal: int  # A row of `signals`; or UNUSED, for no fit; or SPEED_ONLY, for speed alone.
     joint: int
     lowest: float
     span: float
@@ -52,7 +52,7 @@ class Curves(NamedTuple):
 
     formula: Floats  # (J, terms): the coefficient of each of TERMS.
     bounds: Floats  # (J, 4, 2): the range of each signal that the formula is trusted over.
-    partners: Floats  # (J, STAGES, 4): the fields of each local fit's Partner.
+    second_inputs: Floats  # (J, STAGES, 4): the fields of each local fit's SecondInput.
     tables: Floats  # (J, STAGES, 2, 2, SIZE, SIZE): backwards or forwards; torque or nearness.
 
     @classmethod
@@ -61,7 +61,7 @@ class Curves(NamedTuple):
         return cls(
             formula=np.zeros((joints, len(TERMS))),
             bounds=np.zeros((joints, POSITION + 1, 2)),
-            partners=np.full((joints, STAGES, 4), float(UNUSED)),
+            second_inputs=np.full((joints, STAGES, 4), float(UNUSED)),
             tables=np.zeros((joints, STAGES, 2, 2, table.SIZE, table.SIZE)),
         )
 
@@ -73,13 +73,13 @@ class Curves(NamedTuple):
                 raise ValueError(f"{name} has the wrong shape or type")
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} is not finite")
-        signal, other, _, _ = self.partners.T
+        signal, other, _, _ = self.second_inputs.T
         if ((signal >= len(SIGNALS)) | (signal >= 0) & ((other < 0) | (other >= joints))).any():
-            raise ValueError("a partner input does not exist")
+            raise ValueError("a second input does not exist")
 
     def formula_alone(self) -> "Curves":
         """Return the same curves without their local fits."""
-        return self._replace(partners=np.full_like(self.partners, UNUSED))
+        return self._replace(second_inputs=np.full_like(self.second_inputs, UNUSED))
 
     def predict(self, signals: Floats) -> tuple[Floats, Floats]:
         """Return the unlimited torque and the trust, each (n, J), for (n, SIGNALS, J) signals."""
@@ -112,7 +112,7 @@ def evaluate_curves(curves: Curves, signals: Floats, joint: int) -> tuple[float,
 
     speed = math.sqrt(velocity / fastest)  # Friction bends most at low speed.
     for stage in range(STAGES):
-        if partner_of(curves, joint, stage).signal != UNUSED:
+        if second_input_of(curves, joint, stage).signal != UNUSED:
             local, nearness = curves.tables[joint, stage, forwards]
             second = second_input(curves, signals, joint, stage)
             torque += table.read(local, speed, second)
@@ -121,17 +121,17 @@ def evaluate_curves(curves: Curves, signals: Floats, joint: int) -> tuple[float,
 
 
 @compiled_in_place
-def partner_of(curves: Curves, joint: int, stage: int) -> Partner:
+def second_input_of(curves: Curves, joint: int, stage: int) -> SecondInput:
     """Return which signal one of a joint's local fits uses as its second input."""
-    signal, other, lowest, span = curves.partners[joint, stage]
-    return Partner(int(signal), int(other), lowest, span)
+    signal, other, lowest, span = curves.second_inputs[joint, stage]
+    return SecondInput(int(signal), int(other), lowest, span)
 
 
 @compiled_in_place
 def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> float:
     """Return the value of a local fit's second input, scaled so that its table spans 0 to 1."""
-    signal, other, lowest, span = partner_of(curves, joint, stage)
-    if signal == NO_PARTNER:
+    signal, other, lowest, span = second_input_of(curves, joint, stage)
+    if signal == SPEED_ONLY:
         return 0.5
     value = signals[signal, other]
     if signal == POSITION:

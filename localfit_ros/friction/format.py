@@ -8,9 +8,9 @@ import numpy as np
 from localfit_ros import modelfile
 from localfit_ros.arrays import Floats
 from localfit_ros.friction.bodies import BodyChange
-from localfit_ros.friction.ceiling import torque_ceiling
 from localfit_ros.friction.couplings import check_couplings, no_couplings
 from localfit_ros.friction.curves import COULOMB, INERTIA, LOAD, OFFSET, VISCOUS, Curves
+from localfit_ros.friction.effort_limits import highest_limit
 from localfit_ros.friction.model import (
     Coefficients,
     Estimate,
@@ -24,14 +24,16 @@ from localfit_ros.urdf import robot_element
 
 FORMAT = modelfile.Format("friction", 4)
 
-# The model's fields are stored under their own names, so one that is renamed needs a migration.
+# The names in a file never change. They are those of the model's fields, except for these two and
+# for the parts of `Curves`, which are stored in order under the names below.
+_STORED_AS = {"expected_error": "usual_error", "highest_limit": "torque_ceiling"}
 _CURVES = "curves", "curves_without_load", "baseline"
 _CURVE_PARTS = "formula", "bounds", "partners", "tables"
 _CHANGES = "parameters", "applied", "tilt", "springs"
 _BODY_PARTS = *_CHANGES, "covariance", "supported", "speed", "acceleration"
-_BY_JOINT = "max_torque", "max_rate", "dead_band", "usual_error", "smoothing", "friction_by_load"
+_BY_JOINT = "max_torque", "max_rate", "dead_band", "expected_error", "smoothing", "friction_by_load"
 _SAMPLES = "sample_signals", "sample_residual"
-_ARRAYS = *_BY_JOINT, *_SAMPLES, "torque_ceiling", "speed_from_position", "couplings"
+_ARRAYS = *_BY_JOINT, *_SAMPLES, "highest_limit", "speed_from_position", "couplings"
 _HEADER = "joints", "largest_effort", "logs", "held_out", "held_out_repeats", "notes"
 _IDENTIFIED = "smallest_payload", "coefficients", "effort_delay", "holds_at_rest"
 _COMMANDS = "effort_is_command", "gravity_built_in"
@@ -45,14 +47,16 @@ def save_model(path: Path, model: FrictionModel) -> None:
     header["source"] = fields_of(model.source, _SOURCE)
     header["summaries"] = [fields_of(summary, _SUMMARY) for summary in model.summaries]
     for name, curves in fields_of(model, _CURVES).items():
-        arrays |= {f"{name}.{part}": getattr(curves, part) for part in _CURVE_PARTS}
+        arrays |= {f"{name}.{part}": one for part, one in zip(_CURVE_PARTS, curves, strict=True)}
     arrays |= {f"bodies.{part}": getattr(model.bodies, part) for part in _BODY_PARTS}
+    arrays = {_STORED_AS.get(name, name): array for name, array in arrays.items()}
     modelfile.save(path, FORMAT, header, arrays)
 
 
 def load_model(path: Path) -> FrictionModel:
     """Read a model, and refuse one that could not be run safely."""
     with modelfile.opened(path, FORMAT) as (header, arrays):
+        arrays |= {name: arrays[stored] for name, stored in _STORED_AS.items() if stored in arrays}
         if header["format"] == 1:
             _migrate_from_1(header, arrays)
         if header["format"] < 3:
@@ -70,7 +74,7 @@ def load_model(path: Path) -> FrictionModel:
             source=TorqueSource(**entries_of(header["source"], _SOURCE)),
             bodies=bodies,
             couplings=arrays["couplings"],
-            torque_ceiling=_by_joint(arrays["torque_ceiling"], count, most=np.inf),
+            highest_limit=_by_joint(arrays["highest_limit"], count, most=np.inf),
             speed_from_position=_by_joint(arrays["speed_from_position"], count) > 0,
             largest_effort=float(header["largest_effort"]),
             smallest_payload=float(header["smallest_payload"]),
@@ -103,7 +107,7 @@ def _migrate_from_1(header: Header, arrays: Arrays) -> None:
         source["urdf"] = ElementTree.tostring(robot, encoding="unicode")
     load = arrays["sample_signals"][:, LOAD]
     effort = arrays["sample_residual"] + np.nan_to_num(load)
-    arrays["torque_ceiling"], _ = torque_ceiling(source["urdf"], joints, load)
+    arrays["highest_limit"], _ = highest_limit(source["urdf"], joints, load)
     arrays["speed_from_position"] = np.array(
         [any(f": {name}: logged velocity " in note for note in header["notes"]) for name in joints]
     )
@@ -137,7 +141,7 @@ def _migrate_from_3(header: Header, arrays: Arrays) -> None:
 
 
 def _curves(name: str, arrays: Arrays, joints: int) -> Curves:
-    curves = Curves(**{part: arrays[f"{name}.{part}"] for part in _CURVE_PARTS})
+    curves = Curves._make(arrays[f"{name}.{part}"] for part in _CURVE_PARTS)
     curves.check(joints)
     return curves
 

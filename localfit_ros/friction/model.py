@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 
 from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.friction.bodies import BodyChange
-from localfit_ros.friction.ceiling import RISE_TIME
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import COULOMB, OFFSET, Curves
+from localfit_ros.friction.effort_limits import RISE_TIME
 
 if TYPE_CHECKING:
     from localfit_ros.friction.rigid_body import RigidBody
 
 WORTHWHILE = 0.95  # An error must be below this share of a baseline's to count as better.
-RIVALS = ("no correction", "Coulomb + viscous", "formula", "model")  # What every score compares.
+METHODS = ("no correction", "Coulomb + viscous", "formula", "model")  # What every score compares.
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,10 @@ class FrictionModel:
     curves_without_load: Curves  # For a state whose model torque is not known.
     baseline: Curves  # Coulomb plus viscous, to compare with.
     max_torque: Floats
-    torque_ceiling: Floats  # No setting raises the torque limit above this. Infinite if not known.
+    highest_limit: Floats  # No setting raises the torque limit above this. Infinite if not known.
     max_rate: Floats  # Per second.
     dead_band: Floats  # The measured speed below which a joint counts as at rest.
-    usual_error: Floats  # The expected RMS error in a running node, or 0 if not fitted.
+    expected_error: Floats  # The expected RMS error in a running node, or 0 if not fitted.
     speed_from_position: Flags  # The logged velocity could not be used, so neither is the live.
     smoothing: Floats  # The time constant of the acceleration filter.
     friction_by_load: Floats  # Friction grows by this share of the torque of a payload.

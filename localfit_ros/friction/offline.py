@@ -17,7 +17,7 @@ from localfit_ros.friction.curves import ACCELERATION, LOAD, VELOCITY, speed_tru
 from localfit_ros.friction.fitting.delays import with_earlier_effort
 from localfit_ros.friction.fitting.motion import MOVING, recover_motion
 from localfit_ros.friction.fitting.samples import residual_of, signals_of, with_motor_effort
-from localfit_ros.friction.model import RIVALS, FrictionModel
+from localfit_ros.friction.model import METHODS, FrictionModel
 from localfit_ros.logs import JointLog, JointMessage
 
 _FEWEST_ROWS = 10
@@ -151,7 +151,7 @@ class OfflineRun:
         """Return the scores of the model and of its simpler baselines, by name."""
         models = self.model.coulomb_viscous(), self.model.formula_alone(), self.model
         corrections = [np.zeros(self.log.position.shape), *(self.predict(one)[0] for one in models)]
-        return self.score(dict(zip(RIVALS, corrections, strict=True)))
+        return self.score(dict(zip(METHODS, corrections, strict=True)))
 
     def _held_by_friction(self) -> Floats:
         """Return the (n, J) error that static friction may hide: its jump between directions."""

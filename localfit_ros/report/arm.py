@@ -99,7 +99,7 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
                 f"{_cell(Estimate(after, spread))} kg, and its centre moves {1e3 * shift:.0f} mm."
             )
     remarks.append("Torque shows only sums over links, so no one link's mass is a measurement.")
-    if (kept := (model.bodies.applied == 0) & (model.usual_error > 0)).any():
+    if (kept := (model.bodies.applied == 0) & (model.expected_error > 0)).any():
         names = listed(compress(model.joints, kept))
         remarks.append(f"The new masses did not help {names}, whose correction is without them.")
     return headline, remarks

@@ -11,7 +11,7 @@ from localfit_ros.arrays import Floats, root_mean_square, stride
 from localfit_ros.friction.curves import VELOCITY, Curves
 from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
-from localfit_ros.friction.model import RIVALS, FrictionModel
+from localfit_ros.friction.model import METHODS, FrictionModel
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.report import charts
 from localfit_ros.report.charts import BLUE, DOTS, GREY, ORANGE, PALE, RED, SKY, chart
@@ -119,7 +119,7 @@ def error_chart(figure: Figure, errors: JointErrors, unit: str, origin: str) -> 
     """Plot each joint's RMS error with the model and with each baseline, as bars."""
     figure.set_figheight(1.2 + 0.7 * len(errors))
     axes, places = figure.add_subplot(), np.arange(len(errors))
-    for step, (method, colour) in enumerate(zip(RIVALS, (PALE, ORANGE, SKY, BLUE), strict=True)):
+    for step, (method, colour) in enumerate(zip(METHODS, (PALE, ORANGE, SKY, BLUE), strict=True)):
         lengths = [rms[method] for rms in errors.values()]
         bars = axes.barh(places + 0.21 * (step - 1.5), lengths, 0.21, color=colour, label=method)
         axes.bar_label(bars, fmt="%.3g", padding=3, fontsize=8)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from localfit_ros.friction.model import RIVALS, WORTHWHILE, FrictionModel
+from localfit_ros.friction.model import METHODS, WORTHWHILE, FrictionModel
 from localfit_ros.named import listed
 
 if TYPE_CHECKING:
@@ -32,12 +32,12 @@ class Verdict:
 
 def friction_verdict(model: FrictionModel) -> Verdict:
     """Summarise how much torque the model explains on motion that was held out of its fit."""
-    table = [["joint", *RIVALS, "fitted"]]
+    table = [["joint", *METHODS, "fitted"]]
     scored, remarks = held_out_errors(model), []
     for joint, summary in zip(model.joints, model.summaries, strict=True):
         rms = scored.get(joint, {})
-        table.append([joint, *(_cell(rms.get(name)) for name in RIVALS), summary.description])
-        if better := [name for name in RIVALS if rms and rms[name] < WORTHWHILE * rms["model"]]:
+        table.append([joint, *(_cell(rms.get(name)) for name in METHODS), summary.description])
+        if better := [name for name in METHODS if rms and rms[name] < WORTHWHILE * rms["model"]]:
             remarks.append(
                 f'On {joint}, "{min(better, key=rms.__getitem__)}" leaves less error than the '
                 "model does: record longer and more varied runs."
@@ -83,12 +83,12 @@ def friction_log_verdict(model: FrictionModel, name: str, scores: Mapping[str, "
 def errors_by_joint(scores: Mapping[str, "Score"]) -> JointErrors:
     """Regroup the scores from `OfflineRun.compare` into each joint's RMS errors in motion."""
     joints = scores["model"].rms
-    return {joint: {name: scores[name].rms[joint] for name in RIVALS} for joint in joints}
+    return {joint: {name: scores[name].rms[joint] for name in METHODS} for joint in joints}
 
 
 def error_table(scores: Mapping[str, "Score"], joints: Iterable[str]) -> list[list[str]]:
     """Return a table of the RMS errors of these joints, in motion and at rest, with a header."""
-    columns = {name: scores[name].rms for name in RIVALS}
+    columns = {name: scores[name].rms for name in METHODS}
     columns |= {f"at rest: {name}": scores[name].slow_rms for name in ("no correction", "model")}
     rows = [[joint, *(_cell(one.get(joint)) for one in columns.values())] for joint in joints]
     return [["joint", *columns], *rows]
@@ -101,7 +101,7 @@ def _cell(error: float | None) -> str:
 
 def _friction_headline(motion: str, errors: JointErrors, model: FrictionModel) -> str:
     """Say how much error the model removes, and how that compares with Coulomb plus viscous."""
-    figures = np.array([[rms[name] for name in RIVALS] for rms in errors.values()])
+    figures = np.array([[rms[name] for name in METHODS] for rms in errors.values()])
     none, usual, _, own = np.maximum(figures, 1e-12).T
     left, share = float(np.mean(own / none)), float(np.mean(own / usual))
     effect = f"removes {1 - left:.0%} of" if left <= 1 else f"adds {left - 1:.0%} to"

@@ -20,7 +20,7 @@ def export(friction_model, tmp_path):
 def test_each_joint_is_commanded_through_its_own_interface_with_its_own_limit(
     friction_model, tmp_path
 ):
-    model = replace(friction_model, torque_ceiling=np.array([50.0, 10.0]))
+    model = replace(friction_model, highest_limit=np.array([50.0, 10.0]))
     text = chain_for(model, tmp_path, "arm", ["elbow", "y", "shoulder"], rigid_body=False).text()
     controller, adder = (
         yaml.safe_load(text)[f"/**/{one}"]["ros__parameters"] for one in ("arm", "friction_adder")
@@ -39,7 +39,7 @@ def test_a_live_controller_keeps_its_order_and_must_have_the_same_joints(frictio
 
 
 def test_a_urdf_with_no_effort_limit_still_gives_clamps_that_hold_the_arm(friction_model, tmp_path):
-    model = replace(friction_model, torque_ceiling=np.full(2, np.inf), largest_effort=1.0)
+    model = replace(friction_model, highest_limit=np.full(2, np.inf), largest_effort=1.0)
     chain = chain_for(model, tmp_path, "arm", JOINTS, rigid_body=True)
     assert 26 < chain.adder["max_torque"][0] < 60  # The arm held level takes 25.5 N m.
 

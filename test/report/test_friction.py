@@ -8,7 +8,7 @@ from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import Score
 from localfit_ros.report.friction import model_section, refit
 from localfit_ros.report.speeds import by_speed, sparse_ranges
-from localfit_ros.report.verdicts import RIVALS, friction_log_verdict, friction_verdict
+from localfit_ros.report.verdicts import METHODS, friction_log_verdict, friction_verdict
 from support.arms import coulomb_viscous, make_log
 from support.pages import figure_text, report
 
@@ -24,7 +24,7 @@ def test_the_page_opens_with_a_log_and_has_the_verdict(tmp_path, arm_files, fric
     over_time, fit, errors, bandwidths = map(set, shown.figures[:4])
     assert {"measured", "predicted", "at rest", "time (s)", "elbow: whole torque"} <= over_time
     assert {"shoulder", "elbow", "speed (rad/s)", "residual torque (N m)"} <= fit
-    assert set(RIVALS) <= errors
+    assert set(METHODS) <= errors
     assert {"half bandwidth", "chosen bandwidth", "double bandwidth"} <= bandwidths
 
 
@@ -44,7 +44,7 @@ def test_joints_with_no_local_fit_or_no_effort_are_shown_as_such():
 
 
 def test_a_model_that_does_harm_is_said_to(friction_model):
-    errors = zip(RIVALS, (2.0, 1.5, 1.5, 3.0), strict=True)
+    errors = zip(METHODS, (2.0, 1.5, 1.5, 3.0), strict=True)
     scores = {rival: Score({"elbow": error}) for rival, error in errors}
     headline = friction_log_verdict(friction_model, "payload", scores).headline
     assert "adds 50% to" in headline

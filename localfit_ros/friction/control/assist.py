@@ -25,8 +25,8 @@ from localfit_ros.friction.curves import (
     VISCOUS,
     Curves,
     clip_to,
-    partner_of,
     second_input,
+    second_input_of,
     seen_range,
     speed_trust,
     terms,
@@ -64,7 +64,7 @@ def dissipative_friction(
     for place, term in enumerate(terms(-speed, 0.0, load, angle)):
         behind += formula[place] * term
     for stage in range(STAGES):
-        signal, _, lowest, span = partner_of(curves, joint, stage)
+        signal, _, lowest, span = second_input_of(curves, joint, stage)
         if signal in (UNUSED, VELOCITY):
             continue
         second = second_input(curves, signals, joint, stage)
@@ -93,12 +93,12 @@ def coupled_joints(model: FrictionModel) -> Flags:
     curves = model.curves_without_load
     coupled = np.isin(range(len(model.joints)), model.couplings["joints"])
     for joint, stage in np.ndindex(len(coupled), STAGES):
-        if (partner := partner_of(curves, joint, stage)).signal != VELOCITY:
+        if (second := second_input_of(curves, joint, stage)).signal != VELOCITY:
             continue
         torque, nearness = np.moveaxis(curves.tables[joint, stage], 1, 0)
         varying = np.ma.array(torque, mask=nearness < 1).std(axis=2)
         formula, speed = curves.formula[joint], np.ptp(curves.bounds[joint, VELOCITY]) / 4
         friction = formula[COULOMB] + formula[VISCOUS] * speed
         if np.sqrt(np.ma.mean(varying**2)) > COUPLED_SHARE * friction:
-            coupled[[joint, partner.joint]] = True
+            coupled[[joint, second.joint]] = True
     return coupled

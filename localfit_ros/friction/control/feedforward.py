@@ -6,7 +6,6 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, wrap_angle
 from localfit_ros.errors import InputError
-from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
 from localfit_ros.friction.control.constants import (
     LARGEST_START_ANGLE,
     LARGEST_START_DISTANCE,
@@ -16,6 +15,7 @@ from localfit_ros.friction.control.corrector import Corrector
 from localfit_ros.friction.control.derivatives import causal_derivative
 from localfit_ros.friction.control.step import ControlStep
 from localfit_ros.friction.curves import FIRST_SENSOR, stack_signals
+from localfit_ros.friction.effort_limits import SHARE_OF_MOTOR
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.named import listed
 from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
@@ -124,7 +124,7 @@ def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
 
 def _check_effort(model: FrictionModel, time: Floats, rigid: Floats, joints: list[int]) -> None:
     """Refuse torque beyond the URDF's effort limit. Clipping it would make the arm fall behind."""
-    limits = model.torque_ceiling[joints] / SHARE_OF_MOTOR
+    limits = model.highest_limit[joints] / SHARE_OF_MOTOR
     if len(beyond := np.argwhere(abs(rigid) > limits)):
         row, column = beyond[0]
         raise InputError(

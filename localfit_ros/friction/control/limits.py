@@ -131,8 +131,8 @@ def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> 
     return Limits(
         gain=each("gains", "gain", np.ones(len(model.joints))),
         assist=np.where(coupled_joints(model), 0.0, settings.assist),
-        max_torque=np.minimum(max_torque, model.torque_ceiling),
-        max_loaded=np.minimum(max_loaded, model.torque_ceiling),
+        max_torque=np.minimum(max_torque, model.highest_limit),
+        max_loaded=np.minimum(max_loaded, model.highest_limit),
         max_rate=each("max_rate", "max_rate", model.max_rate),
         dead_band=each("dead_band", "dead_band", model.dead_band),
         viscous=each("ff_velocity_scale", "ff_velocity_scale", np.zeros(len(model.joints))),

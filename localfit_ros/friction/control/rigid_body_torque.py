@@ -8,7 +8,6 @@ import numpy as np
 from localfit_ros.arrays import Floats, Struct, Structs
 from localfit_ros.compiled import Box, compiled, compiled_in_place
 from localfit_ros.errors import InputError
-from localfit_ros.friction.ceiling import RISE_TIME, SHARE_OF_MOTOR
 from localfit_ros.friction.control.constants import (
     BLOCK,
     CLEAR_WEIGHT,
@@ -22,6 +21,7 @@ from localfit_ros.friction.control.limits import Limits
 from localfit_ros.friction.control.records import Inputs, State
 from localfit_ros.friction.control.torque import GRAVITY, INERTIA, towards
 from localfit_ros.friction.curves import ACCELERATION, VELOCITY
+from localfit_ros.friction.effort_limits import RISE_TIME, SHARE_OF_MOTOR
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import torque_of
 
@@ -73,7 +73,7 @@ def total_limit(model: FrictionModel) -> Floats:
     if (body := model.rigid_body()) is None:
         raise InputError("add_rigid_body needs a model that was fitted with --urdf.")
     needed = max(body.largest_gravity().max(), model.largest_effort)
-    limits = model.torque_ceiling / SHARE_OF_MOTOR
+    limits = model.highest_limit / SHARE_OF_MOTOR
     return np.where(np.isfinite(limits), limits, HEADROOM * needed)
 
 

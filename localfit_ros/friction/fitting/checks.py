@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from localfit_ros.errors import InputError
-from localfit_ros.friction.ceiling import SHARE_OF_MOTOR, overloaded, torque_ceiling
 from localfit_ros.friction.curves import LOAD, VELOCITY
+from localfit_ros.friction.effort_limits import SHARE_OF_MOTOR, highest_limit, overloaded
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting import diagnosis
 from localfit_ros.friction.fitting.motion import MOVING
@@ -116,8 +116,8 @@ def _motion_fault(data: TrainingData, joint: int) -> str:
 
 def _check_effort_limits(data: TrainingData, asked: Sequence[str]) -> None:
     """Refuse effort that is often far above the URDF's limit, since it must be in another unit."""
-    ceiling, _ = torque_ceiling(data.source.urdf, data.joints, data.samples.signals[:, LOAD])
-    limits, effort = ceiling / SHARE_OF_MOTOR, data.samples.effort
+    highest, _ = highest_limit(data.source.urdf, data.joints, data.samples.signals[:, LOAD])
+    limits, effort = highest / SHARE_OF_MOTOR, data.samples.effort
     for joint in np.flatnonzero(overloaded(effort, limits) & np.isin(data.joints, asked)):
         raise InputError(
             f"The effort of {data.joints[joint]!r} reaches {np.nanmax(abs(effort[:, joint])):.4g}, "

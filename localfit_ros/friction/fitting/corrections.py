@@ -8,9 +8,9 @@ from itertools import compress
 import numpy as np
 
 from localfit_ros.arrays import Floats, Progress, root_mean_square
-from localfit_ros.friction.ceiling import RISE_TIME
 from localfit_ros.friction.control.constants import SMOOTHINGS
-from localfit_ros.friction.curves import LOAD, NO_PARTNER, SIGNALS, VELOCITY, Curves
+from localfit_ros.friction.curves import LOAD, SIGNALS, SPEED_ONLY, VELOCITY, Curves
+from localfit_ros.friction.effort_limits import RISE_TIME
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.checks import NOT_ASKED_FOR
 from localfit_ros.friction.fitting.held_out import Errors, by_region, cross_validate
@@ -57,7 +57,7 @@ def fit_corrections(
         model,
         smoothing=np.take(SMOOTHINGS, choices),
         baseline=fit_curves(scored, [FitSpec(COULOMB_VISCOUS)] * count),
-        usual_error=_expected_errors(model, samples, scored, errors),
+        expected_error=_expected_errors(model, samples, scored, errors),
         summaries=tuple(map(partial(_summary, data.joints), specs, reasons, errors)),
         sample_signals=plotted.signals,
         sample_residual=plotted.residual,
@@ -72,7 +72,7 @@ def _with_curves(model: FrictionModel, samples: Samples, specs: _Specs) -> Frict
     """Return the model with these specs fitted, and with torque and rate limits to suit them."""
     curves, corrected = fit_curves(samples, specs), np.array([spec is not None for spec in specs])
     largest = abs(curves.predict(samples.signals)[0] + samples.explained).max(axis=0)
-    limit = np.where(corrected, np.minimum(tuned.HEADROOM * largest, model.torque_ceiling), 0.0)
+    limit = np.where(corrected, np.minimum(tuned.HEADROOM * largest, model.highest_limit), 0.0)
     # No mass error or spring is claimed for a joint that gets no correction.
     applied, springs = corrected * model.bodies.applied, corrected[:, None] * model.bodies.springs
     bodies = model.bodies._replace(applied=applied, springs=springs)
@@ -131,7 +131,7 @@ def _summary(
     inputs = [
         f"{joints[stage.joint]} speed" if stage.signal == VELOCITY else SIGNALS[stage.signal]
         for stage in spec.stages
-        if stage.signal != NO_PARTNER
+        if stage.signal != SPEED_ONLY
     ]
     formula = "Coulomb + viscous" if spec.terms == COULOMB_VISCOUS else "formula"
     method, description = "formula", f"{formula} alone: no local fit beats it"

@@ -8,9 +8,9 @@ import numpy as np
 
 from localfit_ros.arrays import Progress
 from localfit_ros.friction.bodies import BodyChange
-from localfit_ros.friction.ceiling import torque_ceiling
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import LOAD, Curves
+from localfit_ros.friction.effort_limits import highest_limit
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.checks import check_logs
 from localfit_ros.friction.fitting.corrections import fit_corrections, samples_to_fit
@@ -70,7 +70,7 @@ def _blank_model(data: TrainingData) -> FrictionModel:
     """Return a model that records the facts about the logs, and corrects nothing yet."""
     joints, samples, urdf = data.joints, data.samples, data.source.urdf
     nothing, zeros = Curves.zero(len(joints)), np.zeros(len(joints))
-    ceiling, placeholders = torque_ceiling(urdf, joints, samples.signals[:, LOAD])
+    highest, placeholders = highest_limit(urdf, joints, samples.signals[:, LOAD])
     return FrictionModel(
         joints=joints,
         source=data.source,
@@ -80,10 +80,10 @@ def _blank_model(data: TrainingData) -> FrictionModel:
         curves_without_load=nothing,
         baseline=nothing,
         max_torque=zeros,
-        torque_ceiling=ceiling,
+        highest_limit=highest,
         max_rate=zeros,
         dead_band=np.maximum(tuned.DEAD_BAND * data.speed_noise, tuned.MIN_SPEED),
-        usual_error=zeros,
+        expected_error=zeros,
         speed_from_position=data.speed_from_position,
         smoothing=zeros,
         friction_by_load=zeros,

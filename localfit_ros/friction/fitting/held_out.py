@@ -15,7 +15,7 @@ from localfit_ros.friction.fitting.identification.identify import Identification
 from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, FitSpec, fit_curves
 from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
-from localfit_ros.friction.model import RIVALS, FrictionModel
+from localfit_ros.friction.model import METHODS, FrictionModel
 from localfit_ros.learn.splits import FOLDS
 
 
@@ -49,7 +49,7 @@ def cross_validate(
             folds[np.flatnonzero(known)[held], joint] = fold
     kept = stride(len(folds), tuned.MAX_SELECTION_ROWS)
     plain, formulas = samples.rows(kept), [spec and FitSpec(spec.terms) for spec in specs]
-    errors = np.array([plain.residual] * len(RIVALS))  # The first of them is no correction.
+    errors = np.array([plain.residual] * len(METHODS))  # The first of them is no correction.
     for fold in range(folds.max() + 1):
         held = folds[kept] == fold
         explained = plain.explained_by(identification.model(folds != fold))
@@ -70,10 +70,10 @@ def cross_validate(
 
 
 def _summarise(errors: Floats, folds: Ints, whole_runs: bool) -> Errors:
-    """Reduce one joint's (len(RIVALS), n) errors to RMS values, given the (n,) fold of each row."""
+    """Reduce one joint's (METHODS, n) errors to RMS values, given the (n,) fold of each row."""
 
     def rms(own: Floats) -> dict[str, float]:
-        return dict(zip(RIVALS, map(root_mean_square, own), strict=True)) if own.size else {}
+        return dict(zip(METHODS, map(root_mean_square, own), strict=True)) if own.size else {}
 
     numbers, sizes = np.unique(folds, return_counts=True)
     large = numbers[2 * len(sizes) * sizes >= len(folds)]

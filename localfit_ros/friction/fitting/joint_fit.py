@@ -7,7 +7,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, least_squares
 from localfit_ros.friction import curves
-from localfit_ros.friction.curves import LOAD, NO_PARTNER, POSITION, VELOCITY, Curves
+from localfit_ros.friction.curves import LOAD, POSITION, SPEED_ONLY, VELOCITY, Curves
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.learn import table
 
@@ -28,7 +28,7 @@ COULOMB_VISCOUS, FRICTION_AND_INERTIA, WITH_LOAD, WITH_GRAVITY = _TERMS
 class LocalFitSpec(NamedTuple):
     """The second input and the kernel of one local fit. Its first input is the joint's speed."""
 
-    signal: int  # The second input's index in `curves.SIGNALS`, or NO_PARTNER for speed alone.
+    signal: int  # The second input's index in `curves.SIGNALS`, or SPEED_ONLY for speed alone.
     joint: int  # The joint whose signal that is.
     speed_bandwidth: float  # As a share of the range of speeds.
     second_bandwidth: float  # As a share of the second input's range.
@@ -63,7 +63,7 @@ class JointData:
 
     def second_input(self, signal: int, joint: int) -> tuple[Floats, float, float]:
         """Return a joint's (n,) signal scaled from 0 to 1, with its lowest value and its span."""
-        if signal == NO_PARTNER:
+        if signal == SPEED_ONLY:
             return np.full(len(self.target), 0.5), 0.0, 1.0
         values = self.samples.signals[:, signal, joint]
         lowest = float(np.nanmin(values))
@@ -110,7 +110,7 @@ def fit_curves(samples: Samples, specs: Sequence[FitSpec | None]) -> Curves:
         for place, stage in enumerate(spec.stages):
             second, lowest, span = data.second_input(stage.signal, stage.joint)
             local = LocalFit(data, second, error, np.isfinite(error))
-            fitted.partners[joint, place] = stage.signal, stage.joint, lowest, span
+            fitted.second_inputs[joint, place] = stage.signal, stage.joint, lowest, span
             fitted.tables[joint, place] = local.tables(stage)
             error = error - local.predict(fitted.tables[joint, place])
     return fitted

@@ -8,7 +8,7 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.friction import curves
 from localfit_ros.friction.control.constants import SMOOTHINGS
-from localfit_ros.friction.curves import ACCELERATION, FIRST_SENSOR, LOAD, NO_PARTNER
+from localfit_ros.friction.curves import ACCELERATION, FIRST_SENSOR, LOAD, SPEED_ONLY
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting import joint_fit
 from localfit_ros.friction.fitting.joint_fit import FitSpec, JointData, LocalFit, LocalFitSpec
@@ -57,13 +57,13 @@ def choose_spec(samples: Samples, joint: int, has_urdf: bool = False) -> FitSpec
     others = [(curves.VELOCITY, one) for one in range(samples.residual.shape[1]) if one != joint]
     own = ACCELERATION, LOAD, *range(FIRST_SENSOR, len(curves.SIGNALS))
     for offered, gain in (
-        ([(NO_PARTNER, 0)], tuned.MIN_GAIN),
+        ([(SPEED_ONLY, 0)], tuned.MIN_GAIN),
         (others, tuned.MIN_OTHER_SPEED_GAIN),
         ([(signal, joint) for signal in own], tuned.MIN_GAIN),
         ([(curves.POSITION, joint)], tuned.MIN_POSITION_GAIN),
     ):
         inputs = [one for one in offered if _varies(data, *one)]
-        while inputs and sum(one.signal != NO_PARTNER for one in stages) < curves.STAGES - 1:
+        while inputs and sum(one.signal != SPEED_ONLY for one in stages) < curves.STAGES - 1:
             stage, after = _best_stage(data, inputs, errors, folds)
             if not improves(after, errors, gain):
                 break
@@ -77,7 +77,7 @@ def _varies(data: JointData, signal: int, joint: int) -> bool:
     values = data.samples.signals[:, signal, joint]
     least = tuned.MIN_SENSOR_SPAN if signal >= FIRST_SENSOR else tuned.MIN_SIGNAL_SPAN
     logged = np.isfinite(values).mean() > 0.9
-    return signal == NO_PARTNER or bool(logged and np.nanmax(values) - np.nanmin(values) >= least)
+    return signal == SPEED_ONLY or bool(logged and np.nanmax(values) - np.nanmin(values) >= least)
 
 
 def _best_stage(
@@ -103,7 +103,7 @@ def _best_stage(
     # The input is chosen at two bandwidths, and then both bandwidths are searched for that input.
     widths, rough = tuned.BANDWIDTHS, tuned.BANDWIDTHS[1::2]
     noisy = dict.fromkeys((ACCELERATION, LOAD), tuned.MIN_NOISY_BANDWIDTH)
-    least = defaultdict(float, noisy | {NO_PARTNER: widths[-1]})
+    least = defaultdict(float, noisy | {SPEED_ONLY: widths[-1]})
     screened = [LocalFitSpec(s, j, w, max(w, least[s])) for (s, j), w in product(inputs, rough)]
     signal, joint, *_ = min(screened, key=held_out_error)
     kernels = product(widths, [width for width in widths if width >= least[signal]])

@@ -79,7 +79,7 @@ def update_field(
 
     Returns:
         The field's surprise, which is its squared error on this sample over its usual one, less 1.
-        It is NaN while the field has seen too few samples to have a usual error.
+        It is NaN while the field has seen too few samples to have an error estimate.
     """
     # Forgetting goes by activation, so a field keeps what it knows while samples land elsewhere.
     keep = settings.forgetting**w

@@ -190,7 +190,7 @@ def test_without_a_urdf_a_gain_that_goes_wrong_on_one_joint_is_not_learned(no_ur
 
 
 def test_a_small_lasting_error_is_learned_although_it_does_not_reverse(friction_model):
-    log, bias = make_log(5, 20), 0.3 * friction_model.usual_error
+    log, bias = make_log(5, 20), 0.3 * friction_model.expected_error
     learned = learned_torque(friction_model, log, bias) - learned_torque(friction_model, log, 0)
     assert (learned[1000:] / bias).mean() > 0.2
 
@@ -198,6 +198,6 @@ def test_a_small_lasting_error_is_learned_although_it_does_not_reverse(friction_
 def test_the_alarm_stays_on_until_the_error_is_well_below_its_threshold(friction_model):
     log = make_log(5, 30)
     ratio = np.interp(np.arange(3000), [500, 501, 2000, 2001], [5, 2.4, 2.4, 0])
-    effort = log.effort + np.outer(ratio, friction_model.usual_error)
+    effort = log.effort + np.outer(ratio, friction_model.expected_error)
     fits = OfflineRun(friction_model, replace(log, effort=effort)).adapt(learn=False).fits
     assert (fits[500:2000].any(), fits[-1]) == (False, True)

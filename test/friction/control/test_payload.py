@@ -182,7 +182,7 @@ def test_what_a_tracking_error_takes_is_no_error_of_the_model(six_joint_model):
     for reference, state in zip(wanted.messages(), actual.messages(), strict=True):
         corrector.set_reference(NAMES, reference.position, reference.velocity)
         corrector.step(*state[:5])
-    assert ((actual.effort - wanted.effort).std(axis=0) / six_joint_model.usual_error).max() > 6
+    assert ((actual.effort - wanted.effort).std(axis=0) / six_joint_model.expected_error).max() > 6
     assert corrector.adaptation.monitor["error_ratio"].max() < 2.5
 
 

@@ -207,16 +207,16 @@ def test_a_saved_model_predicts_exactly_the_same(friction_model, arm_files):
     )
 
 
-@pytest.mark.parametrize("odd", ["joints", "max_torque", "tables", "partners"])
+@pytest.mark.parametrize("odd", ["joints", "max_torque", "tables", "second_inputs"])
 def test_a_model_whose_arrays_disagree_is_refused(friction_model, tmp_path, odd):
     curves = friction_model.curves
-    partners = curves.partners.copy()
-    partners[0, 0, :2] = VELOCITY, len(JOINTS)  # The speed of a joint that is not there.
+    second_inputs = curves.second_inputs.copy()
+    second_inputs[0, 0, :2] = VELOCITY, len(JOINTS)  # The speed of a joint that is not there.
     changes = {
         "joints": {"joints": (*JOINTS, "wrist")},
         "max_torque": {"max_torque": friction_model.max_torque[:1]},
         "tables": {"curves": curves._replace(tables=curves.tables[:1])},
-        "partners": {"curves": curves._replace(partners=partners)},
+        "second_inputs": {"curves": curves._replace(second_inputs=second_inputs)},
     }
     save_model(tmp_path / "model.npz", replace(friction_model, **changes[odd]))
     with pytest.raises(FileError, match="damaged"):

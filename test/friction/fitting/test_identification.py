@@ -15,7 +15,7 @@ from localfit_ros.friction.fitting.identification.motors import find_couplings
 from localfit_ros.friction.fitting.identification.prior import nearest_possible
 from localfit_ros.friction.fitting.identification.regression import Regression
 from localfit_ros.friction.fitting.identification.shared_terms import shared_terms
-from localfit_ros.friction.model import RIVALS, TorqueSource
+from localfit_ros.friction.model import METHODS, TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.report.arm import arm_verdict
@@ -216,7 +216,7 @@ def test_a_coupled_wrist_is_found_from_six_seconds_in_which_it_mostly_moves_toge
     assert "A shared motor turns with roll" in " ".join(arm_verdict(model).remarks)
     test = log_of(six.periodic(10, 22, 4.3), 9, wrist=wrist, stribeck=False)
     scores = OfflineRun(model, test).compare()
-    ours, uncoupled = (sum(map(scores[one].rms.get, NAMES[4:])) for one in ("model", RIVALS[1]))
+    ours, uncoupled = (sum(map(scores[one].rms.get, NAMES[4:])) for one in ("model", METHODS[1]))
     assert ours < uncoupled / 5
 
     alone = np.array([0, 0, 0, 0, 0.3, 0])

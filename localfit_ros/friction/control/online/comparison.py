@@ -6,9 +6,9 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Struct, Structs
 from localfit_ros.compiled import compiled_in_place
-from localfit_ros.friction.ceiling import SHARE_OF_MOTOR
 from localfit_ros.friction.control.constants import OVERLOAD, SLOW_SPEED
 from localfit_ros.friction.curves import REFERENCE_DEAD_BAND, VELOCITY, motion_share
+from localfit_ros.friction.effort_limits import SHARE_OF_MOTOR
 from localfit_ros.friction.model import FrictionModel
 
 # What the fit found about a joint. Torques are in the model's unit.
@@ -43,9 +43,9 @@ COMPARISON = np.dtype(
 
 def joint_facts(model: FrictionModel) -> Structs:
     """Return the (J,) JOINT_FACTS of a model."""
-    facts, error = np.zeros(len(model.joints), JOINT_FACTS), model.usual_error
+    facts, error = np.zeros(len(model.joints), JOINT_FACTS), model.expected_error
     facts["expected_error"] = error
-    twice_the_rating = 2 * model.torque_ceiling / SHARE_OF_MOTOR
+    twice_the_rating = 2 * model.highest_limit / SHARE_OF_MOTOR
     facts["largest_effort"] = np.minimum(OVERLOAD * model.largest_effort, twice_the_rating)
     facts["torque_constant"] = model.source.torque_constants
     facts["stiction"], facts["friction_by_load"] = model.stiction(), model.friction_by_load

@@ -25,7 +25,7 @@ class OnlineLearner:
         self.updates = 0
         self._changing = Lock()
         self._count = len(model.joints)
-        self._scale = np.where(model.usual_error > 0, model.usual_error, 1.0)
+        self._scale = np.where(model.expected_error > 0, model.expected_error, 1.0)
         described = moving_joints(model.source.urdf)
         self._wraps = np.array(
             [name in described and described[name].continuous for name in model.joints]

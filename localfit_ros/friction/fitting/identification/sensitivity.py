@@ -18,7 +18,7 @@ def smallest_payload(model: FrictionModel, samples: Samples) -> float:
 
     It is infinite if the joints' effort could not reveal any.
     """
-    if model.source.urdf is None or not model.usual_error.any():
+    if model.source.urdf is None or not model.expected_error.any():
         return math.inf
     steps, estimator = np.diff(samples.time), PayloadEstimator(model)
     every = max(round(1 / tuned.ROWS_PER_SECOND / np.median(steps[steps > 0])), 1)

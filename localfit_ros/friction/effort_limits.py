@@ -14,7 +14,7 @@ _OVERLOAD = 1.5  # A motor may exceed its rated limit by this factor.
 _OFTEN = 0.05  # The share of rows above that which cannot be put down to spikes.
 
 
-def torque_ceiling(
+def highest_limit(
     urdf: str | None, joints: Sequence[str], model_torque: Floats
 ) -> tuple[Floats, list[float]]:
     """Return the (J,) maximum torque limits in N m, and the effort limits that were ignored.
@@ -28,8 +28,8 @@ def torque_ceiling(
     described = moving_joints(urdf)
     limits = np.array([described[name].effort for name in joints])
     placeholders = np.unique(limits[overloaded(model_torque, limits)])
-    ceiling = np.where(np.isin(limits, placeholders), np.inf, SHARE_OF_MOTOR * limits)
-    return ceiling, placeholders.tolist()
+    highest = np.where(np.isin(limits, placeholders), np.inf, SHARE_OF_MOTOR * limits)
+    return highest, placeholders.tolist()
 
 
 def overloaded(torque: Floats, limits: Floats) -> Flags:

@@ -74,7 +74,8 @@ class GraspIndex(ABC):
         names = self.schema.object_features[:_NAMING_FEATURES]
         usual = np.sort(self.outcomes.values[rows, : len(names)], axis=0)[(len(rows) - 1) // 2]
         words = [f"{name} {value:.3g}" for name, value in zip(names, usual, strict=True)]
-        return max(self.outcomes.labels[rows]) or ", ".join(words) or "unnamed"
+        (label,) = self.history.arrays.objects["label"][self.history.parts(rows[:1])]
+        return self.history.label_names[int(label)] or ", ".join(words) or "unnamed"
 
     @abstractmethod
     def probabilities(self, asked: Outcomes) -> Floats:

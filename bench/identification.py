@@ -53,8 +53,8 @@ def excited(seed):
         model = fit_friction(
             [six.log_of(motion.sample(np.arange(12_000) / 100), seed, true)], SOURCE
         )
-        found = PAPER.regressors(*far) * (PAPER.parameters() + model.bodies.parameters)
-        errors.append(np.sqrt(np.mean((found.sum(axis=(2, 3)) - wanted) ** 2)))
+        found = PAPER.regressors(*far) @ (PAPER.parameters + model.bodies.parameters).ravel()
+        errors.append(np.sqrt(np.mean((found - wanted) ** 2)))
     return [*errors, np.sqrt(np.mean((PAPER.torques(*far) - wanted) ** 2))]
 
 

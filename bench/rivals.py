@@ -15,7 +15,7 @@ def least_squares(body, train):
 
     def design(run):
         position, velocity, acceleration = map(np.asarray, run[:3])
-        bodies = body.regressors(position, velocity, acceleration).reshape(*position.shape, -1)
+        bodies = body.regressors(position, velocity, acceleration)
         own = np.sign(velocity), velocity, np.ones_like(velocity), acceleration
         return np.dstack([bodies, *(term[:, :, None] * np.eye(position.shape[1]) for term in own)])
 

@@ -18,9 +18,9 @@ from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.shapes.index import ShapeIndex
 from localfit_ros.grasp.shapes.propose import ProposeOptions, propose
 from localfit_ros.grasp.shapes.scene import Scene
-from localfit_ros.harness.box_centre import box_centre
 from localfit_ros.harness.camera import depth_view
 from localfit_ros.harness.objects import SCHEMA, SUPPORT
+from localfit_ros.harness.picking import box_centre
 
 OPTIONS = ProposeOptions(SUPPORT, max_grasps=1)
 NOTHING = Outcomes.of(SCHEMA, np.empty(0), ())

@@ -114,7 +114,10 @@ def parameters_of(declaration: Any) -> dict[str, DeclaredParameter]:
     for one in fields(declaration):
         if "over" in one.metadata:
             for key, whole in one.metadata["over"].items():
-                name, meaning = f"{one.name}.{ANY_NAME}.{key}", f"Its own value, over `{whole}`."
+                name, meaning = (
+                    f"{one.name}.{ANY_NAME}.{key}",
+                    f"Overrides `{whole}` for one joint.",
+                )
                 found[name] = replace(
                     found[whole], name=name, is_list=False, default=None, meaning=meaning
                 )

@@ -76,7 +76,7 @@ def test_what_pinocchio_loads_is_the_same_arm(tmp_path, case, encoding):
 
 def assert_is_the_arm(urdf):
     assert moving_joints(urdf) == moving_joints(arms.URDF)
-    ours, clean = (RigidBody(one, arms.JOINTS).parameters() for one in (urdf, arms.URDF))
+    ours, clean = (RigidBody(one, arms.JOINTS).parameters for one in (urdf, arms.URDF))
     assert (ours == clean).all()
 
 

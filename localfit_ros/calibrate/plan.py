@@ -123,7 +123,7 @@ def plan_runs(arm: Arm, bounds: Bounds) -> Plan:
 def _largest_sag(arm: Arm, run: Trajectory, rest: Sample) -> Floats:
     """Return each joint's largest tracking error along a run that gravity alone would cause."""
     body, poses = RigidBody(arm.urdf, arm.joints), run.position - rest.error
-    change = abs(body.gravities(poses) - body.gravity(rest.position)).max(axis=0)
+    change = abs(body.gravity(poses) - body.gravity(rest.position)).max(axis=0)
     stiffness = [arm.parameters.get(f"gains.{joint}.p") or math.inf for joint in arm.joints]
     return np.asarray(abs(rest.error) + change / stiffness)
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from localfit_ros.cli import control, evaluate, export, fit, grasps, predict, report, robot, sim
+from localfit_ros.cli import control, evaluate, export, fit, grasps, predict, report, robot
 from localfit_ros.cli.output import say
 from localfit_ros.errors import LocalfitError
 
@@ -19,7 +19,7 @@ app.add_typer(grasps.app, name="grasps")
 app.add_typer(fit.app, name="fit")
 _ON_MODELS = predict.predict, evaluate.evaluate, report.report, export.export
 _ON_ARMS = control.calibrate, control.chain, robot.replay, robot.excite
-for command in robot.demo, sim.sim, *_ON_MODELS, *_ON_ARMS:
+for command in robot.demo, robot.sim, *_ON_MODELS, *_ON_ARMS:
     app.command()(command)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from localfit_ros.cli import options
+from localfit_ros.cli.options import Optionally
 from localfit_ros.cli.output import progress, say, show_verdict, show_verdicts
 from localfit_ros.cli.robot import need_ros
 from localfit_ros.errors import LocalfitError
@@ -26,7 +27,7 @@ def calibrate(
         str, Option(help="The active joint_trajectory_controller: NAME or /NAMESPACE/NAME.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="A new folder for the results.")],
-    joints: Annotated[str, Option(help="Move only these joints: A,B.", show_default=False)] = "",
+    joints: Annotated[str, Optionally(help="Move only these joints: A,B.")] = "",
     reach: Annotated[
         float, Option("--range", help="The travel each way from the pose, in rad.")
     ] = 0.3,
@@ -41,8 +42,7 @@ def calibrate(
     _need_ros2_control("control_msgs")
     from localfit_ros.calibrate.live import LiveArm
     from localfit_ros.calibrate.plan import Bounds
-    from localfit_ros.calibrate.procedure import calibrate_arm
-    from localfit_ros.calibrate.results import REPORT
+    from localfit_ros.calibrate.procedure import REPORT, calibrate_arm
     from localfit_ros.friction.chain import check_controller_name
     from localfit_ros.nodes.caller import Caller
 
@@ -71,9 +71,7 @@ def calibrate(
 
 def chain(
     file: Annotated[Path, Argument(help="A chain.yaml, from `calibrate` or `export`.")],
-    namespace: Annotated[
-        str, Option(help="The controller manager's namespace.", show_default=False)
-    ] = "",
+    namespace: Annotated[str, Optionally(help="The controller manager's namespace.")] = "",
 ) -> None:
     """Make the controller add the correction, once the node answers. The launch runs this."""
     _need_ros2_control("control_msgs", "controller_manager_msgs")

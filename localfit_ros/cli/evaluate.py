@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
-from localfit_ros.cli import options, reading
+from localfit_ros.cli import options
 from localfit_ros.cli.output import say, show_table
 from localfit_ros.cli.predict import distances, offline_run
 from localfit_ros.errors import InputError, LocalfitError
@@ -23,27 +23,23 @@ class Evaluation(NamedTuple):
     table: list[list[str]]
 
 
+@options.with_groups
 def evaluate(
     model: options.Model,
     sources: Annotated[list[Path], Argument(metavar="INPUT...", help="Bags or CSV files.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
-    topic: reading.Topic = None,
-    joints: reading.LoggedJoints = "",
-    layout: reading.Columns = "",
-    time_unit: reading.TimeUnit = "",
-    degrees: reading.Degrees = None,
-    outcome: options.Outcome = None,
-    failure: options.Failure = False,
-    threshold: options.Threshold = None,
     check: Annotated[
         bool, Option("--check", help="Friction only: exit with status 1 if any joint fails.")
     ] = False,
+    *,
+    reading: options.LogOptions,
+    outcomes: options.OutcomeOptions,
 ) -> None:
     """Score a model on data that it was not fitted on."""
     from localfit_ros.api.loading import model_kind
 
     kind = model_kind(model)
-    reader = reading.reader_for(sources, topic, joints, layout, time_unit, degrees)
+    reader = reading.reader(sources)
     if check and kind != "friction":
         raise InputError(f"--check is for friction models, and {model} is not one.")
     if kind == "friction":
@@ -51,9 +47,7 @@ def evaluate(
     elif kind == "gate":
         evaluations = [_score_gate(model, source, reader) for source in sources]
     else:
-        evaluations = [
-            _score_grasps(model, source, outcome, failure, threshold) for source in sources
-        ]
+        evaluations = [_score_grasps(model, source, outcomes) for source in sources]
     results = []
     for source, (figures, table) in zip(sources, evaluations, strict=True):
         results.append({"input": str(source), **figures})
@@ -75,8 +69,8 @@ def _enforce(results: list[dict[str, Any]]) -> None:
 
 
 def _score_friction(path: Path, sources: list[Path], reader: "LogReader") -> list[Evaluation]:
-    from localfit_ros.friction.acceptance import check_joints
     from localfit_ros.friction.format import load_model
+    from localfit_ros.friction.offline import check_joints
     from localfit_ros.named import listed
     from localfit_ros.report.verdicts import error_table
 
@@ -92,7 +86,7 @@ def _score_friction(path: Path, sources: list[Path], reader: "LogReader") -> lis
     unit, evaluations = model.source.unit, []
     for scores, checks in zip(compared, check_joints(model, compared), strict=True):
         header, *rows = error_table(scores, checks)
-        table = [[f"RMS left ({unit})", *header[1:], "check"]]
+        table = [[f"RMS error ({unit})", *header[1:], "check"]]
         table += [
             [*row, check.describe()] for row, check in zip(rows, checks.values(), strict=True)
         ]
@@ -121,12 +115,10 @@ def _score_gate(model: Path, source: Path, reader: "LogReader") -> Evaluation:
     return _one_row({"rows": len(familiar), "familiar": fmean(familiar or [0])})
 
 
-def _score_grasps(
-    model: Path, source: Path, outcome: str | None, failure: bool, threshold: float | None
-) -> Evaluation:
+def _score_grasps(model: Path, source: Path, reading: options.OutcomeOptions) -> Evaluation:
     import numpy as np
 
-    from localfit_ros.grasp.exchange.tables import ColumnRoles, from_table
+    from localfit_ros.grasp.exchange.tables import from_table
     from localfit_ros.grasp.exchange.transfer import imported_columns
     from localfit_ros.grasp.fitting.assessment import scores
     from localfit_ros.grasp.memory import GraspMemory
@@ -136,8 +128,8 @@ def _score_grasps(
     with GraspMemory(model) as memory:
         if memory.index.schema.hand:
             raise InputError("This store takes point clouds: score it with `localfit fit grasps`.")
-        columns = ColumnRoles(outcome, failure, threshold=threshold)
-        if columns == ColumnRoles():
+        columns = reading.roles()
+        if reading == options.OutcomeOptions():
             columns = imported_columns(memory.store.entries(), table)
         outcomes, notes = from_table(table, columns, memory.index.schema)
         found = memory.feature_index().predict(outcomes.values)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from localfit_ros.cli import options
+from localfit_ros.cli.options import Optionally
 from localfit_ros.cli.output import say
 
 
@@ -17,7 +18,7 @@ def export(
     ] = "joint_trajectory_controller",
     joints: Annotated[
         str,
-        Option(help="Its joints as A,B, if they differ from the model's.", show_default=False),
+        Optionally(help="Its joints as A,B, if they differ from the model's."),
     ] = "",
     add_rigid_body: Annotated[
         bool,

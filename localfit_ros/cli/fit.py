@@ -5,22 +5,19 @@ from typing import Annotated
 from typer import Option, Typer
 
 import localfit_ros
-from localfit_ros.cli import options, reading
+from localfit_ros.cli import options
+from localfit_ros.cli.options import Optionally
 from localfit_ros.cli.output import progress, say, show_verdict
 
 app = Typer(help="Learn a model from recorded data.", no_args_is_help=True)
 
 
 @app.command()
+@options.with_groups
 def friction(
     logs: options.Logs,
     output: options.Output,
     urdf: options.Urdf = None,
-    joints: options.Joints = "",
-    topic: reading.Topic = None,
-    layout: reading.Columns = "",
-    time_unit: reading.TimeUnit = "",
-    degrees: reading.Degrees = None,
     effort_is_residual: options.EffortIsResidual = False,
     torque_constants: options.TorqueConstants = "1",
     unit: Annotated[str, Option(help="The unit of effort, if it is to stay as logged.")] = "N m",
@@ -30,6 +27,8 @@ def friction(
             "--arm-adds-gravity", help="Effort is the command to an arm that adds gravity itself."
         ),
     ] = False,
+    *,
+    reading: options.LogOptions,
 ) -> None:
     """Fit each joint's friction and, with a URDF, the errors in the URDF's masses."""
     from localfit_ros.friction.format import FORMAT
@@ -41,8 +40,8 @@ def friction(
     model = localfit_ros.fit_friction(
         logs,
         urdf=urdf,
-        topic=topic,
-        layout=reading.reader_for(logs, topic, joints, layout, time_unit, degrees).layout,
+        topic=reading.topic,
+        layout=reading.reader(logs).layout,
         torque_constants=options.constants(torque_constants),
         unit=unit,
         effort_is_residual=effort_is_residual,
@@ -57,25 +56,21 @@ def friction(
 
 
 @app.command()
+@options.with_groups
 def gate(
     logs: options.Logs,
     output: options.Output,
-    joints: options.Joints = "",
     columns: Annotated[
         str,
-        Option(
-            help="CSV columns in place of joints. x,y,z,qx,qy,qz,qw is a pose.", show_default=False
-        ),
+        Optionally(help="CSV columns in place of joints. x,y,z,qx,qy,qz,qw is a pose."),
     ] = "",
-    topic: reading.Topic = None,
-    layout: reading.Columns = "",
-    time_unit: reading.TimeUnit = "",
-    degrees: reading.Degrees = None,
     speeds: Annotated[bool, Option("--speeds", help="Compare joint speeds too.")] = False,
     urdf: options.Urdf = None,
     continuous: Annotated[
-        str, Option(help="Joints that wrap, besides those of the URDF: A,B.", show_default=False)
+        str, Optionally(help="Joints that wrap, besides those of the URDF: A,B.")
     ] = "",
+    *,
+    reading: options.LogOptions,
 ) -> None:
     """Fit a gate that flags poses, or rows of a table, that are unlike these logs."""
     from localfit_ros.gate.format import FORMAT
@@ -86,8 +81,8 @@ def gate(
     model = localfit_ros.fit_gate(
         logs,
         urdf=urdf,
-        topic=topic,
-        layout=reading.reader_for(logs, topic, joints, layout, time_unit, degrees).layout,
+        topic=reading.topic,
+        layout=reading.reader(logs).layout,
         speeds=speeds,
         continuous=options.names(continuous),
         columns=options.names(columns),

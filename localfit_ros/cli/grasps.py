@@ -1,6 +1,7 @@
-"""The `localfit grasps` commands, which create, fill and maintain a grasp store."""
+"""The `localfit grasps` commands, which create, fill, query and maintain a grasp store."""
 
 import io
+import math
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -9,15 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Optional
 from typer import Argument, Option, Typer
 
 from localfit_ros.cli import options
+from localfit_ros.cli.options import Optionally
 from localfit_ros.cli.output import print_csv, say, show_table
-from localfit_ros.cli.propose import propose
 from localfit_ros.errors import FileError, InputError
+
+_FIELDS = "opening", "pre_opening", "hold_probability", "holds", "source"
+
 
 if TYPE_CHECKING:
     from localfit_ros.grasp.exchange.transfer import ImportResult
 
 app = Typer(help="Create, fill and maintain a grasp store.", no_args_is_help=True)
-app.command()(propose)
+
 
 _Update = Annotated[
     bool,
@@ -49,9 +53,8 @@ def init(
     ] = None,
 ) -> None:
     """Create an empty store, or add features to a store, or change its gripper's description."""
-    from localfit_ros.grasp.hand import read_hand
+    from localfit_ros.grasp.hand import find_hand, read_hand
     from localfit_ros.grasp.schema import Schema
-    from localfit_ros.grasp.shipped_hands import find_hand
     from localfit_ros.grasp.store import GraspStore
 
     given = {
@@ -77,29 +80,67 @@ def init(
 
 
 @app.command("import")
+@options.with_groups
 def import_(
     files: Annotated[list[Path], Argument(help="CSV files, with one row for each attempt.")],
     store: options.Store,
-    outcome: options.Outcome = None,
-    failure: options.Failure = False,
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
     group: options.Group = None,
-    threshold: options.Threshold = None,
     batch: Annotated[
-        str, Option(help="A name for new attempts that look like stored ones.", show_default=False)
+        str, Optionally(help="A name for new attempts that look like stored ones.")
     ] = "",
     update: _Update = False,
     support_height: options.SupportHeight = None,
+    *,
+    outcomes: options.OutcomeOptions,
 ) -> None:
     """Add attempts from CSV tables or restore an export. Features may be patterns, as 'tip_*'."""
     from localfit_ros.grasp.exchange.transfer import import_tables
     from localfit_ros.logs import read_table
 
-    columns = options.columns(outcome, failure, object_features, grasp_features, group)
-    tables = [read_table(file) for file in files]
-    columns = replace(columns, threshold=threshold, support_height=support_height)
+    columns = outcomes.roles(object_features, grasp_features, group)
+    tables, columns = list(map(read_table, files)), replace(columns, support_height=support_height)
     _tell(import_tables(store, tables, columns, batch, update), store)
+
+
+@app.command()
+def propose(
+    clouds: Annotated[
+        list[Path], Argument(help="PLY, PCD or NPY files of one object each, in metres, with z up.")
+    ],
+    store: options.Store,
+    support_height: options.SupportHeight = None,
+    max_angle: Annotated[
+        float, Option(help="The largest angle of approach, in radians from straight down.")
+    ] = round(math.pi / 2, 4),
+    max_grasps: Annotated[int, Option(help="The most grasps to print for each cloud.")] = 10,
+) -> None:
+    """Print grasps for point clouds as CSV, best first. Each pose is that of the hand's link."""
+    from localfit_ros.grasp.exchange.clouds import naming, read_cloud
+    from localfit_ros.grasp.memory import GraspMemory
+    from localfit_ros.learn.rotations import POSE_COLUMNS
+
+    rows = []
+    with GraspMemory(store) as memory:
+        for path in clouds:
+            points = read_cloud(path)
+            with naming(path):
+                found = memory.propose(
+                    points,
+                    support_height=support_height,
+                    max_approach_angle=max_angle,
+                    max_grasps=max_grasps,
+                    recordable=False,
+                )
+            if remark := found.remark():
+                say(f"{path}: {remark}")
+            for one in found:
+                # A spreadsheet keeps this many digits, so `import` will recognise the row.
+                numbers = *one.pose, one.opening, one.pre_opening, one.hold_probability
+                rows.append((path, *(round(float(n), 6) for n in numbers), one.holds, one.source))
+    names = "cloud", *POSE_COLUMNS, *_FIELDS
+    print_csv({name: [row[place] for row in rows] for place, name in enumerate(names)})
 
 
 @app.command()
@@ -108,13 +149,12 @@ def forget(
     before: Annotated[
         Optional[str], Option(help="Only grasps before this time, such as 2025-01-31 (UTC).")
     ] = None,
-    label: Annotated[str, Option(help="Only grasps of this object.", show_default=False)] = "",
-    ids: Annotated[str, Option(help="Also these ids: ID1,ID2.", show_default=False)] = "",
+    label: Annotated[str, Optionally(help="Only grasps of this object.")] = "",
+    ids: Annotated[str, Optionally(help="Also these ids: ID1,ID2.")] = "",
 ) -> None:
     """Remove grasps, and keep their ids so that a retry, import or merge leaves them out."""
-    from localfit_ros.grasp.labels import plain_label
     from localfit_ros.grasp.memory import forget_in
-    from localfit_ros.grasp.outcomes import is_date
+    from localfit_ros.grasp.outcomes import is_date, plain_label
     from localfit_ros.grasp.store import GraspStore
     from localfit_ros.named import listed
 
@@ -199,7 +239,7 @@ def prune(
 @app.command()
 def info(store: options.Store) -> None:
     """Check a store for damage, and print its size, its features and its gripper."""
-    from localfit_ros.grasp.labels import plain_label
+    from localfit_ros.grasp.outcomes import plain_label
     from localfit_ros.grasp.store import GraspStore
 
     with GraspStore(store) as opened:

@@ -1,8 +1,11 @@
-"""Options that several commands share."""
+"""Options that several commands share, alone or in groups."""
 
+from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
+from functools import partial, wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Optional
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Optional
 
 from typer import Argument, Option
 
@@ -10,12 +13,16 @@ from localfit_ros.errors import InputError
 
 if TYPE_CHECKING:
     from localfit_ros.grasp.exchange.tables import ColumnRoles
+    from localfit_ros.logs import LogReader
+
+# An option whose default is empty, so that the help has no default to show.
+Optionally = partial(Option, show_default=False)
 
 Model = Annotated[Path, Argument(help="A friction model, a gate or a grasp store.")]
 Logs = Annotated[list[Path], Argument(help="Bags or CSV files.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Store = Annotated[Path, Option(help="The grasp store.")]
-Joints = Annotated[str, Option(help="Only these joints: A,B.", show_default=False)]
+Joints = Annotated[str, Optionally(help="Only these joints: A,B.")]
 
 Urdf = Annotated[
     Optional[Path],
@@ -29,22 +36,79 @@ TorqueConstants = Annotated[
     Option(help="N m for each ampere: A=K1,B=K2, or K1,K2 in the URDF's order, or one for all."),
 ]
 
-Outcome = Annotated[Optional[str], Option(help="The column that says whether a grasp held.")]
-Failure = Annotated[bool, Option("--failure", help="The outcome column marks slips.")]
-Threshold = Annotated[
-    Optional[float], Option(help="For an outcome that is a number: from here up it counts as 1.")
-]
-ObjectFeatures = Annotated[
-    str, Option(help="Numbers that describe the object: A,B.", show_default=False)
-]
-GraspFeatures = Annotated[
-    str, Option(help="Numbers that describe the grasp: C,D.", show_default=False)
-]
+ObjectFeatures = Annotated[str, Optionally(help="Numbers that describe the object: A,B.")]
+GraspFeatures = Annotated[str, Optionally(help="Numbers that describe the grasp: C,D.")]
+Group = Annotated[Optional[str], Option(help="The column that names the object, if not `object`.")]
 SupportHeight = Annotated[
     Optional[float],
     Option(help="The z of what the objects rest on. Each cloud's lowest point, unless given."),
 ]
-Group = Annotated[Optional[str], Option(help="The column that names the object, if not `object`.")]
+
+
+class LogOptions(NamedTuple):
+    """How to read joint logs. A command gets these options through `with_groups`."""
+
+    topic: Annotated[Optional[str], Option(help="The topic to read, if a bag has several.")] = None
+    joints: Annotated[
+        str, Optionally(help="The joints to use, or the names of a log's numbered joints: A,B.")
+    ] = ""
+    layout: Annotated[
+        str, Optionally(help="A CSV log's own columns: time=T,position=Q{},effort=TAU{}.")
+    ] = ""
+    time_unit: Annotated[str, Optionally(help="A CSV log's unit of time: s, ms, us or ns.")] = ""
+    degrees: Annotated[
+        Optional[bool], Optionally("--degrees/--radians", help="A CSV log's unit of angle.")
+    ] = None
+
+    def reader(self, logs: Sequence[Path]) -> "LogReader":
+        """Return the reader that these options describe, for these bags or CSV files."""
+        from localfit_ros.logs import Layout, LogReader, is_bag
+
+        unit = self.time_unit.strip().lower()
+        layout = Layout(self.layout, unit, self.degrees, names(self.joints))
+        if layout.options() and all(map(is_bag, logs)):
+            raise InputError(
+                "--layout, --time-unit and --degrees are for CSV logs, and none is given."
+            )
+        return LogReader(self.topic, layout)
+
+
+class OutcomeOptions(NamedTuple):
+    """How to read the outcome of each attempt in a table of grasps."""
+
+    outcome: Annotated[Optional[str], Option(help="The column that says whether a grasp held.")] = (
+        None
+    )
+    failure: Annotated[bool, Option("--failure", help="The outcome column marks slips.")] = False
+    threshold: Annotated[
+        Optional[float], Option(help="If the outcome is a number, the least that counts as true.")
+    ] = None
+
+    def roles(
+        self, object_features: str = "", grasp_features: str = "", group: str | None = None
+    ) -> "ColumnRoles":
+        """Return the roles of a table's columns, given the other options that name columns."""
+        from localfit_ros.grasp.exchange.tables import ColumnRoles
+
+        features = names(object_features), names(grasp_features)
+        return ColumnRoles(self.outcome, self.failure, *features, group, self.threshold)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each field of any keyword argument that is a group above."""
+    given = signature(command).parameters.values()
+    groups = {one.name: one.annotation for one in given if one.kind == one.KEYWORD_ONLY}
+
+    @wraps(command)
+    def call(**values: Any) -> None:
+        filled = {name: kind(*map(values.pop, kind._fields)) for name, kind in groups.items()}
+        command(**values, **filled)
+
+    own = [one for one in given if one.name not in groups]
+    own += [one for kind in groups.values() for one in signature(kind).parameters.values()]
+    call.__signature__ = Signature(own)  # type: ignore[attr-defined]
+    call.__annotations__ = {one.name: one.annotation for one in own}  # Typer reads both.
+    return call
 
 
 def names(text: str) -> list[str]:
@@ -78,12 +142,3 @@ def constants(text: str) -> list[float] | dict[str, float]:
     joints, _, values = zip(*(part.rpartition("=") for part in names(text) or ["1"]), strict=True)
     parsed = numbers(",".join(values), "--torque-constants")
     return by_name([joint.strip() for joint in joints], parsed, "joint") if any(joints) else parsed
-
-
-def columns(
-    outcome: str | None, failure: bool, object_features: str, grasp_features: str, group: str | None
-) -> "ColumnRoles":
-    """Return the roles of a grasp table's columns that these command-line options give."""
-    from localfit_ros.grasp.exchange.tables import ColumnRoles
-
-    return ColumnRoles(outcome, failure, names(object_features), names(grasp_features), group)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from localfit_ros.cli import options, reading
+from localfit_ros.cli import options
 from localfit_ros.cli.output import print_csv, say
 from localfit_ros.errors import InputError
 
@@ -19,23 +19,21 @@ if TYPE_CHECKING:
 OutputColumns = dict[str, Any]
 
 
+@options.with_groups
 def predict(
     model: options.Model,
     source: Annotated[Path, Argument(metavar="INPUT", help="A bag or a CSV file.")],
-    topic: reading.Topic = None,
-    joints: reading.LoggedJoints = "",
-    layout: reading.Columns = "",
-    time_unit: reading.TimeUnit = "",
-    degrees: reading.Degrees = None,
     learn: Annotated[
         bool, Option("--learn", help="Friction only: learn from each row after predicting it.")
     ] = False,
+    *,
+    reading: options.LogOptions,
 ) -> None:
     """Run a model on a log or a table, and print its result for each row as CSV."""
     from localfit_ros.api.loading import model_kind
 
     kind = model_kind(model)
-    reader = reading.reader_for([source], topic, joints, layout, time_unit, degrees)
+    reader = reading.reader([source])
     if learn and kind != "friction":
         raise InputError(f"--learn is for friction models, and {model} is not one.")
     if kind == "grasps":

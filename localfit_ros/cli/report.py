@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Optional
 
 from typer import Argument
 
-from localfit_ros.cli import options, reading
+from localfit_ros.cli import options
 from localfit_ros.cli.output import progress, say
 from localfit_ros.cli.predict import offline_run
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from localfit_ros.report.page import Section
 
 
+@options.with_groups
 def report(
     model: options.Model,
     output: options.Output,
@@ -22,12 +23,9 @@ def report(
         Optional[list[Path]],
         Argument(metavar="[INPUT]...", help="Bags, CSV files or clouds to try the model on."),
     ] = None,
-    topic: reading.Topic = None,
-    joints: reading.LoggedJoints = "",
-    layout: reading.Columns = "",
-    time_unit: reading.TimeUnit = "",
-    degrees: reading.Degrees = None,
     support_height: options.SupportHeight = None,
+    *,
+    reading: options.LogOptions,
 ) -> None:
     """Write one HTML page that shows how well a model fits, with plots."""
     from localfit_ros import FrictionModel, Gate, load
@@ -36,7 +34,7 @@ def report(
 
     page.check_page_replaceable(output)
     sources, sections = sources or [], []
-    reader = reading.reader_for(sources, topic, joints, layout, time_unit, degrees)
+    reader = reading.reader(sources)
     if isinstance(loaded := load(model), FrictionModel):
         # The logs come first, because one that was not fitted is the better test.
         sections = [friction.log_section(offline_run(loaded, s, reader), s.name) for s in sources]
@@ -72,8 +70,8 @@ def _grasps(
                     )
                 given.append(shapes.proposals_section(source.name, found))
             else:
-                votes = predict_table(index, read_table(source))
-                given.append(grasps.table_section(source.name, votes))
+                predictions = predict_table(index, read_table(source))
+                given.append(grasps.table_section(source.name, predictions))
     yield picks.picks_section(index)
     if index.schema.hand:
         yield shapes.views_section(index)

@@ -1,9 +1,10 @@
-"""The commands that need no live arm: `demo`, `replay` and `excite`."""
+"""The commands that need no live arm: `demo`, `sim`, `replay` and `excite`."""
 
 import shlex
 import signal
 import sys
 from collections.abc import Callable
+from enum import Enum
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,12 +12,16 @@ from typing import TYPE_CHECKING, Annotated, Optional
 
 from typer import Argument, Option
 
-from localfit_ros.cli import options, reading
-from localfit_ros.cli.output import say, show_verdicts
+from localfit_ros.cli import options
+from localfit_ros.cli.options import Optionally
+from localfit_ros.cli.output import say, show_verdict, show_verdicts
 from localfit_ros.errors import InputError, LocalfitError
 
 if TYPE_CHECKING:
     from localfit_ros.robot.trajectory import Trajectory
+
+
+Simulation = Enum("Simulation", {"friction": "friction", "grasp": "grasp"})
 
 
 def need_ros() -> None:
@@ -26,25 +31,22 @@ def need_ros() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
+@options.with_groups
 def demo(
     log: Annotated[
         Optional[list[Path]], Option(help="A log of your arm. The last one is replayed.")
     ] = None,
     urdf: options.Urdf = None,
-    joints: options.Joints = "",
-    topic: reading.Topic = None,
-    layout: reading.Columns = "",
-    time_unit: reading.TimeUnit = "",
-    degrees: reading.Degrees = None,
     effort_is_residual: options.EffortIsResidual = False,
     torque_constants: options.TorqueConstants = "1",
     grasps: Annotated[Optional[Path], Option(help="A CSV table of your grasp attempts.")] = None,
-    outcome: options.Outcome = None,
-    failure: options.Failure = False,
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
     group: options.Group = None,
     output: options.Output = Path("localfit-demo.html"),
+    *,
+    reading: options.LogOptions,
+    outcomes: options.OutcomeOptions,
 ) -> None:
     """Fit models, run the three nodes on them, print what happened, and write a report."""
     need_ros()
@@ -57,14 +59,14 @@ def demo(
     from localfit_ros.report.page import check_page_replaceable
 
     check_page_replaceable(output)
-    reader = reading.reader_for(log or [], topic, joints, layout, time_unit, degrees)
+    reader = reading.reader(log or [])
     if urdf or not effort_is_residual:
         reader, notes = with_urdf(reader, log or [], urdf)
         say(*notes)
     attempts, source = data.generated_grasps(), TorqueSource(reader.urdf, effort_is_residual)
     if grasps:
         table = read_table(grasps)
-        columns = options.columns(outcome, failure, object_features, grasp_features, group)
+        columns = outcomes.roles(object_features, grasp_features, group)
         attempts, _ = from_table(table, columns, schema_of(table, columns, None))
     fitting = {"only": reader.chosen(), "torque_constants": options.constants(torque_constants)}
     if log:
@@ -76,26 +78,24 @@ def demo(
     show_verdicts(run.run_demo(logs, source, attempts, output, **fitting))
 
 
+@options.with_groups
 def replay(
     log: Annotated[Path, Argument(help="A bag or a CSV file.")],
-    topic: reading.Topic = None,
-    layout: reading.Columns = "",
-    time_unit: reading.TimeUnit = "",
-    degrees: reading.Degrees = None,
-    joints: reading.LoggedJoints = "",
     topic_out: Annotated[str, Option(help="The topic to publish on.")] = "/replay/joint_states",
     rate: Annotated[
         float, Option(min=0.001, help="The speed of the replay: 2 is twice as fast.")
     ] = 1.0,
     wait_for: Annotated[int, Option(min=0, help="How many subscribers to wait for first.")] = 0,
     clock: Annotated[bool, Option("--clock", help="Also publish the stamps on /clock.")] = False,
+    *,
+    reading: options.LogOptions,
 ) -> None:
     """Publish a log's joint states, and its motion as the reference, under /replay."""
     need_ros()
     from localfit_ros.friction.offline import with_references
     from localfit_ros.nodes import replay as replaying
 
-    reader = reading.reader_for([log], topic, joints, layout, time_unit, degrees)
+    reader = reading.reader([log])
     recorded = reader.read(log)  # A bad file is refused before anyone is kept waiting.
     say(*recorded.notes)
     messages = reader.messages(log)
@@ -112,9 +112,7 @@ def replay(
 def excite(
     urdf: Annotated[Path, Argument(help="The arm's URDF or xacro file.")],
     output: options.Output,
-    start: Annotated[
-        str, Option(help="The pose that the arm is in: Q1,Q2.", show_default=False)
-    ] = "",
+    start: Annotated[str, Optionally(help="The pose that the arm is in: Q1,Q2.")] = "",
     joints: options.Joints = "",
     reach: Annotated[
         float, Option("--range", help="The travel each way from the start, in rad.")
@@ -177,3 +175,47 @@ def _planner(urdf: str, joints: list[str]) -> "Callable[..., Trajectory]":
     except InputError as error:
         say(f"The motion is not chosen for this arm's masses. {error}")
         return excitation
+
+
+def sim(
+    simulation: Annotated[
+        Optional[Simulation], Argument(help="friction or grasp. By default both run.")
+    ] = None,
+    output: Annotated[
+        Optional[Path], Option("--output", "-o", help="The report: localfit-sim-SIMULATION.html.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Chooses the motions, objects and noise.")] = 0,
+    short: Annotated[
+        bool, Option("--short", help="A quick version, with rougher figures.")
+    ] = False,
+    window: Annotated[bool, Option("--window", help="Watch in Gazebo's window.")] = False,
+) -> None:
+    """Run the nodes in closed loop with Gazebo, print the results and write a report.
+
+    The friction simulation records an arm, fits its friction and tracks another motion. In the
+    grasp simulation, a gripper learns from an empty store how to pick objects up.
+    """
+    need_ros()
+    from localfit_ros.report import page
+
+    if find_spec("gz") is None or find_spec("gz.sim8") is None:
+        raise LocalfitError(
+            "This command needs Gazebo Harmonic's Python bindings: install python3-gz-sim8, "
+            "or run `make sim`."
+        )
+    if output and not simulation:
+        raise InputError("--output names one report, so choose a simulation: friction or grasp.")
+    from localfit_ros.sim.friction.trials import report_trials
+    from localfit_ros.sim.grasp.experiment import report_experiment
+
+    runners = {"friction": report_trials, "grasp": report_experiment}
+    for name in (one.name for one in Simulation if simulation in (one, None)):
+        page.check_page_replaceable(report := output or Path(f"localfit-sim-{name}.html"))
+        say(f"Running the {name} simulation, which takes a few minutes ...")
+        sections = []
+        for section in runners[name](seed=seed, short=short, window=window):
+            print(f"\n{section.title}")
+            show_verdict(section.verdict)
+            sections.append(section)
+        page.write(report, f"The {name} simulation in Gazebo, seed {seed}", sections)
+        say(f"Wrote {report}.")

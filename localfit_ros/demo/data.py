@@ -46,7 +46,7 @@ def generated_logs(urdf: str) -> list[JointLog]:
         speed = np.gradient(pose, time, axis=0)
         effort = body.torques(pose, speed, np.gradient(speed, time, axis=0))
         effort += coulomb * np.sign(speed) + viscous * speed
-        effort += arm.extra_friction(speed, body.gravities(pose), coulomb)
+        effort += arm.extra_friction(speed, body.gravity(pose), coulomb)
         effort += random.normal(0, 0.03 * coulomb, effort.shape)
         speed += random.normal(0, 0.001, speed.shape)
         return JointLog.of("generated motion", names, time + 1, pose, velocity=speed, effort=effort)

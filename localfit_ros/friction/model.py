@@ -136,7 +136,7 @@ class FrictionModel:
         Raises:
             InputError: An array has the wrong shape, or holds a value that is not finite.
         """
-        from localfit_ros.friction.control.predict import predict  # That module imports this one.
+        from localfit_ros.friction.control.step import predict  # That module imports this one.
 
         optional = {"model_effort": model_effort, "temperature": temperature}
         return predict(self, position, velocity, acceleration=acceleration, **optional)

@@ -1,4 +1,4 @@
-"""Computes gravity, inertia and Coriolis torque from a URDF, with Pinocchio."""
+"""Computes gravity, inertia and Coriolis torque from a URDF, which Pinocchio reads."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,10 +9,12 @@ from localfit_ros.arrays import Floats, Structs
 from localfit_ros.errors import InputError
 from localfit_ros.named import listed
 from localfit_ros.robot.arm_joints import tip_joint
-from localfit_ros.robot.regressor import BODY, PARAMETERS
+from localfit_ros.robot.regressor import BODY, UPRIGHT, Regressor, Vector, torques_along
 from localfit_ros.urdf import driver_of, moving_joints, without_limits
 
 _POSES = 200  # Enough random poses to find the largest gravity torque roughly.
+
+_Drivers = Mapping[str, tuple[str, float, float]]  # The result of `driver_of` for each joint.
 
 
 class RigidBody:
@@ -20,6 +22,10 @@ class RigidBody:
 
     A joint that mimics one of them follows it, and loads it. The others stand still at zero,
     and their links count as part of the body that carries them.
+
+    Attributes:
+        parameters: The (B, 10) inertial parameters of the B bodies, in `robot.regressor`'s order.
+        tree: The bodies' kinematics, as (B,) BODY records.
     """
 
     def __init__(self, urdf: str, joints: Sequence[str]) -> None:
@@ -36,85 +42,59 @@ class RigidBody:
         drivers = {name: driver_of(name, known, joints) for name in known}
         moved = {name: driver for name, driver in drivers.items() if driver[0] in joints}
         locked = [number for number, name in enumerate(whole.names) if number and name not in moved]
-        self._model = pinocchio.buildReducedModel(whole, locked, _zero_pose(whole, drivers))
-        self._data, self._zero = self._model.createData(), _zero_pose(self._model, drivers)
-        self.body_joints = tuple(self._model.names)[1:]  # The URDF joint that each body hangs on.
+        model = pinocchio.buildReducedModel(whole, locked, _zero_pose(whole, drivers))
+        self.body_joints = tuple(model.names)[1:]  # The URDF joint that each body hangs on.
         self.tip = self.body_joints.index(tip_joint(known, joints))  # It carries any payload.
-        # The position of those joints is their offset, plus `gearing @ position`.
-        self._gearing = np.zeros((len(moved), len(joints)))
-        self._leaders = [list(joints).index(moved[name][0]) for name in self.body_joints]
-        self._gearing[range(len(moved)), self._leaders] = [moved[n][1] for n in self.body_joints]
+        self.parameters = np.array([one.toDynamicParameters() for one in model.inertias][1:])
+        self.tree, self._count = _tree(model, moved, list(joints)), len(joints)
 
-    def parameters(self) -> Floats:
-        """Return the URDF's (bodies, 10) inertial parameters, in `robot.regressor`'s order."""
-        return np.array([inertia.toDynamicParameters() for inertia in self._model.inertias][1:])
+    def torques(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
+        """Return the torque in N m for a (J,) or (n, J) motion in rad, rad/s and rad/s²."""
+        return self._along(self.parameters.reshape(-1, 1), position, velocity, acceleration)[..., 0]
 
-    def regressors(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-        """Return the torque per unit of each parameter, (n, J, bodies, 10), for (n, J) motion."""
-        gearing, found = self._gearing, np.empty((*position.shape, self._model.nv * PARAMETERS))
-        for row, pose in enumerate(map(self._configuration, position)):
-            motion = gearing.dot(velocity[row]), gearing.dot(acceleration[row])
-            own = pinocchio.computeJointTorqueRegressor(self._model, self._data, pose, *motion)
-            found[row] = gearing.T.dot(own.reshape(self._model.nv, -1))
-        return found.reshape(*position.shape, -1, PARAMETERS)
+    def gravity(self, position: Floats, up: Vector = UPRIGHT) -> Floats:
+        """Return the torque in N m that holds the arm still in a (J,) pose, or in (n, J) poses.
 
-    def tree(self) -> Structs:
-        """Return the bodies' kinematics as BODY records, which compiled code can read."""
-        model, data, bodies = self._model, self._data, np.zeros(self._model.nv, BODY)
-        pinocchio.computeJointJacobians(model, data, self._zero)
-        for body, leader in enumerate(self._leaders):
-            jacobian = pinocchio.getJointJacobian(model, data, body + 1, pinocchio.LOCAL)
-            along, about = jacobian.reshape(2, 3, -1)[:, :, body]
-            sliding, placement = np.linalg.norm(along) > 0.5, data.liMi[body + 1]
-            driven = model.parents[body + 1] - 1, leader, self._gearing[body, leader], sliding
-            axis = along if sliding else about
-            bodies[body] = *driven, axis, placement.translation, placement.rotation.T
-        return bodies
-
-    def torque(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-        """Return the (J,) torque in N m for one state, given in rad, rad/s and rad/s²."""
-        gearing, pose = self._gearing, self._configuration(position)
-        motion = gearing.dot(velocity), gearing.dot(acceleration)
-        return np.asarray(pinocchio.rnea(self._model, self._data, pose, *motion).dot(gearing))
-
-    def gravity(self, position: Floats) -> Floats:
-        """Return the (J,) torque in N m that holds the arm still in one (J,) pose."""
-        pose = self._configuration(position)
-        torque = pinocchio.computeGeneralizedGravity(self._model, self._data, pose)
-        return np.asarray(torque.dot(self._gearing))
+        `up` is the direction opposite to gravity, in the URDF's root frame.
+        """
+        rest = np.zeros_like(position)
+        return self._along(self.parameters.reshape(-1, 1), position, rest, rest, up=up)[..., 0]
 
     def gravity_basis(self, position: Floats) -> Floats:
         """Return the (n, J, 3) gravity torques if the base's x, y or z axis pointed up."""
-        upright, basis = self._model.gravity.linear.copy(), np.empty((*position.shape, 3))
-        for axis, up in enumerate(np.eye(3)):
-            self._model.gravity.linear = -np.linalg.norm(upright) * up
-            for row, pose in enumerate(position):
-                basis[row, :, axis] = self.gravity(pose)
-        self._model.gravity.linear = upright
-        return basis
+        return np.dstack([self.gravity(position, (x, y, z)) for x, y, z in np.eye(3)])
 
-    def torques(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-        """Return the (n, J) torque in N m for each row of an (n, J) motion."""
-        result = np.empty(position.shape)
-        for row, state in enumerate(zip(position, velocity, acceleration, strict=True)):
-            result[row] = self.torque(*state)
-        return result
-
-    def gravities(self, position: Floats) -> Floats:
-        """Return the (n, J) torque in N m that holds the arm still in each of n poses."""
-        return self.torques(position, 0 * position, 0 * position)
+    def regressors(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
+        """Return the (n, J, 10 B) torque per unit of each inertial parameter, for (n, J) motion."""
+        return self._along(np.eye(self.parameters.size), position, velocity, acceleration)
 
     def largest_gravity(self) -> Floats:
         """Estimate each joint's largest gravity torque in N m, from random poses."""
-        poses = np.random.default_rng(0).uniform(-np.pi, np.pi, (_POSES, self._gearing.shape[1]))
-        return np.asarray(abs(self.gravities(poses)).max(axis=0))
+        poses = np.random.default_rng(0).uniform(-np.pi, np.pi, (_POSES, self._count))
+        return np.asarray(abs(self.gravity(poses)).max(axis=0))
 
-    def _configuration(self, position: Floats) -> Floats:
-        # Pinocchio keeps a continuous joint as a cosine and a sine; integrating converts.
-        return np.asarray(pinocchio.integrate(self._model, self._zero, self._gearing.dot(position)))
+    def _along(self, parameters: Floats, *motion: Floats, up: Vector = UPRIGHT) -> Floats:
+        """Return `torques_along` a (J,) or (n, J) position, velocity and acceleration."""
+        states = np.array(motion, dtype=float).reshape(len(motion), -1, self._count)
+        found = torques_along(Regressor.of(self.tree, self._count, up), states, parameters)
+        return found.reshape(*np.shape(motion[0]), parameters.shape[1])
 
 
-def _zero_pose(model: pinocchio.Model, drivers: Mapping[str, tuple[str, float, float]]) -> Floats:
+def _tree(model: pinocchio.Model, drivers: _Drivers, joints: list[str]) -> Structs:
+    """Return the kinematics of a model's bodies as BODY records, which compiled code can read."""
+    data, bodies = model.createData(), np.zeros(model.nv, BODY)
+    pinocchio.computeJointJacobians(model, data, _zero_pose(model, drivers))
+    for body, (leader, gearing, _) in enumerate(map(drivers.__getitem__, list(model.names)[1:])):
+        jacobian = pinocchio.getJointJacobian(model, data, body + 1, pinocchio.LOCAL)
+        along, about = jacobian.reshape(2, 3, -1)[:, :, body]
+        sliding, placement = np.linalg.norm(along) > 0.5, data.liMi[body + 1]
+        driven = model.parents[body + 1] - 1, joints.index(leader), gearing, sliding
+        axis = along if sliding else about
+        bodies[body] = *driven, axis, placement.translation, placement.rotation.T
+    return bodies
+
+
+def _zero_pose(model: pinocchio.Model, drivers: _Drivers) -> Floats:
     """Return the configuration with every driven joint at zero and mimic joints at their offset."""
     offsets = np.zeros(model.nv)
     for name, joint in zip(model.names, model.joints, strict=True):

@@ -9,13 +9,16 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.errors import InputError
-from localfit_ros.gate.glitches import inlier_rows, rough_spreads, valid_segments
 from localfit_ros.gate.model import Gate
-from localfit_ros.gate.path import resample_paths
+from localfit_ros.gate.paths import inlier_rows, resample_paths, rough_spreads, valid_segments
 from localfit_ros.gate.space import JOINTS, POSE, SPEED_SUFFIX, VECTOR, GateSpace
-from localfit_ros.learn.neighbours import familiarity
 from localfit_ros.learn.neighbours.index import NeighbourIndex
-from localfit_ros.learn.neighbours.scaling import Scaling
+from localfit_ros.learn.neighbours.scaling import (
+    FAMILIAR_SHARE,
+    Scaling,
+    familiar_limit,
+    held_out_distances,
+)
 from localfit_ros.learn.rotations import POSE_COLUMNS
 from localfit_ros.logs import JointLog, Table
 from localfit_ros.named import listed
@@ -149,9 +152,9 @@ def _calibrate(
         known = NeighbourIndex(points)
     else:
         known = NeighbourIndex(np.unique(np.vstack(paths), axis=0))
-        held_out = familiarity.held_out_distances(known.points)
+        held_out = held_out_distances(known.points)
         # In a small table the top percentile is one row, which could be a stray.
-        usual = np.quantile(held_out, familiarity.FAMILIAR_SHARE, method="lower")
+        usual = np.quantile(held_out, FAMILIAR_SHARE, method="lower")
         held_out = held_out[held_out <= _STRAY * usual]
-    limit = max(familiarity.familiar_limit(held_out), 1e-9)
+    limit = max(familiar_limit(held_out), 1e-9)
     return Gate(space, known, limit, held_out, [PurePath(name).name for name in sources], notes)

@@ -17,6 +17,11 @@ _DESCRIPTIVE = "gripper", "link", "approach_axis"  # A hand's file may also set 
 _SMALLEST, _LARGEST = 0.001, 0.8  # Metres. A size outside this range has the wrong unit.
 
 
+_PACKAGE = Path(__file__).parents[1]
+# An installation copies the hands into the package. A source checkout has them beside it.
+_FOLDERS = _PACKAGE / "hands", _PACKAGE.parent / "config" / "hands"
+
+
 class Jaws(NamedTuple):
     """A hand's sizes along the axes of a grasp, in metres, in a form that compiled code can use.
 
@@ -108,3 +113,17 @@ def _metres(name: str, value: Any, least: float = _SMALLEST) -> float:
         if not isinstance(value, bool) and least <= float(value) <= _LARGEST:
             return float(value)
     raise InputError(f"{name} has {value!r}; it must be in metres, from {least} to {_LARGEST}.")
+
+
+def find_hand(hand: str | Path) -> Path:
+    """Return the YAML file of a shipped hand such as "franka_hand", or else `hand` as a path.
+
+    Raises:
+        FileError: If `hand` is neither a shipped hand's name nor a file.
+    """
+    shipped = {file.stem: file for folder in _FOLDERS for file in folder.glob("*.yaml")}
+    if not (path := shipped.get(str(hand), Path(hand).expanduser())).exists():
+        raise FileError(
+            f"Cannot read {hand}: give a YAML file, or one of {listed(sorted(shipped))}."
+        )
+    return path

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError, LocalfitError
-from localfit_ros.grasp.hand import read_hand
+from localfit_ros.grasp.hand import find_hand, read_hand
 from localfit_ros.grasp.outcomes import DAY, Outcomes, id_bytes
 from localfit_ros.grasp.poses import checked_symmetries
 from localfit_ros.grasp.query.drift import Drift
@@ -30,7 +30,6 @@ from localfit_ros.grasp.shapes.propose import (
     ProposeOptions,
     propose,
 )
-from localfit_ros.grasp.shipped_hands import find_hand
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.store.proposals import PROPOSALS_KEPT, RecentProposals
 

@@ -1,8 +1,11 @@
-"""Recorded grasp attempts, held as columns of arrays."""
+"""Recorded grasp attempts, held as columns of arrays, and the ids and labels that name them."""
 
+import re
+import unicodedata
 import uuid
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from time import time as now
 from typing import Any
 
@@ -24,6 +27,13 @@ _CLOCK_ERROR = 1.0  # Seconds by which a stamp may be ahead of this host's clock
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _UUID_TEXT = np.frombuffer(b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx ", np.uint8)
 _DIGIT_PLACES = np.flatnonzero(np.isin(_UUID_TEXT, list(b"x")))
+
+
+_HYPHENS = re.compile("[\N{HYPHEN}\N{NON-BREAKING HYPHEN}]")
+_INVISIBLE = "Cc", "Cf", "Cs"  # Unicode's control, format and surrogate categories.
+# Joiners and variation selectors shape emoji and some scripts, but never show in Latin text.
+_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+_IDLE_JOINERS = re.compile(f"(?<![^\x00-\u036f])[{_JOINERS}\ufe00-\ufe0f]+")
 
 
 @dataclass(frozen=True)
@@ -187,3 +197,22 @@ def id_bytes(text: str) -> bytes:
         return uuid.UUID(text.strip()).bytes
     except ValueError as error:
         raise InputError(f"{text[:40]!r} is not a grasp's id, which is a UUID.") from error
+
+
+@cache
+def plain_label(label: str) -> str:
+    """Return a label without the differences that a reader cannot see.
+
+    White space becomes single spaces between words, zero-width characters are removed, and
+    accents are composed. Case is kept.
+
+    Args:
+        label: The label as it was typed, pasted or stored.
+    """
+    shown = (
+        c
+        for c in label
+        if c.isspace() or c in _JOINERS or unicodedata.category(c) not in _INVISIBLE
+    )
+    text = _IDLE_JOINERS.sub("", " ".join(_HYPHENS.sub("-", "".join(shown)).split()))
+    return " ".join(unicodedata.normalize("NFC", text).split())

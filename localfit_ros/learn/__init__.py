@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from localfit_ros.learn.estimators.gated import Gated as Gated
     from localfit_ros.learn.estimators.knn import *  # noqa: F403
     from localfit_ros.learn.estimators.outliers import DistanceGate as DistanceGate
+    from localfit_ros.learn.estimators.outliers import Gated as Gated
     from localfit_ros.learn.estimators.regressors import *  # noqa: F403
     from localfit_ros.learn.lwpr.regressor import LWPRRegressor as LWPRRegressor
 else:  # This is hidden from type checkers, which would otherwise accept any name.
     _MODULES = {
         "DistanceGate": "estimators.outliers",
-        "Gated": "estimators.gated",
+        "Gated": "estimators.outliers",
         "KernelRegressor": "estimators.regressors",
         "LWPRRegressor": "lwpr.regressor",
         "LocalLinearRegressor": "estimators.regressors",

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from localfit_ros.arrays import Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled, compiled_in_place
 
 CELLS = 48  # Across the unit square.
 MARGIN = 7  # Cells beyond it, in which a table fades to nothing.
@@ -48,13 +48,17 @@ def bin_moments(first: Floats, second: Floats, target: Floats) -> Floats:
 
 def solve(moments: Floats, bandwidths: tuple[float, float]) -> Floats:
     """Return the fitted value at every node, given `bin_moments` and each input's Gaussian σ."""
-    return _planes(_kernel(bandwidths[0]) @ moments @ _kernel(bandwidths[1]), *bandwidths)
+    # Only the columns that have samples need blurring, and a fit in one input has only one.
+    columns = np.flatnonzero(moments[0].any(axis=0))
+    down = (_kernel(bandwidths[0]) @ moments.take(columns, axis=2)).reshape(len(moments) * SIZE, -1)
+    sums = (down @ _kernel(bandwidths[1])[columns]).reshape(moments.shape)
+    _planes(sums, *bandwidths, values := np.empty((SIZE, SIZE)))
+    return values
 
 
-@compiled
-def _planes(sums: Floats, width_a: float, width_b: float) -> Floats:
-    """Fit a plane at each node from its kernel-weighted sums, and return its value at the node."""
-    values = np.empty((SIZE, SIZE))
+@compiled_in_place
+def _planes(sums: Floats, width_a: float, width_b: float, values: Floats) -> None:
+    """Fit a plane at each node from its kernel-weighted sums, and put its value in `values`."""
     for i, j in np.ndindex(SIZE, SIZE):
         count, a, b, aa, ab, bb, y, ay, by = sums[:, i, j]
         each = 1 / (count + 1e-12)
@@ -65,7 +69,6 @@ def _planes(sums: Floats, width_a: float, width_b: float) -> Floats:
         slope_a, slope_b = var_b * cov_ay - cov_ab * cov_by, var_a * cov_by - cov_ab * cov_ay
         rise = (slope_a * (NODES[i] - a) + slope_b * (NODES[j] - b)) / (var_a * var_b - cov_ab**2)
         values[i, j] = (y + rise) * count / (count + PRIOR_SAMPLES)
-    return values
 
 
 def nearness(moments: Floats) -> Floats:

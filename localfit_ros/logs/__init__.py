@@ -6,7 +6,7 @@ from localfit_ros.logs.joint_log import JointMessage as JointMessage
 from localfit_ros.logs.reader import LogReader as LogReader
 from localfit_ros.logs.reader import read_log as read_log
 from localfit_ros.logs.reader import write_bag as write_bag
-from localfit_ros.logs.tables.export import write_table as write_table
+from localfit_ros.logs.tables.dialect import write_table as write_table
 from localfit_ros.logs.tables.layout import Layout as Layout
 from localfit_ros.logs.tables.table import Table as Table
 from localfit_ros.logs.tables.table import read_table as read_table

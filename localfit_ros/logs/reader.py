@@ -16,10 +16,8 @@ from localfit_ros.errors import InputError
 from localfit_ros.logs.bags.parts import is_bag
 from localfit_ros.logs.garbage import without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import JointLog, JointMessage
-from localfit_ros.logs.names import match_names
-from localfit_ros.logs.selection import Wanted
-from localfit_ros.logs.tables.columns import find_columns, has_standard_columns
-from localfit_ros.logs.tables.csv_log import log_from_table
+from localfit_ros.logs.selection import Wanted, match_names
+from localfit_ros.logs.tables.csv_log import find_columns, has_standard_columns, log_from_table
 from localfit_ros.logs.tables.layout import Layout
 from localfit_ros.logs.tables.table import Table, read_table
 from localfit_ros.robot.arm_joints import joint_orders
@@ -63,7 +61,7 @@ def write_bag(path: str | Path, log: JointLog) -> None:
     Raises:
         FileError: `path` already exists, or cannot be written.
     """
-    from localfit_ros.logs.bags.states import write_states
+    from localfit_ros.logs.bags.recording import write_states
 
     write_states(Path(path), log.messages())
 

@@ -76,9 +76,9 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
         return "The URDF's masses are kept: no others fitted held-out motion better.", []
     poses, change = model.sample_signals[:, POSITION], model.bodies.parameters
     regressors = body.regressors(poses, 0 * poses, 0 * poses)
-    errors = abs((regressors * change).sum(axis=(2, 3))) * applied
+    errors = abs(regressors @ change.ravel()) * applied
     row, worst = np.unravel_index(errors.argmax(), errors.shape)
-    gravity = regressors[row, worst, :, :MOMENTS].ravel()
+    gravity = regressors[row, worst].reshape(change.shape)[:, :MOMENTS].ravel()
     covariance = model.bodies.covariance[: len(gravity), : len(gravity)]
     error = Estimate(errors.max(), abs(float(gravity @ covariance @ gravity)) ** 0.5)
     headline = (
@@ -89,7 +89,7 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
     described, spreads = moving_joints(model.source.urdf), np.diag(covariance) ** 0.5
     remarks = []
     for joint, old, own, spread in zip(
-        body.body_joints, body.parameters(), change, spreads[::MOMENTS], strict=True
+        body.body_joints, body.parameters, change, spreads[::MOMENTS], strict=True
     ):
         (before, was, _), (after, now, _) = about_centre(old), about_centre(old + own)
         shift = float(np.linalg.norm(now - was))

@@ -77,11 +77,9 @@ def worst_parts(index: GraspIndex, latest: int) -> dict[int, Ints]:
     parts, held = index.history.parts(), index.outcomes.held
     order, usual = np.argsort(parts, kind="stable"), held.sum() / max(len(held), 1)
     numbers, starts, counts = np.unique(parts[order], return_index=True, return_counts=True)
-    running, ends, recent = (
-        np.append(0, np.cumsum(held[order])),
-        starts + counts,
-        counts.clip(0, latest),
-    )
+    running = np.append(0, np.cumsum(held[order]))
+    ends = starts + counts
+    recent = counts.clip(0, latest)
     # Two average attempts are added, so that one slip in one attempt is not yet the worst.
     rates = (running[ends] - running[ends - recent] + 2 * usual) / (recent + 2)
     return {

@@ -29,12 +29,10 @@ class Panel(NamedTuple):
 
 def views_section(index: GraspIndex) -> Section:
     """Return a section with the newest view of each of the worst parts, and the attempts on it."""
-    schema, outcomes, parts, drawn = (
-        index.schema,
-        index.outcomes,
-        worst_parts(index, len(index)),
-        [],
-    )
+    schema = index.schema
+    outcomes = index.outcomes
+    parts = worst_parts(index, len(index))
+    drawn = []
     for own in map(outcomes.rows, list(parts.values())[:_MOST_PANELS]):
         tried = own.rows(
             np.flatnonzero([view == own.views[-1] for view in own.views])[-_MOST_ATTEMPTS:]

@@ -129,7 +129,7 @@ def gate_verdict(gate: "Gate") -> Verdict:
     covered = f"{coverage:.1%}" if coverage >= 0.001 else "less than 0.1%"
     headline = (
         f"An input is familiar within {gate.limit:.3g} {space.unit} of one of {len(gate.known)} "
-        f"known points. That covers {covered} of the range that they span."
+        f"training points. That covers {covered} of the range that they span."
     )
     passed = np.mean(gate.held_out <= gate.limit)
     remarks = [f"The limit was set to pass {passed:.0%} of held-out points; a new run may differ."]
@@ -150,12 +150,12 @@ def gate_log_verdict(name: str, answers: Sequence["Familiarity"]) -> Verdict:
     return Verdict(f"The gate flags {share:.1%} of the {len(answers)} rows of {name}.", [], remarks)
 
 
-def grasp_table_verdict(name: str, votes: Sequence["HoldPrediction"]) -> Verdict:
+def grasp_table_verdict(name: str, found: Sequence["HoldPrediction"]) -> Verdict:
     """Summarise how many of the grasps in a table are familiar, and how many should hold."""
-    familiar, holds = sum(vote.familiar for vote in votes), sum(vote.holds for vote in votes)
+    familiar, holds = sum(one.familiar for one in found), sum(one.holds for one in found)
     return Verdict(
-        f"Of the {len(votes)} grasps in {name}, {familiar} are familiar and {holds} should hold.",
-        remarks=["`localfit evaluate` scores these votes against the table's outcomes."],
+        f"Of the {len(found)} grasps in {name}, {familiar} are familiar and {holds} should hold.",
+        remarks=["`localfit evaluate` scores these predictions against the table's outcomes."],
     )
 
 
@@ -164,7 +164,7 @@ def grasp_verdict(assessment: "Assessment") -> Verdict:
     from localfit_ros.grasp.fitting.assessment import scores  # Imports scikit-learn, which is slow.
 
     outcomes = assessment.outcomes
-    rows = {"vote": assessment.probabilities}
+    rows = {"grasp memory": assessment.probabilities}
     rows |= {BASELINES[name]: guesses for name, guesses in assessment.baselines.items()}
     found = {name: scores(outcomes.held, guesses) for name, guesses in rows.items()}
     found["base rate"]["auroc"] = None  # It differs between folds only, which ranks nothing.
@@ -174,25 +174,25 @@ def grasp_verdict(assessment: "Assessment") -> Verdict:
             [name, *("" if value is None else f"{value:.3f}" for value in figures.values())]
         )
 
-    vote, base = (found[name]["brier"] or 0.0 for name in ("vote", "base rate"))
-    headline = _grasp_headline(assessment, vote, base)
+    memory, base = (found[name]["brier"] or 0.0 for name in ("grasp memory", "base rate"))
+    headline = _grasp_headline(assessment, memory, base)
     remarks = [f"{len(outcomes)} grasps were scored, and {outcomes.held.mean():.0%} of them held."]
     remarks += [finding.text for finding in assessment.findings if finding.kind != "constant"]
     return Verdict(headline, table, remarks)
 
 
-def _grasp_headline(assessment: "Assessment", vote: float, base: float) -> str:
-    """Say whether the Brier score of the `vote` beats that of guessing the `base` rate."""
+def _grasp_headline(assessment: "Assessment", memory: float, base: float) -> str:
+    """Say whether the Brier score of the `memory` beats that of guessing the `base` rate."""
     outcomes = assessment.outcomes
     unseen = "new objects" if outcomes.names_objects() else "held-out periods of time"
-    brier = f"Brier score {vote:.3f} against {base:.3f}"
+    brier = f"Brier score {memory:.3f} against {base:.3f}"
     if not any(finding.kind == "constant" for finding in assessment.findings):
         # With few objects the held-out base rate is biased, so use the whole store's too.
-        if vote < (overall := outcomes.held.var()):
-            return f"On {unseen} the vote beats guessing the base rate ({brier})."
-        brier = f"Brier score {vote:.3f} against {overall:.3f} for the whole store's base rate"
+        if memory < (overall := outcomes.held.var()):
+            return f"On {unseen} grasp memory beats guessing the base rate ({brier})."
+        brier = f"Brier score {memory:.3f} against {overall:.3f} for the whole store's base rate"
     guess = "always holds" if outcomes.held.mean() >= 0.5 else "always slips"
     return (
-        f'On {unseen} the vote is no better than "{guess}" ({brier}). Rely on it only for '
+        f'On {unseen} grasp memory is no better than "{guess}" ({brier}). Rely on it only for '
         "objects that it has tried."
     )

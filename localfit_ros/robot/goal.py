@@ -13,10 +13,7 @@ from localfit_ros.robot.excitation import LEAST_TRAVEL, PEAK_OVER_MEAN, excitati
 from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.urdf import UrdfJoint
 
-_SHORTEST_LEAD_IN, _LONGEST_LEAD_IN = (
-    2.0,
-    3600.0,
-)  # Seconds in which to reach the first waypoint.
+_SHORTEST_LEAD_IN, _LONGEST_LEAD_IN = 2.0, 3600.0  # Seconds to reach the first waypoint.
 _DECIMALS = 7  # Waypoints are rounded to this many decimals, to keep the YAML short.
 _TOLERANCE, _SPEED_TOLERANCE = 1e-6, 1.001  # For rounding and interpolation.
 _SAMPLES = 10  # For each segment. Even, so that one is where a move from rest to rest is fastest.

@@ -26,7 +26,7 @@ _SMOOTHING = 0.25  # The weight of the latest interval in the running estimate o
 
 def timeout_parameter() -> float:
     """Declare the `timeout` parameter of a node that listens to a stream of messages."""
-    meaning = "Seconds of silence that make an input stale. A slow input gets up to 0.25 s."
+    meaning = "An input is stale after this many seconds with no message, or up to 0.25 if slow."
     return parameter(DEFAULT_TIMEOUT, meaning, 0.005, 60)
 
 

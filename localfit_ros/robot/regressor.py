@@ -1,4 +1,4 @@
-"""The torque regressor of a kinematic tree, compiled for the control loop.
+"""The torque regressor of a kinematic tree, compiled for the control loop and for fitting.
 
 Torque is linear in each body's ten inertial parameters: its mass, its three first moments, and
 its inertia about its own origin as xx, xy, yy, xz, yz, zz. That is Pinocchio's order, and the
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from localfit_ros.arrays import Floats, Structs
-from localfit_ros.compiled import compiled_in_place
+from localfit_ros.compiled import compiled, compiled_in_place
 
 PARAMETERS = 10
 MOMENTS = 4  # Mass and first moments: all that gravity depends on.
@@ -35,6 +35,7 @@ _SPIN, _SPIN_RATE, _ACCELERATION, _UP = range(4)
 _LINEAR, _ANGULAR = range(2)
 
 Vector = tuple[float, float, float]
+UPRIGHT = 0.0, 0.0, 1.0
 
 
 class Regressor(NamedTuple):
@@ -48,7 +49,7 @@ class Regressor(NamedTuple):
     base_up: Floats  # (3,): gravity's opposite in the base's frame, in m/s².
 
     @classmethod
-    def of(cls, bodies: Structs, joints: int, up: Vector = (0.0, 0.0, 1.0)) -> "Regressor":
+    def of(cls, bodies: Structs, joints: int, up: Vector = UPRIGHT) -> "Regressor":
         """Allocate a regressor for these bodies. `up` is the base's upward direction, in g."""
         count = len(bodies)
         return cls(
@@ -118,6 +119,19 @@ def update_regressor(
             _fill(whole[joint, number], along, about, spin, spin_rate, _plus(linear, up))
             gravity[joint, number, 0] = _dot(along, up)
             _store(gravity[joint, number, 1:], _cross(up, about))
+
+
+@compiled
+def torques_along(regressor: Regressor, motion: Floats, parameters: Floats) -> Floats:
+    """Return the (n, J, k) torque of k sets of inertial parameters along a (3, n, J) motion.
+
+    `parameters` has shape (B * PARAMETERS, k), and `regressor` is overwritten.
+    """
+    found = np.empty((*motion.shape[1:], parameters.shape[1]))
+    for row in range(len(found)):
+        update_regressor(regressor, motion[0, row], motion[1, row], motion[2, row])
+        found[row] = regressor.whole.reshape(motion.shape[2], -1) @ parameters
+    return found
 
 
 @compiled_in_place

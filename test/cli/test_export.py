@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from localfit_ros.friction.bodies import BodyChange
-from localfit_ros.friction.corrected_urdf import for_corrected_urdf
+from localfit_ros.friction.export import for_corrected_urdf
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.identification.prior import nearest_possible
 from localfit_ros.friction.format import load_model, save_model
@@ -41,7 +41,7 @@ def test_with_its_model_the_arm_gets_the_same_torque_and_not_twice(
     velocity, totals = np.full(6, speed), []
     for model in wrong_mass_model, load_model(exported / "for_corrected_urdf.npz"):
         correction = Drive(model, correct_gravity=True).run(1, velocity, HOME, NAMES)[-1]
-        totals.append(model.rigid_body().torque(HOME, velocity, 0 * velocity) + correction)
+        totals.append(model.rigid_body().torques(HOME, velocity, 0 * velocity) + correction)
     assert totals[1] == pytest.approx(totals[0], abs=0.02)
     assert correction.any() == (speed != 0)
 
@@ -68,7 +68,7 @@ def test_it_replaces_its_own_files_unless_they_were_edited(exported, tmp_path, n
 def test_any_possible_bodies_make_a_urdf_of_possible_links(friction_model, seed):
     urdf, random = random_tree(seed), np.random.default_rng(seed)
     joints = [name for name, one in moving_joints(urdf).items() if not one.mimics][:-1]
-    paper = RigidBody(urdf, joints).parameters()
+    paper = RigidBody(urdf, joints).parameters
     rough = paper * random.uniform(0.3, 1.5, (len(paper), 1)) + random.normal(0, 0.02, paper.shape)
     wanted, _ = nearest_possible(rough, np.zeros(0), np.eye(paper.size))
     change = BodyChange.none(urdf, joints)
@@ -82,6 +82,6 @@ def test_any_possible_bodies_make_a_urdf_of_possible_links(friction_model, seed)
         sample_residual=np.zeros((1, len(joints))),
     )
     written = for_corrected_urdf(model).source.urdf
-    assert RigidBody(written, joints).parameters() == pytest.approx(wanted, abs=1e-8)
+    assert RigidBody(written, joints).parameters == pytest.approx(wanted, abs=1e-8)
     inertias = list(pinocchio.buildModelFromXML(written).inertias)[1:]
     assert all(is_possible(one.toDynamicParameters()) for one in inertias if one.mass)

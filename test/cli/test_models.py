@@ -89,7 +89,7 @@ def test_excite_writes_a_goal_and_says_what_it_does_not_know(tmp_path, arm_files
     assert (
         trajectory["points"][0]["positions"] == trajectory["points"][-1]["positions"] == [0.5, -1]
     )
-    assert "nothing of obstacles" in result.err
+    assert "not checked for collisions" in result.err
     assert "ros2 bag record" in result.out
     assert "send_goal" in result.out
 

@@ -1,7 +1,7 @@
 import pytest
 
 from localfit_ros.errors import InputError
-from localfit_ros.logs.names import match_names
+from localfit_ros.logs.selection import match_names
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import Score
 from localfit_ros.report.friction import model_section, refit
-from localfit_ros.report.speeds import by_speed, sparse_ranges
+from localfit_ros.report.friction_charts import by_speed, sparse_ranges
 from localfit_ros.report.verdicts import METHODS, friction_log_verdict, friction_verdict
 from support.arms import coulomb_viscous, make_log
 from support.pages import figure_text, report

@@ -8,8 +8,7 @@ from localfit_ros.grasp.query.drift import time_text
 from localfit_ros.grasp.query.feature_index import FeatureIndex
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store import GraspStore
-from localfit_ros.report.grasps import reliability
-from localfit_ros.report.hold_map import choose_axes, probability_grid
+from localfit_ros.report.grasps import choose_axes, probability_grid, reliability
 from support.commands import localfit
 from support.grasps import FLAT, LONG, SHORT, history, picks
 from support.pages import report
@@ -37,7 +36,7 @@ def test_a_table_is_scored_and_the_store_is_left_as_it_was(tmp_path):
     localfit("grasps", "export", "--store", store, "-o", tmp_path / "picks.csv")
     before = store.read_bytes()
     shown = report(tmp_path, store, tmp_path / "picks.csv")
-    assert 'On new objects the vote is no better than "always' in shown.text
+    assert 'On new objects grasp memory is no better than "always' in shown.text
     assert "Of the 80 grasps in picks.csv, 80 are familiar" in shown.text
     assert store.read_bytes() == before
 

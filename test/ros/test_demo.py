@@ -36,7 +36,7 @@ def test_the_demo_tells_what_each_node_did_in_a_screenful(tmp_path):
     assert len(printed.splitlines()) <= 36
     assert "xdg-open localfit-demo.html" in printed
     report = Page(tmp_path / "localfit-demo.html")
-    assert {"Friction model", "Gate", "The vote"} <= set(report.lines)
+    assert {"Friction model", "Gate", "Hold probabilities"} <= set(report.lines)
     assert len(report.figures) == 4
 
 

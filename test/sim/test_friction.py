@@ -8,7 +8,6 @@ import pytest
 pytest.importorskip("gz.sim8")
 
 from localfit_ros.report import page
-from localfit_ros.sim.friction.experiment import run_trials
 from localfit_ros.sim.friction.plant import Plant
 from localfit_ros.sim.friction.trials import (
     BASELINE,
@@ -17,6 +16,7 @@ from localfit_ros.sim.friction.trials import (
     KILL_TIME,
     STREAM,
     UNCORRECTED,
+    run_trials,
 )
 from support.pages import Page
 

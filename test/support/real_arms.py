@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from localfit_ros.errors import InputError
-from localfit_ros.friction.fitting.fit import fit_friction
-from localfit_ros.friction.fitting.joint_choice import joints_to_fit
+from localfit_ros.friction.fitting.fit import fit_friction, joints_to_fit
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody

@@ -90,7 +90,7 @@ def wrist_together(seed, seconds=6):
 def carrying(log, mass, centre=(0.02, -0.03, 0.1)):
     """With a point mass, which may be one for each row, at `centre` in the tool's frame."""
     point = pinocchio.Inertia(1.0, np.array(centre), np.zeros((3, 3))).toDynamicParameters()
-    torque = RigidBody(URDF, NAMES).regressors(*derivatives(log.position))[:, :, -1] @ point
+    torque = RigidBody(URDF, NAMES).regressors(*derivatives(log.position))[:, :, -10:] @ point
     torque *= np.reshape(mass, (-1, 1))
     speed, loaded = derivatives(log.position)[1], log.model_effort + torque
     friction = arm.extra_friction(speed, loaded, 0) - arm.extra_friction(speed, log.model_effort, 0)

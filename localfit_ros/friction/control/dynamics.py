@@ -50,7 +50,7 @@ class Dynamics(NamedTuple):
         """Prepare a model for evaluation by one thread."""
         tree, parameters, tip = np.zeros(0, BODY), model.bodies.parameters, 0
         if body := model.rigid_body():
-            tree, parameters, tip = body.tree(), body.parameters(), body.tip
+            tree, parameters, tip = body.tree, body.parameters, body.tip
         count, (x, y) = len(model.joints), model.bodies.tilt
         friction = model.curves, model.curves_without_load, model.holds_at_rest, model.couplings
         regressors = Regressor.of(tree, count), Regressor.of(tree, count, (x, y, 0.0))

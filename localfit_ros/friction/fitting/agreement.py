@@ -1,7 +1,12 @@
-"""Checks that a log's time, position and velocity agree, and says which is wrong if they do not."""
+"""Checks that a log's time, position and velocity agree, and measures small delays between them.
+
+A delay of d changes a signal by -d times its rate of change. In gravity and inertial torque that
+change looks like viscous friction of either sign, so delays are removed before anything is fitted.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -9,7 +14,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import correlate
 
-from localfit_ros.arrays import Floats, Ints, wrap_angle
+from localfit_ros.arrays import Floats, Ints, projected_out, wrap_angle
 from localfit_ros.errors import InputError
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.logs import JointLog
@@ -65,17 +70,18 @@ def _match(logged: Floats, derived: Floats, period: float) -> _Match:
     if not speeds.any():
         return _Match(math.nan, "")
     moving = abs(derived) > speeds[np.searchsorted(np.cumsum(speeds), speeds.sum() / 2)] / 2
+    # Spikes are clipped for the correlation. The median ratio is robust to them as it is.
     reach = np.quantile(abs(logged[moving]), 1 - tuned.RARE)
-    logged, derived = np.clip(logged, -reach, reach), np.clip(derived, -speeds[-1], speeds[-1])
-    overlap = correlate(logged, derived, method="fft")[len(logged) - 1 :]
+    clipped = np.clip(logged, -reach, reach), np.clip(derived, -speeds[-1], speeds[-1])
+    overlap = correlate(*clipped, method="fft")[len(logged) - 1 :]
     lag = int(abs(overlap[: round(tuned.MAX_VELOCITY_LAG / period) + 1]).argmax())
     rows = np.flatnonzero(moving[: len(moving) - lag])
-    logged, derived = logged[rows + lag], derived[rows]
-    if not logged.any():
+    later, earlier = clipped[0][rows + lag], clipped[1][rows]
+    if not later.any():
         return _Match(math.nan, "is missing")
-    if abs(logged @ derived) < np.linalg.norm(logged) * np.linalg.norm(derived) / 2:
+    if abs(later @ earlier) < np.linalg.norm(later) * np.linalg.norm(earlier) / 2:
         return _Match(math.nan, "does not follow position")
-    if not _agree(ratio := float(np.median(logged / derived)), 1):
+    if not _agree(ratio := float(np.median(logged[rows + lag] / derived[rows])), 1):
         return _Match(ratio, f"is {ratio:.3g} times the rate of change of position")
     late = lag > max(tuned.MAX_VELOCITY_DELAY / period, 2)
     return _Match(ratio, f"lags position by {lag * period:.2f} s" if late else "")
@@ -132,3 +138,42 @@ def _check_position(source: str, steps: Floats, moves: Floats) -> None:
 def _agree(ratio: float, expected: float) -> bool:
     """Return whether a ratio of two speeds is the expected one, within the tolerance."""
     return 1 / tuned.SPEED_TOLERANCE < ratio / expected < tuned.SPEED_TOLERANCE
+
+
+def velocity_delay(logged: Floats, derived: Floats, acceleration: Floats) -> float:
+    """Estimate how far one joint's logged velocity is behind its position.
+
+    Args:
+        logged: (n,) logged velocities in rad/s, smoothed.
+        derived: (n,) derivatives of position in rad/s, smoothed alike, and NaN at rest.
+        acceleration: (n,) derivatives of `derived`, in rad/s².
+
+    Returns:
+        The delay in seconds, or 0 if there is no clear one.
+    """
+    rows = np.isfinite(logged + derived + acceleration)
+    if rows.sum() < tuned.MIN_ROWS:
+        return 0.0
+    # The largest accelerations are left out, because they may be glitches in position.
+    rows &= abs(acceleration) <= np.quantile(abs(acceleration[rows]), 1 - tuned.GLITCH_SHARE)
+    # The logged velocity may also be off by a factor, which must not be mistaken for a delay.
+    error, slope = (projected_out(derived[rows, None], one[rows]) for one in (logged, acceleration))
+    delay = float(-(error @ slope) / (slope @ slope or np.inf))
+    clear = np.linalg.norm(error) > tuned.CLEARLY_BETTER * np.linalg.norm(error + delay * slope)
+    return delay if clear and abs(delay) >= tuned.MIN_DELAY else 0.0
+
+
+def with_earlier_effort(log: JointLog, delay: float) -> JointLog:
+    """Return the log with its effort moved earlier by `delay` seconds."""
+    if not delay:
+        return log
+    effort = np.array(log.effort)
+    for rows in log.stretches():
+        time = log.time[rows]
+        effort[rows] = np.transpose([np.interp(time + delay, time, one) for one in effort[rows].T])
+    return replace(log, effort=effort)
+
+
+def describe_delay(delay: float) -> str:
+    """Put a delay in seconds into words, such as `12 ms behind` or `5 ms ahead of`."""
+    return f"{abs(1e3 * delay):.0f} ms {'behind' if delay > 0 else 'ahead of'}"

@@ -6,8 +6,8 @@ from scipy.ndimage import uniform_filter1d
 from localfit_ros.arrays import projected_out, stride
 from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
-from localfit_ros.friction.fitting.delays import describe_delay, with_earlier_effort
-from localfit_ros.friction.fitting.identification.columns import own_columns
+from localfit_ros.friction.fitting.agreement import describe_delay, with_earlier_effort
+from localfit_ros.friction.fitting.identification.terms import own_columns
 from localfit_ros.friction.fitting.training_data import TrainingData, collect_training_data
 
 

@@ -11,8 +11,7 @@ from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.friction.control.constants import SPEED_SMOOTHING
 from localfit_ros.friction.control.derivatives import causal_derivative
 from localfit_ros.friction.fitting import constants as tuned
-from localfit_ros.friction.fitting.agreement import velocity_faults
-from localfit_ros.friction.fitting.delays import describe_delay, velocity_delay
+from localfit_ros.friction.fitting.agreement import describe_delay, velocity_delay, velocity_faults
 from localfit_ros.logs import JointLog
 from localfit_ros.logs.timeline import without_bursts
 from localfit_ros.named import listed

@@ -70,9 +70,8 @@ class Samples:
 
     def regressors(self, body: RigidBody, *, at_rest: bool = False) -> Floats:
         """Return the (n, J, 10 B) torque per unit of each inertial parameter of the B bodies."""
-        position, moving = self.signals[:, POSITION], not at_rest
-        motion = moving * self.signals[:, VELOCITY], moving * self.acceleration
-        return body.regressors(position, *motion).reshape(*position.shape, -1)
+        motion = (one * (not at_rest) for one in (self.signals[:, VELOCITY], self.acceleration))
+        return body.regressors(self.signals[:, POSITION], *motion)
 
     def explained_by(self, model: FrictionModel) -> "Samples":
         """Return the same rows, with the load and `explained` torque of this model's dynamics."""
@@ -101,7 +100,7 @@ def with_motor_effort(log: JointLog, source: TorqueSource, body: RigidBody | Non
     """Add the URDF's gravity torque to a log of commands, if the arm adds gravity itself."""
     if body is None or not (source.gravity_built_in and log.effort_is_command):
         return log
-    gravity = body.gravities(log.position) / source.torque_constants
+    gravity = body.gravity(log.position) / source.torque_constants
     return replace(log, effort=log.effort + gravity, effort_is_command=False)
 
 

@@ -1,6 +1,7 @@
 """Chooses each joint's formula, local fits and bandwidths by their cross-validated error."""
 
 from collections import defaultdict
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -97,15 +98,18 @@ def _best_stage(
         each = zip(fits[stage[:2]], rows, strict=True)
         return np.asarray(errors - [fit.predict(fit.tables(stage), own) for fit, own in each])
 
+    @cache
     def held_out_error(stage: LocalFitSpec) -> float:
         return float((remaining(stage, folds)[folds] ** 2).sum())
 
-    # The input is chosen at two bandwidths, and then both bandwidths are searched for that input.
+    # The input is chosen at two bandwidths. If it helps at all, each bandwidth is searched in turn.
     widths, rough = tuned.BANDWIDTHS, tuned.BANDWIDTHS[1::2]
     noisy = dict.fromkeys((ACCELERATION, LOAD), tuned.MIN_NOISY_BANDWIDTH)
     least = defaultdict(float, noisy | {SPEED_ONLY: widths[-1]})
     screened = [LocalFitSpec(s, j, w, max(w, least[s])) for (s, j), w in product(inputs, rough)]
-    signal, joint, *_ = min(screened, key=held_out_error)
-    kernels = product(widths, [width for width in widths if width >= least[signal]])
-    best = min((LocalFitSpec(signal, joint, *kernel) for kernel in kernels), key=held_out_error)
+    best = min(screened, key=held_out_error)
+    if held_out_error(best) < (errors[folds] ** 2).sum():
+        seconds = [width for width in widths if width >= least[best.signal]]
+        best = min((best._replace(speed_bandwidth=one) for one in widths), key=held_out_error)
+        best = min((best._replace(second_bandwidth=one) for one in seconds), key=held_out_error)
     return best, remaining(best, np.ones_like(folds))

@@ -78,7 +78,7 @@ def collect_training_data(
         residual = np.where(moving[rows], residual_of(log, motion, source, body, rows), np.nan)
         if (faulty := _faulty_effort(time, effort, residual)).any():
             count = faulty.any(axis=1).sum()
-            notes.append(f"{log.source}: left out zero, stuck or spiking effort in {count} rows.")
+            notes.append(f"{log.source}: rows left out for zero, stuck or spiking effort: {count}.")
         residual[faulty] = np.nan
         effort[np.isnan(residual)] = np.nan
         signals = signals_of(log, motion, smoothings[0], rows)

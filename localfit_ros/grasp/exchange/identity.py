@@ -18,8 +18,7 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats
 from localfit_ros.grasp.exchange.tables import TableRows, numeric_columns
-from localfit_ros.grasp.labels import plain_label
-from localfit_ros.grasp.outcomes import Outcomes, has_time_of_day
+from localfit_ros.grasp.outcomes import Outcomes, has_time_of_day, plain_label
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.format import BY_CHAIN, BY_ROW, StoreContents, id_version
 from localfit_ros.logs import Table

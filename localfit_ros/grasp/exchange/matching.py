@@ -20,8 +20,7 @@ from localfit_ros.grasp.exchange.rounding import (
     rounding_error,
     time_resolution,
 )
-from localfit_ros.grasp.labels import plain_label
-from localfit_ros.grasp.outcomes import Outcomes, has_time_of_day
+from localfit_ros.grasp.outcomes import Outcomes, has_time_of_day, plain_label
 from localfit_ros.grasp.store.format import BY_CHAIN, id_version
 from localfit_ros.learn.rotations import POSE_PART, QUATERNION, TRANSLATION
 

@@ -11,8 +11,7 @@ from localfit_ros.grasp.exchange.identity import identity_columns, infer_origins
 from localfit_ros.grasp.exchange.matching import Attempts, Pairing
 from localfit_ros.grasp.exchange.rounding import MINUTE
 from localfit_ros.grasp.exchange.sources import Source
-from localfit_ros.grasp.labels import plain_label
-from localfit_ros.grasp.outcomes import ID, Outcomes, has_time_of_day
+from localfit_ros.grasp.outcomes import ID, Outcomes, has_time_of_day, plain_label
 from localfit_ros.grasp.store import write_changes
 from localfit_ros.grasp.store.format import StoreContents, pack_tombstones
 

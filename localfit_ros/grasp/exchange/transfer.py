@@ -6,9 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from scipy.stats import rankdata
+
 from localfit_ros.errors import InputError
+from localfit_ros.grasp.exchange.constants import LEAK_AUROC, LEAK_MIN_OUTCOMES
 from localfit_ros.grasp.exchange.identity import identity_columns
-from localfit_ros.grasp.exchange.leaks import leak_notes
 from localfit_ros.grasp.exchange.pending import PendingImport
 from localfit_ros.grasp.exchange.sources import export_source, store_source, table_source
 from localfit_ros.grasp.exchange.tables import ColumnRoles, is_export, read_rows, schema_of
@@ -157,3 +160,24 @@ def _check_outcome_options(path: Path, before: ColumnRoles, now: ColumnRoles) ->
         given = before.threshold
         how += " and without --threshold" if given is None else f" and with --threshold {given:g}"
         raise InputError(f"{path} read {before.outcome!r} {how}: use the same options again.")
+
+
+def leak_notes(outcomes: Outcomes) -> list[str]:
+    """Return a warning for each feature that separates holds from slips almost perfectly."""
+    schema, notes = outcomes.schema, []
+    if schema.hand:
+        return []  # With a hand, every feature is measured on the cloud, before the grasp.
+    for name, values in zip(schema.features, outcomes.values.T, strict=False):
+        held = outcomes.held[np.isfinite(values)]
+        holds, slips = held.sum(), (~held).sum()
+        if min(holds, slips) < LEAK_MIN_OUTCOMES:
+            continue
+        ranks = rankdata(values[np.isfinite(values)])
+        area = (ranks[held].sum() - holds * (holds + 1) / 2) / (holds * slips)
+        if max(area, 1 - area) >= LEAK_AUROC:
+            notes.append(
+                f"{name!r} alone tells holds from slips (AUROC {max(area, 1 - area):.3f}), so it "
+                "is a likely leak. If it is measured after the grasp, a planner cannot know it: "
+                "import into a new store, and name the features without it."
+            )
+    return notes

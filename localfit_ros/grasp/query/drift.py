@@ -92,10 +92,8 @@ class DriftMonitor:
             worst part's; and the rows on which the cell was tested. Those leave out the worst
             part, since one bad part is not the cell's fault.
         """
-        attempts, starts = (
-            self._history.arrays.attempts,
-            self._history.arrays.objects["drift_start"],
-        )
+        attempts = self._history.arrays.attempts
+        starts = self._history.arrays.objects["drift_start"]
         rows = np.arange(max(len(attempts) - window, 0), len(attempts))
         parts = self._history.parts(rows)
         picked = parts[-tuned.RECENT_ATTEMPTS :]

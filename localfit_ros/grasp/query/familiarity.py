@@ -7,8 +7,8 @@ from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query import constants as tuned
 from localfit_ros.grasp.query.space import GraspSpace, distance_beyond_noise
-from localfit_ros.learn.neighbours.familiarity import FAMILIAR_SHARE, familiar_limit
 from localfit_ros.learn.neighbours.index import NeighbourIndex
+from localfit_ros.learn.neighbours.scaling import FAMILIAR_SHARE, familiar_limit
 
 
 def familiar_limits(

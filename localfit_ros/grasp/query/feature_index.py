@@ -15,8 +15,7 @@ from localfit_ros.grasp.query import constants as tuned
 from localfit_ros.grasp.query.familiarity import familiar_limits, held_range
 from localfit_ros.grasp.query.forest import Forest
 from localfit_ros.grasp.query.history import NONE
-from localfit_ros.grasp.query.index import GraspIndex
-from localfit_ros.grasp.query.logistic import fit_logistic, object_weights
+from localfit_ros.grasp.query.index import GraspIndex, fit_logistic, object_weights
 from localfit_ros.grasp.query.prediction import (
     Model,
     PriorFit,
@@ -73,7 +72,7 @@ class FeatureIndex(GraspIndex):
         if not len(self) or not len(values):
             guess = tuned.MOSTLY, math.sqrt(1 / 12), tuned.MOSTLY  # Any hold rate is as likely.
             return [
-                HoldPrediction(*guess, False, False, math.inf, self.limit, "", 0, [])
+                HoldPrediction(*guess, False, False, math.inf, self.limit, "", 0.0, [])
                 for _ in values
             ]
         (results, rows), predictions = self.score(values, symmetries), []
@@ -130,10 +129,8 @@ class FeatureIndex(GraspIndex):
 
         held = np.flatnonzero(arrays.objects["first_hold"] != NONE)
         views, parts = arrays.object_coordinates[held], arrays.objects["part"][held]
-        self._held_objects, self._held_index = (
-            GrowingArray(held),
-            NeighbourIndex(self._object_points(views)),
-        )
+        self._held_objects = GrowingArray(held)
+        self._held_index = NeighbourIndex(self._object_points(views))
         self.object_limit = float(familiar_limits(self._held_index, views, held, parts, space)[0])
 
     def _fit_prior(self, groups: Ints) -> None:

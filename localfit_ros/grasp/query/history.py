@@ -145,10 +145,8 @@ def _sort_attempts(
         objects, grasps = max(objects, owner + 1), max(grasps, number + 1)
         if label != UNLABELLED:
             label_parts[label] = owner if label_parts[label] == NONE else label_parts[label]
-            arrays.objects[owner]["label"], arrays.objects[owner]["part"] = (
-                label,
-                label_parts[label],
-            )
+            arrays.objects[owner]["label"] = label
+            arrays.objects[owner]["part"] = label_parts[label]
         _link_attempt(arrays, len(arrays.attempts) - len(labels) + new, number)
     return grasps, objects
 

@@ -105,12 +105,10 @@ def recall(
     index: FeatureIndex, object_features: Mapping[str, float], options: RecallOptions
 ) -> RecallResult:
     """Return the best distinct grasps of the most similar object, or the next if none is good."""
-    schema, space, limit, arrays = (
-        index.schema,
-        index.space,
-        index.object_limit,
-        index.history.arrays,
-    )
+    schema = index.schema
+    space = index.space
+    limit = index.object_limit
+    arrays = index.history.arrays
     blank = Grasp(features=dict.fromkeys(schema.grasp_features, 0.0))
     asked = schema.values(object_features, [blank])
     search = _Search(index, asked[0, : space.object_width], options)
@@ -240,10 +238,8 @@ class _Search:
         if not attempts:
             holds, attempts = int(stored["holds"]), int(stored["attempts"])
         (example,) = id_texts(self._outcomes.ids[[stored["example"]]])
-        grasp, pose = (
-            self._index.schema.grasp(candidate.values[copy]),
-            candidate.poses[copy].tolist(),
-        )
+        grasp = self._index.schema.grasp(candidate.values[copy])
+        pose = candidate.poses[copy].tolist()
         return RecalledGrasp._make((example, grasp, pose, *scores, holds, attempts - holds))
 
 

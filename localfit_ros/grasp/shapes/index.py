@@ -12,8 +12,7 @@ from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query import constants as tuned
 from localfit_ros.grasp.query.drift import conditions
 from localfit_ros.grasp.query.history import NONE
-from localfit_ros.grasp.query.index import GraspIndex
-from localfit_ros.grasp.query.logistic import fit_logistic, object_weights
+from localfit_ros.grasp.query.index import GraspIndex, fit_logistic, object_weights
 from localfit_ros.grasp.query.scoring import score_grasp
 from localfit_ros.grasp.shapes import prior
 from localfit_ros.grasp.shapes.features import DESCRIPTOR

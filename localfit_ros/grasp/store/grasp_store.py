@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.labels import plain_label
-from localfit_ros.grasp.outcomes import FIRST_DATE, ID, Outcomes
+from localfit_ros.grasp.outcomes import FIRST_DATE, ID, Outcomes, plain_label
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.store.database import (
     FIELDS,
     MissingStoreError,
+    add_views,
     connect,
     decode,
+    drop_unused_views,
     encode,
     get_entry,
     is_intact,
@@ -28,6 +29,7 @@ from localfit_ros.grasp.store.database import (
     put_schema,
     transaction,
     translate_errors,
+    with_views,
 )
 from localfit_ros.grasp.store.format import (
     ENTRIES,
@@ -37,7 +39,6 @@ from localfit_ros.grasp.store.format import (
     unpack_schema,
     unpack_tombstone,
 )
-from localfit_ros.grasp.store.views import add_views, drop_unused_views, with_views
 from localfit_ros.modelfile import atomic_write
 from localfit_ros.named import listed
 

@@ -19,9 +19,8 @@ import numpy as np
 
 from localfit_ros.errors import FileError
 from localfit_ros.grasp.schema import Schema
-from localfit_ros.grasp.store.database import decode, is_intact, translate_errors
+from localfit_ros.grasp.store.database import decode, hash_of, is_intact, translate_errors
 from localfit_ros.grasp.store.format import ENTRIES, StoreContents, unpack_schema, unpack_tombstone
-from localfit_ros.grasp.store.views import hash_of
 
 _PAGE = 4096  # Bytes. This is SQLite's default, which every store has.
 # The most and the fewest bytes of a long record that are kept on its own page.

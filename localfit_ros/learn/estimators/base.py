@@ -13,9 +13,8 @@ from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.learn.estimators.checks import check_examples, check_inputs, check_values
 from localfit_ros.learn.estimators.smoothers import Smoother, Weighting
 from localfit_ros.learn.estimators.tuning import tune
-from localfit_ros.learn.neighbours.familiarity import familiar_limit, held_out_distances
 from localfit_ros.learn.neighbours.index import NeighbourIndex
-from localfit_ros.learn.neighbours.scaling import Scaling
+from localfit_ros.learn.neighbours.scaling import Scaling, familiar_limit, held_out_distances
 from localfit_ros.learn.splits import number_groups
 
 _Self = TypeVar("_Self", bound="LocalEstimator")

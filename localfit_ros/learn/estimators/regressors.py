@@ -10,8 +10,12 @@ from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 from localfit_ros.learn.estimators.base import Evidence, LocalEstimator
 from localfit_ros.learn.estimators.checks import Tunable
-from localfit_ros.learn.estimators.smoothers import KernelAverage, LocalLine, Smoother
-from localfit_ros.learn.estimators.spline import PenalisedSpline
+from localfit_ros.learn.estimators.smoothers import (
+    KernelAverage,
+    LocalLine,
+    PenalisedSpline,
+    Smoother,
+)
 from localfit_ros.learn.neighbours.scaling import radius, variances
 
 

@@ -10,7 +10,6 @@ from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.compiled import compiled
 from localfit_ros.learn.growing import GrowingArray
 from localfit_ros.learn.neighbours import scan
-from localfit_ros.learn.neighbours.ivf import build_ivf
 
 MOST_SCANNED = 50_000  # Points. An approximate index takes over beyond this, if it is allowed.
 
@@ -19,6 +18,12 @@ _SPARE_CANDIDATES = 4  # Extra points to rank, in case float32 rounding changed 
 _BLOCK_CANDIDATES = 2_000_000  # Bounds the scratch memory of a large batch.
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _FLOAT32_REACH = 1e15  # Squares of anything larger could overflow in FAISS.
+
+
+WANTED_RECALL = 0.99  # The share of queries whose true nearest neighbour must be found.
+
+_TRAINING_POINTS_PER_CELL = 40
+_TRIAL_QUERIES, _TRIAL_NEIGHBOURS = 500, 2
 
 
 class NeighbourIndex:
@@ -155,3 +160,30 @@ def _rank(
         rounding = 8 * math.sqrt(dimensions) * _FLOAT32_EPSILON * size
         unsure[query] = max(rough[query, -1] - rounding, 0.0) < farthest
     return distances, rows, unsure, bool(unsure.any())
+
+
+def build_ivf(points: Floats) -> tuple[Any, float] | None:
+    """Index float32 points of shape (n, d), searching as few cells as give the wanted recall.
+
+    Returns:
+        The index and its measured recall, or None if it would have to search most of the cells.
+    """
+    cells = round(2 * math.sqrt(len(points)))
+    random = np.random.default_rng(0)
+    index = faiss.index_factory(points.shape[1], f"IVF{cells},Flat")
+    index.cp.min_points_per_centroid = 1
+    index.train(points[random.choice(len(points), cells * _TRAINING_POINTS_PER_CELL)])
+    index.add(points)
+
+    queries = points[random.choice(len(points), _TRIAL_QUERIES)]
+    index.nprobe = cells
+    exact, _ = index.search(queries, _TRIAL_NEIGHBOURS)
+    index.nprobe = 2
+    while index.nprobe <= cells // 2:
+        found, _ = index.search(queries, _TRIAL_NEIGHBOURS)
+        # Each query finds itself first, which proves nothing.
+        recall = float((found[:, 1:] <= exact[:, -1:]).mean())
+        if recall >= WANTED_RECALL:
+            return index, recall
+        index.nprobe = math.ceil(index.nprobe * 1.25)
+    return None

@@ -12,9 +12,8 @@ import zstandard
 
 from localfit_ros.errors import FileError, LocalfitError
 from localfit_ros.logs.bags.decoding import DECODING_ERRORS, ROS_ENCODINGS, decode
-from localfit_ros.logs.bags.mcap_storage import McapStorage
 from localfit_ros.logs.bags.parts import parts_of
-from localfit_ros.logs.bags.storage import Ros1Storage, SqliteStorage
+from localfit_ros.logs.bags.storage import McapStorage, Ros1Storage, SqliteStorage
 
 _Storage = McapStorage | SqliteStorage | Ros1Storage
 _STORAGES: dict[str, type[_Storage]] = {".mcap": McapStorage, ".db3": SqliteStorage}

@@ -1,15 +1,19 @@
-"""Find the table in a CSV file: its separator, its header and its rows."""
+"""Find the table in a CSV file, and write CSV that reads back exactly."""
 
 import csv
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median_high
+from typing import Any, TextIO
+
+import numpy as np
 
 from localfit_ros.errors import FileError
-from localfit_ros.logs.tables.cells import NUL_MARK, is_number, to_number
+from localfit_ros.logs.tables.cells import NUL_MARK, escape, is_number, to_number
 
 # The first of these wins a tie, because a comma beside a tab or a semicolon is a decimal mark.
 SEPARATORS = "\t;,|"
@@ -18,6 +22,10 @@ SAMPLE_ROWS = 200  # The separator, the header and the decimal mark are found fr
 _QUOTED = re.compile(rf'(?<![^{SEPARATORS}\r\n]) *(?:"[^"]*")+')
 
 Row = tuple[int, list[str]]  # The line on which a row starts, counted from 1, and its cells.
+
+
+# csv.writer would not quote "a;=1+1", which a spreadsheet may split at the semicolon and then run.
+NEEDS_QUOTES = re.compile(f'[{SEPARATORS}"\r\n]')
 
 
 def _find_separator(path: Path) -> str:
@@ -70,7 +78,7 @@ def _read_lines(path: Path) -> Iterator[str]:
         raise FileError(f"{path} is not UTF-8 text; save it as CSV in UTF-8.") from None
     except OSError as error:
         cause = f"cannot be read ({error.strerror})" if path.exists() else "does not exist"
-        raise FileError(f"{path} {cause}; give the path of a CSV file.") from None
+        raise FileError(f"{path} {cause}; check the path.") from None
 
 
 def _parse(path: Path, separator: str) -> Iterator[Row]:
@@ -121,3 +129,27 @@ def _refuse_second_header(path: Path, body: list[Row]) -> None:
             f"{path} line {line} has {words[0]!r} where numbers follow, like a second header; "
             "keep one row of names, and give values in SI units."
         )
+
+
+def write_table(stream: TextIO, columns: Mapping[str, Iterable[Any]]) -> None:
+    """Write a table as CSV, with a header row.
+
+    Floats keep all their digits, NaN and None become empty cells, and booleans become 0 or 1. Text
+    that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table` removes.
+
+    Args:
+        stream: An open text file.
+        columns: Maps each column's name to its values. All must have the same length.
+    """
+    for row in chain([columns], zip(*columns.values(), strict=True)):
+        line = ",".join(map(_format_cell, row)) or '""'  # A blank line is not read as a row.
+        stream.write(f"{line}\n")
+
+
+def _format_cell(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else repr(float(value))
+    if isinstance(value, int | np.integer | np.bool_):
+        return str(int(value))
+    text = "" if value is None else escape(str(value))
+    return '"{}"'.format(text.replace('"', '""')) if NEEDS_QUOTES.search(text) else text

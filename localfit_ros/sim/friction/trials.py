@@ -1,5 +1,6 @@
 """The trials of the friction simulation: a user's usual steps, and what can go wrong."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,11 +13,11 @@ from localfit_ros.arrays import Floats
 from localfit_ros.friction.control.limits import DEFAULTS
 from localfit_ros.harness.arm import HOME, NAMES
 from localfit_ros.logs import write_bag
+from localfit_ros.report.page import Section
 from localfit_ros.sim.friction import motions
-from localfit_ros.sim.friction.bridge import Bridge
-from localfit_ros.sim.friction.controller import DAMPING, STIFFNESS, Controller, Run
+from localfit_ros.sim.friction.controller import DAMPING, STIFFNESS, Bridge, Controller, Run
 from localfit_ros.sim.friction.finding import Finding, tracking_finding
-from localfit_ros.sim.friction.plant import CYCLE, Plant
+from localfit_ros.sim.friction.plant import CYCLE, Plant, urdf_with_masses
 
 UNCORRECTED, BASELINE, FORMULA_ALONE = "no correction", "Coulomb + viscous", "formula alone"
 STREAM, FEEDFORWARD = "localfit", "localfit by add_feedforward"
@@ -36,6 +37,10 @@ _FRICTION_FACTORS = 0.6, 1.4  # A pushed arm's friction, as multiples of what wa
 _PAYLOAD = 1.0  # kg
 _ASIDE = np.array([0.25, 0.2, -0.25, 0.25, -0.25, 0.25])  # From home to the payload's motions, rad.
 _POSES = HOME + np.array([[0, 0.65, -0.5, -0.4, 0, 0], [0.5, 0.5, 0.3, -0.5, 0.5, 0], [0] * 6])
+
+
+# Factors on the links' masses, by seed: all too light, all too heavy, or some of each.
+_WRONG_MASSES = (0.8,), (1.2,), (1.2, 1.2, 0.8, 0.8)
 
 
 class Trials:
@@ -177,3 +182,34 @@ def _after_push(run: Run) -> dict[str, float]:
         "travel (rad)": abs(position - HOME).max(),
         "drift in the last 0.5 s (mrad)": 1e3 * np.ptp(position[time >= _PUSH_RUN - 0.5], 0).max(),
     }
+
+
+def report_trials(*, seed: int, short: bool, window: bool) -> Iterator[Section]:
+    """Run every trial, as `run_trials` does, and yield its section of the report."""
+    for title, finding in run_trials(seed=seed, short=short, window=window):
+        yield finding.section(title)
+
+
+def run_trials(*, seed: int, short: bool, window: bool) -> Iterator[tuple[str, Finding]]:
+    """Run every trial, and yield its title and finding as soon as it ends.
+
+    Args:
+        seed: Chooses the motions, the noise and the wrong masses.
+        short: Halve the excitation and the test motion of the arm with Stribeck friction.
+        window: Show each world in Gazebo's window.
+    """
+    with Plant(stribeck=True, window=window) as plant:
+        trials = Trials(Controller(plant, seed), 0.5 if short else 1.0)
+        yield "With Stribeck and load friction", trials.track()
+        yield "Holding still", trials.hold_still()
+        yield "Losing the node", trials.lose_the_node()
+        yield "Leaving the training data", trials.stray()
+    yield "A payload", trials.carry(window=window)
+    yield "A push", trials.push(window=window)
+
+    with Plant(stribeck=False, window=window) as plant:
+        yield "With Gazebo's own friction", Trials(Controller(plant, seed)).track()
+        urdf = urdf_with_masses(_WRONG_MASSES[seed % len(_WRONG_MASSES)])
+        trials = Trials(Controller(plant, seed, urdf))
+        yield "With masses that are 20% wrong", trials.track(baselines=False)
+        yield "Letting go with those wrong masses", trials.let_go()

@@ -15,6 +15,7 @@ from localfit_ros.friction.control.online.evidence import (
     RESIDUAL,
     friction_shares,
 )
+from localfit_ros.friction.control.records import MODEL_TERMS
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.robot.trajectory import Trajectory
 from support.drive import feed
@@ -90,13 +91,20 @@ def test_put_down_at_rest_it_is_no_longer_corrected(loaded):
     assert np.isnan(loaded.adaptation.payload.mass)
 
 
+def corrected_mass(corrector):
+    """The mass whose weight is added to the correction, in kg."""
+    terms = np.zeros(corrector.inputs.joints.shape, MODEL_TERMS)
+    terms["unit_weight"][..., 0] = 1.0
+    return corrector.adaptation.predict(corrector.inputs, terms)["weight"].min()
+
+
 @pytest.mark.parametrize(("mass", "corrected"), [(0.0, 0.0), (1.0, 1.0), (3.0, 3.0), (5.0, 3.0)])
 def test_frozen_it_goes_with_the_weight_and_never_grows(loaded, mass, corrected):
     loaded.adaptation.learner.frozen = True
     feed(loaded, carrying(EMPTY.rows(slice(15 * RATE, 27 * RATE)), mass))
-    assert loaded.adaptation.applied_payload()[0] == pytest.approx(corrected, abs=0.1)
+    assert corrected_mass(loaded) == pytest.approx(corrected, abs=0.1)
     feed(loaded, carrying(EMPTY.rows(slice(27 * RATE, None)), 3.0))
-    assert loaded.adaptation.applied_payload()[0] == pytest.approx(3, abs=0.1)
+    assert corrected_mass(loaded) == pytest.approx(3, abs=0.1)
 
 
 def test_frozen_and_put_down_at_rest_it_is_no_longer_corrected(loaded):

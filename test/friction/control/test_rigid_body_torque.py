@@ -62,7 +62,7 @@ def test_it_adds_the_urdfs_torque_for_the_reference(drive, friction_model):
     both, alone = (
         following(one, path, SPEED, acceleration) for one in (drive, Drive(friction_model))
     )
-    assert both[-1] - alone[-1] == pytest.approx(BODY.torque(path[-1], SPEED, acceleration))
+    assert both[-1] - alone[-1] == pytest.approx(BODY.torques(path[-1], SPEED, acceleration))
     assert drive.corrector.latest.holding == pytest.approx(BODY.gravity(path[-1]))
     assert abs(np.diff(both, axis=0)).max() < 0.75
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from localfit_ros.friction.fitting.delays import with_earlier_effort
+from localfit_ros.friction.fitting.agreement import with_earlier_effort
 from localfit_ros.friction.fitting.effort_delay import remove_effort_delay
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.fitting.motion import recover_motion

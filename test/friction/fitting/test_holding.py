@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 import yaml
 
-from localfit_ros.friction.acceptance import check_joints
 from localfit_ros.friction.bodies import spring_terms
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.format import load_model, save_model
 from localfit_ros.friction.model import TorqueSource
-from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.friction.offline import OfflineRun, check_joints
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.report.arm import arm_verdict
 from localfit_ros.report.verdicts import friction_log_verdict
@@ -59,7 +58,7 @@ def test_a_cable_on_a_vertical_joint_is_not_taken_for_a_tilted_base():
 
 def test_a_spring_does_not_distort_the_masses(spring_model):
     at_rest = spring_model.rigid_body().regressors(POSES, 0 * POSES, 0 * POSES)
-    assert abs((at_rest * spring_model.bodies.parameters).sum(axis=(2, 3))).max() < 0.7
+    assert abs(at_rest @ spring_model.bodies.parameters.ravel()).max() < 0.7
     assert "shoulder needs" in " ".join(arm_verdict(spring_model).remarks)
 
 
@@ -74,7 +73,7 @@ def test_the_spring_is_saved_and_exported(spring_model, tmp_path):
     localfit("export", tmp_path / "friction.npz", "-o", tmp_path / "out")
     joints = yaml.safe_load((tmp_path / "out/friction.yaml").read_text())["joints"]
     served = load_model(tmp_path / "out/for_corrected_urdf.npz")
-    masses = served.rigid_body().gravities(POSES) - RigidBody(URDF, JOINTS).gravities(POSES)
+    masses = served.rigid_body().gravity(POSES) - RigidBody(URDF, JOINTS).gravity(POSES)
     written = np.array(list(joints["shoulder"]["spring"].values())) @ spring_terms(POSES[:, 0])
     for spring in written, creeping(served, POSES)[1, :, 0]:
         assert spring + masses[:, 0] == pytest.approx(SPRINGS["linear"](POSES[:, 0]), abs=0.2)
@@ -92,10 +91,10 @@ def test_wrong_inertia_is_not_taken_for_weight_on_an_arm_that_adds_gravity(firmw
     true = six.with_wrong_masses(0)
     real, paper = RigidBody(true, six.NAMES), RigidBody(six.URDF, six.NAMES)
     log, firmware = six.log_of(six.excited(45, 0), 0, true), real if firmware_is_right else paper
-    commands = log.effort - firmware.gravities(log.position)
+    commands = log.effort - firmware.gravity(log.position)
     log = replace(log, effort=commands, effort_is_command=True)
     model, poses = fit_friction([log], TorqueSource(six.URDF, gravity_built_in=True)), log.position
-    lacking = real.gravities(poses[::100]) - firmware.gravities(poses[::100])
+    lacking = real.gravity(poses[::100]) - firmware.gravity(poses[::100])
     tolerance = 0.01 + 0.15 * abs(lacking).max()
     assert creeping(model, poses[::100])[1] == pytest.approx(lacking, abs=tolerance)
 
@@ -136,6 +135,6 @@ def test_a_small_tilt_of_the_base_is_fitted(degrees):
     model = fit_friction([six.log_of(six.excited(40, 0), 0, tilted)], TorqueSource(six.URDF))
     assert np.degrees(model.bodies.tilt) == pytest.approx([0, degrees], abs=0.3)
     poses = six.HOME + np.random.default_rng(0).uniform(-0.5, 0.5, (8, 6))
-    error = RigidBody(tilted, six.NAMES).gravities(poses) - model.rigid_body().gravities(poses)
+    error = RigidBody(tilted, six.NAMES).gravity(poses) - model.rigid_body().gravity(poses)
     assert creeping(model, poses)[1] == pytest.approx(error, abs=0.15)
     assert all(summary.method != "none" for summary in model.summaries)

@@ -14,7 +14,7 @@ from localfit_ros.friction.fitting.identification.design import information, inf
 from localfit_ros.friction.fitting.identification.motors import find_couplings
 from localfit_ros.friction.fitting.identification.prior import nearest_possible
 from localfit_ros.friction.fitting.identification.regression import Regression
-from localfit_ros.friction.fitting.identification.shared_terms import shared_terms
+from localfit_ros.friction.fitting.identification.terms import shared_terms
 from localfit_ros.friction.model import METHODS, TorqueSource
 from localfit_ros.friction.offline import OfflineRun
 from localfit_ros.friction.rigid_body import RigidBody
@@ -48,7 +48,7 @@ def gravity_found(regression, poses):
     """Return the change in gravity torque that a regression's masses give in these poses."""
     root, _, masses, _ = regression.terms
     change = (root @ regression.solve().mean[: len(root)])[:masses]
-    return PAPER.regressors(poses, 0 * poses, 0 * poses).reshape(*poses.shape, -1) @ change
+    return PAPER.regressors(poses, 0 * poses, 0 * poses) @ change
 
 
 def at_rest(model, poses, **options):
@@ -91,12 +91,12 @@ def test_a_true_urdf_gets_next_to_nothing_at_rest(six_joint_model):
 
 
 def test_the_bodies_are_physically_possible(wrong_mass_model):
-    assert all(map(is_possible, PAPER.parameters() + wrong_mass_model.bodies.parameters))
+    assert all(map(is_possible, PAPER.parameters + wrong_mass_model.bodies.parameters))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_impossible_bodies_become_possible_where_that_costs_least(seed):
-    random, true = np.random.default_rng(seed), PAPER.parameters()
+    random, true = np.random.default_rng(seed), PAPER.parameters
     spread = np.where(random.random(true.shape) < 0.5, 1e-5, 0.5)
     found = true + random.normal(0, spread)
     covariance = np.diag(np.append(spread, 0.1) ** 2)

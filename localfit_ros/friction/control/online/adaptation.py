@@ -8,18 +8,19 @@ import numpy as np
 from localfit_ros.arrays import Floats, Structs
 from localfit_ros.compiled import Box, box, compiled
 from localfit_ros.friction.control.constants import BLOCK
-from localfit_ros.friction.control.online.blocks import BlockSums, add_to_block
 from localfit_ros.friction.control.online.comparison import (
     COMPARISON,
     compare,
     dot,
     joint_facts,
+    new_monitor,
     payload_torque,
+    update_monitor,
 )
 from localfit_ros.friction.control.online.effort_check import EffortCheck, check_effort
+from localfit_ros.friction.control.online.evidence import BlockSums, add_to_block
 from localfit_ros.friction.control.online.learner import OnlineLearner
 from localfit_ros.friction.control.online.payload import PayloadEstimator
-from localfit_ros.friction.control.online.residual_monitor import new_monitor, update_monitor
 from localfit_ros.friction.control.online.sample_filter import SampleFilter, learning_target
 from localfit_ros.friction.control.records import LEARNED, Inputs
 from localfit_ros.friction.curves import VELOCITY
@@ -91,10 +92,6 @@ class Adaptation:
         """Return the (n, J) LEARNED torque, and learn nothing. Another thread may call this."""
         friction = self.learner.predict_many(inputs.signals) if self.learner else 0 * terms["trust"]
         return _learned_torque(self._state, inputs, terms, friction)
-
-    def applied_payload(self) -> Floats:
-        """Return the mass in kg and the first moments in kg m that are being corrected."""
-        return self._payloads.applied * float(self.effort.joints["confidence"].min())
 
     def fits(self) -> bool:
         """Return false if the effort has stayed far from the model, or cannot be believed."""
@@ -170,9 +167,7 @@ def _learned_torque(
         torque = payload_torque(
             state.facts[joint], term, inputs.signals[row, VELOCITY, joint], payload
         )
-        result["friction"], result["payload"] = (
-            confidence * friction[row, joint],
-            confidence * torque,
-        )
+        result["friction"] = confidence * friction[row, joint]
+        result["payload"] = confidence * torque
         result["weight"] = confidence * dot(term["unit_weight"], payload)
     return learned

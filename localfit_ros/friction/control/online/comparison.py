@@ -1,4 +1,4 @@
-"""Compares one state's measured effort with the model. Every online check works from the result."""
+"""Compares measured effort with the model, and raises an alarm when the model no longer fits."""
 
 import math
 
@@ -6,8 +6,15 @@ import numpy as np
 
 from localfit_ros.arrays import Floats, Struct, Structs
 from localfit_ros.compiled import compiled_in_place
-from localfit_ros.friction.control.constants import OVERLOAD, SLOW_SPEED
-from localfit_ros.friction.curves import REFERENCE_DEAD_BAND, VELOCITY, motion_share
+from localfit_ros.friction.control.constants import (
+    ALARM,
+    ALL_CLEAR,
+    LOW_TRUST,
+    MEMORY,
+    OVERLOAD,
+    SLOW_SPEED,
+)
+from localfit_ros.friction.curves import REFERENCE_DEAD_BAND, VELOCITY, motion_share, speed_trust
 from localfit_ros.friction.effort_limits import SHARE_OF_MOTOR
 from localfit_ros.friction.model import FrictionModel
 
@@ -36,6 +43,19 @@ COMPARISON = np.dtype(
         ("error", float),  # What LWPR then leaves, in units of the expected error.
         ("velocity", float),  # Of the reference, if there is one.
         ("moving", bool),
+    ],
+    align=True,
+)
+
+
+# An error ratio is a joint's recent RMS error in motion, divided by its expected error. A large
+# error far from the training data says nothing about the arm, so it is averaged separately.
+_MONITOR = np.dtype(
+    [
+        ("error_ratio", float),
+        ("untrusted_ratio", float),
+        ("too_fast", float),  # 1 while the joint is beyond its fitted speeds, then falling to 0.
+        ("alarmed", bool),
     ],
     align=True,
 )
@@ -100,3 +120,37 @@ def dot(first: Floats, second: Floats) -> float:
     for place in range(len(second)):
         total += first[place] * second[place]
     return total
+
+
+def new_monitor(joints: int) -> Structs:
+    """Return the monitor's (J,) state before any error has been seen."""
+    monitor = np.zeros(joints, _MONITOR)
+    monitor["error_ratio"] = 1.0
+    return monitor
+
+
+@compiled_in_place
+def update_monitor(
+    monitor: Structs, facts: Structs, compared: Structs, terms: Structs, elapsed: float
+) -> None:
+    """Update the monitor with one state's (J,) COMPARISON and MODEL_TERMS."""
+    share = -math.expm1(-elapsed / MEMORY)
+    for joint in range(len(monitor)):
+        state, found = monitor[joint], compared[joint]
+        velocity, error = found["velocity"], found["error"]
+        fastest = facts[joint]["fastest"][int(velocity > 0)]
+        beyond = fastest != 0 and speed_trust(velocity, fastest) < LOW_TRUST
+        state["too_fast"] = 1.0 if beyond else max(state["too_fast"] - elapsed / MEMORY, 0.0)
+        if math.isnan(error):
+            continue
+        size = min(abs(error), 2 * ALARM)  # So that a brief collision raises no alarm.
+        trusted = terms[joint]["trust"] >= LOW_TRUST
+        state["untrusted_ratio"] = _rms(state["untrusted_ratio"], 0.0 if trusted else size, share)
+        if trusted:
+            state["error_ratio"] = _rms(state["error_ratio"], size, share)
+            state["alarmed"] = state["error_ratio"] > (ALL_CLEAR if state["alarmed"] else ALARM)
+
+
+@compiled_in_place
+def _rms(so_far: float, latest: float, share: float) -> float:
+    return math.sqrt(so_far**2 + share * (latest**2 - so_far**2))

@@ -43,7 +43,7 @@ class PayloadEstimator:
         self._wait = 0 if model.source.effort_is_residual else _SHORTEST
         self.heaviest = self._lightest = 0.0
         if body := model.rigid_body():
-            masses = (body.parameters() + model.bodies.parameters)[:, 0]
+            masses = (body.parameters + model.bodies.parameters)[:, 0]
             # A mass is negative if a tool that the arm had in the training logs is taken off.
             self.heaviest, self._lightest = float(masses.sum()), -float(masses[body.tip :].sum())
         self._joints = len(model.joints)

@@ -59,8 +59,8 @@ def information(body: RigidBody, motion: Floats, duration: float) -> float:
         duration: The length of the motion, in seconds.
     """
     position, velocity, acceleration = motion[:, stride(motion.shape[1], tuned.MAX_CHECK_ROWS)]
-    root = prior_root(body.parameters(), body.tree())
-    bodies = body.regressors(position, velocity, acceleration).reshape(*position.shape, -1) @ root
+    root = prior_root(body.parameters, body.tree)
+    bodies = body.regressors(position, velocity, acceleration) @ root
     typical = abs(body.gravity(motion[0, 0]))
     typical = np.maximum(typical, tuned.MATERIAL_SHARE * (typical.max() or 1.0))
     own = np.ones_like(velocity), np.sign(velocity), velocity, acceleration

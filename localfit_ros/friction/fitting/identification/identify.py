@@ -11,11 +11,16 @@ from localfit_ros.friction.bodies import BodyChange, holding_uncertainty
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
-from localfit_ros.friction.fitting.identification.columns import BY_LOAD, FRICTION, INERTIA, OFFSET
 from localfit_ros.friction.fitting.identification.motors import find_couplings
 from localfit_ros.friction.fitting.identification.prior import nearest_possible
 from localfit_ros.friction.fitting.identification.regression import Posterior, Regression
-from localfit_ros.friction.fitting.identification.shared_terms import shared_terms
+from localfit_ros.friction.fitting.identification.terms import (
+    BY_LOAD,
+    FRICTION,
+    INERTIA,
+    OFFSET,
+    shared_terms,
+)
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import Coefficients, Estimate, FrictionModel
 from localfit_ros.friction.rigid_body import RigidBody
@@ -95,7 +100,7 @@ class Identification:
 
     def _possible(self, body: RigidBody, posterior: Posterior) -> Posterior:
         """Move the mean to the nearest bodies and motor inertias that could really exist."""
-        (mean, covariance), regression, urdf = posterior, self._regression, body.parameters()
+        (mean, covariance), regression, urdf = posterior, self._regression, body.parameters
         masses, fitted = urdf.size, regression.fitted
         places = np.r_[:masses, regression.own[fitted, INERTIA]]
         motors = np.diag(regression.prior[fitted, INERTIA])

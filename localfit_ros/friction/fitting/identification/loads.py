@@ -16,7 +16,7 @@ from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.checks import check_logs
 from localfit_ros.friction.fitting.identification.regression import Regression
-from localfit_ros.friction.fitting.identification.shared_terms import shared_terms
+from localfit_ros.friction.fitting.identification.terms import shared_terms
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.fitting.training_data import TrainingData
 from localfit_ros.friction.rigid_body import RigidBody
@@ -55,7 +55,7 @@ def _masses(body: RigidBody, samples: Samples, windows: Ints) -> Floats:
     """Return each row's load in kg, from an arbitrary zero. It is empty if the load is constant."""
     chosen = stride(len(windows), tuned.ROWS_PER_SECOND * len(np.unique(windows)))
     rows, (numbers, own) = samples.rows(chosen), np.unique(windows[chosen], return_inverse=True)
-    payload = np.zeros_like(urdf := body.parameters())  # 1 kg at the last link's centre.
+    payload = np.zeros_like(urdf := body.parameters)  # 1 kg at the last link's centre.
     point = np.append(about_centre(urdf[body.tip])[1], 1.0)
     payload[body.tip] = parameters_of(np.outer(point, point))
     regression = Regression(rows, shared_terms(body, rows), no_couplings())

@@ -4,6 +4,7 @@ A motor is described by an angle: its direction in the plane of the two joints' 
 from the outer joint's axis. So the motors of two uncoupled joints have angles of 0 and 90 degrees.
 """
 
+from functools import cache
 from itertools import combinations, product
 
 import numpy as np
@@ -14,7 +15,7 @@ from localfit_ros.arrays import Floats, Structs, projected_out
 from localfit_ros.friction.couplings import COUPLING, motor_terms, no_couplings
 from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
-from localfit_ros.friction.fitting.identification.columns import FRICTION, own_columns
+from localfit_ros.friction.fitting.identification.terms import FRICTION, own_columns
 from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 
@@ -43,27 +44,32 @@ class _Side:
     def __init__(self, samples: Samples, joint: int, pair: tuple[int, ...]) -> None:
         rows = samples.rows(np.isfinite(samples.residual[:, joint]))
         self.rows = rows = rows.thinned(tuned.MAX_CHECK_ROWS)
-        self.speeds, self._torque = rows.signals[:, VELOCITY, pair], rows.residual[:, joint]
+        self.speeds, self._felt = rows.signals[:, VELOCITY, pair], cache(self._terms)
         own, self._place = own_columns(rows, joint, has_bodies=False)[0], pair.index(joint)
         others = np.hstack([np.delete(own, FRICTION, axis=1), rows.acceleration[:, pair]])
         self._others, self._uncoupled = (
             orth(one / (np.linalg.norm(one, axis=0) + 1e-12))
             for one in (others, np.hstack([others, own[:, FRICTION], self.speeds]))
         )
+        self._torque = self._friction_in(rows.residual[:, joint])
 
     def equations(self, guess: _Guess) -> Floats:
         """Return the motors' friction terms as this joint feels them, followed by its torque.
 
         All that is not friction is projected out, and the torque is scaled to unit length.
         """
-        felt = []
-        for gears in map(_gears, guess[:2]):
-            speed = self.speeds @ gears
-            *friction, _ = motor_terms(speed, speed, guess[2])
-            felt += [gears[self._place] * term for term in friction]
-        columns = np.column_stack([*felt, self._torque])
-        columns -= self._others @ (self._others.T @ columns)
-        return np.asarray(columns / (np.linalg.norm(columns[:, -1]) + 1e-12))
+        columns = np.column_stack([*(self._felt(one, guess[2]) for one in guess[:2]), self._torque])
+        return np.asarray(columns / (np.linalg.norm(self._torque) + 1e-12))
+
+    def _terms(self, angle: float, width: float) -> Floats:
+        """Return the (n, 3) friction terms of one motor, as this joint feels them."""
+        speed = self.speeds @ (gears := _gears(angle))
+        *friction, _ = motor_terms(speed, speed, width)
+        return self._friction_in(gears[self._place] * np.column_stack(friction))
+
+    def _friction_in(self, values: Floats) -> Floats:
+        """Return (n,) or (n, k) values without the part that terms other than friction explain."""
+        return np.asarray(values - self._others @ (self._others.T @ values))
 
     def reversal_error(self, guess: _Guess) -> float:
         """Return the error that remains if the motors add only the timing of their reversals."""

@@ -11,8 +11,7 @@ from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.friction.fitting import constants as tuned
-from localfit_ros.friction.fitting.identification.columns import FRICTION, joint_columns
-from localfit_ros.friction.fitting.identification.shared_terms import SharedTerms
+from localfit_ros.friction.fitting.identification.terms import FRICTION, SharedTerms, joint_columns
 from localfit_ros.friction.fitting.motion import robust_deviation
 from localfit_ros.friction.fitting.samples import Samples
 

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from localfit_ros.friction.control.constants import BLOCK, CLEAR_MASS, PAYLOAD_REACH
-from localfit_ros.friction.control.online.blocks import blocks_along
-from localfit_ros.friction.control.online.evidence import Evidence
+from localfit_ros.friction.control.online.evidence import Evidence, blocks_along
 from localfit_ros.friction.control.online.payload import PayloadEstimator
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.samples import Samples

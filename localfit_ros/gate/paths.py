@@ -1,15 +1,28 @@
-"""Find sensor glitches, which must neither count as training data nor affect any scale."""
+"""Prepare training motions for the gate: drop sensor glitches, and resample what is left evenly.
+
+A glitch must neither count as training data nor affect any scale. Even spacing along the path keeps
+the speed of a motion and its logging rate from mattering.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from localfit_ros.arrays import Flags, Floats, Ints
+from localfit_ros.arrays import Flags, Floats, Ints, stride
+from localfit_ros.compiled import compiled
+from localfit_ros.learn.neighbours.index import NeighbourIndex
 
 _JUMP = 10.0  # A move between two rows is a jump if it is this many times the usual fast move.
 _SHORTEST_SEGMENT = 25  # Rows. Fewer than this between two jumps are not a real motion.
 _FAR = 3.0  # Rows are far away beyond this many times the size of the region that most cover.
 _MOST_STRAYS = 0.2  # If more than this share of the rows is far away, that is another work area.
+
+
+_LEFT_OUT = 0.1  # The length of path that is held out, as a share of the path's radius.
+_POINTS_LEFT_OUT = 10  # The number of resampled points in that length.
+_LONGEST_INTERPOLATION = 30  # In spacings. A longer jump between two samples was not a motion.
+_MOST_QUERIES = 5000  # The limit is set from the held-out distances of at most this many points.
+_SMALLEST_RADIUS = 0.02  # In the gate's unit. It gives an arm that stood still a usable limit.
 
 
 def valid_segments(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
@@ -101,3 +114,37 @@ def _steady(moves: Floats) -> Flags:
 def _size(points: Floats) -> float:
     """Return the length of the diagonal of the box that encloses the points."""
     return float(np.linalg.norm(np.ptp(points, axis=0)))
+
+
+def resample_paths(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Return evenly spaced points along (n, d) paths, and a sample of their held-out distances.
+
+    A point's held-out distance is to the nearest point beyond a short segment of path on each
+    side of it. Leaving out only the point itself would measure the logging rate.
+    """
+    extent = float(np.linalg.norm(np.ptp(np.vstack(paths), axis=0)))
+    # The radius comes from a coarse resampling, in which time spent at rest has no weight.
+    rough = np.vstack([_resample(path, max(extent, _SMALLEST_RADIUS) / 100) for path in paths])
+    left_out = _LEFT_OUT * max(float(np.sqrt(rough.var(axis=0).sum())), _SMALLEST_RADIUS)
+    points = np.vstack([_resample(path, left_out / _POINTS_LEFT_OUT) for path in paths])
+
+    asked = np.arange(len(points))[stride(len(points), _MOST_QUERIES)]
+    distances, rows = NeighbourIndex(points).search(points[asked], 2 * _POINTS_LEFT_OUT)
+    elsewhere = abs(rows - asked[:, None]) >= _POINTS_LEFT_OUT
+    held_out = np.where(elsewhere, distances, left_out).min(axis=1)
+    # A path that repeats exactly is still known only as finely as it was resampled.
+    return points, np.maximum(held_out, 2 * left_out / _POINTS_LEFT_OUT)
+
+
+@compiled
+def _resample(path: Floats, spacing: float) -> Floats:
+    """Return points along `path` that are `spacing` apart in a straight line, ignoring jitter."""
+    last, coordinates = path[0].copy(), list(path[0])
+    for sample in path[1:]:
+        gap = np.sqrt(((sample - last) ** 2).sum())
+        is_jump = gap > _LONGEST_INTERPOLATION * spacing
+        hop = (sample - last) * spacing / gap
+        for _ in range(1 if is_jump else int(gap / spacing)):
+            last = sample.copy() if is_jump else last + hop
+            coordinates.extend(last)
+    return np.array(coordinates).reshape(-1, path.shape[1])

@@ -15,7 +15,7 @@ from localfit_ros.friction.control.records import OUTPUT, Inputs
 from localfit_ros.friction.control.step import ControlStep
 from localfit_ros.friction.curves import ACCELERATION, LOAD, VELOCITY, speed_trust
 from localfit_ros.friction.fitting.agreement import with_earlier_effort
-from localfit_ros.friction.fitting.motion import MOVING, recover_motion
+from localfit_ros.friction.fitting.motion import recover_motion
 from localfit_ros.friction.fitting.samples import residual_of, signals_of, with_motor_effort
 from localfit_ros.friction.model import METHODS, WORTHWHILE, FrictionModel
 from localfit_ros.logs import JointLog, JointMessage
@@ -109,7 +109,7 @@ class OfflineRun:
 
     def slow(self) -> Flags:
         """Flag the (n, J) places where a joint is at rest, or too slow to count as moving."""
-        return abs(self._motion.velocity) <= MOVING
+        return abs(self._motion.velocity) <= SLOW_SPEED
 
     def too_fast(self) -> Flags:
         """Flag the (J,) joints that exceed their fitted speeds by enough for a node to warn."""
@@ -125,7 +125,7 @@ class OfflineRun:
     def score(self, corrections: dict[str, Floats]) -> dict[str, Score]:
         """Score each named (n, J) correction by the residual torque that it leaves."""
         residual, held = self.residual(), self._held_by_friction()
-        counted = (abs(self._motion.velocity) > MOVING) & np.isfinite(residual)
+        counted = (abs(self._motion.velocity) > SLOW_SPEED) & np.isfinite(residual)
         powered = np.nan_to_num(self.log.effort).any(axis=1, keepdims=True)
         resting = self.slow() & np.isfinite(residual) & powered
         scores = {label: Score() for label in corrections}

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from localfit_ros.friction.control.constants import SLOW_SPEED
 from localfit_ros.friction.curves import VELOCITY, Curves
 from localfit_ros.friction.fitting.joint_fit import FitSpec, LocalFitSpec, fit_curves
-from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import FrictionModel, JointSummary
 from localfit_ros.friction.offline import OfflineRun
@@ -38,7 +38,7 @@ def arm_section(model: FrictionModel) -> Section:
 def log_section(run: OfflineRun, name: str) -> Section:
     """Return the section on how well the model predicts the log with this name."""
     model, scores = run.model, run.compare()
-    residual = np.where(abs(run.signals[:, VELOCITY]) > MOVING, run.residual(), np.nan)
+    residual = np.where(abs(run.signals[:, VELOCITY]) > SLOW_SPEED, run.residual(), np.nan)
     rows = Samples.scattered(run.signals, residual).rows(np.isfinite(residual).sum(axis=1) > 0)
     rows = rows.thinned(_MOST_ROWS).explained_by(model)
     charts = [time_chart(run, name), fit_chart(model, rows, name)]

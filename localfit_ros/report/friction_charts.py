@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from localfit_ros.arrays import Floats, root_mean_square, stride
+from localfit_ros.friction.control.constants import SLOW_SPEED
 from localfit_ros.friction.curves import VELOCITY, Curves
-from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import METHODS, FrictionModel
 from localfit_ros.friction.offline import OfflineRun
@@ -56,8 +56,8 @@ def time_chart(figure: Figure, run: OfflineRun, origin: str) -> str:
     return (
         f"Measured and predicted torque over time on {origin}. The residual is the whole torque "
         "minus the rigid-body model's, and its prediction is the correction. Where a joint is at "
-        f"rest or under {MOVING:g} rad/s, static friction lets the measured torque lie on either "
-        "side of the prediction."
+        f"rest or under {SLOW_SPEED:g} rad/s, static friction lets the measured torque lie on "
+        "either side of the prediction."
     )
 
 

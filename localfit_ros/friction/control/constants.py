@@ -16,7 +16,7 @@ SENSOR_TIMEOUT = 60.0
 SMOOTHINGS = (0.04, 0.02, 0.01)
 # The time constant, in seconds, of the filter that takes velocity from position.
 SPEED_SMOOTHING = min(SMOOTHINGS)
-# rad/s. A slower joint may be sticking, so its effort says little about its friction.
+# rad/s. A slower joint may be sticking, so it counts as at rest in scores, checks and learning.
 SLOW_SPEED = 0.02
 
 # Limiting torque

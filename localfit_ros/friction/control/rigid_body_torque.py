@@ -1,7 +1,7 @@
 """The optional last stage, `add_rigid_body`: the URDF's own gravity and inertia torque."""
 
 import math
-from enum import IntEnum
+from enum import IntEnum, auto
 
 import numpy as np
 
@@ -33,8 +33,8 @@ class Withheld(IntEnum):
     """Why the rigid-body torque is not being added."""
 
     NOT = 0
-    NO_WEIGHT = 1  # The controller does not carry the arm's weight, so something else does.
-    NO_COMMAND = 2  # The controller's own command is unknown, so that cannot be checked.
+    NO_WEIGHT = auto()  # The controller does not carry the arm's weight, so something else does.
+    NO_COMMAND = auto()  # The controller's own command is unknown, so that cannot be checked.
 
 
 class RigidBodyTorque:

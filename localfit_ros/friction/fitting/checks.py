@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from localfit_ros.errors import InputError
+from localfit_ros.friction.control.constants import SLOW_SPEED
 from localfit_ros.friction.curves import LOAD, VELOCITY
 from localfit_ros.friction.effort_limits import SHARE_OF_MOTOR, highest_limit, overloaded
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting import diagnosis
-from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.physics import split_efforts
 from localfit_ros.friction.fitting.training_data import TrainingData
 from localfit_ros.urdf import moving_joints
@@ -78,7 +78,7 @@ def _effort_fault(data: TrainingData, joint: int) -> str:
         return f"its effort is at most {largest:.1g}, so it is not measured"
     residual, velocity = data.samples.residual[:, joint], data.samples.signals[:, VELOCITY, joint]
     if data.samples.moving_rows()[:, joint].max() < tuned.MIN_ROWS:
-        moved = (abs(velocity) > 5 * MOVING).sum() >= tuned.MIN_ROWS
+        moved = (abs(velocity) > 5 * SLOW_SPEED).sum() >= tuned.MIN_ROWS
         return "its effort is missing or stuck while it moves" if moved else ""
     if np.nanmax(residual) - np.nanmin(residual) <= 1e-9 * np.ptp(effort):
         return "its effort is the model torque itself, with no friction in it"
@@ -94,11 +94,11 @@ def _motion_fault(data: TrainingData, joint: int) -> str:
         unit = "m/s" if described and described.sliding else "rad/s"
         return (
             f"it hardly moved: its top speed is {data.top_speed[joint]:.2g} {unit}, and a fit "
-            f"needs {tuned.MIN_ROWS} rows above {MOVING:g} {unit}"
+            f"needs {tuned.MIN_ROWS} rows above {SLOW_SPEED:g} {unit}"
         )
     # A stroke is a movement in one direction. A gap ends one too, as it may hide a reversal.
     gaps = np.cumsum(np.diff(samples.time, prepend=samples.time[:1]) > tuned.CORRELATION_TIME)
-    moving = np.isfinite(residual) & (abs(velocity) > MOVING)
+    moving = np.isfinite(residual) & (abs(velocity) > SLOW_SPEED)
     labels = np.column_stack([samples.run, gaps, velocity > 0])[moving]
     stroke = np.cumsum(np.diff(labels, axis=0, prepend=labels[:1]).any(axis=1))
     durations = np.bincount(stroke) * np.median(abs(np.diff(samples.time)))

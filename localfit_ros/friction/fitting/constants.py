@@ -4,10 +4,8 @@
 
 MAX_TRAINING_ROWS = 120_000  # For the final formulas and local fits.
 MAX_SELECTION_ROWS = 20_000  # For choosing and scoring them by cross-validation.
-MAX_REGRESSION_ROWS = 6000  # For identifying the whole arm, and the delay in its effort.
-MAX_PLOTTED_ROWS = 4000  # Kept in the model, for its report.
-MAX_CHECK_ROWS = 1500  # For a small regression on one joint.
-MAX_POSES = 600  # For a statistic that is computed pose by pose.
+MAX_REGRESSION_ROWS = 6000  # For identifying the whole arm, and kept in the model for its report.
+MAX_CHECK_ROWS = 1500  # For a small regression on one joint, or a statistic of the poses.
 ROWS_PER_SECOND = 20  # For estimating a payload.
 MIN_ROWS = 30  # Fewer rows than this, in one direction, say nothing about a joint.
 MIN_RUNS = 3  # With fewer logs, cross-validation holds out blocks of time and not whole logs.

@@ -52,7 +52,7 @@ def fit_corrections(
     reasons = list(map(data.excluded.get, data.joints, map(_rejection, errors)))
     specs = [None if reason else spec for spec, reason in zip(specs, reasons, strict=True)]
     model = _with_curves(identified, samples, specs)
-    plotted = data.samples.thinned(tuned.MAX_PLOTTED_ROWS)
+    plotted = data.samples.thinned(tuned.MAX_REGRESSION_ROWS)
     model = replace(
         model,
         smoothing=np.take(SMOOTHINGS, choices),

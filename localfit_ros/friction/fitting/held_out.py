@@ -9,11 +9,11 @@ from scipy.cluster.vq import kmeans, vq
 from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Floats, Ints, root_mean_square, stride
+from localfit_ros.friction.control.constants import SLOW_SPEED
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.identification.identify import Identification
 from localfit_ros.friction.fitting.joint_fit import COULOMB_VISCOUS, FitSpec, fit_curves
-from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.model import METHODS, FrictionModel
 from localfit_ros.learn.splits import FOLDS
@@ -62,7 +62,7 @@ def cross_validate(
             curves = fit_curves(rows.without(held), own)
             fitted = replace(limits, curves=curves, curves_without_load=curves)
             error[held] -= rows.published(fitted)[held]
-    scored = np.where(abs(plain.signals[:, VELOCITY]) > MOVING, folds[kept], -1)
+    scored = np.where(abs(plain.signals[:, VELOCITY]) > SLOW_SPEED, folds[kept], -1)
     return [
         _summarise(errors[:, own >= 0, joint], own[own >= 0], plain.rows(own >= 0).has_runs())
         for joint, own in enumerate(scored.T)
@@ -96,6 +96,6 @@ def repeats(samples: Samples) -> bool:
     around = time[:, None] + tuned.REPEAT_WINDOW * np.linspace(-0.5, 0.5, 7)
     windows = np.hstack([np.interp(around, time, one) for one in samples.signals[:, POSITION].T])
     last = samples.folds()[-1]
-    asked = windows[last][stride(last.sum(), tuned.MAX_POSES)]
+    asked = windows[last][stride(last.sum(), tuned.MAX_CHECK_ROWS)]
     distance = np.median(KDTree(windows[~last]).query(asked)[0])
     return bool(distance < tuned.REPEAT_TOLERANCE * np.sqrt(windows.var(axis=0).sum()))

@@ -8,15 +8,13 @@ import numpy as np
 from scipy.signal import savgol_filter
 
 from localfit_ros.arrays import Flags, Floats, Ints
-from localfit_ros.friction.control.constants import SPEED_SMOOTHING
+from localfit_ros.friction.control.constants import SLOW_SPEED, SPEED_SMOOTHING
 from localfit_ros.friction.control.derivatives import causal_derivative
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.agreement import describe_delay, velocity_delay, velocity_faults
 from localfit_ros.logs import JointLog
 from localfit_ros.logs.timeline import without_bursts
 from localfit_ros.named import listed
-
-MOVING = 0.02  # rad/s. A joint counts as moving, in scores and in checks, above this speed.
 
 
 class Timeline(NamedTuple):
@@ -58,7 +56,7 @@ class Timeline(NamedTuple):
     def speed_noise(self, velocity: Floats) -> Floats:
         """Return the (J,) standard deviation of the noise in (n, J) velocities, while moving."""
         smooth = self.smooth(velocity, tuned.SPEED_WINDOW)
-        return robust_deviation(np.where(abs(smooth) > MOVING, velocity - smooth, np.nan))
+        return robust_deviation(np.where(abs(smooth) > SLOW_SPEED, velocity - smooth, np.nan))
 
 
 class Motion(NamedTuple):
@@ -138,7 +136,7 @@ def robust_deviation(errors: Floats) -> Floats:
 def _velocity_delays(timeline: Timeline, logged: Floats, derived: Floats) -> Floats:
     """Return the (J,) seconds by which the logged velocities are behind the derived ones."""
     logged, derived = (timeline.smooth(one, tuned.SPEED_WINDOW) for one in (logged, derived))
-    derived[abs(derived) <= MOVING] = np.nan
+    derived[abs(derived) <= SLOW_SPEED] = np.nan
     acceleration = np.full(derived.shape, np.nan)
     for rows in timeline.segments:
         acceleration[rows] = np.gradient(derived[rows], timeline.time[rows], axis=0)

@@ -6,11 +6,11 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints, stride
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.constants import LONG_STEP
+from localfit_ros.friction.control.constants import LONG_STEP, SLOW_SPEED
 from localfit_ros.friction.control.step import ControlStep, limited
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY, stack_signals
 from localfit_ros.friction.fitting import constants as tuned
-from localfit_ros.friction.fitting.motion import MOVING, Motion
+from localfit_ros.friction.fitting.motion import Motion
 from localfit_ros.friction.model import FrictionModel, TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
 from localfit_ros.learn.splits import FOLDS, group_folds, time_blocks
@@ -51,7 +51,7 @@ class Samples:
     def moving_rows(self) -> Ints:
         """Count the rows in which each joint moves and has a residual: (2, J), one row each way."""
         velocity = np.where(np.isfinite(self.residual), self.signals[:, VELOCITY], 0.0)
-        return np.array([(way * velocity > MOVING).sum(axis=0) for way in (-1, 1)])
+        return np.array([(way * velocity > SLOW_SPEED).sum(axis=0) for way in (-1, 1)])
 
     def folds(self) -> list[Flags]:
         """Return the (n,) flags of the rows that each fold of a cross-validation holds out.

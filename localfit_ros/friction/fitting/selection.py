@@ -47,7 +47,10 @@ def choose_spec(samples: Samples, joint: int, has_urdf: bool = False) -> FitSpec
         return np.array([data.target - data.terms @ data.fit_formula(terms, ~one) for one in folds])
 
     def improves(new: Floats, old: Floats, gain: float) -> bool:
-        return bool((new[folds] ** 2).sum() < (1 - gain) * (old[folds] ** 2).sum())
+        """Require the gain over all the folds and in most of them, since one may be lucky."""
+        after, before = (((one * folds) ** 2).sum(axis=1) for one in (new, old))
+        margins = (1 - gain) * before - after
+        return bool(margins.sum() > 0 and np.median(margins) > 0)
 
     terms, stages = joint_fit.COULOMB_VISCOUS, list[LocalFitSpec]()
     errors, weight = errors_of(terms), (joint_fit.WITH_LOAD, joint_fit.WITH_GRAVITY)

@@ -150,9 +150,10 @@ class Table:
         index, values, refused = self._index(name), np.empty(len(self)), {}
         for start, block in zip(range(0, len(self), SAMPLE_ROWS), self._blocks, strict=True):
             joined, rows = block[index], slice(start, start + SAMPLE_ROWS)
-            with suppress(ValueError):  # NumPy converts a clean block far faster than to_number.
+            with suppress(ValueError):  # A clean block converts far faster without to_number.
                 if not any(mark in joined for mark in ".," if mark != self._decimal):
-                    values[rows] = [cell or "nan" for cell in joined.replace(",", ".").split("\0")]
+                    cells = joined.replace(",", ".").split("\0")
+                    values[rows] = [float(cell or "nan") for cell in cells]
                     continue
             for row, cell in enumerate(joined.split("\0"), start):
                 values[row] = number = to_number(cell, self._decimal)

@@ -1,7 +1,7 @@
 """Checks that measured effort is a real measurement. If it is not, nothing is learned from it."""
 
 import math
-from enum import IntEnum
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -32,10 +32,10 @@ class EffortFault(IntEnum):
     """What is wrong with a joint's effort."""
 
     NONE = 0
-    ZERO = 1
-    STUCK = 2
-    TOO_LARGE = 3
-    WRONG_GAIN = 4
+    ZERO = auto()
+    STUCK = auto()
+    TOO_LARGE = auto()
+    WRONG_GAIN = auto()
 
 
 class EffortCheck(NamedTuple):

@@ -124,7 +124,7 @@ class Identification:
         covariance = at_rest @ covariance[: len(root), : len(root)] @ at_rest.T
 
         rows = self._samples.rows(used.sum(axis=1) > 0)
-        poses = rows.thinned(tuned.MAX_POSES)
+        poses = rows.thinned(tuned.MAX_CHECK_ROWS)
         gravity = np.take(poses.regressors(body, at_rest=True), moments, axis=2)
         seen = [
             [holding_uncertainty(covariance, one, j, pose[j]) for j, one in enumerate(row[:, None])]

@@ -12,11 +12,11 @@ from scipy.linalg import orth
 from scipy.optimize import nnls
 
 from localfit_ros.arrays import Floats, Structs, projected_out
+from localfit_ros.friction.control.constants import SLOW_SPEED
 from localfit_ros.friction.couplings import COUPLING, motor_terms, no_couplings
 from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.identification.terms import FRICTION, own_columns
-from localfit_ros.friction.fitting.motion import MOVING
 from localfit_ros.friction.fitting.samples import Samples
 
 # A guess at a pair's motors: their two angles, and the speed over which their friction reverses.
@@ -127,7 +127,7 @@ class _Pair:
         that term is kept only if it helps clearly, away from zero speed, where noise would help it.
         """
         gearing = np.array([*map(_gears, guess[:2])])
-        turning = abs(np.vstack([side.speeds for side in self._sides]) @ gearing.T) > MOVING
+        turning = abs(np.vstack([side.speeds for side in self._sides]) @ gearing.T) > SLOW_SPEED
         stacked = np.vstack([side.equations(guess) for side in self._sides])[turning.all(axis=1)]
         (curved, error), (straight, straight_error) = (
             nnls(stacked[:, :-1] * np.tile([1, 1, stribeck], 2), stacked[:, -1], maxiter=1000)

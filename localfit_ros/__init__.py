@@ -10,9 +10,10 @@ This module is the whole Python API, and none of it needs ROS::
 Each name is imported on first use, so importing the package itself is quick.
 """
 
-from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING
+
+from localfit_ros.lazy import export_lazily
 
 # `msg` and `srv` are generated into the install tree, which a source checkout would otherwise hide.
 __path__ = extend_path(__path__, __name__)
@@ -40,37 +41,5 @@ if TYPE_CHECKING:
     from localfit_ros.logs import JointLog as JointLog
     from localfit_ros.logs import Layout as Layout
     from localfit_ros.logs import read_log as read_log
-else:  # Hidden from type checkers, which would otherwise accept any name.
-    _MODULES = {
-        "fit_friction": "api.fitting",
-        "fit_gate": "api.fitting",
-        "load": "api.loading",
-        "FileError": "errors",
-        "InputError": "errors",
-        "LocalfitError": "errors",
-        "FrictionModel": "friction.model",
-        "Familiarity": "gate.model",
-        "Gate": "gate.model",
-        "GraspMemory": "grasp.memory",
-        "Recorded": "grasp.memory",
-        "Drift": "grasp.query.drift",
-        "HoldPrediction": "grasp.query.feature_index",
-        "RecalledGrasp": "grasp.query.recall",
-        "RecallResult": "grasp.query.recall",
-        "Grasp": "grasp.schema",
-        "Schema": "grasp.schema",
-        "Proposal": "grasp.shapes.propose",
-        "Proposals": "grasp.shapes.propose",
-        "JointLog": "logs",
-        "Layout": "logs",
-        "read_log": "logs",
-    }
-    __all__ = list(_MODULES)
 
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return __all__
+export_lazily(globals())

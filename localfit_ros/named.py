@@ -12,6 +12,7 @@ from localfit_ros.arrays import Floats
 from localfit_ros.errors import InputError
 
 LARGEST_VALUE = 1e12  # No measurement is larger, but a sentinel or a corrupt value may be.
+LARGEST_READING = 1e9  # A joint's sensors report nothing larger, except for a placeholder.
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import yaml
+from scipy.linalg import eigvals
 
 from localfit_ros import modelfile
 from localfit_ros.arrays import Floats
@@ -31,7 +32,7 @@ from localfit_ros.friction.curves import (
 from localfit_ros.friction.format import FORMAT, save_model
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.friction.rigid_body import RigidBody
-from localfit_ros.robot.inertia import about_centre, is_possible
+from localfit_ros.robot.inertia import about_centre, pseudo_inertia
 from localfit_ros.urdf import robot_element
 
 URDF, FRICTION, MODEL = "corrected.urdf", "friction.yaml", "for_corrected_urdf.npz"
@@ -55,7 +56,7 @@ _SEAL = re.compile(rb"From localfit export, with checksum (\w+)\.")
 
 
 _INERTIA = "ixx", "ixy", "iyy", "ixz", "iyz", "izz"
-_SHARES = np.geomspace(1, 1e-7, 150)  # The shares of its mass that an attached link may keep.
+_ROOM = 0.9  # An attached link keeps at most this share of the inertia that could be taken away.
 
 
 def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
@@ -190,7 +191,8 @@ def _corrected_urdf(model: FrictionModel) -> str:
     attached = RigidBody(ElementTree.tostring(robot, "unicode"), model.joints).parameters
     identified = body.parameters + model.bodies.parameters
     for (own, *others), whole, rest in zip(groups, identified, attached, strict=True):
-        share = next((share for share in _SHARES if is_possible(whole - share * rest)), 0.0)
+        excess = eigvals(pseudo_inertia(rest), pseudo_inertia(whole)).real.max()
+        share = 1.0 if excess < 1 else _ROOM / excess
         _set_inertial(own, whole - share * rest)
         for link in others if share < 1 else ():
             for part in link.findall("inertial/mass") + link.findall("inertial/inertia"):

@@ -9,8 +9,8 @@ from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import FileError
 from localfit_ros.logs.joint_log import CHANNELS, JointLog, is_absent
 from localfit_ros.logs.timeline import is_continuous, usual_period
+from localfit_ros.named import LARGEST_READING
 
-LARGEST_READING = 1e9  # No sensor reports a larger value, in any unit.
 LATEST_TIME = 2.0**31  # Seconds. A ROS time stamp cannot hold more.
 SHORTEST_SEGMENT = 10  # Rows. Corrupt data never looks like smooth motion for this long.
 LARGEST_JUMP = 0.5  # Radians between two rows, beyond what the top speed explains.

@@ -8,7 +8,7 @@ from localfit_ros import learn
 
 
 def test_slow_libraries_are_not_imported_until_they_are_needed():
-    modules = "splits", "lwpr.fields", "neighbours.familiarity"
+    modules = "splits", "lwpr.fields", "neighbours.scaling"
     imports = ", ".join(f"localfit_ros.learn.{module}" for module in modules)
     script = f"import sys, localfit_ros.logs, {imports}; print(*sys.modules)"
     folder = Path(learn.__file__).parents[2]

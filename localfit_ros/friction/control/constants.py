@@ -7,8 +7,6 @@ An "expected error" is the RMS torque error that a joint had when its model was 
 
 # A velocity in rad/s, or an acceleration in rad/s², that is beyond this is a sensor fault.
 LARGEST_RATE = 1e3
-# A position in rad that is beyond this is a driver's placeholder, such as the largest integer.
-LARGEST_POSITION = 1e9
 # Seconds for which a slow sensor's reading, such as a temperature, stays valid.
 SENSOR_TIMEOUT = 60.0
 # Time constants of the acceleration filter in seconds, of which a fit chooses one for each joint.
@@ -41,14 +39,14 @@ LARGEST_START_ANGLE, LARGEST_START_DISTANCE = 0.1, 0.02
 
 # Checking measured effort
 
-# Seconds for which evidence must last to be believed. Effort is also averaged over blocks of this
-# length to estimate a payload.
+# Seconds of motion that count as one independent observation. Evidence must last this long to be
+# believed, and effort is averaged over blocks of this length to estimate a payload.
 BLOCK = 0.25
 # Seconds of motion over which errors are averaged, to judge the model or an effort's gain.
 MEMORY = 2.0
 # Seconds that a payload or a reversal needs to show itself, and in which learned torque fades.
 RESPONSE_TIME = 1.0
-# An error of this many expected errors is too large to be noise.
+# A value of this many standard deviations, or expected errors, is too large to be noise.
 CLEAR_ERROR = 4.0
 # The error ratios at which the model is reported as no longer fitting, and as fitting again.
 ALARM, ALL_CLEAR = 3.0, 2.0
@@ -90,8 +88,8 @@ ALLOWED_ERROR = 2.0
 FASTEST_CHANGE = 100.0
 # The share of a payload's torque that its own inertia and torque constants may leave unexplained.
 PAYLOAD_MODEL_ERROR = 0.15
-# The share of a mass that errors in the torque constants add to its uncertainty.
-SYSTEMATIC_ERROR = 0.02
+# The share by which a measured torque may be biased, and so any mass or coefficient found from it.
+TORQUE_ACCURACY = 0.03
 # An estimate has converged once its standard deviation is below this share of its mass, or below
 # this share of the smallest detectable payload. A smaller difference is no change of payload.
 CONVERGED_SHARE, CONVERGED_SHARE_OF_SMALLEST = 0.08, 0.6

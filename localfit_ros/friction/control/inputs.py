@@ -8,7 +8,6 @@ import numpy as np
 from localfit_ros.arrays import Flags, Floats, Structs
 from localfit_ros.compiled import Box, box, compiled, compiled_in_place
 from localfit_ros.friction.control.constants import (
-    LARGEST_POSITION,
     LARGEST_RATE,
     SENSOR_TIMEOUT,
     SMOOTHINGS,
@@ -26,6 +25,7 @@ from localfit_ros.friction.curves import (
     VELOCITY,
 )
 from localfit_ros.friction.model import FrictionModel
+from localfit_ros.named import LARGEST_READING
 from localfit_ros.robot.joints import SENSORS, LatestJoints
 from localfit_ros.robot.regressor import torque_of
 
@@ -152,12 +152,12 @@ def _choose_motion(
 
     if not sources.measured.fresh[joint]:
         given["fault"] = State.STALE.value
-    elif not (abs(position) < LARGEST_POSITION and abs(velocity) < LARGEST_RATE):
+    elif not (abs(position) < LARGEST_READING and abs(velocity) < LARGEST_RATE):
         given["fault"] = State.INVALID.value  # A reference is no cure for a dead position sensor.
     faulty = given["fault"] != State.ACTIVE
-    if referenced and abs(wanted_position) < LARGEST_POSITION:
+    if referenced and abs(wanted_position) < LARGEST_READING:
         position = wanted_position
-    state[POSITION, joint] = position if abs(position) < LARGEST_POSITION else 0.0
+    state[POSITION, joint] = position if abs(position) < LARGEST_READING else 0.0
     state[VELOCITY, joint] = velocity = 0.0 if faulty else velocity
 
     # A jump from one source of velocity to another is not an acceleration.
@@ -183,7 +183,7 @@ def _spread_faults(sources: _Sources, needs_pose: bool, measured: Floats, joints
     valid, pose_fault = True, State.ACTIVE.value
     for joint, position in enumerate(measured[POSITION]):
         valid &= joints[joint]["fault"] == State.ACTIVE
-        if not (sources.measured.fresh[joint] and abs(position) < LARGEST_POSITION):
+        if not (sources.measured.fresh[joint] and abs(position) < LARGEST_READING):
             pose_fault = joints[joint]["fault"]
     for joint in range(len(joints)):
         if needs_pose and pose_fault != State.ACTIVE:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from localfit_ros.errors import InputError
-from localfit_ros.friction.control.constants import SLOW_SPEED
+from localfit_ros.friction.control.constants import BLOCK, SLOW_SPEED
 from localfit_ros.friction.curves import LOAD, VELOCITY
 from localfit_ros.friction.effort_limits import SHARE_OF_MOTOR, highest_limit, overloaded
 from localfit_ros.friction.fitting import constants as tuned
@@ -97,12 +97,12 @@ def _motion_fault(data: TrainingData, joint: int) -> str:
             f"needs {tuned.MIN_ROWS} rows above {SLOW_SPEED:g} {unit}"
         )
     # A stroke is a movement in one direction. A gap ends one too, as it may hide a reversal.
-    gaps = np.cumsum(np.diff(samples.time, prepend=samples.time[:1]) > tuned.CORRELATION_TIME)
+    gaps = np.cumsum(np.diff(samples.time, prepend=samples.time[:1]) > BLOCK)
     moving = np.isfinite(residual) & (abs(velocity) > SLOW_SPEED)
     labels = np.column_stack([samples.run, gaps, velocity > 0])[moving]
     stroke = np.cumsum(np.diff(labels, axis=0, prepend=labels[:1]).any(axis=1))
     durations = np.bincount(stroke) * np.median(abs(np.diff(samples.time)))
-    strokes, seconds = int((durations >= tuned.CORRELATION_TIME).sum()), durations.sum()
+    strokes, seconds = int((durations >= BLOCK).sum()), durations.sum()
     if seconds < (tuned.MIN_SECONDS if strokes >= tuned.MIN_STROKES else tuned.AMPLE_SECONDS):
         return (
             f"too little data: it moved for {seconds:.1f} s in {strokes} stroke"

@@ -1,5 +1,7 @@
 """The tuned constants of the friction fit, each with its unit and its reason."""
 
+import numpy as np
+
 # --- How many rows each stage uses. More would add time to a fit, and nothing to its accuracy.
 
 MAX_TRAINING_ROWS = 120_000  # For the final formulas and local fits.
@@ -15,7 +17,6 @@ MIN_RUNS = 3  # With fewer logs, cross-validation holds out blocks of time and n
 CLEARLY_BETTER = 1.1  # One explanation beats another if its error is this many times smaller.
 RARE = 0.01  # A share of the rows that is small enough to ignore.
 MIN_SYSTEMATIC_SHARE = 0.1  # Of an error's variance: the part that no number of rows averages out.
-CORRELATION_TIME = 0.25  # Seconds of motion that count as one independent observation.
 
 # --- Recovering the motion.
 
@@ -23,7 +24,6 @@ SPEED_WINDOW = 0.2  # Seconds over which speed is smoothed.
 ACCELERATION_WINDOW = 0.1  # Seconds. Any longer, and the jerk of breaking free looks like friction.
 DIFFERENCING_WINDOW = 0.06  # Seconds over which speed is derived from position.
 MIN_SPEED = 0.005  # rad/s. A slower joint may be stuck, so its torque says nothing.
-DEAD_BAND = 4.0  # Standard deviations of speed noise within which a node takes a joint as at rest.
 SPIKE_SIZE = 5.0  # A residual is a spike at this many times the size that is rarely exceeded,
 SPIKE_JUMP = 8.0  # or at this many times the typical distance from the median of its neighbours.
 
@@ -42,7 +42,6 @@ MAX_VELOCITY_LAG = 0.5  # Seconds. This is the longest lag that is searched for.
 GLITCH_SHARE = 0.05  # The share of the largest accelerations that may be glitches in position.
 DELAY_PROBE = 0.025  # Seconds by which effort is shifted each way, to see which way fits better.
 MAX_EFFORT_DELAY = 0.06  # Seconds. A longer delay in effort cannot be estimated reliably.
-MIN_DELAY_ROWS = 200  # With fewer rows of steady motion, friction can mimic a delay.
 
 # --- How much motion a joint needs. A stroke is a movement in one direction. Within a few strokes
 # speed follows position, so friction cannot be told from a wrong mass.
@@ -62,7 +61,7 @@ MAX_UNEXPLAINED_WEIGHT = 0.4  # The share of a joint's gravity torque that may h
 FRICTION_LEAK = 0.3  # The share of friction that may differ by direction, and so look like weight.
 NEGLIGIBLE_ERROR = 0.25  # A difference in squared error, in units of each joint's noise.
 MAX_TILT = 10.0  # Degrees. A smaller tilt of the base is fitted, and a larger one is refused.
-MOUNT_ANGLE_STEPS = 90, 15  # Degrees. Advice on the mounting prefers multiples of these.
+MOUNT_ANGLE_STEP = 15  # Degrees. Advice on the mounting prefers multiples of this.
 
 # --- Identification's priors. Each is one standard deviation.
 
@@ -80,11 +79,9 @@ STRIBECK_WIDTHS = 0.05, 0.2  # Of the top speed: the widths of the two bumps in 
 # --- Identification's regression.
 
 ROBUST_ROUNDS = 4  # The rows are weighted again this many times.
-OUTLIER_DISTANCE = 4.0  # Standard deviations, at which a row has half its weight.
 LASTING_ERROR = 16  # Observations over which an error is summed, to see whether it averages out.
 MIN_LOG_BAYES_FACTOR = 5.0  # A spring or a tilt needs this evidence, which is "very strong".
 MAX_OFFSET = 2.0  # Standard deviations of its prior, for an offset that stands in for new masses.
-TORQUE_ACCURACY = 0.03  # The share by which a measured torque or a coefficient may be biased.
 MOTION_REACH = 2.0  # Inertial torque grows up to this many times the fitted motion, and no further.
 INERTIA_MARGIN = 1e-7  # Added to each pseudo-inertia, so that a body stays possible when rounded.
 
@@ -122,4 +119,4 @@ PAYLOAD_WINDOW = 10.0  # Seconds of motion for which the smallest detectable pay
 # --- Choosing an excitation motion.
 
 LONG_STROKE = 0.9  # A candidate's long strokes go at least this share of the way to a bound.
-SHORT_STROKE_SHARES = 0.0, 0.25, 0.5, 0.5, 0.7, 0.7  # The share of brief strokes in each candidate.
+SHORT_STROKE_SHARES = np.linspace(0, 0.75, 6)  # The share of brief strokes in each candidate.

@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from localfit_ros.arrays import Floats, Progress, root_mean_square
+from localfit_ros.arrays import Floats, Progress
 from localfit_ros.friction.control.constants import SMOOTHINGS
 from localfit_ros.friction.curves import LOAD, SIGNALS, SPEED_ONLY, VELOCITY, Curves
 from localfit_ros.friction.effort_limits import RISE_TIME
@@ -57,7 +57,7 @@ def fit_corrections(
         model,
         smoothing=np.take(SMOOTHINGS, choices),
         baseline=fit_curves(scored, [FitSpec(COULOMB_VISCOUS)] * count),
-        expected_error=_expected_errors(model, samples, scored, errors),
+        expected_error=_expected_errors(model, samples, errors),
         summaries=tuple(map(partial(_summary, data.joints), specs, reasons, errors)),
         sample_signals=plotted.signals,
         sample_residual=plotted.residual,
@@ -105,18 +105,13 @@ def _rejection(errors: Errors) -> str:
     return ""
 
 
-def _expected_errors(
-    model: FrictionModel, samples: Samples, scored: Samples, errors: Sequence[Errors]
-) -> Floats:
+def _expected_errors(model: FrictionModel, samples: Samples, errors: Sequence[Errors]) -> Floats:
     """Return the (J,) RMS error that a running node should expect, in N m. It is 0 if unfitted."""
     training, expected = samples.residual - samples.published(model), np.zeros(len(errors))
-    # A node's rigid-body torque is a little wrong too, since its acceleration comes from the past.
-    lag = np.nan_to_num(scored.effort - scored.residual - scored.signals[:, LOAD])
     for joint in np.flatnonzero(model.max_torque).tolist():
         # The median is taken because a fold far from all the others is not typical motion.
         held_out = np.median([fold["model"] for fold in errors[joint].by_fold])
-        error = max(held_out, np.sqrt(np.nanmean(training[:, joint] ** 2)))
-        expected[joint] = np.hypot(error, root_mean_square(lag[:, joint]) * bool(model.source.urdf))
+        expected[joint] = max(held_out, np.sqrt(np.nanmean(training[:, joint] ** 2)))
     return np.asarray(np.maximum(expected, tuned.MIN_EXPECTED_ERROR * model.max_torque))
 
 

@@ -252,13 +252,11 @@ def mounting_fault(parts: Collection[EffortParts], *, suspect: bool) -> str:
 
 def _round_angles(up: Floats, effort: Floats, basis: Floats) -> Floats:
     """Return the roll and pitch that bring `up` upright, rounded if round angles fit as well."""
-    exact = np.array([math.atan2(up[1], up[2]), math.asin(-up[0])])
-    for step in np.radians(tuned.MOUNT_ANGLE_STEPS):
-        roll, pitch = step * np.round(exact / step)
-        roll *= not math.isclose(abs(pitch), math.pi / 2)  # On its side, any roll will do.
-        way = np.array([-np.sin(pitch), np.sin(roll) * np.cos(pitch), np.cos(roll) * np.cos(pitch)])
-        error, least = (projected_out(basis @ one[:, None], effort) for one in (way, up))
-        as_good = root_mean_square(error) < tuned.CLEARLY_BETTER * root_mean_square(least)
-        if as_good or way @ up > math.cos(tuned.TILT_PRIOR):  # The fit takes up a small tilt.
-            return np.array([roll, pitch])
-    return exact
+    exact, step = np.array([math.atan2(up[1], up[2]), math.asin(-up[0])]), tuned.MOUNT_ANGLE_STEP
+    roll, pitch = np.radians(step * np.round(np.degrees(exact) / step))
+    roll *= not math.isclose(abs(pitch), math.pi / 2)  # On its side, any roll will do.
+    way = np.array([-np.sin(pitch), np.sin(roll) * np.cos(pitch), np.cos(roll) * np.cos(pitch)])
+    error, least = (projected_out(basis @ one[:, None], effort) for one in (way, up))
+    as_good = root_mean_square(error) < tuned.CLEARLY_BETTER * root_mean_square(least)
+    is_near = way @ up > math.cos(tuned.TILT_PRIOR)  # The fit takes up a small tilt.
+    return np.array([roll, pitch]) if as_good or is_near else exact

@@ -47,7 +47,8 @@ def _best_shift(data: TrainingData, joint: int, step: int, period: float) -> tup
     direction[1:][abs(np.diff(samples.time) - period) > period] = 0
     steady = abs(uniform_filter1d(direction, 8 * step + 1, mode="constant")) > 1 - 1e-6
     rows = np.flatnonzero(steady)[stride(steady.sum(), tuned.MAX_REGRESSION_ROWS)]
-    if len(rows) < tuned.MIN_DELAY_ROWS:
+    unknowns = data.body.parameters.size if data.body else 0
+    if len(rows) < 2 * (unknowns + tuned.MIN_ROWS):  # With fewer, any shift would fit.
         return 0.0, 1.0
 
     own = samples.rows(rows)

@@ -11,6 +11,7 @@ import numpy as np
 from localfit_ros.arrays import Progress
 from localfit_ros.errors import InputError
 from localfit_ros.friction.bodies import BodyChange
+from localfit_ros.friction.control.constants import CLEAR_ERROR
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import LOAD, Curves
 from localfit_ros.friction.effort_limits import highest_limit
@@ -88,7 +89,7 @@ def _blank_model(data: TrainingData) -> FrictionModel:
         max_torque=zeros,
         highest_limit=highest,
         max_rate=zeros,
-        dead_band=np.maximum(tuned.DEAD_BAND * data.speed_noise, tuned.MIN_SPEED),
+        dead_band=np.maximum(CLEAR_ERROR * data.speed_noise, tuned.MIN_SPEED),
         expected_error=zeros,
         speed_from_position=data.speed_from_position,
         smoothing=zeros,

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from localfit_ros.arrays import Flags, Floats, Ints, stride
-from localfit_ros.friction.control.constants import SMOOTHINGS
+from localfit_ros.friction.control.constants import BLOCK, SMOOTHINGS
 from localfit_ros.friction.curves import ACCELERATION, LOAD, POSITION, VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.motion import Motion, recover_motion
@@ -119,7 +119,7 @@ def _faulty_effort(time: Floats, effort: Floats, residual: Floats) -> Flags:
         lengths = np.diff(starts, append=len(rows))  # Of each series of equal efforts.
         resolution = np.median(abs(np.diff(effort[rows[starts], joint])))
         change = np.maximum.reduceat(own, starts) - np.minimum.reduceat(own, starts)
-        lasting = lengths * np.median(np.diff(time[rows])) > tuned.CORRELATION_TIME
+        lasting = lengths * np.median(np.diff(time[rows])) > BLOCK
         faulty[rows, joint] |= np.repeat(lasting & (change > 3 * resolution), lengths)
         faulty[rows, joint] |= _spikes(own)
     return faulty

@@ -1,9 +1,5 @@
 """The tuned constants of importing, merging and pruning."""
 
-# Two numbers are equal if they agree within this relative error plus this absolute error. A
-# spreadsheet's default formats lose less than that, and two measurements differ by more.
-EQUAL_RELATIVE, EQUAL_ABSOLUTE = 1e-5, 1e-8
-
 # A quaternion that was computed from roll, pitch and yaw, and a position that was moved into its
 # cloud's support frame, no longer show how they were rounded. These errors allow for angles with
 # two decimals (in quaternion units) and positions with three (in metres).
@@ -27,6 +23,3 @@ MAX_EMPTY_HOLDS = 0.25
 # Pruning keeps up to this many slips since an object's last hold, which is enough for the attempt
 # history to show that a grasp has stopped working.
 RECENT_SLIPS_KEPT = 6
-
-# The cost of pruning is measured on at most this many attempts in each fold, to save time.
-SCORED_PER_FOLD = 1000

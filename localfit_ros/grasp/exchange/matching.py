@@ -199,9 +199,10 @@ class Pairing:
         ours, our_groups = self._known.numbers(places).distinct()
         theirs, their_groups = self._source.numbers(rows).distinct()
         first, second = pairs_within_rounding(ours, theirs)
-        gap = abs(ours.values[first] - theirs.values[second])
-        allowed = constants.EQUAL_ABSOLUTE + constants.EQUAL_RELATIVE * abs(theirs.values[second])
-        differs = (gap[:, 0] >= 1) | (gap > allowed)[:, 1:].any(axis=1)
+        # Close numbers count as equal, since a spreadsheet's default formats lose the last digits.
+        one, other = ours.values[first], theirs.values[second]
+        unequal = ~(np.isclose(one, other) | np.isnan(one + other))
+        differs = (abs(one - other)[:, 0] >= 1) | unequal[:, 1:].any(axis=1)
         fits = defaultdict[tuple[int, bool], list[int]](list)
         for our, their, rounded in zip(first.tolist(), second.tolist(), differs, strict=True):
             fits[their, bool(rounded)].append(our)

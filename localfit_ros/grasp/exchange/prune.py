@@ -7,8 +7,8 @@ import numpy as np
 
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.grasp.exchange.constants import RECENT_SLIPS_KEPT, SCORED_PER_FOLD
-from localfit_ros.grasp.fitting.assessment import MOST_CLOUDS, held_out_probabilities
+from localfit_ros.grasp.exchange.constants import RECENT_SLIPS_KEPT
+from localfit_ros.grasp.fitting.assessment import held_out_probabilities, most_scored
 from localfit_ros.grasp.memory import build_index
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.store import GraspStore, write_changes
@@ -60,7 +60,7 @@ def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Fl
         Whether each held-out attempt held, its success probability as predicted from all the other
         attempts, and as predicted from the pruned ones. All three have shape (n,).
     """
-    parts, most = [], MOST_CLOUDS // FOLDS if outcomes.schema.hand else SCORED_PER_FOLD
+    parts, most = [], most_scored(outcomes) // FOLDS
     for fold in group_folds(outcomes.groups()):
         training, asked = outcomes.rows(~fold), outcomes.rows(fold).sample(most)
         thinned = thin(training, max(1, round(share * len(training))))

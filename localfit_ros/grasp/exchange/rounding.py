@@ -16,7 +16,7 @@ MINUTE = 60.0  # Seconds.
 
 _MAX_DIGITS = np.finfo(np.float32).precision + 1  # A row's id is a hash of 32-bit floats.
 # In seconds. The powers of ten are for seconds since 1970 that were saved as 1.70E+09.
-_COARSE_TIMES = MINUTE, 1e4, DAY, 1e5, 1e6, 1e7
+_COARSE_TIMES = sorted([MINUTE, DAY, *np.logspace(4, 7, 4)])
 
 
 class RoundedRows(NamedTuple):

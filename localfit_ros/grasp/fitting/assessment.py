@@ -14,7 +14,7 @@ from localfit_ros.learn.diagnostics import Finding, baseline_predictions, findin
 from localfit_ros.learn.splits import group_folds
 
 FEWEST_TO_JUDGE = 50
-MOST_CLOUDS = 1000  # Scoring an attempt on a cloud takes a registration, so fewer are scored.
+_MOST_CLOUDS = 1000  # Scoring an attempt on a cloud takes a registration, so fewer are scored.
 _MOST_ROWS = 10_000
 
 
@@ -41,7 +41,7 @@ def assess(outcomes: Outcomes, progress: Progress = iter) -> Assessment:
         )
     sample = outcomes.sample(_MOST_ROWS)
     groups, space = sample.groups(), GraspSpace(sample)
-    rows = sample_rows(len(sample), MOST_CLOUDS if sample.schema.hand else _MOST_ROWS)
+    rows = sample_rows(len(sample), most_scored(sample))
     asked, probabilities = sample.rows(rows), np.empty(len(rows))
     for fold in progress(group_folds(groups)):
         probabilities[fold[rows]] = held_out_probabilities(
@@ -55,6 +55,11 @@ def assess(outcomes: Outcomes, progress: Progress = iter) -> Assessment:
         points[rows], asked.held, probabilities, baselines, groups[rows], classify=True
     )
     return Assessment(asked, probabilities, baselines, found)
+
+
+def most_scored(outcomes: Outcomes) -> int:
+    """Return how many attempts a cross-validation scores at most, to bound its time."""
+    return _MOST_CLOUDS if outcomes.schema.hand else _MOST_ROWS
 
 
 def held_out_probabilities(training: Outcomes, asked: Outcomes) -> Floats:

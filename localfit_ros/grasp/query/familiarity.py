@@ -27,7 +27,7 @@ def familiar_limits(
     """
     if len(index) < 2:
         return np.array(tuned.LEAST_LIMITS)
-    asked = np.arange(len(index))[stride(len(index), tuned.SAMPLED_ROWS)]
+    asked = np.arange(len(index))[stride(len(index), tuned.MOST_SEARCHED)]
     rows = index.candidates(index.points[asked], tuned.MOST_SEARCHED)
     other = groups[rows] != groups[asked, None]
     own = (objects[rows] == objects[asked, None]) & (rows != asked[:, None]) & ~other

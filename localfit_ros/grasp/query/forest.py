@@ -146,10 +146,9 @@ def _choose_split(
     for row in rows:
         total, pure = total + rates[row], pure and rates[row] == rates[rows[0]]
     node["column"], node["value"], node["link"] = NONE, total / len(rows), NONE
-    # A large leaf is split even if it is pure, so that one new slip in it moves the vote.
-    if not len(varying) or len(rows) < 2 * tuned.LEAF_SIZE + pure:
+    if pure or not len(varying) or len(rows) < 2 * tuned.LEAF_SIZE:
         return
-    best, wanted = -1.0, 1 if pure else tuned.SPLITS_TRIED
+    best, wanted = -1.0, tuned.SPLITS_TRIED
     for _ in range(2 * tuned.SPLITS_TRIED + min(len(rows), 100)):
         column = varying[int(random.random() * len(varying))]
         values = columns[column]

@@ -95,10 +95,10 @@ class GraspIndex(ABC):
 def object_weights(objects: Ints) -> Floats:
     """Return a weight for each row, such that no object's rows dominate a fit.
 
-    The limit is lower while there are few objects, so that one odd part does not pass for a rule.
+    The limit grows with the number of objects, so that one odd part does not pass for a rule.
     """
     _, numbers, counts = np.unique(objects, return_inverse=True, return_counts=True)
-    return np.minimum(min(tuned.ATTEMPTS_PER_OBJECT, 2 * len(counts)) / counts, 1.0)[numbers]
+    return np.minimum(2 * len(counts) / counts, 1.0)[numbers]
 
 
 def fit_logistic(

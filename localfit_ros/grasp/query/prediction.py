@@ -156,8 +156,6 @@ def _prior(
     surprise = owner["first_holds"] - base * owner["grasps"]
     base += match.known * surprise / (owner["grasps"] + tuned.POOLED_ATTEMPTS)
     base = min(base, tuned.MOSTLY) if changed else base
-    # The forest knows the objects that it has seen, even if it cannot predict new ones.
-    slope += match.known * max(tuned.USUAL_SLOPE - slope, 0.0)
     nearness = 1 / (1 + (max(match.distance - tuned.FADE_START, 0.0) / tuned.FADE_WIDTH) ** 2)
     nearness *= 1 - blindness * (1 - match.known)
     far = min(base, tuned.MOSTLY)  # However well the store does, "unknown" is never "holds".

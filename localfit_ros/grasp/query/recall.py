@@ -113,7 +113,7 @@ def recall(
     asked = schema.values(object_features, [blank])
     search = _Search(index, asked[0, : space.object_width], options)
     view = space.coordinates(asked)[0, : space.object_width]
-    if not len(objects := index.nearest_objects(view, tuned.RECALLED_OBJECTS)):
+    if not len(objects := index.nearest_objects(view, tuned.MOST_RECALLED)):
         return RecallResult([], False, math.inf, limit)
 
     order, distances, same = _rank(
@@ -178,7 +178,6 @@ class _Search:
         rate = (grasps["recent_rate"] * grasps["recent_attempts"] + 1) / (
             grasps["recent_attempts"] + 2
         )
-        rate[grasps["newest_hold"] == grasps["newest_hold"].max(initial=0)] = 1  # The one in use.
         numbers, found = numbers[np.argsort(-rate, kind="stable")], list[_Candidate]()
         while len(numbers) and len(found) < wanted:
             found, numbers = found + self._allowed(numbers[:wanted]), numbers[wanted:]

@@ -119,7 +119,7 @@ class GraspSpace:
         sharing = np.where(is_size, is_size.sum(), (noisy & ~is_size).sum()).clip(min(width, 3))
         self.tolerance[:width] = schema.object_tolerance * np.sqrt(sharing)
 
-        views = outcomes.sample(tuned.SAMPLED_ROWS)
+        views = outcomes.sample(tuned.MOST_SEARCHED)
         features = np.ascontiguousarray(views.values[:, :width])
         labels = np.unique(np.append(views.labels, ""), return_inverse=True)[1][:-1]
         scaled = _scale(features, self._log_from, self.tolerance[:width])

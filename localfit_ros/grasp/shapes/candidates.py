@@ -7,6 +7,7 @@ import numpy as np
 from localfit_ros.arrays import Floats, sample_rows
 from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.grasp.hand import Jaws
+from localfit_ros.grasp.query.constants import POSITION_TOLERANCE
 from localfit_ros.grasp.shapes import constants as tuned
 from localfit_ros.grasp.shapes.contact import reach_below_tips
 from localfit_ros.grasp.shapes.solid import Solid
@@ -89,7 +90,7 @@ def _search(solid: Solid, orientations: Floats, jaws: Jaws) -> tuple[Floats, Flo
         local = (solid.points - solid.centre) @ axes.T.copy()
         first, least = local[:, 0].min(), local[:, 1].min()
         nearest = _depth_image(local, first, least)
-        step = max(tuned.SIDEWAYS_STEP, len(nearest) * _CELL / tuned.MAX_SIDEWAYS_STEPS)
+        step = max(POSITION_TOLERANCE, len(nearest) * _CELL / tuned.MAX_SIDEWAYS_STEPS)
         profile = np.empty(nearest.shape[1])
         lowest = reach_below_tips(axes, jaws, jaws.max_opening / 2) + 1.01 * tuned.RESOLUTION
         for place in range(int(least / step), int(local[:, 1].max() / step) + 1):
@@ -99,7 +100,7 @@ def _search(solid: Solid, orientations: Floats, jaws: Jaws) -> tuple[Floats, Flo
             to_support = (base[2] - lowest) / -axes[2, 2] if axes[2, 2] < -1e-6 else np.inf
             deepest = min(top + jaws.length - 2 * margin, to_support)
             for tip in top + tuned.SHALLOW_DEPTH, deepest:
-                distinct = tip == deepest or tip < deepest - tuned.SIDEWAYS_STEP
+                distinct = tip == deepest or tip < deepest - POSITION_TOLERANCE
                 if not (distinct and tip - top >= tuned.COARSE_STEP):
                     continue
                 start, end = _next_island(profile, 0, tip + margin, finger_gap)

@@ -52,8 +52,8 @@ FACADE_SIDEWAYS_SHARE, FACADE_INTERIOR_SHARE = 0.8, 0.25
 ROTATIONS, BEARINGS = 18, 8
 # The most candidates along the requested approach and along the others. These bound the time.
 MAX_ON_AXIS, MAX_OFF_AXIS = 700, 300
-# The hand is moved sideways in steps of this size, or in this many steps across a large object.
-SIDEWAYS_STEP, MAX_SIDEWAYS_STEPS = 0.005, 30
+# The hand is moved sideways by one position tolerance, or in this many steps across a large object.
+MAX_SIDEWAYS_STEPS = 30
 # Besides going as deep as it can, the hand tries this depth, which suits a narrow top.
 SHALLOW_DEPTH = 0.012
 
@@ -64,8 +64,6 @@ APPROACH_LENGTH = 0.15
 # Two faces are flat and parallel if their slopes are less than the first number, and they touch the
 # second share of each pad. The fingers may pass closer to such faces, which hide no bulge.
 FLAT_SLOPE, FLAT_CONTACT = 0.2, 0.15
-# The side of the voxels to which obstacles are thinned.
-OBSTACLE_VOXEL = 0.005
 # An obstacle that ends within this height above the object is taken to stand on the support.
 # Anything higher may be a shelf or the arm, with free space beneath it.
 STANDING_HEIGHT = 0.1

@@ -3,7 +3,7 @@
 import math
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ class ProposeOptions:
     """The checked arguments of `GraspMemory.propose`, which describes each of them."""
 
     support_plane: Sequence[float] | None = None
-    obstacles: Floats = field(default_factory=lambda: np.empty((0, 3)))
+    obstacles: Floats | tuple[()] = ()
     approach_direction: Sequence[float] = ()
     max_approach_angle: float = LEVEL
     max_grasps: int = DEFAULT_GRASPS
@@ -137,7 +137,7 @@ def _recalled(index: ShapeIndex, scene: Scene, placed: PlacedAttempts) -> Grasps
     """Return the latest grasps that held, centred on the new view, if nothing is in their way."""
     rows = placed.rows[placed.owners]
     places = np.flatnonzero(index.outcomes.held[rows])
-    places = places[_best_distinct(placed.frames[places], rows[places], tuned.RECALLED_GRASPS)]
+    places = places[_best_distinct(placed.frames[places], rows[places], tuned.MOST_RECALLED)]
     widths = index.outcomes.values[rows[places], index.schema.opening_column]
     return scene.grasps(scene.centred(placed.frames[places], widths), widths).free()
 

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import InputError
 from localfit_ros.grasp.hand import Jaws
+from localfit_ros.grasp.query.constants import POSITION_TOLERANCE
 from localfit_ros.grasp.schema import Schema
 from localfit_ros.grasp.shapes import constants as tuned
 from localfit_ros.grasp.shapes.cloud import Cloud, check_count, measured, prepare_cloud, voxel_means
@@ -17,9 +18,6 @@ from localfit_ros.grasp.shapes.contact import measure
 from localfit_ros.grasp.shapes.features import FEATURES
 from localfit_ros.grasp.shapes.solid import complete, walls_beneath
 from localfit_ros.grasp.shapes.view import pack_view
-
-_NO_OBSTACLES = np.empty((0, 3))
-
 
 _MAX_DISTANCE = 50.0  # Metres. Obstacles that are farther away must be in another unit.
 
@@ -66,7 +64,7 @@ class Scene:
         schema: Schema,
         points: Floats,
         support: Sequence[float] | None,
-        obstacles: Floats = _NO_OBSTACLES,
+        obstacles: Floats | tuple[()] = (),
     ) -> None:
         """Check and prepare a camera's points, which are in metres and in any one frame.
 
@@ -83,7 +81,9 @@ class Scene:
         self.schema, self.jaws = schema, schema.jaws()
         self.cloud = prepare_cloud(points, support)
         self.solid = complete(self.cloud)
-        self._obstacles = near_obstacles(measured(obstacles), self.cloud, self.jaws)
+        self._obstacles = near_obstacles(
+            measured(np.reshape(obstacles, (-1, 3))), self.cloud, self.jaws
+        )
 
     @cached_property
     def view(self) -> bytes:
@@ -97,7 +97,7 @@ class Scene:
 
     def centred(self, frames: Floats, widths: Floats) -> Floats:
         """Return each frame, moved along its closing axis to the middle of what it closes on."""
-        shifts = measure(self.solid, _NO_OBSTACLES, self.jaws, frames, widths).centring
+        shifts = measure(self.solid, self._obstacles[:0], self.jaws, frames, widths).centring
         moved = frames.copy()
         moved[:, 3] += shifts[:, None] * frames[:, 0]
         return moved
@@ -147,7 +147,7 @@ def near_obstacles(points: Floats, cloud: Cloud, jaws: Jaws) -> Floats:
     near = np.linalg.norm(points - points.clip(low, high), axis=1) < reach
     if not (near := near & (points[:, 2] > tuned.GUESSED_SURFACE_ERROR)).any():
         return points[:0]
-    points, _ = voxel_means(points[near], tuned.OBSTACLE_VOXEL)
+    points, _ = voxel_means(points[near], POSITION_TOLERANCE)
     own = max(tuned.COARSE_STEP, 1.2 * cloud.spacing)
     points = points[KDTree(cloud.points).query(points, distance_upper_bound=own)[0] > own]
     # A neighbour that was seen only from above has sides too.

@@ -5,7 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from localfit_ros.arrays import wrap_angle
 from localfit_ros.errors import InputError
+from localfit_ros.friction.curves import POSITION
+from localfit_ros.friction.fitting.agreement import velocity_delay
+from localfit_ros.friction.fitting.training_data import collect_training_data
+from localfit_ros.friction.model import TorqueSource
+from localfit_ros.friction.rigid_body import RigidBody
+from support import arms
 from support import six_joints as six
 from support.arms import URDF, coulomb_viscous, log_along, make_log
 from support.data import shared
@@ -84,3 +91,31 @@ def test_a_tilt_that_explains_less_than_friction_could_is_not_reported():
     seconds = (log := arm.train[0]).time - log.time[0]
     checked = Arm([log.rows((seconds >= 25) & (seconds < 37))], arm.urdf).check()
     assert len(checked.excluded) < len(log.joints)
+
+
+def training_rows(log):
+    return collect_training_data([log], TorqueSource(arms.URDF), RigidBody(arms.URDF, log.joints))
+
+
+@pytest.mark.parametrize(
+    "rows", [slice(1000, 1020), slice(None, None, 25)], ids=["one burst", "frequent"]
+)
+def test_spikes_in_effort_are_left_out(rows):
+    log = arms.make_log()
+    log.effort[rows, 0] += np.random.default_rng(0).uniform(200, 300, len(log))[rows]
+    assert np.nanmax(abs(training_rows(log).samples.residual[:, 0])) < 50
+
+
+def test_a_joint_that_wraps_around_has_one_range_of_angles():
+    log = arms.make_log()
+    spans = np.ptp(log.position, axis=0)
+    log.position[:] = wrap_angle(log.position - log.position.mean(axis=0) + np.pi)
+    angles = training_rows(log).samples.signals[:, POSITION]
+    assert np.ptp(angles, axis=0) == pytest.approx(spans, abs=0.01)
+
+
+def test_a_delay_too_short_to_matter_is_not_reported():
+    time = np.arange(0, 10, 0.001)[:, None]
+    derived, slope = np.sin(3 * time[:, 0]), 3 * np.cos(3 * time[:, 0])
+    found = [velocity_delay(derived - delay * slope, derived, slope) for delay in (0.0005, 0.005)]
+    assert found == pytest.approx([0, 0.005])

@@ -147,3 +147,17 @@ def test_a_mallet_with_a_small_head_is_never_flipped():
     ]
     assert len(errors) > 0.9 * len(scenes) ** 2
     assert np.cos(errors).min() > 0.99
+
+
+def test_slips_all_over_a_part_lower_the_grasps_that_were_not_attempted(memory):
+    for seed in range(4):
+        pick(memory, BOX, seed, lambda *_: False)
+    assert pick(memory, BOX, 9)[1].hold_probability < 0.5
+
+
+def test_a_hold_is_still_recalled_after_many_newer_views_with_slips(memory):
+    pick(memory, MALLET, 0, lambda *_: True)
+    for seed in range(1, 17):
+        found = memory.propose(view(MALLET._replace(yaw=seed), seed), support_height=0)
+        memory.record(found[-1], False)
+    assert 0 in memory.index.match(Scene(SCHEMA, view(MALLET, 30), SUPPORT)).rows

@@ -152,6 +152,6 @@ class PayloadEstimator:
         self.centre = np.full(3, np.nan)
         if is_valid and not math.isnan(self._spread):
             self.mass = float(self._estimate[0])
-            self.uncertainty = math.hypot(self._spread, constants.SYSTEMATIC_ERROR * self.mass)
+            self.uncertainty = math.hypot(self._spread, constants.TORQUE_ACCURACY * self.mass)
             if abs(self.mass) > CLEAR_MASS * self.uncertainty:
                 self.centre = self._estimate[1:] / self.mass

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from localfit_ros.arrays import Floats, stride
+from localfit_ros.friction.control.constants import BLOCK, TORQUE_ACCURACY
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.identification.prior import prior_root
 from localfit_ros.friction.rigid_body import RigidBody
@@ -65,6 +66,6 @@ def information(body: RigidBody, motion: Floats, duration: float) -> float:
     typical = np.maximum(typical, tuned.MATERIAL_SHARE * (typical.max() or 1.0))
     own = np.ones_like(velocity), np.sign(velocity), velocity, acceleration
     columns = np.dstack([bodies, *(term[:, :, None] * np.diag(typical) for term in own)])
-    columns = (columns / (tuned.TORQUE_ACCURACY * typical[:, None])).reshape(position.size, -1)
-    gram = columns.T @ columns * duration / tuned.CORRELATION_TIME / len(position)
+    columns = (columns / (TORQUE_ACCURACY * typical[:, None])).reshape(position.size, -1)
+    gram = columns.T @ columns * duration / BLOCK / len(position)
     return float(np.linalg.slogdet(np.eye(len(gram)) + gram)[1] / 2)

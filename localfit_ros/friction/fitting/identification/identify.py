@@ -8,6 +8,7 @@ from scipy.optimize import nnls
 
 from localfit_ros.arrays import Flags, Floats, stride
 from localfit_ros.friction.bodies import BodyChange, holding_uncertainty
+from localfit_ros.friction.control.constants import TORQUE_ACCURACY
 from localfit_ros.friction.couplings import no_couplings
 from localfit_ros.friction.curves import POSITION, VELOCITY
 from localfit_ros.friction.fitting import constants as tuned
@@ -148,6 +149,6 @@ class Identification:
         readings[2, OFFSET], readings[3, INERTIA] = regression.prior[joint, [OFFSET, INERTIA]]
         variances = np.diag(readings @ posterior.covariance[own][:, own] @ readings.T)
         values = readings @ posterior.mean[own]
-        spreads = np.sqrt(abs(variances) + (tuned.TORQUE_ACCURACY * values) ** 2)
+        spreads = np.sqrt(abs(variances) + (TORQUE_ACCURACY * values) ** 2)
         values[:2] = nnls(line, curve @ posterior.mean[own[FRICTION]])[0]
         return Coefficients(*map(Estimate, values.tolist(), spreads.tolist())).physical()

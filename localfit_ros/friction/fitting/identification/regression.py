@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from localfit_ros.arrays import Flags, Floats, Structs
+from localfit_ros.friction.control.constants import BLOCK, CLEAR_ERROR
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.friction.fitting.identification.terms import FRICTION, SharedTerms, joint_columns
 from localfit_ros.friction.fitting.motion import robust_deviation
@@ -90,7 +91,7 @@ class Regression:
 
     def outlying(self, errors: Floats) -> Floats:
         """Return (n, J) squared errors, scaled so that a row has half its weight at 1."""
-        return np.nan_to_num(errors / (tuned.OUTLIER_DISTANCE * self.noise)) ** 2
+        return np.nan_to_num(errors / (CLEAR_ERROR * self.noise)) ** 2
 
     def _reweigh(self, errors: Floats, novelty: Floats) -> None:
         """Estimate each joint's noise, and weight the rows as a Cauchy loss does."""
@@ -149,6 +150,6 @@ def _novelty(samples: Samples) -> Floats:
     states, steps = samples.states(), np.diff(samples.time)
     if not (steps > 0).any():
         return np.ones(len(states))
-    later = np.clip(round(tuned.CORRELATION_TIME / 2 / np.median(steps[steps > 0])), 1, len(steps))
+    later = np.clip(round(BLOCK / 2 / np.median(steps[steps > 0])), 1, len(steps))
     radius = np.median(np.linalg.norm(states[later:] - states[:-later], axis=1))
     return np.asarray(1 / KDTree(states).query_ball_point(states, radius, return_length=True))

@@ -26,7 +26,7 @@ from support.plant import STEP
 
 BODIES = [(3.0, 1.0), (3.4, 2.0), (2.4, 4.0)]  # The forearm's mass, and friction's asymmetry.
 ARMS = [TrueArm(*body, who) for body, who in product(BODIES, (FIRMWARE, CONTROLLER, NOBODY))]
-SEEDS = range(int(os.environ.get("LOCALFIT_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("LOCALFIT_SEEDS", "9")))
 
 
 @pytest.fixture(scope="module")

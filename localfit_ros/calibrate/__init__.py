@@ -1,1 +1,4 @@
-"""Calibration of a live arm: move it, record, fit and check. Only `live` imports ROS."""
+"""Friction calibration: move an arm, record the motion, and fit and validate a friction model.
+
+Only the module `live` imports ROS.
+"""

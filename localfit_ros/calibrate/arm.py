@@ -7,18 +7,22 @@ from localfit_ros.robot.trajectory import Trajectory
 
 
 class Sample(NamedTuple):
-    """One cycle of the controller. Each array is (joints,), in its order and in SI units."""
+    """The trajectory controller's measured and desired state in one control cycle.
+
+    `stamp` is in seconds, and `reference` is the desired position. Each array has shape (joints,),
+    in the controller's joint order and in SI units.
+    """
 
     stamp: float
     position: Floats
     velocity: Floats
     command: Floats  # The effort that the controller commands.
     reference: Floats
-    error: Floats  # The reference less the position, wrapped for a continuous joint.
+    error: Floats  # The reference minus the position, wrapped for a continuous joint.
 
 
 class Arm(Protocol):
-    """An arm under a trajectory controller that commands effort."""
+    """Calibration's interface to an arm whose trajectory controller commands effort."""
 
     controller: str
     joints: tuple[str, ...]
@@ -26,29 +30,41 @@ class Arm(Protocol):
     parameters: dict[str, Any]  # The controller's ROS parameters.
 
     def clock(self) -> float:
-        """Return the time in seconds, on a clock that runs even if the arm is silent."""
+        """Return the time in seconds, on a clock that keeps running if the arm stops publishing."""
 
     def latest(self) -> Sample:
-        """Discard the samples that have queued up, and return a fresh one."""
+        """Discard any queued controller states, and wait for a new one and return it."""
 
     def positions(self) -> dict[str, float]:
-        """Return the position of each of the robot's joints, including other controllers'."""
+        """Return the position of every joint by name, including joints of other controllers."""
 
     def is_corrected(self) -> bool:
-        """Return whether a correction may be adding torque that the command does not show."""
+        """Return whether the friction node may be adding torque to the controller's command.
+
+        The recorded command would not include that torque, so calibration must not run.
+        """
 
     def start(self, goal: Trajectory, tolerance: Floats) -> None:
-        """Begin a motion, which the controller aborts if a joint's error exceeds `tolerance`."""
+        """Send the trajectory `goal` to the controller, and return without waiting for the motion.
+
+        The controller aborts the motion if a joint's position error exceeds its `tolerance`, which
+        has shape (joints,) and is in rad or m.
+        """
 
     def poll(self) -> list[Sample]:
-        """Return the samples since the last call, after a brief wait if there are none."""
+        """Return the controller states received since the last call, waiting briefly if none."""
 
     def outcome(self) -> str | None:
-        """Return None during a motion, and afterwards why it failed, or an empty text."""
+        """Return the result of the trajectory that was last started.
+
+        The result is None while the motion runs, an empty string if it succeeded, and otherwise the
+        reason why it failed.
+        """
 
     def cancel(self, hold: Floats | None) -> bool:
-        """End the motion, and return whether the controller confirmed that.
+        """Stop the running trajectory, and return whether the controller confirmed the stop.
 
-        The controller then holds the reference `hold`. If that is None, it holds the measured
-        pose, from which the arm sags a little further under gravity.
+        `hold` gives the joint positions that the controller then uses as its setpoint, with shape
+        (joints,). If `hold` is None, the measured pose becomes the setpoint, and the arm sags a
+        little further under gravity.
         """

@@ -1,4 +1,4 @@
-"""Finding out whether the controller's command holds the arm up, or the arm's own firmware."""
+"""Detecting whether gravity is compensated by the controller's command or by the arm's firmware."""
 
 from collections.abc import Sequence
 from enum import Enum
@@ -15,13 +15,16 @@ from localfit_ros.logs import JointLog
 # A joint is judged only if its gravity torque is at least this share of the largest. On a joint
 # with less, a tool that the URDF lacks can outweigh the links.
 _MAJOR = 0.3
-# Below the first share of the URDF's gravity torque, the commands count as holding none of it.
-# Above the second, they count as holding all of it.
+# Fractions of the URDF's gravity torque. Commands that contain less than the first count as
+# containing no gravity torque, and those with more than the second as containing all of it.
 _NONE, _MOST = 0.35, 0.6
 
 
 class Gravity(Enum):
-    """What supplies the arm's gravity torque. Each value is the message that tells the user so."""
+    """Whether the controller's command or the arm's firmware supplies the gravity torque.
+
+    Each member's value is the explanation that is shown to the user.
+    """
 
     COMMANDED = "The controller carries the arm's weight, so add_rigid_body is on."
     BUILT_IN = (
@@ -35,7 +38,15 @@ class Gravity(Enum):
 
 
 def find_gravity(body: RigidBody, logs: Sequence[JointLog]) -> Gravity:
-    """Tell who holds the arm up, from the share of the URDF's gravity torque in the commands."""
+    """Determine whether the controller's commands or the arm's firmware compensate gravity.
+
+    The test estimates what fraction of the URDF's gravity torque, computed by `body`, appears in
+    the commanded effort in `logs`. Nearly all gives COMMANDED, and nearly none gives BUILT_IN. The
+    result is UNKNOWN if the logged poses had too little gravity torque to tell.
+
+    Raises:
+        InputError: The fraction is in between, or the joints disagree.
+    """
     data = collect_training_data(logs, TorqueSource(), body)
     shares, weights, frictions = np.zeros((3, len(data.joints)))
     for name, one in split_efforts(data.samples, body, data.joints).items():

@@ -31,7 +31,15 @@ _UNLIMITED = -1.0  # In a JointTolerance, this removes the limit.
 
 
 class LiveArm:
-    """Implements `Arm`, which documents the methods, with a controller's topics and action."""
+    """An arm that calibration drives through a joint_trajectory_controller's topics and action.
+
+    The protocol `calibrate.arm.Arm` documents the methods.
+
+    Args:
+        caller: A blocking ROS client in the controller's namespace.
+        controller: The controller's name.
+        joint_states: The topic of the robot's joint states.
+    """
 
     def __init__(self, caller: Caller, controller: str, joint_states: str) -> None:
         self._caller, self.controller, self._joint_states = caller, controller, joint_states
@@ -121,7 +129,11 @@ class LiveArm:
         return self._caller.spin(lambda: self.outcome() is not None, _CANCEL)
 
     def _hold(self, reference: Floats) -> bool:
-        """Replace the motion with a goal that stands still, and return whether it is accepted."""
+        """Pre-empt the running trajectory with a goal that holds the joint positions `reference`.
+
+        Returns:
+            Whether the controller accepted the new goal promptly.
+        """
         at_once = messages.to_trajectory(Trajectory(self.joints, np.zeros(1), reference[None]))
         none = [
             JointTolerance(name=n, position=_UNLIMITED, velocity=_UNLIMITED) for n in self.joints
@@ -132,9 +144,14 @@ class LiveArm:
         return self._caller.spin(sent.done, _HOLD) and bool(sent.result().accepted)
 
     def _listen_for_corrections(self) -> None:
-        """Subscribe to the correction that the controller adds, and refuse an unknown chain.
+        """Subscribe to any friction correction that is added to the controller's command.
 
-        Only for this package's own controllers can we see what is added to the command.
+        Calibration uses the subscription to detect torque that the recorded command would leave
+        out.
+
+        Raises:
+            InputError: The controller commands neither its own joints nor this package's
+                FrictionAdder, so the torque that reaches the joints is unknown.
         """
         topic = self.parameters.get("correction.topic")
         commanded = self.parameters.get("command_joints") or list(self.joints)

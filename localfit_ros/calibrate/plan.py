@@ -1,4 +1,7 @@
-"""Planning the calibration's motions, which stay around the arm's pose and start out gently."""
+"""Planning the trajectories that a friction calibration runs around the arm's current pose.
+
+The first trajectories are smaller and slower than the later ones, for safety.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -36,22 +39,32 @@ _SHORTEST, _LONGEST = 50.0, 3600.0  # The valid durations, in seconds.
 
 @dataclass(frozen=True)
 class Bounds:
-    """The limits that the user sets on the motion. For a sliding joint, 1 rad stands for 0.2 m."""
+    """The user's limits on the range, speed, duration and tracking error of a calibration.
+
+    The limits are given for revolute joints. For a prismatic joint, each 1 rad means 0.2 m.
+    """
 
     reach: float  # The travel to each side of the arm's pose, in rad.
     speed: float  # rad/s
     duration: float  # Of all runs together, in seconds.
     max_error: float  # The tracking error, beyond the arm's sag, at which to stop, in rad.
-    joints: Sequence[str] = ()  # Those to move. Empty means all of the controller's but fingers.
+    joints: Sequence[str] = ()  # The joints to move. Empty means all except gripper fingers.
 
 
 class Plan(NamedTuple):
-    """The motions to run, by name. Each starts and ends at the reference of the sample `rest`."""
+    """The trajectories of a calibration, and the tracking errors at which to abort them.
+
+    Attributes:
+        runs: The trajectories by name, in order. Each starts and ends at `rest.reference`.
+        moved: The joints that move. The controller's other joints stay where they are.
+        rest: The controller's state before the calibration, with the arm at rest.
+        max_error: Each joint's tracking error limit, in rad or m, with shape (joints,).
+    """
 
     runs: dict[str, Trajectory]
-    moved: tuple[str, ...]  # The other joints of the controller stay where they are.
+    moved: tuple[str, ...]
     rest: Sample
-    max_error: Floats  # For each joint, the tracking error at which to stop.
+    max_error: Floats
 
     def describe(self, urdf: str) -> Verdict:
         """Return a table of where each joint will go and how fast, for the user to confirm."""
@@ -75,7 +88,11 @@ class Plan(NamedTuple):
 
 
 def safety_warnings(moved: UrdfJoints) -> Iterator[str]:
-    """Yield what a user must know before running an excitation motion on these joints."""
+    """Yield safety warnings to show before the joints in `moved` run an excitation trajectory.
+
+    One warning says that collisions are not checked. Another names any joints whose position limits
+    are missing from the URDF.
+    """
     if free := [name for name, joint in moved.items() if not (joint.bounded or joint.continuous)]:
         yield f"The URDF lacks position limits for {listed(free)}: check that there is room."
     yield (
@@ -85,10 +102,11 @@ def safety_warnings(moved: UrdfJoints) -> Iterator[str]:
 
 
 def plan_runs(arm: Arm, bounds: Bounds) -> Plan:
-    """Plan the calibration's runs within the user's bounds. Nothing moves yet.
+    """Plan the calibration's excitation trajectories within `bounds`, without moving the arm.
 
-    The runs start at the controller's reference. If they started at the measured pose, which has
-    sagged under gravity, the arm would sag a second time.
+    Each trajectory starts at the controller's current setpoint. The measured pose has already
+    sagged below that setpoint under gravity, so starting there would make the arm sag a second
+    time.
     """
     if not _SHORTEST <= bounds.duration <= _LONGEST or not 0 < bounds.max_error < math.inf:
         raise InputError(
@@ -121,7 +139,12 @@ def plan_runs(arm: Arm, bounds: Bounds) -> Plan:
 
 
 def _largest_sag(arm: Arm, run: Trajectory, rest: Sample) -> Floats:
-    """Return each joint's largest tracking error along a run that gravity alone would cause."""
+    """Estimate each joint's largest tracking error that gravity alone causes along `run`.
+
+    The estimate is the error in `rest`, the controller's state with the arm at rest, plus the
+    largest change in gravity torque divided by the joint's P gain. The shape is (joints,), in rad
+    or m.
+    """
     body, poses = RigidBody(arm.urdf, arm.joints), run.position - rest.error
     change = abs(body.gravity(poses) - body.gravity(rest.position)).max(axis=0)
     stiffness = [arm.parameters.get(f"gains.{joint}.p") or math.inf for joint in arm.joints]
@@ -129,7 +152,11 @@ def _largest_sag(arm: Arm, run: Trajectory, rest: Sample) -> Floats:
 
 
 def _joints_to_move(arm: Arm, known: UrdfJoints, asked: Sequence[str]) -> UrdfJoints:
-    """Return the joints that were asked for or, by default, all of the controller's but fingers."""
+    """Return the joints that calibration will move, chosen from the URDF's joints in `known`.
+
+    `asked` holds the joint names that the user gave. If it is empty, all of the controller's joints
+    are chosen except gripper fingers and mimic joints.
+    """
     if unknown := [name for name in arm.joints if name not in known]:
         raise InputError(f"{arm.controller} has {listed(unknown)}, which the URDF lacks.")
     if others := [name for name in asked if name not in arm.joints]:
@@ -141,7 +168,11 @@ def _joints_to_move(arm: Arm, known: UrdfJoints, asked: Sequence[str]) -> UrdfJo
 
 
 def _check_rest(arm: Arm, moved: UrdfJoints, rest: Sample) -> None:
-    """Raise unless the controller reports every joint, and holds those to move within limits."""
+    """Raise InputError if `rest`, the controller's state at rest, is unfit to start calibration.
+
+    Every value in the state must be finite, and the setpoint of each joint in `moved` must be
+    within the joint's URDF position limits.
+    """
     if not np.isfinite(rest[1:]).all():
         raise InputError(
             f"{arm.controller} does not report a position, a velocity and an effort for each joint."

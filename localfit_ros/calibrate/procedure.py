@@ -1,4 +1,8 @@
-"""The steps of a calibration, in order: plan, ask the user, record, fit, check and write."""
+"""The whole friction calibration, from planning the motion to writing the fitted models.
+
+The steps are to plan the motion, ask the user to confirm, record the motion, fit the models,
+validate the friction model on a held-out run, and write the files.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -27,10 +31,16 @@ URDF, FRICTION, GATE, REPORT = "robot.urdf", "friction.npz", "gate.npz", "report
 
 
 class Results(NamedTuple):
-    """The summaries of a calibration, and the file with which to launch its correction."""
+    """The outcome of a friction calibration.
 
-    verdicts: list[Verdict]  # The last is on the run that was not fitted.
-    chain_file: Path | None  # None if no joint passed.
+    Attributes:
+        verdicts: Summaries to show to the user. The last covers the held-out validation run.
+        chain_file: The path of chain.yaml, which the launch file takes to apply the correction.
+            None if no joint passed validation.
+    """
+
+    verdicts: list[Verdict]
+    chain_file: Path | None
 
 
 def calibrate_arm(
@@ -40,14 +50,15 @@ def calibrate_arm(
     confirm: Callable[[Verdict], bool],
     progress: Callable[[str], Progress],
 ) -> Results:
-    """Calibrate an arm, and write the bags, the models, a report and chain.yaml.
+    """Move an arm to identify its friction, and write bags, models, a report and chain.yaml.
 
     Args:
         arm: The arm to move.
         bounds: The user's limits on the motion.
-        folder: Where to write. It must be new or empty.
-        confirm: Shows the plan to the user. Nothing moves or is written unless it returns true.
-        progress: Given a description, returns a wrapper for a long loop.
+        folder: The output folder, which must be new or empty.
+        confirm: Shows the planned motion to the user. Nothing moves or is written unless this
+            returns true.
+        progress: Takes a label, and returns a progress bar that wraps a long loop.
 
     Raises:
         LocalfitError: The calibration was refused or stopped, or the fit failed. Whatever was
@@ -75,7 +86,12 @@ def calibrate_arm(
 def fit_and_check(
     arm: Arm, moved: Sequence[str], runs: Mapping[str, JointLog], folder: Path, progress: Progress
 ) -> Results:
-    """Fit the `moved` joints, test the fit on the last run, and write the results in `folder`."""
+    """Fit a friction model and a distance gate to calibration logs, and validate the friction.
+
+    `runs` holds the logs by name, and `moved` names the joints to fit. The first, gentle "trial"
+    run is ignored, and the last "check" run is held out for validation. Both models and an HTML
+    report are written in `folder`, and so is chain.yaml if any joint passes.
+    """
     logs = {name: log for name, log in runs.items() if name != TRIAL}
     body = RigidBody(arm.urdf, logs[CHECK].joints)
     gravity = find_gravity(body, list(logs.values()))
@@ -100,7 +116,11 @@ def fit_and_check(
 
 
 def _with_checks(verdict: Verdict, checks: Mapping[str, JointCheck], gravity: Gravity) -> Verdict:
-    """Return the verdict on the last run, with each joint's check and who carries gravity."""
+    """Return the summary of the validation run, extended with each joint's pass or fail result.
+
+    The results in `checks` become a new column of the table in `verdict`. New remarks name the
+    joints that failed, and say whether the controller or the arm itself compensates gravity.
+    """
     header, *rows = verdict.table
     table = [[*header, "check"], *([*row, checks[row[0]].describe()] for row in rows)]
     remarks = [*verdict.remarks, gravity.value]
@@ -112,7 +132,11 @@ def _with_checks(verdict: Verdict, checks: Mapping[str, JointCheck], gravity: Gr
 def _write_chain(
     arm: Arm, model: FrictionModel, checks: Mapping[str, JointCheck], gravity: Gravity, folder: Path
 ) -> Path | None:
-    """Write chain.yaml, with zero gain for joints that failed the check, unless all of them did."""
+    """Write chain.yaml, which configures the correction for the launch file, and return its path.
+
+    Each joint that failed validation in `checks` gets a gain of zero. If no corrected joint passed,
+    nothing is written and the result is None.
+    """
     if not any(checks[name].passed for name in model.corrected_coefficients()):
         return None
     rigid_body = gravity == Gravity.COMMANDED

@@ -1,4 +1,4 @@
-"""Running the planned motions on the arm, with safety checks in every cycle, and recording them."""
+"""Running and recording the calibration trajectories, with safety checks in every control cycle."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -25,22 +25,27 @@ _FRESH = 0.1  # Seconds for which a sample still shows where the arm is.
 _SILENCE = 0.5  # Seconds without a sample, after which the motion is cancelled.
 _LATE, _EARLY = 3, 1.0  # Seconds by which a run may end late or early.
 _SAME_POSE = 1e-4  # rad
-# The controller's own limit on the error, as a multiple of ours. It therefore aborts a goal only if
-# this program has died or hung.
+# The controller's tracking error limit, as a multiple of this program's limit. The controller
+# therefore aborts a goal only if this program has died or hung.
 _CONTROLLERS_MARGIN = 1.25
 
 
 class _Stop(Exception):  # noqa: N818
-    """A run must end early, for the reason in the message."""
+    """Raised to abort a calibration motion. The message gives the reason, for the user."""
 
 
 def record_runs(
     arm: Arm, plan: Plan, folder: Path, progress: Callable[[str], Progress]
 ) -> dict[str, JointLog]:
-    """Run each motion of the plan, write it to a bag in `folder`, and return the logs by name.
+    """Run each planned calibration motion on the arm, and write each to a bag in `folder`.
 
-    The logs' effort is the controller's command. If a run must stop, the motion is cancelled and
-    its bag is still written before the error is raised.
+    If a safety check fails or the user interrupts, the motion is cancelled and its bag is still
+    written before LocalfitError is raised. `progress` takes a label and returns a progress bar that
+    wraps a loop.
+
+    Returns:
+        Each motion's joint log, by the motion's name. The logged effort is the controller's
+        command.
     """
     logs: dict[str, JointLog] = {}
     with deferred_signals() as signals:  # Not even a second Ctrl-C may lose a bag.
@@ -59,7 +64,13 @@ def record_runs(
 
 
 class _Run:
-    """One motion of the arm, with the samples so far and, in `ending`, how it was cancelled."""
+    """Executes and records one calibration motion, and cancels it if a safety check fails.
+
+    Attributes:
+        samples: The controller states that have been recorded so far.
+        ending: If the motion was cancelled, a sentence that tells the user whether the controller
+            confirmed the cancellation. Otherwise an empty string.
+    """
 
     def __init__(self, arm: Arm, plan: Plan, signals: Sequence[int]) -> None:
         self._arm, self._plan, self._signals = arm, plan, signals
@@ -68,7 +79,7 @@ class _Run:
         self.ending = ""
 
     def execute(self, name: str, progress: Progress) -> None:
-        """Run the plan's motion of this name, and cancel it if anything goes wrong."""
+        """Run and record the calibration motion called `name`, and cancel it on any error."""
         arm, goal = self._arm, self._plan.runs[name]
         # The goal's first point is at time zero, so from anywhere else it would be a jump.
         if not abs(arm.latest().reference - goal.position[0]).max() < _SAME_POSE:
@@ -84,7 +95,13 @@ class _Run:
                 self.ending = " The motion was cancelled." if confirmed else unconfirmed
 
     def _reference_to_hold(self) -> Floats | None:
-        """Return a reference that keeps the arm in place without pressing on an obstacle."""
+        """Return the joint setpoints that should hold the arm still after a cancelled motion.
+
+        A joint within its tracking error limit keeps its last setpoint. Any other joint may have
+        hit an obstacle, so its setpoint becomes its measured position plus the tracking error that
+        it had at rest, which stops it pushing. The result is None if there is no recent, finite
+        controller state.
+        """
         if not self.samples or self._arm.clock() - self._heard > _FRESH:
             return None
         last, plan = self.samples[-1], self._plan
@@ -93,7 +110,11 @@ class _Run:
         return reference if np.isfinite(reference).all() else None
 
     def _follow(self, duration: float, progress: Progress) -> None:
-        """Record and check samples until the controller reports that the motion has ended."""
+        """Record the controller's states and run the safety checks until the motion ends.
+
+        Raises:
+            _Stop: A check failed, or the motion failed or did not last about `duration` seconds.
+        """
         self._heard = self._arm.clock()
         for second in progress(range(1, math.ceil(duration) + _LATE)):
             while self._elapsed() < second:
@@ -117,7 +138,11 @@ class _Run:
             raise _Stop(CORRECTED)
 
     def _take_samples(self) -> None:
-        """Record the new samples, and stop if the error is too large or none has come."""
+        """Append the controller states that have arrived since the last call to `self.samples`.
+
+        Raises:
+            _Stop: A joint's tracking error is over its limit, or the controller stopped publishing.
+        """
         arm, limits = self._arm, self._plan.max_error
         for sample in arm.poll():
             if self.samples and sample.stamp <= self.samples[-1].stamp:
@@ -136,7 +161,11 @@ class _Run:
 
 
 def _other_joints(arm: Arm) -> dict[str, float]:
-    """Return the positions of other controllers' joints that change the load, such as a torso."""
+    """Return the positions of joints that the arm's controller lacks but that affect its load.
+
+    These joints either carry the arm, as a torso does, or are carried by it. Gripper fingers and
+    mimic joints are left out.
+    """
     known = moving_joints(arm.urdf)
     carriers = {name for joint in arm.joints for name in known[joint].ancestors}
     return {
@@ -151,7 +180,11 @@ def _other_joints(arm: Arm) -> dict[str, float]:
 def _log(
     source: str, joints: Sequence[str], samples: Sequence[Sample], others: Mapping[str, float]
 ) -> JointLog:
-    """Return the samples as a log, in which the `others` joints stand still and have no effort."""
+    """Convert recorded controller states to a JointLog called `source`, with commands as effort.
+
+    `joints` names the controller's joints. `others` gives the positions of further joints, which
+    are logged as stationary and with NaN effort.
+    """
     time, position, velocity, command, _, _ = map(np.array, zip(*samples, strict=True))
     still = np.zeros((len(time), len(others)))
     log = JointLog.of(

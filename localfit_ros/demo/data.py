@@ -15,11 +15,14 @@ from localfit_ros.robot.excitation import excitation
 from localfit_ros.urdf import moving_joints
 
 _RATE = 100  # Hz
-_TRAINING_SHARE = 0.7  # Of a lone log.
+_TRAINING_SHARE = 0.7  # The share of a single log that is used for training.
 
 
 def own_logs(logs: Sequence[JointLog]) -> list[JointLog]:
-    """Return the user's logs to fit, and then one to replay. A lone log is cut in two for that."""
+    """Arrange the user's joint logs for the demo: training logs first, and the log to replay last.
+
+    A single log is split in time, so that its start is used for training and its end is replayed.
+    """
     *training, last = logs
     name, rows = Path(last.source).name, np.arange(len(last))
     if not training:
@@ -29,9 +32,10 @@ def own_logs(logs: Sequence[JointLog]) -> list[JointLog]:
 
 
 def generated_logs(urdf: str) -> list[JointLog]:
-    """Return noisy logs of an arm with made-up friction: three to fit, and one to replay.
+    """Return four noisy joint logs of an arm with synthetic friction: three to fit, one to replay.
 
-    The last log retraces the first, and halfway through its first joint starts to wander off.
+    The last log repeats the first log's motion. From halfway through, its first joint drifts away
+    from that motion, so that the distance gate has something to flag.
     """
     joints = {name: joint for name, joint in moving_joints(urdf).items() if not joint.mimics}
     home = arm.HOME.tolist() if urdf == arm.URDF else [joint.middle for joint in joints.values()]
@@ -55,7 +59,11 @@ def generated_logs(urdf: str) -> list[JointLog]:
 
 
 def generated_grasps() -> Outcomes:
-    """Return attempts on boxes from above. They hold near the middle, more so on narrow boxes."""
+    """Return synthetic top-down grasp attempts on boxes of random sizes, with their outcomes.
+
+    A grasp succeeds if it is near the middle of the box's length. A narrower box tolerates a larger
+    offset from the middle.
+    """
     random, boxes, repeats = np.random.default_rng(0), 40, 12
     sizes = random.uniform((0.08, 0.03, 0.03), (0.24, 0.07, 0.1), (boxes, 3)).repeat(repeats, 0)
     offset = random.uniform(-0.5, 0.5, len(sizes)) * sizes[:, 0]

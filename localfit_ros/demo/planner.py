@@ -1,4 +1,7 @@
-"""The demo's two grasp planners: one describes objects by features, and one by point clouds."""
+"""The demo's two examples of calling the grasp_memory node.
+
+One describes objects by numeric features, such as their sizes, and the other by point clouds.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -14,13 +17,17 @@ from localfit_ros.nodes.messages import to_features, to_grasp
 from localfit_ros.report.verdicts import Verdict
 from localfit_ros.srv import PredictHold, RecallGrasp, RecordGrasp
 
-_CANDIDATES, _ATTEMPTS = 12, 6  # Of the planner with features, and of the one with clouds.
+_CANDIDATES, _ATTEMPTS = 12, 6  # Grasps scored by features, and grasps attempted on point clouds.
 _TILT = 0.6  # The camera's angle from the vertical, in radians.
-_LONGEST_LEVER = 0.025  # Metres from the centre of mass. This rule stands in for physics.
+_LONGEST_LEVER = 0.025  # A grasp succeeds within this many metres of the centre of mass.
 
 
 def hold_back(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:
-    """Return the attempts to store, and some attempts on one object that is left out of them."""
+    """Split grasp attempts so that one object is held out, to act as a new object in the demo.
+
+    Returns:
+        The attempts on all other objects, and a small sample of the attempts on the held-out one.
+    """
     outcomes = replace(outcomes, values=np.nan_to_num(outcomes.values))
     groups = outcomes.groups()
     unseen = groups == groups[len(outcomes) // 2]
@@ -28,9 +35,13 @@ def hold_back(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:
 
 
 def pick_by_features(graph: Graph, unseen: Outcomes) -> list[str]:
-    """Call recall, predict_hold and record for a new object, and describe each answer.
+    """Call grasp_memory's recall, predict_hold and record services for an object it has not seen.
 
-    The `unseen` attempts on that object supply the candidate grasps, and their true outcomes.
+    `unseen` holds attempts on that object, which supply the candidate grasps and their true
+    outcomes.
+
+    Returns:
+        A line of text for the user about each reply.
     """
     features = dict(zip(unseen.schema.object_features, unseen.values[0], strict=False))
     grasps = [to_grasp(unseen.schema.grasp(row)) for row in unseen.values]
@@ -66,7 +77,11 @@ def pick_by_features(graph: Graph, unseen: Outcomes) -> list[str]:
 
 
 def pick_by_clouds(picker: Picker) -> Verdict:
-    """Propose, attempt and record grasps on a mallet whose head is heavier than it looks."""
+    """Let grasp_memory learn to pick a mallet from point clouds, and return a table of attempts.
+
+    The mallet's steel head makes it balance far from its middle. No physics is simulated: a grasp
+    succeeds if it is close to the centre of mass.
+    """
     random = np.random.default_rng(0)
     mallet = random_object(random, "mallet")
     table = [["attempt", "source", "predicted success", "from centre of mass (mm)", "outcome"]]

@@ -38,9 +38,11 @@ def run_demo(
     """Run the three nodes in an isolated ROS graph, and return a summary of what each did.
 
     Args:
-        logs: The last is replayed through the nodes, whose models are fitted to the others.
-        source: The arm's URDF, and what the logs' effort includes.
-        grasps: The attempts for grasp_memory, from which one object is held back.
+        logs: Joint logs. The last is replayed through the friction and gate nodes, whose models are
+            fitted to the other logs.
+        source: The arm's URDF, and which torques the logs' effort includes.
+        grasps: The grasp attempts to store in grasp_memory. One object's attempts are held out, to
+            test the node on a new object.
         report: The HTML page to write. No other file is left behind.
         **fitting: Options for `fit_friction`.
     """
@@ -53,7 +55,7 @@ def run_demo(
         gate = fit_joint_gate(training, urdf=source.urdf)  # The nodes start meanwhile.
         graph.start_with_model("distance_gate", gate, timeout=_TIMEOUT)
         model = fit_friction(training, source, **fitting)
-        # No arm is listening, and the score is for all of the torque that the URDF misses.
+        # Correct gravity too: no arm gets the torque, and the score covers all unmodelled torque.
         graph.start_with_model("friction_correction", model, timeout=_TIMEOUT, correct_gravity=True)
         sections = [
             model_section(model, brief=True),
@@ -88,7 +90,11 @@ def run_demo(
 
 
 def _friction(model: FrictionModel, log: JointLog, sent: Sequence[FrictionCorrection]) -> Verdict:
-    """Return how much of each joint's unmodelled torque the published corrections explain."""
+    """Return a table of each joint's RMS torque error before and after the friction correction.
+
+    The error before is the torque in `log` that the rigid-body model does not explain. `sent` holds
+    the message that the friction node published for each row of `log`.
+    """
     published = np.array([correction.effort for correction in sent])
     scores = OfflineRun(model, log).score({"before": 0 * published, "after": published})
     table = [["joint", f"RMS before ({model.source.unit})", "after", "reduction"]]
@@ -101,7 +107,11 @@ def _friction(model: FrictionModel, log: JointLog, sent: Sequence[FrictionCorrec
 
 
 def _gate(gate: Gate, log: JointLog, verdicts: Sequence[Familiarity]) -> Verdict:
-    """Return how much of the replay the gate passed, and where it first raised a flag."""
+    """Summarise the distance gate's output on a replayed log, for the user.
+
+    The summary gives the share of accepted poses, the time of the first flagged pose and the
+    largest distance. `verdicts` holds the message that the gate published for each row of `log`.
+    """
     familiar = np.array([verdict.familiar for verdict in verdicts])
     headline = (
         f"distance_gate passed {familiar.mean():.0%} of the poses, which were within "

@@ -1,1 +1,1 @@
-"""Runs the real nodes in an isolated ROS graph, for the demo, the simulations and the tests."""
+"""Support for the demo, simulations and tests: an isolated ROS graph, and generated test data."""

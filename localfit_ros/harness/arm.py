@@ -1,4 +1,4 @@
-"""The six-joint arm of the demo and the simulations, and friction that no simple formula fits."""
+"""The six-joint arm that the demo and the simulations use, and its nonlinear joint friction."""
 
 from pathlib import Path
 
@@ -14,12 +14,15 @@ HOME: Floats = np.array([0.0, 0.5, 0.9, 0.4, 0.0, 0.0])  # rad
 
 
 def extra_friction(velocity: Floats, gravity_torque: Floats, coulomb: Floats) -> Floats:
-    """Return the friction beyond Coulomb and viscous: Stribeck, load and square-root terms.
+    """Return a simulated arm's nonlinear friction torque in N m, in the shape of `velocity`.
+
+    The torque is the sum of a Stribeck term, a term proportional to load, and a term in the square
+    root of speed. It comes on top of Coulomb and viscous friction.
 
     Args:
-        velocity: The joints' velocities in rad/s: (joints,) or (n, joints).
-        gravity_torque: The load on each joint in N m, of the same shape.
-        coulomb: Each joint's Coulomb friction in N m: (joints,).
+        velocity: The joints' velocities in rad/s, with shape (joints,) or (n, joints).
+        gravity_torque: The load on each joint in N m, with the same shape.
+        coulomb: Each joint's Coulomb friction in N m, with shape (joints,).
     """
     stribeck = 0.8 * coulomb * np.exp(-((velocity / 0.15) ** 2))
     root = 0.6 * coulomb * np.sqrt(abs(velocity))

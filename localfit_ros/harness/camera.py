@@ -48,7 +48,13 @@ def depth_view(
 
 @compiled
 def _first_hits(eye: Floats, rays: Floats, planes: Floats) -> Floats:
-    """Return how far along each ray from `eye` it enters a convex hull, or infinity on a miss."""
+    """Return the depth at which each camera ray enters a convex hull, or infinity if it misses.
+
+    Args:
+        eye: The camera's position, with shape (3,).
+        rays: The rays' directions, with shape (n, 3). Each depth is a multiple of its ray's length.
+        planes: The hull's faces, with shape (faces, 4), as in SciPy's `ConvexHull.equations`.
+    """
     outside, hits = planes[:, 3] + np.ascontiguousarray(planes[:, :3]) @ eye, np.empty(len(rays))
     for row, (x, y, z) in enumerate(rays):
         enters, leaves = 0.0, np.inf

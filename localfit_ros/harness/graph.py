@@ -34,9 +34,10 @@ Process: TypeAlias = "subprocess.Popen[bytes]"
 
 
 class Graph(Caller):
-    """Starts nodes on this host only, in an unused ROS domain and a namespace of their own.
+    """Runs ROS nodes as child processes, isolated from any real robot, and calls their services.
 
-    Leaving its `with` block stops every process that it started, and deletes `folder`.
+    The nodes are limited to this host, an unused ROS domain and a namespace of their own. Leaving
+    the `with` block stops every child process, and deletes `folder`.
 
     Attributes:
         folder: A temporary folder, which is also each process's working directory.
@@ -61,11 +62,17 @@ class Graph(Caller):
         self._scratch.cleanup()
 
     def start(self, name: str, *remappings: str, **parameters: Any) -> Process:
-        """Start one of the three nodes, with parameters and with remappings such as `from:=to`."""
+        """Start the node `name`, such as "grasp_memory", and return its child process.
+
+        Each remapping has the form `from:=to`, and the keyword arguments are ROS parameters.
+        """
         return self.start_program(["-m", f"localfit_ros.nodes.{name}"], remappings, parameters)
 
     def start_with_model(self, name: str, model: Any, **parameters: Any) -> Process:
-        """Save a friction model or a gate in `folder`, and start the node `name` with it."""
+        """Start the node `name` with a fitted friction or gate model, and return its process.
+
+        `model` is saved to a temporary file, whose path becomes the node's `model` parameter.
+        """
         model.save(file := self.folder / f"model{len(self._children)}.npz")
         return self.start(name, model=file, **parameters)
 
@@ -83,13 +90,13 @@ class Graph(Caller):
         return self.start_command([sys.executable, *program, "--ros-args", *arguments])
 
     def start_command(self, command: Sequence[str], stdin: int | None = None) -> Process:
-        """Start a command, and keep what it prints for `output`."""
+        """Start a command in a child process, and log its stdout and stderr for `output`."""
         log = self.folder / f"process{len(self._children)}.log"
         self._children[child := self._spawn(command, log, stdin)] = log
         return child
 
     def stop(self, child: Process, how: int = signal.SIGTERM) -> int:
-        """Send a signal to a process, wait for it to end, and return its exit status."""
+        """Send the signal `how` to a process, wait for it to end, and return its exit status."""
         child.send_signal(how)
         try:
             status = child.wait(20)
@@ -104,7 +111,11 @@ class Graph(Caller):
         return self._children[child].read_text(errors="replace")
 
     def wait(self, done: Callable[[], object], what: str, timeout: float = 0.0) -> None:
-        """Spin until `done` returns true. On a timeout, raise with the processes' last output."""
+        """Spin until `done()` is true, and raise LocalfitError after `timeout` seconds.
+
+        The error names `what` was awaited, and quotes each child process's latest output. A
+        `timeout` of 0 means the default.
+        """
         try:
             super().wait(done, what, timeout)
         except LocalfitError as error:
@@ -112,7 +123,11 @@ class Graph(Caller):
             raise LocalfitError(f"{error}\n{said}") from None
 
     def call_or_raise(self, kind: Any, name: str, **fields: Any) -> Any:
-        """Call one of this package's services, and raise if it refuses the request."""
+        """Call the service `name` of type `kind` with the request `fields`, and return the reply.
+
+        Raises:
+            LocalfitError: The reply's status code is BAD_REQUEST or UNAVAILABLE.
+        """
         reply = self.call(kind, name, **fields)
         if reply.status.code in (Status.BAD_REQUEST, Status.UNAVAILABLE):
             raise LocalfitError(f"{name} refused a request: {reply.status.message}")

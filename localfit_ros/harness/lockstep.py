@@ -1,4 +1,4 @@
-"""Sending joint states to the nodes one at a time, each after the last has been answered."""
+"""Publishing joint states one at a time, and waiting for the nodes' output after each one."""
 
 from typing import TypeAlias
 
@@ -20,7 +20,11 @@ _RESEND_AFTER, _RESENDS = 0.5, 40  # Seconds to wait for an answer, and how many
 
 
 class LockStep:
-    """Publishes joint states to the named nodes, so that their answers do not depend on timing."""
+    """Publishes each joint state only after the nodes under test have responded to the last one.
+
+    No state is skipped, so the nodes' output does not depend on the computer's speed. `nodes` can
+    name "friction_correction", "distance_gate" or both.
+    """
 
     def __init__(self, graph: Graph, *nodes: str) -> None:
         self._graph, self._nodes = graph, nodes
@@ -39,7 +43,11 @@ class LockStep:
         )
 
     def send(self, state: JointState, reference: JointState | None = None) -> list[Answer]:
-        """Publish `reference` and then `state`, and return each node's answer to the state."""
+        """Publish a joint state, and return the message that each node publishes in response.
+
+        `reference` is the desired joint state, which is published first if it is given. The
+        messages are in the order in which the nodes were named.
+        """
         if reference is not None:
             self._references.publish(reference)
         self._last, self._answers = state, {}

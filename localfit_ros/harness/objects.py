@@ -34,7 +34,7 @@ class Piece(NamedTuple):
 
     @property
     def centre(self) -> Floats:
-        """The piece's centre in the object's frame. Every piece rests on the table."""
+        """The piece's centre, as x, y, z in metres in the object's frame. Pieces rest on z = 0."""
         return np.array([self.x, self.y, self.size[2] / 2])
 
     @property
@@ -56,14 +56,17 @@ class Piece(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """An object on a table whose top is at z = 0, turned by `yaw` radians about the vertical."""
+    """A generated object, made of convex pieces, that rests on a table whose top is at z = 0.
+
+    `kind` is the object's type, such as "mallet", and `yaw` is its rotation about z in radians.
+    """
 
     kind: str
     pieces: tuple[Piece, ...]
     yaw: float = 0.0
 
     def parts(self) -> list[Floats]:
-        """Return the corners of each piece, in the table's frame."""
+        """Return each convex piece's vertices in the table's frame, as (n, 3) arrays in metres."""
         turn = Rotation.from_euler("z", self.yaw)
         return [turn.apply(piece.corners()) for piece in self.pieces]
 
@@ -93,7 +96,11 @@ def _rod(draw: Draw) -> list[Piece]:
 
 
 def _mallet(draw: Draw) -> list[Piece]:
-    """Return a wooden handle and a steel head, whose weight a camera cannot see."""
+    """Return the two boxes that form a mallet: a wooden handle and a steel head.
+
+    The head moves the centre of mass far from where the shape alone suggests. `draw` returns a
+    random length in metres between two bounds.
+    """
     handle, head, side = draw(0.2, 0.3), draw(0.02, 0.03), draw(0.024, 0.032)
     return [
         Piece("box", (handle, side, side), -head / 2),
@@ -114,6 +121,9 @@ KINDS = {one.__name__[1:]: one for one in (_box, _can, _ball, _rod, _mallet, _br
 
 
 def random_object(random: np.random.Generator, kind: str = "") -> Placed:
-    """Return an object of random size and yaw. Its kind is one of KINDS, by default at random."""
+    """Return an object to grasp, with a random size and a random rotation on the table.
+
+    `kind` is "box", "can", "ball", "rod", "mallet" or "bracket". If empty, it is chosen at random.
+    """
     kind = kind or str(random.choice(list(KINDS)))
     return Placed(kind, tuple(KINDS[kind](random.uniform)), random.uniform(0, math.tau))

@@ -1,4 +1,7 @@
-"""The planners of the demo and the simulation: a client of grasp_memory, and its baseline."""
+"""Two ways in which the demo and the simulation choose a grasp.
+
+One asks the grasp_memory node. The other is a baseline that grasps the bounding box's centre.
+"""
 
 import numpy as np
 
@@ -17,7 +20,7 @@ _ROOM = 0.004  # Metres to leave between the object and the palm.
 
 
 class Picker:
-    """Starts a grasp_memory node called `name` on an empty store, and calls its services."""
+    """Starts a grasp_memory node called `name` with no stored attempts, and calls its services."""
 
     def __init__(self, graph: Graph, name: str) -> None:
         self._call, self._name = graph.call_or_raise, name
@@ -26,31 +29,42 @@ class Picker:
         graph.start("grasp_memory", f"__node:={name}", store=self._store)
 
     def propose(self, points: Floats) -> list[msg.ProposedGrasp]:
-        """Return the node's grasps, best first, for an object's points in the table's frame."""
+        """Ask the grasp_memory node for grasps on an object, and return them best first.
+
+        `points` is the object's point cloud, with shape (n, 3), in metres in the table's frame.
+        """
         cloud, service = to_cloud(points, "table"), f"{self._name}/propose"
         return list(self._call(ProposeGrasps, service, cloud=cloud, support=SUPPORT).grasps)
 
     def record(self, grasp: msg.ProposedGrasp, held: bool, label: str) -> None:
-        """Record whether a proposed grasp held, under the name of its object."""
+        """Tell grasp_memory whether a proposed grasp succeeded. `label` names the object."""
         fields = {"proposal_id": grasp.proposal_id, "held": held, "object_label": label}
         self._call(RecordGrasp, f"{self._name}/record", **fields)
 
     def outcomes(self) -> Outcomes:
-        """Return every attempt that has been recorded."""
+        """Read every recorded grasp attempt from the grasp_memory node's database."""
         with GraspStore(self._store) as store:
             return store.read()[0]
 
 
 def tip_frame(grasp: msg.ProposedGrasp) -> Floats:
-    """Return a grasp's closing, sideways and approach axes and fingertip centre, as four rows."""
+    """Return the gripper's axes and fingertip position for a proposed grasp, with shape (4, 3).
+
+    The first three rows are the unit vectors of the closing, sideways and approach directions. The
+    last row is the point midway between the fingertips, in metres.
+    """
     return np.asarray(SCHEMA.tip_frames(np.array([from_pose(grasp.pose.pose)]))[0])
 
 
 def box_centre(scene: Scene) -> tuple[Floats, float]:
-    """Return a grasp from above, across the middle of the smallest upright box around the object.
+    """Return the baseline grasp: from above, at the centre of the object's upright bounding box.
+
+    The box is the smallest around the point cloud in `scene`, and the fingers close across its
+    shorter horizontal side.
 
     Returns:
-        The fingertips' frame, (4, 3), as `picking.tip_frame` gives it, and the opening in metres.
+        The gripper's pose and its full opening in metres. The pose has shape (4, 3), and its rows
+        are the closing, sideways and approach directions and the point between the fingertips.
     """
     points, jaws = scene.cloud.frame.outward(scene.cloud.points), scene.jaws
     turns = np.exp(1j * np.radians(np.arange(180)))

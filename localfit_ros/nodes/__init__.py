@@ -1,1 +1,5 @@
-"""The three ROS nodes. Each converts a message, calls the library and publishes the result."""
+"""The three ROS nodes: friction_correction, grasp_memory and distance_gate.
+
+Each node converts incoming messages to plain values, calls the ROS-free part of this package, and
+publishes the result.
+"""

@@ -22,7 +22,10 @@ _Caller = TypeVar("_Caller", bound="Caller")
 
 
 class Caller(AbstractContextManager[Any]):
-    """A node, in a ROS context of its own, that spins only while one of its methods waits.
+    """A ROS client for scripts, whose methods block until a message or service reply arrives.
+
+    The client owns a node in a separate rclpy context, and spins the node only while a method
+    waits.
 
     Args:
         name: The node's name.
@@ -67,7 +70,11 @@ class Caller(AbstractContextManager[Any]):
         return True
 
     def wait(self, done: Callable[[], object], what: str, timeout: float = 0.0) -> None:
-        """Spin until `done()` is true, or raise an error that says `what` was waited for."""
+        """Spin until `done()` is true, and raise LocalfitError after `timeout` seconds.
+
+        `what` names the awaited event in the error message. A `timeout` of 0 means the default,
+        `self.patience`.
+        """
         if not self.spin(done, timeout := timeout or self.patience):
             raise LocalfitError(f"Timed out after {timeout:.0f} s of waiting for {what}.")
 
@@ -79,7 +86,15 @@ class Caller(AbstractContextManager[Any]):
         what: str,
         wanted: Callable[[Any], Any] = bool,
     ) -> Any:
-        """Return the next `wanted` message on a topic. `what` completes the error on a timeout."""
+        """Subscribe to a topic, wait for one acceptable message, and return that message.
+
+        Args:
+            kind: The message class.
+            topic: The topic's name.
+            qos: The subscription's QoS profile.
+            what: The words that follow the topic's name in the timeout error, such as "to arrive".
+            wanted: Returns whether a message is acceptable. By default, every message is.
+        """
         found: list[Any] = []
         subscription = self.node.create_subscription(kind, topic, found.append, qos)
         try:
@@ -98,17 +113,19 @@ class Caller(AbstractContextManager[Any]):
         return self._clients[name]
 
     def forget_clients(self, prefix: str = "") -> None:
-        """Destroy the clients whose service names start with `prefix`, after their server ended.
+        """Destroy the cached service clients whose service names start with `prefix`.
 
-        A client that has matched a dead server would lose its next request.
+        Call this after a server has exited, because a client that was connected to the old server
+        would lose its next request.
         """
         for name in [name for name in self._clients if name.startswith(prefix)]:
             self.node.destroy_client(self._clients.pop(name))
 
     def call(self, kind: Any, service: str, /, **fields: Any) -> Any:
-        """Call a service with a request made of `fields`, and return its reply.
+        """Call a service of type `kind` with a request made of `fields`, and wait for the reply.
 
-        A new client's first request can be lost, so that one is sent again if no reply comes.
+        The first request to a service can be lost during discovery, so that request is sent a
+        second time if no reply comes.
         """
         is_new = service not in self._clients
         client, request = self.client(kind, service), kind.Request(**fields)
@@ -130,7 +147,10 @@ class Caller(AbstractContextManager[Any]):
         return get(names) or {name: value for one in names for name, value in get([one]).items()}
 
     def set_parameters(self, node: str, values: Mapping[str, Any]) -> None:
-        """Set another node's parameters, or raise. An empty list is sent as a list of strings."""
+        """Set another node's parameters, and raise LocalfitError if that node rejects any of them.
+
+        An empty list has no ROS type of its own, so it is sent as an empty array of strings.
+        """
         parameters = [
             Parameter(name, Parameter.Type.STRING_ARRAY if value == [] else None, value)
             for name, value in values.items()

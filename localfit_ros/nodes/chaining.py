@@ -1,8 +1,9 @@
-"""Making a running trajectory controller add the correction, with no jump in torque.
+"""Replacing a running joint_trajectory_controller with one that adds the friction correction.
 
-The controller keeps its name, so MoveIt needs no change. But its type is fixed when it is loaded,
-so it must be loaded again, and a stand-in with the same parameters holds the arm meanwhile. Each of
-the two takes over the other's reference and torque in the control cycle in which it is activated.
+The new controller has the same name, so MoveIt needs no change. A controller's type is fixed when
+it is loaded, so the old controller must be unloaded first. Meanwhile, a temporary stand-in
+controller with the same parameters holds the arm. At each switch, the incoming controller takes
+over the outgoing one's setpoint and torque in the same control cycle, so the torque never jumps.
 """
 
 from collections.abc import Callable
@@ -32,7 +33,10 @@ _RUNNING = GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING, GoalStatus.S
 
 
 def check_effort_controller(name: str, parameters: Parameters) -> None:
-    """Raise unless this is a trajectory controller that commands effort alone."""
+    """Raise InputError unless a controller's `parameters` have `command_interfaces: [effort]`.
+
+    `name` is the controller's name, for the error message.
+    """
     if (found := parameters.get("command_interfaces")) != ["effort"]:
         raise InputError(
             f"{name} commands {found or 'no trajectory'}. A correction can only be added to a "
@@ -41,12 +45,14 @@ def check_effort_controller(name: str, parameters: Parameters) -> None:
 
 
 class ChainLoader:
-    """Connects a controller to friction_correction, whether it is active, inactive or not loaded.
+    """Makes a trajectory controller add the friction_correction node's torque to its command.
+
+    The controller may be active, inactive or not yet loaded.
 
     Args:
-        caller: A node in the controller manager's namespace.
-        chain: The contents of chain.yaml.
-        say: Receives messages for the user.
+        caller: A blocking ROS client in the controller manager's namespace.
+        chain: The contents of chain.yaml, which names the controller and gives its torque limits.
+        say: Receives progress messages for the user.
     """
 
     def __init__(self, caller: Caller, chain: Chain, say: Callable[[str], None]) -> None:
@@ -55,7 +61,12 @@ class ChainLoader:
         self._say = say
 
     def load(self) -> None:
-        """Connect the controller. Nothing changes until the friction node answers joint states."""
+        """Make the trajectory controller add the friction correction, reloading it if necessary.
+
+        Nothing is changed until the friction node publishes corrections for current joint states. A
+        controller that is already chained into a FrictionAdder is left as it is. Any other is
+        activated, unless another controller is using its joints.
+        """
         manager, name = self._manager, self._name
         corrected = self._await_node()
         interrupted = manager.is_active(self._stand_in)  # An earlier launch was killed midway.
@@ -76,7 +87,11 @@ class ChainLoader:
             self._say(f"{name} will add the correction once you switch to it.")
 
     def _await_node(self) -> list[str]:
-        """Wait until the node answers joint states, and return the joints that it corrects."""
+        """Wait for a correction from the friction node that is not stale, and return its joints.
+
+        Raises:
+            InputError: The correction's torque unit differs from the unit in chain.yaml.
+        """
         unit, topic = self._chain.adder["unit"], self._chain.adder.get("topic")
         correction = self._caller.receive(
             FrictionCorrection,
@@ -93,7 +108,19 @@ class ChainLoader:
         return list(correction.name)
 
     def _must_be_replaced(self, found: Parameters, wanted: Parameters) -> bool:
-        """Return whether the controller must be loaded again, and raise if it cannot be."""
+        """Return whether the trajectory controller must be reloaded to add the friction correction.
+
+        A reload is needed for a stock joint_trajectory_controller, and for a corrected controller
+        whose settings came from a different chain.yaml.
+
+        Args:
+            found: The controller's current parameters.
+            wanted: The `correction.*` parameters that chain.yaml asks for.
+
+        Raises:
+            InputError: The controller has another type, or is already chained to another
+                controller.
+        """
         kind = self._manager.controllers()[self._name].type
         if kind not in (STOCK_TYPE, CONTROLLER_TYPE):
             raise InputError(
@@ -102,12 +129,16 @@ class ChainLoader:
             )
         if (commanded := found.get("command_joints")) and commanded != found["joints"]:
             raise InputError(f"{self._name} is chained to {commanded} already.")
-        # With no limits it was loaded from the user's own file, and not from an earlier chain's.
+        # A controller without torque limits came from the user's own file, not from a chain.yaml.
         outdated = found.get("correction.max_torque") and found | wanted != found
         return bool(kind == STOCK_TYPE or outdated)
 
     def _replace(self, values: Parameters) -> None:
-        """Load the controller again as the corrected type, with the stand-in holding the arm."""
+        """Reload the controller as a CorrectedTrajectoryController with the parameters `values`.
+
+        If the controller is active, wait for its motion to end, and let a temporary stand-in
+        controller hold the arm during the reload.
+        """
         manager, name, stand_in = self._manager, self._name, self._stand_in
         if CONTROLLER_TYPE not in manager.types():
             raise LocalfitError(
@@ -136,16 +167,23 @@ class ChainLoader:
             manager.unload(stand_in)
 
     def _load(self, name: str, values: Parameters, predecessor: str) -> None:
-        """Load and configure a corrected controller, ready to take over from `predecessor`."""
+        """Load and configure a CorrectedTrajectoryController called `name`, without activating it.
+
+        `values` are the new controller's parameters. When activated, it will take over the setpoint
+        and torque of the controller named `predecessor`, unless that name is empty.
+        """
         manager = self._manager
         manager.unload(name)
         manager.load(name, CONTROLLER_TYPE, values | {"correction.take_over_from": predecessor})
         manager.configure(name)
-        if predecessor:  # By the time that we have heard from it, so has the new controller.
+        if predecessor:  # Once its state has reached us, it has reached the new controller too.
             self._state(predecessor)
 
     def _activate(self) -> bool:
-        """Activate the controller, or return False if the user has given its joints to another."""
+        """Activate the trajectory controller and return True, if its joints are free.
+
+        If another controller has claimed any of those joints, return False without switching.
+        """
         manager, name = self._manager, self._name
         if manager.controllers()[name].state == "unconfigured":
             manager.configure(name)
@@ -158,7 +196,10 @@ class ChainLoader:
         return True
 
     def _await_rest(self) -> None:
-        """Wait until the controller is at rest with no goal, because a switch would abort one."""
+        """Wait until the trajectory controller has no running goal and its setpoint is constant.
+
+        Switching controllers during a motion would abort the goal.
+        """
         goals: list[GoalStatusArray] = [GoalStatusArray()]
         topic = f"{self._name}/follow_joint_trajectory/_action/status"
         self._caller.node.create_subscription(GoalStatusArray, topic, goals.append, LATCHED)

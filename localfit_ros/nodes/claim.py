@@ -1,4 +1,7 @@
-"""Makes the newer of two nodes exit if both would correct the same joints on one topic."""
+"""Detecting two friction nodes that publish torque for the same joints on the same topic.
+
+The node that started later is told to exit.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -18,10 +21,16 @@ _LISTENING = 1.0  # Seconds that a new node gives discovery before it first publ
 
 
 class Claim:
-    """Repeatedly announces a node's joints, and for how long it has been correcting them.
+    """Detects an older friction node that publishes torque for any of this node's joints.
 
-    Ages are compared, and not dates, because two hosts need not agree on the time. A claim that
-    arrives late only understates its node's age, so the older node never gives way.
+    Each node periodically announces its joints and its age, which is how long it has been
+    correcting. Ages are compared instead of start times, because two hosts' clocks may disagree. A
+    delayed announcement only understates its sender's age, so the older node never exits.
+
+    Args:
+        node: The friction node that makes the announcements.
+        output: The node's torque topic. The announcements use the topic `<output>/_claim`.
+        on_lost: Called when an older node announces any of the same joints.
     """
 
     def __init__(self, node: LocalfitNode[Any], output: str, on_lost: Callable[[], None]) -> None:
@@ -32,10 +41,11 @@ class Claim:
         node.every(_PERIOD, self._publish)
 
     def make(self, joints: Sequence[str]) -> None:
-        """Claim these joints, in place of any earlier ones.
+        """Start announcing that this node corrects `joints`, in place of any earlier joints.
 
-        The first call waits until another node's claim has had time to arrive. If discovery is
-        slower still, both nodes publish for a moment, and the controllers ignore the second.
+        The first call blocks until another node's announcement has had time to arrive. If discovery
+        takes longer than that, both nodes publish torque for a moment, and the controllers ignore
+        the newer node.
         """
         if not self._joints:
             time.sleep(max(_LISTENING - self._age(), 0.0))

@@ -16,7 +16,10 @@ _SWITCH_TIME = 5.0  # Seconds that the manager may take to switch controllers.
 
 
 class ControllerManager:
-    """Lists, loads and switches controllers. Each method raises if the manager refuses it."""
+    """A blocking client that lists, loads and switches ros2_control controllers.
+
+    Each method raises LocalfitError if the controller manager refuses the request.
+    """
 
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
@@ -36,9 +39,14 @@ class ControllerManager:
         return bool(getattr(self.controllers().get(name), "state", "") == "active")
 
     def load(self, name: str, kind: str = "", values: Mapping[str, Any] | None = None) -> None:
-        """Load a controller, with these parameters in place of any file that a spawner gave it.
+        """Load the controller `name`, optionally with a given plugin type and parameters.
 
-        The parameters are passed as arguments, since the manager may not be able to read our files.
+        Args:
+            name: The controller's name.
+            kind: The controller's plugin type. If empty, the manager uses the type it already has.
+            values: The controller's parameters, which replace any parameter file that a spawner
+                set. They are passed as node arguments, because the manager may not be able to read
+                this process's files.
         """
         caller, values, arguments = self._caller, values or {}, f"{name}.node_options_args"
         before, changes = caller.parameters(_NAME), dict[str, Any]()
@@ -51,11 +59,11 @@ class ControllerManager:
         caller.set_parameters(_NAME, changes)
         try:
             self._ask(srv.LoadController, "load_controller", f"load {name}", name=name)
-        finally:  # So that a later load is as it was before.
+        finally:  # Restore the manager's parameters, so that later loads are not affected.
             restored = {key: before.get(key, type(value)()) for key, value in changes.items()}
             caller.set_parameters(_NAME, restored)
         caller.forget_clients(f"{name}/")
-        # A section of the user's file can outrank an argument.
+        # The user's parameter file can override a node argument, so set any value that differs.
         live = caller.parameters(name)
         caller.set_parameters(name, {k: v for k, v in values.items() if live.get(k, v) != v})
 
@@ -64,12 +72,16 @@ class ControllerManager:
         self._ask(srv.ConfigureController, "configure_controller", f"configure {name}", name=name)
 
     def unload(self, name: str) -> None:
-        """Remove a controller that is not active, if it is loaded."""
+        """Unload an inactive controller. Do nothing if the controller is not loaded."""
         if name in self.controllers():
             self._ask(srv.UnloadController, "unload_controller", f"unload {name}", name=name)
 
     def switch(self, start: Sequence[str], stop: Sequence[str]) -> None:
-        """Activate and deactivate controllers in one control cycle, either all of them or none."""
+        """Activate the controllers in `start` and deactivate those in `stop`, in one control cycle.
+
+        If any controller cannot be switched, none is. Controllers that are already in the requested
+        state are skipped.
+        """
         active = [name for name, one in self.controllers().items() if one.state == "active"]
         start = [name for name in start if name not in active]
         stop = [name for name in stop if name in active]
@@ -86,7 +98,11 @@ class ControllerManager:
             )
 
     def _ask(self, kind: Any, service: str, what: str, /, **fields: Any) -> None:
-        """Call one of the manager's services, and raise that it could not do `what` if it fails."""
+        """Call a controller manager service of type `kind`, and raise LocalfitError if it fails.
+
+        `fields` fill the request. `what` names the action in the error, as in "load
+        arm_controller".
+        """
         reply = self._caller.call(kind, f"{_NAME}/{service}", **fields)
         if not reply.ok:
             cause = " ".join(getattr(reply, "message", "").split()) or "Its log says why."
@@ -94,7 +110,10 @@ class ControllerManager:
 
 
 def _rules(values: Mapping[str, Any]) -> list[str]:
-    """Return parameters as `name:=value` arguments. An empty list cannot be written as one."""
+    """Return parameters as `name:=value` strings for ROS's `-p` command-line option.
+
+    Parameters whose value is an empty list are left out, because that syntax cannot express one.
+    """
     return [f"{name}:={_yaml(value)}" for name, value in values.items() if value != []]
 
 

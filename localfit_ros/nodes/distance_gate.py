@@ -1,4 +1,4 @@
-"""The distance_gate node: it reports how far the arm is, or would be, from the training data."""
+"""The distance_gate node, which flags poses and trajectories far from its training data."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,9 +44,10 @@ class DistanceGateParameters:
 
 
 class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
-    """Publishes the familiarity of each joint state, pose or vector, whichever its model takes.
+    """Publishes how far each input is from the training data, and whether it is within the limit.
 
-    If that input stops arriving, or the model cannot be loaded, everything counts as unfamiliar.
+    The input is a joint state, a pose or a named vector, whichever the model was fitted on. If the
+    input stops arriving, or the model cannot be loaded, the node publishes `familiar: false`.
     """
 
     JOINT_STATES = InputTopic("joint_states", JointState)
@@ -171,7 +172,11 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
         response.familiar = complete and all(familiarity.familiar for familiarity in results)
 
     def _own_gate(self) -> Gate:
-        """Return a copy of the gate for the service thread, since teaching changes the original."""
+        """Return a copy of the gate model, with its own neighbour index, for the `~/check` thread.
+
+        The original is not safe to search there, because the main thread adds training points to it
+        while `~/teach` is on.
+        """
         faiss.omp_set_num_threads(1)
         gate = self.monitor.gate
         if len(self._checked_against) != len(gate.known):

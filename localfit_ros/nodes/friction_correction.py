@@ -57,7 +57,11 @@ class FrictionCorrectionParameters(CorrectorSettings):
 
 
 class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
-    """Publishes torque for a controller to add. If it dies, the arm only loses that torque."""
+    """Publishes feedforward torque that a controller adds to its command to cancel friction.
+
+    The controller's own command never passes through this node. If the node dies, the arm therefore
+    loses only the added torque.
+    """
 
     JOINT_STATES = InputTopic("joint_states", JointState)
     REFERENCE = InputTopic("~/reference", JointState)
@@ -150,7 +154,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         self._message = msg.FrictionCorrection(name=list(model.joints), unit=model.source.unit)
         self._message.sender = self._sender
         self._message.payload_frame = tip_link(model.source.urdf, model.joints)
-        self._valid_for, self._centre = 0.0, np.empty(0)  # What the message has.
+        self._valid_for, self._centre = 0.0, np.empty(0)  # The values last put in the message.
         self.declare_for(model.joints)
         self._claim.make(model.joints)
         self.get_logger().info(f"Correcting {listed(model.joints)}, in {model.source.unit}.")
@@ -221,7 +225,7 @@ class FrictionCorrectionNode(LocalfitNode[FrictionCorrectionParameters]):
         else:
             self._learning.checkpoint()
             corrector = await self.run_in_thread(self._read_model)
-            corrector.configure(self.parameters)  # They may have been set meanwhile.
+            corrector.configure(self.parameters)  # Parameters may have changed during the load.
             corrector.take_over(self.corrector)
             self._use(corrector)
         response.message = f"Loaded {self.parameters.model}."

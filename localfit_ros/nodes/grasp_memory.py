@@ -1,4 +1,7 @@
-"""The grasp_memory node, which offers each call of `GraspMemory` as a service."""
+"""The grasp_memory node, which proposes grasps and learns from their reported outcomes.
+
+Each ROS service wraps the method of the same name in the ROS-free class `GraspMemory`.
+"""
 
 import math
 import time
@@ -27,7 +30,7 @@ from localfit_ros.nodes.clouds import from_cloud
 from localfit_ros.nodes.markers import proposal_markers, recall_markers
 from localfit_ros.srv import ForgetGrasps, PredictHold, ProposeGrasps, RecallGrasp, RecordGrasp
 
-_POLL_PERIOD = 0.25  # Seconds between checks for changes that commands have made to the store.
+_POLL_PERIOD = 0.25  # Seconds between checks for changes to the store by `localfit` commands.
 _DRIFTS_SHOWN = 3
 
 
@@ -66,7 +69,10 @@ class GraspMemoryParameters:
 
 
 class GraspMemoryNode(LocalfitNode[GraspMemoryParameters]):
-    """Serves one grasp store, and locks it so that no other node can serve it."""
+    """Offers services to propose, recall, score, record and forget grasps.
+
+    The grasp attempts are kept in one SQLite file, which the node locks against other nodes.
+    """
 
     PROPOSE = Service("~/propose", ProposeGrasps)
     RECALL = Service("~/recall", RecallGrasp)
@@ -222,13 +228,22 @@ def _proposed(found: Proposal, header: Header) -> msg.ProposedGrasp:
 
 
 def _pose_and_cost(found: Proposal | RecalledGrasp, header: Header) -> dict[str, object]:
-    """Return the two message fields that MoveIt Task Constructor takes from a grasp."""
+    """Return a grasp's `pose` and `cost` message fields, as MoveIt Task Constructor uses them.
+
+    The pose is a PoseStamped with `header`. The cost is the negative logarithm of the grasp's
+    success probability.
+    """
     pose = PoseStamped(header=header, pose=messages.to_pose(list(found.pose)))
     return {"pose": pose, "cost": -math.log(found.hold_probability)}
 
 
 def _recall_status(found: RecallResult, allow_unfamiliar: bool) -> msg.Status:
-    """Return the status of a recall, which explains an unfamiliar object or an empty result."""
+    """Return the Status message for a `~/recall` response, given the search result `found`.
+
+    The code is UNFAMILIAR if no stored object resembles the requested one, unless
+    `allow_unfamiliar` is set. Otherwise it is NOTHING_TO_RECALL if no grasp was found, or OK. The
+    text gives the reason.
+    """
     code, message = msg.Status.OK, ""
     if found.blame:
         code = msg.Status.OK if allow_unfamiliar else msg.Status.UNFAMILIAR

@@ -19,7 +19,15 @@ if TYPE_CHECKING:
 
 
 class LearningServices:
-    """Keeps one file for each fitted model, and writes it without holding up the stream."""
+    """The friction node's services that freeze, reset and save what it has learned online.
+
+    The learned state is also saved periodically, in a separate file for each friction model. A
+    background thread writes the file, so that saving does not delay the torque output.
+
+    Args:
+        node: The friction node.
+        current: Returns the node's online learning state, which a model reload replaces.
+    """
 
     FREEZE = Service("~/freeze", SetBool)
     RESET = Service("~/reset", Trigger)
@@ -38,7 +46,7 @@ class LearningServices:
         self._saved: tuple[OnlineLearner, int] | None = None
 
     def serve(self) -> None:
-        """Offer the services, and start the periodic checkpoint."""
+        """Create `~/freeze`, `~/reset` and `~/save`, and the timer for any periodic saving."""
         self._node.serve(self.FREEZE, self._freeze)
         self._node.serve(self.RESET, self._reset)
         self._node.serve(self.SAVE, self._save)
@@ -46,7 +54,10 @@ class LearningServices:
             self._node.every(max(self._period, 1.0), self.checkpoint)
 
     def restore(self, learner: OnlineLearner) -> None:
-        """Load a new learner's saved state, if there is a file for its model."""
+        """Load into `learner` what an earlier run learned online for the same friction model.
+
+        Nothing happens if no checkpoint file exists for that model.
+        """
         try:
             if (path := self._folder / learner.file_name).exists():
                 learner.restore(path)
@@ -54,17 +65,20 @@ class LearningServices:
             raise FileError(f"{error} Move that file away, and call ~/reload.") from error
 
     def checkpoint(self) -> None:
-        """Start saving in the background, unless the user saves only through `~/save`."""
+        """Start writing the online learner's state to disk, in a background thread.
+
+        Nothing is written if learning or periodic saving is off, or if the node has a fault.
+        """
         if self._period and not self._node.fault:
             self._start_saving()
 
     def wait(self) -> None:
-        """Return once the last save is on disk, or raise if it failed."""
+        """Block until the latest background save has finished, and raise its error if it failed."""
         if self._writing:
             self._writing.result()
 
     def warning(self) -> str:
-        """Return why the last save failed, or an empty string if it did not."""
+        """Return why the latest save of the learned state failed, or else an empty string."""
         if self._writing and self._writing.done():
             return str(self._writing.exception() or "")
         return ""

@@ -16,17 +16,17 @@ _LONGEST_CYCLE = 0.05  # Seconds. A longer gap between calls counts as a pause o
 
 
 class CorrectionListener:
-    """Subscribes to the friction correction, and returns it in the controller's joint order.
+    """Subscribes to the friction node's torque, and returns it in the controller's joint order.
 
-    Once a correction has expired its friction is zero at once, and its holding torque fades out
-    over `fade_time` seconds. Holding torque fades in again in the same way. Only one node is
-    followed at a time.
+    When the latest message expires, the friction torque drops to zero at once. The holding torque,
+    which is the part that carries the arm's weight, fades out over `fade_time` seconds, and fades
+    in again when messages resume. If several nodes publish, only one is used at a time.
 
     Args:
         node: The controller's node, which must be spinning.
         joints: The controller's joints, in its order.
-        topic: The topic of the corrections.
-        unit: The unit of the controller's torque. A correction in another unit is dropped.
+        topic: The topic of the FrictionCorrection messages.
+        unit: The unit of the controller's torque. A message in another unit is dropped.
         fade_time: The seconds in which holding torque fades out or in.
     """
 
@@ -49,10 +49,14 @@ class CorrectionListener:
         node.create_subscription(FrictionCorrection, topic, self._take, latest)
 
     def correction(self) -> Floats:
-        """Return the (J,) torque to add now. Joints that the model does not have get zero."""
+        """Return the torque that the controller should add to each joint in this control cycle.
+
+        The shape is (joints,), in the controller's joint order and torque unit. A joint that the
+        friction model does not include gets zero.
+        """
         # The steady clock, because a correction must expire even if /clock stops.
         now = time.monotonic()
-        # A control loop that has been paused goes on from the torque that it had.
+        # Limit the time step, so that a paused control loop resumes from its previous torque.
         elapsed, self._last_call = min(now - self._last_call, _LONGEST_CYCLE), now
         share = float(now < self._expiry)
         holding = crossfade_all(self._fades, share * self._holding, share, elapsed, self._fade_time)
@@ -60,7 +64,7 @@ class CorrectionListener:
 
     def _take(self, message: FrictionCorrection) -> None:
         if message.sender != self._sender and time.monotonic() < self._expiry:
-            return  # A second node, which exits once it has found the first.
+            return  # This is a duplicate friction node, which exits once it detects the first.
         self._sender = message.sender
         effort = self._in_order(message, message.effort)
         holding = self._in_order(message, message.holding or [0.0] * len(message.name))
@@ -72,10 +76,10 @@ class CorrectionListener:
                 throttle_duration_sec=5.0,
             )
             return
-        # A node that has stopped, or has lost its input, ends the correction as silence does.
+        # A node that has stopped, or has lost its input, makes the correction expire at once.
         states = set(message.state)
         ended = states == {message.STALE} or (states == {message.DISABLED} and not effort.any())
-        if not self._has_heard:  # The controller may have nothing else to carry the arm with.
+        if not self._has_heard:  # Skip the first fade-in: nothing else may be holding the arm up.
             self._fades["torque"], self._has_heard = holding, True
         self._effort, self._holding = effort, holding
         self._expiry = -np.inf if ended else time.monotonic() + seconds(message.valid_for)

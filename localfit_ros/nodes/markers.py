@@ -1,4 +1,4 @@
-"""RViz markers for recalled and proposed grasps, coloured from red to green by hold probability."""
+"""RViz markers for grasps, coloured from red to green by their predicted success probability."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,13 @@ _ARROW_LENGTH = 0.08  # Metres. A hand's wrist is drawn half as long.
 
 
 def recall_markers(grasps: Sequence[RecalledGrasp], frame: str, approach_axis: str) -> MarkerArray:
-    """Return an arrow along each grasp's approach, labelled with its hold probability."""
+    """Return an RViz arrow along each grasp's approach, labelled with its success probability.
+
+    Args:
+        grasps: The stored grasps that were recalled for an object.
+        frame: The TF frame of the grasps' poses.
+        approach_axis: The axis of the gripper's link that points at the object: "x", "y" or "z".
+    """
     markers = []
     arrow = _points(np.outer((-_ARROW_LENGTH, 0), np.eye(3)[AXES.index(approach_axis)]))
     for rank, grasp in enumerate(grasps):
@@ -29,7 +35,11 @@ def recall_markers(grasps: Sequence[RecalledGrasp], frame: str, approach_axis: s
 
 
 def proposal_markers(found: Proposals, frame: str) -> MarkerArray:
-    """Return the object's points, and a fork for each grasp that is as open as the hand will be."""
+    """Return RViz markers for an object's point cloud and the grasps proposed for the object.
+
+    Each grasp in `found` is drawn as a line sketch of the gripper at its pre-grasp opening, and is
+    labelled with its success probability. `frame` is the cloud's TF frame.
+    """
     scene, white = found.scene, ColorRGBA(r=0.9, g=0.9, b=0.9, a=1.0)
     points = _points(scene.cloud.frame.outward(unpack_view(scene.view)[::2]))
     size = Vector3(x=0.003, y=0.003)
@@ -47,7 +57,10 @@ def proposal_markers(found: Proposals, frame: str) -> MarkerArray:
 
 
 def _labelled(shape: Marker, rank: int, probability: float, place: Pose) -> list[Marker]:
-    """Return a grasp's marker and a label with its probability, both numbered and coloured."""
+    """Return a grasp's marker `shape`, and a text marker at `place` with its success probability.
+
+    Both markers get the id `rank`, and a colour from red for probability 0 to green for 1.
+    """
     label = Marker(ns="chance", type=Marker.TEXT_VIEW_FACING, pose=place, scale=Vector3(z=0.02))
     label.text, label.id, shape.id = f"{probability:.0%}", rank, rank
     label.color = shape.color = ColorRGBA(r=1 - probability, g=probability, b=0.1, a=1.0)
@@ -55,7 +68,10 @@ def _labelled(shape: Marker, rank: int, probability: float, place: Pose) -> list
 
 
 def _replacing(markers: list[Marker], frame: str) -> MarkerArray:
-    """Return a message that clears earlier markers, and then draws these if they have a frame."""
+    """Return a MarkerArray that deletes all earlier markers, and draws `markers` in `frame`.
+
+    If `frame` is empty, the array only deletes the earlier markers.
+    """
     for marker in markers:
         marker.header = Header(frame_id=frame)
     return MarkerArray(markers=[Marker(action=Marker.DELETEALL), *(markers if frame else ())])

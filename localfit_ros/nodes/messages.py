@@ -1,4 +1,4 @@
-"""Converts between ROS messages and the library's plain values."""
+"""Conversions between ROS messages and the Python and NumPy types of the ROS-free code."""
 
 from collections.abc import Mapping, Sequence
 from time import monotonic
@@ -42,12 +42,15 @@ def to_duration(time: float) -> Duration:
 
 
 def from_features(features: msg.Features, what: str) -> dict[str, float]:
-    """Convert a Features message to a dict. `what` names the kind of feature in any error."""
+    """Convert a Features message, which has parallel lists of names and values, to a dict.
+
+    `what` describes the features in error messages, for example "object feature".
+    """
     return by_name(features.names, features.values, what)
 
 
 def to_features(named: Mapping[str, float]) -> msg.Features:
-    """Convert named numbers to a Features message."""
+    """Convert a mapping from feature names to values into a Features message."""
     return msg.Features(names=list(named), values=[float(value) for value in named.values()])
 
 
@@ -69,19 +72,22 @@ def to_pose(pose: Sequence[float]) -> Pose:
 
 
 def from_grasp(grasp: msg.Grasp) -> Grasp:
-    """Convert a Grasp message to the library's Grasp."""
+    """Convert a Grasp message to the ROS-free `Grasp`: a pose, an opening and named features."""
     features = from_features(grasp.features, "grasp feature")
     return Grasp(from_pose(grasp.pose), grasp.opening, features)
 
 
 def to_grasp(grasp: Grasp) -> msg.Grasp:
-    """Convert the library's Grasp to a Grasp message."""
+    """Convert the ROS-free `Grasp` (a pose, an opening and named features) to a Grasp message."""
     features = to_features(grasp.features)
     return msg.Grasp(pose=to_pose(grasp.pose), opening=float(grasp.opening), features=features)
 
 
 def from_trajectory(message: JointTrajectory) -> Trajectory:
-    """Convert a JointTrajectory message to arrays. A field that no point has becomes None."""
+    """Convert a JointTrajectory message to a Trajectory, with arrays of shape (points, joints).
+
+    Velocity, acceleration and effort are each None if no point in the message has that field.
+    """
     joints = tuple(message.joint_names)
 
     def column(field: str) -> Floats | None:

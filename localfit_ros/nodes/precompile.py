@@ -1,4 +1,7 @@
-"""Compiling ahead of time: each node's library runs once, which leaves its machine code on disk."""
+"""Filling Numba's on-disk cache in advance, so that the nodes need not compile at start-up.
+
+The numerical code behind each node is run once on a small generated example.
+"""
 
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -29,14 +32,18 @@ _URDF = f'<robot name="pendulum"><link name="base"/>{_LINKS}</robot>'
 
 
 def precompile() -> None:
-    """Compile every loop of the three nodes that is not on disk yet, in two processes."""
+    """Compile and cache the Numba functions that the nodes use, in two worker processes."""
     with TemporaryDirectory() as folder, ProcessPoolExecutor(2) as pool:
         for job in [pool.submit(part, Path(folder)) for part in (_arm_nodes, _grasp_memory)]:
             job.result()
 
 
 def _arm_nodes(folder: Path) -> None:
-    """Fit both models to a double pendulum, and step through its log as the nodes would."""
+    """Make Numba compile the code behind the friction_correction and distance_gate nodes.
+
+    A friction model and a gate are fitted to a generated log of a double pendulum, and then run on
+    each sample of that log. Temporary files go in `folder`.
+    """
     time, rates = np.arange(1, 13, 0.01), np.array([1.0, 1.7])
     angle, speed = np.sin(np.outer(time, rates)), rates * np.cos(np.outer(time, rates))
     effort = RigidBody(_URDF, _JOINTS).torques(angle, speed, -angle * rates**2) + np.sign(speed)
@@ -55,7 +62,11 @@ def _arm_nodes(folder: Path) -> None:
 
 
 def _grasp_memory(folder: Path) -> None:
-    """Warm up an empty store that takes point clouds, and a full one that takes features."""
+    """Make Numba compile the code behind the grasp_memory node, for both kinds of grasp store.
+
+    Warm-up queries run on an empty store for point clouds, and on a store of random attempts that
+    describes objects by numeric features. Both stores are created in `folder`.
+    """
     hand = Hand(0.08, 0.05, 0.02, 0.02, palm=(0.06, 0.2, 0.09), fingertip=0.1, closing_axis="y")
     with GraspMemory(folder / "clouds.db", Schema().with_hand({"hand": hand})) as memory:
         memory.warm_up()

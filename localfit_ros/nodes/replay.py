@@ -1,4 +1,8 @@
-"""Replaying a log's joint states at their recorded pace, with its motion as the reference."""
+"""Publishing a log's joint states on a ROS topic, with their recorded timing.
+
+The logged motion is also published as the reference, or desired motion, that the friction node
+needs.
+"""
 
 import time
 from array import array
@@ -17,7 +21,7 @@ from localfit_ros.nodes.base.session import ros_session
 from localfit_ros.nodes.messages import to_time
 
 _WAIT_TIMEOUT = 60.0  # Seconds to wait for listeners.
-_DISCOVERY = 0.5  # Seconds for listeners to find the publisher, and later to drain it.
+_DISCOVERY = 0.5  # Seconds for subscribers to connect, and at the end to get the last messages.
 
 
 def to_joint_state(message: JointMessage) -> JointState:
@@ -37,12 +41,15 @@ def replay(
     listeners: int,
     clock: bool,
 ) -> int:
-    """Publish joint states until they end or the program is interrupted, and return how many.
+    """Publish logged joint states with their recorded timing, and return how many were sent.
+
+    SIGINT or SIGTERM ends the replay early.
 
     Args:
-        messages: Each joint state, with its reference if it has one.
-        topic: The topic for the joint states. The references go to `reference_beside(topic)`.
-        rate: A factor on the recorded pace.
+        messages: Pairs of a measured joint state and the desired state at that time, or None.
+        topic: The topic for the joint states. The desired states go to
+            `friction_correction/reference` in the same namespace.
+        rate: The playback speed, where 1 is real time.
         listeners: How many subscribers to wait for before starting.
         clock: Also publish each stamp on /clock.
     """
@@ -76,7 +83,10 @@ def replay(
 
 
 def _await_listeners(publisher: Publisher, listeners: int, signals: list[int]) -> None:
-    """Wait until this many nodes have subscribed or a signal has come, or else raise."""
+    """Wait until `publisher` has at least `listeners` subscribers, and raise on a timeout.
+
+    The wait ends early if a signal handler adds SIGINT or SIGTERM to the list `signals`.
+    """
     deadline = time.monotonic() + _WAIT_TIMEOUT
     while (found := publisher.get_subscription_count()) < listeners and not signals:
         if time.monotonic() > deadline:

@@ -1,1 +1,1 @@
-"""The package's real nodes, run in closed loop with Gazebo Harmonic."""
+"""Closed-loop simulations that test this package's ROS nodes against Gazebo Harmonic."""

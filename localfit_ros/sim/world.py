@@ -24,11 +24,13 @@ _SCENES = Environment(
 
 
 class World(AbstractContextManager[Any]):
-    """The base of a simulation, which implements `before_step`. Use it in a `with` statement.
+    """The base class of a Gazebo simulation that runs in this process and is stepped on demand.
+
+    A subclass implements `before_step` to apply forces. Use an instance in a `with` statement.
 
     Args:
-        scene: The path of the world's SDF template, relative to this folder.
-        window: Open Gazebo's window on the world.
+        scene: The path of the world's Jinja template for SDF, relative to this folder.
+        window: Show the world in Gazebo's GUI.
         **fields: The values of the template's other variables.
     """
 
@@ -52,11 +54,14 @@ class World(AbstractContextManager[Any]):
         del self._fixture  # Its callback refers to this object, so nothing else would free it.
 
     def before_step(self, entities: Any) -> None:
-        """Read the state and apply forces, through Gazebo's EntityComponentManager."""
+        """Read the simulation's state and apply forces, before each physics step.
+
+        Subclasses implement this hook. `entities` is Gazebo's EntityComponentManager.
+        """
         raise NotImplementedError
 
     def advance(self, steps: int) -> None:
-        """Take exactly this many physics steps, and raise whatever `before_step` raised."""
+        """Run exactly `steps` physics steps, and re-raise any exception from `before_step`."""
         goal = self.steps + steps
         self._fixture.server().run(True, steps, False)
         if self._failure:
@@ -66,7 +71,11 @@ class World(AbstractContextManager[Any]):
             raise LocalfitError(f"Gazebo stopped after {self.steps} of {goal} steps.")
 
     def _step(self, info: Any, entities: Any) -> None:
-        """Call `before_step`, and keep its exception, which must not unwind through Gazebo."""
+        """Handle Gazebo's pre-update callback by calling `before_step` and counting the step.
+
+        An exception must not propagate through Gazebo's C++ code, so it is stored for `advance` to
+        raise.
+        """
         if self._failure is None and not info.paused:
             try:
                 self.before_step(entities)
@@ -81,7 +90,11 @@ def find_model(entities: Any, name: str) -> Any:
 
 
 def find_joint(entities: Any, model: str, name: str) -> Any:
-    """Return a joint of a Gazebo model, which reports its state from the next step on."""
+    """Return the joint `name` of a Gazebo model, and turn on its position and velocity readings.
+
+    The readings are available from the next physics step. `entities` is Gazebo's
+    EntityComponentManager.
+    """
     joint = sim8.Joint(find_model(entities, model).joint_by_name(entities, name))
     joint.enable_position_check(entities, True)
     joint.enable_velocity_check(entities, True)

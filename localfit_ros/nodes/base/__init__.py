@@ -1,4 +1,4 @@
-"""The base that the three nodes share: parameters, diagnostics, services and a clean exit."""
+"""Code that all three nodes share: parameters, diagnostics, services and clean shutdown."""
 
 from importlib.util import find_spec
 

@@ -1,6 +1,7 @@
-"""Declarations of topics and services.
+"""Classes that declare a node's topics and services by name and type.
 
-A node declares its own as class attributes, from which the reference manual is generated.
+Each node lists its topics and services as class attributes, and docs/reference.md is generated from
+those attributes.
 """
 
 from dataclasses import dataclass
@@ -33,9 +34,10 @@ class Service(Endpoint):
 
 
 def reference_beside(joint_states: str) -> str:
-    """Return the topic on which a replay publishes the reference motion.
+    """Return the topic on which a log replay publishes the desired joint motion.
 
-    It is in the same namespace as `joint_states`, the topic of the replayed joint states.
+    The topic is `friction_correction/reference`, in the namespace of the topic `joint_states`. For
+    example, `/replay/joint_states` gives `/replay/friction_correction/reference`.
     """
     namespace, slash, _ = joint_states.rpartition("/")
     return f"{namespace}{slash}friction_correction/reference"

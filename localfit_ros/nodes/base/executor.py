@@ -23,7 +23,7 @@ from rclpy.service import Service
 
 from localfit_ros.nodes.base.serving import ServingNode
 
-# The seconds for which one thread may hold Python's lock while another waits for it. With the
+# The seconds for which one thread may hold Python's GIL while another waits for it. With the
 # default of 5 ms, a long request would delay each joint state by that much.
 _SWITCH_INTERVAL = 0.0002
 _NO_TIMEOUT = -1
@@ -36,17 +36,21 @@ class Executor:
 
     Args:
         node: The node whose callbacks to run.
-        wake: Triggering this from another thread makes `spin_once` return.
-        long: Run only the node's long services, instead of everything else.
+        wake: A guard condition that another thread can trigger to make `spin_once` return.
+        long: If true, run only the slow services in the callback group `node.long_services`. If
+            false, run everything except those services.
     """
 
     def __init__(self, node: ServingNode, wake: GuardCondition, *, long: bool = False) -> None:
         self._node, self._wake, self._long = node, wake, long
-        self._suspended: list[_Request] = []  # Those that await another thread, oldest first.
+        self._suspended: list[_Request] = []  # Requests awaiting another thread, oldest first.
         self._build_wait_set()
 
     def spin_once(self) -> None:
-        """Wait for work, and then run each callback that is ready once, so that none starves."""
+        """Block until a subscription, timer or service is ready, and then run the ready callbacks.
+
+        Each callback runs only once, so that a busy topic cannot starve the others.
+        """
         wait_set = self._wait_set
         wait_set.clear_entities()
         wait_set.add_guard_condition(self._wake.handle)
@@ -98,7 +102,10 @@ async def _answer(service: Service) -> None:
 
 
 def _advance(request: _Request) -> bool:
-    """Run a request until it has to wait, and return whether it has been answered."""
+    """Resume the coroutine that handles a service request, and return whether it has finished.
+
+    False means that the coroutine is awaiting another thread, and must be resumed again later.
+    """
     try:
         request.send(None)
     except StopIteration:
@@ -108,10 +115,11 @@ def _advance(request: _Request) -> bool:
 
 @contextmanager
 def serving_long_requests(node: ServingNode) -> Iterator[None]:
-    """Serve the node's long services in a second thread until the `with` block ends.
+    """Run the node's slow services in a second thread until the `with` block ends.
 
-    The requests are taken in that thread too, because merely unpacking a long trajectory would
-    delay the stream of joint states.
+    The slow services are those in the callback group `node.long_services`. Their requests are also
+    deserialised in the second thread, because merely unpacking a long trajectory would delay the
+    main thread's handling of joint states.
     """
     wake, stopping = GuardCondition(None, None, node.context), Event()
 

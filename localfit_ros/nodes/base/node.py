@@ -1,4 +1,4 @@
-"""The base class of the three nodes, and the main loop that runs one."""
+"""The base class of this package's ROS nodes, and the main loop that runs a node."""
 
 import gc
 import os
@@ -52,15 +52,15 @@ class Health(NamedTuple):
 
 
 class LocalfitNode(ServingNode, Generic[_Parameters]):
-    """A node with checked parameters, which publishes its health on /diagnostics once a second.
+    """A node that validates its parameters, and publishes its status on /diagnostics every second.
 
-    After a bad file or parameter the node stays up, and reports the cause. A subclass implements
-    `load` and `health`, and may override `apply` and `finish`.
+    If a file or parameter is invalid, the node keeps running and reports the cause. A subclass
+    implements `load` and `health`, and may override `apply` and `finish`.
 
     Args:
         name: The node's default name.
-        declaration: A dataclass whose fields declare the parameters. `self.parameters` is an
-            instance of it, with the current values.
+        declaration: A dataclass whose fields declare the ROS parameters. `self.parameters` is an
+            instance of this dataclass that holds the current values.
     """
 
     def __init__(self, name: str, declaration: type[_Parameters]) -> None:
@@ -76,7 +76,11 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         self.every(1.0, self._report)
 
     def start(self) -> None:
-        """Call `load`. If that fails or a parameter is bad, set `fault` to the cause and log it."""
+        """Load the node's model or database by calling `load`, unless a parameter is invalid.
+
+        An invalid parameter or a LocalfitError does not stop the node. The error's message is
+        logged and kept in `self.fault`, which diagnostics and service responses then report.
+        """
         try:
             if self._bad_parameters:
                 raise InputError(self._bad_parameters)
@@ -86,10 +90,13 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
             self.get_logger().error(self.fault)
 
     def load(self) -> None:
-        """Open the node's file and subscribe to its inputs."""
+        """Open the node's model or database, and subscribe to its inputs. Subclasses do this."""
 
     def apply(self, parameters: _Parameters) -> None:
-        """Start to use parameters that were set at run time, or raise to refuse them."""
+        """Put new parameter values into effect while the node runs.
+
+        Subclasses override this hook, and raise LocalfitError to reject the change.
+        """
 
     def health(self) -> Health:
         """Return the status to publish on /diagnostics."""
@@ -104,14 +111,21 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         return ros_home / "localfit" / str(self.get_namespace()).lstrip("/")
 
     def declare_for(self, names: Sequence[str]) -> None:
-        """Declare parameters such as `joints.<name>.gain` for each name, so they can be set."""
+        """Declare the per-joint ROS parameters for the joints in `names`, so that they can be set.
+
+        For example, the template `joints.<name>.gain` gives `joints.elbow.gain` for the joint
+        `elbow`. Parameters that are already declared are left unchanged.
+        """
         for pattern, item in product(self._declared.values(), names):
             name = pattern.name.replace(ANY_NAME, item)
             if not self.has_parameter(name):
                 self._declare_one(replace(pattern, name=name), None)
 
     def every(self, period: float, callback: Callable[[], object]) -> None:
-        """Call back every `period` seconds of the steady clock, even while /clock is stopped."""
+        """Start a timer that calls `callback` every `period` seconds.
+
+        The timer uses the steady clock, so it keeps firing while simulated time is paused.
+        """
         self.create_timer(period, callback, clock=self._steady)
 
     def advertise(self, topic: OutputTopic, qos: QoSProfile | int = 10) -> Publisher:
@@ -128,7 +142,13 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
             raise InputError(f"{topic.name!r} is not a valid topic name.") from error
 
     def _declare(self) -> tuple[dict[str, Any], str]:
-        """Declare all parameters, and return their values and a description of any mistakes."""
+        """Declare the node's ROS parameters, and validate the values that were given at start-up.
+
+        Returns:
+            The parameters' values by name, with the default in place of an invalid value, and an
+            error message that lists every invalid value and misspelled name. The message is empty
+            if there are none.
+        """
         given, values = _parameter_values(self), {}
         faults = self._misspellings(given)
         for name in dict.fromkeys([*self._declared, *given]):
@@ -157,7 +177,11 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         self.declare_parameter(parameter.name, typed, descriptor, ignore_override=True)
 
     def _misspellings(self, given: dict[str, Any]) -> list[str]:
-        """Return an error for each misspelled parameter, and warn of other unknown names."""
+        """Return an error message for each name in `given` that is a typo for one of this node's.
+
+        `given` holds the parameter values that the node received at start-up. Other unknown names
+        may be meant for another node, so they only cause a warning in the log.
+        """
         others = given.keys() - _ROS_PARAMETERS
         unknown = sorted(name for name in others if not find_parameter(self._declared, name))
         meant = {name: near_miss(name, self._declared) for name in unknown}
@@ -175,8 +199,12 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         return faults
 
     def _shared_parameters(self) -> dict[str, Any]:
-        """Return the parameters that every node in this namespace is given, as under `/**`."""
-        # rclpy does not say which section a value came from, so ask as a node of another name.
+        """Return the start-up parameters that apply to every node in this namespace, by name.
+
+        An example is a value under the wildcard `/**` in a parameter file.
+        """
+        # rclpy does not say which section a value came from, so we create a node with another
+        # name, which receives only the wildcard values.
         rules = ["-r", f"__node:=_probe_{os.getpid()}", "-r", f"__ns:={self.get_namespace()}"]
         probe = Node(
             "probe",
@@ -211,7 +239,7 @@ class LocalfitNode(ServingNode, Generic[_Parameters]):
         return SetParametersResult(successful=True)
 
     def _report(self) -> None:
-        """Publish the node's health, and log it if it has changed."""
+        """Publish the node's status on /diagnostics, and log any new problem or a recovery."""
         level, message, details = Health(ERROR, self.fault, {}) if self.fault else self.health()
         if level != OK and message != self._last_health:
             self.get_logger().warning(message)
@@ -235,12 +263,12 @@ def _parameter_values(node: Node) -> dict[str, Any]:
 
 
 def run(make_node: Callable[[], LocalfitNode[Any]]) -> None:
-    """Create a node, spin it until SIGINT or SIGTERM, and let it clean up."""
+    """Create and start a node, spin it until SIGINT or SIGTERM, and then call its `finish`."""
     with ros_session() as signals:
         node, cleanup = make_node(), ExitStack()
         try:
             node.start()
-            gc.freeze()  # Otherwise a full garbage collection would stall the stream.
+            gc.freeze()  # Otherwise a full garbage collection would delay joint states.
             if node.long_services.entities:
                 cleanup.enter_context(serving_long_requests(node))
             executor = Executor(node, node.wake)

@@ -1,4 +1,4 @@
-"""Services that answer every request, whatever goes wrong while they handle it."""
+"""A base node whose services always send a response, even if their handler raises an exception."""
 
 import asyncio
 import traceback
@@ -25,9 +25,11 @@ class ServingNode(Node):
     """A node whose services report an exception in their response, instead of crashing the node.
 
     Attributes:
-        fault: Why the node cannot work, or empty. While it is set, it answers every request.
-        long_services: The callback group of the services that run in a second thread.
-        wake: Makes the main thread's executor look at requests that await another thread.
+        fault: Why the node cannot work, or an empty string. While there is a fault, services refuse
+            requests with this text.
+        long_services: The callback group of the slow services, which run in a second thread.
+        wake: A guard condition that makes the main thread's executor resume the service handlers
+            that are awaiting a worker thread.
     """
 
     def __init__(self, name: str, **options: Any) -> None:
@@ -40,13 +42,14 @@ class ServingNode(Node):
     def serve(
         self, service: Service, handler: Handler, *, clears_fault: bool = False, long: bool = False
     ) -> None:
-        """Offer a service.
+        """Create a ROS service that reports its handler's exceptions in the response.
 
         Args:
-            service: Its name and type.
-            handler: Takes the request and the response, and fills in the response or raises.
-                It may be async, in order to await `run_in_thread`.
-            clears_fault: Call the handler despite a fault, unless a bad parameter caused that.
+            service: The service's name and type.
+            handler: Takes the request and the response, and fills in the response or raises. The
+                handler may be async, in order to await `run_in_thread`.
+            clears_fault: Call the handler even while `self.fault` marks the node as unable to work,
+                as a reload service needs. An invalid parameter still blocks the handler.
             long: Call the handler in a second thread, so that it does not delay subscriptions.
         """
 

@@ -12,10 +12,11 @@ _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 @contextmanager
 def ros_session(arguments: list[str] | None = None) -> Iterator[list[int]]:
-    """Initialise rclpy for the `with` block, and turn SIGINT and SIGTERM into a request to stop.
+    """Initialise rclpy for the `with` block, and record SIGINT and SIGTERM instead of exiting.
 
     Yields:
-        A list to which each of those signals is appended. The program should end once it has one.
+        A list to which the number of each received signal is appended. The caller should clean up
+        and leave the block once the list is not empty.
     """
     # rclpy's own handlers would shut the context down before a node could publish zero torque.
     signals: list[int] = []

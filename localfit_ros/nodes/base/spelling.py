@@ -1,7 +1,8 @@
 """Telling a misspelled parameter name from a parameter that belongs to another node.
 
-A misspelled torque limit must stop a node, which would otherwise run with the default. But a
-section of a parameter file such as `/**` gives every node its names, and those must not.
+A misspelled torque limit must be an error, or the node would run with the default limit. But a
+wildcard section of a parameter file, such as `/**`, also passes other nodes' parameters to this
+node, and those unknown names must not be errors.
 """
 
 import re
@@ -29,9 +30,14 @@ def near_miss(name: str, known: Collection[str]) -> str:
 
 
 def misspelled_limit(name: str, parameter: DeclaredParameter) -> bool:
-    """Return whether `name` must be a typo for `parameter`, even if it was given to all nodes."""
+    """Return whether the unknown parameter name `name` is almost surely a typo for `parameter`.
+
+    This strict test is for names under a wildcard such as `/**`, which may belong to another node.
+    A typo has the same letters in another order, or a very similar spelling. The result is always
+    False for a string parameter, because such a parameter cannot be a safety limit.
+    """
     if parameter.kind is str:
-        return False  # A file's or a frame's name limits nothing.
+        return False  # A string, such as a file or frame name, is never a safety limit.
     known = parameter.name
     if ANY_NAME in known:  # In `joints.elbow.gain`, only the last part has a fixed spelling.
         name, known = split_name(name)[2], split_name(known)[2]

@@ -1,4 +1,4 @@
-"""Detection of an input topic that has stopped, by the steady clock."""
+"""A watchdog that detects when messages stop arriving on a topic, using the steady clock."""
 
 import time
 from collections.abc import Callable
@@ -11,13 +11,13 @@ _PERIOD = 0.02  # Seconds between checks.
 
 
 class Watchdog:
-    """Calls back repeatedly for as long as no new message arrives on a topic.
+    """Calls `on_silence` periodically after an input topic times out, until messages resume.
 
     Args:
         node: The node that runs the timer.
-        topic: The input's name, for use in messages.
-        timeout: Seconds to wait for the first message.
-        on_silence: Takes the seconds between its calls.
+        topic: The input topic's name, for use in warnings.
+        timeout: Seconds to wait for the first message. `feed` sets each later timeout.
+        on_silence: The callback. Its argument is the interval between its calls, in seconds.
     """
 
     def __init__(
@@ -34,12 +34,18 @@ class Watchdog:
         node.every(self._period, self._check)
 
     def feed(self, latest: LatestJoints) -> None:
-        """Restart the timeout after a message, unless that message only repeated an old stamp."""
+        """Restart the timeout after a message arrives, unless the message repeated an old stamp.
+
+        `latest` describes the message: whether its stamp was new, and how long it stays valid.
+        """
         if latest.renewed:
             self._deadline, self.silent = time.monotonic() + latest.valid_for, False
 
     def timing_fault(self, latest: LatestJoints) -> str:
-        """Return a warning if the input is too slow or has stopped, and otherwise an empty text."""
+        """Return a warning if the watched topic is too slow or has stopped, else an empty string.
+
+        `latest` holds the measured interval between the topic's messages.
+        """
         if period := latest.too_slow():
             return (
                 f"The stamps on {self._topic} are at least {period:.1g} s apart, so the input "

@@ -1,1 +1,1 @@
-"""A simulated arm with joint friction, which is recorded, fitted and then corrected."""
+"""A Gazebo simulation that fits an arm's joint friction, and then tests the friction node on it."""

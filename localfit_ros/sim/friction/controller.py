@@ -1,4 +1,4 @@
-"""The simulated arm's controller, and its link to the real nodes over ROS on simulated time."""
+"""The simulated arm's tracking controller, and its ROS connection to this package's nodes."""
 
 import math
 import signal
@@ -22,32 +22,34 @@ from localfit_ros.robot.trajectory import Trajectory
 from localfit_ros.sim.friction.plant import CYCLE, Plant
 from localfit_ros.srv import AddFeedforward
 
-# Seconds. The nodes' watchdogs read the steady clock. The physics waits for a busy computer, so
-# they must wait too.
+# The nodes' input timeout, in seconds. It is long because their watchdogs use the steady clock,
+# while the simulation slows down on a busy computer.
 _TIMEOUT = 10.0
-_CYCLES_PER_TICK = 5  # Of /clock, which costs each node as much to receive as a joint state.
+# Control cycles between /clock messages, which cost a node as much to receive as joint states.
+_CYCLES_PER_TICK = 5
 
 
 VELOCITY_NOISE = 0.005  # The standard deviation of the measured velocity, in rad/s.
 STIFFNESS = np.array([300.0, 400.0, 200.0, 60.0, 50.0, 40.0])  # N m/rad
 DAMPING = np.array([30.0, 40.0, 15.0, 4.0, 3.0, 2.0])  # N m s/rad
 
-# A person's torque on each joint, given the time, the reference less the position, and velocity.
+# A person's torque on each joint, given the time, the position error and the velocity.
 Person = Callable[[float, Floats, Floats], Floats]
 
 
 class Bridge(Graph):
-    """Runs friction_correction, and distance_gate if a gate is given, in step with the physics.
+    """Runs the friction_correction node, and optionally distance_gate, in lockstep with Gazebo.
 
     Args:
         model: The friction node's model.
-        gate: The gate node's model.
+        gate: The gate node's model. If None, that node is not started.
         lifetime: Simulated seconds after which the friction node gets SIGKILL.
-        **parameters: The friction node's parameters.
+        **parameters: The friction node's ROS parameters.
 
     Attributes:
         correction: The friction node's latest message.
-        familiar: The gate's answer in each cycle so far.
+        familiar: For each control cycle so far, whether the gate found the pose near its training
+            data.
     """
 
     def __init__(
@@ -69,14 +71,14 @@ class Bridge(Graph):
         self._feed = LockStep(self, "friction_correction", *["distance_gate"] * bool(gate))
 
     def exchange(self, measured: dict[str, Floats], wanted: dict[str, Floats] | None) -> Floats:
-        """Publish one control cycle, wait for the nodes' answers, and return the correction.
+        """Publish one cycle's joint state, wait for the nodes, and return the torque to add.
 
         Args:
-            measured: The arm's position, velocity and effort, by their names in JointState.
-            wanted: The reference's position and velocity, if there is a reference.
+            measured: The arm's "position", "velocity" and "effort", each with shape (joints,).
+            wanted: The desired "position" and "velocity", or None to publish no desired motion.
 
         Returns:
-            The torque to add to each joint in N m, which is zero once it has expired.
+            The friction node's torque for each joint in N m, or zeros if its last message expired.
         """
         self._cycles += 1
         stamp = messages.to_time(self._cycles * round(CYCLE * 1e9))
@@ -99,7 +101,7 @@ class Bridge(Graph):
         return np.where(age < messages.seconds(latest.valid_for), latest.effort, 0.0)
 
     def add_feedforward(self, motion: Trajectory) -> Trajectory:
-        """Return `motion` with the effort that the node's `~/add_feedforward` adds to it."""
+        """Return `motion` with feedforward effort from the friction node's `~/add_feedforward`."""
         service, planned = "friction_correction/add_feedforward", messages.to_trajectory(motion)
         reply = self.call_or_raise(AddFeedforward, service, trajectory=planned)
         return messages.from_trajectory(reply.trajectory)
@@ -107,10 +109,10 @@ class Bridge(Graph):
 
 @dataclass(frozen=True)
 class Run:
-    """The recording of one motion, with a row for each control cycle."""
+    """The recording of one simulated motion: joint states, tracking errors and added torques."""
 
     log: JointLog  # Its effort is the controller's command.
-    error: Floats  # The reference less the position: (cycles, joints), in rad.
+    error: Floats  # The reference minus the position: (cycles, joints), in rad.
     correction: Floats  # The torque that was added: (cycles, joints), in N m.
 
     def rms(self, since: float = 0.0) -> float:
@@ -120,7 +122,13 @@ class Run:
 
 @dataclass(frozen=True)
 class Controller:
-    """Drives a plant, with noise from `seed`. `urdf` is its model of the arm, right or wrong."""
+    """A PD controller with inverse-dynamics feedforward, which drives the arm in Gazebo.
+
+    Attributes:
+        plant: The simulated arm.
+        seed: The random seed for the noise on the measured velocity.
+        urdf: The controller's model of the arm, which may deliberately differ from `plant`.
+    """
 
     plant: Plant
     seed: int
@@ -135,14 +143,15 @@ class Controller:
         reference_until: float = math.inf,
         delay: float = CYCLE,
     ) -> Run:
-        """Track a motion from its first pose, and record what happens.
+        """Reset the simulated arm to a trajectory's first pose, track it, and return the recording.
 
         Args:
-            motion: The reference. If it has effort, that is added to the command, as
+            motion: The desired trajectory. If it has effort, that is added to the command, as
                 joint_trajectory_controller does.
-            bridge: The nodes whose correction to add.
-            person: Moves the arm by hand. The controller then only compensates gravity.
-            reference_until: The time in seconds at which the nodes stop getting the reference.
+            bridge: The connection to the friction node, whose torque is added to the command.
+            person: Returns the torque of a person who moves the arm by hand. If this is given, the
+                controller only compensates gravity.
+            reference_until: The time in seconds at which the desired motion stops being published.
             delay: Seconds from a joint state to the command that includes its correction.
         """
         time, lag = np.arange(round(motion.time[-1] / CYCLE)) * CYCLE, round(delay / CYCLE)

@@ -17,14 +17,20 @@ _SMALLEST_DRAWN = 0.02  # mrad
 
 @dataclass(frozen=True)
 class Finding:
-    """What one trial measured."""
+    """The results of one experiment in the friction simulation.
+
+    Attributes:
+        headline: A sentence that summarises or introduces the results.
+        figures: A table of measurements, keyed by the row's name and then by the column's heading.
+        runs: The recorded motions whose tracking errors are plotted, by name.
+    """
 
     headline: str
-    figures: Mapping[str, Mapping[str, float]]  # By the case, and then by the column's heading.
-    runs: Mapping[str, Run] = field(default_factory=dict)  # Their tracking errors are plotted.
+    figures: Mapping[str, Mapping[str, float]]
+    runs: Mapping[str, Run] = field(default_factory=dict)
 
     def section(self, title: str) -> Section:
-        """Return the headline, a table of the figures and a plot of the runs, for a report."""
+        """Return an HTML report section with the headline, measurements and tracking error plot."""
         table = [["case", *next(iter(self.figures.values()))]]
         for case, figures in self.figures.items():
             table.append([case, *(f"{figure:.3f}" for figure in figures.values())])
@@ -33,14 +39,17 @@ class Finding:
 
 
 def tracking_finding(headline: str, runs: Mapping[str, Run], since: float = 0.0) -> Finding:
-    """Return a finding that compares the runs' tracking errors, from the time `since` on."""
+    """Return an experiment's result as a table of each named run's RMS tracking error in mrad.
+
+    The first `since` seconds of each run are left out of the RMS.
+    """
     errors = {case: {"RMS error (mrad)": run.rms(since)} for case, run in runs.items()}
     return Finding(headline, errors, runs)
 
 
 @charts.chart
 def tracking_chart(figure: Figure, runs: Mapping[str, Run]) -> str:
-    """Plot the tracking error over time, with one line for each run."""
+    """Plot each named run's tracking error against time on `figure`, and return the caption."""
     axes = figure.add_subplot()
     for (name, run), colour in zip(runs.items(), _COLOURS, strict=False):
         error = 1e3 * np.sqrt(np.mean(run.error**2, axis=1))

@@ -1,4 +1,4 @@
-"""The reference motions of the friction simulation. Each starts at rest."""
+"""The joint trajectories that the simulated arm tracks. Each trajectory starts at rest."""
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -16,7 +16,11 @@ _RAMP_SPEED = 0.3  # rad/s
 
 
 def training(duration: float, seed: int, urdf: str) -> Trajectory:
-    """Return the excitation motion that `localfit excite --range 0.7 --speed 1` writes."""
+    """Return the excitation trajectory on which the simulated arm's models are fitted.
+
+    The trajectory lasts `duration` seconds, and is what `localfit excite --range 0.7 --speed 1`
+    writes.
+    """
     body = RigidBody(urdf, NAMES)
     return informative_excitation(
         body, JOINTS, HOME.tolist(), seed, reach=0.7, speed=1.0, duration=duration
@@ -24,7 +28,11 @@ def training(duration: float, seed: int, urdf: str) -> Trajectory:
 
 
 def sweep(duration: float, seed: int, rest: float = 0.0, centre: Floats = HOME) -> Trajectory:
-    """Return two sine waves on each joint around the pose `centre`, and then `rest` seconds."""
+    """Return a test trajectory in which each joint follows a sum of two random sine waves.
+
+    The motion fades in and out around the joint angles `centre` within `duration` seconds. The arm
+    then stays at `centre` for another `rest` seconds.
+    """
     random = np.random.default_rng(seed)
     time = _waypoint_times(duration + rest)
     position = np.zeros((len(time), len(NAMES)))
@@ -36,7 +44,11 @@ def sweep(duration: float, seed: int, rest: float = 0.0, centre: Floats = HOME) 
 
 
 def stray(known: Trajectory, duration: float) -> Trajectory:
-    """Return a motion that retraces `known`, and after a second swings the first joint away."""
+    """Return a trajectory that leaves the training trajectory `known`, to test the distance gate.
+
+    The result follows `known` for `duration` seconds, but after the first second a growing offset
+    is added to the first joint.
+    """
     time = _waypoint_times(duration)
     position = known.sample(time)
     position[:, 0] += 1.5 * _smooth_step((time - 1) / (duration - 1))
@@ -44,7 +56,10 @@ def stray(known: Trajectory, duration: float) -> Trajectory:
 
 
 def ramp(directions: Floats, duration: float) -> Trajectory:
-    """Return a motion from the home pose at constant speed. Each joint's direction is 1 or -1."""
+    """Return a trajectory that pauses at the home pose, and then moves at constant joint speed.
+
+    `directions` holds 1 or -1 for each joint, and `duration` is the total time in seconds.
+    """
     end = HOME + _RAMP_SPEED * directions * (duration - _PAUSE)
     return Trajectory(NAMES, np.array([0, _PAUSE, duration]), np.array([HOME, HOME, end]))
 
@@ -59,7 +74,7 @@ def _waypoint_times(duration: float) -> Floats:
 
 
 def _smooth_step(progress: Floats) -> Floats:
-    """Return a curve that rises with minimum jerk from 0 to 1, as `progress` does."""
+    """Return a minimum-jerk step, which rises from 0 to 1 as `progress` goes from 0 to 1."""
     s = np.clip(progress, 0, 1)
     return s**3 * (10 - 15 * s + 6 * s**2)
 

@@ -1,4 +1,4 @@
-"""The arm in Gazebo. It takes joint torques, and gives true positions and velocities."""
+"""A torque-controlled arm in Gazebo, which reports noise-free joint positions and velocities."""
 
 from collections.abc import Callable, Iterable
 from itertools import cycle
@@ -20,13 +20,13 @@ Control = Callable[[int, Floats, Floats], Floats]  # From cycle, position and ve
 
 
 class Plant(World):
-    """The project's six-joint arm, to which Gazebo applies Coulomb and viscous friction.
+    """A six-joint, torque-controlled arm in Gazebo, with Coulomb and viscous joint friction.
 
     Args:
-        stribeck: Also apply friction that depends on speed and load, from `extra_friction`.
-        payload: Kilograms to add to the tool.
-        friction: A factor on all of the arm's friction.
-        window: Open Gazebo's window.
+        stribeck: Also apply nonlinear friction that depends on speed and load.
+        payload: Kilograms to add to the tool's mass.
+        friction: A factor by which to multiply all of the arm's friction.
+        window: Show the arm in Gazebo's GUI.
     """
 
     def __init__(
@@ -45,7 +45,11 @@ class Plant(World):
             super().__init__("friction/scene.sdf.j2", window=window, urdf=urdf.name)
 
     def run(self, cycles: int, control: Control, start: Floats = HOME) -> None:
-        """Put the arm at rest in the pose `start`, and let `control` drive it for some cycles."""
+        """Reset the arm to rest at the joint angles `start`, and simulate `cycles` control cycles.
+
+        In each cycle, `control` takes the cycle's number and the joints' positions and velocities,
+        and returns the joint torques in N m.
+        """
         self._control, self._start = None, start
         self.advance(2)  # Gazebo reports a joint's state one step after it is asked to.
         self._control, self._began = control, self.steps
@@ -65,7 +69,11 @@ class Plant(World):
         return self._body.gravity(self._start)
 
     def _drive(self, entities: Any, control: Control) -> Floats:
-        """Return the controller's latest command, less the friction that Gazebo does not apply."""
+        """Return the joint torques to apply in this physics step, in N m.
+
+        `control` gives a new command at the start of each control cycle. Gazebo cannot simulate the
+        nonlinear friction, so that friction is subtracted from the command here if it is enabled.
+        """
         velocity = np.array([joint.velocity(entities)[0] for joint in self._joints])
         number, within = divmod(self.steps - self._began, STEPS_PER_CYCLE)
         if within == 0:
@@ -78,9 +86,9 @@ class Plant(World):
 
 
 def urdf_with_masses(factors: Iterable[float]) -> str:
-    """Return the arm's URDF, with each link's mass and inertia times the next of `factors`.
+    """Return the simulated arm's URDF text, with each link's mass and inertia scaled by a factor.
 
-    If there are fewer factors than links, they repeat.
+    The links take `factors` in order. If there are fewer factors than links, the factors repeat.
     """
     robot = ElementTree.fromstring(URDF)
     for inertial, factor in zip(robot.iter("inertial"), cycle(factors)):

@@ -1,4 +1,8 @@
-"""The trials of the friction simulation: a user's usual steps, and what can go wrong."""
+"""Gazebo experiments on the friction node, in normal use and under faults and disturbances.
+
+They cover tracking, standing still, a killed node, unfamiliar poses, pushes, payloads and wrong
+masses in the URDF.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,11 +48,14 @@ _WRONG_MASSES = (0.8,), (1.2,), (1.2, 1.2, 0.8, 0.8)
 
 
 class Trials:
-    """Records an excitation motion in a bag, fits both models to it, and runs trials with them.
+    """A set of Gazebo experiments that share one fitted friction model and one distance gate.
+
+    The constructor records an excitation motion in a bag, and fits both models to that bag. Each
+    method then runs one experiment.
 
     Args:
-        controller: The controller of the arm to record, on which most trials then run.
-        share: A factor on the lengths of the excitation and of the test motion.
+        controller: Drives the simulated arm that is recorded, and that most experiments use.
+        share: A factor on the durations of the excitation motion and of the test motion.
     """
 
     def __init__(self, controller: Controller, share: float = 1.0) -> None:
@@ -62,7 +69,11 @@ class Trials:
         self._uncorrected = controller.run(self._motion)
 
     def track(self, *, baselines: bool = True) -> Finding:
-        """Track the same motion, with the same noise, under each kind of correction."""
+        """Compare the tracking error on one test motion with and without friction correction.
+
+        The correction is applied both from the node's topic and through `~/add_feedforward`. With
+        `baselines`, two simpler friction models are also tested. Every run has the same noise.
+        """
         runs, model, run = {UNCORRECTED: self._uncorrected}, self._model, self._controller.run
         simpler = {BASELINE: model.coulomb_viscous(), FORMULA_ALONE: model.formula_alone()}
         for name in simpler if baselines else ():
@@ -75,7 +86,11 @@ class Trials:
         return tracking_finding(f"Tracking error goes from {before:.1f} to {after:.2f} mrad.", runs)
 
     def hold_still(self) -> Finding:
-        """Move to a goal and stay there, to see whether the correction makes the arm hunt."""
+        """Measure whether the friction correction makes an arm creep or oscillate at its goal.
+
+        The test runs once with the desired motion published, and once with hand-guiding assistance
+        instead.
+        """
         motion, figures = motions.sweep(_ARRIVAL, self._seed, rest=_SETTLING + _HOLDING), {}
         cases = {"with the reference": (np.inf, 0.0), "no reference, assist at 0.9": (0.0, 0.9)}
         for case, (until, assist) in cases.items():
@@ -91,7 +106,10 @@ class Trials:
         return Finding("The worst joint of an arm at rest, with noisy velocity:", figures)
 
     def lose_the_node(self) -> Finding:
-        """Kill the friction node in mid-motion, so that it has no chance to publish zero."""
+        """Measure the tracking error after the friction node is killed in the middle of a motion.
+
+        The node gets SIGKILL, so it has no chance to publish zero torque.
+        """
         # The default timeout is used, because it sets how long a correction outlives the node.
         with Bridge(self._model, lifetime=KILL_TIME, timeout=DEFAULTS.timeout) as bridge:
             killed = self._controller.run(self._motion, bridge)
@@ -100,7 +118,7 @@ class Trials:
         return tracking_finding(headline, runs, since=KILL_TIME + 1)
 
     def stray(self) -> Finding:
-        """Leave the training data, and measure how long the gate's flag takes to arrive."""
+        """Move the arm outside the training data, and time how soon the distance gate flags it."""
         with Bridge(self._model, gate := self._gate) as bridge:
             log = self._controller.run(motions.stray(self._training, _STRAYING), bridge).log
         # The moment of leaving is found without the gate's own search.
@@ -111,7 +129,11 @@ class Trials:
         return Finding(headline, {"the gate's flag": {"delay (ms)": delay}})
 
     def push(self, *, window: bool) -> Finding:
-        """Push an arm under gravity compensation, which must come to rest despite `assist`."""
+        """Push a gravity-compensated arm, and measure whether it comes to rest again.
+
+        The friction node's `assist` cancels part of the friction for hand guiding, which must not
+        keep the arm moving. The arm is tested with less and with more friction than was fitted.
+        """
         ways, figures = np.random.default_rng(self._seed).choice([-1.0, 1.0], len(NAMES)), {}
         motion = motions.ramp(ways, _PUSH_RUN)
 
@@ -131,7 +153,11 @@ class Trials:
         return Finding(headline, figures)
 
     def carry(self, *, window: bool) -> Finding:
-        """Learn an unknown payload on one side of the home pose, and track on the other side."""
+        """Measure how well online learning compensates a payload that the model does not include.
+
+        The friction node learns on one side of the home pose. Tracking error is then measured on
+        the other side, in poses where the node has not learned.
+        """
         practice = motions.sweep(_CARRIED, self._seed + 2, centre=HOME - _ASIDE)
         test = motions.sweep(self._motion.time[-1], self._seed, centre=HOME + _ASIDE)
         with Bridge(self._model, learn=True) as learner, Bridge(self._model) as fitted:
@@ -175,7 +201,11 @@ class Trials:
 
 
 def _after_push(run: Run) -> dict[str, float]:
-    """Return the largest correction after a push, the arm's travel and its final drift."""
+    """Return three measurements of a run in which the arm was pushed, each for its worst joint.
+
+    They are the largest correction torque after the push, the largest distance from the home pose,
+    and the movement in the last half second. The keys are table headings with units.
+    """
     time, position = run.log.time, run.log.position
     return {
         "correction (N m)": abs(run.correction[time >= _PUSH_TO]).max(),
@@ -185,18 +215,21 @@ def _after_push(run: Run) -> dict[str, float]:
 
 
 def report_trials(*, seed: int, short: bool, window: bool) -> Iterator[Section]:
-    """Run every trial, as `run_trials` does, and yield its section of the report."""
+    """Run every friction experiment in Gazebo, and yield an HTML report section for each.
+
+    The arguments are passed to `run_trials`.
+    """
     for title, finding in run_trials(seed=seed, short=short, window=window):
         yield finding.section(title)
 
 
 def run_trials(*, seed: int, short: bool, window: bool) -> Iterator[tuple[str, Finding]]:
-    """Run every trial, and yield its title and finding as soon as it ends.
+    """Run every friction experiment in Gazebo, and yield each one's title and results as it ends.
 
     Args:
-        seed: Chooses the motions, the noise and the wrong masses.
+        seed: The random seed for the motions, the noise and the deliberate errors in link masses.
         short: Halve the excitation and the test motion of the arm with Stribeck friction.
-        window: Show each world in Gazebo's window.
+        window: Show each world in Gazebo's GUI.
     """
     with Plant(stribeck=True, window=window) as plant:
         trials = Trials(Controller(plant, seed), 0.5 if short else 1.0)

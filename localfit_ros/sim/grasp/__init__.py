@@ -1,1 +1,1 @@
-"""A simulated gripper learns where to pick objects up, and Gazebo decides which grasps hold."""
+"""A Gazebo simulation in which grasp memory learns from a gripper's attempts to lift objects."""

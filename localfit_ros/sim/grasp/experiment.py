@@ -1,4 +1,7 @@
-"""The grasp simulation: practise on a set of parts, and then test on them and on new objects."""
+"""A Gazebo experiment that measures how much grasp memory improves with practice.
+
+Grasp memory practises on a fixed set of objects, and is then tested on those and on new objects.
+"""
 
 import math
 from itertools import product
@@ -34,7 +37,11 @@ _Views = list[tuple[Placed, Floats]]  # Objects, each with a point cloud of it.
 
 
 class Attempt(NamedTuple):
-    """One attempt on an object of some kind. If no grasp was proposed, it counts as a slip."""
+    """The predicted and actual outcome of one simulated grasp.
+
+    `kind` is the object's type, such as "mallet". An object for which no grasp was proposed counts
+    as a failed attempt.
+    """
 
     kind: str
     predicted: float  # The predicted success probability.
@@ -42,20 +49,29 @@ class Attempt(NamedTuple):
 
 
 class GraspResults(NamedTuple):
-    """Every attempt of the simulation, and what the store holds at its end."""
+    """The outcomes of all grasp attempts in the simulated experiment.
 
-    practice: list[list[Attempt]]  # By round.
-    test: dict[tuple[str, str], list[Attempt]]  # By the set of objects, and the planner.
+    Attributes:
+        practice: The attempts of each practice round.
+        test: The test attempts, keyed by the object set (known or new) and the planner's name.
+        stored: The contents of grasp memory's database at the end.
+    """
+
+    practice: list[list[Attempt]]
+    test: dict[tuple[str, str], list[Attempt]]
     stored: Outcomes
 
 
 def run_experiment(*, seed: int, short: bool, window: bool) -> GraspResults:
-    """Test the planners without memory, let grasp memory practise, and then test it.
+    """Measure grasp success in Gazebo before and after grasp memory practises on some objects.
+
+    Three planners are tested on the practised objects and on new ones: a grasp at the centre of the
+    bounding box, grasp memory with no stored attempts, and grasp memory after practice.
 
     Args:
-        seed: Chooses the objects, their poses and the camera's noise.
-        short: Halve both the practice and the test.
-        window: Show the first attempts of the last test in Gazebo's window.
+        seed: The random seed for the objects, their poses and the camera's noise.
+        short: Halve the number of practice rounds and of test rounds.
+        window: Show the first trained attempts on the practised objects in Gazebo's GUI.
     """
     random, (practice_rounds, test_rounds) = np.random.default_rng(seed), _SHORT if short else _FULL
     parts = [random_object(random, kind) for kind in _KINDS]
@@ -78,7 +94,10 @@ def run_experiment(*, seed: int, short: bool, window: bool) -> GraspResults:
 
 
 def _pick_centres(views: _Views) -> list[Attempt]:
-    """Lift each object by the centre of its bounding box."""
+    """Simulate the baseline grasp, at the centre of the bounding box, on each object.
+
+    `views` pairs each object with its point cloud. The result has one outcome for each object.
+    """
     held = lift([Trial(one, *box_centre(Scene(SCHEMA, cloud, SUPPORT))) for one, cloud in views])
     return [Attempt(one.kind, math.nan, held[n]) for n, (one, _) in enumerate(views)]
 
@@ -86,7 +105,14 @@ def _pick_centres(views: _Views) -> list[Attempt]:
 def _pick(
     picker: Picker, views: _Views, *, record: bool = False, window: bool = False
 ) -> list[Attempt]:
-    """Lift each object by the first grasp that grasp memory proposes for it."""
+    """Simulate grasp memory's top-ranked grasp on each object, and return the outcomes.
+
+    Args:
+        picker: The client of the grasp_memory node.
+        views: Pairs of an object and its point cloud.
+        record: Report each outcome to the node, so that the node learns from it.
+        window: Show the first attempts in Gazebo's GUI.
+    """
     best = {n: grasps[0] for n, (_, cloud) in enumerate(views) if (grasps := picker.propose(cloud))}
     trials = [Trial(views[n][0], tip_frame(one), one.pre_opening) for n, one in best.items()]
     attempts = [Attempt(one.kind, 0.0, held=False) for one, _ in views]
@@ -98,7 +124,11 @@ def _pick(
 
 
 def report_experiment(*, seed: int, short: bool, window: bool) -> list[Section]:
-    """Run the simulation, and return sections on the success rates and on the stored clouds."""
+    """Run the Gazebo grasp experiment, and return two sections for an HTML report.
+
+    The first section compares the planners' success rates. The second shows the point clouds that
+    grasp memory stored. The arguments are passed to `run_experiment`.
+    """
     results = run_experiment(seed=seed, short=short, window=window)
     test = results.test
     table = [["objects", "planner", "held", "95% interval", "predicted", "mallets held"]]
@@ -120,7 +150,11 @@ def report_experiment(*, seed: int, short: bool, window: bool) -> list[Section]:
 
 
 def _row(attempts: list[Attempt]) -> list[str]:
-    """Return the table's cells for one planner on one set of objects."""
+    """Format the statistics of some grasp attempts as four cells of a report's table.
+
+    The cells are the success rate, its 95% confidence interval, the mean predicted success
+    probability (empty if there are no predictions), and the success rate on mallets alone.
+    """
     _, predicted, held = zip(*attempts, strict=True)
     low, high = binomtest(sum(held), len(held)).proportion_ci(method="wilson")
     mean = "" if np.isnan(predicted).any() else f"{np.mean(predicted):.0%}"
@@ -129,13 +163,13 @@ def _row(attempts: list[Attempt]) -> list[str]:
 
 
 def _share(attempts: list[Attempt], kind: str = "") -> float:
-    """Return the share of the attempts that held, on objects of one kind or of all."""
+    """Return the fraction of grasp attempts that succeeded, on objects of `kind` if it is given."""
     return float(np.mean([one.held for one in attempts if kind in ("", one.kind)]))
 
 
 @chart
 def _chart(figure: Figure, results: GraspResults) -> str:
-    """Plot the success rate in each round of practice."""
+    """Plot the grasp success rate in each practice round on `figure`, and return the caption."""
     axes, rounds = figure.add_subplot(), range(1, len(results.practice) + 1)
     for kind, label, colour in ("", "all parts", BLUE), ("mallet", "mallets", ORANGE):
         learned = [_share(attempts, kind) for attempts in results.practice]

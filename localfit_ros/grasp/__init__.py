@@ -1,1 +1,1 @@
-"""Grasp memory: what held, what slipped, and what that says about the next grasp."""
+"""Grasp memory: stores past grasp attempts, and predicts from them which grasps will succeed."""

@@ -13,17 +13,20 @@ from localfit_ros.named import listed
 
 AXES = ("x", "y", "z")
 
-_DESCRIPTIVE = "gripper", "link", "approach_axis"  # A hand's file may also set these.
+_DESCRIPTIVE = "gripper", "link", "approach_axis"  # Optional keys in the YAML file.
 _SMALLEST, _LARGEST = 0.001, 0.8  # Metres. A size outside this range has the wrong unit.
 
 
 _PACKAGE = Path(__file__).parents[1]
-# An installation copies the hands into the package. A source checkout has them beside it.
+# An installation copies the gripper files into the package. A source checkout has them beside it.
 _FOLDERS = _PACKAGE / "hands", _PACKAGE.parent / "config" / "hands"
 
 
 class Jaws(NamedTuple):
-    """A hand's sizes along the axes of a grasp, in metres, in a form that compiled code can use.
+    """A parallel gripper's dimensions in metres, as a tuple that Numba-compiled code can use.
+
+    The fingers move along the closing axis, and point at the object along the approach axis. The
+    sideways axis is perpendicular to both.
 
     Attributes:
         max_opening: The widest gap between the fingers.
@@ -68,7 +71,7 @@ class Hand:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Hand":
-        """Return the hand that a mapping describes.
+        """Build a gripper description from a mapping of field names to values, such as parsed YAML.
 
         Raises:
             InputError: A key is missing or unknown, or a value is not a valid size or axis.
@@ -88,10 +91,13 @@ class Hand:
 
 
 def read_hand(path: Path) -> dict[str, Any]:
-    """Read a hand's YAML file, and return the fields of a `Schema` that it sets.
+    """Read a gripper's YAML file, and return its contents as keyword arguments for `Schema`.
+
+    The result has the gripper's dimensions under "hand". It also has "gripper", "link" and
+    "approach_axis" if the file sets them.
 
     Raises:
-        FileError: The file cannot be read, or does not describe a hand.
+        FileError: The file cannot be read, or does not describe a gripper.
     """
     try:
         given = yaml.safe_load(path.read_bytes())
@@ -108,7 +114,11 @@ def read_hand(path: Path) -> dict[str, Any]:
 
 
 def _metres(name: str, value: Any, least: float = _SMALLEST) -> float:
-    """Return a size as a number, or refuse one that cannot be a size in metres."""
+    """Convert the value of the YAML key `name` to a gripper dimension in metres.
+
+    Raises:
+        InputError: The value is not a number from `least` to 0.8 m, as when it is in millimetres.
+    """
     with suppress(TypeError, ValueError):  # `float` is needed, because YAML reads 8e-2 as text.
         if not isinstance(value, bool) and least <= float(value) <= _LARGEST:
             return float(value)
@@ -116,10 +126,13 @@ def _metres(name: str, value: Any, least: float = _SMALLEST) -> float:
 
 
 def find_hand(hand: str | Path) -> Path:
-    """Return the YAML file of a shipped hand such as "franka_hand", or else `hand` as a path.
+    """Return the path of a gripper's YAML file.
+
+    Args:
+        hand: The name of a gripper that ships with this package, such as "franka_hand", or a path.
 
     Raises:
-        FileError: If `hand` is neither a shipped hand's name nor a file.
+        FileError: If `hand` is neither a shipped gripper's name nor a file.
     """
     shipped = {file.stem: file for folder in _FOLDERS for file in folder.glob("*.yaml")}
     if not (path := shipped.get(str(hand), Path(hand).expanduser())).exists():

@@ -45,15 +45,15 @@ class Recorded(NamedTuple):
 
 
 class GraspMemory(AbstractContextManager["GraspMemory"]):
-    """Predicts which grasps will hold, from a file of earlier attempts that it keeps adding to.
+    """Predicts which grasps will succeed, from a growing SQLite file of earlier attempts.
 
-    A store with a hand takes point clouds, through `propose`. Any other store takes named features
-    of each object, through `recall` and `predict_hold`. Use a memory from one thread, and close it
-    or use it in a `with` statement.
+    If the file (the store) was created with a gripper description (`hand`), pass point clouds to
+    `propose`. Otherwise pass named features of each object to `recall` and `predict_hold`. Use an
+    instance from one thread, and close it or use it in a `with` statement.
 
     Attributes:
-        store: The SQLite file.
-        index: The store's attempts in memory.
+        store: The open SQLite file.
+        index: The stored attempts, loaded into memory for searching and scoring.
     """
 
     index: GraspIndex
@@ -259,13 +259,13 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         return Recorded(str(uuid.UUID(bytes=one)), duplicate)
 
     def forget(self, ids: Sequence[str] = (), label: str = "", before: float | None = None) -> int:
-        """Remove attempts from the store for good, and return how many there were.
+        """Permanently delete grasp attempts from the store, and return how many were deleted.
 
         Args:
-            ids: The ids of attempts to remove.
-            label: Also remove the attempts on this part.
-            before: Also remove those before this time, in seconds since 1970. With a `label`, only
-                that part's.
+            ids: The ids of attempts to delete.
+            label: Also delete the attempts on the object with this label.
+            before: Also delete the attempts before this time, in seconds since 1970. With a
+                `label`, this applies only to that object's attempts.
         """
         self.refresh()
         if count := forget_in(self.store, ids, label, before):
@@ -273,11 +273,19 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         return count
 
     def drift(self) -> list[Drift]:
-        """Return the whole cell, and then each part, if it now holds less often than expected."""
+        """Return warnings that grasps now succeed less often than earlier attempts predict.
+
+        A warning about the whole workcell comes first, if there is one. A warning for each affected
+        object follows, the worst first.
+        """
         return self.index.drift()
 
     def feature_index(self) -> FeatureIndex:
-        """Return the index of a store that takes features, or raise InputError if it has a hand."""
+        """Return the in-memory index that scores grasps from named object features.
+
+        Raises:
+            InputError: If the store takes point clouds, and so has no such index.
+        """
         if not isinstance(self.index, FeatureIndex):
             raise InputError(CLOUDS_ONLY)
         return self.index
@@ -297,10 +305,13 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
                 propose(index, ball, ProposeOptions())
 
     def refresh(self, wait: bool = True) -> None:
-        """Take in what other programs have changed in the store. `record` calls this itself.
+        """Update the in-memory index with changes that other programs have made to the store.
+
+        A large store is re-indexed in the background, and a later call switches to the new index.
+        `record` calls this method itself.
 
         Args:
-            wait: Whether to wait for a program that is writing. Otherwise the call does nothing.
+            wait: Whether to wait if another program is writing. If false, the update is skipped.
         """
         if not wait and self.store.busy():
             return
@@ -320,7 +331,16 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             self._revision: int = revision
 
     def _find_proposal(self, proposal: bytes, attempt: bytes) -> tuple[Floats, bytes]:
-        """Return a proposal's row of values and its view, or the row of its stored attempt."""
+        """Look up a proposed grasp by its id, so that an attempt of it can be recorded.
+
+        Args:
+            proposal: The proposed grasp's id.
+            attempt: The id that the attempt is stored under. If the proposal has expired but this
+                attempt is stored already, its values are returned with an empty point cloud.
+
+        Returns:
+            The grasp's features, opening and pose as one row, and the object's packed point cloud.
+        """
         if not self.index.schema.hand:
             raise InputError(NO_HAND)
         if proposed := self._proposed.find(self.index.schema, proposal):
@@ -334,7 +354,11 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         )
 
     def _time_of(self, stamp: float | None) -> float:
-        """Return the time to store, such that live attempts keep their order of arrival."""
+        """Return the timestamp to store for an attempt, given the caller's `stamp` or None for now.
+
+        The result keeps attempts in the order in which they were recorded, even if the host's clock
+        was set back or the caller repeats a stamp. Times are in seconds.
+        """
         if stamp is not None and not math.isfinite(stamp):
             raise InputError(f"The stamp is {stamp}; it must be a time in seconds.")
         now, clock = self.store.now(), time.time()
@@ -376,12 +400,28 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
 
 
 def build_index(outcomes: Outcomes) -> GraspIndex:
-    """Index some attempts: by their point clouds if their store has a hand, or else by features."""
+    """Build the in-memory index that searches past attempts and scores new grasps.
+
+    Objects are matched by point cloud if the schema has gripper dimensions, and else by features.
+    """
     return ShapeIndex(outcomes) if outcomes.schema.hand else FeatureIndex(outcomes)
 
 
 def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float | None) -> int:
-    """Do what `GraspMemory.forget` does, on a store that has not been indexed."""
+    """Permanently delete grasp attempts from a store, and return how many were deleted.
+
+    Unlike `GraspMemory.forget`, this needs no in-memory index and updates none.
+
+    Args:
+        store: The open store.
+        ids: The ids of attempts to delete.
+        label: If it is not empty, also delete the attempts on the object with this label.
+        before: If it is not None, also delete the attempts before this time, in seconds since 1970.
+            With a `label`, this applies only to that object's attempts.
+
+    Raises:
+        InputError: Nothing is selected, or `before` is over a day in the future.
+    """
     if not ids and not label and before is None:
         raise InputError("Say what to forget: give ids, an object label, or a time.")
     if before is not None and not before < time.time() + DAY:

@@ -1,4 +1,4 @@
-"""Recorded grasp attempts, held as columns of arrays, and the ids and labels that name them."""
+"""Recorded grasp attempts, kept as one array per field, and helpers for their ids and labels."""
 
 import re
 import unicodedata
@@ -38,16 +38,18 @@ _IDLE_JOINERS = re.compile(f"(?<![^\x00-\u036f])[{_JOINERS}\ufe00-\ufe0f]+")
 
 @dataclass(frozen=True)
 class Outcomes:
-    """n grasp attempts and their outcomes.
+    """A table of n grasp attempts and whether each succeeded, with one array per field.
 
     Attributes:
-        schema: What the values mean.
+        schema: The names of the columns of `values`, and the description of the gripper.
         ids: Each attempt's UUID, as 16 bytes, with shape (n,).
         time: Seconds since 1970, or on a simulation's clock, with shape (n,).
         labels: The name of each attempt's object, which may be empty, with shape (n,).
-        held: Whether each grasp held, with shape (n,).
-        values: The features and the geometry, with shape (n, len(schema.columns)).
-        views: Each attempt's packed point cloud, with shape (n,). Empty without a hand.
+        held: Whether each grasp succeeded, with shape (n,).
+        values: Each attempt's object features, grasp features, finger opening and any pose, with
+            shape (n, len(schema.columns)).
+        views: The point cloud of each attempt's object, packed as bytes, with shape (n,). The bytes
+            are empty in a store that does not take point clouds.
     """
 
     schema: Schema
@@ -69,10 +71,11 @@ class Outcomes:
         ids: Sequence[bytes] | None = None,
         views: Sequence[bytes] = (b"",),
     ) -> "Outcomes":
-        """Return outcomes that are made from plain sequences.
+        """Build a table of grasp attempts from lists or scalars, converting each to an array.
 
-        `held`, `labels`, `time` and `views` may each give one value for all the outcomes. Without
-        `ids`, the outcomes get new random ones.
+        `values` has one row per attempt. `held`, `labels`, `time` and `views` may each give a
+        single value that applies to every attempt. Without `ids`, each attempt gets a new random
+        UUID.
         """
         count = len(values)
         ids = [uuid.uuid4().bytes for _ in range(count)] if ids is None else ids
@@ -88,12 +91,12 @@ class Outcomes:
 
     @classmethod
     def empty(cls, schema: Schema) -> "Outcomes":
-        """Return no outcomes, in the given schema."""
+        """Return a table of zero grasp attempts, with the columns that `schema` defines."""
         return cls.of(schema, np.empty(0), ())
 
     @classmethod
     def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
-        """Return several sets of outcomes with the same schema, one after another."""
+        """Concatenate several tables of grasp attempts, which must have the same schema."""
         columns = (np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS)
         return cls(parts[0].schema, *columns)
 
@@ -101,15 +104,18 @@ class Outcomes:
         return len(self.held)
 
     def rows(self, which: Ints | Flags | slice) -> "Outcomes":
-        """Return the outcomes that some indices, a mask or a slice select."""
+        """Return the attempts selected by `which`: row indices, a boolean mask or a slice."""
         return replace(self, **{name: getattr(self, name)[which] for name in COLUMNS})
 
     def has_id(self, ids: Container[bytes]) -> Flags:
-        """Return which outcomes have one of these ids, with shape (n,)."""
+        """Return a mask, with shape (n,), that is true for each attempt whose id is in `ids`."""
         return np.array([one in ids for one in self.ids.tolist()], dtype=bool)
 
     def named_values(self, names: Sequence[str]) -> Floats:
-        """Return the named columns, with shape (n, names). One that the schema lacks is NaN."""
+        """Return each attempt's values in the named columns, with shape (n, len(names)).
+
+        A name that is not in the schema gives a column of NaN.
+        """
         columns = dict(zip(self.schema.columns[::-1], self.values.T[::-1], strict=True))
         return np.column_stack([columns.get(name, np.full(len(self), np.nan)) for name in names])
 
@@ -118,11 +124,12 @@ class Outcomes:
         return self if len(self) <= most else self.rows(sample_rows(len(self), most))
 
     def in_order(self) -> "Outcomes":
-        """Return the outcomes from oldest to newest.
+        """Return the attempts sorted from oldest to newest, allowing for unreliable timestamps.
 
-        An outcome with no date follows those that were stored before it. One that is dated in the
-        future precedes those that were stored after it, whose clock was right. Consecutive outcomes
-        with the same time are shuffled, because their table may have been sorted by outcome.
+        An attempt whose time is not a calendar date, such as simulation time, goes after the
+        attempts that were stored before it. An attempt dated in the future goes before the attempts
+        that were stored after it, whose clock was right. Consecutive attempts with the same time
+        are shuffled, because their table may have been sorted by outcome.
         """
         if len(self) < 2:
             return self
@@ -140,9 +147,10 @@ class Outcomes:
         return len(set(self.labels) - {""}) >= FOLDS
 
     def groups(self) -> Ints:
-        """Return a group number for each outcome, for cross-validation, with shape (n,).
+        """Return a group number for each attempt, for grouped cross-validation, with shape (n,).
 
-        The groups are the labelled objects if there are enough of them, and else blocks of time.
+        If enough objects have labels, each label is a group and unlabelled attempts are grouped
+        into blocks of time. Otherwise all attempts are grouped into blocks of time.
         """
         blocks = np.empty(len(self), dtype=int)
         blocks[np.argsort(self.time, kind="stable")] = time_blocks(len(self), 2 * FOLDS)
@@ -153,17 +161,23 @@ class Outcomes:
 
 
 def is_date(seconds: Floats | float) -> Flags:
-    """Return which times are dates, unlike those of a simulation or of a clock never set."""
+    """Return which timestamps are plausible calendar dates, read as seconds since 1970.
+
+    The years 2001 to 2286 count. Simulation time, and a clock that was never set, give less.
+    """
     return np.asarray((seconds >= FIRST_DATE) & (seconds < LAST_DATE))
 
 
 def has_time_of_day(seconds: Floats | float) -> Flags:
-    """Return which times have both a date and a time of day, and so cannot come again."""
+    """Return which timestamps, in seconds since 1970, are calendar dates other than midnight UTC.
+
+    Such a timestamp identifies one moment, whereas a bare date or a simulation time can repeat.
+    """
     return np.asarray(is_date(seconds) & (seconds % DAY > 0))
 
 
 def id_texts(ids: NDArray[Any], rows: Ints | None = None) -> list[str]:
-    """Return ids as text, in the usual spelling of a UUID.
+    """Format binary UUIDs as the usual 36-character strings with hyphens.
 
     Args:
         ids: UUIDs with shape (n,), or their bytes with shape (16 n,).
@@ -176,7 +190,11 @@ def id_texts(ids: NDArray[Any], rows: Ints | None = None) -> list[str]:
 
 @compiled
 def _format_uuids(ids: Ints, rows: Ints) -> Any:
-    """Return ids in ASCII, each followed by a space. Python's formatting would slow predictions."""
+    """Format the UUIDs at the indices `rows` as ASCII codes, each UUID followed by a space.
+
+    `ids` is a flat array with 16 bytes per UUID, and the result has shape (len(rows), 37). This is
+    compiled because formatting in Python would slow down predictions.
+    """
     text = np.empty((len(rows), len(_UUID_TEXT)), dtype=np.uint8)
     for line, row in enumerate(rows):
         for at, character in enumerate(_UUID_TEXT):
@@ -188,7 +206,7 @@ def _format_uuids(ids: Ints, rows: Ints) -> Any:
 
 
 def id_bytes(text: str) -> bytes:
-    """Return the 16 bytes of an id that is given as text.
+    """Parse a UUID string, such as a grasp attempt's id, into its 16 bytes.
 
     Raises:
         InputError: The text is not a UUID.
@@ -201,10 +219,10 @@ def id_bytes(text: str) -> bytes:
 
 @cache
 def plain_label(label: str) -> str:
-    """Return a label without the differences that a reader cannot see.
+    """Normalise an object's label, so that labels that look the same compare equal.
 
-    White space becomes single spaces between words, zero-width characters are removed, and
-    accents are composed. Case is kept.
+    White space becomes single spaces between words, zero-width characters are removed, and accents
+    are composed (Unicode NFC). Case is kept.
 
     Args:
         label: The label as it was typed, pasted or stored.

@@ -28,23 +28,30 @@ def compose(outer: Floats, inner: Floats) -> Floats:
 
 
 def approach_angles(poses: Floats, axis: str, direction: Floats) -> Floats:
-    """Return the angle in radians between one axis of each pose and a direction, with shape (n,).
+    """Return the angle between each gripper pose's approach axis and a given direction.
 
     Args:
-        poses: Shape (n, 7).
-        axis: "x", "y" or "z".
-        direction: A vector of any length but zero, with shape (3,).
+        poses: Gripper poses as x, y, z, qx, qy, qz, qw, with shape (n, 7).
+        axis: The gripper's own axis that points at the object: "x", "y" or "z".
+        direction: A non-zero vector in the frame that the poses are given in, with shape (3,).
+
+    Returns:
+        The angles in radians, with shape (n,).
     """
     approach = Rotation.from_quat(poses[:, QUATERNION]).apply(np.eye(3)[AXES.index(axis)])
     return np.asarray(np.arccos(np.clip(approach @ direction / np.linalg.norm(direction), -1, 1)))
 
 
 def checked_symmetries(symmetries: Sequence[Sequence[float]], grasps: int = 1) -> Floats:
-    """Check an object's symmetries, and return them and their inverses as (s, 4) unit quaternions.
+    """Validate an object's rotational symmetries, and add any inverse rotation that is missing.
 
     Args:
         symmetries: Rotations that leave the object looking the same, as quaternions.
-        grasps: How many grasps will be copied for each symmetry.
+        grasps: How many grasps will be copied for each symmetry, to check the total against a
+            limit.
+
+    Returns:
+        The rotations as unit quaternions (x, y, z, w), with shape (s, 4).
 
     Raises:
         InputError: A quaternion is not of unit length, or there would be too many copies.
@@ -63,14 +70,14 @@ def checked_symmetries(symmetries: Sequence[Sequence[float]], grasps: int = 1) -
 
 
 def with_symmetric_copies(values: Floats, symmetries: Floats) -> Floats:
-    """Return each row, followed by a copy whose pose is rotated by each symmetry in turn.
+    """Add the equivalent grasps on a symmetric object, by rotating each grasp by each symmetry.
 
     Args:
-        values: Rows that end with a pose, with shape (n, columns).
-        symmetries: Quaternions with shape (s, 4).
+        values: One row per grasp, ending with its pose in the object's frame, shape (n, columns).
+        symmetries: Rotations that leave the object unchanged, as quaternions with shape (s, 4).
 
     Returns:
-        Shape (n * (1 + s), columns).
+        Each original row followed by its s rotated copies, with shape (n * (1 + s), columns).
     """
     if not len(symmetries):
         return values

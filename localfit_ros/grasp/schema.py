@@ -29,7 +29,7 @@ CLOUDS_ONLY = (
 
 
 class Grasp(NamedTuple):
-    """One way to take hold of an object.
+    """One grasp of an object: the gripper's pose, its finger opening and any extra features.
 
     Attributes:
         pose: The pose of the gripper's link in the object's frame: x, y, z in metres, and the
@@ -45,23 +45,23 @@ class Grasp(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """The names of a store's features, and a description of its gripper.
+    """The names of a grasp store's features, and a description of its gripper.
 
-    Each attempt is a row of values: the object features, the grasp features, the opening, and then
-    the pose if the store has poses.
+    Each attempt is a row of values: the object features, the grasp features, the finger opening,
+    and then the pose if the store has poses.
 
     Attributes:
         object_features: The names of the numbers that describe an object.
-        grasp_features: The names of the numbers that describe a grasp, besides its geometry.
+        grasp_features: The names of the numbers that describe a grasp, besides opening and pose.
         has_pose: Whether each grasp has a pose.
         gripper: The gripper's name. Stores for different grippers are not merged.
-        link: The name of the link that grasp poses place.
+        link: The name of the robot link whose pose a grasp specifies.
         approach_axis: The axis of that link that points at the object: "x", "y" or "z".
         half_turn_symmetric: Whether half a turn about that axis gives the same grasp.
         object_tolerance: Two objects count as the same if their features differ by less than this
-            share.
-        hand: The gripper's sizes. A store that has them takes point clouds, and measures its own
-            features on those.
+            fraction.
+        hand: The gripper's dimensions. A store that has them takes point clouds, and computes its
+            own features from the clouds.
     """
 
     object_features: list[str] = field(default_factory=list)
@@ -91,23 +91,38 @@ class Schema:
             raise InputError("A store with a hand measures its own features, and takes no others.")
 
     def with_hand(self, described: Mapping[str, Any]) -> "Schema":
-        """Return this schema changed to take point clouds, given the result of `read_hand`."""
+        """Return a copy of this schema for a store that takes point clouds.
+
+        The feature names are replaced by the built-in ones that are computed from a point cloud.
+
+        Args:
+            described: The gripper's dimensions and names, as `read_hand` reads them from YAML.
+        """
         measured = replace(self, object_features=[*DESCRIPTOR], grasp_features=[*FEATURES])
         return replace(measured, has_pose=True, half_turn_symmetric=True, **described)
 
     def same_hand(self, other: "Schema") -> bool:
-        """Return whether two schemas have the same hand and approach axis, or both have no hand."""
+        """Return whether two schemas have the same gripper dimensions and approach axis.
+
+        Two schemas that both lack gripper dimensions also count as the same.
+        """
         same_approach = self.hand is None or self.approach_axis == other.approach_axis
         return self.hand == other.hand and same_approach
 
     def jaws(self) -> Jaws:
-        """Return the hand's sizes along the closing, sideways and approach axes."""
+        """Return the gripper's finger and palm dimensions in metres, along the axes of a grasp.
+
+        Those axes are the closing direction, the approach direction and the one across both.
+        """
         hand, axes = self._hand_and_axes()
         finger = hand.finger_length, hand.finger_width, hand.finger_thickness
         return Jaws(hand.max_opening, *finger, *(abs(axes) @ hand.palm).tolist())
 
     def tip_frames(self, rows: Floats) -> Floats:
-        """Return the fingertip frames of n grasps, given rows that end with the link's pose.
+        """Convert poses of the gripper's link to coordinate frames at the fingertips.
+
+        Args:
+            rows: One row for each of n grasps, ending with the link's x, y, z, qx, qy, qz, qw.
 
         Returns:
             Shape (n, 4, 3). The rows of a frame are the closing, sideways and approach directions,
@@ -120,7 +135,15 @@ class Schema:
         return np.hstack([axes, poses[:, None, :3] + hand.fingertip * axes[:, 2:]])
 
     def link_poses(self, frames: Floats) -> Floats:
-        """Return the poses of the hand's link, with shape (n, 7), for (n, 4, 3) `tip_frames`."""
+        """Convert fingertip frames to poses of the gripper's link. This inverts `tip_frames`.
+
+        Args:
+            frames: Each grasp's closing, sideways and approach directions, and the point midway
+                between its fingertips in metres, with shape (n, 4, 3).
+
+        Returns:
+            The link's x, y, z in metres and qx, qy, qz, qw, with shape (n, 7).
+        """
         hand, axes = self._hand_and_axes()
         if not len(frames):
             return np.empty((0, len(POSE_COLUMNS)))
@@ -128,7 +151,13 @@ class Schema:
         return np.hstack([frames[:, 3] - hand.fingertip * frames[:, 2], turns.as_quat()])
 
     def _hand_and_axes(self) -> tuple[Hand, Floats]:
-        """Return the hand and its closing, sideways and approach directions in its link's frame."""
+        """Return the gripper's dimensions, and a 3 × 3 matrix of its axes in its link's frame.
+
+        The matrix's rows are unit vectors along the closing, sideways and approach directions.
+
+        Raises:
+            InputError: The schema has no gripper dimensions.
+        """
         if self.hand is None:
             raise InputError(NO_HAND)
         names = self.hand.closing_axis, self.approach_axis
@@ -142,24 +171,25 @@ class Schema:
 
     @property
     def columns(self) -> list[str]:
-        """The name of each value in a row, in order."""
+        """The column names of an attempt's values: features, finger opening, then any pose."""
         geometry = ["opening", *POSE_COLUMNS] if self.has_pose else ["opening"]
         return self.features + geometry
 
     @property
     def opening_column(self) -> int:
-        """The index of the opening in a row, which is also the number of features."""
+        """The column index of the finger opening, which comes right after all the features."""
         return len(self.object_features) + len(self.grasp_features)
 
     def values(self, object_features: Mapping[str, float], grasps: Sequence[Grasp]) -> Floats:
-        """Check some grasps of one object, and return their rows of values.
+        """Validate some grasps of one object, and convert them to a matrix with a row per grasp.
 
         Args:
             object_features: The object's features, by name.
-            grasps: The grasps.
+            grasps: The grasps to convert.
 
         Returns:
-            Shape (len(grasps), len(columns)).
+            Each grasp's object features, grasp features, finger opening and any pose, with shape
+            (len(grasps), len(columns)).
 
         Raises:
             InputError: A feature is missing, unknown or not finite, or the store takes clouds.
@@ -176,7 +206,10 @@ class Schema:
         return values
 
     def grasp_values(self, grasp: Grasp) -> list[float]:
-        """Check one grasp, and return its features, its opening and any pose, in a row's order."""
+        """Validate one grasp, and flatten it to a list of its features, opening and any pose.
+
+        An opening of zero means that the opening is unknown, and becomes NaN.
+        """
         if not 0 <= grasp.opening <= LARGEST_VALUE:
             raise InputError(f"The opening is {grasp.opening}; it must be a width in metres.")
         opening = grasp.opening or math.nan  # Zero means that the opening is not known.
@@ -188,7 +221,10 @@ class Schema:
         return values
 
     def grasp(self, row: Floats) -> Grasp:
-        """Return the grasp in one row of values. A feature that the row predates is NaN."""
+        """Convert one attempt's row of numbers to a `Grasp` with a pose, opening and features.
+
+        A feature that was added to the store after the attempt was recorded is NaN.
+        """
         features = row[len(self.object_features) : self.opening_column].tolist()
         pose = tuple(row[POSE_PART].tolist()) if self.has_pose else NO_POSE
         named = dict(zip(self.grasp_features, features, strict=True))

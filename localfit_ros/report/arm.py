@@ -20,7 +20,11 @@ _NOTABLE_MASS, _NOTABLE_SHIFT = 0.02, 0.002  # Smaller changes go unreported: a 
 
 
 def arm_verdict(model: FrictionModel) -> Verdict:
-    """Return each joint's friction coefficients, with remarks on all else that was identified."""
+    """Summarise the dynamics that a friction model identified, as text for the user.
+
+    The headline is about errors in the URDF's masses, and the table has each joint's friction
+    coefficients and motor inertia. Remarks cover shared motors, springs, base tilt and payloads.
+    """
     unit = model.source.unit
     table = [["joint", "Coulomb", "viscous", "motor inertia"]]
     for joint, one in model.corrected_coefficients().items():
@@ -32,7 +36,7 @@ def arm_verdict(model: FrictionModel) -> Verdict:
 
 
 def _cell(estimate: Estimate) -> str:
-    """Format an estimate as `value ± uncertainty`, with no more digits than it supports."""
+    """Format an estimate as `value ± uncertainty`, omitting digits far below the uncertainty."""
     value, uncertainty = estimate
     if not uncertainty > 0:
         return f"{value:.3g}"
@@ -41,7 +45,11 @@ def _cell(estimate: Estimate) -> str:
 
 
 def _friction_remarks(model: FrictionModel) -> Iterator[str]:
-    """Yield remarks on friction that the table of coefficients does not show."""
+    """Yield sentences for the user about special cases in the identified friction.
+
+    The cases are joints with no viscous friction, joints that moved only one way, and motors that
+    two joints share.
+    """
     coefficients = model.corrected_coefficients()
     if names := [name for name, one in coefficients.items() if one.viscous.value == 0]:
         yield (
@@ -64,7 +72,12 @@ def _friction_remarks(model: FrictionModel) -> Iterator[str]:
 
 
 def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
-    """Return a headline on the URDF's masses, and a remark on each link that changed."""
+    """Describe how the identified link masses differ from the URDF's.
+
+    Returns:
+        A headline with the URDF's largest gravity torque error, or with the reason why no masses
+        were changed, and remarks on each link whose mass or centre of mass changed notably.
+    """
     if (body := model.rigid_body()) is None:
         remark = (
             "If a joint needs torque of the same sign in both directions of slow motion, the model "
@@ -106,7 +119,11 @@ def _bodies(model: FrictionModel) -> tuple[str, list[str]]:
 
 
 def _holding_remarks(model: FrictionModel) -> Iterator[str]:
-    """Yield remarks on springs and tilt, and on whether a node applies the torque at rest."""
+    """Yield sentences for the user about identified torques that act even when the arm is still.
+
+    They cover each joint's spring or cable torque, any tilt of the base, and whether the friction
+    node applies the gravity correction by default.
+    """
     for joint in np.flatnonzero(model.bodies.springs.any(axis=1)):
         positions = np.linspace(*seen_range(model.curves.bounds[joint, POSITION]))
         torque = model.bodies.springs[joint] @ spring_terms(positions)

@@ -21,7 +21,10 @@ _MOST_ROWS = 10_000
 
 
 def model_section(model: FrictionModel, *, brief: bool = False) -> Section:
-    """Return the section on the model's fit. A `brief` one has no comparison charts."""
+    """Build the report section that shows how well a friction model fits its training data.
+
+    With `brief`, the charts that compare it with baselines and other bandwidths are left out.
+    """
     rows = _kept_rows(model)
     charts = [fit_chart(model, rows, "training rows")]
     if not brief:
@@ -36,7 +39,10 @@ def arm_section(model: FrictionModel) -> Section:
 
 
 def log_section(run: OfflineRun, name: str) -> Section:
-    """Return the section on how well the model predicts the log with this name."""
+    """Build the report section on how well a friction model predicts the torque in one log.
+
+    `run` pairs the model with the log, and `name` is the log's name, which becomes the title.
+    """
     model, scores = run.model, run.compare()
     residual = np.where(abs(run.signals[:, VELOCITY]) > SLOW_SPEED, run.residual(), np.nan)
     rows = Samples.scattered(run.signals, residual).rows(np.isfinite(residual).sum(axis=1) > 0)
@@ -49,7 +55,10 @@ def log_section(run: OfflineRun, name: str) -> Section:
 
 
 def refit(model: FrictionModel, widening: float) -> Curves:
-    """Fit the curves again on the rows that the model keeps, with each bandwidth scaled."""
+    """Refit a model's friction curves with each kernel bandwidth multiplied by `widening`.
+
+    The fit uses the sample of training rows that is saved in the model for plotting.
+    """
     specs = [_widened(summary, widening) for summary in model.summaries]
     return fit_curves(_kept_rows(model), specs)
 
@@ -57,7 +66,14 @@ def refit(model: FrictionModel, widening: float) -> Curves:
 def _comparisons(
     model: FrictionModel, rows: Samples, errors: verdicts.JointErrors, scored_on: str
 ) -> list[Chart]:
-    """Return the charts that compare the model with its baselines and with other bandwidths."""
+    """Draw the charts that compare a friction model with baselines and with other kernel widths.
+
+    Args:
+        model: The friction model.
+        rows: The samples to plot in the chart of kernel bandwidths.
+        errors: The RMS errors by joint and then by method, for the bar chart of baselines.
+        scored_on: The name of the data that `errors` was measured on, for the caption.
+    """
     charts = [error_chart(errors, model.source.unit, scored_on)] if errors else []
     local = [
         joint
@@ -89,7 +105,10 @@ def _kept_rows(model: FrictionModel) -> Samples:
 
 
 def _widened(summary: JointSummary, widening: float) -> FitSpec | None:
-    """Return a joint's spec with its bandwidths scaled, or None if it has no local fit."""
+    """Return the settings to refit one joint, with kernel bandwidths multiplied by `widening`.
+
+    The result is None if the joint's friction model has no local regression.
+    """
     stages = tuple(
         LocalFitSpec(int(signal), int(joint), widening * speed_width, widening * second_width)
         for signal, joint, speed_width, second_width in summary.stages

@@ -20,14 +20,18 @@ from localfit_ros.report.verdicts import JointErrors
 _MOST_POINTS = 6000
 
 
-_BINS = 24  # In each direction.
+_BINS = 24  # Speed bins in each direction of motion.
 _FEWEST = 5  # The rows that a bin needs to be drawn.
 _SPARSE_SHARE = 0.1  # Of the rows that a range of speed would have if they were spread evenly.
 
 
 @chart
 def time_chart(figure: Figure, run: OfflineRun, origin: str) -> str:
-    """Plot measured and predicted torque along a log, in two panels for each joint."""
+    """Plot measured and predicted torque against time for one log, and return the caption.
+
+    Each joint has a panel for the total torque, and one for the torque that the rigid-body model
+    leaves unexplained. `origin` is the log's name, for the caption.
+    """
     model, rows = run.model, np.flatnonzero(run.log.valid)
     rows = rows[stride(len(rows), _MOST_POINTS)]
     time = np.cumsum(np.maximum(np.diff(run.log.time[rows], prepend=np.inf), 0))
@@ -63,7 +67,11 @@ def time_chart(figure: Figure, run: OfflineRun, origin: str) -> str:
 
 @chart
 def fit_chart(figure: Figure, model: FrictionModel, rows: Samples, origin: str) -> str:
-    """Plot each joint's residual torque and its fit against speed, with a band of the errors."""
+    """Plot each joint's residual torque against speed, with the model's fit, and return a caption.
+
+    The residual is effort minus rigid-body torque. A band around the fit contains 90% of the
+    errors. `origin` says where the samples in `rows` came from, for the caption.
+    """
     fitted = rows.published(model)
     for joint, axes in enumerate(charts.panels(figure, len(model.joints))):
         _label(axes, _title(model, joint), f"residual torque ({model.source.unit})")
@@ -97,7 +105,15 @@ def bandwidth_chart(
     joints: Sequence[int],
     refits: Mapping[str, Curves],
 ) -> str:
-    """Plot these joints' local fits at a narrower, the chosen and a wider bandwidth."""
+    """Plot how the kernel bandwidth changes each joint's friction curve, and return the caption.
+
+    Args:
+        figure: The figure to draw on.
+        model: The friction model.
+        rows: The samples to plot.
+        joints: The indices of the joints to draw, one in each panel.
+        refits: The curves refitted at "half", the "chosen" and "double" the bandwidth.
+    """
     formula = refits["chosen"].formula_alone().predict(rows.signals)[0] + rows.explained
     fitted = [curves.predict(rows.signals)[0] + rows.explained for curves in refits.values()]
     for joint, axes in zip(joints, charts.panels(figure, len(joints)), strict=True):
@@ -120,7 +136,10 @@ def bandwidth_chart(
 
 @chart
 def error_chart(figure: Figure, errors: JointErrors, unit: str, origin: str) -> str:
-    """Plot each joint's RMS error with the model and with each baseline, as bars."""
+    """Draw bars of each joint's RMS torque error with the friction model and with each baseline.
+
+    `origin` names the data that the errors were measured on, for the caption that is returned.
+    """
     figure.set_figheight(1.2 + 0.7 * len(errors))
     axes, places = figure.add_subplot(), np.arange(len(errors))
     for step, (method, colour) in enumerate(zip(METHODS, (PALE, ORANGE, SKY, BLUE), strict=True)):
@@ -134,7 +153,16 @@ def error_chart(figure: Figure, errors: JointErrors, unit: str, origin: str) -> 
 
 
 def _moving(rows: Samples, joint: int, *torques: Floats) -> list[Floats]:
-    """Return a joint's speed, its residual and each of the (n, J) `torques`, where it moves."""
+    """Extract one joint's data from the samples in which it moves and has a measured torque.
+
+    Args:
+        rows: n samples of J joints.
+        joint: The joint's index.
+        torques: Any further torques to extract, such as predictions, each with shape (n, J).
+
+    Returns:
+        One-dimensional arrays of the velocity, the residual torque and each of `torques`.
+    """
     known = np.isfinite(rows.residual[:, joint])
     return [array[known, joint] for array in (rows.signals[:, VELOCITY], rows.residual, *torques)]
 
@@ -146,14 +174,15 @@ def _title(model: FrictionModel, joint: int) -> str:
 
 
 def _label(axes: Axes, title: str, torque: str) -> None:
-    """Label a panel that shows torque against speed."""
+    """Set the title and axis labels of a plot of torque against speed. `torque` is the y label."""
     axes.set(title=title, xlabel="speed (rad/s)", ylabel=torque)
     axes.locator_params(nbins=5)
 
 
 def by_speed(speed: Floats, values: Floats, statistic: Callable[..., float] = np.mean) -> Floats:
-    """Return a statistic of the (n,) values in each bin of speed, or NaN if it has too few rows.
+    """Bin samples by joint velocity, and return a statistic of `values` for each bin.
 
+    `speed` (signed) and `values` have one entry per sample. A bin with too few samples gives NaN.
     The bins narrow towards zero speed, where friction changes fastest. The bin at zero stays empty,
     so that a plotted line breaks between the two directions.
     """
@@ -163,7 +192,12 @@ def by_speed(speed: Floats, values: Floats, statistic: Callable[..., float] = np
 
 
 def sparse_ranges(learned: Floats, shown: Floats) -> Iterator[tuple[float, float]]:
-    """Return the ranges of speed that have few `learned` rows, over the span of both sets."""
+    """Return the (start, end) intervals of joint velocity that have little training data.
+
+    Args:
+        learned: The velocities of the training samples, in rad/s.
+        shown: The velocities of the plotted samples. The search covers the range of both arrays.
+    """
     edges = np.histogram_bin_edges(np.concatenate([learned, shown]), 2 * _BINS)
     counts, _ = np.histogram(learned, edges)
     sparse = counts < max(_FEWEST, _SPARSE_SHARE * len(learned) / max((counts > 0).sum(), 1))

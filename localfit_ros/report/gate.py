@@ -1,4 +1,4 @@
-"""Draw the report on a gate: its limit, how much that covers, and what it flags in a log."""
+"""Builds the report on a distance gate: its limit, its coverage, and what it flags in a log."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,18 +19,24 @@ _LIMITS_TRIED = np.linspace(0.2, 3, 15)  # Multiples of the gate's own limit.
 
 
 def model_section(gate: Gate) -> Section:
-    """Return the report's section on the fitted gate itself."""
+    """Build the report section on a distance gate's limit, and the share of inputs it accepts."""
     return Section("Gate", gate_verdict(gate), [distance_chart(gate), coverage_chart(gate)])
 
 
 def log_section(gate: Gate, name: str, time: Floats, results: Sequence[Familiarity]) -> Section:
-    """Return the report's section on the gate's results for one log or table."""
+    """Build the report section that shows which rows of one log the distance gate flags.
+
+    `time` and `results` give each row's time and the gate's result. `name` becomes the title.
+    """
     return Section(name, gate_log_verdict(name, results), [flag_chart(gate, name, time, results)])
 
 
 @chart
 def distance_chart(figure: Figure, gate: Gate) -> str:
-    """Draw a histogram of the held-out distances that set the limit, and return its caption."""
+    """Draw a histogram of each held-out training point's distance to its nearest neighbour.
+
+    A line marks the gate's limit, which was chosen from these distances. The caption is returned.
+    """
     axes = figure.add_subplot()
     farthest = max(float(gate.held_out.max()), gate.limit)
     width = farthest / 60
@@ -49,7 +55,11 @@ def distance_chart(figure: Figure, gate: Gate) -> str:
 
 @chart
 def coverage_chart(figure: Figure, gate: Gate) -> str:
-    """Draw what other limits would pass beside the training points, and return the caption."""
+    """Plot the share of inputs that the gate would accept against its distance limit.
+
+    One curve is for held-out training points, and one for random inputs in the same range. A second
+    panel shows the training points, in the inputs that vary most. The caption is returned.
+    """
     straight = np.flatnonzero(~np.array(gate.space.curved()))
     trade, *others = panels(figure, 1 + bool(len(straight)))
     limits = gate.limit * _LIMITS_TRIED
@@ -72,7 +82,10 @@ def coverage_chart(figure: Figure, gate: Gate) -> str:
 def flag_chart(
     figure: Figure, gate: Gate, name: str, time: Floats, results: Sequence[Familiarity]
 ) -> str:
-    """Draw each row's distance, shade the unfamiliar rows, and return the caption."""
+    """Plot each log row's distance from the gate's training data, and return the caption.
+
+    Rows beyond the gate's limit are shaded. `name` is the log's name, for the caption.
+    """
     axes, timed = figure.add_subplot(), gate.space.kind == JOINTS
     time = time - np.fmin.reduce(time, initial=np.inf)
     distance = np.array([familiarity.distance for familiarity in results])
@@ -87,7 +100,10 @@ def flag_chart(
 
 
 def _draw_known(axes: Axes, gate: Gate, inputs: list[int]) -> None:
-    """Draw the training points as a scatter plot of two inputs, or a histogram of one."""
+    """Draw the gate's training points in the one or two dimensions whose indices are `inputs`.
+
+    Two dimensions give a scatter plot, and one gives a histogram.
+    """
     space = gate.space
     values = [gate.known.points[:, place] * space.scales[place] for place in inputs]
     labels = [f"{space.names[place]} ({_unit(space, place)})" for place in inputs]

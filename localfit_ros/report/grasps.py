@@ -23,14 +23,19 @@ _RELIABILITY_BINS = 10
 
 
 _CELLS = 28  # Along each axis.
-_DONORS = 3  # Stored grasps that lend a cell the features that are not on an axis.
+_DONORS = 3  # How many nearby attempts supply a grid cell's features that are not on an axis.
 _MOST_DRAWN = 800
 _SURE = 2.0  # Standard errors by which an axis must improve the prediction.
 _BINS = 5  # Along each axis of the coarse grid on which columns are compared.
 
 
 def store_section(index: GraspIndex, progress: Progress = iter, *, brief: bool = False) -> Section:
-    """Return the section with the hold map and the scores. A `brief` one has no other chart."""
+    """Build the report section on how well a grasp store predicts success, by cross-validation.
+
+    A store of features also gets a map of success probability over its most telling features. With
+    `brief`, the chart of calibration and baselines is left out. `progress` wraps the
+    cross-validation loop, as a progress bar does.
+    """
     charts = []
     if isinstance(index, FeatureIndex) and (columns := choose_axes(index)):
         charts.append(hold_map(index, columns))
@@ -49,7 +54,14 @@ def table_section(name: str, predictions: Sequence[HoldPrediction]) -> Section:
 
 
 def reliability(probabilities: Floats, held: Flags) -> tuple[Floats, Floats]:
-    """Return the mean probability and the share that held, in ten bins of about equal size."""
+    """Compute the points of a reliability diagram (calibration curve) for grasp predictions.
+
+    The predictions are sorted into up to ten bins of about equal size. `held` says which grasps
+    succeeded.
+
+    Returns:
+        Each bin's mean predicted probability, and each bin's observed success rate.
+    """
     edges = np.quantile(probabilities, np.linspace(0, 1, _RELIABILITY_BINS + 1)[1:-1])
     _, bins = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)
     counts = np.bincount(bins)
@@ -58,7 +70,10 @@ def reliability(probabilities: Floats, held: Flags) -> tuple[Floats, Floats]:
 
 @chart
 def held_out_chart(figure: Figure, assessment: Assessment) -> str:
-    """Draw the reliability diagram, and the Brier score beside those of the baselines."""
+    """Draw the cross-validated quality of grasp success predictions, and return the caption.
+
+    One panel is a reliability diagram. The other compares the Brier score with the baselines'.
+    """
     calibration, baselines = panels(figure, 2)
     held = assessment.outcomes.held
     calibration.plot([0, 1], [0, 1], ":", color=GREY)
@@ -83,7 +98,7 @@ def held_out_chart(figure: Figure, assessment: Assessment) -> str:
 
 @chart
 def table_chart(figure: Figure, name: str, predictions: Sequence[HoldPrediction]) -> str:
-    """Draw a histogram of the hold probabilities of a table's rows."""
+    """Draw a histogram of the predicted success probabilities of the grasps in the table `name`."""
     axes = figure.add_subplot()
     usable = [one for one in predictions if np.isfinite(one.probability)]
     kinds = [[one.probability for one in usable if one.familiar == way] for way in (True, False)]
@@ -95,9 +110,11 @@ def table_chart(figure: Figure, name: str, predictions: Sequence[HoldPrediction]
 
 
 def choose_axes(index: FeatureIndex) -> list[int]:
-    """Return the column that best separates holds from slips, and the one that adds most to it.
+    """Choose up to two columns of the stored attempts as axes for a map of success probability.
 
-    A column is left out if it does no better than luck, or only identifies the object.
+    The first column best separates successes from failures, and the second adds most to the first.
+    A column is left out if it does no better than chance, or only identifies the object. The result
+    has indices into the schema's columns.
     """
     rows = stride(len(index), MOST_ROWS)
     schema, values = index.schema, index.outcomes.values[rows]
@@ -119,7 +136,18 @@ def choose_axes(index: FeatureIndex) -> list[int]:
 
 
 def probability_grid(index: FeatureIndex, columns: list[int]) -> tuple[list[Floats], Floats]:
-    """Return each axis's values, and the hold probability on their grid, or NaN if unfamiliar."""
+    """Predict grasp success on a regular grid over one or two features, for plotting.
+
+    Each grid point takes its other features from the nearest stored attempts.
+
+    Args:
+        index: The stored attempts.
+        columns: The column indices of the features to vary.
+
+    Returns:
+        The grid's coordinates along each axis, and the success probability at each grid point. The
+        probability is NaN where the grasp is too far from the stored attempts.
+    """
     values = index.outcomes.values
     lowest, span = values[:, columns].min(axis=0), np.ptp(values[:, columns], axis=0)
     steps = np.linspace(-0.03, 1.03, _CELLS)
@@ -138,7 +166,11 @@ def probability_grid(index: FeatureIndex, columns: list[int]) -> tuple[list[Floa
 
 @chart
 def hold_map(figure: Figure, index: FeatureIndex, columns: list[int]) -> str:
-    """Draw the hold probability over one or two columns, with the stored attempts on top."""
+    """Plot predicted grasp success probability over one or two features, and return the caption.
+
+    `columns` has the features' indices. One feature gives a curve, and two give a heat map. A
+    sample of the stored attempts is drawn on top.
+    """
     figure.set_figheight(5.2)
     axes, drawn = figure.add_subplot(), index.outcomes.sample(_MOST_DRAWN)
     ticks, probability = probability_grid(index, columns)
@@ -174,7 +206,11 @@ def _draw_outcomes(axes: Axes, x: Floats, y: Floats, held: Flags) -> None:
 
 
 def _errors(values: Floats, held: Floats) -> Floats:
-    """Return the squared error of predicting each outcome from its cell of a coarse grid."""
+    """Return each attempt's leave-one-out squared error when predicting success from some features.
+
+    The features in `values`, with shape (n, features), are binned into a coarse grid. Each outcome
+    in `held` is then predicted by the mean of the other outcomes in the same grid cell.
+    """
     cell = np.zeros(len(held), dtype=int)
     for column in values.T:
         cuts = np.quantile(np.unique(column), np.arange(1, _BINS) / _BINS)  # Repeats count once.
@@ -183,6 +219,10 @@ def _errors(values: Floats, held: Floats) -> Floats:
 
 
 def _unexplained(groups: Ints, held: Floats) -> Floats:
-    """Return each outcome less the mean of its group's others and of one average outcome."""
+    """Return each attempt's outcome minus the mean outcome of the other attempts in its group.
+
+    `groups` has each attempt's group number, and `held` its outcome. Each mean includes one extra
+    attempt with the overall mean outcome, so that a group of one still has a mean.
+    """
     others = np.bincount(groups, held)[groups] - held + held.sum() / max(len(held), 1)
     return np.asarray(held - others / np.bincount(groups)[groups])

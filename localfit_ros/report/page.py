@@ -18,7 +18,7 @@ _SIGNATURE = b"<!DOCTYPE html>\n<!-- localfit report -->"
 
 @dataclass(frozen=True)
 class Section:
-    """One part of a report: its title, a summary, and the figures that support the summary."""
+    """One section of an HTML report: a title, a text summary (`verdict`) and supporting charts."""
 
     title: str
     verdict: Verdict
@@ -26,7 +26,7 @@ class Section:
 
 
 def render(title: str, sections: Sequence[Section]) -> bytes:
-    """Return the page as UTF-8. Every string is escaped, so none is taken for HTML."""
+    """Render a report as one UTF-8 HTML page, escaping any HTML in its titles and text."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["base64"] = lambda svg: b64encode(_encode(svg)).decode()
     template = files("localfit_ros.report").joinpath("page.html.j2").read_text("utf-8")

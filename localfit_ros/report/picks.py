@@ -1,4 +1,4 @@
-"""The report's section for an operator: how the cell is doing, and which parts need a look."""
+"""The report section for an operator: grasp success over time, and the objects that fail most."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,13 +14,16 @@ from localfit_ros.report.verdicts import Verdict
 
 _TITLE = "Attempts"
 _LATEST, _LATEST_OF_PART = 100, 20  # The attempts that count as recent.
-_MOST_ROWS = 50  # Of parts in the table, and of dots in the chart.
-_MOST_LISTED = 3  # Of drifts in the headline, and of a grasp's features.
+_MOST_ROWS = 50  # The most objects in the table, and the most dots in the chart.
+_MOST_LISTED = 3  # The most drift warnings in the headline, and features in a grasp's description.
 _FEWEST_PER_DOT = 10
 
 
 def picks_section(index: GraspIndex) -> Section:
-    """Return the section with the hold rate over time, any drift, and a table of parts."""
+    """Build the report section on the success rate of the recorded grasp attempts.
+
+    It has a chart over time, warnings of any drop in success, and a table of the worst objects.
+    """
     outcomes, drifts = index.outcomes, index.drift()
     if not len(outcomes):
         return Section(_TITLE, Verdict("Nothing has been recorded yet."))
@@ -73,7 +76,15 @@ def picks_section(index: GraspIndex) -> Section:
 
 
 def worst_parts(index: GraspIndex, latest: int) -> dict[int, Ints]:
-    """Return the rows of each part, ordered by the hold rate of its `latest` attempts."""
+    """Group grasp attempts by object, with the object of lowest recent success rate first.
+
+    Args:
+        index: The stored attempts.
+        latest: How many of each object's newest attempts count towards its success rate.
+
+    Returns:
+        The row indices of all of each object's attempts, by the object's number.
+    """
     parts, held = index.history.parts(), index.outcomes.held
     order, usual = np.argsort(parts, kind="stable"), held.sum() / max(len(held), 1)
     numbers, starts, counts = np.unique(parts[order], return_index=True, return_counts=True)
@@ -90,7 +101,10 @@ def worst_parts(index: GraspIndex, latest: int) -> dict[int, Ints]:
 
 @chart
 def success_chart(figure: Figure, outcomes: Outcomes, drifts: list[Drift]) -> str:
-    """Draw the share of attempts that held over time, and the start of each drift."""
+    """Plot the grasp success rate over time, and return the caption.
+
+    A vertical line marks the start of each of `drifts`, which are detected drops in that rate.
+    """
     axes, count = figure.add_subplot(), len(outcomes)
     segments = np.array_split(np.arange(count), min(count // _FEWEST_PER_DOT, _MOST_ROWS))
     dated = bool(is_date(outcomes.time).all())
@@ -105,7 +119,12 @@ def success_chart(figure: Figure, outcomes: Outcomes, drifts: list[Drift]) -> st
 
 
 def _best_grasp(index: GraspIndex, holds: Ints) -> list[str]:
-    """Describe the likeliest of the grasps in these rows, and give its hold probability."""
+    """Return two table cells: a description of an object's best grasp, and its success probability.
+
+    `holds` has the row indices of the object's successful attempts, and the best is the one now
+    most likely to succeed. With no such attempt, or in a point cloud store, the cells are
+    placeholders.
+    """
     if not len(holds) or index.schema.hand:
         return ["none has held", ""]
     _, newest = np.unique(index.history.arrays.attempts["grasp"][holds[::-1]], return_index=True)

@@ -20,7 +20,14 @@ _COLOURS = {"held": BLUE, "slipped": RED, "first choice": BLUE, "next choices": 
 
 
 class Panel(NamedTuple):
-    """One picture: points with shape (n, 3), and the frames and openings of each kind of grasp."""
+    """The data for one top-down plot of an object's point cloud and some grasps on it.
+
+    Attributes:
+        title: The plot's title.
+        points: The cloud, in metres, with shape (n, 3).
+        grasps: By legend label, such as "held", the fingertip frames of g grasps with shape (g, 4,
+            3), and their finger openings in metres with shape (g,).
+    """
 
     title: str
     points: Floats
@@ -28,7 +35,10 @@ class Panel(NamedTuple):
 
 
 def views_section(index: GraspIndex) -> Section:
-    """Return a section with the newest view of each of the worst parts, and the attempts on it."""
+    """Build the report section that draws the objects with the lowest grasp success rates.
+
+    Each plot shows an object's newest stored point cloud, and the grasps attempted on that cloud.
+    """
     schema = index.schema
     outcomes = index.outcomes
     parts = worst_parts(index, len(index))
@@ -62,7 +72,7 @@ def proposals_section(name: str, found: Proposals) -> Section:
 
 
 def proposals_panel(title: str, found: Proposals) -> Panel:
-    """Return the picture of one cloud and its best few proposals."""
+    """Collect the data to plot one point cloud with the best few grasps proposed for it."""
     schema, best = found.scene.schema, found[:_MOST_DRAWN]
     values = np.reshape([one.values for one in best], (len(best), len(schema.columns)))
     frames, gaps = schema.tip_frames(values), values[:, schema.opening_column]
@@ -72,7 +82,10 @@ def proposals_panel(title: str, found: Proposals) -> Panel:
 
 @chart
 def clouds_chart(figure: Figure, drawn: Sequence[Panel], caption: str) -> str:
-    """Draw each panel's points and grasps as seen from above, and return the caption."""
+    """Draw point clouds and their grasps as seen from above, one subplot for each item of `drawn`.
+
+    The returned caption is `caption`, followed by a note on how to read the plots.
+    """
     for axes, (title, points, grasps) in zip(panels(figure, len(drawn)), drawn, strict=True):
         x, y, z = 1000 * points[np.argsort(points[:, 2])].T
         axes.scatter(x, y, 6, z, cmap="Greys_r", vmin=0, vmax=1.6 * z.max(), lw=0, rasterized=True)

@@ -1,4 +1,7 @@
-"""The verdict on each kind of model: the summary that `fit` prints and a report opens with."""
+"""Text summaries (verdicts) of friction models, distance gates and grasp stores.
+
+`localfit fit` prints these summaries, and each section of an HTML report opens with one.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -55,9 +58,11 @@ def friction_verdict(model: FrictionModel) -> Verdict:
 
 
 def held_out_errors(model: FrictionModel) -> JointErrors:
-    """Return the held-out errors of each joint that was scored, as the model really acts.
+    """Return a friction model's cross-validated RMS torque errors, by joint and then by method.
 
-    An older file keeps, for a joint that it does not correct, the errors of the rejected fit.
+    The methods are the model and its baselines. For a joint that the model leaves uncorrected,
+    "formula" and "model" get the error of "no correction", because an older model file has the
+    errors of the rejected fit there. Joints with no score are left out.
     """
     errors = {}
     for joint, summary in zip(model.joints, model.summaries, strict=True):
@@ -68,7 +73,13 @@ def held_out_errors(model: FrictionModel) -> JointErrors:
 
 
 def friction_log_verdict(model: FrictionModel, name: str, scores: Mapping[str, "Score"]) -> Verdict:
-    """Summarise how much torque the model explains on a log, given its `OfflineRun.compare`."""
+    """Summarise how much a friction model reduces the torque error on one log.
+
+    Args:
+        model: The friction model.
+        name: The log's name.
+        scores: The errors of the model and of each baseline on that log, by method name.
+    """
     errors = errors_by_joint(scores)
     remarks = [
         f"Figures are RMS errors, in {model.source.unit}, while the joint moves and at rest.",
@@ -81,13 +92,20 @@ def friction_log_verdict(model: FrictionModel, name: str, scores: Mapping[str, "
 
 
 def errors_by_joint(scores: Mapping[str, "Score"]) -> JointErrors:
-    """Regroup the scores from `OfflineRun.compare` into each joint's RMS errors in motion."""
+    """Regroup torque errors that are keyed by method (model or baseline) as `[joint][method]`.
+
+    The result has only the RMS errors from rows in which the joint moves.
+    """
     joints = scores["model"].rms
     return {joint: {name: scores[name].rms[joint] for name in METHODS} for joint in joints}
 
 
 def error_table(scores: Mapping[str, "Score"], joints: Iterable[str]) -> list[list[str]]:
-    """Return a table of the RMS errors of these joints, in motion and at rest, with a header."""
+    """Format RMS torque errors as a table of strings, with a header row and a row per joint.
+
+    `scores` has the errors of the friction model and of each baseline, by method name. The table
+    shows every method in motion, and then "no correction" and "model" at rest.
+    """
     columns = {name: scores[name].rms for name in METHODS}
     columns |= {f"at rest: {name}": scores[name].slow_rms for name in ("no correction", "model")}
     rows = [[joint, *(_cell(one.get(joint)) for one in columns.values())] for joint in joints]
@@ -95,12 +113,16 @@ def error_table(scores: Mapping[str, "Score"], joints: Iterable[str]) -> list[li
 
 
 def _cell(error: float | None) -> str:
-    """Format an error for a table. A missing one gives an empty cell."""
+    """Format an RMS error to three significant digits, or return an empty string for None."""
     return "" if error is None else f"{error:.3g}"
 
 
 def _friction_headline(motion: str, errors: JointErrors, model: FrictionModel) -> str:
-    """Say how much error the model removes, and how that compares with Coulomb plus viscous."""
+    """Return a headline on the percentage of RMS torque error that a friction model removes.
+
+    The headline also compares the model with a Coulomb plus viscous baseline. `motion` names the
+    data that was scored, and `errors` has the RMS errors by joint and then by method.
+    """
     figures = np.array([[rms[name] for name in METHODS] for rms in errors.values()])
     none, usual, _, own = np.maximum(figures, 1e-12).T
     left, share = float(np.mean(own / none)), float(np.mean(own / usual))
@@ -121,7 +143,7 @@ def _friction_headline(motion: str, errors: JointErrors, model: FrictionModel) -
 
 
 def gate_verdict(gate: "Gate") -> Verdict:
-    """Summarise which inputs the gate calls familiar, and how much of their range that is."""
+    """Summarise a distance gate: its distance limit, and how much of the input range it accepts."""
     if len(gate.known) == 1:
         headline = "Nothing moved in these logs, so the gate passes one point and flags all else."
         return Verdict(headline, remarks=["Fit it on a motion.", *gate.notes])
@@ -141,7 +163,11 @@ def gate_verdict(gate: "Gate") -> Verdict:
 
 
 def gate_log_verdict(name: str, answers: Sequence["Familiarity"]) -> Verdict:
-    """Summarise how much of a log the gate flags, and which inputs are most to blame."""
+    """Summarise the share of a log's rows that the distance gate flags as far from training data.
+
+    Remarks name the joints or features that most often contribute most to a flagged distance.
+    `answers` has the gate's result for each row of the log called `name`.
+    """
     blamed = Counter(answer.blame for answer in answers if not answer.familiar)
     share = blamed.total() / max(len(answers), 1)
     remarks = [f"{what} is most to blame in {rows} rows." for what, rows in blamed.most_common(3)]
@@ -151,7 +177,10 @@ def gate_log_verdict(name: str, answers: Sequence["Familiarity"]) -> Verdict:
 
 
 def grasp_table_verdict(name: str, found: Sequence["HoldPrediction"]) -> Verdict:
-    """Summarise how many of the grasps in a table are familiar, and how many should hold."""
+    """Report how many grasps in a table resemble stored attempts, and how many should succeed.
+
+    `found` has the prediction for each row of the table called `name`.
+    """
     familiar, holds = sum(one.familiar for one in found), sum(one.holds for one in found)
     return Verdict(
         f"Of the {len(found)} grasps in {name}, {familiar} are familiar and {holds} should hold.",
@@ -160,7 +189,11 @@ def grasp_table_verdict(name: str, found: Sequence["HoldPrediction"]) -> Verdict
 
 
 def grasp_verdict(assessment: "Assessment") -> Verdict:
-    """Summarise whether grasp memory predicts better than guessing, on objects that are new."""
+    """Summarise how well grasp memory predicts success in cross-validation, against baselines.
+
+    The table gives each method's accuracy, AUROC and Brier score. The headline says whether grasp
+    memory beats always predicting the overall success rate.
+    """
     from localfit_ros.grasp.fitting.assessment import scores  # Imports scikit-learn, which is slow.
 
     outcomes = assessment.outcomes
@@ -182,7 +215,13 @@ def grasp_verdict(assessment: "Assessment") -> Verdict:
 
 
 def _grasp_headline(assessment: "Assessment", memory: float, base: float) -> str:
-    """Say whether the Brier score of the `memory` beats that of guessing the `base` rate."""
+    """Return a headline on whether grasp memory beats always predicting the overall success rate.
+
+    Args:
+        assessment: The results of cross-validation.
+        memory: Grasp memory's Brier score, for which lower is better.
+        base: The Brier score of always predicting the success rate.
+    """
     outcomes = assessment.outcomes
     unseen = "new objects" if outcomes.names_objects() else "held-out periods of time"
     brier = f"Brier score {memory:.3f} against {base:.3f}"

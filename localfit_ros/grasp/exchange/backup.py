@@ -1,4 +1,4 @@
-"""A whole store as a table: its grasps, what it has forgotten, and its settings."""
+"""Converts a whole grasp store to and from a table, for CSV backup and restore."""
 
 import base64
 import json
@@ -18,10 +18,11 @@ _CELL_LENGTH = 32_767  # The most characters that a spreadsheet's cell holds.
 
 
 def backup_table(contents: StoreContents) -> dict[str, Iterable[Any]]:
-    """Return the columns of an export, from which an import restores the same store.
+    """Lay out a whole grasp store as CSV columns, by name, from which an import can restore it.
 
-    There is a row for each grasp. The cells that describe the whole store start in the first row,
-    and rows without a grasp follow only if those cells need more room.
+    There is a row for each attempt. Store-wide data, such as the schema and the ids of deleted
+    attempts, has columns of its own that start in the first row. Rows without an attempt are added
+    at the end only if that data needs more cells.
     """
     outcomes, schema = contents.outcomes, contents.outcomes.schema
     columns: dict[str, Any] = {
@@ -44,14 +45,17 @@ def backup_table(contents: StoreContents) -> dict[str, Iterable[Any]]:
 
 
 def read_backup(table: Table, outcomes: Outcomes) -> StoreContents:
-    """Return the contents of an exported store. A field whose column is absent is empty.
+    """Rebuild a grasp store's contents from a table that `localfit grasps export` wrote.
+
+    This parses the store's metadata and its records of imported and deleted attempts. Any of those
+    whose column has been removed is left empty.
 
     Args:
-        table: An export.
-        outcomes: Its grasps.
+        table: The exported table.
+        outcomes: The attempts that have already been read from the table.
 
     Raises:
-        FileError: A cell that describes the whole store has been changed.
+        FileError: One of those columns has been edited, and cannot be parsed.
     """
     names = "settings", "forgotten", "tombstones", "origin"
     settings, *lists, origin_cells = (table.text(name) if table.has(name) else [] for name in names)
@@ -77,13 +81,17 @@ def _text(data: bytes) -> str:
 
 
 def _cells(values: Mapping[bytes, bytes]) -> list[str]:
-    """Write bytes by id as words of the form `id:base64`, in as few cells as will hold them."""
+    """Encode a mapping from UUID to bytes as text for CSV cells.
+
+    Each item becomes `uuid:base64`. Items are joined by spaces, and are split over several cells so
+    that no cell exceeds a spreadsheet's length limit.
+    """
     words = [f"{uuid.UUID(bytes=one)}:{_text(values[one])}" for one in sorted(values)]
     count = max(1, _CELL_LENGTH // (1 + max(map(len, words), default=0)))
     return [" ".join(words[start : start + count]) for start in range(0, len(words), count)]
 
 
 def _parse_cells(cells: list[str]) -> dict[bytes, bytes]:
-    """Return the bytes by id that `_cells` wrote."""
+    """Parse CSV cells of space-separated `uuid:base64` items into a mapping from UUID to bytes."""
     words = (word.split(":") for word in " ".join(cells).split())
     return {uuid.UUID(key).bytes: base64.b64decode(value) for key, value in words}

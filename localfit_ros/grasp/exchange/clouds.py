@@ -1,4 +1,4 @@
-"""Reading point cloud files, and measuring the grasps of a table whose rows name them."""
+"""Reads point cloud files, and computes grasp features for table rows that refer to such files."""
 
 import hashlib
 import io
@@ -66,7 +66,7 @@ def _pcd(path: Path) -> Floats:
 
 
 def _whole(points: Floats, declared: int) -> Floats:
-    """Return the points, unless the file's header declared more of them."""
+    """Return `points`, or raise ValueError if there are fewer than the file's header `declared`."""
     if len(points) < declared:
         raise ValueError(f"it has {len(points)} of its {declared} points")
     return points
@@ -82,7 +82,10 @@ def _npy(path: Path) -> Floats:
 
 
 def level_support(height: float | None) -> tuple[float, ...] | None:
-    """Return the level plane at a height in metres, as (a, b, c, d), or None for no height."""
+    """Return the horizontal plane z = `height`, in metres, or None if `height` is None.
+
+    The plane is given as the coefficients (a, b, c, d) of a x + b y + c z + d = 0.
+    """
     return None if height is None else (0.0, 0.0, 1.0, -height)
 
 
@@ -98,19 +101,20 @@ def naming(path: Path) -> Iterator[None]:
 def measure_rows(
     table: Table, geometry: Floats, held: Flags, usable: Flags, schema: Schema, height: float | None
 ) -> tuple[Floats, list[bytes], list[str]]:
-    """Measure each of a table's n grasps on the point cloud that its row names.
+    """Load the point cloud file that each table row names, and compute the row's grasp features.
 
     Args:
-        table: A table with the column `cloud`.
-        geometry: Each row's opening and pose in its cloud's frame, with shape (n, 8).
-        held: Which grasps held, with shape (n,).
-        usable: Which rows to measure, with shape (n,).
-        schema: The schema of a store with a hand.
-        height: The z of the support in metres, or None for each cloud's lowest points.
+        table: A table of n grasp attempts, with file names in the column `cloud`.
+        geometry: Each row's finger opening and pose in its cloud's frame, with shape (n, 8).
+        held: Which grasps succeeded, with shape (n,).
+        usable: Which rows to process, with shape (n,).
+        schema: The schema of a store that takes point clouds.
+        height: The z of the table top in metres, or None for each cloud's lowest points.
 
     Returns:
-        The rows' values in `schema`, their packed clouds, and a digest of each cloud's points,
-        by which a row is recognised whatever its file is called.
+        Each row's features, opening and pose, with shape (n, len(schema.columns)); each row's
+        packed cloud; and a hash of each row's points, which identifies the cloud whatever its file
+        is called.
     """
     values = np.full((len(table), len(schema.columns)), np.nan)
     views, digests = [b""] * len(table), [""] * len(table)

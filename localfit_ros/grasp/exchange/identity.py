@@ -1,9 +1,9 @@
-"""The ids and origins of imported rows.
+"""Identifies imported table rows, so that importing a table again adds no duplicate attempts.
 
-A row's id is a hash of its contents, so an unchanged row always gets the same id. A stored grasp
-keeps its id when its row is edited. To recognise the edited row, the store also keeps the grasp's
-*origin*: 16 bytes that say what kind of table it came from, and which id its row had last.
-A grasp that was recorded live has no origin, and is only ever recognised by its id.
+A row's id is a hash of its contents, so an unchanged row always gets the same id. A stored attempt
+keeps its id when its row is edited. To recognise the edited row, the store also keeps the attempt's
+*origin*: 16 bytes that say what kind of table it came from, and which id its row had last. An
+attempt that was recorded live has no origin, and is only ever recognised by its id.
 """
 
 import hashlib
@@ -29,20 +29,26 @@ TIMED, UNTIMED = b"T", b"U"  # The first byte of a kind.
 
 
 def make_origin(row_id: bytes, batch: str, timed: bool, view: bytes) -> bytes:
-    """Return the origin of an imported row. Only rows of the same kind can be the same attempt.
+    """Return an imported row's origin: 16 bytes by which a later import recognises the row.
+
+    The first 6 bytes encode `timed`, `batch` and `view`, and two rows can be the same attempt only
+    if those bytes are equal. The other 10 bytes are the start of `row_id`.
 
     Args:
-        row_id: The row's id.
+        row_id: The hash of the row's contents.
         batch: The name that was given with `--batch`.
-        timed: Whether the row had a time. If not, its grasp has the time of the import.
-        view: The packed point cloud that the row names, or nothing.
+        timed: Whether the row had a time. If not, its attempt has the time of the import.
+        view: The row's packed point cloud, or empty bytes if it has none.
     """
     kind = (TIMED if timed else UNTIMED) + hashlib.sha256(batch.encode() + view).digest()
     return kind[:KIND_BYTES] + row_id[:-KIND_BYTES]
 
 
 def is_hash(one: bytes) -> bool:
-    """Return whether an id has a UUID version that an import gives, or gave in format 1."""
+    """Return whether the attempt id `one` may be the hash of an imported table row.
+
+    The id's UUID version decides: imports use version 8, and used version 5 in file format 1.
+    """
     return id_version(one) in (BY_ROW, BY_CHAIN)
 
 
@@ -56,13 +62,15 @@ def identity_columns(contents: StoreContents) -> list[str]:
 
 
 class RowHasher(NamedTuple):
-    """Computes the ids of n rows. Released stores hold these ids, so the hash must not change.
+    """Computes a UUID for each of n imported table rows, by hashing the row's contents.
+
+    Users' existing stores hold these ids, so the hash must not change.
 
     Attributes:
-        values: The rows' `identity_columns`, with shape (n, columns).
+        values: The numbers to hash (features, opening and pose), with shape (n, columns).
         time: Each row's time in seconds, or NaN.
         batch: The name that was given with `--batch`.
-        clouds: A digest of each row's point cloud, if the table names clouds.
+        clouds: A hash of each row's point cloud, if the table names clouds.
     """
 
     values: Floats
@@ -71,7 +79,10 @@ class RowHasher(NamedTuple):
     clouds: Sequence[str] = ()
 
     def ids(self, held: Floats | Flags, labels: Iterable[str]) -> list[bytes]:
-        """Return each row's id, given its outcome and label. Equal rows are numbered apart."""
+        """Hash each row's numbers, time, outcome (`held`) and object label into a 16-byte UUID.
+
+        Identical rows get different ids, because each row's occurrence number is hashed too.
+        """
         # A spreadsheet drops the last digits when it saves. Adding zero turns -0.0 into 0.0.
         with np.errstate(over="ignore"):
             rounded = [held, np.round(self.time, 3), self.values.astype(np.float32)]
@@ -87,7 +98,11 @@ class RowHasher(NamedTuple):
         return ids
 
     def ids_before_edits(self, held: Floats, labels: Sequence[str]) -> Iterator[list[bytes]]:
-        """Yield the ids that the rows had if a label was since added, or an outcome corrected."""
+        """Yield guesses at the content-hash ids that the rows had before the user edited the table.
+
+        Each guess is a list with one id per row. The guesses combine each label as given,
+        normalised and blank with each outcome (`held`) as given and reversed.
+        """
         spellings = labels, list(map(plain_label, labels)), [""] * len(labels)
         # Without a time of day, a row with the other outcome is more likely to be another attempt.
         outcomes = held, np.where(has_time_of_day(self.time), 1 - held, held)
@@ -95,10 +110,11 @@ class RowHasher(NamedTuple):
 
 
 def chained_ids(table: Table, rows: TableRows) -> Iterator[list[bytes]]:
-    """Yield the ids that format 1 gave a table's rows: a hash of all the rows up to each one.
+    """Yield the ids that file format 1 gave a table's rows, to recognise rows imported back then.
 
-    The first list is for the table as it is, and the second for the table before any notes were
-    typed into its empty columns.
+    Each such id is a running hash of all the rows up to that one. Two lists of ids are yielded: one
+    for the table as it is, and one for the table before any notes were typed into its empty
+    columns.
     """
     numeric, blank = numeric_columns(table), np.full(len(table), np.nan)
     notes = [name for name in table.columns if name not in numeric and "" in table.text(name)]
@@ -115,17 +131,22 @@ def chained_ids(table: Table, rows: TableRows) -> Iterator[list[bytes]]:
 def infer_origins(
     outcomes: Outcomes, recorded: Collection[bytes], names: list[str], batch: str
 ) -> dict[bytes, bytes]:
-    """Return, by id, the origins of grasps that an earlier release imported without keeping any.
+    """Reconstruct the origins of attempts that an earlier release imported without storing any.
 
-    A grasp came from a kind of table if hashing it as a row of that kind gives its id. Ids of
-    format 1, and those of rows with clouds, cannot be computed again. Such grasps are taken to have
-    no batch, and to have had no time if several share one reading of the host's clock.
+    An origin is 16 bytes that identify an attempt's table row, including its batch name and whether
+    it had a time. Each combination of those two is tried, until hashing the attempt gives its id.
+    Ids from file format 1, and ids of rows with point clouds, cannot be recomputed. Such attempts
+    are assumed to have no batch, and to have had no time if several share one reading of the host's
+    clock.
 
     Args:
-        outcomes: A store's grasps.
-        recorded: The ids of those whose origin the store has kept.
-        names: Their store's `identity_columns`.
+        outcomes: A store's attempts.
+        recorded: The ids of the attempts that have an origin already, which are skipped.
+        names: The columns that the store hashes into ids.
         batch: A batch name to try, besides the empty one.
+
+    Returns:
+        The reconstructed origins, by attempt id.
     """
     unknown = set(outcomes.ids.tolist()).difference(recorded)
     old = outcomes.rows(outcomes.has_id({one for one in unknown if is_hash(one)}))

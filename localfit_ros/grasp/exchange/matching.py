@@ -1,7 +1,8 @@
-"""Pairing the attempts of a table, an export or another store with those that a store knows.
+"""Finds which incoming grasp attempts a store has already, so that an import adds no duplicates.
 
-Each attempt gets at most one partner. The pairing runs in rounds, from the strongest evidence to
-the weakest, so that repeated attempts with equal numbers find the partners that they resemble most.
+Each incoming attempt is matched with at most one stored attempt, called its partner. Matching runs
+in rounds, from the strongest evidence to the weakest, so that repeated attempts with equal numbers
+get the partners that they resemble most.
 """
 
 from collections import defaultdict, deque
@@ -26,13 +27,14 @@ from localfit_ros.learn.rotations import POSE_PART, QUATERNION, TRANSLATION
 
 
 class Attempts:
-    """One side of a pairing: n stored or forgotten attempts, and what is known of their rows.
+    """n grasp attempts, either incoming or stored, with the details needed to detect duplicates.
 
     Attributes:
         outcomes: The attempts.
-        ids: Their ids.
-        origins: Each attempt's origin. It is empty for one that was recorded live.
-        imported: Which attempts have an origin, with shape (n,).
+        ids: Each attempt's id.
+        origins: For each attempt, 16 bytes that identify the table row that it was imported from.
+            The bytes are empty for an attempt that was recorded live.
+        imported: Which attempts came from a table, with shape (n,).
         time: The time in each attempt's row, in seconds, or NaN if the row had none.
         resolution: The unit to which each time may have been rounded, in seconds.
     """
@@ -40,7 +42,13 @@ class Attempts:
     def __init__(
         self, outcomes: Outcomes, origins: Mapping[bytes, bytes], no_seconds: Flags | bool = False
     ) -> None:
-        """Look up each outcome's origin by its id. `no_seconds` is as for `time_resolution`."""
+        """Work out which attempts came from a table, and how precise their times are.
+
+        Args:
+            outcomes: The attempts.
+            origins: For each imported attempt, by id, 16 bytes that identify its table row.
+            no_seconds: Which attempts' times are known to have been written without seconds.
+        """
         self.outcomes, self.ids = outcomes, outcomes.ids.tolist()
         self.origins = [origins.get(one, b"") for one in self.ids]
         self.imported = np.array(list(map(bool, self.origins)), dtype=bool)
@@ -49,9 +57,15 @@ class Attempts:
         self.resolution = time_resolution(self.time, no_seconds)
 
     def numbers(self, rows: Ints) -> RoundedRows:
-        """Return what must agree between two versions of these rows: time, kind and values."""
+        """Return the numbers by which the attempts at `rows` are compared to detect duplicates.
+
+        The columns are the time, a code for the kind of import (batch name, point cloud and whether
+        the row had a time), and the attempt's values. Each number has a bound on its rounding
+        error.
+        """
         schema, values = self.outcomes.schema, self.outcomes.values[rows]
-        # With a hand, every value but the pose is measured on the cloud, which the kind stands for.
+        # In a point cloud store, every value but the pose is computed from the cloud, whose hash is
+        # part of the origin's first bytes (`kinds`).
         values = values[:, POSE_PART] if schema.hand else values
         errors = rounding_error(values)
         if schema.has_pose:
@@ -66,7 +80,10 @@ class Attempts:
 
 
 class _Agree(IntEnum):
-    """How much of (outcome, label) must be equal in one round of a pairing."""
+    """What two attempts must share, besides their id or numbers, to match in one matching round.
+
+    The value is how many leading items of the tuple (outcome, object label) must be equal.
+    """
 
     NOTHING = 0
     OUTCOME = 1
@@ -74,12 +91,12 @@ class _Agree(IntEnum):
 
 
 class Pairing:
-    """Finds the partner in a store of each attempt from a source.
+    """Matches each incoming grasp attempt with the stored attempt that it duplicates, if any.
 
     Attributes:
-        partners: For each row of the source that has a partner, that partner's id.
-        doubtful: Rows that may be their partner after rounding, or another attempt much like it.
-        maybe_forgotten: Whether a row with no partner may be a rounded version of a forgotten one.
+        partners: The id of the matching stored attempt, by the incoming attempt's row index.
+        doubtful: The incoming rows that match only after rounding, and so may be separate attempts.
+        maybe_forgotten: Whether an unmatched row may be a rounded copy of a deleted attempt.
     """
 
     def __init__(
@@ -90,13 +107,15 @@ class Pairing:
         earlier_ids: Iterable[Sequence[bytes]],
         is_table: bool,
     ) -> None:
-        """Pair the attempts.
+        """Match incoming attempts with stored ones, by id and then by their numbers.
 
         Args:
-            source: The attempts that are offered.
-            known: The store's attempts, followed by the forgotten ones that have a tombstone.
-            bare_ids: The forgotten ids that have no tombstone, with their origins if they have any.
-            earlier_ids: Lists with an id that each row of the source may once have had.
+            source: The incoming attempts.
+            known: The stored attempts, followed by deleted ones whose rows the store still keeps.
+            bare_ids: The ids of deleted attempts whose rows were not kept. Each maps to the 16
+                bytes that identify its table row, or to empty bytes.
+            earlier_ids: Guesses at the ids that the incoming rows had before an edit. Each guess is
+                a list with one id per row.
             is_table: Whether the source is a table, in which any outcome may be a correction. In
                 two stores, rows with different outcomes and no time of day are two attempts.
         """
@@ -135,12 +154,14 @@ class Pairing:
         groups: dict[bytes, int],
         agree: _Agree,
     ) -> None:
-        """Give each unpaired row the first unpaired grasp in one of the groups that it fits.
+        """Match each unmatched incoming row with the first free stored attempt like it.
+
+        The matches are added to `partners`.
 
         Args:
-            wanted: For some rows of the source, the groups of grasps that their numbers fit.
-            groups: The group of each of the store's unpaired grasps, by id.
-            agree: What else must be equal.
+            wanted: For each incoming row to try, the groups of stored attempts that it may match.
+            groups: Each stored attempt's group, by id. Attempts with equal numbers share a group.
+            agree: Whether the outcome, or the outcome and the label, must be equal too.
         """
         wanted = {row: options for row, options in wanted.items() if row not in self.partners}
         waiting = defaultdict[Hashable, deque[bytes]](deque)
@@ -153,7 +174,11 @@ class Pairing:
                 del self._unpaired[self.partners[row]]
 
     def _pair_by_id(self, ids: Sequence[bytes], agree: _Agree) -> None:
-        """Give each unpaired row the grasp that has its entry in `ids`, if that is unpaired too."""
+        """Match each unmatched incoming row with the stored attempt whose id is `ids[row]`.
+
+        The stored attempt must be unmatched too. `agree` says whether the outcome, or the outcome
+        and the label, must also be equal. The matches are added to `partners`.
+        """
         for row, one in enumerate(ids):
             free = one in self._unpaired and row not in self.partners
             if free and self._unpaired[one][:agree] == self._results[row][:agree]:
@@ -161,7 +186,15 @@ class Pairing:
                 del self._unpaired[one]
 
     def _pair_despite_edits(self, wanted: dict[int, list[int]], groups: dict[bytes, int]) -> None:
-        """Pair rows whose label has changed, and then those whose outcome may be a correction."""
+        """Match incoming rows with stored attempts that differ from them only in label or outcome.
+
+        Rows with the same outcome are matched first. A different outcome is then accepted for rows
+        that may be corrections: those from a table, and those with a time of day.
+
+        Args:
+            wanted: For each incoming row to try, the groups of stored attempts that it may match.
+            groups: Each stored attempt's group, by id. Attempts with equal numbers share a group.
+        """
         self._pair(wanted, groups, _Agree.OUTCOME)
         correctable = {row: options for row, options in wanted.items() if self._correctable[row]}
         self._pair(correctable, groups, _Agree.NOTHING)
@@ -169,7 +202,19 @@ class Pairing:
     def _pair_rounded(
         self, wanted: dict[int, list[int]], groups: dict[bytes, int], most_pairs: int
     ) -> list[int]:
-        """Pair rows that agree only after rounding. Return those that no exact time confirms."""
+        """Match incoming rows with stored attempts whose numbers differ only by rounding.
+
+        A match is doubtful unless a timestamp with seconds confirms it. If nothing suggests that
+        the source was really rounded, the doubtful matches are taken for coincidences and undone.
+
+        Args:
+            wanted: For each incoming row to try, the groups of stored attempts that it may match.
+            groups: Each stored attempt's group, by id. Attempts with equal numbers share a group.
+            most_pairs: The largest possible total number of matches, including earlier ones.
+
+        Returns:
+            The indices of the incoming rows that keep a doubtful match.
+        """
         before = set(self.partners)
         self._pair(wanted, groups, _Agree.BOTH)
         self._pair_despite_edits(wanted, groups)
@@ -187,11 +232,14 @@ class Pairing:
         return []
 
     def _similar_rows(self) -> tuple[dict[bytes, int], dict[int, list[int]], dict[int, list[int]]]:
-        """Group the unpaired grasps by their numbers, and find the groups that each row fits.
+        """Find the stored attempts whose time and values resemble each unmatched incoming row's.
+
+        Unmatched stored attempts with identical numbers are first put into numbered groups.
 
         Returns:
-            Each grasp's group, by id; for each row, the groups whose numbers equal its own; and for
-            each row, the groups that agree with it only after rounding. Rows are in order of time.
+            Three mappings: each stored attempt's group, by id; for each incoming row, the groups
+                whose numbers equal the row's; and for each incoming row, the groups that agree with
+                the row only after rounding. Rows are in order of time.
         """
         rows, places = self._unpaired_imports()
         if not (len(rows) and len(places)):
@@ -214,20 +262,35 @@ class Pairing:
         )
 
     def _unpaired_imports(self) -> tuple[Ints, Ints]:
-        """Return the indices, in the source and in the store, of imported rows with no partner."""
+        """Return the indices of the unmatched incoming attempts, and of the unmatched stored ones.
+
+        Only attempts that came from a table are included, because the others match only by id.
+        """
         rows = np.setdiff1d(np.flatnonzero(self._source.imported), list(self.partners))
         unpaired = np.array([one in self._unpaired for one in self._known.ids], dtype=bool)
         return rows, np.flatnonzero(unpaired & self._known.imported)
 
     def _compare(self, paired: Iterable[int]) -> tuple[Ints, RoundedRows, RoundedRows]:
-        """Return those of some paired rows whose partner has numbers, and the numbers of both."""
+        """Collect the times and values of matched incoming rows and of their stored counterparts.
+
+        Args:
+            paired: The indices of incoming rows that have a match. A row is left out if its match
+                is a deleted attempt of which only the id remains.
+
+        Returns:
+            The remaining row indices, those rows' numbers, and the stored attempts' numbers.
+        """
         place_of = {one: place for place, one in enumerate(self._known.ids)}
         rows = np.array([row for row in sorted(paired) if self.partners[row] in place_of], int)
         places = np.array([place_of[self.partners[row]] for row in rows], dtype=int)
         return rows, self._source.numbers(rows), self._known.numbers(places)
 
     def _source_is_rounded(self) -> bool:
-        """Return whether any row differs from its partner by enough to change its hash."""
+        """Return whether the incoming rows seem to be rounded differently from the stored attempts.
+
+        This is true if a matched row's time or values differ from the stored attempt's by enough to
+        change the row's id, which is a hash of those numbers.
+        """
         renamed = (row for row, one in self.partners.items() if one != self._source.ids[row])
         _, theirs, ours = self._compare(renamed)
         gap: Floats = abs(theirs.values - ours.values)

@@ -10,7 +10,10 @@ from localfit_ros.logs import Table
 
 
 def predict_table(index: GraspIndex, table: Table) -> list[HoldPrediction]:
-    """Return a prediction for each row. An unusable row is unfamiliar, and has no probability."""
+    """Predict the success probability of the grasp in each table row, from the attempts in `index`.
+
+    A row with a missing or invalid number gets a probability of NaN, and is marked as unfamiliar.
+    """
     if not isinstance(index, FeatureIndex):
         raise InputError("This store has a hand: give its clouds to `localfit grasps propose`.")
     values, usable = values_of(table, index.schema)

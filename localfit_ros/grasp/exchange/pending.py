@@ -17,20 +17,22 @@ from localfit_ros.grasp.store.format import StoreContents, pack_tombstones
 
 
 class PendingImport:
-    """A store's contents as they will be once some sources have been added.
+    """Stages an import or a merge in memory, so that `write` can apply it in one transaction.
 
     Attributes:
-        contents: Those contents. The outcomes include the forgotten grasps that have a tombstone.
-        notes: What the user should be told about the sources so far.
+        contents: The grasp store's contents with the changes so far. Its outcomes include the
+            deleted attempts whose rows the store still keeps.
+        notes: Warnings and counts for the user about the files that have been added so far.
     """
 
     def __init__(self, stored: StoreContents, batch: str, update: bool) -> None:
-        """Start from a copy of a store's contents.
+        """Start staging an import, on a copy of the destination store's contents.
 
         Args:
-            stored: What the store has now.
+            stored: The destination store's present contents.
             batch: The name that was given with `--batch`.
-            update: Whether a source may replace stored outcomes and labels, and forget grasps.
+            update: Whether incoming data may replace stored outcomes and labels, and delete
+                attempts.
         """
         self.contents = stored.with_tombstones()
         self.notes: list[str] = []
@@ -41,10 +43,12 @@ class PendingImport:
         self._inferred = infer_origins(self.contents.outcomes, stored.origins, names, batch)
 
     def add(self, source: Source) -> None:
-        """Take in a source's new attempts, its labels and corrections, and what it has forgotten.
+        """Stage the changes from one table or store: new attempts, corrections and deletions.
+
+        Attempts that the destination has already are not added again. Nothing is written yet.
 
         Raises:
-            InputError: It is unclear whether some of its attempts are stored already.
+            InputError: It is unclear whether some of the incoming attempts are stored already.
         """
         known, forgotten, entries, origins, _ = self.contents
         offered, known_ids = source.attempts, set(known.ids.tolist())
@@ -76,13 +80,13 @@ class PendingImport:
             return
         found |= {one: origin for one, origin in source.store.origins.items() if one in unrelated}
         origins |= found | origins
-        if known_ids <= forgotten:  # An empty store takes the settings, but keeps its own identity.
+        if known_ids <= forgotten:  # An empty store copies all metadata but its own `identity`.
             entries |= source.store.entries | {k: v for k, v in entries.items() if k == "identity"}
         buried = (ids[row] for row, one in enumerate(offered.ids) if one in dropped)
         self._forget(source.name, unrelated.union(buried))
 
     def write(self, path: Path) -> Outcomes:
-        """Make all of the changes to the store at `path` or none, and return the added grasps."""
+        """Write the staged changes to the store at `path` atomically, and return added attempts."""
         outcomes, forgotten, entries, origins, _ = self.contents
         changed = outcomes.rows(outcomes.has_id(self._changed | forgotten & self._live))
         gone = changed.has_id(forgotten)
@@ -133,13 +137,16 @@ class PendingImport:
             )
 
     def _amend(self, source: Source, ids: dict[int, bytes]) -> None:
-        """Give known grasps the labels that they lack, and with `update` any other change.
+        """Copy labels and outcomes from incoming rows to the stored attempts that they match.
 
-        A blank label erases nothing. A tombstone follows any row that has a time of day.
+        A missing label is always filled in, and a blank label erases nothing. Any other change
+        needs `--update`, unless the stored attempt has been deleted and the row has a time of day.
+        Without `--update`, a conflict raises InputError for a table, and adds a warning for a
+        store.
 
         Args:
-            source: The source.
-            ids: For each of its rows that has a partner, that partner's id.
+            source: The table or store that is being imported.
+            ids: The id of the matching stored attempt, by the incoming row's index.
         """
         known, offered, forgotten = self.contents.outcomes, source.attempts, self.contents.forgotten
         place_of = {one: place for place, one in enumerate(known.ids.tolist())}
@@ -176,7 +183,11 @@ class PendingImport:
             )
 
     def _forget(self, source: str, ids: set[bytes]) -> None:
-        """Forget what a source has forgotten. Grasps that were stored before need `update`."""
+        """Stage the deletion of the attempts `ids`, which the incoming store `source` has deleted.
+
+        Attempts that the destination had before this import are deleted only with `--update`. A
+        note tells the user how many of those there are.
+        """
         if count := len(ids & self._live - self.contents.forgotten):
             done = "Forgot them." if self._update else "To forget them here too, add --update."
             self.notes.append(f"{source} has forgotten {count} of the store's grasps. {done}")

@@ -54,11 +54,16 @@ def prune(
 
 
 def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Floats]:
-    """Measure by cross-validation what is lost by keeping only a share of some outcomes.
+    """Cross-validate success predictions with and without pruning, to show the accuracy it loses.
+
+    Args:
+        outcomes: The grasp attempts before pruning.
+        share: The fraction of attempts that pruning keeps, from 0 to 1.
 
     Returns:
-        Whether each held-out attempt held, its success probability as predicted from all the other
-        attempts, and as predicted from the pruned ones. All three have shape (n,).
+        Three arrays over the held-out attempts, each with shape (n,): whether the attempt
+            succeeded, its success probability as predicted from all the training attempts, and that
+            probability as predicted from the pruned training attempts.
     """
     parts, most = [], most_scored(outcomes) // FOLDS
     for fold in group_folds(outcomes.groups()):
@@ -71,18 +76,18 @@ def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Fl
 
 
 def _file_of(contents: StoreContents) -> bytes:
-    """Return the bytes of a store that has these contents."""
+    """Write `contents` to a temporary SQLite grasp store, and return that file's bytes."""
     with tempfile.TemporaryDirectory() as folder:
         write_changes(path := Path(folder, "pruned.db"), contents)
         return path.read_bytes()
 
 
 def thin(outcomes: Outcomes, keep: int) -> Outcomes:
-    """Return at most `keep` outcomes, with each object's holds and slips in the same proportions.
+    """Subsample grasp attempts to at most `keep`, roughly preserving each object's success rate.
 
-    Each object's newest hold is kept first, so that recall still finds it. The slips since then
-    come next, so that a grasp that has started to slip stays known for that. Keeping only the
-    borderline cases would classify as well, but would make every probability wrong.
+    Each object's newest success is kept first, so that recall still finds that grasp. The failures
+    since then come next, so that a grasp that has stopped working is still known to fail. Keeping
+    only the borderline cases would classify as well, but would make every probability wrong.
     """
     index = build_index(outcomes)
     outcomes, parts = index.outcomes, index.history.parts()
@@ -97,7 +102,11 @@ def thin(outcomes: Outcomes, keep: int) -> Outcomes:
 
 
 def _ranks(groups: Ints, keys: Floats | Ints) -> tuple[Ints, Ints]:
-    """Return each row's rank within its group, by rising key, and the size of that group."""
+    """Rank rows within their groups, given each row's group number and sort key.
+
+    Returns:
+        Each row's rank in its group, where the smallest key has rank 0, and that group's size.
+    """
     order = np.lexsort((keys, groups))
     _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
     places = np.argsort(order)

@@ -1,4 +1,4 @@
-"""Finding rows that may be the same, written once with all their digits and once with fewer."""
+"""Finds table rows that are equal up to rounding, as after a spreadsheet has dropped digits."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -20,25 +20,35 @@ _COARSE_TIMES = sorted([MINUTE, DAY, *np.logspace(4, 7, 4)])
 
 
 class RoundedRows(NamedTuple):
-    """Rows of numbers, and how much rounding may have changed them.
+    """Rows of numbers, with a bound on how much rounding may have changed each number.
 
     Attributes:
-        values: Shape (n, columns), with NaN for an empty cell. The first column is the time.
-        errors: The same shape: the time's `time_resolution`, and each other `rounding_error`.
+        values: The numbers, with shape (n, columns) and NaN for an empty cell. The first column is
+            the time in seconds.
+        errors: The bounds, with the same shape. For the time this is the unit that it may have been
+            rounded to, and for any other number it is the largest rounding error.
     """
 
     values: Floats
     errors: Floats
 
     def distinct(self) -> tuple["RoundedRows", Ints]:
-        """Return the distinct rows in order of time, and the index of each row among them."""
+        """Remove duplicate rows, and sort the rest by time, which is the first column.
+
+        Returns:
+            The unique rows, and for each original row the index of its unique row.
+        """
         cells = np.nan_to_num(np.hstack(self), nan=np.inf)
         _, first, index = np.unique(cells, axis=0, return_index=True, return_inverse=True)
         return RoundedRows(self.values[first], self.errors[first]), index.ravel()
 
 
 def rounding_error(values: Floats) -> Floats:
-    """Return the most that rounding can have changed each value, which is half its last digit."""
+    """Estimate each value's largest rounding error from the decimal digits that it has.
+
+    The error is half a unit in the last non-zero digit, so 0.1234 gives 0.00005. Trailing zeros
+    before the decimal point count as digits, up to three significant figures, so 100 gives 0.5.
+    """
     size = np.nan_to_num(abs(values), posinf=0)
     first = np.floor(np.log10(np.where(size > 0, size, 1)))
     last = 10 ** (first + 1 - _MAX_DIGITS)
@@ -66,7 +76,11 @@ def time_resolution(time: Floats, no_seconds: Flags | bool = False) -> Floats:
 
 
 def pairs_within_rounding(ours: RoundedRows, theirs: RoundedRows) -> Ints:
-    """Return the indices, with shape (2, pairs), of rows that differ by no more than rounding."""
+    """Find the pairs of rows, one from each set, whose numbers differ by no more than rounding.
+
+    Returns:
+        Row indices with shape (2, pairs): first those in `ours`, and then those in `theirs`.
+    """
     first, second = np.hstack([np.empty((2, 0), dtype=int), *_neighbours(ours, theirs)])
     gap = np.nan_to_num(ours.values[first] - theirs.values[second])
     error = np.maximum(ours.errors[first], theirs.errors[second])
@@ -79,9 +93,13 @@ def pairs_within_rounding(ours: RoundedRows, theirs: RoundedRows) -> Ints:
 
 
 def _neighbours(ours: RoundedRows, theirs: RoundedRows) -> Iterator[Ints]:
-    """Yield the indices, with shape (2, pairs), of rows that are near in the columns they share.
+    """Yield candidate pairs of similar rows, one from each set, by nearest-neighbour search.
 
-    A copy of a table may have more columns or fewer. Copies with the same columns come first.
+    One copy of a table may have more columns than another, so rows are compared only in the columns
+    that both have filled in. Pairs with the same filled columns come first.
+
+    Yields:
+        Row indices with shape (2, pairs): first those in `ours`, and then those in `theirs`.
     """
     our_blanks, their_blanks = np.isnan(ours.values), np.isnan(theirs.values)
     patterns = product(np.unique(our_blanks, axis=0), np.unique(their_blanks, axis=0))
@@ -99,7 +117,11 @@ def _neighbours(ours: RoundedRows, theirs: RoundedRows) -> Iterator[Ints]:
 
 
 def _nearest(points: Floats, others: Floats) -> Ints:
-    """Return the indices, with shape (2, pairs), of each point and its neighbours in `others`."""
+    """Pair each point with its few nearest neighbours in `others`, within 2 in every coordinate.
+
+    Returns:
+        Row indices with shape (2, pairs): first those in `points`, and then those in `others`.
+    """
     tree = KDTree(others)
     distance, nearest = tree.query(points, COMPARED_NEIGHBOURS, p=np.inf, distance_upper_bound=2)
     return np.array([np.nonzero(np.isfinite(distance))[0], nearest[np.isfinite(distance)]])

@@ -1,4 +1,4 @@
-"""Tables, exports and other stores, each read into the one form in which a store takes them in."""
+"""Converts CSV tables, exported stores and other stores to one common form for import: `Source`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -33,14 +33,15 @@ from localfit_ros.named import listed
 
 
 class Source(NamedTuple):
-    """Attempts that are offered to a store, with their values in that store's schema.
+    """The grasp attempts of one file to import or merge, in the destination store's schema.
 
     Attributes:
-        name: The source's file, for messages.
-        attempts: Its attempts, including the forgotten ones that have a tombstone.
-        earlier_ids: Lists with an id that each attempt may have had before its row was edited.
-        store: The contents of the store that this is, or is an export of. None for a table.
-        lines: For a table, the line of each attempt.
+        name: The file's name, for messages.
+        attempts: The file's attempts, including deleted ones whose rows it still keeps.
+        earlier_ids: Guesses at the ids that the attempts had before their rows were edited. Each
+            guess is a list with one id per attempt.
+        store: The file's whole contents, if it is a store or an export. None for a plain table.
+        lines: For a plain table, each attempt's line number.
     """
 
     name: str
@@ -53,13 +54,13 @@ class Source(NamedTuple):
 def table_source(
     table: Table, rows: TableRows, target: StoreContents, batch: str, now: float
 ) -> Source:
-    """Return a table's usable rows as a source, in order of time.
+    """Prepare a table's valid rows for import: give each a content-hash id, and sort them by time.
 
     Args:
-        table: A table of attempts.
-        rows: Its rows.
-        target: The store that will take them in.
-        batch: The name that was given with `--batch`.
+        table: A table of grasp attempts.
+        rows: The table's parsed rows.
+        target: The contents of the destination store.
+        batch: The name that was given with `--batch`, which is hashed into each id.
         now: The earliest time to give a row that has none, in seconds.
     """
     hasher = RowHasher(named_values(table, identity_columns(target)), rows.time, batch, rows.clouds)
@@ -86,7 +87,15 @@ def table_source(
 def export_source(
     table: Table, rows: TableRows, target: StoreContents, batch: str, now: float
 ) -> Source:
-    """Return an export as a source. The arguments are those of `table_source`."""
+    """Prepare a table that `localfit grasps export` wrote for import, keeping its attempts' ids.
+
+    Args:
+        table: The exported table.
+        rows: The table's parsed rows.
+        target: The contents of the destination store.
+        batch: If it is not empty, attempts that first came from a table get this batch name.
+        now: The earliest time to give a row that has none, in seconds.
+    """
     # A row that someone has typed in has no id, so it is hashed like the row of any table.
     hasher = RowHasher(named_values(table, exported_names(rows.schema)), rows.time, batch)
     given = zip(table.text("id"), hasher.ids(rows.held, rows.labels), strict=True)
@@ -97,17 +106,19 @@ def export_source(
 
 
 def store_source(name: str, store: StoreContents, target: StoreContents, batch: str = "") -> Source:
-    """Return another store's contents as a source.
+    """Prepare another grasp store's attempts for merging, in the destination store's schema.
 
     Args:
         name: The other store's file, for messages.
-        store: Its contents.
-        target: The store that will take them in.
-        batch: If it is not empty, the other store's imported grasps are moved to this batch.
+        store: The other store's contents.
+        target: The contents of the destination store.
+        batch: If it is not empty, attempts that first came from a table get this batch name, which
+            keeps them apart from equal rows in other batches.
     """
     outcomes = conform(store.with_tombstones().outcomes, target.outcomes.schema, name)
     inferred = infer_origins(outcomes, store.origins, identity_columns(store), batch)
-    # An id of format 1 looks like that of a live grasp with a request key, so it proves nothing.
+    # An id from file format 1 looks like one made from a request key, so it does not show that the
+    # attempt was imported.
     origins = {one: inferred[one] for one in inferred if id_version(one) == BY_ROW} | store.origins
     for one, view in zip(outcomes.ids.tolist(), outcomes.views, strict=True) if batch else ():
         if one in origins:
@@ -117,7 +128,18 @@ def store_source(name: str, store: StoreContents, target: StoreContents, batch: 
 
 
 def _earlier_ids(attempts: Attempts, names: list[str], batch: str) -> Iterator[list[bytes]]:
-    """Yield the ids that another store's grasps of this batch would have had before an edit."""
+    """Yield guesses at the ids that imported attempts had before a label or outcome was edited.
+
+    An imported attempt's id is a hash of its table row, so an edit changes the id.
+
+    Args:
+        attempts: Another store's attempts.
+        names: The columns whose values are hashed.
+        batch: The `--batch` name to hash with. Attempts from other batches get empty ids.
+
+    Yields:
+        For each possible edit, a list with one id per attempt.
+    """
     outcomes = attempts.outcomes
     kinds = tuple(make_origin(b"", batch, timed, b"") for timed in (True, False))
     in_batch = [origin.startswith(kinds) for origin in attempts.origins]
@@ -127,15 +149,15 @@ def _earlier_ids(attempts: Attempts, names: list[str], batch: str) -> Iterator[l
 
 
 def conform(outcomes: Outcomes, schema: Schema, source: str) -> Outcomes:
-    """Return the same outcomes in a store's schema, with NaN for the features that they lack.
+    """Rearrange grasp attempts into a store's column order, with NaN for features that they lack.
 
     Args:
-        outcomes: Outcomes in the schema of their source.
-        schema: The schema of the store that will take them in.
-        source: The source's file, for messages.
+        outcomes: The attempts, in the schema of the file that they came from.
+        schema: The schema of the destination store.
+        source: The name of that file, for messages.
 
     Raises:
-        InputError: They are for another gripper, or have a feature that the store lacks.
+        InputError: The attempts are for another gripper, or have a feature that the store lacks.
     """
     own = outcomes.schema
     for name in ("gripper", "link"):

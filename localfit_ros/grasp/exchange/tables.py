@@ -42,17 +42,17 @@ _DATE_NUMBERS = {
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """What the user has said about the columns of a table of attempts.
+    """The user's options for reading a table of grasp attempts: which column means what.
 
     Attributes:
-        outcome: The column that says whether each grasp held. None means `held`.
-        failure: Whether that column marks the slips instead of the holds.
+        outcome: The column that says whether each grasp succeeded. None means `held`.
+        failure: Whether a true value in that column means failure instead of success.
         object_features: Names or shell-style patterns of the columns that describe the object.
         grasp_features: The same for the columns that describe the grasp.
         group: The column that names the object. None means `object`, if there is one.
         threshold: If the outcome is a number, the smallest value that counts as true.
-        support_height: The z of the surface under each cloud, in metres. None means the cloud's
-            lowest points.
+        support_height: The z of the surface under each point cloud, in metres. None means the
+            cloud's lowest points.
     """
 
     outcome: str | None = None
@@ -65,13 +65,13 @@ class ColumnRoles:
 
 
 def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None = None) -> Schema:
-    """Return the schema in which a table's rows will be read.
+    """Decide which columns of a table of grasp attempts are features, and whether it has poses.
 
     Args:
-        table: A table of attempts, or an export.
-        columns: What the user has said about its columns. If that names no feature, the features
-            are the store's, or for a new store every column that looks like a measurement.
-        stored: The schema of the store that will take the rows, if there is one.
+        table: A table of attempts, or one that `localfit grasps export` wrote.
+        columns: The user's choice of columns. If it names no feature, the features are the store's,
+            or for a new store every column that looks like a measurement.
+        stored: The schema of the store that the rows will be imported into, if there is one.
 
     Raises:
         LocalfitError: The table is empty, has only part of a pose, or has no usable feature.
@@ -112,16 +112,20 @@ def schema_of(table: Table, columns: ColumnRoles, stored: Schema | None = None) 
 
 
 def _has_euler_pose(table: Table, columns: ColumnRoles, stored: Schema) -> bool:
-    """Return whether a table has x, y, z, roll, pitch and yaw, and none of them is a feature."""
+    """Return whether a table gives poses in the columns x, y, z, roll, pitch and yaw.
+
+    The answer is false if the user's options or the store's schema use one of those as a feature.
+    """
     features = [*columns.object_features, *columns.grasp_features, *stored.features]
     taken = {name.casefold() for name in features}
     return all(table.has(name) and name not in taken for name in _EULER_COLUMNS)
 
 
 def exported_names(schema: Schema) -> list[str]:
-    """Return the names under which an export writes a schema's columns.
+    """Return the CSV headers under which a store's features, opening and pose are exported.
 
-    A prefix keeps a feature that is called `time` or `x` apart from the fixed columns.
+    Features get the prefix `object/` or `grasp/`, so that a feature called `time` or `x` does not
+    clash with a built-in column.
     """
     objects = [f"object/{name}" for name in schema.object_features]
     grasps = [f"grasp/{name}" for name in schema.grasp_features]
@@ -135,10 +139,10 @@ def is_export(table: Table) -> bool:
 
 
 def _exported_schema(table: Table) -> Schema | None:
-    """Return the schema of an export, or None for any other table.
+    """Recover the schema from a table that `localfit grasps export` wrote, or else return None.
 
-    The features come from the header, so that a user can delete columns. The rest comes from the
-    column `store`.
+    The feature names come from the header, so that a user can delete columns. The gripper's
+    description comes from the JSON in the column `store`.
     """
     if not is_export(table):
         return None
@@ -171,7 +175,15 @@ def numeric_columns(table: Table) -> dict[str, Floats]:
 
 
 def _measurements(table: Table, taken: Sequence[str]) -> list[str]:
-    """Choose features for a user who named none, and refuse to overlook a time or a feature."""
+    """Choose the feature columns of a table automatically, for a user who named none.
+
+    Every numeric column is chosen, except dates, row counters, 0/1 flags and the columns in
+    `taken`, which already have another role.
+
+    Raises:
+        FileError: A column would be silently ignored although it looks like the time, or like
+            numbers written with units or thousands separators.
+    """
     others = [name for name in table.columns if name not in taken]
     dates = [name for name in others if _DATE_COLUMN.fullmatch(name)]
     cure = "To leave it out, name the features with --object-features."
@@ -190,17 +202,21 @@ def _measurements(table: Table, taken: Sequence[str]) -> list[str]:
 
 
 def _is_measurement(column: Floats) -> bool:
-    """Return false for a row counter, and for a flag, which may well be a copy of the outcome."""
+    """Return whether a numeric column looks like a measurement that can serve as a feature.
+
+    A row counter does not. Nor does a 0/1 flag, which may well be a copy of the grasp's outcome.
+    """
     known = column[np.isfinite(column)]
     counts = len(known) > 10 and (np.diff(known) == 1).all()
     return not (counts or np.isin(known, (0, 1)).all())
 
 
 def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
-    """Return the features and geometry in a table's rows.
+    """Read each table row's object features, grasp features, finger opening and any pose.
 
     Returns:
-        The values, with shape (rows, len(schema.columns)), and which rows are usable.
+        The values, with shape (rows, len(schema.columns)), and a mask of the usable rows, in which
+        no required number is missing or out of range.
     """
     exported = is_export(table)
     names = exported_names(schema) if exported else schema.columns
@@ -220,7 +236,11 @@ def values_of(table: Table, schema: Schema) -> tuple[Floats, Flags]:
 
 
 def named_values(table: Table, names: Sequence[str]) -> Floats:
-    """Return the named columns, with shape (rows, names). One that the table lacks is NaN."""
+    """Read the named columns of a table as numbers, with shape (rows, len(names)).
+
+    A missing column gives NaN, and so does a finger opening of zero, which means unknown.
+    Quaternion columns are computed from roll, pitch and yaw if the table has those instead.
+    """
     values = np.full((len(table), len(names)), np.nan)
     poses = _poses(table) if "qw" in names else None
     for column, name in zip(values.T, names, strict=True):
@@ -234,7 +254,10 @@ def named_values(table: Table, names: Sequence[str]) -> Floats:
 
 
 def _poses(table: Table) -> Floats:
-    """Return (rows, 7) poses from quaternions, or else from a URDF's roll, pitch and yaw."""
+    """Read each table row's pose as x, y, z, qx, qy, qz, qw, with shape (rows, 7).
+
+    A table with no quaternion may give roll, pitch and yaw, in radians about fixed axes as in URDF.
+    """
     if table.has("qw") or not table.has("yaw"):
         return table.numbers(POSE_COLUMNS)
     place, angles = np.hsplit(table.numbers(_EULER_COLUMNS), 2)
@@ -249,18 +272,18 @@ def _poses(table: Table) -> Floats:
 
 
 class TableRows(NamedTuple):
-    """All n rows of a table, whether they are usable or not.
+    """The n parsed rows of a table of grasp attempts, including those that cannot be imported.
 
     Attributes:
-        schema: What the values mean.
-        held: 1 for a hold, 0 for a slip and NaN for an empty cell, with shape (n,).
+        schema: The names of the columns of `values`, and the description of the gripper.
+        held: 1 for a success, 0 for a failure and NaN for an empty cell, with shape (n,).
         time: Seconds, or NaN where the table gives no time, with shape (n,).
         labels: The name of each row's object.
-        values: The features and the geometry, with shape (n, len(schema.columns)).
+        values: Each row's features, opening and any pose, with shape (n, len(schema.columns)).
         usable: Which rows have an outcome and every feature, with shape (n,).
         notes: Warnings for the user.
-        views: Each row's packed point cloud, if the schema has a hand.
-        clouds: A digest of each row's point cloud, if the table names cloud files.
+        views: Each row's packed point cloud, if the store takes point clouds.
+        clouds: A hash of each row's point cloud, if the table names cloud files.
     """
 
     schema: Schema
@@ -274,11 +297,11 @@ class TableRows(NamedTuple):
     clouds: Sequence[str] = ()
 
     def outcomes(self, ids: Sequence[bytes] | None = None, earliest: float = 0.0) -> Outcomes:
-        """Return every row as an outcome, including the rows that are not usable.
+        """Convert every parsed row to a grasp attempt, including rows with missing or bad cells.
 
         Args:
-            ids: An id for each row. With None, the ids are new.
-            earliest: A row with no time gets the present time, or this one if it is later.
+            ids: A 16-byte id for each row. With None, each row gets a random UUID.
+            earliest: A row with no time gets the present time, or this time in seconds if later.
         """
         when = np.where(np.isfinite(self.time), self.time, max(time.time(), earliest))
         return Outcomes.of(
@@ -287,18 +310,22 @@ class TableRows(NamedTuple):
 
 
 def from_table(table: Table, columns: ColumnRoles, schema: Schema) -> tuple[Outcomes, list[str]]:
-    """Return a table's usable rows as outcomes with new ids, and warnings about the other rows."""
+    """Read a table's valid rows as grasp attempts with random ids.
+
+    Returns:
+        The attempts, and warnings for the user, such as how many rows were skipped.
+    """
     rows = read_rows(table, columns, schema)
     return rows.outcomes().rows(rows.usable), rows.notes
 
 
 def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
-    """Read and check every row of a table of attempts, or of an export.
+    """Parse and validate every row of a table of grasp attempts.
 
     Args:
-        table: The table.
-        columns: What the user has said about its columns.
-        schema: The schema in which to read it, from `schema_of`.
+        table: A user's table, or one that `localfit grasps export` wrote.
+        columns: The user's choice of which column means what.
+        schema: The features to read, as `schema_of` chose them.
 
     Raises:
         LocalfitError: A cell is ambiguous, no row is usable, or an export is incomplete.
@@ -341,7 +368,11 @@ def read_rows(table: Table, columns: ColumnRoles, schema: Schema) -> TableRows:
 
 
 def _check_complete(table: Table, found: int) -> None:
-    """Refuse an export that has lost its first row, or has fewer rows than were written."""
+    """Raise FileError if a store's exported table has lost its first row, or has been truncated.
+
+    `found` is the number of rows that were read. It is compared with the count that the export
+    wrote in the column `rows`.
+    """
     if table.has("store") and not any(table.text("store")):
         raise FileError(
             f"{table.source} has lost the first row that was exported, which holds the store's "
@@ -356,13 +387,21 @@ def _check_complete(table: Table, found: int) -> None:
 
 
 def _describe_store(table: Table) -> Flags:
-    """Return which rows of an export have a cell that is about the whole store."""
+    """Return a mask of the rows that carry store-wide data, such as the schema or deleted ids.
+
+    Only a table that `localfit grasps export` wrote has such rows. Any other gives a single False.
+    """
     cells = [table.text(name) for name in _STORE_COLUMNS if is_export(table) and table.has(name)]
     return np.array([any(row) for row in zip(*cells, strict=True)] or False)
 
 
 def _exported_views(table: Table, features: Floats, usable: Flags) -> list[bytes]:
-    """Return the packed point cloud in each of an export's rows."""
+    """Decode the base64 point cloud in each row of a store's exported table.
+
+    Raises:
+        FileError: A row that the mask `usable` selects has a damaged cloud, or has a missing value
+            in `features`.
+    """
     views = []
     for row, cell in enumerate(table.text("view")):
         view = b""
@@ -378,7 +417,12 @@ def _exported_views(table: Table, features: Floats, usable: Flags) -> list[bytes
 
 
 def _times(table: Table) -> Floats:
-    """Return seconds, with NaN for an empty cell. A misread time would put a grasp out of order."""
+    """Read a table's `time` column as seconds, with NaN for an empty cell.
+
+    Raises:
+        FileError: A time is unreadable or seems to be in another unit, such as milliseconds or a
+            spreadsheet's day numbers. A misread time would put the attempts out of order.
+    """
     stamps = table.seconds("time")
     unreadable = np.flatnonzero(~(abs(stamps) <= LAST_DATE)).tolist()
     cells = table.text("time") if unreadable else []
@@ -388,7 +432,8 @@ def _times(table: Table) -> Floats:
                 f"{table.source} line {table.line(row)} has the time {cells[row][:40]!r}: give "
                 "2024-01-31T12:00:00, or seconds since 1970, not milliseconds or nanoseconds."
             )
-    # Small times are a simulation's, unless all look like dates. A store has accepted an export's.
+    # Small times are simulation time, unless they all look like dates in another unit. An export's
+    # times are not checked, because a store has accepted them already.
     small = np.flatnonzero((stamps > 0) & (stamps < FIRST_DATE) & (not is_export(table)))
     for kind, (least, most) in _DATE_NUMBERS.items():
         if len(small) and least <= stamps[small].min() and stamps[small].max() <= most:
@@ -401,13 +446,19 @@ def _times(table: Table) -> Floats:
 
 
 def times_without_seconds(table: Table) -> Flags:
-    """Return which rows have a time that was written without seconds, or as in 1.70E+09."""
+    """Return a mask of the table rows whose time is written too coarsely to show seconds.
+
+    Examples are `2025-03-08`, `2025-03-08 09:07` and `1.70E+09`.
+    """
     cells = table.text("time") if table.has("time") else [""] * len(table)
     return np.array([bool(_NO_SECONDS.fullmatch(cell)) for cell in cells])
 
 
 def _outcome(table: Table, columns: ColumnRoles) -> Floats:
-    """Return 1 for each row that held, 0 for each that slipped, and NaN for an empty cell."""
+    """Read a table's outcome column as 1 for a successful grasp, 0 for a failure and NaN if empty.
+
+    `columns` names the column, and says whether to invert it or to compare it with a threshold.
+    """
     if columns.outcome is None and not table.has("held"):
         raise InputError(f"Say with --outcome which column of {table.source} is the outcome.")
     name = columns.outcome or "held"

@@ -45,12 +45,12 @@ class ImportResult(NamedTuple):
 def import_tables(
     path: Path, tables: Sequence[Table], columns: ColumnRoles, batch: str = "", update: bool = False
 ) -> ImportResult:
-    """Add the new rows of some tables to a store, all of them or none.
+    """Import tables of grasp attempts into a store atomically, skipping rows that it has already.
 
     Args:
         path: The store. It is created if it does not exist.
-        tables: Tables of attempts, or exports.
-        columns: Which of their columns mean what.
+        tables: Tables of attempts, or tables that `localfit grasps export` wrote.
+        columns: The user's choice of which column means what.
         batch: A name for these attempts. Equal rows in different batches are different attempts.
         update: Whether a row may replace the outcome or label that is stored for its attempt.
 
@@ -78,12 +78,14 @@ def import_tables(
 
 
 def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> ImportResult:
-    """Add the grasps of other stores that are neither stored nor forgotten, all of them or none.
+    """Copy the grasp attempts of other stores into one store, atomically.
+
+    Attempts that the destination already has, or has deleted, are skipped.
 
     Args:
-        path: The store to add to. It is created if it does not exist.
-        sources: The stores to read. A damaged one gives its intact grasps, and is not changed.
-        update: Whether to apply their corrections, and to forget what they have forgotten.
+        path: The destination store. It is created if it does not exist.
+        sources: The stores to read. A damaged one gives its intact attempts, and is not changed.
+        update: Whether to also apply the sources' corrected outcomes and labels, and deletions.
 
     Raises:
         LocalfitError: A source cannot be read, or it is unclear whether its grasps are new.
@@ -104,10 +106,12 @@ def merge_stores(path: Path, sources: Sequence[Path], update: bool = False) -> I
 
 
 def imported_columns(entries: dict[str, str], table: Table) -> ColumnRoles:
-    """Return the outcome options of a store's last import, if `table` has that outcome column.
+    """Return the `--outcome`, `--failure` and `--threshold` options of a store's last import.
+
+    The defaults are returned instead if none were saved, or if `table` lacks that outcome column.
 
     Args:
-        entries: The store's entries.
+        entries: The store's key-value metadata, in which an import saves its options.
         table: A table that is about to be read.
     """
     columns = ColumnRoles(**json.loads(entries.get("import", "{}")))
@@ -115,7 +119,10 @@ def imported_columns(entries: dict[str, str], table: Table) -> ColumnRoles:
 
 
 def _read_target(path: Path) -> tuple[StoreContents, float]:
-    """Return a store's contents and its clock's time. A missing store counts as an empty one."""
+    """Load the destination store of an import, and return its contents and its current time.
+
+    The time is in seconds since 1970. A missing store gives empty contents and a time of zero.
+    """
     if not store_exists(path):
         return StoreContents(Outcomes.empty(Schema()), set(), {}, {}, {}), 0.0
     with GraspStore(path) as store:
@@ -123,7 +130,13 @@ def _read_target(path: Path) -> tuple[StoreContents, float]:
 
 
 def _read_or_rescue(path: Path, fallback: Schema | None, damaged: dict[Path, str]) -> StoreContents:
-    """Return a store's contents. If it is damaged, rescue them and put a warning in `damaged`."""
+    """Load a grasp store that is to be merged, or recover its intact attempts if it is damaged.
+
+    Args:
+        path: The store's file.
+        fallback: The schema to assume if damage has destroyed the store's own.
+        damaged: If the store is damaged, a warning for the user is added here under `path`.
+    """
     try:
         with GraspStore(path) as store:
             found = store.contents()
@@ -140,7 +153,11 @@ def _read_or_rescue(path: Path, fallback: Schema | None, damaged: dict[Path, str
 
 
 def _adopt_schema(stored: StoreContents, offered: Schema) -> StoreContents:
-    """Give a store with no grasps whatever `init` has not set from its first source's schema."""
+    """Return an empty store's contents with its schema completed from the incoming data's schema.
+
+    Features and gripper settings that `localfit grasps init` has set are kept, and `offered`
+    decides whether the store has poses. A store that has attempts is returned unchanged.
+    """
     schema = stored.outcomes.schema
     if len(stored.outcomes):
         return stored
@@ -153,7 +170,11 @@ def _adopt_schema(stored: StoreContents, offered: Schema) -> StoreContents:
 
 
 def _check_outcome_options(path: Path, before: ColumnRoles, now: ColumnRoles) -> None:
-    """Refuse to read an outcome column in another way than the last import did."""
+    """Raise InputError if `--failure` or `--threshold` has changed for the same outcome column.
+
+    `before` has the options of the last import into the store at `path`, and `now` has the new
+    ones.
+    """
     same_way = (before.failure, before.threshold) == (now.failure, now.threshold)
     if before.outcome == (now.outcome or "held") and not same_way:
         how = "with --failure" if before.failure else "without --failure"
@@ -163,7 +184,10 @@ def _check_outcome_options(path: Path, before: ColumnRoles, now: ColumnRoles) ->
 
 
 def leak_notes(outcomes: Outcomes) -> list[str]:
-    """Return a warning for each feature that separates holds from slips almost perfectly."""
+    """Return a warning for each feature that alone predicts grasp success almost perfectly.
+
+    Such a feature is probably target leakage: a value that was measured after the grasp.
+    """
     schema, notes = outcomes.schema, []
     if schema.hand:
         return []  # With a hand, every feature is measured on the cloud, before the grasp.

@@ -1,7 +1,7 @@
-"""Opening a store's SQLite file, encoding its rows, and explaining its failures to the user.
+"""Opening a grasp store's SQLite file, encoding its rows, and explaining its failures to the user.
 
-Each grasp and each entry has a checksum, because SQLite checks only its own structure. A view (a
-packed point cloud) is stored once under a hash of its bytes, which serves as its checksum.
+Each attempt and each metadata value has a checksum, because SQLite checks only its own structure. A
+view (a packed point cloud) is stored once under a hash of its bytes, which serves as its checksum.
 """
 
 import hashlib
@@ -46,7 +46,7 @@ _ADVICE = {
     "I/O": "the disk failed or is full",
 }
 _MISUSE = sqlite3.ProgrammingError, sqlite3.IntegrityError  # These are bugs, and not damage.
-_REQUIRED = "schema", "uuid"  # Entries that every store has.
+_REQUIRED = "schema", "uuid"  # Metadata keys that every store has.
 
 
 class MissingStoreError(FileError):
@@ -59,10 +59,12 @@ class DamagedStoreError(FileError):
 
 @contextmanager
 def translate_errors(path: Path) -> Iterator[None]:
-    """Turn the errors of the disk and of a damaged file into advice. Others pass through.
+    """Re-raise disk and SQLite errors in a `with` block as a `FileError` that says what to do.
+
+    A corrupt file gives the subclass `DamagedStoreError`. Other exceptions pass through unchanged.
 
     Args:
-        path: The store that the block uses.
+        path: The grasp store to name in the message.
     """
     try:
         yield
@@ -85,7 +87,7 @@ def translate_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def transaction(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
-    """Put all of the block's changes on disk when it ends, or none of them.
+    """Run a `with` block as one SQLite write transaction, which is rolled back if the block raises.
 
     Args:
         connection: The open store. If it is in a transaction already, the block joins that one.
@@ -132,10 +134,12 @@ def connect(path: Path, new: Schema | None) -> sqlite3.Connection:
 
 
 def get_entry(connection: sqlite3.Connection, key: str) -> str | None:
-    """Return an entry of a store's settings, or None if it is optional and not set.
+    """Read the value of `key` from a store's key-value metadata table, and verify its checksum.
+
+    An optional key that is not set gives None.
 
     Raises:
-        sqlite3.DatabaseError: The entry is damaged, or is required and missing.
+        sqlite3.DatabaseError: The value is damaged, or is required and missing.
     """
     query = "SELECT value, checksum FROM meta WHERE key = ?"
     if (found := connection.execute(query, (key,)).fetchone()) is None and key not in _REQUIRED:
@@ -146,14 +150,17 @@ def get_entry(connection: sqlite3.Connection, key: str) -> str | None:
 
 
 def put_entry(connection: sqlite3.Connection, key: str, value: str) -> None:
-    """Set an entry of a store's settings, together with its checksum."""
+    """Write a key, its value and the value's checksum to a store's metadata table."""
     connection.execute(
         "REPLACE INTO meta VALUES (?, ?, ?)", (key, value, zlib.crc32(value.encode()))
     )
 
 
 def put_schema(connection: sqlite3.Connection, schema: Schema) -> None:
-    """Write a store's schema, and create the tables for views if the schema has a hand."""
+    """Write a store's feature names and gripper description to its metadata table.
+
+    If the schema has gripper dimensions, also create the tables that hold point clouds.
+    """
     put_entry(connection, "schema", pack_schema(schema))
     if schema.hand:
         for statement in (*VIEW_TABLES, f"PRAGMA user_version = {VERSION}"):
@@ -189,7 +196,11 @@ def _pragma(connection: sqlite3.Connection, name: str) -> int:
 
 
 def encode(outcomes: Outcomes) -> Iterator[tuple[Any, ...]]:
-    """Yield each outcome as a row of the table `grasps`, with the columns in `FIELDS`."""
+    """Yield each grasp attempt as a tuple to insert into the SQLite table `grasps`.
+
+    The tuple is in the order of `FIELDS`. Features and geometry are packed as blobs of 64-bit
+    floats, and a checksum comes last.
+    """
     edges = [len(outcomes.schema.object_features), outcomes.schema.opening_column]
     blocks = np.hsplit(outcomes.values.astype(_NUMBER, copy=False), edges)
     time = outcomes.time + 0.0  # SQLite would drop the sign of a zero.
@@ -199,11 +210,11 @@ def encode(outcomes: Outcomes) -> Iterator[tuple[Any, ...]]:
 
 
 def decode(schema: Schema, rows: Sequence[Sequence[Any]]) -> Outcomes:
-    """Return the outcomes in some rows of the table `grasps`, without their views.
+    """Convert rows of the SQLite table `grasps` to grasp attempts, without their point clouds.
 
     Args:
         schema: The store's schema.
-        rows: Each grasp's number and then its `FIELDS`, as they were read.
+        rows: The rows as SQLite returned them: a row number, and then the columns in `FIELDS`.
 
     Raises:
         sqlite3.DatabaseError: A row does not match its checksum.
@@ -218,10 +229,10 @@ def decode(schema: Schema, rows: Sequence[Sequence[Any]]) -> Outcomes:
 
 
 def is_intact(row: Sequence[Any]) -> bool:
-    """Return whether a grasp matches its checksum.
+    """Return whether a row of the SQLite table `grasps` matches the checksum in its last column.
 
     Args:
-        row: The grasp's number and then its FIELDS, as they were read.
+        row: The row as SQLite returned it: a row number, and then the columns in `FIELDS`.
     """
     try:
         return bool(_checksum(*row[1:-1]) == row[-1])
@@ -234,7 +245,10 @@ def _checksum(one: bytes, time: float, label: str, held: bool, *blobs: bytes) ->
 
 
 def _numbers(blobs: Sequence[bytes], width: int) -> Floats:
-    """Return blobs of numbers as rows, with NaN for the features that were added since."""
+    """Unpack blobs of 64-bit floats into a matrix with one row per blob and `width` columns.
+
+    A short blob was written before a feature was added to the store, and is padded with NaN.
+    """
     data = b"".join(blobs)
     if len(data) != len(blobs) * width * _NUMBER.itemsize:
         data = b"".join(blob + _UNKNOWN * (width - len(blob) // _NUMBER.itemsize) for blob in blobs)
@@ -242,7 +256,11 @@ def _numbers(blobs: Sequence[bytes], width: int) -> Floats:
 
 
 def add_views(connection: sqlite3.Connection, outcomes: Outcomes) -> None:
-    """Link each of these outcomes to its view, if it has just been added to the store."""
+    """Store the point cloud of each newly inserted attempt, and link the attempt to it.
+
+    Identical clouds are stored once. An attempt that is not in the store, or that already has a
+    cloud, is skipped.
+    """
     link = "INSERT OR IGNORE INTO tried_on SELECT id, ? FROM grasps WHERE id = ?"
     for one, view in zip(outcomes.ids.tolist(), outcomes.views, strict=True):
         if connection.execute(link, (key := hash_of(view), one)).rowcount:
@@ -250,7 +268,10 @@ def add_views(connection: sqlite3.Connection, outcomes: Outcomes) -> None:
 
 
 def with_views(connection: sqlite3.Connection, outcomes: Outcomes) -> Outcomes:
-    """Return outcomes that were just read, with their views. Equal views share their bytes."""
+    """Load each attempt's packed point cloud from the store, and return a copy with `views` set.
+
+    Attempts on the same cloud share one bytes object, which saves memory.
+    """
     query = "SELECT hash, points FROM tried_on JOIN views USING (hash) WHERE id = ?"
     shared: dict[bytes, bytes] = {}
     views = np.empty(len(outcomes), dtype=object)
@@ -263,11 +284,11 @@ def with_views(connection: sqlite3.Connection, outcomes: Outcomes) -> Outcomes:
 
 
 def drop_unused_views(connection: sqlite3.Connection) -> None:
-    """Delete the views that no stored outcome refers to any more."""
+    """Delete the stored point clouds that no remaining grasp attempt refers to."""
     connection.execute("DELETE FROM tried_on WHERE id NOT IN (SELECT id FROM grasps)")
     connection.execute("DELETE FROM views WHERE hash NOT IN (SELECT hash FROM tried_on)")
 
 
 def hash_of(view: bytes) -> bytes:
-    """Return the key under which the packed cloud `view` is stored."""
+    """Return a 16-byte hash of a packed point cloud, which is its database key and its checksum."""
     return hashlib.sha256(view).digest()[:16]

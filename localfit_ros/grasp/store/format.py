@@ -47,7 +47,7 @@ PROPOSAL_TABLE = """CREATE TABLE IF NOT EXISTS replies (
 )"""
 BY_ROW, BY_CHAIN = 8, 5  # The UUID versions of an imported row's id, now and in format 1.
 
-# The entries that a copy of a store takes along with the schema, and a function that checks each.
+# The metadata keys that are copied with a store's schema, and a function that validates each value.
 ENTRIES: dict[str, Callable[[str], object]] = {
     "uuid": uuid.UUID,  # The namespace of request keys.
     "forest": json.loads,  # Older releases tuned a leaf size. It is kept, but no longer read.
@@ -63,14 +63,16 @@ _HAND = "max_opening", *_FINGERS, "palm", "closing_axis"
 
 
 class StoreContents(NamedTuple):
-    """Everything that a copy of a store needs.
+    """All the data of a grasp store, loaded into memory for copying, exporting or merging.
 
     Attributes:
-        outcomes: The grasps in order of arrival, with their labels as they were given.
-        forgotten: The ids of the grasps that were forgotten, which nothing may bring back.
-        entries: Those of `ENTRIES` that the store has.
-        origins: For each imported grasp, by id, 16 bytes that describe the row that it came from.
-        tombstones: For each imported grasp that was forgotten, by id, a packed copy of its row.
+        outcomes: The attempts in the order in which they were stored, with labels as given.
+        forgotten: The ids of deleted attempts, which no import or merge may add again.
+        entries: The store's key-value metadata, such as its UUID, under the keys of `ENTRIES`.
+        origins: For each imported attempt, by id, 16 bytes that identify the table row that it came
+            from.
+        tombstones: For each imported attempt that was deleted, by id, a compressed copy of its row,
+            by which a later import recognises that row.
     """
 
     outcomes: Outcomes
@@ -80,7 +82,11 @@ class StoreContents(NamedTuple):
     tombstones: dict[bytes, bytes]
 
     def with_tombstones(self) -> "StoreContents":
-        """Return a copy whose outcomes end with the forgotten grasps that have a tombstone."""
+        """Return a copy in which deleted attempts are unpacked and appended to `outcomes`.
+
+        Only attempts with a tombstone (a copy of the row, kept on deletion) can be appended. Their
+        ids stay in `forgotten`, and the copy's `tombstones` is empty.
+        """
         schema, found = self.outcomes.schema, map(unpack_tombstone, self.tombstones.values())
         ids, time, labels, held, named = list(zip(*found, strict=True)) or [()] * 5
         values = np.array([[one.get(name, np.nan) for name in schema.columns] for one in named])
@@ -91,29 +97,36 @@ class StoreContents(NamedTuple):
 
 
 def id_version(one: bytes) -> int:
-    """Return the UUID version of a grasp's id, which tells how the id was made."""
+    """Return the version field of the 16-byte UUID `one`.
+
+    The version tells how an attempt's id was made: 4 is random, 8 is the hash of an imported row,
+    and 5 comes from a request key or from an import in file format 1.
+    """
     return one[6] >> 4
 
 
 def pack_schema(schema: Schema) -> str:
-    """Return a schema as the JSON text that a store and an export keep."""
+    """Serialise a store's feature names and gripper description as JSON, for a store or export."""
     hand = {"hand": fields_of(schema.hand, _HAND)} if schema.hand else {}
     return json.dumps(fields_of(schema, _SCHEMA) | hand)
 
 
 def unpack_schema(text: str) -> Schema:
-    """Return the schema in the JSON text that `pack_schema` wrote."""
+    """Parse a store's feature names and gripper description from the JSON of `pack_schema`."""
     stored = json.loads(text)
     hand = Hand.of(stored["hand"]) if "hand" in stored else None
     return Schema(**entries_of(stored, _SCHEMA), hand=hand)
 
 
 def pack_tombstones(outcomes: Outcomes, origins: Container[bytes]) -> dict[bytes, bytes]:
-    """Return, by id, what is needed to recognise the rows of grasps once they are forgotten.
+    """Return a tombstone, by id, for each imported attempt that is about to be deleted.
+
+    A tombstone is compressed JSON of the attempt's id, time, label, outcome and values. It lets a
+    later import recognise the attempt's table row, and skip it.
 
     Args:
-        outcomes: The grasps. Those that were recorded live have no row, and get no tombstone.
-        origins: The ids of the grasps whose origin the store has kept.
+        outcomes: The attempts to be deleted. Those that were recorded live get no tombstone.
+        origins: The ids of the attempts that the store has marked as imported from a table.
     """
     packed, names = {}, outcomes.schema.columns
     for row, one in enumerate(outcomes.ids.tolist()):
@@ -126,7 +139,10 @@ def pack_tombstones(outcomes: Outcomes, origins: Container[bytes]) -> dict[bytes
 
 
 def unpack_tombstone(packed: bytes) -> tuple[bytes, float, str, bool, dict[str, Any]]:
-    """Return a forgotten grasp's id, time, label, outcome and values by name.
+    """Decode a tombstone, which is the compressed copy that a store keeps of a deleted attempt.
+
+    Returns:
+        The attempt's id, time and label, whether it succeeded, and its values by column name.
 
     Raises:
         ValueError: The tombstone is damaged.

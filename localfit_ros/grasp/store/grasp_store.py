@@ -47,15 +47,15 @@ _SELECT = f"SELECT number, {FIELDS} FROM grasps"
 
 
 class GraspStore(AbstractContextManager["GraspStore"]):
-    """An open grasp store. Every change is on disk before its method returns."""
+    """An open SQLite file of grasp attempts. Every change is on disk before its method returns."""
 
     def __init__(self, path: str | Path, new: Schema | None = None, *, verify: bool = True) -> None:
-        """Open a store, or create it.
+        """Open a grasp store's SQLite file, or create it.
 
         Args:
             path: The store's file.
-            new: The schema with which to create a missing store. With None, it must exist.
-            verify: Whether to check the file's structure and entries, which takes a while.
+            new: The schema with which to create a missing store. With None, the store must exist.
+            verify: Whether to run SQLite's slow integrity check, and verify the metadata checksums.
         """
         self.path = Path(path)
         self._connection = connect(self.path, new)
@@ -77,14 +77,16 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return int(self._one("SELECT count(*) FROM grasps"))
 
     def close(self) -> None:
-        """Close the file, and give up any claim to it."""
+        """Close the database, and release the file lock if `claim` took one."""
         self._connection.close()
         if self._claim is not None:
             os.close(self._claim)
             self._claim = None
 
     def claim(self) -> None:
-        """Become the only node that serves this store, until it is closed or the process ends.
+        """Take an exclusive file lock, so that no other node can serve this store.
+
+        The lock lasts until the store is closed or the process ends.
 
         Raises:
             FileError: Another node has claimed the store.
@@ -119,25 +121,28 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return not self.path.exists() or self.path.stat().st_ino != self._inode
 
     def get(self, key: str) -> str | None:
-        """Return the entry of the store's settings that has this key, or None if it is not set."""
+        """Return a value from the store's key-value metadata table, or None if `key` is not set."""
         with translate_errors(self.path):
             return get_entry(self._connection, key)
 
     def entries(self) -> dict[str, str]:
-        """Return the entries that a copy of this store takes along with the schema."""
+        """Return the key-value metadata that is copied when this store is exported or pruned.
+
+        It includes the store's UUID and the options of its last import, but not the schema.
+        """
         return {key: value for key in ENTRIES if (value := self.get(key))}
 
     def put(self, entries: Mapping[str, str]) -> None:
-        """Set entries of the store's settings, given their new values by key."""
+        """Write key-value pairs to the store's metadata table, in one transaction."""
         with self._transaction():
             for key, value in entries.items():
                 put_entry(self._connection, key, value)
 
     def now(self) -> float:
-        """Return the time, in seconds since 1970, for a grasp that is being recorded.
+        """Return the timestamp for a new attempt, in seconds since 1970, which never goes back.
 
-        This is the host's clock, unless that has been set back since the last grasp was stored.
-        The time then follows that grasp's closely, so that grasps keep their order of arrival.
+        This is normally the host's clock. If that clock has been set back since the last attempt
+        was stored, the result is just after that attempt was stored, so attempts stay in order.
         """
         return max(time.time(), math.nextafter(float(self.get("clock") or 0), math.inf))
 
@@ -146,11 +151,11 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return unpack_schema(str(self.get("schema")))
 
     def set_schema(self, new: Schema) -> None:
-        """Change the schema.
+        """Replace the store's schema, which names its features and describes its gripper.
 
         Raises:
-            InputError: The store has grasps, and `new` has another hand, or changes the features in
-                any other way than by adding some at the end.
+            InputError: The store has attempts, and `new` has other gripper dimensions, or changes
+                the features in any other way than by adding some at the end.
         """
         with self._transaction():
             old = self.schema()
@@ -173,16 +178,21 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             put_schema(self._connection, new)
 
     def id_for(self, request_key: str) -> bytes:
-        """Return the id for an outcome with this request key. A retry gets the same id."""
+        """Derive an attempt's 16-byte UUID from the client's idempotency key, `request_key`.
+
+        The same key always gives the same id in this store, so a retried request is stored once.
+        """
         return uuid.uuid5(uuid.UUID(self.get("uuid")), request_key).bytes
 
     def add(self, outcomes: Outcomes, *, overwrite: bool = False) -> int:
-        """Store the outcomes whose ids are new and not forgotten, and return how many there were.
+        """Insert grasp attempts, and return how many were written.
+
+        An attempt is skipped if its id is stored already, or was deleted with `forget`.
 
         Args:
-            outcomes: Outcomes in the store's schema.
-            overwrite: Whether an outcome also replaces the stored one with its id. That one keeps
-                its view and its place in the order of arrival.
+            outcomes: The attempts, in the store's schema.
+            overwrite: Whether to update a stored attempt with the same id instead of skipping it.
+                The updated attempt keeps its point cloud and its place in the storage order.
         """
         schema, cells = outcomes.schema, "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
         action = f"UPDATE SET ({FIELDS}) = ({cells})" if overwrite else "NOTHING"
@@ -200,7 +210,11 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             return added
 
     def apply(self, changes: StoreContents) -> None:
-        """Add or replace everything in `changes`, and remove the grasps that it has forgotten."""
+        """Write a set of changes to the store in one transaction.
+
+        The schema, metadata, attempts and import records in `changes` are added, or replace the
+        stored ones. The attempts whose ids are in `changes.forgotten` are deleted.
+        """
         with self._transaction():
             self.set_schema(changes.outcomes.schema)
             self.put(changes.entries)
@@ -212,16 +226,17 @@ class GraspStore(AbstractContextManager["GraspStore"]):
     def forget(
         self, ids: Iterable[bytes] = (), label: str = "", before: float | None = None
     ) -> int:
-        """Remove outcomes for good, and return how many there were.
+        """Permanently delete grasp attempts, and return how many were deleted.
 
-        The store keeps their ids, and a tombstone for each that came from a table, so that no
-        retry, import or merge adds them again.
+        The store keeps their ids, and a copy of the row (a tombstone) for each attempt that came
+        from a table, so that no retry, import or merge adds them again.
 
         Args:
-            ids: Outcomes to remove, whatever their label and time.
-            label: Also remove the outcomes of this object.
-            before: Also remove the outcomes before this time in seconds, or with a label only
-                that object's. If it is a date, outcomes with no date stay, as their age is unknown.
+            ids: The ids of attempts to delete, whatever their label and time.
+            label: Also delete the attempts on the object with this label.
+            before: Also delete the attempts before this time in seconds, or with a label only that
+                object's. If the time is a calendar date, attempts that have no date are kept,
+                because their age is unknown.
         """
         if label and not plain_label(label):
             raise InputError(f"The label {label!r} is blank; give the name of an object.")
@@ -240,36 +255,45 @@ class GraspStore(AbstractContextManager["GraspStore"]):
             return self._remove({row[1] for row in rows})
 
     def count_undated(self, label: str = "") -> int:
-        """Return how many outcomes have a time that is not a date, such as a simulation's.
+        """Count the attempts whose timestamp is not a calendar date, such as simulation time.
 
         Args:
-            label: If it is not empty, count only the outcomes of this object.
+            label: If it is not empty, count only the attempts on the object with this label.
         """
         query = "SELECT count(*) FROM grasps WHERE time < ? AND ? IN ('', plain_label(object))"
         return int(self._one(query, FIRST_DATE, plain_label(label)))
 
     def forgotten(self) -> set[bytes]:
-        """Return the ids of the outcomes that were forgotten."""
+        """Return the ids of all deleted attempts, which are kept so that none is added again."""
         return {one for (one,) in self._id_rows("forgotten")}
 
     def find(self, one: bytes) -> Outcomes:
-        """Return the outcome with the id `one`, without its view. There may be none."""
+        """Look up the attempt whose id is `one`, and return it as a table of one row, or of none.
+
+        The attempt's point cloud is not loaded.
+        """
         with translate_errors(self.path):
             rows = self._connection.execute(f"{_SELECT} WHERE id = ?", [one]).fetchall()
             return decode(self.schema(), rows)
 
     def read(self, after: int = 0) -> tuple[Outcomes, int]:
-        """Return the outcomes, with plain labels, and the number of the last one.
+        """Return the stored attempts, and the database row number of the last one.
+
+        Object labels are normalised, so that labels that look the same are equal.
 
         Args:
-            after: Read only the outcomes that were stored after the one with this number.
+            after: Read only the attempts after this row number. To get only new attempts, pass the
+                number that the previous call returned.
         """
         outcomes, last = self._read(after)
         outcomes.labels[:] = list(map(plain_label, outcomes.labels))
         return outcomes, last
 
     def contents(self) -> StoreContents:
-        """Return everything that a copy of this store needs. Reading it checks every checksum."""
+        """Load the whole store into memory, verifying every checksum.
+
+        The result has the attempts, the metadata, and the records of imported and deleted attempts.
+        """
         with translate_errors(self.path):
             try:
                 tombstones = {unpack_tombstone(one)[0]: one for _, one in self._rows("tombstones")}
@@ -292,7 +316,10 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                     parts.append(with_views(self._connection, part) if schema.hand else part)
 
     def _remove(self, ids: set[bytes]) -> int:
-        """Mark these ids as forgotten, delete their grasps, and return how many those were."""
+        """Delete the attempts with these ids, and return how many were deleted.
+
+        Every id is also added to the table `forgotten`, so that it cannot be stored again.
+        """
         rows = [(one,) for one in sorted(ids)]
         self._connection.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", rows)
         count = self._connection.executemany("DELETE FROM grasps WHERE id = ?", rows).rowcount
@@ -301,7 +328,7 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return count
 
     def _put_rows(self, table: str, rows: Mapping[bytes, bytes]) -> None:
-        """Add or replace rows in one of the optional tables."""
+        """Insert or replace rows, by id, in the SQLite table `table`, creating it if needed."""
         if rows:
             self._connection.execute(f"CREATE TABLE IF NOT EXISTS {table} {OPTIONAL_TABLES[table]}")
             self._connection.executemany(f"REPLACE INTO {table} VALUES (?, ?)", rows.items())
@@ -312,7 +339,11 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         return [] if unused else self._connection.execute(f"SELECT * FROM {table}").fetchall()
 
     def _id_rows(self, table: str) -> list[Any]:
-        """Return the rows of a table in which every cell must have the size of an id."""
+        """Return all rows of an SQLite table whose cells are 16-byte values, such as attempt ids.
+
+        Raises:
+            DamagedStoreError: A cell has another type or length.
+        """
         with translate_errors(self.path):
             rows = self._rows(table)
             if not all(isinstance(one, bytes) and len(one) == ID.itemsize for one in chain(*rows)):
@@ -342,7 +373,7 @@ def store_exists(path: Path) -> bool:
 
 
 def write_changes(path: Path, changes: StoreContents) -> None:
-    """Apply changes to a store, all of them or none.
+    """Write attempts, metadata and deletions to a grasp store atomically, creating it if needed.
 
     Args:
         path: The store's file. A new store appears there only once it is complete.

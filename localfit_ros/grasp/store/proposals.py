@@ -1,7 +1,7 @@
-"""The recent proposals, kept so that one can still be recorded after a restart.
+"""Keeps recently proposed grasps, so that an attempt of one can be recorded after a restart.
 
-They have a file of their own beside the store. Proposing then never waits for another writer of
-the store or for the disk, and a read-only store can still propose.
+The proposals have an SQLite file of their own beside the store. Proposing then never waits for
+another writer of the store or for the disk, and a read-only store can still propose.
 """
 
 import sqlite3
@@ -23,10 +23,15 @@ PROPOSALS_KEPT = 10_000
 
 
 class RecentProposals:
-    """A store's latest proposals, kept in memory and, if it can be written, in a file."""
+    """A cache of the latest proposed grasps, so that an outcome can be recorded by proposal id.
+
+    The cache is kept in memory, and also in a file beside the grasp store if that can be written.
+    """
 
     def __init__(self, store: Path) -> None:
-        """Use the file that belongs to a store. It is created by the first proposal.
+        """Set up a cache of proposed grasps in the file `<store>-proposals`.
+
+        The file is not created until the first proposal is added.
 
         Args:
             store: The path of the grasp store.
@@ -35,12 +40,12 @@ class RecentProposals:
         self._recent: dict[bytes, tuple[Floats, bytes]] = {}  # Oldest first.
 
     def add(self, schema: Schema, proposals: dict[bytes, Floats], view: bytes) -> None:
-        """Keep the proposals of one reply, and drop the oldest beyond the limit.
+        """Cache the grasps proposed for one point cloud, and drop the oldest if the cache is full.
 
         Args:
             schema: The store's schema.
-            proposals: Each proposal's row of values, by its id.
-            view: The packed cloud on which they were proposed.
+            proposals: Each proposed grasp's features, opening and pose as one row, by its id.
+            view: The point cloud on which the grasps were proposed, packed as bytes.
         """
         self._recent |= {one: (values, view) for one, values in proposals.items()}
         while len(self._recent) > PROPOSALS_KEPT:
@@ -56,11 +61,15 @@ class RecentProposals:
                 self._write(len(proposals), reply, _checksum(schema, *reply))
 
     def find(self, schema: Schema, one: bytes) -> tuple[Floats, bytes] | None:
-        """Return a proposal's values and view, or None if it is unknown.
+        """Look up a proposed grasp by its id, in memory and then in the cache file.
 
         Args:
-            schema: The store's schema. A proposal that was made for another hand is unknown.
+            schema: The store's schema. A proposal in the file for another gripper is ignored.
             one: The proposal's id.
+
+        Returns:
+            The grasp's features, opening and pose as one row, and the packed point cloud that it
+            was proposed on. None if the id is unknown.
         """
         if one in self._recent or not self._path.exists():
             return self._recent.get(one)
@@ -73,7 +82,10 @@ class RecentProposals:
         return None
 
     def copy_from(self, other: "RecentProposals") -> None:
-        """Add the readable proposals of a store that this one replaces."""
+        """Copy the proposed grasps in another store's cache file into this store's cache file.
+
+        This is for a store that replaces a damaged one, so read errors are ignored.
+        """
         if other._path.exists():
             with suppress(FileError, TypeError), other._connected() as connection:
                 for _, *reply, checksum in connection.execute("SELECT * FROM replies").fetchall():

@@ -39,7 +39,9 @@ _PAIR = re.compile(rb"\x23\x03\x2c\x2c(?=(.{16})(.{16}))", re.DOTALL)
 
 
 def rescue(path: Path, fallback: Schema | None) -> StoreContents:
-    """Read all that is intact in a damaged store, without changing the file.
+    """Recover the intact attempts and metadata of a damaged grasp store, without changing the file.
+
+    The file's raw bytes are scanned for records, so this works even if SQLite cannot open it.
 
     Args:
         path: The damaged store.
@@ -78,7 +80,14 @@ def rescue(path: Path, fallback: Schema | None) -> StoreContents:
 
 
 def _assumed_schema(path: Path, rows: list[list[Any]], fallback: Schema | None) -> Schema:
-    """Return the fallback schema if it fits the newest row, which has every feature."""
+    """Return the schema to use for a damaged store whose own schema is lost.
+
+    `fallback` is used if it has as many object features and grasp features as the newest of the
+    recovered `rows`. Older rows may lack features that were added later.
+
+    Raises:
+        FileError: No row was recovered, or `fallback` is None or does not match.
+    """
     if not rows:
         raise FileError(f"{path} is not a grasp store, or is damaged and has no intact grasp.")
     objects, grasps, geometry = (len(blob) // struct.calcsize("d") for blob in rows[-1][5:8])
@@ -92,7 +101,16 @@ def _assumed_schema(path: Path, rows: list[list[Any]], fallback: Schema | None) 
 
 
 def _records(data: bytes, start: bytes, columns: int) -> list[list[Any]]:
-    """Return the values of each record whose header matches the pattern `start`, in row order."""
+    """Scan the raw bytes of an SQLite file for one kind of record, and decode each one found.
+
+    Args:
+        data: The whole file.
+        start: A regular expression that matches the start of the record's header.
+        columns: How many columns a record must have.
+
+    Returns:
+        Each record's column values, in order of row id.
+    """
     found = []
     for match in re.finditer(rb"(?<=[\x00-\x7f])(?=(%b)%b)" % (_VARINT, start), data, re.DOTALL):
         with suppress(ValueError, IndexError, struct.error):  # Other bytes can match by chance.
@@ -111,7 +129,10 @@ def _record(data: bytes, start: int) -> list[Any]:
 
 
 def _payload(data: bytes, start: int, size: int) -> bytes:
-    """Return a record's bytes. A long record continues on a linked list of overflow pages."""
+    """Return the `size` bytes of the SQLite record at the offset `start` of the file `data`.
+
+    A record that is too long for its page is reassembled from its linked list of overflow pages.
+    """
     if size > len(data):
         raise ValueError("The record is longer than the file.")
     local = size if size <= _MOST_LOCAL else _LEAST_LOCAL + (size - _LEAST_LOCAL) % (_PAGE - 4)
@@ -124,7 +145,7 @@ def _payload(data: bytes, start: int, size: int) -> bytes:
 
 
 def _value(kind: int, raw: bytes) -> Any:
-    """Return the value in some bytes of a record, given their SQLite type code."""
+    """Decode one column of an SQLite record from its `raw` bytes and its serial type, `kind`."""
     if kind >= 12:
         return raw.decode() if kind % 2 else raw
     if kind == 7:
@@ -133,7 +154,10 @@ def _value(kind: int, raw: bytes) -> Any:
 
 
 def _varints(data: bytes) -> Iterator[int]:
-    """Decode integers that have seven bits to a byte. The top bit means that more follow."""
+    """Yield the SQLite variable-length integers (varints) that are encoded in `data`.
+
+    Each byte carries seven bits, and its top bit is set if another byte follows.
+    """
     value = 0
     for byte in data:
         value = value << 7 | byte & 0x7F

@@ -21,7 +21,11 @@ def stride(count: int, most: int) -> slice:
 
 
 def sample_rows(count: int, most: int) -> Ints:
-    """Return the sorted numbers of all `count` rows, or of a repeatable random sample of `most`."""
+    """Return the sorted indices of a random sample of `most` rows out of `count`.
+
+    The seed is fixed, so every call gives the same sample. If there are no more than `most` rows,
+    all their indices are returned.
+    """
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
@@ -33,8 +37,9 @@ def wrap_angle(angle: Any) -> Any:
 
 
 def least_squares(design: Floats, values: Floats) -> Floats:
-    """Solve `design @ coefficients ≈ values` in a way that does not depend on the columns' units.
+    """Return the least-squares solution of `design @ coefficients ≈ values`.
 
+    Each column of `design` is normalised first, so the fit does not depend on the columns' units.
     `design` has shape (n, k), and `values` has shape (n,) or (n, m).
     """
     size = np.sqrt((design**2).mean(axis=0))
@@ -43,7 +48,11 @@ def least_squares(design: Floats, values: Floats) -> Floats:
 
 
 def projected_out(design: Floats, values: Floats) -> Floats:
-    """Return the residual of `values`, (n,) or (n, m), after a linear fit on `design`, (n, k)."""
+    """Return what remains of `values` after subtracting their least-squares fit on `design`.
+
+    `design` has shape (n, k), with one regressor in each column. `values` and the result have shape
+    (n,) or (n, m).
+    """
     return values - design @ least_squares(design, values)
 
 

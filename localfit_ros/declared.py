@@ -48,16 +48,24 @@ def parameter(
 
 
 def by_name_over(**lists: str) -> ByName:
-    """Declare parameters of the form `<field>.<name>.<key>`, such as `joints.elbow.gain`.
+    """Declare a dataclass field whose parameters override list parameters for one named joint.
 
-    Each keyword maps a key to a list parameter, and `<name>` picks the item that it overrides.
+    The parameters have the form `<field>.<name>.<key>`. For example, the field `joints =
+    by_name_over(gain="gains")` declares `joints.elbow.gain`, which overrides the elbow's item in
+    the list parameter `gains`.
+
+    Args:
+        **lists: Maps each `<key>` to the name of the list parameter that it overrides.
     """
     return field(default_factory=dict, metadata={"over": lists})
 
 
 @dataclass(frozen=True)
 class DeclaredParameter:
-    """One node parameter: its type, and the arguments that `parameter` declared it with."""
+    """The declaration of one node parameter: its name, type, default, description and range.
+
+    `live` says whether the parameter can be changed while the node runs.
+    """
 
     name: str
     kind: object  # The Python type of the value or, for a list, of its items.
@@ -132,14 +140,21 @@ def parameters_of(declaration: Any) -> dict[str, DeclaredParameter]:
 def find_parameter(
     declared: Mapping[str, DeclaredParameter], name: str
 ) -> DeclaredParameter | None:
-    """Return the parameter with this name, matching `<name>` patterns too, or None if unknown."""
+    """Return the declaration of the node parameter `name`, or None if `declared` has none.
+
+    A per-joint name such as `joints.elbow.gain` matches the declaration `joints.<name>.gain`.
+    """
     group, item, key = split_name(name)
     found = declared.get(f"{group}.{ANY_NAME}.{key}" if item else name)
     return replace(found, name=name) if found else None
 
 
 def with_values(settings: _Value, values: Mapping[str, Any]) -> _Value:
-    """Return a copy of a settings dataclass with the given parameter values set."""
+    """Return a copy of `settings`, a dataclass of node parameters, with some values changed.
+
+    `values` maps parameter names to their new values. A per-joint name such as `joints.elbow.gain`
+    sets `joints["elbow"]["gain"]` in the copy.
+    """
     changes: dict[str, Any] = {}
     for name, value in values.items():
         group, item, key = split_name(name)
@@ -152,7 +167,11 @@ def with_values(settings: _Value, values: Mapping[str, Any]) -> _Value:
 
 
 def split_name(name: str) -> tuple[str, str, str]:
-    """Split a name such as `joints.elbow.gain` in three. The middle may have dots, or be empty."""
+    """Split a parameter name such as `joints.elbow.gain` into ("joints", "elbow", "gain").
+
+    The split is at the first dot and the last, so a joint's name may contain dots. The middle part
+    is empty if `name` has fewer than two dots.
+    """
     group, _, rest = name.partition(".")
     item, _, key = rest.rpartition(".")
     return group, item, key

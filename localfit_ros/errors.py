@@ -1,8 +1,8 @@
-"""The errors that a user can cause. Each message names the cause and, if there is one, the cure."""
+"""The exceptions for a user's mistakes. Each message gives the cause and, if known, the fix."""
 
 
 class LocalfitError(Exception):
-    """Base of every error that is the input's fault and not the program's."""
+    """The base class of errors that are caused by the user's input, and not by a bug."""
 
 
 class InputError(LocalfitError, ValueError):

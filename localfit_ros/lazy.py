@@ -7,9 +7,11 @@ from typing import Any
 
 
 def export_lazily(package: dict[str, Any]) -> None:
-    """Export each `from module import name as name` in a package's `if TYPE_CHECKING` block.
+    """Make a package import each of its public names only when that name is first used.
 
-    Type checkers read those imports too, so each name is written only once.
+    The public names are found by parsing the package's `__init__.py` for statements of the form
+    `from module import name as name`. Those go under `if TYPE_CHECKING`, where type checkers read
+    them too, so each name is listed only once.
 
     Args:
         package: The `globals()` of the package's `__init__.py`.

@@ -30,7 +30,10 @@ class Format(NamedTuple):
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a stream whose content replaces `path` only once it is complete and on disk."""
+    """Yield a binary stream to a temporary file, which replaces `path` when the block ends.
+
+    The file is flushed to disk before it is renamed, so `path` never holds a partial write.
+    """
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
     try:
@@ -56,13 +59,23 @@ def starts_with(path: Path, signature: bytes) -> bool:
 
 
 def refuse_other_file(path: Path, signature: bytes, what: str) -> None:
-    """Raise FileError unless `path` is unused, empty, or a file that starts with `signature`."""
+    """Raise FileError if writing to `path` would overwrite a file of a different type.
+
+    Args:
+        path: The file that is about to be written. It may be missing or empty.
+        signature: The bytes that a file of the expected type starts with.
+        what: The expected type in words, such as "a goal", for the error message.
+    """
     if path.exists() and not (_is_empty(path) or (path.is_file() and starts_with(path, signature))):
         raise FileError(f"{path} exists and is not {what}: choose another name.")
 
 
 def save(path: Path, form: Format, header: Header, arrays: Mapping[str, NDArray[Any]]) -> None:
-    """Write a model's header and arrays. Only a model of the same kind is ever overwritten."""
+    """Write a model to an .npz file atomically, as a JSON header and named arrays.
+
+    `form` gives the kind of model and the format version to record. An existing file is overwritten
+    only if it is empty or holds a model of the same kind. Otherwise FileError is raised.
+    """
     check_replaceable(path, form)
     text = json.dumps({"kind": form.kind, "format": form.version, **header})
     contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
@@ -73,7 +86,10 @@ def save(path: Path, form: Format, header: Header, arrays: Mapping[str, NDArray[
 
 
 def check_replaceable(path: Path, form: Format) -> None:
-    """Raise FileError unless `path` is unused, empty, or a readable model of the same kind."""
+    """Raise FileError if saving a model to `path` would overwrite a different kind of file.
+
+    `path` may be missing, empty, or a readable model of the kind that `form` names.
+    """
     try:
         if path.exists() and not _is_empty(path):
             kind_of(path, form)
@@ -83,7 +99,9 @@ def check_replaceable(path: Path, form: Format) -> None:
 
 @contextmanager
 def opened(path: Path, form: Format | None = None) -> Iterator[tuple[Header, Arrays]]:
-    """Yield a model file's header and arrays, and check that it has the given format.
+    """Open an .npz model file, and yield its JSON header and its arrays by name.
+
+    If `form` is given, the file must hold that kind of model, in that format version or older.
 
     Raises:
         FileError: The file is unreadable, damaged, too new or of another kind. An error such as

@@ -29,7 +29,13 @@ def refuse_repeats(names: Iterable[str], what: str) -> None:
 
 
 def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[str, float]:
-    """Pair names with values, or raise InputError if their counts differ or a name repeats."""
+    """Return a dictionary that maps each of `names` to the value at the same index.
+
+    `what` says what the names are, such as "joint", for the error message.
+
+    Raises:
+        InputError: The two sequences differ in length, or a name occurs twice.
+    """
     if len(names) != len(values):
         raise InputError(f"There are {len(names)} {what} names but {len(values)} values.")
     paired = dict(zip(names, values, strict=True))
@@ -39,7 +45,9 @@ def by_name(names: Sequence[str], values: Sequence[float], what: str) -> dict[st
 
 
 def in_order(wanted: Sequence[str], given: Mapping[str, float], what: str) -> list[float]:
-    """Return the `given` values in the order of the `wanted` names.
+    """Return the values of the mapping `given` as a list, in the order of the names in `wanted`.
+
+    `what` says what the names are, such as "joint", for the error message.
 
     Raises:
         InputError: A name is missing or unknown, or a value is not a finite, plausible number.
@@ -60,10 +68,15 @@ def in_order(wanted: Sequence[str], given: Mapping[str, float], what: str) -> li
 
 
 def joint_arrays(joints: Sequence[str], **given: ArrayLike | None) -> tuple[list[Floats], bool]:
-    """Check that a user's arrays are all (J,) or all (n, J), with a column for each of `joints`.
+    """Convert a user's per-joint arrays, such as position and velocity, to 2-D float arrays.
+
+    Args:
+        joints: The names of the J joints.
+        **given: The arrays, by the names to use in error messages. Either all are one sample of
+            shape (J,), or all are n samples of shape (n, J).
 
     Returns:
-        The arrays as (n, J) floats, and whether they were given as a single (J,) row.
+        The arrays in the order given, each of shape (n, J), and whether they had shape (J,).
 
     Raises:
         InputError: An array is missing, is not numeric or has another shape.
@@ -90,14 +103,17 @@ def fields_of(record: object, names: Iterable[str]) -> dict[str, Any]:
 
 
 def entries_of(stored: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    """Return only the named entries of a stored mapping. A missing one raises KeyError."""
+    """Return a dictionary with only the keys `names` of `stored`. A missing key raises KeyError."""
     return {name: stored[name] for name in names}
 
 
 def largest_share(owners: Sequence[str], offset: Floats) -> str:
-    """Return the input that contributes most to the length of the vector `offset`.
+    """Return the name of the input that contributes most to a vector's squared length.
 
-    `owners` names the input that each coordinate belongs to. One input may own several.
+    Args:
+        owners: For each coordinate of `offset`, the name of the input, such as a joint, that the
+            coordinate comes from. Coordinates with the same name are counted together.
+        offset: The vector, such as the difference between a query and its nearest training point.
     """
     shares = dict.fromkeys(owners, 0.0)
     for owner, part in zip(owners, offset.tolist(), strict=True):

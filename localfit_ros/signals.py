@@ -10,7 +10,11 @@ _STOPS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP, signal.SI
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Within this block, append each stop signal to the yielded list in place of stopping."""
+    """Stop Ctrl-C, SIGTERM and similar signals from interrupting the `with` block.
+
+    The number of each signal that arrives is appended to the yielded list, for the caller to act
+    on. The previous signal handlers are restored when the block ends.
+    """
     received: list[int] = []
     before = [signal.signal(one, lambda number, _: received.append(number)) for one in _STOPS]
     try:

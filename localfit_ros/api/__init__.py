@@ -1,1 +1,1 @@
-"""The functions that `localfit_ros` exports: from files to a fitted model, and back."""
+"""The top-level functions of `localfit_ros`, which fit models to logs and load saved models."""

@@ -136,10 +136,11 @@ def fit_gate(
 def with_urdf(
     reader: LogReader, paths: Sequence[Path], urdf: str | Path | None
 ) -> tuple[LogReader, list[str]]:
-    """Give a reader the URDF in a file or, without one, the URDF that the bags recorded.
+    """Return a copy of a log reader that has the arm's URDF, and any notes for the user.
 
-    Returns:
-        The new reader, and a note for the user if the URDF came from a bag.
+    The URDF is read from the file `urdf` or, if that is None, from robot_description in the bags
+    among `paths`. In that case a note says which bag it came from. The URDF's joints are renamed to
+    match the first bag. If no URDF is found, the new reader has none.
     """
     text, notes = None, []
     if urdf:
@@ -150,7 +151,7 @@ def with_urdf(
 
 
 def _paths_and_arrays(logs: Log | Sequence[Log]) -> tuple[list[Path], list[JointLog]]:
-    """Separate the logs that must be read from those that are already in memory."""
+    """Split `logs` into the paths of files to read and the JointLogs that are already in memory."""
     logs = [logs] if isinstance(logs, str | Path | JointLog) else list(logs)
     if not logs:
         raise InputError("No logs were given. Give one or more bags, CSV files or JointLogs.")
@@ -164,5 +165,5 @@ def _reader(topic: str | None, layout: Layout | None, joints: Sequence[str]) -> 
 
 
 def _names(names: Sequence[str]) -> list[str]:
-    """A single name is one name, and not a sequence of letters."""
+    """Return `names` as a list. A bare string counts as one name, and is not split into letters."""
     return [names] if isinstance(names, str) else list(names)

@@ -73,7 +73,7 @@ def chain(
     file: Annotated[Path, Argument(help="A chain.yaml, from `calibrate` or `export`.")],
     namespace: Annotated[str, Optionally(help="The controller manager's namespace.")] = "",
 ) -> None:
-    """Make the controller add the correction, once the node answers. The launch runs this."""
+    """Make a trajectory controller add the friction node's torque. The launch file runs this."""
     _need_ros2_control("control_msgs", "controller_manager_msgs")
     from localfit_ros.friction.chain import read_chain
     from localfit_ros.nodes.caller import Caller
@@ -86,7 +86,7 @@ def chain(
 
 
 def _need_ros2_control(*packages: str) -> None:
-    """Raise unless ROS and these message packages of ros2_control are installed."""
+    """Raise LocalfitError unless ROS 2 and the named ros2_control packages are installed."""
     need_ros()
     if missing := [name for name in packages if find_spec(name) is None]:
         raise LocalfitError(f"This command needs ros2_control, and {missing[0]} is not installed.")

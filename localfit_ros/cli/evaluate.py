@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Evaluation(NamedTuple):
-    """The score on one input file, as figures for JSON and as a table for the terminal."""
+    """A model's scores on one input file, as a dictionary for JSON and as a table for printing."""
 
     figures: dict[str, Any]
     table: list[list[str]]

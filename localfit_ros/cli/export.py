@@ -35,7 +35,7 @@ def export(
     loaded = load_model(model)
     known = moving_joints(loaded.source.urdf)
     arm = [name for name in loaded.joints if not (known and is_finger(known, name))]
-    # Without the URDF's gravity, its error in gravity must stay out too.
+    # If nothing adds the URDF's gravity torque, the model's correction to it must be left out too.
     lacks_gravity = known and not (add_rigid_body or loaded.source.gravity_built_in)
     served = output / exporting.MODEL if lacks_gravity else model
     chained = options.names(joints) or arm or loaded.joints

@@ -95,7 +95,7 @@ def gate(
 
 @app.command()
 def grasps(store: options.Store) -> None:
-    """Score a store's hold probabilities by cross-validation, with whole objects held out."""
+    """Score a store's predictions of grasp success, by cross-validation over whole objects."""
     from localfit_ros.grasp.fitting.assessment import assess
     from localfit_ros.grasp.store import GraspStore
     from localfit_ros.report.verdicts import grasp_verdict

@@ -152,7 +152,7 @@ def forget(
     label: Annotated[str, Optionally(help="Only grasps of this object.")] = "",
     ids: Annotated[str, Optionally(help="Also these ids: ID1,ID2.")] = "",
 ) -> None:
-    """Remove grasps, and keep their ids so that a retry, import or merge leaves them out."""
+    """Delete grasp attempts. Their ids are kept, so a retry, import or merge cannot re-add them."""
     from localfit_ros.grasp.memory import forget_in
     from localfit_ros.grasp.outcomes import is_date, plain_label
     from localfit_ros.grasp.store import GraspStore
@@ -201,7 +201,7 @@ def merge(
     store: options.Store,
     update: _Update = False,
 ) -> None:
-    """Add the grasps of other stores, each once, or rescue those of a damaged store."""
+    """Add other stores' grasps, skipping duplicates. A damaged store gives its intact grasps."""
     from localfit_ros.grasp.exchange.transfer import merge_stores
 
     _tell(merge_stores(store, others, update), store)
@@ -243,7 +243,7 @@ def info(store: options.Store) -> None:
     from localfit_ros.grasp.store import GraspStore
 
     with GraspStore(store) as opened:
-        outcomes = opened.contents().outcomes  # Checks all of the store.
+        outcomes = opened.contents().outcomes  # Reading everything checks for damage.
     facts = {
         "store": store,
         "grasps": len(outcomes),
@@ -260,7 +260,10 @@ def info(store: options.Store) -> None:
 
 
 def _tell(added: "ImportResult", store: Path) -> None:
-    """Print the result of an import or a merge."""
+    """Print how many grasps an import or a merge added to `store`, with any notes.
+
+    For a store that does not take point clouds, the names of its features are printed too.
+    """
     from localfit_ros.named import listed
 
     schema = added.schema

@@ -46,7 +46,10 @@ SupportHeight = Annotated[
 
 
 class LogOptions(NamedTuple):
-    """How to read joint logs. A command gets these options through `with_groups`."""
+    """The command-line options that say how to read bags and CSV joint logs.
+
+    The decorator `with_groups` turns each field into an option of a command.
+    """
 
     topic: Annotated[Optional[str], Option(help="The topic to read, if a bag has several.")] = None
     joints: Annotated[
@@ -61,7 +64,11 @@ class LogOptions(NamedTuple):
     ] = None
 
     def reader(self, logs: Sequence[Path]) -> "LogReader":
-        """Return the reader that these options describe, for these bags or CSV files."""
+        """Return a LogReader that is configured with these command-line options.
+
+        Raises:
+            InputError: An option that is only for CSV files was given, but `logs` has no CSV file.
+        """
         from localfit_ros.logs import Layout, LogReader, is_bag
 
         unit = self.time_unit.strip().lower()
@@ -74,7 +81,7 @@ class LogOptions(NamedTuple):
 
 
 class OutcomeOptions(NamedTuple):
-    """How to read the outcome of each attempt in a table of grasps."""
+    """The command-line options that say how a CSV table records whether each grasp succeeded."""
 
     outcome: Annotated[Optional[str], Option(help="The column that says whether a grasp held.")] = (
         None
@@ -87,7 +94,13 @@ class OutcomeOptions(NamedTuple):
     def roles(
         self, object_features: str = "", grasp_features: str = "", group: str | None = None
     ) -> "ColumnRoles":
-        """Return the roles of a table's columns, given the other options that name columns."""
+        """Return which columns of a grasp table hold the outcome, the features and the object name.
+
+        Args:
+            object_features: The columns that describe the object, separated by commas.
+            grasp_features: The columns that describe the grasp, separated by commas.
+            group: The column that names the object, or None for the default.
+        """
         from localfit_ros.grasp.exchange.tables import ColumnRoles
 
         features = names(object_features), names(grasp_features)
@@ -95,7 +108,11 @@ class OutcomeOptions(NamedTuple):
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command an option for each field of any keyword argument that is a group above."""
+    """Decorate a Typer command so that it can take a shared group of options as one argument.
+
+    Each keyword-only argument of `command` must be annotated with a NamedTuple, such as LogOptions.
+    Typer sees one option for each field of the tuple, and `command` receives the filled tuple.
+    """
     given = signature(command).parameters.values()
     groups = {one.name: one.annotation for one in given if one.kind == one.KEYWORD_ONLY}
 

@@ -25,9 +25,10 @@ def say(*messages: str) -> None:
 
 
 def progress(*descriptions: str) -> "Progress":
-    """Return a wrapper for long loops, which shows a bar on a terminal and one line elsewhere.
+    """Return a function that wraps a sequence, as tqdm does, to show a loop's progress on stderr.
 
-    The loops that it wraps take the descriptions in turn.
+    A terminal gets a progress bar, and any other stream gets one line of text. The first loop that
+    is wrapped is labelled with the first of `descriptions`, the second with the second, and so on.
     """
     remaining = cycle(descriptions)
 
@@ -50,7 +51,7 @@ def print_csv(columns: Mapping[str, Any]) -> None:
     from localfit_ros.logs import write_table
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # As tables are read, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8")  # Tables are read as UTF-8 in every locale.
     try:
         write_table(sys.stdout, columns)
         sys.stdout.flush()
@@ -75,7 +76,7 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def show_verdict(verdict: "Verdict") -> None:
-    """Print a verdict's headline, its table and its remarks."""
+    """Print a summary of results: its headline, its table if it has one, and a list of remarks."""
     print(verdict.headline)
     if verdict.table:
         show_table(verdict.table)
@@ -84,7 +85,7 @@ def show_verdict(verdict: "Verdict") -> None:
 
 
 def show_verdicts(verdicts: Iterable["Verdict"]) -> None:
-    """Print several verdicts, each after an empty line."""
+    """Print several summaries of results, with an empty line before each."""
     for verdict in verdicts:
         print()
         show_verdict(verdict)

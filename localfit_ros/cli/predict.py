@@ -48,7 +48,12 @@ def predict(
 def offline_run(
     model: "FrictionModel", source: Path, reader: "LogReader", *, follow_reference: bool = False
 ) -> "OfflineRun":
-    """Read a log as the model's training logs were read, and print any notes about it."""
+    """Read the log `source`, and return an OfflineRun that evaluates a friction model on it.
+
+    The log is read with the URDF and the CSV layout that the model was fitted with, and any notes
+    about it are printed. With `follow_reference`, predictions use the controller's logged
+    reference, if there is one, instead of the measured motion.
+    """
     from localfit_ros.friction.offline import OfflineRun
 
     log = replace(reader, urdf=model.source.urdf, remembered=model.layout).read(
@@ -74,7 +79,11 @@ def _corrections(model: Path, source: Path, reader: "LogReader", learn: bool) ->
 
 
 def distances(model: Path, source: Path, reader: "LogReader") -> OutputColumns:
-    """Return each field of a gate's result, for every row of a file."""
+    """Run the distance gate saved in `model` on every row of the bag or CSV file `source`.
+
+    Returns:
+        The columns `distance`, `familiar`, `trust` and `blame`, each with one value for each row.
+    """
     from localfit_ros.gate.format import load_gate
     from localfit_ros.gate.model import Familiarity
     from localfit_ros.gate.offline import check_file

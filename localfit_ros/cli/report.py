@@ -54,7 +54,12 @@ def report(
 def _grasps(
     memory: "GraspMemory", sources: list[Path], height: float | None
 ) -> Iterator["Section"]:
-    """Yield the sections on a grasp store and on each cloud or table, and close the store."""
+    """Yield the sections of a grasp store's HTML report, and close the store.
+
+    Sections about the store come first, followed by one with the predictions for each point cloud
+    or CSV table in `sources`. `height` is the z, in metres, of the surface that the objects rest
+    on.
+    """
     from localfit_ros.grasp.exchange.clouds import naming, read_cloud
     from localfit_ros.grasp.exchange.offline import predict_table
     from localfit_ros.logs import read_table
@@ -62,7 +67,7 @@ def _grasps(
 
     with memory:
         index, given = memory.index, []
-        for source in sources:  # First, so that a bad one is refused before the long work.
+        for source in sources:  # Read first, so that a bad file fails before the slow scoring.
             if index.schema.hand:
                 with naming(source):
                     found = memory.propose(

@@ -25,7 +25,11 @@ Simulation = Enum("Simulation", {"friction": "friction", "grasp": "grasp"})
 
 
 def need_ros() -> None:
-    """Raise unless ROS is available, and make SIGTERM clean up as Ctrl-C does."""
+    """Raise LocalfitError unless ROS 2 and this package's messages can be imported.
+
+    A handler is also installed that turns SIGTERM into SystemExit, so that clean-up code runs as it
+    does after Ctrl-C.
+    """
     if find_spec("rclpy") is None or find_spec("localfit_ros.msg") is None:
         raise LocalfitError("This command needs ROS 2: source your workspace, or run `make build`.")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -90,7 +94,7 @@ def replay(
     *,
     reading: options.LogOptions,
 ) -> None:
-    """Publish a log's joint states, and its motion as the reference, under /replay."""
+    """Publish a log's joint states under /replay, with its motion as the desired trajectory."""
     need_ros()
     from localfit_ros.friction.offline import with_references
     from localfit_ros.nodes import replay as replaying
@@ -165,7 +169,11 @@ def excite(
 
 
 def _planner(urdf: str, joints: list[str]) -> "Callable[..., Trajectory]":
-    """Return the planner that best reveals this arm's masses or, failing that, a plain one."""
+    """Return the function that generates a calibration trajectory for this arm.
+
+    The function chooses its motion to identify the link masses well. If no rigid-body model can be
+    built from the URDF text, a message is printed and the generic trajectory generator is returned.
+    """
     from localfit_ros.friction.fitting.identification.design import informative_excitation
     from localfit_ros.friction.rigid_body import RigidBody
     from localfit_ros.robot.excitation import excitation

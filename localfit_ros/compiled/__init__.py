@@ -8,7 +8,7 @@ import numpy as np
 
 from localfit_ros.compiled.cache import cache_folder
 
-# Numba fails to import beside coverage 7.4, which Ubuntu 24.04 has, so that is hidden meanwhile.
+# Numba fails to import if coverage 7.4 is installed, as on Ubuntu 24.04, so hide coverage from it.
 _coverage = sys.modules.pop("coverage", None)
 sys.modules["coverage"] = None  # type: ignore[assignment]
 try:
@@ -37,7 +37,7 @@ def compiled(function: _Function, **options: bool) -> _Function:
 
 
 def compiled_in_place(function: _Function) -> _Function:
-    """Compile a function that allocates no arrays, so that Numba need not count references.
+    """Compile a function with Numba, with reference counting off. It must not allocate arrays.
 
     Reference counting is most of the cost of a short call. `_nrt` is a private option, which is why
     requirements/runtime.txt gives Numba an upper bound.
@@ -51,10 +51,10 @@ def compiled_without_gil(function: _Function) -> _Function:
 
 
 class Box(structref.StructRefProxy, Generic[_Record]):
-    """A single reference to a NamedTuple of arrays, which only compiled code can open.
+    """An opaque handle to a NamedTuple of arrays, which is cheap to pass to a Numba function.
 
-    Passing the tuple itself makes Numba convert every array at every call, which takes longer than
-    a short function does.
+    Only compiled code can read `contents`. Passing the tuple itself makes Numba convert every array
+    at every call, which takes longer than a short function does.
     """
 
     contents: _Record

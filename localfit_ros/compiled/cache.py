@@ -20,7 +20,10 @@ _IN_PACKAGE = _PACKAGE / "__pycache__"
 
 
 def cache_folder(preferred: str, versions: str) -> Path | None:
-    """Return a writable folder for code compiled from today's sources, or None if there is none.
+    """Return a writable folder for Numba's cache of compiled code, or None if there is none.
+
+    The folder is named by a hash of the package's sources. Caches inside the package that belong to
+    other versions of the sources are deleted.
 
     Args:
         preferred: The user's NUMBA_CACHE_DIR, or "" if that is not set.
@@ -45,7 +48,11 @@ def _hash_of_sources() -> str:
 
 
 def _candidates(preferred: str) -> Iterator[Path]:
-    """Yield the places to try, ending with a temporary folder for a user who has no home."""
+    """Yield the folders that could hold Numba's cache, in order of preference.
+
+    They are `preferred` if it is an absolute path, the package's `__pycache__`, the user's cache
+    folder, and finally a temporary folder, for a user who has no home.
+    """
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     yield from filter(Path.is_absolute, (Path(preferred), _IN_PACKAGE, Path(home, _PACKAGE.name)))
     with suppress(OSError):
@@ -54,7 +61,11 @@ def _candidates(preferred: str) -> Iterator[Path]:
 
 
 def _prepare(folder: Path, built: Path) -> None:
-    """Create a cache folder and link in the code from the build, or raise OSError if read-only."""
+    """Create the Numba cache folder `folder`, or raise OSError if it is not writable.
+
+    Code that was compiled at build time is symlinked in from the cache folder `built`. Truncated
+    cache files and broken links are deleted.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     # Numba would silently use a folder of its own choice in place of any that it cannot write to.
     for part in (folder, *folder.iterdir()):

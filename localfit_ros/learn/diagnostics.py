@@ -1,4 +1,4 @@
-"""Compare a local model with simple baselines, and say plainly whether it is worth having."""
+"""Compare a local model's held-out error with simple baselines, and warn if it is no better."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ _CLASSIFICATION_WORDS = {"constant": "base rate", "line": "logistic regression"}
 
 @dataclass(frozen=True)
 class Finding:
-    """One reason to doubt that a local model suits the data.
+    """A warning that a local model, such as k-nearest neighbours, may not suit a data set.
 
     Attributes:
         kind: "constant", "line" or "tree" if that baseline does as well, "dimensions" if there are
@@ -52,7 +52,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """How a model did on rows that neither its fit nor its tuning saw.
+    """The result of cross-validating a model and comparing it with simple baselines.
 
     Attributes:
         predictions: The held-out predictions, shaped like `y`. A classifier's are probabilities.
@@ -88,10 +88,16 @@ def diagnose(model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = 
 def baseline_predictions(
     X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, *, classify: bool
 ) -> dict[str, Floats]:
-    """Return the held-out predictions of three simple baselines, each shaped like `y`.
+    """Return the cross-validated predictions of three simple baseline models, by name.
 
-    "constant" is the mean or the base rate, "line" is linear or logistic regression, and "tree" has
-    eight leaves. `X`, `y` and `groups` are as for `diagnose`. `classify` says that `y` has labels.
+    "constant" predicts the mean target or the class frequencies, "line" is linear or logistic
+    regression, and "tree" is a decision tree with up to eight leaves.
+
+    Args:
+        X: The inputs, shape (n, d).
+        y: The targets, shape (n,) or (n, outputs). Each baseline predicts every row.
+        groups: Shape (n,), each row's object or run, so that related rows are held out together.
+        classify: Whether `y` holds class labels. The predictions are then probabilities.
     """
     line = LogisticRegression(max_iter=1000) if classify else LinearRegression()
     models = {
@@ -111,7 +117,10 @@ def findings(
     *,
     classify: bool,
 ) -> list[Finding]:
-    """Return the reasons to doubt a model, given held-out predictions that were made elsewhere.
+    """Return warnings about a model, given its cross-validated predictions and those of baselines.
+
+    A warning is given if a baseline does about as well as the model, if there are too many inputs
+    for a nearest-neighbour search to be meaningful, or if there is too little data.
 
     Args:
         X: The inputs, shape (n, d).
@@ -142,9 +151,11 @@ def findings(
 
 
 def distance_ratio(points: Floats, queries: Floats | None = None) -> float:
-    """Return the distance to the nearest point over the mean distance, averaged over queries.
+    """Measure how much closer a query's nearest point is than the average point.
 
-    Near 0, neighbours are much closer than other points. Near 1, being "near" means nothing.
+    The result is the distance to the nearest point divided by the mean distance to all points,
+    averaged over the queries. Near 0, neighbours are much closer than other points. Near 1, all
+    points are about equally far away, so nearest-neighbour methods cannot work.
 
     Args:
         points: Shape (n, d).
@@ -158,7 +169,11 @@ def distance_ratio(points: Floats, queries: Floats | None = None) -> float:
 
 
 def _losses(y: ArrayLike, predictions: Floats, classify: bool) -> Floats:
-    """Return each row's Brier score, or its squared error over the targets' variance."""
+    """Return the loss of each row's prediction against its true value in `y`, shape (n,).
+
+    The loss is the Brier score if `classify` is true, and otherwise the squared error divided by
+    the variance of `y`.
+    """
     truth = indicators(np.asarray(y)) if classify else np.asarray(y, dtype=float)
     if np.shape(predictions) != truth.shape:
         raise InputError(f"The predictions have shape {np.shape(predictions)}, not {truth.shape}.")
@@ -167,7 +182,11 @@ def _losses(y: ArrayLike, predictions: Floats, classify: bool) -> Floats:
 
 
 def _shortages(inputs: Floats, labels: ArrayLike | None, groups: Ints | None) -> Iterator[str]:
-    """Yield a clause for each way in which there are too few rows, groups or labels."""
+    """Yield a phrase for the user for each way in which a data set is too small.
+
+    A data set may have too few rows for its number of inputs, too few groups for cross-validation,
+    only one class, or too few rows of some class. `labels` is None for regression.
+    """
     rows, wanted = len(inputs), max(_FEWEST_ROWS, _FEWEST_EACH * inputs.shape[1])
     if rows < wanted:
         yield f"{rows} rows, where these inputs need at least {wanted}"

@@ -19,7 +19,7 @@ class GrowingArray:
         self.resize(count + len(rows))[count:] = rows
 
     def resize(self, count: int) -> NDArray[Any]:
-        """Change the number of rows to `count`, and return them. New rows are not initialised."""
+        """Set the number of rows to `count`, and return all rows. New rows are not initialised."""
         if count > len(self._buffer):
             capacity = count + count // 4 + 16
             self._buffer = np.empty((capacity, *self.rows.shape[1:]), self.rows.dtype)

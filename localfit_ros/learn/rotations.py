@@ -30,7 +30,10 @@ def unit_length(quaternions: Floats) -> Flags:
 
 
 def check_quaternions(quaternions: Floats, what: str) -> None:
-    """Raise InputError if any (n, 4) quaternion is far from unit length. `what` names a row."""
+    """Raise InputError if any of the quaternions, shape (n, 4), is far from unit length.
+
+    `what` says what each quaternion belongs to, such as "grasp", for the error message.
+    """
     usable = unit_length(quaternions)
     if not usable.all():
         bad = int(usable.argmin())

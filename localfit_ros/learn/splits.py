@@ -25,23 +25,29 @@ def time_blocks(count: int, blocks: int) -> Ints:
 
 
 def group_folds(groups: ArrayLike, folds: int = FOLDS) -> list[Flags]:
-    """Deal the sorted groups out to the folds in turn, and return each fold's held-out rows.
+    """Split rows into cross-validation folds, keeping all the rows of a group in the same fold.
+
+    The groups are sorted, and assigned to the folds in round-robin order.
 
     Args:
         groups: Shape (n,), the name or number of each row's group.
         folds: The number of folds. With fewer groups than this, each group is one fold.
 
     Returns:
-        A mask of shape (n,) for each fold.
+        For each fold, a mask of shape (n,) that is True for the rows that the fold holds out.
     """
     names, numbers = np.unique(np.asarray(groups), return_inverse=True)
     return [numbers % folds == fold for fold in range(min(folds, len(names)))]
 
 
 def number_groups(groups: ArrayLike | None, count: int) -> Ints | None:
-    """Check that `groups` names a group for each of `count` rows, and number the groups from 0.
+    """Convert the group labels of `count` rows to integers from 0, for cross-validation.
 
-    A single group cannot be held out from itself, so it is cut into time blocks. None gives None.
+    If all rows have the same label, holding that group out would leave no training data, so the
+    rows are divided into consecutive blocks instead. The result is None if `groups` is None.
+
+    Raises:
+        InputError: `groups` does not have shape (count,), or its labels cannot be sorted.
     """
     if groups is None:
         return None
@@ -55,7 +61,10 @@ def number_groups(groups: ArrayLike | None, count: int) -> Ints | None:
 
 
 def standard_error(losses: Floats, groups: Ints | None = None) -> float:
-    """Return the standard error of the mean of (n,) losses, counting each group as one sample."""
+    """Return the standard error of the mean of `losses`, which has one value for each of n rows.
+
+    If `groups`, shape (n,), gives each row's group, each group counts as one independent sample.
+    """
     deviations = losses - losses.mean()
     if groups is not None:
         deviations = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)

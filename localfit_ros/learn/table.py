@@ -1,8 +1,9 @@
-"""Locally weighted linear regression in two inputs, solved ahead of time on a grid.
+"""Locally weighted linear regression in two inputs, precomputed as a lookup table on a grid.
 
-Binning the samples' moments and blurring them with the kernel gives the weighted least-squares
-sums at every node at once. Fitting is linear in the samples, and a query is one interpolation.
-Inputs are scaled to the unit square, and bandwidths are in those units.
+The sums that a least-squares fit needs are accumulated at the grid's nodes, and then blurred with a
+Gaussian kernel, which gives the weighted sums for every node at once. Fitting time is linear in the
+number of samples, and a query is one interpolation. Inputs are scaled to the unit square, and
+bandwidths are in those units.
 """
 
 from functools import lru_cache
@@ -13,22 +14,30 @@ from scipy import ndimage
 from localfit_ros.arrays import Floats
 from localfit_ros.compiled import compiled, compiled_in_place
 
-CELLS = 48  # Across the unit square.
-MARGIN = 7  # Cells beyond it, in which a table fades to nothing.
+CELLS = 48  # The number of grid cells across the unit square.
+MARGIN = 7  # Extra cells on each side of the unit square, in which a table fades to 0.
 SIZE = CELLS + 2 * MARGIN + 1
 NODES = (np.arange(SIZE) - MARGIN) / CELLS
 
-SLOPE_RIDGE = 0.01  # Times the squared bandwidth: steadies the fit where samples lie on a line.
+SLOPE_RIDGE = 0.01  # The slope penalty, in squared bandwidths. It stabilises collinear samples.
 PRIOR_SAMPLES = 3.0  # A few imagined samples at zero keep a lone outlier from becoming a bump.
 _FULL_WEIGHT_CELLS = 2.0  # Nodes within this many cells of a sample do not fade at all.
 
 
 @compiled
 def bin_moments(first: Floats, second: Floats, target: Floats) -> Floats:
-    """Accumulate the nine sums that fitting a plane needs, at every node of the grid.
+    """Accumulate on a grid the nine sums that a least-squares fit of a plane to samples needs.
 
-    The arguments have shape (n,). Each sample is shared among the four nodes around it, and samples
-    outside the unit square are ignored. The result has shape (9, SIZE, SIZE).
+    Each sample is shared among the four grid nodes around it, with bilinear weights. Samples
+    outside the unit square are ignored.
+
+    Args:
+        first: Each sample's first input a, scaled from 0 to 1, shape (n,).
+        second: Each sample's second input b, scaled in the same way, shape (n,).
+        target: Each sample's value y, shape (n,).
+
+    Returns:
+        The sums of 1, a, b, a², ab, b², y, ay and by at each node, shape (9, SIZE, SIZE).
     """
     moments = np.zeros((9, SIZE, SIZE))
     for sample in range(len(target)):
@@ -47,7 +56,15 @@ def bin_moments(first: Floats, second: Floats, target: Floats) -> Floats:
 
 
 def solve(moments: Floats, bandwidths: tuple[float, float]) -> Floats:
-    """Return the fitted value at every node, given `bin_moments` and each input's Gaussian σ."""
+    """Return a lookup table with the locally weighted linear fit at every node of the grid.
+
+    Args:
+        moments: The sums over the samples at each node, as `bin_moments` returns them.
+        bandwidths: The Gaussian kernel's σ along each of the two scaled inputs.
+
+    Returns:
+        The fitted values, shape (SIZE, SIZE).
+    """
     # Only the columns that have samples need blurring, and a fit in one input has only one.
     columns = np.flatnonzero(moments[0].any(axis=0))
     down = (_kernel(bandwidths[0]) @ moments.take(columns, axis=2)).reshape(len(moments) * SIZE, -1)
@@ -58,7 +75,12 @@ def solve(moments: Floats, bandwidths: tuple[float, float]) -> Floats:
 
 @compiled_in_place
 def _planes(sums: Floats, width_a: float, width_b: float, values: Floats) -> None:
-    """Fit a plane at each node from its kernel-weighted sums, and put its value in `values`."""
+    """Fit a least-squares plane at each grid node, and write its height at that node to `values`.
+
+    `sums` holds the nine kernel-weighted regression sums of each node. `width_a` and `width_b` are
+    the kernel's σ along the two inputs, and scale the ridge penalty on the slopes. The height is
+    shrunk towards 0 at nodes with few samples nearby.
+    """
     for i, j in np.ndindex(SIZE, SIZE):
         count, a, b, aa, ab, bb, y, ay, by = sums[:, i, j]
         each = 1 / (count + 1e-12)
@@ -72,7 +94,11 @@ def _planes(sums: Floats, width_a: float, width_b: float, values: Floats) -> Non
 
 
 def nearness(moments: Floats) -> Floats:
-    """Return a weight for every node, which is 1 near the samples and fades to 0 away from them."""
+    """Return a weight for each grid node, which is 1 near training samples and 0 far from them.
+
+    `moments` is the result of `bin_moments`, which shows the nodes that have samples. The weights
+    fade smoothly over a few cells, and have shape (SIZE, SIZE).
+    """
     empty = moments[0] == 0
     if empty.all():
         return np.zeros(empty.shape)
@@ -83,7 +109,11 @@ def nearness(moments: Floats) -> Floats:
 
 @compiled
 def read(table: Floats, first: float, second: float) -> float:
-    """Interpolate a table bilinearly at two scaled inputs. It is 0 off the grid, and for NaN."""
+    """Return the value of a 2-D lookup table at one point, by bilinear interpolation.
+
+    `first` and `second` are the point's coordinates, scaled so that the table covers 0 to 1 with a
+    small margin. The result is 0 if the point is off the table or a coordinate is NaN.
+    """
     row, column = first * CELLS + MARGIN, second * CELLS + MARGIN
     if not (0 <= row < SIZE - 1 and 0 <= column < SIZE - 1):
         return 0.0
@@ -96,7 +126,11 @@ def read(table: Floats, first: float, second: float) -> float:
 
 @compiled
 def read_many(table: Floats, first: Floats, second: Floats) -> Floats:
-    """Interpolate a table at n points, whose two scaled inputs are arrays of shape (n,)."""
+    """Return the values of a 2-D lookup table at n points, by bilinear interpolation.
+
+    `first` and `second`, shape (n,), are the points' coordinates, scaled so that the table covers 0
+    to 1 with a small margin. A point that is off the table gives 0.
+    """
     values = np.empty(len(first))
     for sample in range(len(first)):
         values[sample] = read(table, first[sample], second[sample])
@@ -105,7 +139,7 @@ def read_many(table: Floats, first: Floats, second: Floats) -> Floats:
 
 @lru_cache(maxsize=32)
 def _kernel(bandwidth: float) -> Floats:
-    """Return the (SIZE, SIZE) matrix that blurs one axis of the grid with a Gaussian of this σ."""
+    """Return the square matrix that blurs one axis of the grid with a Gaussian of σ `bandwidth`."""
     variance = bandwidth**2 - 1 / (6 * CELLS**2)  # Binning has already blurred by this much.
     kernel = np.exp(-((NODES[:, None] - NODES[None, :]) ** 2) / (2 * variance))
     # Denormal numbers in the tails would slow every product down.

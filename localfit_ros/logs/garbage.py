@@ -1,4 +1,4 @@
-"""Find the rows of a log that came from a failing logger rather than from the arm."""
+"""Find the rows of a joint log that are incomplete or corrupt, so that they can be skipped."""
 
 from dataclasses import replace
 from itertools import compress
@@ -62,9 +62,11 @@ def without_garbage(log: JointLog) -> JointLog:
 
 
 def _from_second_publisher(effort: Floats, candidates: Flags) -> Flags:
-    """Return the rows with no effort on any joint, if they alternate with rows that have some.
+    """Return a mask of the rows that seem to come from a second publisher of the same joints.
 
-    That pattern means that a second node, such as joint_state_publisher, sent the same joints.
+    These are the rows with zero or no effort on every joint, provided that they alternate with rows
+    that do have effort. A node such as joint_state_publisher causes that pattern. Only the rows in
+    the mask `candidates` are considered.
     """
     blank: Flags = candidates & ~(np.abs(effort) > 0).any(axis=1)
     turns = np.count_nonzero(np.diff(blank[candidates])) / 2
@@ -74,7 +76,11 @@ def _from_second_publisher(effort: Floats, candidates: Flags) -> Flags:
 
 
 def _is_complete(log: JointLog, candidates: Flags) -> Flags:
-    """Return which rows have no absurdly large value, and lack no value that most rows have."""
+    """Return a mask of the log's rows that have no missing or absurdly large value.
+
+    A row needs a time and a position for every logged joint. It needs a joint's velocity, effort or
+    model effort only if most of the rows in the mask `candidates` have that value.
+    """
     complete = (np.abs(log.time) < LATEST_TIME) & np.isfinite(log.position).any(axis=1)
     for name in CHANNELS:
         values = getattr(log, name)
@@ -88,7 +94,12 @@ def _is_complete(log: JointLog, candidates: Flags) -> Flags:
 
 
 def _is_plausible(time: Floats, position: Floats) -> Flags:
-    """Return which rows belong to a long smooth motion, or lie near one without interrupting it."""
+    """Return a mask of the rows of a log whose time and joint positions do not look corrupt.
+
+    A row is plausible if it belongs to a long run of smooth motion. Any other row must be near
+    those runs in time and position, and must not interrupt a motion that continues smoothly around
+    it. If most rows are in no such run, the log is taken to be a list of poses, and all rows pass.
+    """
     period = usual_period(time)
 
     def follows(before: Ints, after: Ints) -> Flags:

@@ -118,7 +118,10 @@ class JointLog:
         return len(self.time)
 
     def named_notes(self, *more: str) -> list[str]:
-        """Return this log's notes followed by `more`, making sure that each names the log."""
+        """Return the log's notes for the user, followed by the extra notes in `more`.
+
+        A note that does not already mention the log's file name (`source`) gets it as a prefix.
+        """
         notes = *self.notes, *more
         return [note if self.source in note else f"{self.source}: {note}" for note in notes]
 
@@ -164,7 +167,11 @@ class JointLog:
             yield JointMessage(stamp, *motion, arrival, nanoseconds(stamp), self.effort_is_command)
 
     def _subset(self, index: Any, joints: Sequence[str], time: Floats, valid: Flags) -> "JointLog":
-        """Apply a NumPy index to every channel, without allocating those that were not logged."""
+        """Return a copy of the log with the NumPy `index` applied to position, effort and so on.
+
+        `joints`, `time` and `valid` are the copy's values for those fields. No memory is allocated
+        for a signal that was never logged.
+        """
         shape = len(time), len(joints)
         logged = [name for name in CHANNELS if not is_absent(getattr(self, name))]
         picked: dict[str, Any] = dict.fromkeys(CHANNELS, np.broadcast_to(np.nan, shape))
@@ -173,7 +180,10 @@ class JointLog:
 
 
 def is_absent(values: Floats) -> bool:
-    """Return whether an array is the broadcast NaN that stands for a channel never logged."""
+    """Return whether `values` is the placeholder for a signal, such as effort, that was not logged.
+
+    The placeholder is a single NaN that is broadcast to the full shape, so it takes no memory.
+    """
     return not any(values.strides) and bool(np.isnan(values[:1]).all())
 
 
@@ -184,7 +194,12 @@ def nanoseconds(seconds: float) -> int:
 
 
 def require_joints(source: str, wanted: Sequence[str], present: Sequence[str]) -> None:
-    """Raise InputError unless `wanted` names one or more of the `present` joints, each once."""
+    """Check that the joint names in `wanted` can be read from a log that has the joints `present`.
+
+    Raises:
+        InputError: `wanted` is empty, repeats a name, or names a joint that the log lacks. `source`
+            identifies the log in the message.
+    """
     if missing := [joint for joint in wanted if joint not in present]:
         raise InputError(
             f"{source} has no joint {', '.join(missing)}; its joints are {', '.join(present)}."

@@ -88,12 +88,14 @@ class LogReader:
     def read(
         self, path: Path, joints: Sequence[str] | None = None, like: Sequence[str] = ()
     ) -> JointLog:
-        """Read one bag or CSV file, as `read_log` does.
+        """Read a bag or CSV file into a JointLog, with incomplete and corrupt rows marked invalid.
 
         Args:
             path: The bag or the CSV file.
-            joints: The joints to read. By default they are those of the main publisher.
-            like: Joint names to match, such as those of an earlier log, if there is no URDF.
+            joints: The joints to read. By default they are those of the arm's publisher, and not
+                those of another publisher on the topic, such as a gripper's.
+            like: Joint names, such as an earlier log's, to use if there is no URDF. They replace
+                logged names that differ from them only by case or a prefix.
         """
         wanted = Wanted(joints, list(moving_joints(self.urdf)) or like, self.layout.joints)
         if is_bag(path):
@@ -103,11 +105,14 @@ class LogReader:
         return without_garbage(log if joints else without_unmeasured_joints(log))
 
     def read_all(self, paths: Iterable[Path], *, whole_arm: bool = False) -> list[JointLog]:
-        """Read the joints that the user named, or else the main publisher's, from each log.
+        """Read several bags or CSV files of one arm, and return a JointLog for each.
+
+        Each log has the joints in `layout.joints` or, if that is empty, all the arm's joints.
 
         Args:
             paths: The bags and CSV files.
-            whole_arm: Whether to read the arm's other joints too, as rigid-body dynamics need.
+            whole_arm: Whether to read all the arm's joints even if `layout.joints` names only some,
+                as rigid-body dynamics need.
         """
         logs: list[JointLog] = []
         reader = self
@@ -160,14 +165,22 @@ class LogReader:
         return replace(self, urdf=with_joint_names(self.urdf, {v: k for k, v in known.items()}))
 
     def _open(self, path: Path, keep: bool = True) -> "Recording":
-        """Open a bag unless it is already open. With `keep`, it stays open for the next call."""
+        """Open the bag at `path`, or reuse it if an earlier call left it open.
+
+        With `keep`, the open bag is cached for the next call. Otherwise it is dropped from the
+        cache.
+        """
         from localfit_ros.logs.bags.recording import Recording
 
         recording = self._open_bags.pop(path, None) or Recording(path, self.topic)
         return self._open_bags.setdefault(path, recording) if keep else recording
 
     def _read_table(self, table: Table, wanted: Wanted) -> JointLog:
-        """Convert a table to a log, with the user's layout taking priority over a model's."""
+        """Convert a CSV table to a JointLog of the joints that `wanted` selects.
+
+        Column names and units come from the user's options. Any that the user did not give come
+        from the layout that a fitted model stored, if that applies to this table.
+        """
         known, earlier = moving_joints(self.urdf), self._remembered_for(table)
         layout = self.layout.over(earlier)
         if known:
@@ -183,7 +196,10 @@ class LogReader:
         return replace(log, layout=asdict(found.layout) if options else {})
 
     def _remembered_for(self, table: Table) -> Layout:
-        """Return the model's layout if the table has the same columns, or else the default one."""
+        """Return the CSV layout (column names and units) that a model stored, if it fits `table`.
+
+        If the table lacks that layout's time or position columns, the default layout is returned.
+        """
         layout = Layout(**self.remembered)
         if layout.columns:
             return layout.narrowed_to(table)
@@ -191,7 +207,11 @@ class LogReader:
 
 
 def _refuse_radians(log: JointLog) -> None:
-    """Raise if a log that was read as degrees has only angles small enough to be radians."""
+    """Raise InputError if a log that was converted from degrees seems to have been in radians.
+
+    That is suspected when no position in the file is larger than 4π, which would be a tiny angle in
+    degrees.
+    """
     if not (np.degrees(abs(log.position[log.valid])) > 2 * math.tau).any():
         raise InputError(
             f"The model's logs were in degrees, and the angles in {log.source} are small enough to "

@@ -22,7 +22,14 @@ _STRAY_SHARE = 0.01  # A publisher with less than this share of the busiest's me
 
 
 def choose_topic(source: str, topics: Collection[str], wanted: str | None) -> str:
-    """Return the `wanted` topic or, if none is wanted, the only topic or else /joint_states."""
+    """Choose which of a log's joint state `topics` to read.
+
+    The choice is the topic that the user asked for in `wanted`. If that is None, it is the only
+    topic, or /joint_states if there are several.
+
+    Raises:
+        InputError: That topic is not among `topics`. `source` identifies the log in the message.
+    """
     if wanted is None and len(topics) == 1:
         return next(iter(topics))
     for topic in topics:
@@ -33,7 +40,11 @@ def choose_topic(source: str, topics: Collection[str], wanted: str | None) -> st
 
 
 class Wanted(NamedTuple):
-    """The joints that a caller wants from a log, and the names that it knows them by."""
+    """A request for the joints to read from a log, and for the names to give them.
+
+    `joints` lists the joints, or is None for all the arm's joints. `known` holds the names in a
+    URDF or an earlier log, and `chosen` holds the names that the user typed.
+    """
 
     joints: Sequence[str] | None  # None stands for all the joints of the main publisher.
     known: Sequence[str]  # These replace logged names that differ only by case or a prefix.
@@ -41,7 +52,10 @@ class Wanted(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """The joints and the messages of a recording that make up a log."""
+    """The joints and the messages that were chosen from a bag or CSV file to build a JointLog.
+
+    Each message of the arm's own ("main") publisher becomes one row of the log.
+    """
 
     joints: dict[str, str]  # Maps each joint's name in the log to its name in the recording.
     main: set[str]  # The recorded names of the main publisher's joints.
@@ -49,9 +63,10 @@ class Selection(NamedTuple):
     notes: list[str]
 
     def gather(self, read: Callable[[str], Floats], rows: Ints | slice) -> Floats:
-        """Collect one channel of the selected joints, as an array of shape (rows, joints).
+        """Collect one signal, such as position, for the selected joints, with shape (rows, joints).
 
-        A joint from another publisher keeps its latest value until that publisher sends a new one.
+        A joint that is published separately from the arm, such as a gripper's, keeps its latest
+        value until its publisher sends a new one.
 
         Args:
             read: Takes a recorded joint name, and returns that joint's value in every message of
@@ -68,11 +83,15 @@ class Selection(NamedTuple):
 def select_joints(
     source: str, publishers: Mapping[tuple[str, ...], Any], wanted: Wanted
 ) -> Selection:
-    """Choose a recording's main publisher: the one with most known joints, or else most joints.
+    """Choose the joints and the messages to read from a topic that may have several publishers.
+
+    The messages are those of the main publisher. That is the one that sends the most joints named
+    in `wanted.known`, such as the URDF's, with ties going to the one that sends the most joints.
 
     Args:
-        source: The recording's path, for messages.
-        publishers: Maps each list of joint names that occurs to the numbers of its messages.
+        source: The path of the bag or CSV file, for notes and errors.
+        publishers: Maps each distinct list of joint names to the indices of the messages that have
+            that list.
         wanted: The joints to read.
 
     Raises:
@@ -100,7 +119,13 @@ def select_joints(
 
 
 def _rename(source: str, logged: list[str], wanted: Wanted) -> tuple[dict[str, str], list[str]]:
-    """Return the name to use for each logged joint, and a note for the user if any is changed."""
+    """Map each joint name in a log to the name that the caller uses for that joint.
+
+    A `logged` name is replaced if it differs from a name in `wanted` only by case or a prefix.
+
+    Returns:
+        The mapping, and a list with a note for the user if any name was changed.
+    """
     known = list(dict.fromkeys([*(wanted.joints or ()), *wanted.known]))
     changes, chosen = match_names(logged, known, wanted.chosen), wanted.chosen
     unknown = [name for name in chosen if name in logged and changes.get(name, name) not in known]
@@ -163,7 +188,18 @@ def _names_in(pairs: dict[str, str]) -> set[str]:
 
 
 def _best_prefix(candidates: dict[str, dict[str, str]], chosen: Collection[str]) -> dict[str, str]:
-    """Return the name pairs of the prefix that covers most `chosen` joints, then most joints."""
+    """Choose between joint name prefixes, such as `left_` and `right_`, in a log with several arms.
+
+    Args:
+        candidates: For each prefix, the mapping from logged names to known names that it gives.
+        chosen: The joints that the user named.
+
+    Returns:
+        The mapping that covers the most `chosen` joints or, in a tie, the most joints.
+
+    Raises:
+        InputError: Several prefixes match about equally well.
+    """
     covered = {prefix: len(_names_in(pairs) & set(chosen)) for prefix, pairs in candidates.items()}
     best = max(candidates, key=lambda prefix: (covered[prefix], len(candidates[prefix])))
     # A second arm is still a candidate if it has a joint fewer.

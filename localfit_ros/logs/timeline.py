@@ -18,7 +18,11 @@ def usual_period(time: Floats) -> float:
 
 
 def is_continuous(intervals: Floats, period: float) -> Flags:
-    """Return which intervals between stamps, in seconds, are neither a gap nor a clock restart."""
+    """Return a mask of the `intervals` between time stamps that are not a gap or a clock restart.
+
+    `period` is the log's usual sample period. An interval is a gap if it is many periods long, and
+    a restart if it is negative by more than jitter explains. Both arguments are in seconds.
+    """
     longest = max(GAP_PERIODS * period, SHORTEST_GAP)
     return (intervals >= -JITTER_PERIODS * period) & (intervals <= longest)
 

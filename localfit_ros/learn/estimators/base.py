@@ -52,12 +52,14 @@ class Evidence:
 
 
 class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
-    """An estimator that predicts a weighted sum of its training targets, and tunes one setting.
+    """The base class of estimators that predict a weighted sum of their training targets.
+
+    Each subclass has one hyperparameter, which `fit` tunes by held-out error.
 
     Attributes:
-        k_, bandwidth_ or penalty_: The value that was chosen for the setting.
+        k_, bandwidth_ or penalty_: The value that was chosen for the hyperparameter.
         curve_: The TuningCurve, with the error at every value tried. None if there was one row.
-        limit_: The greatest distance from the training data at which a query is answered.
+        limit_: The distance from the training data beyond which `explain` flags a query.
         spacing_: The median distance from a held-out row to the nearest other row.
     """
 
@@ -65,7 +67,7 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
     standardise: bool
 
     def fit(self: _Self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> _Self:
-        """Store the training rows, and choose the estimator's setting by held-out error.
+        """Store the training rows, and tune the hyperparameter, such as k, by held-out error.
 
         Args:
             X: The inputs, shape (n, d).
@@ -108,7 +110,10 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
         return self._decode(self._average(X))
 
     def explain(self, X: ArrayLike, most_neighbours: int = 100) -> Evidence:
-        """Predict the target for each row of `X`, and say what each prediction rests on.
+        """Predict the target for each row of `X`, with evidence of how reliable each prediction is.
+
+        The evidence includes the training rows that contribute, their weights, the distance to the
+        training data and, for a regressor, an error bar.
 
         Args:
             X: The queries, shape (m, d), with the same columns and units as in `fit`.
@@ -131,35 +136,60 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _candidates(self, points: Floats) -> Floats:
-        """Return the values of the setting that "auto" tries on these scaled training inputs."""
+        """Return the hyperparameter values to try when the user gives "auto".
+
+        `points` are the scaled training inputs, which the range of values should suit.
+        """
 
     @abstractmethod
     def _build(self, points: Floats) -> Smoother:
-        """Return the smoother that weighs these scaled training inputs."""
+        """Return a Smoother, which computes how much each training row counts towards a query.
+
+        `points` are the scaled training inputs, shape (n, d).
+        """
 
     @abstractmethod
     def _encode(self, y: NDArray[Any]) -> tuple[Floats, Floats]:
-        """Return the targets as (n, c) floats, and the (c,) divisors for their squared errors."""
+        """Convert the user's targets or class labels to numbers that can be averaged.
+
+        Returns:
+            The targets as c float columns, shape (n, c), with class labels one-hot encoded. Also a
+            divisor for each column, shape (c,), which normalises its squared error during tuning.
+        """
 
     @abstractmethod
     def _decode(self, averages: Floats) -> NDArray[Any]:
-        """Convert weighted averages of the encoded targets to predictions in the form of `y`."""
+        """Convert weighted averages of the training targets to the predictions that a user gets.
+
+        `averages` has one row for each query. A regressor reshapes it to match the `y` given to
+        `fit`, and a classifier picks the label with the most votes.
+        """
 
     @abstractmethod
     def _complete(self, evidence: Evidence, averages: Floats, error_bars: Floats) -> None:
-        """Fill in the parts of `evidence` that are particular to regression or classification."""
+        """Finish the result of `explain` in place, with what only a regressor or classifier knows.
+
+        A regressor stores `error_bars` in `evidence`. A classifier marks a query as unanswered if
+        its class votes, which are in `averages`, are tied.
+        """
 
     def _select(self, inputs: Floats) -> Floats:
         """Return the columns of the inputs that the estimator uses."""
         return inputs
 
     def _weigh(self, X: ArrayLike) -> Iterator[tuple[Floats, Weighting]]:
-        """Check and scale the queries, and yield them in blocks, each with its weighting."""
+        """Validate and scale the queries `X`, and yield them in batches that fit in memory.
+
+        Each batch comes with the weights that its queries give to the training rows.
+        """
         inputs = check_inputs(self, X)
         queries = self._scaling(self._select(inputs))
         for block in self._smoother.blocks(len(queries)):
             yield queries[block], next(self._smoother.weigh(queries[block], [self._value], None))
 
     def _average(self, X: ArrayLike) -> Floats:
-        """Return the weighted average of the encoded targets for each query, shape (m, c)."""
+        """Return the weighted average of the training targets for each of the m queries in `X`.
+
+        The result has a column for each output or, in a classifier, for each class's vote share.
+        """
         return np.vstack([weighting.average(self._targets) for _, weighting in self._weigh(X)])

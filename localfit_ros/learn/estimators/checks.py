@@ -24,7 +24,11 @@ else:  # scikit-learn before 1.6
 
 
 def check_inputs(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool = False) -> Floats:
-    """Return `X` as finite floats of shape (m, d). Unless `fitting`, it must match the fit's."""
+    """Validate an estimator's inputs `X`, and return them as finite floats of shape (m, d).
+
+    Unless `fitting` is true, the estimator must be fitted already, and `X` must have the same
+    columns as the training data. Invalid inputs raise InputError.
+    """
     if not fitting:
         validation.check_is_fitted(estimator)
     try:
@@ -36,9 +40,10 @@ def check_inputs(estimator: BaseEstimator, X: ArrayLike, *, fitting: bool = Fals
 def check_examples(
     estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, reset: bool = True
 ) -> tuple[Floats, NDArray[Any]]:
-    """Return training inputs of shape (n, d), and their targets of shape (n,) or (n, outputs).
+    """Validate an estimator's training data, and return `X` and `y` as arrays.
 
-    Unless `reset` is true, `X` must have the columns that `estimator` was given before.
+    The inputs have shape (n, d), and the targets have shape (n,) or (n, outputs). If `reset` is
+    false, `X` must have the same columns as the data that `estimator` was fitted on before.
     """
     try:
         inputs, targets = _validate(estimator, X, y, reset=reset, multi_output=True, **_OPTIONS)
@@ -58,21 +63,30 @@ def input_names(estimator: BaseEstimator) -> list[str]:
 
 
 def check_values(name: str, setting: Tunable, automatic: Iterable[Any]) -> list[float]:
-    """Return the values to try for a setting in ascending order, using `automatic` for "auto"."""
+    """Return the values to try for the hyperparameter `name`, validated and in ascending order.
+
+    `setting` is what the user gave: one positive number, a list of them, or "auto", which stands
+    for the values in `automatic`.
+    """
     values = np.ravel(np.array(setting, dtype=object)).tolist() or [setting]
     values = automatic if values == ["auto"] else values
     return sorted({check_positive(name, value, whole=name == "k") for value in values})
 
 
 def check_positive(name: str, value: object, *, whole: bool = False) -> float:
-    """Return a setting as a float, or raise unless it is positive, finite and, if asked, whole."""
+    """Return the value of the hyperparameter `name` as a float, after validating it.
+
+    Raises:
+        InputError: `value` is not a positive, finite number, or `whole` is true and it is not an
+            integer.
+    """
     if isinstance(value, Real) and 0 < float(value) < np.inf and not (whole and float(value) % 1):
         return float(value)
     raise InputError(f"{name} must be a positive {'whole ' * whole}number, not {value!r}.")
 
 
 def _check_finite(estimator: BaseEstimator, inputs: Floats) -> Floats:
-    """Return `inputs`, or raise an error that names the first value that is not a usable number."""
+    """Return `inputs`, or raise InputError for the first value that is NaN, infinite or huge."""
     for row, column in np.argwhere(~(np.abs(inputs) < _LARGEST))[:1]:
         raise InputError(
             f"{input_names(estimator)[column]} is {inputs[row, column]:g} in row {row}: "

@@ -15,7 +15,11 @@ from localfit_ros.learn.splits import group_folds, number_groups
 
 
 def fit_with_groups(model: Any, X: Any, y: ArrayLike | None, groups: ArrayLike | None) -> Any:
-    """Return a fitted copy of `model`, passing `groups` if its final step takes them."""
+    """Return a fitted copy of a scikit-learn estimator or pipeline.
+
+    `groups`, which labels related rows, is passed on only if the `fit` method of the estimator, or
+    of the pipeline's last step, accepts it.
+    """
     last, prefix = model, ""
     while isinstance(last, Pipeline):
         name, last = last.steps[-1]
@@ -27,10 +31,18 @@ def fit_with_groups(model: Any, X: Any, y: ArrayLike | None, groups: ArrayLike |
 def held_out_predictions(
     model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
 ) -> Floats:
-    """Predict each row of `X`, (n, d), with a copy of `model` fitted and tuned on other folds.
+    """Return cross-validated predictions, each from a copy of `model` that never saw that row.
 
-    The result has the shape of `y`. A classifier gives probabilities, shaped as by `indicators`.
-    Without `groups` the rows are taken to be independent.
+    Args:
+        model: A scikit-learn estimator. A copy is fitted and tuned for each fold.
+        X: The inputs, shape (n, d).
+        y: The targets or class labels, one row for each row of `X`.
+        groups: Shape (n,), each row's object or run, so that related rows are held out together. By
+            default rows are taken to be independent.
+
+    Returns:
+        For a regressor, predictions in the shape of `y`. For a classifier, probabilities of shape
+        (n,) if there are two classes, and (n, classes) if there are more.
     """
     inputs, targets = np.asarray(X), np.asarray(y)
     if not 2 <= len(inputs) == len(targets):
@@ -55,9 +67,10 @@ def held_out_predictions(
 
 
 def indicators(labels: NDArray[Any]) -> Floats:
-    """Convert labels of shape (n,) to the probabilities that a perfect classifier would give.
+    """One-hot encode class labels of shape (n,), for comparison with predicted probabilities.
 
-    Two classes give shape (n,), for True or the later class. More give (n, classes), sorted.
+    With two classes the result has shape (n,), and is 1 for True or for the class that sorts last.
+    With more it has shape (n, classes), with the classes in sorted order.
     """
     if labels.ndim != 1:
         raise InputError(f"The labels have shape {labels.shape}: score one output at a time.")
@@ -66,7 +79,11 @@ def indicators(labels: NDArray[Any]) -> Floats:
 
 
 def _scored_classes(labels: NDArray[Any]) -> NDArray[Any]:
-    """Return the classes that get a probability: all of them, or only the later one of two."""
+    """Return the classes in `labels` whose predicted probabilities are scored.
+
+    With three or more classes, these are all of them. With two, one probability is enough, so only
+    the class that sorts last is returned.
+    """
     classes = np.unique(labels)
     if set(classes.tolist()) <= {0, 1}:  # For booleans it is True, even if no row is True.
         return np.array([1])

@@ -21,7 +21,9 @@ _VOTE_DECIMALS = 12  # Votes are rounded, so that the order of summation cannot 
 
 @dataclass(eq=False, repr=False)
 class NeighbourEstimator(LocalEstimator):
-    """An average over the k nearest training rows. Rows that tie for the last place share it.
+    """The base class of the k-nearest-neighbour estimators, which average over the k nearest rows.
+
+    Training rows that tie for the k-th place share that place's weight.
 
     Args:
         k: The number of neighbours, a list to choose from by held-out error, or "auto".
@@ -87,7 +89,10 @@ class NeighbourClassifier(ClassifierMixin, NeighbourEstimator):
         return one_hot.astype(float), np.ones(one_hot.shape[1])
 
     def _votes(self, averages: Floats) -> list[Floats]:
-        """Split averages of the one-hot labels into an (m, classes) array for each output."""
+        """Split the vote shares of all classes into one (queries, classes) array for each output.
+
+        `averages` holds weighted means of the one-hot labels, with all outputs side by side.
+        """
         ends = np.cumsum([len(classes) for classes in self._classes])
         return np.hsplit(averages.round(_VOTE_DECIMALS), ends[:-1])
 

@@ -67,7 +67,9 @@ class DistanceGate(OutlierMixin, BaseEstimator):
     def fit(
         self, X: ArrayLike, y: object = None, groups: ArrayLike | None = None
     ) -> "DistanceGate":
-        """Store the training rows, and set the limit from their held-out distances.
+        """Store the training rows, and choose the distance beyond which a query is an outlier.
+
+        That limit is a quantile of the distances from held-out rows to the remaining rows.
 
         Args:
             X: The familiar inputs, shape (n, d).
@@ -92,7 +94,11 @@ class DistanceGate(OutlierMixin, BaseEstimator):
         return self
 
     def explain(self, X: ArrayLike) -> GateEvidence:
-        """Measure how far each row of `X`, shape (m, d), is from the training data, and why."""
+        """Measure how far each row of `X`, shape (m, d), is from the training data.
+
+        The result also says whether each row is within the distance limit, which training row is
+        nearest, and which input differs most from that row.
+        """
         inputs, names = check_inputs(self, X), input_names(self)
         distances, rows = self._index.search(queries := self._scaling(inputs), self.k_)
         distance, nearest = distances[:, -1], rows[:, 0]
@@ -100,15 +106,21 @@ class DistanceGate(OutlierMixin, BaseEstimator):
         return GateEvidence(distance <= self.limit_, distance, self.limit_, nearest, blame)
 
     def predict(self, X: ArrayLike) -> Ints:
-        """Return 1 for each familiar row of `X`, shape (m, d), and -1 for each unfamiliar one."""
+        """Return 1 for each row of `X`, shape (m, d), near the training data, or else -1."""
         return np.where(self.explain(X).familiar, 1, -1)
 
     def score_samples(self, X: ArrayLike) -> Floats:
-        """Return minus the distance of each row of `X`, so that a higher score is more familiar."""
+        """Return the negated distance from each row of `X` to the training data.
+
+        As in scikit-learn's outlier detectors, a lower score means a more unusual row.
+        """
         return -self.explain(X).distance
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Return how far each row of `X` is inside the limit. It is negative if unfamiliar."""
+        """Return the distance limit minus each row's distance from the training data.
+
+        The result is negative for the rows of `X` that are outliers.
+        """
         return self.score_samples(X) - self.offset_
 
 
@@ -152,7 +164,7 @@ class Gated(MetaEstimatorMixin, BaseEstimator):
     prefit: bool = False
 
     def fit(self, X: Any, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> "Gated":
-        """Fit the gate and, unless `prefit` is set, a copy of the model.
+        """Fit the outlier detector (the gate) and, unless `prefit` is set, a copy of the model.
 
         Args:
             X: The n training inputs, of shape (n, d) or in any form that `embed` takes.
@@ -176,17 +188,17 @@ class Gated(MetaEstimatorMixin, BaseEstimator):
         return GatedEvidence(self.predict(X), answered, verdict, own)
 
     def predict(self, X: Any) -> Any:
-        """Return the model's predictions for the inputs `X`, whether or not they are familiar."""
+        """Return the wrapped model's predictions for `X`, even far from the training data."""
         return self._fitted().predict(X)
 
     @available_if(lambda self: hasattr(self.model, "predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
-        """Return the model's class probabilities for the inputs `X`, familiar or not."""
+        """Return the wrapped model's class probabilities for `X`, even for outliers."""
         return self._fitted().predict_proba(X)
 
     @available_if(lambda self: hasattr(self.model, "score"))  # type: ignore[untyped-decorator]
     def score(self, X: Any, y: ArrayLike) -> float:
-        """Return the model's score on all the rows of `X` and `y`, including unfamiliar ones."""
+        """Return the wrapped model's own score on `X` and `y`, without leaving out any outliers."""
         return float(self._fitted().score(X, y))
 
     def _fitted(self) -> Any:

@@ -20,7 +20,10 @@ from localfit_ros.learn.neighbours.scaling import radius, variances
 
 
 class LocalRegressor(RegressorMixin, LocalEstimator):
-    """A local estimator that is tuned on its squared error divided by each output's variance."""
+    """The base class of regressors that predict a weighted sum of their training targets.
+
+    The hyperparameter is tuned on held-out squared error, divided by each output's variance.
+    """
 
     def _encode(self, y: Floats) -> tuple[Floats, Floats]:
         self._output_shape, columns = y.shape[1:], y.reshape(len(y), -1).copy()

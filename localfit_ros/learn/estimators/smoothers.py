@@ -17,7 +17,7 @@ from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.learn.neighbours.scaling import variances
 
 _BLOCK_NUMBERS = 2_000_000  # The size of the largest scratch array.
-_RIDGE = 1e-10  # Too small to bend a line, but it levels any direction in which the data is flat.
+_RIDGE = 1e-10  # Too small to bias a fit, but gives zero slope along inputs that do not vary.
 _TIED = 1e-9  # Distances within this share are equal, so that rounding cannot break a tie.
 _FAINTEST = -100.0  # Weights below e to this power are dropped, because underflow is slow.
 _NEGLIGIBLE = 0.005  # A Gaussian gives every row some weight, so "all" means all but this share.
@@ -28,34 +28,55 @@ _CLOSEST_KNOTS = 1e-6  # The smallest gap between knots, as a share of the input
 
 
 class Weighting(NamedTuple):
-    """How each of m queries draws on w training rows. Each row of the first two sums to 1."""
+    """The weights that each of m queries gives to w training rows, from which it is predicted.
+
+    In both `weights` and `coefficients`, the values for one query sum to 1.
+    """
 
     weights: Floats  # (m, w): how much each neighbour counts, which is never negative.
     coefficients: Floats  # (m, w): what each one's target is multiplied by, which may be negative.
     rows: Ints | None = None  # (m, w): the neighbours' row numbers, or None for all rows in order.
 
     def average(self, targets: Floats) -> Floats:
-        """Return the predictions, shape (m, outputs), given all the targets, shape (n, outputs)."""
+        """Return each query's prediction, which is a weighted sum of the training `targets`.
+
+        `targets` has shape (n, outputs), and the result has shape (queries, outputs).
+        """
         if self.rows is None:
             return self.coefficients @ targets
         return (self.coefficients[:, None, :] @ targets[self.rows])[:, 0]
 
     def noise_gain(self) -> Floats:
-        """Return the σ of a new value about each prediction, as a multiple of the noise's σ."""
+        """Return each query's expected prediction error, as a multiple of the targets' noise σ.
+
+        The factor is √(1 + Σ coefficient²). It counts the noise in a new measurement, and the noise
+        that the prediction inherits from the training targets.
+        """
         return np.asarray(np.sqrt(1 + np.sum(self.coefficients**2, axis=1)))
 
     def effective_count(self) -> Floats:
-        """Return the number of equally weighted rows that each query's weights are worth."""
+        """Return each query's effective number of neighbours, 1 / Σ weight².
+
+        A query that gives equal weights to k training rows has the value k.
+        """
         return np.asarray(1 / np.sum(self.weights**2, axis=1))
 
     def heaviest(self, most: int) -> Iterator[tuple[Ints, Floats]]:
-        """Yield the row numbers and weights of each query's `most` heaviest neighbours."""
+        """Yield, for each query, the row numbers and weights of its highest-weighted training rows.
+
+        At most `most` rows are listed, in order of falling weight. Rows with no weight are left
+        out.
+        """
         for query, weights in enumerate(self.weights):
             order = np.argsort(-weights, kind="stable")[: min(most, np.count_nonzero(weights))]
             yield order if self.rows is None else self.rows[query, order], weights[order]
 
     def one_sided(self, points: Floats, queries: Floats) -> Flags:
-        """Return whether each query has no neighbour on the side opposite its neighbours' mean."""
+        """Return whether each query's neighbours all lie to one side, so it is an extrapolation.
+
+        That is so if almost no weight is on training `points` that lie, as seen from the query, in
+        the opposite direction to the neighbours' weighted mean.
+        """
         offsets = (points if self.rows is None else points[self.rows]) - queries[:, None, :]
         facing = np.einsum("qw,qwd->qd", self.weights, offsets)
         behind = np.sum(self.weights * (np.einsum("qwd,qd->qw", offsets, facing) < 0), axis=1)
@@ -63,9 +84,13 @@ class Weighting(NamedTuple):
 
 
 class Smoother(ABC):
-    """A rule for weighting the training `points`, of shape (n, d), that has one setting."""
+    """The base class of methods that compute how much each training point counts towards a query.
 
-    reach = np.inf  # The distance beyond which it knows nothing, as a multiple of the setting.
+    `points` are the training inputs, shape (n, d). Each method has one hyperparameter, such as the
+    number of neighbours or a kernel's bandwidth.
+    """
+
+    reach = np.inf  # The farthest reliable query distance, as a multiple of the hyperparameter.
 
     def __init__(self, points: Floats) -> None:
         self.points = points
@@ -73,13 +98,20 @@ class Smoother(ABC):
 
     @abstractmethod
     def weigh(self, queries: Floats, values: list[float], own: Ints | None) -> Iterator[Weighting]:
-        """Yield the weighting of `queries`, shape (m, d), at each of the setting's `values`.
+        """Yield the weights that the queries give to the training rows, once for each of `values`.
 
-        `own` is None, or has shape (m,) and holds a training row to leave out for each query.
+        Args:
+            queries: The query points, shape (m, d).
+            values: The values of the hyperparameter, such as k or the bandwidth.
+            own: For leave-one-out validation, the training row that each query must ignore, shape
+                (m,). None uses all rows.
         """
 
     def blocks(self, count: int) -> Iterator[slice]:
-        """Split `count` queries into blocks that fit in memory even if every point has weight."""
+        """Yield slices that split `count` queries into batches small enough to process in memory.
+
+        The batch size allows for every query giving weight to every training point.
+        """
         size = max(1, _BLOCK_NUMBERS // self.points.size)
         return (slice(start, start + size) for start in range(0, count, size))
 
@@ -106,7 +138,7 @@ class NearestAverage(Smoother):
 
 
 class KernelAverage(Smoother):
-    """Weights every point by exp(−distance² / 2 bandwidth²)."""
+    """A Gaussian kernel smoother, which weights each point by exp(−distance² / (2 bandwidth²))."""
 
     reach = 10
 
@@ -126,7 +158,11 @@ class KernelAverage(Smoother):
 
 
 class LocalLine(KernelAverage):
-    """Fits a line by least squares with a Gaussian kernel's weights, and reads it at the query."""
+    """A smoother for local linear regression.
+
+    A prediction is the value at the query of a least-squares linear fit, in which each training
+    point is weighted by a Gaussian of its distance from the query.
+    """
 
     def __init__(self, points: Floats) -> None:
         super().__init__(points)
@@ -159,10 +195,13 @@ def nearest_with_ties(index: NeighbourIndex, queries: Floats, k: int) -> tuple[F
 
 
 def vote_shares(distances: Floats, k: int) -> Floats:
-    """Return each neighbour's vote: 1 among the k nearest, 0 beyond them, and a share if tied.
+    """Return each neighbour's share in a k-nearest-neighbour vote, given its distance.
 
-    Sharing keeps the order of the training rows from mattering. `distances` has shape (m, w), in
-    any order. An infinite one marks a neighbour that is absent.
+    The k nearest get 1 and the rest get 0. Neighbours that tie for the k-th place divide the
+    remaining votes equally, so the order of the training rows does not matter.
+
+    `distances` has one row for each query, in any order within a row. An infinite distance marks a
+    neighbour that must be ignored.
     """
     k = min(k, distances.shape[1])
     last = np.partition(distances, k - 1, axis=1)[:, k - 1 : k]
@@ -212,7 +251,12 @@ class PenalisedSpline(Smoother):
             yield Weighting(normalised(np.maximum(coefficients, 0)), coefficients)
 
     def _basis(self, x: Floats) -> tuple[Floats, Floats]:
-        """Evaluate the line's two terms and the curved terms, which go straight past the ends."""
+        """Evaluate the spline's basis functions at the inputs `x`, shape (m,).
+
+        Returns:
+            The constant and linear terms, shape (m, 2), and the curved terms, with one column each.
+            The curved terms are extrapolated linearly beyond the first and last knots.
+        """
         low, high = self._knots[0], self._knots[-1]
         along = (x - low) / (high - low) if high > low else np.zeros_like(x)
         line = np.column_stack([np.ones_like(x), along])
@@ -223,7 +267,11 @@ class PenalisedSpline(Smoother):
 
 
 def _curved_terms(knots: Floats) -> BSpline:
-    """Return natural cubic splines on three or more knots, with orthonormal second derivatives."""
+    """Return the non-linear basis functions of a natural cubic spline on three or more `knots`.
+
+    Their second derivatives are orthonormal, so the roughness ∫ f''² of a weighted sum of them is
+    the sum of the squared weights.
+    """
     gaps = np.diff(knots)
     # These are the integrals of the products of the hat functions on the inner knots.
     overlaps = np.diag(gaps[:-1] + gaps[1:]) / 3

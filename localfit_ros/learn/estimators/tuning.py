@@ -1,4 +1,4 @@
-"""Choose a smoother's setting, and the size of its error bars, from its held-out error."""
+"""Choose an estimator's hyperparameter, and the size of its error bars, from its held-out error."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,15 +18,16 @@ _ROUNDING = 1e-9  # Errors that differ by less than this share are equal.
 
 @dataclass(frozen=True, eq=False)
 class TuningCurve:
-    """An estimator's error at each of v values of one setting.
+    """An estimator's error at each of the v values that were tried for one hyperparameter.
 
-    The error is the Brier score for a classifier, and squared error over variance for a regressor.
+    The error is the Brier score for a classifier. For a regressor, it is the squared error divided
+    by the targets' variance.
 
     Attributes:
-        setting: The name of the setting, such as "k" or "bandwidth".
-        values: Shape (v,), in ascending order.
+        setting: The name of the hyperparameter, such as "k" or "bandwidth".
+        values: The values that were tried, shape (v,), in ascending order.
         held_out: Shape (v,), the error on rows that were held out.
-        training: Shape (v,), the error on rows that were among their own neighbours.
+        training: Shape (v,), the error on rows that were part of the training data.
         standard_error: Shape (v,), the standard error of `held_out`.
     """
 
@@ -38,24 +39,34 @@ class TuningCurve:
 
     @property
     def best(self) -> float:
-        """The value with the least held-out error. The largest, which smooths most, wins a tie."""
+        """The hyperparameter value with the lowest held-out error.
+
+        If several values tie, the largest is chosen, because it gives the smoothest model.
+        """
         return float(self.values[self.held_out <= np.nanmin(self.held_out) * (1 + _ROUNDING)].max())
 
     @property
     def plateau(self) -> tuple[float, float]:
-        """The smallest and largest values whose error is within a standard error of the least."""
+        """The smallest and largest hyperparameter values that do about as well as the best one.
+
+        A value qualifies if its held-out error is within one standard error of the lowest.
+        """
         least = np.nanargmin(self.held_out)
         good = self.held_out <= self.held_out[least] + np.fmax(self.standard_error[least], 0)
         return float(self.values[good].min()), float(self.values[good].max())
 
     @property
     def flat(self) -> bool:
-        """Whether values that are a factor of two apart do equally well."""
+        """Whether the exact choice of the hyperparameter matters little.
+
+        It is true if values a factor of two apart both have a held-out error within one standard
+        error of the lowest.
+        """
         low, high = self.plateau
         return high > low and high >= _FLAT_SPAN * low
 
     def describe(self) -> str:
-        """Return a short text that says which value is best, and how much the choice matters."""
+        """Return a short text that gives the best hyperparameter value, and how much it matters."""
         chosen = f"{self.setting} = {self.best:.4g}"
         error = f"held-out error ({np.nanmin(self.held_out):.3g})"
         if len(self.values) == 1:
@@ -74,27 +85,33 @@ def tune(
     variances: Floats,
     groups: Ints | None,
 ) -> tuple[TuningCurve, Floats]:
-    """Measure a smoother's held-out error at each value of its setting.
+    """Cross-validate a smoother at each value of its hyperparameter, and calibrate its error bars.
 
     Args:
-        build: Makes the smoother from training points.
-        setting: The name of the setting.
+        build: Takes training points, and returns the smoother that weights them for a query.
+        setting: The name of the hyperparameter, such as "k" or "bandwidth".
         values: The values to try.
-        points: The scaled inputs, shape (n, d).
-        targets: Shape (n, c).
+        points: The scaled training inputs, shape (n, d).
+        targets: The training targets, shape (n, c).
         variances: Shape (c,). Each output's squared error is divided by its entry.
         groups: Shape (n,). Whole groups are held out together. If None, each row is held out alone.
 
     Returns:
-        The errors at every value, and for each output the multiple of the noise gain that covers
-        90% of the held-out errors at the best value. That is infinite if there are too few rows.
+        The errors at every value, and an error bar scale for each output, shape (c,). Multiplied by
+        a query's `Weighting.noise_gain`, the scale gives an error bar that covers 90% of the
+        held-out errors at the best value. The scale is infinite if there are too few rows.
     """
     whole = build(points)
     in_order = np.lexsort(np.column_stack([points, targets]).T)  # The same sample in any row order.
     scored = in_order[sample_rows(len(points), max(_FEWEST_SCORED, _MOST_WORK // whole.cost))]
 
     def errors_of(smoother: Smoother, known: Floats, rows: Ints, leave_out: bool = False) -> Floats:
-        """Return each row's c errors and then its noise gain, shape (values, rows, c + 1)."""
+        """Return the prediction errors of the training rows `rows` at each hyperparameter value.
+
+        `known` holds the targets of the smoother's own points. With `leave_out`, no row is used in
+        its own prediction. The result has shape (values, rows, c + 1). Its last axis holds the
+        error of each of the c outputs, followed by the prediction's `Weighting.noise_gain`.
+        """
         errors = np.empty((len(values), len(rows), targets.shape[1] + 1))
         for block in smoother.blocks(len(rows)):
             own = rows[block] if leave_out else None

@@ -22,10 +22,14 @@ _RANGES = {"width": (1e-30, 1e30), "forgetting": (0.5, 1), "ridge": (1e-6, 1e6)}
 
 
 class ReceptiveFields:
-    """Local linear models under Gaussian kernels, which are created where the samples land.
+    """An online regression model (LWPR) that blends many local linear models.
 
-    The constructor allocates all memory and compiles all loops, so that no later call is slow.
-    `len` gives the number of fields. The caller must scale the inputs to comparable sizes.
+    Each linear model is valid in a Gaussian region of the input space, called a receptive field. A
+    new field is created wherever a sample falls outside the existing ones, and `len` gives the
+    number of fields.
+
+    The constructor allocates all memory and compiles all loops, so that no later call is slow. The
+    caller must scale the inputs to comparable sizes.
 
     Args:
         inputs: The number of inputs, d.
@@ -33,9 +37,11 @@ class ReceptiveFields:
         width: The σ of a new field's kernel, in the inputs' unit.
         max_fields: The most fields to keep. Beyond that, a new one replaces the least used.
         method: How to fit slopes: "ridge" regression, or "pls" for partial least squares.
-        forgetting: From 0.5 to 1. A field remembers about 1 / (1 − forgetting) central samples.
+        forgetting: The forgetting factor, from 0.5 to 1. A field remembers about
+            1 / (1 − forgetting) samples at its centre.
         learn_widths: Whether each field adapts its size to the data.
-        ridge: Flattens slopes as this many level samples would, one width from a field's centre.
+        ridge: The penalty on slopes. It acts like this many samples with zero slope, placed one
+            width from a field's centre.
 
     Raises:
         InputError: An argument is out of range.
@@ -95,11 +101,13 @@ class ReceptiveFields:
             self._create(x, y, activations)
 
     def predict(self, x: ArrayLike) -> tuple[Floats, Floats, float]:
-        """Predict the outputs for the inputs `x`, of shape (d,).
+        """Predict the c outputs for one input vector `x`, of shape (d,).
 
         Returns:
-            The mean and its standard deviation, both of shape (c,), and the coverage, which is 1
-            at a field's centre and 0 outside all fields. There the mean is 0 and σ is infinite.
+            The predicted mean and its standard deviation, both of shape (c,), and the coverage.
+            Coverage is the largest Gaussian weight that any receptive field gives `x`, from 1 at a
+            field's centre to 0 outside all fields. Outside all fields, the mean is 0 and the
+            standard deviation is infinite.
         """
         mean, sigma = np.zeros(self._outputs), np.zeros(self._outputs)
         x = _vector("x", x, self._inputs)
@@ -111,11 +119,16 @@ class ReceptiveFields:
             self.update(x, y)
 
     def predict_all(self, X: Floats) -> tuple[Floats, ...]:
-        """Return the mean (n, c), its σ (n, c) and the coverage (n,) for inputs of shape (n, d)."""
+        """Predict the c outputs for each row of `X`, shape (n, d).
+
+        Returns:
+            The predicted means and their standard deviations, both of shape (n, c), and each row's
+            coverage, shape (n,), from 1 at a receptive field's centre to 0 outside all fields.
+        """
         return tuple(map(np.array, zip(*map(self.predict, X), strict=True)))
 
     def state(self) -> dict[str, NDArray[Any]]:
-        """Return a copy of the settings and all that was learned, as arrays for `numpy.savez`."""
+        """Return a copy of the hyperparameters and learned values, as arrays for `numpy.savez`."""
         learned = {name: part[: self._count].copy() for name, part in self._state._asdict().items()}
         settings = {"settings": np.array(self._settings), "max_fields": np.array(self.max_fields)}
         return settings | learned
@@ -155,7 +168,12 @@ class ReceptiveFields:
         return fields
 
     def _create(self, x: Floats, y: Floats, activations: Floats) -> None:
-        """Add a field centred on `x`, with the shape of the most active existing field."""
+        """Add a receptive field that is centred on `x`, and train it on the sample (`x`, `y`).
+
+        `activations` holds each existing field's Gaussian weight at `x`. The new field copies the
+        widths of the most active field, or has the initial width if none is active. If the model is
+        full, the least used field is removed first.
+        """
         state, settings = self._state, self._settings
         near = activations.any()
         precision = state.precision[activations.argmax()].copy() if near else settings.width**-2
@@ -170,14 +188,18 @@ class ReceptiveFields:
         self._count += 1
 
     def _remove(self, k: int) -> None:
-        """Remove field `k` by moving the last field into its place."""
+        """Remove the receptive field at index `k`, by moving the last field into its place."""
         self._count -= 1
         for part in self._state:
             part[k] = part[self._count]
 
 
 def _vector(name: str, values: ArrayLike, size: int) -> Floats:
-    """Check a vector's length and copy it, since Numba would recompile for any other layout."""
+    """Return a float64 copy of `values`, or raise InputError unless it has shape (size,).
+
+    The copy always has the same dtype and memory layout, so Numba never has to recompile. `name` is
+    the argument's name, for the error message.
+    """
     vector = np.array(values, dtype=np.float64)
     if vector.shape != (size,):
         raise InputError(f"{name} must have shape ({size},), not {vector.shape}.")

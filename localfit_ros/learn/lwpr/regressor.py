@@ -22,12 +22,14 @@ _SHARE_OF_CAP = 2 / 3  # The warm-up may use this share of max_fields. Later row
 
 @dataclass(frozen=True)
 class FieldEvidence:
-    """An LWPRRegressor's predictions for m queries, and how well its fields cover each query.
+    """An LWPRRegressor's predictions for m queries, and how near each is to the training data.
 
     Attributes:
         prediction: Shape (m,) or (m, outputs), the same as `predict` returns.
-        answered: Shape (m,). False where no field covers the query, so the prediction is a guess.
-        coverage: Shape (m,). The largest activation, from 1 at a field's centre to 0 outside all.
+        answered: Shape (m,). False if the query is outside the region (receptive field) of every
+            local model, so that the prediction is a guess.
+        coverage: Shape (m,). The largest Gaussian weight that any receptive field gives the query,
+            from 1 at a field's centre to 0 outside all fields.
         error_bar: Shaped like `prediction`, and in its unit. It is 1.645 standard deviations, so
             about 90% of new values should lie within it. It is not calibrated.
     """
@@ -40,19 +42,25 @@ class FieldEvidence:
 
 @dataclass(eq=False, repr=False)
 class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """Locally weighted projection regression: a blend of local lines, learned in a single pass.
+    """Locally weighted projection regression (LWPR), which learns from each sample once.
+
+    A prediction blends local linear models. Each is valid in a Gaussian region of the input space,
+    called a receptive field.
 
     Args:
         width: A new field's σ, in standard deviations if `standardise` and otherwise in the inputs'
             unit. Give a number, a list to choose from by held-out error, or "auto".
         method: How to fit slopes: "ridge" regression, or "pls" for partial least squares.
         max_fields: The most fields to keep. Beyond that, a new one replaces the least used.
-        forgetting: From 0.5 to 1. A field remembers about 1 / (1 − forgetting) central samples.
-        ridge: Flattens slopes as this many level samples would, one width from a field's centre.
+        forgetting: The forgetting factor, from 0.5 to 1. A field remembers about
+            1 / (1 − forgetting) samples at its centre.
+        ridge: The penalty on slopes. It acts like this many samples with zero slope, placed one
+            width from a field's centre.
         learn_widths: Whether each field adapts its size to the data.
         standardise: Whether to scale every input to unit variance.
-        warm_up: The number of rows from which the scale and the width are taken. Until there are
-            this many, rows are kept, and the model starts afresh each time their number doubles.
+        warm_up: The number of rows from which the input scaling and the width are chosen. Until
+            there are this many, rows are stored, and the model is retrained on them each time their
+            number doubles.
 
     Attributes:
         fields_: The fitted ReceptiveFields, over scaled inputs. `len` counts the fields.
@@ -104,12 +112,16 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Floats:
         """Predict the target for each row of `X`, shape (m, d).
 
-        Outside all the fields, the prediction is the mean of the targets during the warm-up.
+        Far from all the training data, the prediction is the mean target of the initial (warm-up)
+        training rows.
         """
         return self.explain(X).prediction
 
     def explain(self, X: ArrayLike) -> FieldEvidence:
-        """Predict the target for each row of `X`, shape (m, d), with coverage and error bars."""
+        """Predict the target for each row of `X`, shape (m, d), and say how reliable each one is.
+
+        The result includes error bars, and how well the model's receptive fields cover each row.
+        """
         inputs = checks.check_inputs(self, X)
         mean, sigma, coverage = self.fields_.predict_all(self._scaling(inputs))
         prediction = (mean + self._mean).reshape(len(inputs), *self._output_shape)
@@ -117,7 +129,11 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return FieldEvidence(prediction, coverage >= _LEAST_COVERAGE, coverage, error_bar)
 
     def _restart(self, inputs: Floats, targets: Floats) -> None:
-        """Take the scale and the width from these rows, and learn them with new fields."""
+        """Discard the model, and train a new one on `inputs` and `targets`.
+
+        The input scaling and the initial width of the receptive fields are chosen from these rows
+        too. If there are fewer than `warm_up` rows, they are stored for the next restart.
+        """
         self._scaling, self._mean = Scaling.fit(inputs, self.standardise), targets.mean(axis=0)
         points, centred = self._scaling(inputs), targets - self._mean
         trial = np.linspace(0, len(inputs) - 1, int(min(len(inputs), self.warm_up)), dtype=int)
@@ -127,7 +143,12 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self._kept = np.hstack([inputs, targets]) if len(inputs) < self.warm_up else np.empty(0)
 
     def _choose_width(self, points: Floats, targets: Floats) -> float:
-        """Return the largest width whose held-out error is about as low as any other's."""
+        """Choose the initial width of the receptive fields by training a model with each candidate.
+
+        Returns:
+            The largest width whose error on held-out rows of `points` and `targets` is within 5% of
+            the lowest. The search stops at a width that needs too many fields.
+        """
         automatic = radius(points) * np.geomspace(2**-6, 2, 15)
         widths = checks.check_values("width", self.width, automatic)
         held_out = time_blocks(len(points), _BLOCKS) % 4 == 2
@@ -143,7 +164,10 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return max(width for width in errors if errors[width] <= _AS_GOOD * min(errors.values()))
 
     def _learn(self, width: float, points: Floats, targets: Floats) -> ReceptiveFields:
-        """Return new fields of this width that have learned the scaled and centred rows."""
+        """Return a new LWPR model with the given initial field width, trained on these rows.
+
+        `points` are inputs that have been scaled, and `targets` have had their mean subtracted.
+        """
         shared = "max_fields", "method", "forgetting", "learn_widths", "ridge"
         settings = {name: getattr(self, name) for name in shared}
         fields = ReceptiveFields(points.shape[1], targets.shape[1], width=width, **settings)

@@ -1,8 +1,9 @@
-"""Update the slope of one field's line from one sample, by ridge regression or by PLS.
+"""Update the slopes of one of LWPR's local linear models from one sample.
 
-In both methods `x`, of shape (d,), and `y` are the sample less the line's means. The sample counts
-with weight `w`, and the weight of all earlier samples is multiplied by `keep`. Both return the
-sample's leverage, which is large if `x` is far from what the line has seen.
+The two methods are ridge regression and partial least squares (PLS). In both, `x`, of shape (d,),
+and `y` are the sample's inputs and output with the local model's means subtracted. The sample has
+weight `w`, and the weight of all earlier samples is multiplied by `keep`. Both return the sample's
+leverage, which is large if `x` is far from the inputs that the local model has seen.
 """
 
 import math
@@ -20,7 +21,20 @@ _TINY = 1e-100  # Added to a length, so that a zero vector can be normalised.
 def update_ridge(
     inverse: Floats, slope: Floats, x: Floats, y: float, w: float, keep: float, gain: Floats
 ) -> float:
-    """Take one step of recursive least squares, in place. `gain`, (d,), is scratch space."""
+    """Update a linear model in place with one weighted sample, by recursive least squares.
+
+    Args:
+        inverse: The inverse of the inputs' regularised scatter matrix, shape (d, d). It is updated.
+        slope: The model's coefficients, shape (d,). They are updated.
+        x: The sample's inputs minus their mean, shape (d,).
+        y: The sample's output minus its mean.
+        w: The sample's weight.
+        keep: The forgetting factor, which multiplies the weight of all earlier samples.
+        gain: Scratch space, shape (d,).
+
+    Returns:
+        The sample's leverage, which is large if `x` is far from the earlier samples.
+    """
     gain[:] = 0.0
     for i in range(len(x)):
         for j in range(len(x)):
@@ -45,16 +59,20 @@ def update_pls(
     ridge: float,
     may_grow: bool,
 ) -> float:
-    """Take one step of incremental partial least squares, in place. It overwrites `x`.
+    """Update one local linear model in place with one sample, by partial least squares.
 
     Args:
-        state: The arrays of all the fields.
-        line: The numbers of the field and of the output to update.
-        x: The sample's inputs less their mean.
-        y: The sample's output less its mean.
-        weights: `w`, `keep`, and the rate at which errors are averaged.
+        state: The arrays of all the receptive fields.
+        line: The indices of the receptive field and the output whose linear model is updated.
+        x: The sample's inputs minus their mean, shape (d,). This array is overwritten.
+        y: The sample's output minus its mean.
+        weights: The sample's weight, the forgetting factor that multiplies the weight of earlier
+            samples, and the update rate of the running mean squared errors.
         ridge: Added to each projection's sum of squares, which flattens its slope.
-        may_grow: Whether the line has seen enough samples to adopt another projection.
+        may_grow: Whether the model has seen enough samples to add another projection.
+
+    Returns:
+        The sample's leverage, which is large if `x` is far from the earlier samples.
     """
     direction, loading, moments = state.direction[line], state.loading[line], state.moments[line]
     w, keep, rate = weights

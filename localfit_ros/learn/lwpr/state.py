@@ -1,7 +1,7 @@
-"""The settings and the learned arrays of a set of receptive fields.
+"""The hyperparameters and the learned arrays of an LWPR model.
 
-Users' checkpoints store the arrays under the names in FieldArrays, and the settings in the order
-of LwprSettings. Neither may change.
+Users' checkpoints store the arrays under the names in FieldArrays, and the hyperparameters in the
+order of LwprSettings. Neither may change.
 """
 
 from typing import NamedTuple
@@ -12,17 +12,21 @@ from localfit_ros.arrays import Floats, Ints
 
 
 class LwprSettings(NamedTuple):
-    """The numbers that control learning, in a form that compiled code can read."""
+    """The hyperparameters of an LWPR model, as a tuple that Numba-compiled code can read."""
 
     width: float  # The first field's σ, in the inputs' unit.
     forgetting: float  # The share of its past that a field keeps when a sample lands on its centre.
-    ridge: float  # Flattens slopes as this many level samples would, one width from the centre.
+    ridge: float  # The slope penalty, as a count of zero-slope samples one width from the centre.
     width_rate: float  # The learning rate for each field's size. At 0, sizes never change.
     width_penalty: float  # How much worse than usual a field must do at its edge to shrink.
 
 
 class FieldArrays(NamedTuple):
-    """K receptive fields over d inputs. Each has one kernel, and one line for each of c outputs."""
+    """The learned state of an LWPR model with K receptive fields, d inputs and c outputs.
+
+    A receptive field is a Gaussian region of the input space. It has one local linear model, called
+    a line here, for each output.
+    """
 
     centre: Floats  # (K, d)
     precision: Floats  # (K, d): one over the kernel's variance along each input.
@@ -46,7 +50,11 @@ class FieldArrays(NamedTuple):
 
 
 def allocate(fields: int, inputs: int, outputs: int, *, pls: bool) -> FieldArrays:
-    """Return zeroed arrays for this many fields. Those of the unused method take no memory."""
+    """Return zero-filled state arrays for an LWPR model with up to `fields` receptive fields.
+
+    `pls` selects partial least squares instead of ridge regression. The arrays that only the other
+    method needs are empty, so they take no memory.
+    """
     line = (fields, outputs)
     ridge_line, pls_line = ((fields, 0), line) if pls else (line, (fields, 0))
     return FieldArrays(

@@ -19,7 +19,7 @@ _WIDEST = 4.0  # The largest that a field can grow, in initial widths.
 _MOST_LEARNERS = 32  # At most this many fields learn a sample, which bounds an update's time.
 _RECENCY = 3.0  # Errors are averaged this much faster than samples, as early ones are out of date.
 _MOST_SURPRISE = 10.0  # Limits how far one outlier can shrink a field.
-_CONVERGED = 10.0  # The weight from which a line's errors say something about its field's size.
+_CONVERGED = 10.0  # The total sample weight that a field needs before its size adapts.
 _MOST_FADED = 0.1  # The ridge is topped up once forgetting has removed this share of it.
 
 
@@ -27,18 +27,19 @@ _MOST_FADED = 0.1  # The ridge is topped up once forgetting has removed this sha
 def learn(
     state: FieldArrays, settings: LwprSettings, x: Floats, y: Floats, activations: Floats
 ) -> int:
-    """Teach one sample to the fields that cover it.
+    """Update an LWPR model with one sample, adapting the slopes and widths of nearby fields.
 
     Args:
-        state: The fields, which are changed in place.
-        settings: The learning settings.
+        state: The model's receptive fields (local linear models), which are changed in place.
+        settings: The model's hyperparameters.
         x: The sample's inputs, shape (d,).
         y: The sample's outputs, shape (c,).
-        activations: Has one place for each field in use, and is filled with its activation.
+        activations: Has one element for each field in use, and receives that field's Gaussian
+            weight at `x`.
 
     Returns:
-        UNCOVERED if the sample needs a new field, the number of a field that has become redundant,
-        or else NO_CHANGE.
+        UNCOVERED if the caller should create a new field at `x`, the index of a field that the
+        caller should remove because it overlaps another, or else NO_CHANGE.
     """
     scratch, least = np.empty((2, len(x))), _CUTOFF
     _activate(state.centre, state.precision, x, activations)
@@ -47,8 +48,8 @@ def learn(
     outcome, central, initial = UNCOVERED, -1, settings.width**-2
     for k, w in enumerate(activations):
         surprise = update_field(state, settings, k, x, y, w, scratch) if w >= least else math.nan
-        # Take one step of gradient descent on log(precision). The field draws back from where it
-        # does badly, and the penalty on narrow fields spreads it where that does no harm.
+        # Take one step of gradient descent on log(precision). The field shrinks along inputs where
+        # its error is high, and the penalty on narrow fields widens it everywhere else.
         for j in range(0 if math.isnan(surprise) else len(x)):
             precision = state.precision[k, j]
             sensitivity = 0.5 * w * precision * (x[j] - state.centre[k, j]) ** 2
@@ -75,11 +76,14 @@ def update_field(
     w: float,
     scratch: Floats,
 ) -> float:
-    """Teach field `k` a sample that activates it by `w`. `scratch` is work space of shape (2, d).
+    """Update the local linear models of receptive field `k` with the sample (`x`, `y`).
+
+    `w` is the field's Gaussian weight at `x`, and `scratch` is work space of shape (2, d).
 
     Returns:
-        The field's surprise, which is its squared error on this sample over its usual one, less 1.
-        It is NaN while the field has seen too few samples to have an error estimate.
+        The field's "surprise", which is the ratio of its squared error on this sample to its mean
+        squared error, minus 1. It is averaged over the outputs, and is NaN while the field has seen
+        too few samples to have an error estimate.
     """
     # Forgetting goes by activation, so a field keeps what it knows while samples land elsewhere.
     keep = settings.forgetting**w
@@ -106,7 +110,7 @@ def update_field(
             leverage = update_ridge(inverse, slope, offset, rise, weight, keep, spare)
             faded = state.faded[k, o] = 1 - keep * (1 - state.faded[k, o])
             # Forgetting erodes the ridge too, so the slope would go wild along constant inputs.
-            # A level sample along each input restores it.
+            # One artificial zero-slope sample along each input restores the ridge.
             for j in range(len(x) if faded >= _MOST_FADED else 0):
                 offset[:] = state.faded[k, o] = 0.0
                 offset[j] = 1.0
@@ -127,10 +131,17 @@ def update_field(
 
 @compiled
 def predict_one(state: FieldArrays, count: int, x: Floats, mean: Floats, sigma: Floats) -> float:
-    """Blend the first `count` fields at the query `x`, and return their largest activation.
+    """Predict an LWPR model's outputs at `x`, as a weighted mean of its local linear models.
 
-    The prediction is written to `mean` and its standard deviation to `sigma`. Both have shape (c,),
-    and must start as zeros.
+    Args:
+        state: The model's receptive fields.
+        count: The number of fields in use.
+        x: The query, shape (d,).
+        mean: Receives the prediction, shape (c,). It must start as zeros.
+        sigma: Receives the prediction's standard deviation, shape (c,). It must start as zeros.
+
+    Returns:
+        The largest Gaussian weight that any field gives `x`, from 0 to 1.
     """
     activations, total, coverage = np.empty(count), np.zeros(len(mean)), 0.0
     _activate(state.centre, state.precision, x, activations)
@@ -155,7 +166,11 @@ def predict_one(state: FieldArrays, count: int, x: Floats, mean: Floats, sigma: 
 
 @compiled
 def _activate(centre: Floats, precision: Floats, x: Floats, activations: Floats) -> None:
-    """Fill in each field's activation by `x`: 1 at the field's centre, and 0 beyond the cutoff."""
+    """Write each receptive field's Gaussian weight at the point `x` into `activations`.
+
+    Each row of `centre` and `precision` gives one field's mean and inverse variances. A weight is 1
+    at the field's centre, and weights below _CUTOFF are set to 0.
+    """
     reach = -2 * math.log(_CUTOFF)
     for k in range(len(activations)):
         squared = 0.0

@@ -1,1 +1,1 @@
-"""Nearest-neighbour search, and the scaling and spacing that go with it."""
+"""Nearest-neighbour search, input scaling, and limits on the distance to the training data."""

@@ -27,7 +27,7 @@ _TRIAL_QUERIES, _TRIAL_NEIGHBOURS = 500, 2
 
 
 class NeighbourIndex:
-    """A set of points that can grow, and that is searched by Euclidean distance.
+    """An index for nearest-neighbour search by Euclidean distance, to which points can be added.
 
     Args:
         points: The initial points, shape (n, d). There may be none.
@@ -84,11 +84,21 @@ class NeighbourIndex:
         return self._search(np.ascontiguousarray(queries, dtype=float), k, k + _SPARE_CANDIDATES)
 
     def candidates(self, queries: Floats, k: int) -> Ints:
-        """Return the rows of roughly the k nearest points, shape (m, k), without ranking them."""
+        """Return the row numbers of roughly the k nearest points to each query, shape (m, k).
+
+        Unlike `search`, this skips the exact float64 ranking, and returns no distances.
+        """
         return self._propose(_centred(queries, self._centre), min(k, len(self)), k)[1]
 
     def _propose(self, centred: Floats, count: int, needed: int) -> tuple[Floats, Ints]:
-        """Return float32 squared distances and rows. Rows after the first `needed` may be -1."""
+        """Find `count` candidate neighbours for each query, with a fast search in float32.
+
+        `centred` holds the queries with the index's centre subtracted. An approximate index may
+        find fewer than `count` points, but the search is widened to find at least `needed`.
+
+        Returns:
+            The squared distances and the row numbers. A row number is -1 where no point was found.
+        """
         if len(centred) == 1 and self._scan and count <= scan.MOST_CANDIDATES:
             return self._scan.search(centred, count)
         rough, rows = self._faiss.search(centred, count)
@@ -103,7 +113,11 @@ class NeighbourIndex:
             self._scan.add(centred)
 
     def _search(self, queries: Floats, k: int, candidates: int) -> tuple[Floats, Ints]:
-        """Rank this many candidates for each query, and retry with more where that is unsure."""
+        """Return the distances and row numbers of the `k` nearest points to each query.
+
+        A float32 search finds `candidates` points for each query, which are then ranked in float64.
+        If rounding could have hidden a nearer point, the query is repeated with more candidates.
+        """
         candidates = min(candidates, len(self))
         block = max(1, _BLOCK_CANDIDATES // candidates)
         if len(queries) > block:
@@ -121,7 +135,7 @@ class NeighbourIndex:
 
 @compiled
 def _centred(points: Floats, centre: Floats) -> Floats:
-    """Return the points less the centre as float32, clipped so that FAISS cannot overflow."""
+    """Subtract `centre` from the points, and return float32, clipped so FAISS cannot overflow."""
     centred = np.empty(points.shape, dtype=np.float32)
     for row in range(len(points)):
         for column in range(len(centre)):
@@ -134,11 +148,19 @@ def _centred(points: Floats, centre: Floats) -> Floats:
 def _rank(
     points: Floats, queries: Floats, centred: Floats, rough: Floats, candidates: Ints, k: int
 ) -> tuple[Floats, Ints, Flags, bool]:
-    """Rank each query's candidates by their float64 distances.
+    """Pick each query's `k` nearest neighbours from its candidates, by exact float64 distance.
+
+    Args:
+        points: All the indexed points, shape (n, d).
+        queries: The query points, shape (m, d).
+        centred: The queries as the float32 search saw them, which bounds its rounding error.
+        rough: The squared distances that the float32 search found, shape (m, candidates).
+        candidates: The row numbers that the float32 search found, or -1, in the same shape.
+        k: The number of neighbours to keep.
 
     Returns:
-        The distances and rows of the best `k`, the queries for which float32 rounding could have
-        hidden a nearer point, and whether there are any such queries.
+        The distances and row numbers of the `k` nearest, a mask of the queries for which float32
+        rounding could have hidden a nearer point, and whether there are any such queries.
     """
     count, dimensions = queries.shape
     distances, rows = np.full((count, k), np.inf), np.zeros((count, k), dtype=np.int64)
@@ -163,10 +185,14 @@ def _rank(
 
 
 def build_ivf(points: Floats) -> tuple[Any, float] | None:
-    """Index float32 points of shape (n, d), searching as few cells as give the wanted recall.
+    """Build an approximate FAISS inverted-file (IVF) index of float32 points, shape (n, d).
+
+    The index groups the points into cells. It is tuned to search as few cells as possible while
+    still finding the true nearest neighbour for 99% of test queries.
 
     Returns:
-        The index and its measured recall, or None if it would have to search most of the cells.
+        The index and the share of test queries that it got right (its recall), or None if it would
+        have to search most of the cells.
     """
     cells = round(2 * math.sqrt(len(points)))
     random = np.random.default_rng(0)

@@ -1,4 +1,4 @@
-"""Standardise inputs, and measure how far a query may be from them and still count as familiar."""
+"""Standardise inputs, and choose the distance beyond which a query is outside the training data."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,10 @@ _MOST_QUERIES = 10_000  # Enough for a 99th percentile, and keeps the cost linea
 
 @dataclass(frozen=True)
 class Scaling:
-    """A centre and a scale for each input, both of shape (d,) and in the input's unit."""
+    """A transform that standardises d inputs, by subtracting `centre` and dividing by `scale`.
+
+    Both arrays have shape (d,), and are in the inputs' units.
+    """
 
     centre: Floats
     scale: Floats
@@ -41,7 +44,7 @@ class Scaling:
         return cls(centre, np.where(constant, floor, inputs.std(axis=0)))
 
     def __call__(self, inputs: Floats) -> Floats:
-        """Return `inputs`, of shape (m, d), less the centre and divided by the scale."""
+        """Return (inputs − centre) / scale, for `inputs` of shape (m, d)."""
         return (inputs - self.centre) / self.scale
 
 
@@ -51,14 +54,19 @@ def radius(points: Floats) -> float:
 
 
 def variances(targets: Floats) -> Floats:
-    """Return each column's variance, or 1 for a constant column, to divide squared errors by."""
+    """Return the variance of each column of `targets`, for normalising squared errors.
+
+    A constant column gives 1, so that the result is always safe to divide by.
+    """
     return np.where(np.ptp(targets, axis=0) > 0, targets.var(axis=0), 1.0)
 
 
 def held_out_distances(points: Floats, groups: Ints | None = None, k: int = 1) -> Floats:
-    """Return the distance from each of a sample of points to its k-th nearest other point.
+    """Return the distance from each point to its k-th nearest neighbour among the other points.
 
-    Repeated points count once, since they would only show that the data is close to itself.
+    These distances show how far from the training data a normal query can be. Duplicate points
+    count once, since they would give distances of 0. A large set is measured at a sample of its
+    points.
 
     Args:
         points: Shape (n, d).
@@ -76,5 +84,9 @@ def held_out_distances(points: Floats, groups: Ints | None = None, k: int = 1) -
 
 
 def familiar_limit(distances: Floats, share: float = FAMILIAR_SHARE) -> float:
-    """Return the largest distance that counts as familiar: a quantile of held-out distances."""
+    """Return the distance beyond which a query counts as outside the training data.
+
+    The limit is the `share` quantile of `distances`, which are the distances from held-out training
+    points to the remaining ones.
+    """
     return float(np.quantile(distances, share))

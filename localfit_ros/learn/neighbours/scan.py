@@ -17,7 +17,10 @@ _BLOCK = 64  # The number of points in a block.
 
 
 class Scan:
-    """A set of float32 points with the `add` and `search` of a flat FAISS index, for one query."""
+    """A brute-force nearest-neighbour index of float32 points, which answers one query at a time.
+
+    Its `add` and `search` methods work like those of a flat FAISS index.
+    """
 
     def __init__(self, dimensions: int) -> None:
         self._blocks = GrowingArray(np.empty((0, dimensions, _BLOCK), dtype=np.float32))
@@ -32,7 +35,11 @@ class Scan:
         self._blocks.rows[blocks, :, lanes] = points
 
     def search(self, query: Floats, k: int) -> tuple[Floats, Ints]:
-        """Return the squared distances and rows, both (1, k), that are nearest a (1, d) query."""
+        """Find the `k` nearest points to a single query, which has shape (1, d).
+
+        Returns:
+            The squared distances and the row numbers, nearest first. Both have shape (1, k).
+        """
         return _nearest(self._blocks.rows, query, k)
 
 

@@ -17,7 +17,7 @@ from localfit_ros.logs.bags.storage import McapStorage, Ros1Storage, SqliteStora
 
 _Storage = McapStorage | SqliteStorage | Ros1Storage
 _STORAGES: dict[str, type[_Storage]] = {".mcap": McapStorage, ".db3": SqliteStorage}
-_MOST_DAMAGED = 100  # Reading gives up once damaged messages outnumber sound ones by this many.
+_MOST_DAMAGED = 100  # Reading gives up once damaged messages outnumber intact ones by this many.
 _EMPTY_PART_BYTES = 2**16  # A part that is no larger than this may have no messages yet.
 
 
@@ -55,9 +55,10 @@ class Bag:
         return {topic.name for topic in self._readable if topic.kind == kind}
 
     def messages(self, name: str, kinds: Collection[str]) -> Iterator[tuple[Any, int]]:
-        """Yield each message of these types on a topic, with its receive time in nanoseconds.
+        """Yield each decoded message on the topic `name`, with its receive time in nanoseconds.
 
-        Damaged messages are skipped, unless they outnumber the sound ones.
+        Only the message types in `kinds` are read. Damaged messages are skipped, but FileError is
+        raised if they outnumber the intact ones.
         """
         topics = {topic for topic in self._readable if topic.name == name and topic.kind in kinds}
         records = (record for storage in self._storages for record in storage.records(topics))

@@ -29,7 +29,11 @@ Record = tuple[Topic, int, bytes]  # A serialised message, with its receive time
 
 
 def _state_definition(*points: str, multi_dof: bool) -> str:
-    """Return the .msg text of a JointTrajectoryControllerState that has these point fields."""
+    """Return the .msg definition of one ROS release's JointTrajectoryControllerState.
+
+    `points` names the message's JointTrajectoryPoint fields, such as "desired" and "actual". With
+    `multi_dof`, the matching `multi_dof_` fields are added too.
+    """
     fields = ["std_msgs/Header header", "string[] joint_names"]
     fields += [f"trajectory_msgs/JointTrajectoryPoint {name}" for name in points]
     if multi_dof:

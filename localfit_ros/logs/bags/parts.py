@@ -58,7 +58,7 @@ def parts_of(path: Path) -> tuple[list[Path], bool]:
 
 
 def _listed_parts(metadata: Path) -> list[str]:
-    """Return the file names in a bag's metadata.yaml, or none if it is missing or unfinished."""
+    """Return the file names listed in a bag's metadata.yaml, or [] if it is missing or broken."""
     with suppress(FileNotFoundError, yaml.YAMLError, KeyError, TypeError):
         described = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"]
         return [Path(name).name.removesuffix(".zstd") for name in described["relative_file_paths"]]

@@ -48,7 +48,12 @@ class Recording:
         return starmap(to_joint_message, self._bag.messages(self._topic, STATE_TYPES))
 
     def log(self, wanted: Wanted) -> JointLog:
-        """Return a log with a row for each message of the main publisher, all marked valid."""
+        """Read the bag's joint states into a JointLog of the joints that `wanted` selects.
+
+        The log has one row for each message from the arm's publisher, and none for other publishers
+        on the topic, such as a gripper's. All rows are marked valid, as corrupt rows are found
+        later.
+        """
         source, stamps, received = str(self._bag.path), array("d"), array("d")
         publishers: dict[tuple[str, ...], Any] = defaultdict(lambda: array("q"))
         packed: dict[str, _Packed] = {channel: defaultdict(_no_values) for channel in _CHANNELS}
@@ -83,11 +88,15 @@ class Recording:
         return replace(log, valid=valid, notes=notes, effort_is_command=commanded == {True})
 
     def robots(self) -> dict[str, tuple[str, str]]:
-        """Return each different URDF that was recorded for the arm, and where it was found.
+        """Return the distinct URDFs that the bag recorded on the arm's robot_description topic.
 
-        The topic is robot_description in the nearest namespace around the joint states, or else
-        in any namespace below theirs. The keys are the URDFs' joints and masses, since details
-        such as mesh paths and IP addresses may differ between recordings of one robot.
+        That topic is looked for in the joint state topic's namespace, then in its parent
+        namespaces, and finally in any namespace below it.
+
+        Returns:
+            Each URDF's text, with a phrase that says where it was found. The key is the text of the
+            URDF's joints and masses alone, since details such as mesh paths and IP addresses may
+            differ between recordings of one robot.
         """
         names = [one for one in self._bag.topics_of(_STRING) if one.split("/")[-1] == _DESCRIPTION]
         around = [name for name in names if self._topic.startswith(name.removesuffix(_DESCRIPTION))]
@@ -107,7 +116,11 @@ def _no_values() -> tuple[Any, bytearray]:
 
 
 def _unpack(packed: _Packed, count: int, joint: str) -> Floats:
-    """Return one joint's value in each of `count` messages, with NaN where it was not sent."""
+    """Return one joint's value of a signal, such as position, in each of a bag's `count` messages.
+
+    `packed` maps each list of joint names to the indices of the messages that used that list, and
+    to their values as raw float64 bytes. The result is NaN for messages that lack the joint.
+    """
     column = np.full(count, np.nan)
     for names, (numbers, buffer) in packed.items():
         if joint in names:
@@ -116,11 +129,14 @@ def _unpack(packed: _Packed, count: int, joint: str) -> Floats:
 
 
 def state_topic(bag: Bag, wanted: str | None) -> str:
-    """Return the topic to read joint states from, preferring JointState to a controller's state.
+    """Return the topic of a bag from which to read joint states.
+
+    That is the topic that the user asked for in `wanted`. If that is None, it is the only
+    JointState topic, or else /joint_states, or else the only controller state topic.
 
     Raises:
         FileError: The bag has no joint states. The message gives the likely reason.
-        InputError: The `wanted` topic has none, or there are several topics and none is wanted.
+        InputError: `wanted` has no joint states, or it is None and the choice is ambiguous.
     """
     states, controllers = map(bag.topics_of, STATE_TYPES)
     if wanted is None and len(states) == 1:
@@ -140,7 +156,11 @@ def state_topic(bag: Bag, wanted: str | None) -> str:
 
 
 def to_joint_message(message: Any, received_ns: int) -> JointMessage:
-    """Convert a JointState or a JointTrajectoryControllerState from any ROS release."""
+    """Convert a decoded JointState or JointTrajectoryControllerState to a JointMessage.
+
+    The message may be from any ROS release. `received_ns` is the time at which the recorder
+    received it, in nanoseconds.
+    """
     if message.__msgtype__ == JOINT_STATE:
         motion = tuple(message.name), message.position, message.velocity, message.effort
         reference, is_command = NOT_SENT, message.header.frame_id == _COMMANDED

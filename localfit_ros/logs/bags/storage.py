@@ -59,7 +59,10 @@ class Ros1Storage:
 
 
 class SqliteStorage:
-    """A ROS 2 .db3 file, which is read as far as it is sound. Nothing is written beside it."""
+    """A reader for a ROS 2 bag's SQLite (.db3) file, which stops at the first damaged page.
+
+    The reader never changes the file, and creates no journal files in the bag's folder.
+    """
 
     def __init__(self, path: Path, cleanup: ExitStack) -> None:
         path = path.resolve()
@@ -95,7 +98,7 @@ class SqliteStorage:
             yield self._by_id[number], received_ns, data
 
     def _sound_rows(self, query: str) -> Iterator[Any]:
-        """Yield a query's rows until the first damaged page, which marks the file unfinished."""
+        """Yield the rows of an SQL query. At a damaged database page, stop and set `unfinished`."""
         try:  # `yield from` would close the cursor, which fails if the database was closed first.
             for row in self._execute(query):  # noqa: UP028
                 yield row
@@ -111,7 +114,11 @@ def _page_size(path: Path) -> int:
 
 
 class McapStorage:
-    """An MCAP file. With a complete index only the chunks needed are read, and otherwise all."""
+    """A reader for a bag's MCAP file.
+
+    If the file has a complete index, only the chunks that hold the requested topics are read.
+    Otherwise the whole file is scanned.
+    """
 
     def __init__(self, path: Path, cleanup: ExitStack) -> None:
         self._file = file = cleanup.enter_context(path.open("rb"))
@@ -132,7 +139,10 @@ class McapStorage:
         )
 
     def _indexed_topics(self) -> dict[int, Topic]:
-        """Return the topic of each channel number, or nothing if the file's index is incomplete."""
+        """Return the topics that have messages, by MCAP channel id, as the file's index lists them.
+
+        The result is empty if the index is missing or incomplete.
+        """
         index = self._reader.get_summary()
         if not (index and index.statistics and index.chunk_indexes and index.schemas):
             return {}
@@ -159,7 +169,10 @@ class McapStorage:
 
 
 class _EndDetector:
-    """A stream that notices when it runs out, which the mcap library takes for a short record."""
+    """A wrapper around a binary stream that sets `ended` when a read reaches the end of the data.
+
+    The mcap library does not notice that a record was truncated, and returns it as a short one.
+    """
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream, self.ended = stream, False

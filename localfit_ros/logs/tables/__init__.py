@@ -1,1 +1,1 @@
-"""Read CSV files as people and programs save them, and write CSV that reads back exactly."""
+"""Read CSV files in many dialects, and write CSV files that read back without loss."""

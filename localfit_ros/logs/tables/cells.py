@@ -26,7 +26,11 @@ _FORMATTED = re.compile(
 
 
 def decimal_mark(cells: Iterable[str], default: str | None) -> str | None:
-    """Return the decimal mark, "." or ",", that most unambiguous cells use, or else `default`."""
+    """Return whether the numbers in these CSV cells use "." or "," as their decimal mark.
+
+    The mark that more cells use wins. Cells such as 1,234, in which the mark could be a thousands
+    separator, are not counted. If no cell shows the mark, `default` is returned.
+    """
     votes = dict.fromkeys(".,", 0)
     for cell in map(str.strip, cells):
         for mark in votes:
@@ -83,6 +87,10 @@ def escape(text: str) -> str:
 
 
 def unescape(cell: str) -> str:
-    """Remove the apostrophe that `escape` added, or else the spaces or NULs that pad a cell."""
+    """Return a CSV cell's text without the leading apostrophe that protects it from spreadsheets.
+
+    Only an apostrophe that `escape` would have added is removed. A cell without one is stripped of
+    surrounding spaces and trailing NUL marks instead.
+    """
     escaped = cell.startswith("'") and escape(cell) != cell
     return cell[1:] if escaped else cell.strip().rstrip(NUL_MARK)

@@ -39,7 +39,7 @@ _ANGULAR = ("position", "velocity", "reference_velocity")
 
 
 class JointColumns(NamedTuple):
-    """The columns of a table that make up a joint log."""
+    """The names of the CSV columns that hold a log's time, and each joint's position and so on."""
 
     time: str  # The name of the time column.
     columns: Columns
@@ -48,21 +48,27 @@ class JointColumns(NamedTuple):
 
 
 def has_standard_columns(table: Table) -> bool:
-    """Return whether a table has a time and <joint>/position columns, and so needs no layout."""
+    """Return whether a CSV table uses the default column names, `time` and `<joint>/position`.
+
+    PlotJuggler's `__time` counts as `time`. Such a table can be read without a --layout.
+    """
     return (table.has("time") or table.has(PLOTJUGGLER_TIME)) and bool(_position_topics(table))
 
 
 def find_columns(
     table: Table, layout: Layout, topic: str | None, orders: Sequence[Sequence[str]]
 ) -> JointColumns:
-    """Find a table's joint columns from a layout or, if that names no columns, from the header.
+    """Work out which columns of a CSV log hold the time, and each joint's position and so on.
+
+    The column patterns in `layout` are used if it has any. Otherwise the header must have this
+    package's default column names, or those of UR's RTDE recorder.
 
     Args:
         table: The CSV log.
-        layout: What the user, or a model, says about the columns and their units.
+        layout: The column patterns and units that the user gave, or that a model stored.
         topic: The topic to use, if PlotJuggler exported several.
-        orders: Lists of joint names, the likeliest first. Numbered joints take their names from
-            the first list that has the right length.
+        orders: Lists of joint names, the likeliest first. If the columns are numbered, as in q1 and
+            q2, the joints take their names from the first list that has the right length.
     """
     notes: tuple[str, ...] = ()
     if not layout.columns:
@@ -97,7 +103,12 @@ def find_columns(
 
 
 def _ur_order(layout: Layout, orders: Sequence[Sequence[str]]) -> list[str]:
-    """Return the known joints in RTDE's order if they have UR's names, and otherwise nothing."""
+    """Return the arm's joint names in the column order of a Universal Robots RTDE log.
+
+    UR's six standard names are spelled as they are in `orders`, the lists of joint names that come
+    from the user, the URDF or a model. The result is empty if those lists have no UR name, or if
+    `layout.joints` has any other name.
+    """
     known = list(dict.fromkeys(name for order in orders for name in order))
     spelled = match_names(guess.UR_JOINTS, known, layout.joints)
     names = [spelled.get(name, name) for name in guess.UR_JOINTS]
@@ -105,9 +116,14 @@ def _ur_order(layout: Layout, orders: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _names_in_cells(table: Table, positions: str, numbers: list[str]) -> list[str]:
-    """Return the joint names that a dump of JointState messages has in its rows, if it is one.
+    """Return the joint names from the cells of a CSV dump of JointState messages, or [] if none.
 
     The names are either in numbered columns like the positions, or in one column as a Python list.
+
+    Args:
+        table: The CSV log, such as the output of `rostopic echo -p`.
+        positions: The pattern of the position columns' names, such as "field.position{}".
+        numbers: The joint numbers that those columns have.
     """
     pattern = re.sub("positions?", "name", positions, flags=re.IGNORECASE)
     if pattern != positions and list(columns := matching(table, pattern)) == numbers:
@@ -123,7 +139,18 @@ def _names_in_cells(table: Table, positions: str, numbers: list[str]) -> list[st
 def _name_numbers(
     table: Table, numbers: list[str], earlier: list[str], orders: Sequence[Sequence[str]]
 ) -> list[str]:
-    """Return names for a table's numbered joints. `earlier` are the numbers in other logs."""
+    """Return joint names for a CSV log whose columns identify joints only by number, as q1 does.
+
+    Args:
+        table: The CSV log.
+        numbers: The joint numbers in its columns, in ascending order.
+        earlier: The joint numbers in the arm's other logs, if any, which must be the same.
+        orders: Lists of joint names, the likeliest first. The first with the right length is used.
+            If the likeliest names are just these numbers, or there are none, `numbers` is returned.
+
+    Raises:
+        InputError: The numbers differ from `earlier`, or no list has the right length.
+    """
     if earlier and earlier != numbers:
         raise InputError(
             f"{table.source} has the numbered joints {listed(numbers)}, and the arm's other logs "
@@ -141,13 +168,20 @@ def _name_numbers(
 
 
 def _position_topics(table: Table) -> set[str]:
-    """Return the topics that have <joint>/position columns. Columns with no topic give ""."""
+    """Return the topic names that prefix a table's `<topic>/<joint>/position` columns.
+
+    PlotJuggler names its columns that way. A plain `<joint>/position` column gives the topic "".
+    """
     hits = filter(None, map(_STANDARD_COLUMN.fullmatch, table.columns))
     return {hit["topic"] or "" for hit in hits if hit["channel"].lower() == "position"}
 
 
 def _standard_columns(table: Table, topic: str | None) -> Columns:
-    """Return the <joint>/<channel> columns of one topic, by channel and joint."""
+    """Find the columns named like `elbow/position`, and return their names by signal and joint.
+
+    For example, `result["position"]["elbow"]` is a column's name. If the names start with a topic,
+    as in a PlotJuggler export, only one topic's columns are returned, and `topic` chooses it.
+    """
     topics = _position_topics(table)
     chosen = None if "" in topics else choose_topic(table.source, topics, topic)
     columns: Columns = defaultdict(dict)
@@ -164,9 +198,11 @@ def _standard_columns(table: Table, topic: str | None) -> Columns:
 
 
 def log_from_table(table: Table, found: JointColumns, wanted: Wanted) -> JointLog:
-    """Return a log with a row for each row of the table, in seconds and radians.
+    """Convert a CSV table to a JointLog with the same rows, in seconds and radians.
 
-    Only PlotJuggler's rows from other publishers are marked invalid. Corrupt rows are found later.
+    `found` says which column holds each signal, and `wanted` selects the joints. The only rows
+    marked invalid are those of a PlotJuggler export that hold other publishers' messages. Corrupt
+    rows are found later.
     """
 
     @cache
@@ -191,7 +227,12 @@ def log_from_table(table: Table, found: JointColumns, wanted: Wanted) -> JointLo
 
 
 def _read_time(table: Table, column: str, unit: str) -> Floats:
-    """Return the time column in seconds, and refuse one that cannot be a time in this unit."""
+    """Return a table's time column, converted from `unit` ("s", "ms", "us" or "ns") to seconds.
+
+    Raises:
+        FileError: The times never change, or they are so large or so close together that `unit`
+            must be wrong.
+    """
     time = table.seconds(column, PER_SECOND[unit])
     if 2 * np.count_nonzero(np.abs(time) >= LATEST_TIME) > len(time):
         raise FileError(
@@ -209,7 +250,10 @@ def _read_time(table: Table, column: str, unit: str) -> Floats:
 
 
 def _publishers(table: Table, logged: pd.DataFrame) -> dict[tuple[str, ...], Ints]:
-    """Return the row numbers for each set of joints that was logged together.
+    """Group the rows of a CSV log by publisher, and return the row numbers for each group.
+
+    A publisher is identified by the tuple of joints whose positions it sends. Only a PlotJuggler
+    export can have several, so any other table gives a single group.
 
     Args:
         table: The whole table.

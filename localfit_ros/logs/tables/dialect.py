@@ -1,4 +1,4 @@
-"""Find the table in a CSV file, and write CSV that reads back exactly."""
+"""Detect a CSV file's separator and header row, and write CSV that reads back without loss."""
 
 import csv
 import math
@@ -45,10 +45,11 @@ def _find_separator(path: Path) -> str:
 
 
 def read_rows(path: Path) -> tuple[Iterator[Row], str]:
-    """Find the separator and the header of a CSV file, and start reading it.
+    """Detect the separator and the header of a CSV file, and start reading its rows.
 
     Returns:
-        The header followed by all later rows that are not blank, and the separator.
+        An iterator of (line number, cells) for the header and every later row that is not blank,
+        and the separator character.
 
     Raises:
         FileError: The file cannot be read, is not CSV in UTF-8, or lacks a single header row.
@@ -97,9 +98,14 @@ def _parse(path: Path, separator: str) -> Iterator[Row]:
 
 
 def _find_header(path: Path, sample: list[Row], separator: str) -> int:
-    """Return the index of the header, which is the first row that is as wide as the data.
+    """Return the index of the header row in `sample`, which holds the first rows of a CSV file.
 
-    A title above the header has fewer cells, or any number of them if spaces are the separator.
+    The header is the first row with at least as many cells as a typical data row, so shorter title
+    lines above it are skipped. If spaces are the separator, a title can have any number of cells,
+    so the header must have exactly as many as the data.
+
+    Raises:
+        FileError: That row holds numbers instead of column names.
     """
     widths = [filled_width(cells) for _, cells in sample]
     usual = median_high(widths[len(sample) // 2 :])
@@ -118,7 +124,10 @@ def _find_header(path: Path, sample: list[Row], separator: str) -> int:
 
 
 def _refuse_second_header(path: Path, body: list[Row]) -> None:
-    """Raise if a row of units follows the header. Skipping it could hide mm or degrees."""
+    """Raise FileError if `body`, the rows below a CSV header, starts with a row of text like units.
+
+    Such a row is not simply skipped, because it may say that the values are in mm or degrees.
+    """
     if len(body) < 2:
         return
     (line, first), (_, second) = body[:2]

@@ -1,4 +1,4 @@
-"""Recognise a log from UR's RTDE recorder, and suggest a layout for any other CSV log.
+"""Recognise a CSV log from UR's RTDE recorder, and suggest a --layout option for any other.
 
 A suggestion is never applied. It goes into an error message, for the user to check.
 """
@@ -41,13 +41,19 @@ _MOST_COLUMNS = 1000  # Patterns come from this many columns, as the search is q
 
 
 def rtde_layout(table: Table) -> Layout:
-    """Return the layout of a table from UR's RTDE recorder, or an empty layout for any other."""
+    """Return the column patterns of a CSV log from Universal Robots' RTDE recorder.
+
+    If the table is not such a log, the result is the default Layout, which has no patterns.
+    """
     effort = _RTDE_TORQUE if table.has(_RTDE_TORQUE.format(0)) else RTDE_CURRENT
     return Layout(_RTDE % effort).narrowed_to(table)
 
 
 def not_understood(table: Table, cause: str) -> FileError:
-    """Return the error for a table whose joint columns were not found, with a layout to try."""
+    """Return a FileError that says that a CSV log's joint columns were not recognised.
+
+    The message gives `cause`, lists the table's columns, and suggests a --layout option to try.
+    """
     advice = f"If it has joint positions, name its columns as in --layout '{EXAMPLE}'"
     with suppress(LocalfitError):
         advice = _suggest_layout(table)
@@ -55,7 +61,11 @@ def not_understood(table: Table, cause: str) -> FileError:
 
 
 def units_in_names(layout: Layout) -> Layout:
-    """Return a layout with the non-SI units that column names such as t_ms or q1_deg mention."""
+    """Return a Layout with only the units that the column names in `layout` imply.
+
+    For example, a time column `t_ms` sets `time_unit` to "ms", and a position column `q1_deg` sets
+    `degrees`.
+    """
     patterns = layout.patterns()
     time = _words(patterns["time"].replace("\N{MICRO SIGN}", "u"))
     unit = next((unit for unit in ("ms", "us", "ns") if unit in time), "")
@@ -64,7 +74,10 @@ def units_in_names(layout: Layout) -> Layout:
 
 
 def _suggest_layout(table: Table) -> str:
-    """Guess a layout from the header's words and the numbers' sizes, and return it as advice.
+    """Guess a CSV log's columns and units, and return advice with the command-line options to use.
+
+    The columns are guessed from the words in the header, and the units from those words and from
+    the magnitudes of the values.
 
     Raises:
         LocalfitError: No columns look like joint positions.
@@ -92,9 +105,11 @@ def _words(name: str) -> set[str]:
 
 
 def _patterns(table: Table) -> dict[str, dict[str, str]]:
-    """Return every likely pattern for a channel, with the columns that it matches.
+    """Return the column name patterns, such as `q{}`, that could stand for a joint signal.
 
-    A pattern is a column's name with {} in place of a number, or of one side of a separator.
+    A pattern is a column's name with {} in place of a number, or in place of the text before or
+    after a separator such as `_`. It is kept only if it has a word for position, velocity or
+    effort. Each pattern maps to the columns that it matches, by joint.
     """
     patterns = set()
     for name in table.columns[:_MOST_COLUMNS]:
@@ -110,7 +125,12 @@ def _patterns(table: Table) -> dict[str, dict[str, str]]:
 
 
 def _ranked(patterns: dict[str, dict[str, str]], channel: str) -> list[str]:
-    """Return the patterns that contain one of a channel's words, the likeliest first."""
+    """Return the column name patterns that could hold the signal `channel`, the likeliest first.
+
+    `channel` is "position", "velocity" or "effort", and a pattern must contain a word for it, such
+    as `tau` for effort. Measured values rank above commands and targets, and then patterns that
+    match more columns rank higher. `patterns` maps each pattern to its columns.
+    """
     ranked = []
     for pattern, columns in patterns.items():
         words = _words(pattern)
@@ -123,7 +143,11 @@ def _ranked(patterns: dict[str, dict[str, str]], channel: str) -> list[str]:
 
 
 def _time_column(table: Table) -> tuple[str, str]:
-    """Return the first rising column that is named like a time, and its unit if not seconds."""
+    """Guess which column of a CSV log is the time, and return its name and its unit.
+
+    The guess is the first column that is named like a time and whose values rise. The unit is "ms",
+    "us" or "ns", or "" for seconds. Both strings are empty if no column qualifies.
+    """
     for name in filter(lambda name: _TIME_WORDS & _words(name), table.columns):
         with suppress(LocalfitError):
             signs = np.sign(np.diff(time := table.seconds(name)))

@@ -82,9 +82,9 @@ class Layout:
         return {"time": "time"} | found
 
     def narrowed_to(self, table: Table) -> "Layout":
-        """Return this layout without the channels that a table lacks.
+        """Return a copy of this layout without the column patterns that match nothing in `table`.
 
-        The result is the standard layout if the table lacks the time or the position columns.
+        If the time or the position pattern matches nothing, the default layout is returned instead.
         """
         kept = {key: one for key, one in self.patterns().items() if matching(table, one)}
         if not kept.keys() >= {"time", "position"}:
@@ -92,7 +92,14 @@ class Layout:
         return replace(self, columns=",".join(map("=".join, kept.items())))
 
     def find(self, table: Table) -> Columns:
-        """Return the table's column for each channel and joint. A joint is whatever {} matched."""
+        """Match this layout's column patterns against a table, and return the columns' names.
+
+        The result is keyed by signal and then by joint, where a joint is the text that {} matched.
+        For example, `position=q{}` gives `{"position": {"1": "q1", "2": "q2"}}`.
+
+        Raises:
+            FileError: A pattern matches no column, or matches other joints than the position does.
+        """
         patterns = self.patterns()
         time = fold(patterns.pop("time"))
         found = {channel: matching(table, pattern) for channel, pattern in patterns.items()}
@@ -145,5 +152,5 @@ def matching(table: Table, pattern: str) -> dict[str, str]:
 
 
 def is_numbered(joints: Mapping[str, str]) -> bool:
-    """Return whether the columns that `matching` found identify their joints only by number."""
+    """Return whether every key of `joints` is a number, such as "1", rather than a joint's name."""
     return all(map(str.isdecimal, joints))

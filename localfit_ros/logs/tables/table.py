@@ -125,13 +125,17 @@ class Table:
         return np.array((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1), dtype=float)
 
     def describe_columns(self) -> str:
-        """Return a clause that lists the table's columns, for an error about a missing one."""
+        """Return a phrase that lists the table's columns, for an error about a missing column."""
         if len(self.columns) == 1:
             return f"it has only {self.columns[0]!r}, as no separator divides it"
         return f"it has {listed(self.columns, _LISTED_COLUMNS)}"
 
     def _aligned(self, rows: Iterator[Row], separator: str) -> Iterator[list[str]]:
-        """Yield each row's cells and note its line. A row that does not fit the header is empty."""
+        """Yield each row's cells, and record the line of the file on which the row starts.
+
+        A row with more or fewer cells than the header is replaced with empty cells, although extra
+        empty cells at its end are allowed. FileError is raised if most rows have to be replaced.
+        """
         width, ragged = len(self._names), []
         for line, cells in rows:
             self._lines.append(line)
@@ -146,7 +150,12 @@ class Table:
             )
 
     def _numbers(self, name: str) -> Floats:
-        """Convert one column to numbers, with NaN for corrupt cells unless that would mislead."""
+        """Return the column `name` as floats, with NaN for empty or corrupt cells.
+
+        Raises:
+            FileError: The column is mostly text, or has a formatted number such as "40 mm" or
+                "(5)".
+        """
         index, values, refused = self._index(name), np.empty(len(self)), {}
         for start, block in zip(range(0, len(self), SAMPLE_ROWS), self._blocks, strict=True):
             joined, rows = block[index], slice(start, start + SAMPLE_ROWS)
@@ -167,7 +176,7 @@ class Table:
         return values
 
     def _index(self, name: str) -> int:
-        """Return a column's position. A name that matches exactly wins over looser matches."""
+        """Return the index of the column `name`. Without an exact match, ignore case and spaces."""
         found = [column for column in self.columns if column == name]
         found = found or [column for column in self.columns if fold(column) == fold(name)]
         if not found:

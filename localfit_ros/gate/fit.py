@@ -28,12 +28,16 @@ _SPEED_SCALE = 2.0  # rad/s that count as much as one radian.
 _TURN_SCALE = 5.0  # Radians that count as much as one metre: the swing of a 0.2 m tool.
 _TIME_COLUMNS = ("time", "__time", "timestamp")
 _FEWEST_ROWS = 3  # Each log must have this many usable rows.
-_STRAY = 3.0  # A row is a stray if its distance is this many times the usual limit.
+_STRAY = 3.0  # A row is an outlier if its distance is this many times the usual limit.
 _SENSOR_ROUNDING = 1e-6  # Logged values have often been through float32.
 
 
 def joint_values(space: GateSpace, log: JointLog) -> Floats:
-    """Return a joint gate's inputs for each row of a log, with NaN in the rows that are invalid."""
+    """Return a log's joint positions, followed by its velocities if the gate uses them.
+
+    The result has shape (n, inputs), with its columns in the order of `space.names`. Rows that the
+    log marks as invalid are NaN.
+    """
     log = log.select(space.joints)
     values = np.hstack([log.position, log.velocity])[:, : len(space.names)]
     return np.where(log.valid[:, None], values, np.nan)
@@ -46,13 +50,16 @@ def fit_joint_gate(
     continuous: Sequence[str] = (),
     speeds: bool = False,
 ) -> Gate:
-    """Fit a gate to the joints of the first log. They share one scale, so its limit is in radians.
+    """Fit a distance gate to the joint motions recorded in `logs`.
+
+    The gate uses the joints of the first log. Joint positions are not rescaled, so the gate's
+    distance limit is in radians.
 
     Args:
         logs: Recordings of the motions that should count as familiar.
         urdf: The text of the arm's URDF, which says which joints are continuous.
         continuous: Further joints whose angles wrap around.
-        speeds: Whether the gate judges the joints' velocities as well as their positions.
+        speeds: Whether the gate compares joint velocities as well as joint positions.
 
     Raises:
         InputError: A log has too few usable rows, or appears to be in degrees.
@@ -78,10 +85,11 @@ def fit_joint_gate(
 
 
 def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
-    """Fit a gate to the columns of `tables` that match the names or wildcards in `patterns`.
+    """Fit a distance gate to the table columns that match the names or wildcards in `patterns`.
 
-    The columns x, y, z, qx, qy, qz and qw together are a Cartesian pose. Any others are scaled to
-    unit variance. A table with a time column is one motion. Without one, its rows are independent.
+    If the matching columns are exactly x, y, z, qx, qy, qz and qw, they are treated as a Cartesian
+    pose. Otherwise each column is scaled to unit variance. If every table has a time column, each
+    table is treated as one continuous motion. Otherwise the rows are independent samples.
     """
     names = tables[0].match(patterns)
     is_pose = sorted(name.lower() for name in names) == sorted(POSE_COLUMNS)
@@ -108,7 +116,15 @@ def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
 def _without_glitches(
     space: GateSpace, parts: Sequence[Floats], timed: bool, notes: list[str]
 ) -> list[Floats]:
-    """Return the parts without sensor glitches, cutting a motion at each jump. Adds to `notes`."""
+    """Remove sensor glitches from the training data, and return the remaining blocks of rows.
+
+    Args:
+        space: Converts input values to the points between which distances are measured.
+        parts: Blocks of input values, each of shape (n, inputs).
+        timed: Whether each block is a motion in time order, which is then split wherever it jumps.
+            Otherwise the rows are independent, and only extreme outliers are removed.
+        notes: Messages for the user. A count of the removed rows is appended, if there are any.
+    """
     if timed:
         segments = valid_segments([space.points(values) for values in parts])
         valid = [parts[number][rows] for number, rows in segments]
@@ -121,7 +137,13 @@ def _without_glitches(
 
 
 def _usable_rows(space: GateSpace, values: Floats, source: str) -> Flags:
-    """Return which rows of a log's (n, inputs) values are usable, or raise if too few are."""
+    """Return a mask of the rows in which every gate input is a valid number.
+
+    `values` has shape (n, inputs), and comes from the file named `source`.
+
+    Raises:
+        InputError: Too few rows are valid.
+    """
     faults = space.unusable(values)
     if (faults < 0).sum() < _FEWEST_ROWS:
         bad = listed(sorted({space.names[fault] for fault in faults if fault >= 0}))
@@ -131,7 +153,11 @@ def _usable_rows(space: GateSpace, values: Floats, source: str) -> Flags:
 
 
 def _refuse_degrees(space: GateSpace, values: Floats, source: str) -> None:
-    """Raise if a log appears to be in degrees, since it would set the scale for all the others."""
+    """Raise InputError if a log's joint angles appear to be in degrees instead of radians.
+
+    The symptom is that most moving joints span more than two full turns. One such log would inflate
+    the distance limit for all the logs. `source` names the log in the error message.
+    """
     angles = values[:, [at for at, name in enumerate(space.joints) if name not in space.continuous]]
     low, high = np.nanquantile(angles, [0.2, 0.8], axis=0).reshape(2, -1)
     turning, moving = (high - low > 2 * math.tau).sum(), (high - low > 0.1).sum()
@@ -145,7 +171,17 @@ def _refuse_degrees(space: GateSpace, values: Floats, source: str) -> None:
 def _calibrate(
     space: GateSpace, parts: Sequence[Floats], timed: bool, sources: list[str], notes: list[str]
 ) -> Gate:
-    """Index the training points, and set the limit from their held-out distances."""
+    """Build a gate from cleaned training data, setting its distance limit from held-out points.
+
+    The limit is a high percentile of the distance from a held-out point to the nearest other point.
+
+    Args:
+        space: Converts input values to the points between which distances are measured.
+        parts: Blocks of input values, each of shape (n, inputs).
+        timed: Whether each block is a motion in time order, instead of independent rows.
+        sources: The paths of the training files, whose names the gate records.
+        notes: Messages for the user, which the gate stores.
+    """
     paths = [space.points(values) for values in parts]
     if timed:
         points, held_out = resample_paths(paths)
@@ -153,7 +189,7 @@ def _calibrate(
     else:
         known = NeighbourIndex(np.unique(np.vstack(paths), axis=0))
         held_out = held_out_distances(known.points)
-        # In a small table the top percentile is one row, which could be a stray.
+        # In a small table the top percentile is one row, which could be an outlier.
         usual = np.quantile(held_out, FAMILIAR_SHARE, method="lower")
         held_out = held_out[held_out <= _STRAY * usual]
     limit = max(familiar_limit(held_out), 1e-9)

@@ -1,4 +1,4 @@
-"""Save and load a gate. Every name that its file stores is spelled here, and nowhere else."""
+"""Save and load a distance gate as an .npz file. Only this module defines that file's keys."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ _HEADER = "limit", "logs", "notes"
 
 
 def save_gate(path: Path, gate: Gate) -> None:
-    """Write a gate to one .npz file. Only an earlier gate is ever overwritten."""
+    """Write a gate to one .npz file. An existing file is overwritten only if it is also a gate."""
     header = {"space": fields_of(gate.space, _SPACE), **fields_of(gate, (*_HEADER, "layout"))}
     modelfile.save(path, FORMAT, header, {"known": gate.known.points, "held_out": gate.held_out})
 

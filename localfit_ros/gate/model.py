@@ -1,4 +1,4 @@
-"""A fitted distance gate, and its result for an input."""
+"""A fitted distance gate, which flags inputs that are far from its training data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -34,16 +34,17 @@ class Familiarity(NamedTuple):
 
 @dataclass
 class Gate:
-    """The training points, and the distance from them up to which an input is familiar.
+    """A fitted distance gate, which calls an input familiar if it is near a training point.
 
     Attributes:
-        space: The inputs, and how they are converted to points.
-        known: The training points.
+        space: The names and scales of the inputs, which convert them to points.
+        known: A nearest-neighbour index of the training points.
         limit: The largest familiar distance, in `space.unit`.
-        held_out: The distances of held-out training points, from which the limit was set.
+        held_out: The distance from each held-out training point to the nearest other one. The limit
+            was set from these distances.
         logs: The names of the files that the gate was fitted on.
         notes: Sentences that tell the user what was skipped or assumed in fitting.
-        layout: The layout of its CSV logs, as in JointLog.
+        layout: The column names and units of the CSV training logs, if they were not standard.
     """
 
     space: GateSpace
@@ -95,7 +96,10 @@ class Gate:
         save_gate(Path(path).expanduser(), self)
 
     def check_rows(self, values: Floats) -> list[Familiarity]:
-        """Return the result for each row of (n, inputs) values. An unusable row is unfamiliar."""
+        """Measure how far each row of (n, inputs) `values` is from the training data.
+
+        A row with an invalid value, such as NaN, is reported as unfamiliar at an infinite distance.
+        """
         faults = self.space.unusable(values)
         points = self.space.points(values[faults < 0])
         distances, rows = self.known.search(points, 1)
@@ -112,11 +116,18 @@ class Gate:
         return results
 
     def distances(self, values: Floats) -> Floats:
-        """Return only the distance to the training data, for each row of usable values."""
+        """Return the distance from each row of `values` to the nearest training point.
+
+        `values` has shape (n, inputs), and must hold only valid numbers. The result has shape (n,),
+        and is in `space.unit`.
+        """
         return self.known.search(self.space.points(values), 1)[0][:, 0]
 
     def coverage(self) -> float:
-        """Return the share of random inputs in the training data's range that are familiar."""
+        """Estimate how permissive the gate is, as the fraction of random inputs that it accepts.
+
+        The random inputs are drawn from within the bounding box of the training data.
+        """
         random = np.random.default_rng(0)
         known = self.known.points
         points = random.uniform(known.min(axis=0), known.max(axis=0), (2000, known.shape[1]))

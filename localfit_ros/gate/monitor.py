@@ -1,4 +1,8 @@
-"""Run a gate on a stream of inputs, with hysteresis, timeouts and teaching. It reads no clock."""
+"""Run a distance gate on a stream of messages, with hysteresis and timeouts.
+
+In teaching mode, incoming inputs are added to the gate's training data. Time comes only from the
+messages' stamps, and never from a clock.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,15 +23,16 @@ _TEACHING_SPACING = 0.2  # Teaching adds a point if it is this share of the limi
 
 
 class GateMonitor:
-    """Judges each message of one input stream against a gate.
+    """Checks whether each message in a stream is close to a distance gate's training data.
 
     Args:
         gate: The fitted gate.
-        timeout: The seconds after which a joint that has had no new stamp is unfamiliar.
-        hysteresis: An unfamiliar input must come this share inside the limit to be familiar again.
+        timeout: A joint with no new time stamp for this many seconds makes the input unfamiliar.
+        hysteresis: Once an input is unfamiliar, its distance must fall this fraction below the
+            gate's limit before it counts as familiar again.
 
     Attributes:
-        teaching: While this is true, every input is added to the training data.
+        teaching: While this is true, incoming inputs are added to the training data.
     """
 
     def __init__(
@@ -43,18 +48,29 @@ class GateMonitor:
     def on_joint_state(
         self, stamp: float, names: Sequence[str], position: Values, velocity: Values
     ) -> Familiarity | None:
-        """Return the result after one joint state, or None if it has none of the gate's joints."""
+        """Store a joint state, and return how far the arm now is from the training data.
+
+        The result is None if the message contains none of the gate's joints. `stamp` is in seconds,
+        and `position` and `velocity` are in the order of `names`.
+        """
         if not self.latest.concerns(names):
             return None
         self.latest.advance(stamp, names, position, velocity)
         return self._with_hysteresis(self._fresh().ravel()[: len(self.gate.space.names)])
 
     def on_vector(self, stamp: float, values: Values) -> Familiarity:
-        """Return the result for one pose or vector, given in the order of the gate's inputs."""
+        """Return how far one Cartesian pose or input vector is from the training data.
+
+        `stamp` is in seconds, and `values` is in the order of the gate's inputs.
+        """
         return self.on_named_vector(stamp, self.gate.space.names, values)
 
     def on_named_vector(self, stamp: float, names: Sequence[str], values: Values) -> Familiarity:
-        """Return the result for one vector, whose `names` must be exactly the gate's inputs."""
+        """Return how far one vector of named values is from the training data.
+
+        `stamp` is in seconds. `names` may be in any order, but a missing or extra name makes the
+        input unfamiliar.
+        """
         self.latest.values[:] = np.nan
         self.latest.advance(stamp, names, values)
         if extra := [name for name in names if name not in self.gate.space.names]:
@@ -62,18 +78,29 @@ class GateMonitor:
         return self._with_hysteresis(self._fresh()[0])
 
     def expire(self) -> Familiarity:
-        """Mark every input as stale, because messages have stopped, and return the result."""
+        """Mark every input as stale because messages have stopped, and return "unfamiliar"."""
         self.latest.expire()
         return SILENCE
 
     def arm_state(self) -> Floats | None:
-        """Return the (2, J) positions and velocities, or None if any position is unknown."""
+        """Return the arm's latest joint positions and velocities, as the rows of a (2, J) array.
+
+        The result is None if any position is stale or invalid. An unknown velocity is NaN.
+        """
         state = self._fresh()
         state[~(abs(state) <= LARGEST_VALUE)] = np.nan
         return None if np.isnan(state[0]).any() else state
 
     def save_taught(self, path: Path) -> int:
-        """Add what has been taught to the gate in `path`, and return how many points that is."""
+        """Append the training points added in teaching mode to the gate file at `path`.
+
+        Returns:
+            The number of points written. Points that were saved earlier are not written again.
+
+        Raises:
+            FileError: The file now holds a gate with different inputs, or cannot be read or
+                written.
+        """
         taught = self.gate.known.points[self._saved :]
         if len(taught):
             kept = load_gate(path)  # Read again, as it may have been refitted meanwhile.
@@ -89,7 +116,11 @@ class GateMonitor:
         return np.where(self.latest.fresh, self.latest.values, np.nan)
 
     def _with_hysteresis(self, values: Values) -> Familiarity:
-        """Judge one input, add it to the gate if teaching, and apply the hysteresis."""
+        """Check one input against the gate, with a tighter limit if the last one was unfamiliar.
+
+        In teaching mode the input is also added to the training data, unless a training point is
+        already very close to it.
+        """
         row = np.asarray(values)[None]
         (familiarity,) = self.gate.check_rows(row)
         if familiarity.distance == np.inf:

@@ -17,11 +17,13 @@ from localfit_ros.logs import LogReader, read_table
 def check_file(
     gate: Gate, path: Path, reader: LogReader
 ) -> tuple[Floats, list[Familiarity], Sequence[str]]:
-    """Judge each row of a file on its own, without the node's hysteresis.
+    """Check how far each row of a recorded log or CSV table is from a gate's training data.
+
+    Rows are checked independently, without the hysteresis that the gate node applies.
 
     Returns:
-        Each row's time in seconds (or its number, in a table), each row's result, and the notes
-        from reading the file.
+        Each row's time in seconds (or its row number, for a table), each row's result, and any
+        messages for the user from reading the file.
     """
     if gate.space.kind != JOINTS:
         if reader.layout.options():

@@ -1,7 +1,7 @@
-"""Prepare training motions for the gate: drop sensor glitches, and resample what is left evenly.
+"""Prepare recorded motions for fitting a gate: drop sensor glitches, and resample evenly.
 
-A glitch must neither count as training data nor affect any scale. Even spacing along the path keeps
-the speed of a motion and its logging rate from mattering.
+A glitch must neither count as training data nor affect how inputs are scaled. Resampling at even
+distances along the path makes the gate independent of the motion's speed and the logging rate.
 """
 
 from collections.abc import Sequence
@@ -26,10 +26,13 @@ _SMALLEST_RADIUS = 0.02  # In the gate's unit. It gives an arm that stood still 
 
 
 def valid_segments(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
-    """Cut (n, d) paths wherever they jump, and drop the segments that are glitches.
+    """Split recorded paths wherever they jump, and drop the segments that are sensor glitches.
+
+    Each path is an (n, d) array of points in time order. A segment is a glitch if it is a brief or
+    motionless piece cut off by a jump, or if it lies far from most of the data.
 
     Returns:
-        For each remaining segment, the number of its path and its row numbers in that path.
+        For each remaining segment, the index of its path and its row indices in that path.
     """
     usual, segments, cut = _usual_move(paths), [], []
     for number, path in enumerate(paths):
@@ -58,21 +61,37 @@ def valid_segments(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
 
 
 def inlier_rows(points: Floats) -> Flags:
-    """Return which of these independent (n, d) points are not extremely far from the rest."""
+    """Return a mask of the (n, d) points that are not extreme outliers.
+
+    An outlier is several times farther from the median point than 95% of the points are.
+    """
     distance = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     usual = np.quantile(distance, 0.95, method="lower") or np.inf
     return np.asarray(distance <= 2 * _FAR * usual)
 
 
 def rough_spreads(rows: Floats) -> Floats:
-    """Return a robust spread for each column, which a few extreme rows cannot inflate."""
+    """Return the range of each column's values, from the 5th to the 95th percentile.
+
+    A few extreme rows cannot inflate this range. A column that is mostly constant gets a small
+    fraction of its full range instead, so the result is never zero.
+    """
     low, high = np.quantile(rows, [0.05, 0.95], axis=0, method="nearest")
     whole = np.ptp(rows, axis=0) / (_JUMP * _FAR) + 1e-12  # For a column that is mostly constant.
     return np.asarray(np.where(high > low, high - low, whole))
 
 
 def _without_excursions(path: Floats, parts: Sequence[Ints], usual: float) -> list[Ints]:
-    """Drop each brief part that the path jumps to and back from, and join its neighbours."""
+    """Drop each brief segment that a path jumps to and straight back from, and close the gap.
+
+    Args:
+        path: (n, d) points in time order.
+        parts: The row indices of each segment between two jumps, in order.
+        usual: The distance between successive rows during fast but real motion.
+
+    Returns:
+        The row indices of each remaining segment. The two sides of a dropped segment become one.
+    """
     kept: list[list[Ints]] = []
     sizes: list[int] = []
     for part in parts:
@@ -104,7 +123,11 @@ def _usual_move(paths: Sequence[Floats]) -> float:
 
 
 def _steady(moves: Floats) -> Flags:
-    """Return which moves resemble the moves around them, as real motion does and noise does not."""
+    """Return a mask of the steps along a path that are similar to the steps before and after them.
+
+    `moves` holds the (n, d) differences between successive points. Real motion changes smoothly
+    from step to step, whereas noise and glitches do not.
+    """
     alike = np.linalg.norm(np.diff(moves, axis=0), axis=1) < np.linalg.norm(moves[1:], axis=1) / 2
     steady = np.zeros(len(moves), dtype=bool)
     steady[2:-1] = alike[:-2] & alike[1:-1] & alike[2:]
@@ -117,10 +140,14 @@ def _size(points: Floats) -> float:
 
 
 def resample_paths(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Return evenly spaced points along (n, d) paths, and a sample of their held-out distances.
+    """Resample recorded paths evenly, and measure how far held-out points are from the rest.
 
-    A point's held-out distance is to the nearest point beyond a short segment of path on each
-    side of it. Leaving out only the point itself would measure the logging rate.
+    A point's held-out distance is the distance to its nearest neighbour, ignoring a short length of
+    path on each side of it. Ignoring only the point itself would measure the logging rate.
+
+    Returns:
+        The resampled points of all the (n, d) paths in one array, and the held-out distances of a
+        subset of those points.
     """
     extent = float(np.linalg.norm(np.ptp(np.vstack(paths), axis=0)))
     # The radius comes from a coarse resampling, in which time spent at rest has no weight.

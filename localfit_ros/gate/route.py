@@ -1,4 +1,4 @@
-"""Check poses, vectors or a whole trajectory before the arm moves."""
+"""Check planned poses, vectors or trajectories against a distance gate, before the arm moves."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,11 +15,14 @@ from localfit_ros.robot.trajectory import MAX_POINTS, Trajectory
 _SAMPLES_PER_LIMIT = 8  # A path is checked this many times in each length of the gate's limit.
 _MOST_PROBES, _FEWEST_PROBES = 16, 4  # The samples that measure each segment's length.
 _BLOCK = 20_000  # Samples at a time, which bounds the scratch memory.
-_JUMP_TIME = 0.01  # Seconds, in which a controller heads for a first point that is due at once.
+_JUMP_TIME = 0.01  # Seconds assumed for the move to a first waypoint whose time is zero.
 
 
 def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Familiarity]:
-    """Return the result for each set of named inputs. A gate on joints ignores other joints."""
+    """Return how far each vector of named values is from the gate's training data.
+
+    Each vector maps input names to values. A gate fitted on joints ignores any other joints.
+    """
     names = gate.space.names
     if len(vectors) > MAX_POINTS:
         raise InputError(f"{len(vectors)} inputs are too many; the limit is {MAX_POINTS}.")
@@ -32,7 +35,10 @@ def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Fa
 
 
 def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Familiarity]:
-    """Return the result for each Cartesian pose, given as x, y, z in metres and qx, qy, qz, qw."""
+    """Return how far each Cartesian pose is from the gate's training data.
+
+    A pose is x, y and z in metres, followed by the quaternion qx, qy, qz, qw.
+    """
     names = gate.space.names
     if gate.space.kind != POSE:
         raise InputError(f"This gate is on {listed(names)}, so it cannot check a Cartesian pose.")
@@ -40,10 +46,16 @@ def check_poses(gate: Gate, poses: Sequence[Sequence[float]]) -> list[Familiarit
 
 
 def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -> list[Familiarity]:
-    """Return, for each waypoint, the result at the least familiar pose on the way to it.
+    """Check how far a planned trajectory strays from the gate's training data.
 
-    `start` has the arm's current positions and velocities, shape (2, J). If it is None, the way to
-    the first waypoint is not checked.
+    Args:
+        gate: A gate that was fitted on joints.
+        trajectory: The planned waypoints, which must include all the gate's joints.
+        start: The arm's current positions and velocities, with shape (2, J). If it is None, the
+            move to the first waypoint is not checked.
+
+    Returns:
+        One result per waypoint, for the least familiar pose on the segment that leads to it.
     """
     space = gate.space
     if space.kind != JOINTS:
@@ -64,14 +76,17 @@ def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -
 
 
 def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
-    """Return the path that joint_trajectory_controller takes from `start` to the first point."""
+    """Return the move that joint_trajectory_controller makes to reach the first waypoint.
+
+    `start` holds the arm's current positions and velocities, with shape (2, J).
+    """
     position, velocity = start
     gap = trajectory.position[0] - position
     wraps = np.isin(trajectory.joints, gate.space.continuous)
     gap[wraps] = wrap_angle(gap[wraps])
     ends = np.array([trajectory.position[0] - gap, trajectory.position[0]])
     if trajectory.time[0] <= 0:
-        # A small gap is only tracking error, which the controller draws in slowly.
+        # A small gap is only tracking error, which the controller closes slowly.
         duration = _JUMP_TIME if np.linalg.norm(gap) > gate.limit else 1 / _JUMP_TIME
         return Trajectory(trajectory.joints, np.array([0.0, duration]), ends)
     speeds, accelerations = (
@@ -83,7 +98,11 @@ def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
 
 
 def _worst_inputs(gate: Gate, trajectory: Trajectory) -> Floats:
-    """Return the gate's inputs at the first waypoint, and at each segment's farthest point."""
+    """Return the point on each trajectory segment that is farthest from the training data.
+
+    The result has one row per waypoint, holding joint positions and, if the gate uses them,
+    velocities. Row 0 is the first waypoint, and row i is from the segment ending at waypoint i.
+    """
     count, space = len(trajectory.time), gate.space
     if count == 1:
         speeds = 0 * trajectory.position if trajectory.velocity is None else trajectory.velocity
@@ -99,7 +118,8 @@ def _worst_inputs(gate: Gate, trajectory: Trajectory) -> Floats:
     places = np.arange((count - 1) * probes + 1) / probes
     probed = inputs(np.interp(places, np.arange(count), trajectory.time)) / space.scales
     hops = np.linalg.norm(np.diff(probed, axis=0), axis=1).reshape(count - 1, probes)
-    fewest = 1 if space.names == space.joints else 2  # A line has its speed only between its ends.
+    # A linear segment has its own speed only between its ends, so a speed gate must sample there.
+    fewest = 1 if space.names == space.joints else 2
     samples = np.maximum(
         np.ceil(hops.max(axis=1) * probes / gate.limit * _SAMPLES_PER_LIMIT), fewest
     )

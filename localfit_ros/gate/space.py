@@ -16,7 +16,7 @@ SPEED_SUFFIX = "/velocity"
 
 @dataclass(frozen=True)
 class GateSpace:
-    """The names of a gate's inputs, and how much of each makes one unit of distance."""
+    """The names of a gate's inputs, and the scales that convert their values to distances."""
 
     kind: str  # JOINTS, POSE or VECTOR.
     names: list[str]  # For joints with speeds: the positions, and then `<joint>/velocity`.
@@ -26,7 +26,7 @@ class GateSpace:
 
     @cached_property
     def joints(self) -> list[str]:
-        """The names that a message must contain, which are all the inputs except velocities."""
+        """The names of the gate's joints or columns, without the `<joint>/velocity` inputs."""
         speeds = self.kind == JOINTS and self.names[-1].endswith(SPEED_SUFFIX)
         return self.names[: len(self.names) // 2] if speeds else self.names
 
@@ -36,24 +36,38 @@ class GateSpace:
 
     @cached_property
     def _owners(self) -> list[str]:
-        """The input that each coordinate of a point comes from."""
+        """The name of the input behind each coordinate that `points` returns.
+
+        A name can repeat, because a continuous joint or an orientation has several coordinates.
+        """
         if self.kind == POSE:
             return [*self.names[TRANSLATION], *["orientation"] * rotations.ROTATION_SIZE]
         return [*self.names, *self.continuous]
 
     def curved(self) -> list[bool]:
-        """Return whether each coordinate of a point stands for a rotation or a wrapping angle."""
+        """Flag the coordinates from `points` that encode an orientation or a continuous joint.
+
+        Such coordinates lie on a circle or another curved surface, and cannot vary independently.
+        """
         return [self._owners.count(owner) > 1 for owner in self._owners]
 
     def unusable(self, values: Floats) -> Ints:
-        """Return the index of the first unusable input in each row of values, or else -1."""
+        """Return the column of the first invalid value in each row, or -1 if the row is valid.
+
+        `values` has shape (n, inputs). NaN, infinite and absurdly large values are invalid, and so
+        is a pose's quaternion if it does not have unit length.
+        """
         bad = ~(abs(values) <= LARGEST_VALUE)
         if self.kind == POSE:
             bad[:, 3] |= ~rotations.unit_length(np.where(bad, 0, values)[:, QUATERNION])
         return np.where(bad.any(axis=1), bad.argmax(axis=1), -1)
 
     def points(self, values: Floats) -> Floats:
-        """Convert usable (n, inputs) values to the points that distance is measured between."""
+        """Convert valid (n, inputs) values to points whose Euclidean distance the gate measures.
+
+        Each input is divided by its scale. A continuous joint's angle becomes its cosine and sine,
+        and a quaternion becomes coordinates that depend only on the rotation it represents.
+        """
         if self.kind == POSE:
             turns = rotations.rotation_points(values[:, QUATERNION]) / self.scales[3]
             return np.hstack([values[:, TRANSLATION] / self.scales[TRANSLATION], turns])

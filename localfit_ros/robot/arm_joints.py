@@ -14,7 +14,10 @@ _FINGER = re.compile("finger|gripper|jaw|claw|knuckle|thumb", re.IGNORECASE)
 
 
 def joints_to_excite(known: UrdfJoints, names: Sequence[str]) -> dict[str, UrdfJoint]:
-    """Return the joints for a calibration to move: those in `names`, or else the arm's.
+    """Return the joints that a calibration motion should move, out of the URDF's `known` joints.
+
+    These are the joints in `names`. If `names` is empty, they are the arm's joints without the
+    gripper's.
 
     Raises:
         InputError: A named joint is unknown or is a mimic joint, or the URDF has several arms.
@@ -29,9 +32,10 @@ def joints_to_excite(known: UrdfJoints, names: Sequence[str]) -> dict[str, UrdfJ
 
 
 def joint_orders(known: UrdfJoints) -> list[list[str]]:
-    """Return the lists of joints that a log's numbered columns may stand for, likeliest first.
+    """Return candidate lists of joint names, for a log whose columns are numbered instead of named.
 
-    These are the arm's joints, all joints with motors, and all joints. Each runs from base to tip.
+    The lists come from the URDF's `known` joints, with the likeliest first: the arm without its
+    gripper, all joints that are not mimic joints, and all joints. Each list runs from base to tip.
     """
     orders = [_driven(known), list(known)]
     with suppress(InputError):
@@ -41,9 +45,10 @@ def joint_orders(known: UrdfJoints) -> list[list[str]]:
 
 
 def start_pose(known: UrdfJoints, chosen: Sequence[str], numbers: Sequence[float]) -> list[float]:
-    """Return the start position of each `chosen` joint, from the numbers given with --start.
+    """Return the start position of each `chosen` joint, from the `numbers` given with --start.
 
-    There may be one number for each chosen joint, or one for each of the URDF's joints.
+    The user may give one number per chosen joint. If `chosen` is in the URDF's order, they may
+    instead give one for each of the URDF's `known` joints, with or without its mimic joints.
     """
     # If --joints has an order of its own, a longer list could be meant in either order.
     in_urdf_order = list(chosen) == [name for name in known if name in chosen]
@@ -55,12 +60,19 @@ def start_pose(known: UrdfJoints, chosen: Sequence[str], numbers: Sequence[float
 
 
 def tip_joint(known: UrdfJoints, joints: Sequence[str]) -> str:
-    """Return the outermost of `joints` that is not a finger. Its link carries the payload."""
+    """Return the joint in `joints` that is farthest from the base and is not a gripper finger.
+
+    A payload is assumed to be attached to this joint's child link.
+    """
     return max(joints, key=lambda name: (not is_finger(known, name), len(known[name].ancestors)))
 
 
 def is_finger(known: UrdfJoints, name: str) -> bool:
-    """Return whether a joint is named like a finger, or is one of several that end a chain."""
+    """Return whether the joint `name` appears to be a gripper finger.
+
+    A finger either has a name such as "finger" or "jaw", or is one of several sibling joints at the
+    tip of the kinematic tree.
+    """
     carriers = {one for joint in known.values() for one in joint.ancestors}
     ends = [one for one in known if one not in carriers]
     twins = sum(known[one].ancestors == known[name].ancestors for one in ends)
@@ -74,7 +86,11 @@ def tip_link(urdf: str | None, joints: Sequence[str]) -> str:
 
 
 def _arm(known: UrdfJoints) -> list[str]:
-    """Return the joints from the base to the gripper, or raise if the robot has other limbs."""
+    """Return the names of the arm's joints, from the base up to but not including the gripper.
+
+    Raises:
+        InputError: The URDF has several limbs, so the arm is ambiguous, or has only mimic joints.
+    """
     if not (roots := _children(known, None)):
         raise InputError("Every moving joint of the URDF mimics another, so none can be moved.")
     arm = _chain(known, roots[0])
@@ -100,30 +116,34 @@ def _driven(known: UrdfJoints) -> list[str]:
 
 
 def _parent(known: UrdfJoints, name: str) -> str | None:
-    """Return the nearest driven joint that carries this one, or None if it is on the base."""
+    """Return the nearest non-mimic joint between joint `name` and the base, or None if none is."""
     return next((one for one in reversed(known[name].ancestors) if not known[one].mimics), None)
 
 
 def _children(known: UrdfJoints, parent: str | None) -> list[str]:
-    """Return the driven joints that a joint carries directly. None stands for the base."""
+    """Return the non-mimic joints that come directly after `parent` in the kinematic tree.
+
+    A `parent` of None stands for the robot's base.
+    """
     return [name for name in _driven(known) if _parent(known, name) == parent]
 
 
 def _chain(known: UrdfJoints, first: str) -> list[str]:
-    """Return the driven joints from `first` outwards, as far as the next fork or the tip."""
+    """Return the non-mimic joints from `first` outwards, until the kinematic tree forks or ends."""
     children = _children(known, first)
     return [first, *(_chain(known, children[0]) if len(children) == 1 else ())]
 
 
 def _depth(known: UrdfJoints, name: str) -> int:
-    """Return the number of driven joints in the longest chain that starts at this one."""
+    """Return the number of non-mimic joints on the longest path from joint `name` to a tip."""
     return 1 + max((_depth(known, child) for child in _children(known, name)), default=0)
 
 
 def _without_finger(known: UrdfJoints, chain: list[str]) -> list[str]:
-    """Return a chain of joints without the last one, if that drives a one-motor gripper.
+    """Return a chain of joint names without its last joint, if that drives a one-motor gripper.
 
-    Such a gripper makes no fork. It is recognised by its name, or by a mimic joint opposite it.
+    Such a gripper looks like one more arm joint, because its other finger is only a mimic joint. It
+    is recognised by its name, or by a sibling joint that mimics it.
     """
     *arm, last = chain
     named = _FINGER.search(last) and not all(map(_FINGER.search, arm))

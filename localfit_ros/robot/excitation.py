@@ -27,7 +27,11 @@ _PERIOD = 0.05  # Seconds between waypoints.
 
 
 class Style(NamedTuple):
-    """The lengths of the strokes. Every style has the same speed and acceleration caps."""
+    """Settings for how long a calibration motion's strokes are.
+
+    A stroke is one movement in one direction. The style does not change the motion's speed and
+    acceleration limits.
+    """
 
     least_stroke: float = 0.6  # The shortest stroke, as a share of the way to the range's end.
     short_strokes: float = 0.0  # The share of strokes that are as brief as their speed allows.
@@ -85,7 +89,10 @@ def excitation(
 
 
 def scale(joint: UrdfJoint) -> float:
-    """Return what one radian of a requested range or speed stands for in this joint's unit."""
+    """Return the factor that converts a range or speed given in radians to this joint's unit.
+
+    The factor is 1 for a revolute joint, and a fixed number of metres for a prismatic joint.
+    """
     return _METRES_PER_RADIAN if joint.sliding else 1.0
 
 
@@ -103,7 +110,12 @@ def _moves(
     random: np.random.Generator,
     style: Style,
 ) -> Trajectory:
-    """Return one joint's strokes back and forth between `low` and `high`, ending at `home`."""
+    """Return waypoints that move one joint back and forth at varied speeds, stopping at each.
+
+    The joint starts and ends at `home`, and stays between the positions `low` and `high`. It never
+    exceeds `speed`, and the motion lasts `duration` seconds. `style` sets the random length of each
+    move.
+    """
 
     def lasting(distance: float, share: float) -> float:
         return max(PEAK_OVER_MEAN * abs(distance) / (speed * share), _SHORTEST_MOVE)

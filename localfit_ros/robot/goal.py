@@ -29,11 +29,17 @@ def excitation_goal(
     seed: int,
     plan: Callable[..., Trajectory] = excitation,
 ) -> Trajectory:
-    """Return the checked waypoints of a calibration motion, ready to send to a controller.
+    """Generate a calibration motion and check it against the joint limits, ready for a controller.
 
-    The first waypoint is delayed, so that the controller moves slowly to `start`, or to the middle
-    of each joint's range if that is None. `plan` generates the motion. It takes the other
-    arguments, which are those of `excitation`.
+    Args:
+        joints: The J joints to move, by name.
+        start: Their J start positions, in rad or m, or None for the middle of each joint's range.
+            The first waypoint is delayed, so that the controller moves there slowly.
+        reach: The farthest that a joint may go from its start, in rad.
+        speed: The highest joint speed, in rad/s.
+        duration: The length of the motion in seconds, without the move to the start.
+        seed: The same seed gives the same motion.
+        plan: The function that generates the motion. It is called like `excitation`.
 
     Raises:
         InputError: A joint would hardly move, or would exceed a limit.
@@ -66,10 +72,12 @@ def check_goal(
     reach: float,
     speed: float,
 ) -> None:
-    """Raise InputError unless every joint moves, within `reach`, `speed` and its URDF limits.
+    """Raise InputError unless a calibration trajectory moves every joint, and does so safely.
 
-    The controller first goes from where the arm is to the first waypoint. With no `start`, that
-    move is checked from both ends of each joint's range.
+    Each joint must stay within its URDF limits, within `reach` (rad) of its start and below `speed`
+    (rad/s), and must end at rest where it began. The controller's move from `start` to the first
+    waypoint is checked too. If `start` is None, that move is checked from both ends of each joint's
+    range.
     """
     waypoints = np.array([goal.position, goal.velocity, goal.acceleration])
     for column, name in enumerate(goal.joints):
@@ -119,7 +127,7 @@ def goal_yaml(goal: Trajectory) -> str:
 
 
 def _ends(joint: UrdfJoint) -> tuple[float, float]:
-    """Return the lowest and the highest position from which a joint may have to start."""
+    """Return the lowest and highest positions that a joint could be in before calibration."""
     # The controller takes a continuous joint the short way round. A whole turn leaves a margin.
     return (-math.tau, math.tau) if joint.continuous else (joint.lower, joint.upper)
 
@@ -127,10 +135,11 @@ def _ends(joint: UrdfJoint) -> tuple[float, float]:
 def _lead_in(
     joints: Mapping[str, UrdfJoint], pose: Sequence[float], speed: float, *, near: bool
 ) -> float:
-    """Return the seconds that the arm needs to reach `pose` from anywhere, staying below `speed`.
+    """Return the seconds to allow for moving the arm from an unknown position to `pose`.
 
-    `near` means that the user gave this pose as the arm's own. In case that is wrong, the arm still
-    gets enough time for a whole turn.
+    The time is long enough for every joint to stay below `speed`, in rad/s, wherever it starts.
+    `near` means that the user says the arm is already at `pose`. In case that is wrong, each joint
+    still gets enough time for up to one full turn.
     """
     needs = {}
     for (name, joint), home in zip(joints.items(), pose, strict=True):
@@ -147,7 +156,10 @@ def _lead_in(
 
 
 def _interpolated(time: Floats, waypoints: Floats) -> tuple[Floats, Floats]:
-    """Densely sample one joint's position and velocity, given its (3, n) waypoint values."""
+    """Sample one joint's position and velocity densely, along the spline through its waypoints.
+
+    `waypoints` has shape (3, n), and holds the position, velocity and acceleration at each `time`.
+    """
     spline = Trajectory(("",), time, *waypoints[:, :, None])
     between = np.linspace(time[:-1], time[1:], _SAMPLES + 1).T.ravel()
     return spline.sample(between)[:, 0], spline.sample(between, 1)[:, 0]

@@ -1,4 +1,4 @@
-"""Convert a rigid body's ten inertial parameters to and from their other forms.
+"""Convert a rigid body's ten inertial parameters to and from pseudo-inertia and URDF form.
 
 The parameters are mass, three first moments and six inertias about the origin, as in `regressor`.
 """
@@ -31,7 +31,12 @@ def is_possible(parameters: Floats) -> bool:
 
 
 def about_centre(parameters: Floats) -> tuple[float, Floats, Floats]:
-    """Return a body's mass (kg), centre of mass (m) and six inertias about it, as in a URDF."""
+    """Convert a body's ten inertial parameters to the form that a URDF uses.
+
+    Returns:
+        The mass in kg, the (3,) centre of mass in m, and the inertia about the centre of mass in kg
+        m², as xx, xy, yy, xz, yz, zz.
+    """
     mass, pseudo = float(parameters[0]), pseudo_inertia(parameters)
     centre = parameters[1:MOMENTS] / mass if mass > 0 else np.zeros(3)
     pseudo[:3, :3] -= mass * np.outer(centre, centre)

@@ -1,4 +1,7 @@
-"""Track joint states as they really arrive: in any order, a few at a time, and with odd stamps."""
+"""Keep each joint's latest values from a stream of messages, and detect when they go stale.
+
+A message may list only some joints, in any order. Its stamp may be repeated or out of order.
+"""
 
 import math
 from collections.abc import Sequence
@@ -42,8 +45,9 @@ class _Timing(NamedTuple):
 class LatestJoints:
     """Holds the latest values of J named joints, and tracks whether each is still fresh.
 
-    A stamp is compared only with the same joint's last one, so publishers need not share a clock.
-    A joint stays fresh for `timeout`, or for two of its own periods if that is longer.
+    A joint stays fresh for `timeout` after its last new stamp. A slowly published joint instead
+    gets two of its publishing periods, up to LONGEST_WAIT, if that is longer. A stamp is compared
+    only with the same joint's previous stamp, so publishers need not share a clock.
 
     Args:
         joints: The names of the joints to track. Any others in a message are ignored.
@@ -75,19 +79,24 @@ class LatestJoints:
         return len(_places(self.joints, tuple(names))[0]) > 0
 
     def advance(self, stamp: float, names: Sequence[str], *channels: Values) -> float:
-        """Store a message whose stamp drives the clock, and return the seconds that have passed."""
+        """Store a message's joint values, and use its stamp to advance the time for all joints.
+
+        Joints that are missing from the message grow older, and may go stale. The arguments are
+        those of `update`, and the result is the elapsed time in seconds.
+        """
         return self.update(stamp, names, *channels, keeps_time=True)
 
     def update(
         self, stamp: float, names: Sequence[str], *channels: Values, keeps_time: bool = False
     ) -> float:
-        """Store a message. Unless `keeps_time` is set, time passes only through `grow_older`.
+        """Store a message's joint values, and mark the joints that have a new stamp as fresh.
 
         Args:
             stamp: The message's time in seconds. NaN always counts as a new stamp.
             names: The message's joint names.
-            *channels: The message's arrays, each in the order of `names`.
-            keeps_time: Whether the stamp also makes the joints that are not in the message older.
+            *channels: The message's arrays, such as position and velocity, in the order of `names`.
+            keeps_time: Whether the stamp also ages the joints that are not in the message. If not,
+                joints age only when `grow_older` is called.
 
         Returns:
             The seconds that have passed, which is 0 unless `keeps_time` is set.
@@ -105,11 +114,15 @@ class LatestJoints:
         return elapsed
 
     def take_stamps(self, other: "LatestJoints", ours: list[int], theirs: list[int]) -> None:
-        """Copy the last stamps of `other`'s joints at indices `theirs` to the joints at `ours`."""
+        """Copy some joints' latest time stamps from another tracker.
+
+        `theirs` gives the joints' indices in `other`, and `ours` gives their indices in this
+        tracker.
+        """
         self._timing.stamp[ours] = other._timing.stamp[theirs]
 
     def grow_older(self, elapsed: float) -> None:
-        """Let this many seconds pass, which may make joints stale."""
+        """Add `elapsed` seconds to every joint's age, and mark those that time out as stale."""
         _grow_older(self._timing.age, self._timing.period, self.timeout, elapsed, self.fresh)
 
     def expire(self) -> None:
@@ -117,7 +130,11 @@ class LatestJoints:
         self.grow_older(math.inf)
 
     def too_slow(self) -> float:
-        """Return the longest period in seconds if a joint goes stale between messages, or 0."""
+        """Detect joints that are published so slowly that they time out between messages.
+
+        Returns:
+            The slowest joint's publishing period in seconds if it is too long, and otherwise 0.
+        """
         period = float(self._timing.period.max())
         return period if period > 0.9 * max(self.timeout, LONGEST_WAIT) else 0.0
 
@@ -126,11 +143,19 @@ class LatestJoints:
 def _renew(
     timing: _Timing, joints: Ints, stamp: float, timeout: float, keeps_time: bool, fresh: Flags
 ) -> tuple[float, bool, float]:
-    """Give `joints` a new stamp, and update every joint's age and freshness.
+    """Record a message's time stamp, and update every joint's age and freshness in place.
+
+    Args:
+        timing: Each tracked joint's last stamp, publishing period and age.
+        joints: The indices of the joints that the message contains.
+        stamp: The message's time in seconds. A repeated or slightly older stamp is ignored.
+        timeout: The age in seconds at which a joint goes stale, unless it is published slowly.
+        keeps_time: Whether the stamp also ages the joints that are not in the message.
+        fresh: Receives whether each tracked joint is still fresh.
 
     Returns:
         The seconds that have passed, whether the stamp was new for any joint, and the seconds for
-        which the slowest of these joints stays fresh.
+        which the message's most slowly published joint stays fresh.
     """
     timing.step[:] = 0.0
     elapsed, renewed, valid_for = 0.0, False, timeout

@@ -1,9 +1,10 @@
-"""The torque regressor of a kinematic tree, compiled for the control loop and for fitting.
+"""Compute the torque regressor of a kinematic tree, in compiled code.
 
-Torque is linear in each body's ten inertial parameters: its mass, its three first moments, and
-its inertia about its own origin as xx, xy, yy, xz, yz, zz. That is Pinocchio's order, and the
-tests hold this to Pinocchio's result. One pass gives every torque that a step needs, in less
-time than one call to Pinocchio takes from Python.
+Joint torque is linear in each body's ten inertial parameters, and the regressor is the matrix of
+those coefficients. The parameters are the body's mass, its three first moments, and its inertia
+about its own origin as xx, xy, yy, xz, yz, zz. That is Pinocchio's order, and the tests compare the
+result with Pinocchio's. One pass gives every torque that a control step needs, in less time than
+one call to Pinocchio takes from Python.
 """
 
 import math
@@ -22,11 +23,11 @@ BODY = np.dtype(
     [
         ("parent", np.int64),  # An earlier body, or -1 for the base.
         ("joint", np.int64),  # The driven joint that moves it.
-        ("gearing", np.float64),  # Its own joint's travel, over that joint's.
+        ("gearing", np.float64),  # Its own joint's travel per unit of the driven joint's.
         ("sliding", np.int64),
         ("axis", *_VECTOR),
         ("origin", *_VECTOR),  # In its parent's frame, with the joint at zero.
-        ("rotation", np.float64, (3, 3)),  # From its parent's frame, likewise.
+        ("rotation", np.float64, (3, 3)),  # Parent frame to body frame, with the joint at zero.
     ]
 )
 
@@ -39,18 +40,25 @@ UPRIGHT = 0.0, 0.0, 1.0
 
 
 class Regressor(NamedTuple):
-    """The torque regressor of J joints and B bodies at one state. Vectors are in body frames."""
+    """The matrices that map B bodies' inertial parameters to J joint torques, at one arm state.
+
+    `update_regressor` fills the arrays in place. Each body's vectors are in that body's frame.
+    """
 
     bodies: Structs  # (B,) of BODY.
-    whole: Floats  # (J, B, PARAMETERS)
+    whole: Floats  # (J, B, PARAMETERS): each joint's torque per unit of each parameter.
     gravity: Floats  # (J, B, MOMENTS): the same pose, at rest.
-    motion: Floats  # (B, 4, 3): spin, its rate, the origin's acceleration, and gravity's opposite.
-    jacobian: Floats  # (B, J, 2, 3): each body's linear and angular speed, for each joint's.
+    motion: Floats  # (B, 4, 3): angular velocity and acceleration, linear acceleration, -gravity.
+    jacobian: Floats  # (B, J, 2, 3): each body's linear and angular velocity per unit joint speed.
     base_up: Floats  # (3,): gravity's opposite in the base's frame, in m/s².
 
     @classmethod
     def of(cls, bodies: Structs, joints: int, up: Vector = UPRIGHT) -> "Regressor":
-        """Allocate a regressor for these bodies. `up` is the base's upward direction, in g."""
+        """Allocate a zero-filled regressor for a kinematic tree with `joints` driven joints.
+
+        `bodies` has one BODY record per link. `up` is the direction opposite to gravity in the
+        base's frame, as a multiple of standard gravity.
+        """
         count = len(bodies)
         return cls(
             bodies,
@@ -123,9 +131,15 @@ def update_regressor(
 
 @compiled
 def torques_along(regressor: Regressor, motion: Floats, parameters: Floats) -> Floats:
-    """Return the (n, J, k) torque of k sets of inertial parameters along a (3, n, J) motion.
+    """Return the joint torques along a motion, for each of k sets of inertial parameters.
 
-    `parameters` has shape (B * PARAMETERS, k), and `regressor` is overwritten.
+    Args:
+        regressor: The regressor of an arm with B bodies and J joints. It is overwritten.
+        motion: (3, n, J) joint positions, velocities and accelerations at n times.
+        parameters: (10 B, k) inertial parameters, with one set in each column.
+
+    Returns:
+        (n, J, k) torques, in N m.
     """
     found = np.empty((*motion.shape[1:], parameters.shape[1]))
     for row in range(len(found)):
@@ -136,7 +150,11 @@ def torques_along(regressor: Regressor, motion: Floats, parameters: Floats) -> F
 
 @compiled_in_place
 def torque_of(rows: Floats, parameters: Floats) -> float:
-    """Return one joint's torque, from its (B, k) regressor rows and the (B, 10) parameters."""
+    """Return one joint's torque in N m, by multiplying its regressor by the inertial parameters.
+
+    `parameters` has shape (B, 10), for B bodies. `rows` has shape (B, k), and holds the joint's
+    torque per unit of each body's first k parameters.
+    """
     torque = 0.0
     for body in range(rows.shape[0]):
         for place in range(rows.shape[1]):
@@ -148,11 +166,11 @@ def torque_of(rows: Floats, parameters: Floats) -> float:
 def _fill(
     row: Floats, along: Vector, about: Vector, spin: Vector, spin_rate: Vector, felt: Vector
 ) -> None:
-    """Fill the ten regressor entries of one body for one joint.
+    """Write into `row` one joint's torque per unit of each of one body's ten inertial parameters.
 
     `along` and `about` are the body's linear and angular velocity for a unit speed of the joint.
-    `spin` and `spin_rate` are its actual angular velocity and acceleration, and `felt` is the
-    acceleration of its origin less gravity.
+    `spin` and `spin_rate` are the body's actual angular velocity and angular acceleration. `felt`
+    is the acceleration of the body's origin minus the acceleration of gravity.
     """
     row[0] = _dot(along, felt)
     swung = _plus(_cross(along, spin_rate), _cross(spin, _cross(spin, along)))
@@ -168,7 +186,11 @@ def _fill(
 
 @compiled_in_place
 def _frame(rotation: Floats, axis: Vector, angle: float) -> tuple[Vector, Vector, Vector]:
-    """Return the parent's three axes, as seen from a body that has turned by `angle` radians."""
+    """Return the x, y and z axes of a parent link, expressed in its child link's frame.
+
+    The columns of `rotation` are those axes with the joint at zero. The joint has since turned by
+    `angle` radians about the unit vector `axis`.
+    """
     sine, cosine = math.sin(angle), math.cos(angle)
     return (
         _turned(_vector(rotation[:, 0]), axis, -sine, cosine),
@@ -186,7 +208,10 @@ def _turned(vector: Vector, axis: Vector, sine: float, cosine: float) -> Vector:
 
 @compiled_in_place
 def _inwards(frame: tuple[Vector, Vector, Vector], vector: Vector) -> Vector:
-    """Convert a vector from the parent's frame to the body's."""
+    """Convert a vector from a parent link's frame to its child link's frame.
+
+    `frame` holds the parent's x, y and z axes, expressed in the child's frame.
+    """
     x, y, z = frame
     return _plus(_plus(_times(x, vector[0]), _times(y, vector[1])), _times(z, vector[2]))
 

@@ -84,10 +84,11 @@ class Trajectory:
 
 @cache
 def _hermite_basis(orders: int) -> Floats:
-    """Return the matrix that maps a segment's end values to its polynomial's coefficients.
+    """Return the matrix that converts a spline segment's end conditions to polynomial coefficients.
 
-    The polynomial runs from 0 to 1. The values are its position at both ends, then its velocity at
-    both ends, and so on for `orders` derivatives. SciPy's BPoly does this, but in a Python loop.
+    The polynomial's variable runs from 0 to 1. The end conditions are the position at both ends,
+    then the velocity at both ends, and so on. `orders` is 1 for a line, 2 for a cubic and 3 for a
+    quintic. SciPy's BPoly does the same, but in a Python loop.
     """
     powers = np.eye(2 * orders)
     ends = [polyval(end, polyder(powers, order)) for order in range(orders) for end in (0, 1)]

@@ -52,11 +52,11 @@ def read_urdf(path: Path) -> str:
 
 
 def parse_urdf(text: str, source: str) -> str:
-    """Check a URDF, and return its text in a form that Pinocchio reads without loss.
+    """Validate a URDF, and return its text tidied so that Pinocchio reads every value correctly.
 
     Args:
-        text: What a file or a topic holds. Any xacro must be expanded already.
-        source: The name of that file or topic, for error messages.
+        text: The URDF's XML. Any xacro must be expanded already.
+        source: The name of the file or topic that the text came from, for error messages.
 
     Raises:
         FileError: The URDF is invalid, or has no moving joint.
@@ -71,7 +71,7 @@ def parse_urdf(text: str, source: str) -> str:
 
 
 def _expand_xacro(path: Path, text: str) -> str:
-    """Return a file's text with any xacro expanded, or unchanged if it is a finished URDF."""
+    """Expand the xacro file at `path`, or return its `text` unchanged if it is a plain URDF."""
     robot = robot_element(text)
     # A finished URDF may still have `${...}` or `$(find ...)` in its meshes and plugins.
     parts = (part for element in dynamics_elements(robot) for part in element.iter())
@@ -111,7 +111,11 @@ def tidy_numbers(robot: Element) -> None:
 
 
 def _tidy(element: Element, path: str, name: str) -> None:
-    """Check and tidy the numeric attributes of one element of the link or joint `name`."""
+    """Validate one URDF element's numeric attributes, and normalise their white space in place.
+
+    `path` locates the element within its link or joint, as in "inertial/mass". `name` is that
+    link's or joint's name, for the ValueError that a missing or malformed number raises.
+    """
     for key, (pattern, wanted) in _ATTRIBUTES[path].items():
         if key not in element.attrib and element.tag not in _REQUIRED:
             continue

@@ -1,4 +1,4 @@
-"""Extract the moving joints of a URDF, with their limits and their places in the tree."""
+"""Extract a URDF's moving joints, with their limits and their positions in the kinematic tree."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -97,7 +97,10 @@ def _ancestors(joint: Element, by_child: dict[str, Element]) -> tuple[str, ...]:
 
 
 def _describe(joint: Element, ancestors: tuple[str, ...]) -> UrdfJoint:
-    """Convert a <joint> element. Where an element is repeated, the first counts, as in ROS."""
+    """Build a UrdfJoint from a <joint> element and the names of the moving joints above it.
+
+    If a child element such as <limit> is repeated, only the first is read, as in ROS.
+    """
     parts = [one for tag in (*LIMIT_TAGS, "mimic") for one in joint.findall(tag)[:1]]
     given = {key: value for part in parts for key, value in part.items()}
     continuous = joint.get("type") == "continuous"
@@ -127,7 +130,10 @@ def _describe(joint: Element, ancestors: tuple[str, ...]) -> UrdfJoint:
 
 
 def _range(given: dict[str, str], lower: str, upper: str) -> tuple[float, float]:
-    """Return a pair of limits. If only one is given, the URDF standard makes the other zero."""
+    """Return the position limits that the XML attributes named `lower` and `upper` hold in `given`.
+
+    If both are missing, the range is infinite. If one is missing, the URDF standard makes it zero.
+    """
     if lower not in given and upper not in given:
         return _UNLIMITED
     return float(given.get(lower, 0)), float(given.get(upper, 0))

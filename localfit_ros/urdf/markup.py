@@ -71,7 +71,12 @@ def without_limits(urdf: str) -> str:
 
 
 def _well_formed(markup: re.Match[str]) -> str:
-    """Repair the attributes of one tag, or empty a comment, keeping the line numbers."""
+    """Rewrite one matched piece of XML markup so that a strict parser accepts it.
+
+    In a tag, `<` is escaped inside attribute values, and a space is added after each value. CDATA
+    is unchanged. A comment or declaration becomes an empty comment with the same number of lines,
+    so that errors report the right line.
+    """
     if markup["tag"]:
         return re.sub(_QUOTED, lambda value: value[0].replace("<", "&lt;") + " ", markup["tag"])
     return markup["text"] or "<!--" + "\n" * markup[0].count("\n") + "-->"

@@ -33,15 +33,19 @@ class _Match(NamedTuple):
 
 
 def velocity_faults(log: JointLog, segments: Sequence[Ints], derived: Floats) -> dict[str, str]:
-    """Say what is wrong with each joint's logged velocity that cannot be used.
+    """Find the joints whose logged velocity is missing or disagrees with their logged position.
 
     Args:
         log: The log, with n rows and J joints.
-        segments: The row numbers of each unbroken part of the log.
+        segments: The row indices of each part of the log that has no gap in time.
         derived: (n, J) derivatives of position, in rad/s.
 
+    Returns:
+        A description of the fault, such as "is missing", for each such joint by name.
+
     Raises:
-        InputError: Time or position is at fault, so that there is nothing to fall back on.
+        InputError: The log's time or position is itself wrong, so velocity cannot be derived
+            either.
     """
     if not segments:
         return {}
@@ -61,7 +65,12 @@ def velocity_faults(log: JointLog, segments: Sequence[Ints], derived: Floats) ->
 
 
 def _match(logged: Floats, derived: Floats, period: float) -> _Match:
-    """Compare one joint's (n,) logged velocity with the derivative of its position."""
+    """Compare one joint's logged velocity with the derivative of its position.
+
+    `logged` and `derived` are those two (n,) signals, sampled every `period` seconds. The result
+    has their ratio, and says whether the logged velocity is missing, unrelated, wrongly scaled or
+    late.
+    """
     # Both are smoothed alike, so that neither a coarse encoder nor noise biases their ratio.
     window = round(tuned.SPEED_WINDOW / period) + 1
     logged, derived = (uniform_filter1d(np.nan_to_num(one), window) for one in (logged, derived))
@@ -88,7 +97,15 @@ def _match(logged: Floats, derived: Floats, period: float) -> _Match:
 
 
 def _check_time(source: str, period: float, ratios: Sequence[float]) -> None:
-    """Refuse a wrong clock or unit of position, which scales every joint's velocity alike."""
+    """Raise InputError if a log's time or position has the wrong unit, or its rate is too low.
+
+    A wrong clock or unit shows as the same velocity error on every joint.
+
+    Args:
+        source: The log's name, for the error message.
+        period: The median time between rows, in seconds.
+        ratios: Each moving joint's logged velocity divided by the derivative of its position.
+    """
     ratio = float(np.median(ratios)) if ratios else math.nan
     for symbol, name in _TIME_UNITS.items():
         if _agree(ratio, PER_SECOND[symbol]):
@@ -118,7 +135,11 @@ def _check_time(source: str, period: float, ratios: Sequence[float]) -> None:
 
 
 def _check_position(source: str, steps: Floats, moves: Floats) -> None:
-    """Refuse a log whose (n, J) `moves` between rows are often faster than any arm can move."""
+    """Raise InputError if a log's positions often change faster than any arm can move.
+
+    `steps` holds the (n,) seconds between successive rows, and `moves` the (n, J) changes of
+    position in rad. `source` names the log in the error message.
+    """
     jumps = abs(moves) > tuned.POSITION_GLITCH + TOP_SPEED * steps[:, None]
     if jumps.any(axis=1).mean() <= 2 * tuned.RARE:
         return
@@ -136,7 +157,7 @@ def _check_position(source: str, steps: Floats, moves: Floats) -> None:
 
 
 def _agree(ratio: float, expected: float) -> bool:
-    """Return whether a ratio of two speeds is the expected one, within the tolerance."""
+    """Return whether `ratio` equals `expected` to within a factor of SPEED_TOLERANCE."""
     return 1 / tuned.SPEED_TOLERANCE < ratio / expected < tuned.SPEED_TOLERANCE
 
 

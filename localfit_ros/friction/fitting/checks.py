@@ -1,4 +1,4 @@
-"""Finds the reasons not to learn from a log or from a joint, before anything is fitted."""
+"""Checks logs before a friction fit, rejecting implausible logs and excluding unusable joints."""
 
 import math
 from collections.abc import Sequence
@@ -22,11 +22,15 @@ _MOVE = "Record each joint moving both ways, many times and at several speeds, f
 
 
 def check_logs(data: TrainingData, asked: Sequence[str]) -> TrainingData:
-    """Return the training data with its `excluded` joints and its `warnings` filled in.
+    """Check that the logs are physically plausible, and find the joints that cannot be fitted.
 
     Args:
         data: The training data.
         asked: The names of the joints that the user wants corrected.
+
+    Returns:
+        The training data, with those joints and their reasons in `excluded`, and with `warnings`
+        for the user.
 
     Raises:
         InputError: The logs are physically implausible, or no joint can be fitted.
@@ -55,7 +59,13 @@ def check_logs(data: TrainingData, asked: Sequence[str]) -> TrainingData:
 
 
 def _unusable_joints(data: TrainingData, asked: Sequence[str]) -> dict[str, str]:
-    """Return the reason for each joint that cannot be fitted. Raise InputError if that is all."""
+    """Return, by joint name, the reason why each joint that cannot be fitted is excluded.
+
+    A joint is excluded if it is not in `asked`, has no usable effort, or moved too little.
+
+    Raises:
+        InputError: Every joint is excluded.
+    """
     reasons, cures = {name: NOT_ASKED_FOR for name in data.joints if name not in asked}, {}
     for joint, name in enumerate(data.joints):
         for find_fault, cure in (_effort_fault, _LOG_EFFORT), (_motion_fault, _MOVE):
@@ -68,7 +78,10 @@ def _unusable_joints(data: TrainingData, asked: Sequence[str]) -> dict[str, str]
 
 
 def _effort_fault(data: TrainingData, joint: int) -> str:
-    """Return why a joint's logged effort is not a measurement, or nothing if it is one."""
+    """Return why a joint's logged effort is unusable, or "" if it looks like a real measurement.
+
+    The effort may be missing, constant, stuck, or a copy of the rigid-body model's torque.
+    """
     effort = np.concatenate([log.effort[log.valid, joint] for log in data.logs])
     if len(effort := effort[np.isfinite(effort)]) == 0:
         return "its effort was not logged"
@@ -86,7 +99,7 @@ def _effort_fault(data: TrainingData, joint: int) -> str:
 
 
 def _motion_fault(data: TrainingData, joint: int) -> str:
-    """Return why a joint's motion cannot show its friction, or nothing if it can."""
+    """Return why a joint's recorded motion is not enough to fit its friction, or "" if it is."""
     samples, described = data.samples, moving_joints(data.source.urdf).get(data.joints[joint])
     residual, velocity = samples.residual[:, joint], samples.signals[:, VELOCITY, joint]
     fewer, more = sorted(samples.moving_rows()[:, joint])
@@ -115,7 +128,10 @@ def _motion_fault(data: TrainingData, joint: int) -> str:
 
 
 def _check_effort_limits(data: TrainingData, asked: Sequence[str]) -> None:
-    """Refuse effort that is often far above the URDF's limit, since it must be in another unit."""
+    """Raise InputError if a joint in `asked` often logs effort far above its URDF effort limit.
+
+    Such effort is probably not in N m.
+    """
     highest, _ = highest_limit(data.source.urdf, data.joints, data.samples.signals[:, LOAD])
     limits, effort = highest / SHARE_OF_MOTOR, data.samples.effort
     for joint in np.flatnonzero(overloaded(effort, limits) & np.isin(data.joints, asked)):
@@ -127,7 +143,10 @@ def _check_effort_limits(data: TrainingData, asked: Sequence[str]) -> None:
 
 
 def _check_angles(data: TrainingData) -> None:
-    """Refuse positions that are more than a whole turn outside the URDF's limits."""
+    """Raise InputError if logged positions are more than a full turn outside the URDF's limits.
+
+    Such positions are probably in the wrong unit, such as degrees.
+    """
     described = moving_joints(data.source.urdf)
     for log in data.logs if described else ():
         for name, positions in zip(log.joints, log.position[log.valid].T, strict=True):

@@ -21,7 +21,7 @@ MIN_SYSTEMATIC_SHARE = 0.1  # Of an error's variance: the part that no number of
 # --- Recovering the motion.
 
 SPEED_WINDOW = 0.2  # Seconds over which speed is smoothed.
-ACCELERATION_WINDOW = 0.1  # Seconds. Any longer, and the jerk of breaking free looks like friction.
+ACCELERATION_WINDOW = 0.1  # Seconds. In a longer window, the jerk at breakaway looks like friction.
 DIFFERENCING_WINDOW = 0.06  # Seconds over which speed is derived from position.
 MIN_SPEED = 0.005  # rad/s. A slower joint may be stuck, so its torque says nothing.
 SPIKE_SIZE = 5.0  # A residual is a spike at this many times the size that is rarely exceeded,
@@ -65,14 +65,17 @@ MOUNT_ANGLE_STEP = 15  # Degrees. Advice on the mounting prefers multiples of th
 
 # --- Identification's priors. Each is one standard deviation.
 
-MASS_PRIOR = 0.25  # Of a body's mass and inertia. Its centre may be off by half this of its size.
+# A share of a body's mass and inertia. For its centre of mass, it is half this share of its size.
+MASS_PRIOR = 0.25
 MIN_LINK_SIZE = 0.05  # m. This is the size of a link whose URDF gives it none.
 TOOL_MASS = 0.06  # Of the arm's mass: a tool that the URDF leaves out.
 TOOL_SIZE = 0.12  # m from the last link's centre to that tool's.
 TILT_PRIOR = 0.05  # rad, for an arm whose base is tilted at all.
 SPRING_PRIOR = 3.0  # Times the joint's RMS residual torque, for a joint that has a spring at all.
 FREE_PRIOR = 10.0  # Times that torque, which is so wide that the data alone decides.
-MINOR_FRICTION = 0.15  # Asymmetry and a bearing, as shares of friction; friction per unit of load.
+# Small friction effects: the difference between directions and a bearing's friction, as shares of
+# the joint's friction, and the friction torque per unit of load.
+MINOR_FRICTION = 0.15
 RIPPLE_PRIOR = 0.02  # Of friction: how much a cable or a gear may vary the torque with position.
 STRIBECK_WIDTHS = 0.05, 0.2  # Of the top speed: the widths of the two bumps in friction near rest.
 
@@ -81,14 +84,16 @@ STRIBECK_WIDTHS = 0.05, 0.2  # Of the top speed: the widths of the two bumps in 
 ROBUST_ROUNDS = 4  # The rows are weighted again this many times.
 LASTING_ERROR = 16  # Observations over which an error is summed, to see whether it averages out.
 MIN_LOG_BAYES_FACTOR = 5.0  # A spring or a tilt needs this evidence, which is "very strong".
-MAX_OFFSET = 2.0  # Standard deviations of its prior, for an offset that stands in for new masses.
+# The largest torque offset, in prior standard deviations, that the URDF's masses may use when they
+# are compared with the identified masses.
+MAX_OFFSET = 2.0
 MOTION_REACH = 2.0  # Inertial torque grows up to this many times the fitted motion, and no further.
 INERTIA_MARGIN = 1e-7  # Added to each pseudo-inertia, so that a body stays possible when rounded.
 
 # --- Loads that change within the logs.
 
 LOAD_ROUNDS = 15  # The loads and the arm are fitted in turn this many times.
-MIN_LOAD_GAIN = 1.6  # A mass for each second must divide two joints' mean errors by this.
+MIN_LOAD_GAIN = 1.6  # A changing payload must divide two joints' mean errors by this.
 MIN_UNLOADED_SHARE = 0.15  # The share of the rows that must remain.
 
 # --- Shared motors.
@@ -108,7 +113,7 @@ MIN_SIGNAL_SPAN = 0.1  # In SI units. Friction cannot plausibly change over a sm
 MIN_SENSOR_SPAN = 1.0  # The same for a sensor such as temperature, in its own unit.
 SMOOTHING_TIE_BREAK = 0.1  # The power to which a filter's error in acceleration counts against it.
 REPEAT_WINDOW = 3.0  # Seconds of motion that are compared, to tell whether a motion repeats.
-REPEAT_TOLERANCE = 0.04  # Two of those are the same within this share of the motion's spread.
+REPEAT_TOLERANCE = 0.04  # Two such windows match within this share of the motion's spread.
 
 # --- What the node gets.
 

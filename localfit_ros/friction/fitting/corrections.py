@@ -1,4 +1,7 @@
-"""Fits each joint's friction on top of the identified arm, and keeps the corrections that help."""
+"""Fits each joint's friction, after the arm's masses, springs and shared motors are identified.
+
+A joint's correction is kept only if it lowers the held-out torque error.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +30,11 @@ _Specs = Sequence[FitSpec | None]  # What to fit to each joint. None means no co
 
 
 def samples_to_fit(model: FrictionModel, data: TrainingData) -> Samples:
-    """Return the rows of the joints that can be fitted, grouped fairly for cross-validation."""
+    """Return the training samples, with excluded joints masked out, ready for cross-validation.
+
+    If `model` records that the motion repeats, the rows are grouped by region of the path instead
+    of by log, so that held-out rows are not copies of training rows.
+    """
     samples = data.usable(data.excluded)
     return by_region(samples) if model.held_out_repeats else samples
 
@@ -35,7 +42,12 @@ def samples_to_fit(model: FrictionModel, data: TrainingData) -> Samples:
 def fit_corrections(
     identification: Identification, data: TrainingData, progress: Progress
 ) -> FrictionModel:
-    """Return the identified model with each joint's friction, limits, scores and summary."""
+    """Fit and cross-validate each joint's friction, and return the complete friction model.
+
+    `identification` supplies the arm's masses, springs and shared motors. This step adds friction
+    curves, torque limits, held-out errors and a summary for each joint. A joint whose fit does not
+    help is left uncorrected. `progress` wraps the loop over joints, as a progress bar does.
+    """
     identified = identification.model()
     choices = choose_smoothing(identified, data)
     data = data.smoothed(identification.blank, choices)
@@ -69,7 +81,11 @@ def fit_corrections(
 
 
 def _with_curves(model: FrictionModel, samples: Samples, specs: _Specs) -> FrictionModel:
-    """Return the model with these specs fitted, and with torque and rate limits to suit them."""
+    """Return a copy of `model` with friction curves fitted, and torque and rate limits to match.
+
+    `specs` gives each joint's formula and local regressions, or None to leave it uncorrected. The
+    torque limit is a margin above the joint's largest correction in `samples`.
+    """
     curves, corrected = fit_curves(samples, specs), np.array([spec is not None for spec in specs])
     largest = abs(curves.predict(samples.signals)[0] + samples.explained).max(axis=0)
     limit = np.where(corrected, np.minimum(tuned.HEADROOM * largest, model.highest_limit), 0.0)
@@ -81,14 +97,22 @@ def _with_curves(model: FrictionModel, samples: Samples, specs: _Specs) -> Frict
 
 
 def _fit_without_load(samples: Samples, specs: _Specs) -> Curves:
-    """Fit the curves that a node with no URDF uses while no reference tells it the load."""
+    """Fit fallback friction curves that do not use the joint's load (its rigid-body torque).
+
+    A node with no URDF uses these curves while the controller is not supplying that torque. Each
+    joint's terms are chosen again, and a joint whose entry in `specs` is None stays uncorrected.
+    """
     blind = replace(samples, signals=samples.signals.copy())
     blind.signals[:, LOAD] = np.nan
     return fit_curves(blind, [one and choose_spec(blind, j) for j, one in enumerate(specs)])
 
 
 def _rejection(errors: Errors) -> str:
-    """Return why a correction is rejected: it must clearly help overall, and harm no whole run."""
+    """Return why a joint's held-out errors rule out correcting it, or "" if they do not.
+
+    The fitted model must clearly beat no correction overall, and must not be clearly worse than no
+    correction on any whole held-out log.
+    """
     if not errors.pooled:
         return "too little of its motion could be held out"
     if errors.pooled["model"] > WORTHWHILE * errors.pooled["no correction"]:
@@ -106,7 +130,11 @@ def _rejection(errors: Errors) -> str:
 
 
 def _expected_errors(model: FrictionModel, samples: Samples, errors: Sequence[Errors]) -> Floats:
-    """Return the (J,) RMS error that a running node should expect, in N m. It is 0 if unfitted."""
+    """Return the RMS torque error that each joint should have in a running node, in N m.
+
+    It is the larger of the training error and the median of the folds' held-out `errors`, and at
+    least a small fraction of the torque limit. It is 0 for an uncorrected joint.
+    """
     training, expected = samples.residual - samples.published(model), np.zeros(len(errors))
     for joint in np.flatnonzero(model.max_torque).tolist():
         # The median is taken because a fold far from all the others is not typical motion.
@@ -118,7 +146,12 @@ def _expected_errors(model: FrictionModel, samples: Samples, errors: Sequence[Er
 def _summary(
     joints: Sequence[str], spec: FitSpec | None, reason: str, errors: Errors
 ) -> JointSummary:
-    """Describe what was fitted to one joint, or the `reason` why nothing was."""
+    """Build the user-facing summary of one joint's fit, with its method and held-out errors.
+
+    `spec` is the formula and local regressions that were fitted. If it is None, the summary says
+    that the joint is uncorrected, and gives `reason`. `joints` has the names of all the model's
+    joints.
+    """
     if spec is None:
         rms = errors.pooled
         idle = {name: rms["no correction"] for name in ("formula", "model") if rms}
@@ -136,7 +169,10 @@ def _summary(
 
 
 def _limit_notes(model: FrictionModel, samples: Samples) -> list[str]:
-    """Return a note on the joints whose correction the maximum torque limit often cuts."""
+    """Return a note naming the joints whose correction is often clipped by their torque limit.
+
+    The list is empty if there are no such joints.
+    """
     wanted = abs(model.curves.predict(samples.signals)[0] + samples.explained)
     cut = ((wanted > model.max_torque).mean(axis=0) > tuned.RARE) & (model.max_torque > 0)
     note = (

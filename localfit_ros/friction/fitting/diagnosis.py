@@ -1,4 +1,4 @@
-"""Refuses effort that is physically implausible, and names the likely cause."""
+"""Rejects logs whose effort is physically implausible, and names the likely cause."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -21,12 +21,16 @@ Parts = Mapping[str, EffortParts]  # The keys are joint names.
 
 
 def check_physics(parts: Parts, source: TorqueSource, constants: Mapping[str, float]) -> None:
-    """Raise InputError unless effort opposes motion, and matches gravity in direction and size.
+    """Raise InputError if the logged effort has the wrong sign, or does not match gravity.
+
+    Friction must oppose motion, and the effort must contain the model's gravity torque in both
+    direction and size.
 
     Args:
-        parts: The effort of each joint that moved enough.
-        source: What the logged effort is.
-        constants: The torque constants that the user gave, on which any advice builds.
+        parts: Each moving joint's effort split into friction, inertia and gravity, by joint name.
+        source: What the logged effort measures.
+        constants: The user's torque constants by joint name, from which the error message derives
+            corrected ones.
     """
     backwards = _reversed_joints(parts)
     parts = {name: one.negated() if name in backwards else one for name, one in parts.items()}
@@ -51,14 +55,14 @@ def check_physics(parts: Parts, source: TorqueSource, constants: Mapping[str, fl
 
 
 def check_logs_agree(logs: Mapping[str, Parts], whole: Parts, source: TorqueSource) -> None:
-    """Raise InputError if some logs are implausible and others are not.
+    """Raise InputError if the effort has the wrong sign or scale in some logs but not in others.
 
-    Pooled with good logs, a bad one could pass unnoticed.
+    A bad log could pass unnoticed if it were only checked together with good ones.
 
     Args:
-        logs: The effort in each log alone, by the log's name.
-        whole: The effort in all the logs together.
-        source: What the logged effort is.
+        logs: For each log by name, its joints' efforts split into friction, inertia and gravity.
+        whole: The same split for all the logs together.
+        source: What the logged effort measures.
     """
     faults, any_sound, material = [], False, _material_torque(whole)
     for name, parts in logs.items():
@@ -69,7 +73,7 @@ def check_logs_agree(logs: Mapping[str, Parts], whole: Parts, source: TorqueSour
         elif value + uncertainty < lowest**2 or value - uncertainty > highest**2:
             faults.append(f"In {name}, effort is {value:.2g} times the gravity torque")
         elif lowest < value < highest and any(one.friction > one.noise for one in parts.values()):
-            # A sound log shows the size of its effort too, unless gravity loads no joint.
+            # A good log must also confirm its effort's scale, unless gravity loads no joint.
             unloaded = all(one.weight < 1e-6 for one in parts.values())
             any_sound |= uncertainty < 2 * tuned.MAX_FACTOR_UNCERTAINTY or unloaded
     if faults and any_sound:
@@ -80,20 +84,28 @@ def check_logs_agree(logs: Mapping[str, Parts], whole: Parts, source: TorqueSour
 
 
 def suspected_fault(one: EffortParts) -> str:
-    """Return why a joint should be left uncorrected, on evidence too weak to refuse the logs."""
+    """Return why a joint's effort seems to have the wrong sign or unit, or "" if it seems right.
+
+    `one` is that joint's effort, split into friction, inertia and gravity. The evidence tested here
+    is enough to leave the joint uncorrected, but too weak to reject the logs.
+    """
     if one.friction < -tuned.FRICTION_LEAK * one.noise:
         return "its friction seems to help the motion"
     value, uncertainty = one.gravity
     if 2 * uncertainty < value < tuned.MIN_JOINT_FACTOR - 2 * uncertainty:
         return f"its effort is {value:.2g} times its gravity torque, so it may not be in N m"
-    # Where gravity shows nothing, inertia may. A motor can only add to the inertia of the links.
+    # If gravity cannot show the effort's scale, inertia may, because a motor can only add inertia.
     if uncertainty > 1 and 0.03 < one.model.value < 0.5 - 2 * one.model.uncertainty:
         return f"its effort is {one.model.value:.2g} times the model's, so it may not be in N m"
     return ""
 
 
 def weight_warnings(parts: Parts, source: TorqueSource) -> list[str]:
-    """Return warnings about unexpected weight in the effort, which the correction would carry."""
+    """Return warnings for joints whose effort contains more gravity torque than expected.
+
+    The cause may be a tool or payload that the model lacks, whose weight would become part of the
+    fitted correction. `parts` has each joint's effort split into friction, inertia and gravity.
+    """
     if source.effort_is_residual:
         loaded = [name for name, one in parts.items() if one.unexplained > 2 * one.friction > 0]
         note = f"Most of the effort of {listed(loaded)} is not friction: is gravity still in it?"
@@ -111,19 +123,27 @@ def weight_warnings(parts: Parts, source: TorqueSource) -> list[str]:
 
 
 def _material_torque(parts: Parts) -> float:
-    """Return the smallest gravity torque that matters, in N m. A missing tool can explain less."""
+    """Return the threshold, in N m, below which a gravity torque is too small to indicate a fault.
+
+    It is a fraction of the largest gravity torque of any joint in `parts`. A tool that the model
+    lacks could explain a smaller error.
+    """
     return tuned.MATERIAL_SHARE * max(one.weight for one in parts.values())
 
 
 def _arm_factor(parts: Parts, material: float) -> Factor:
-    """Return effort over gravity torque, pooled over the joints with more than `material` N m."""
+    """Return the ratio of logged effort to modelled gravity torque, averaged over the arm.
+
+    Only the joints whose RMS gravity torque exceeds `material`, in N m, are included.
+    """
     return common_factor([one.gravity for one in parts.values() if one.weight > material])
 
 
 def _reversed_joints(parts: Parts) -> list[str]:
-    """Return the joints whose effort has the wrong sign.
+    """Return the names of the joints whose logged effort has the wrong sign.
 
-    Friction shows the sign. Gravity cannot, because the arm may hang from a ceiling.
+    The sign is wrong if friction appears to help the motion. Gravity cannot show the sign, because
+    the arm may hang from a ceiling.
     """
     signs = {}
     for name, one in parts.items():
@@ -136,7 +156,12 @@ def _reversed_joints(parts: Parts) -> list[str]:
 
 
 def _gravity_fault(parts: Parts, source: TorqueSource, constants: Mapping[str, float]) -> str:
-    """Return the likeliest reason why effort does not match gravity, or nothing if it does."""
+    """Return a message on why logged effort does not match modelled gravity, or "" if it does.
+
+    The likeliest cause is given, such as a tilted mounting, a wrong unit or the wrong URDF. `parts`
+    has each joint's effort split into friction, inertia and gravity, and `constants` has the torque
+    constants that were applied to that effort.
+    """
     factors, material = {name: one.gravity for name, one in parts.items()}, _material_torque(parts)
     arm, (lowest, highest) = _arm_factor(parts, material), tuned.ARM_FACTORS
     scaled = not lowest < arm.value < highest and arm.differs_from(1)
@@ -173,7 +198,11 @@ def _gravity_fault(parts: Parts, source: TorqueSource, constants: Mapping[str, f
 
 
 def _has_odd_size(parts: Parts, name: str, material: float) -> bool:
-    """Return whether a joint's effort has far too little weight, or more than a payload gives."""
+    """Return whether the gravity torque in joint `name`'s effort is implausibly small or large.
+
+    It is too small if it is far below the model's, and too large if it exceeds the model's by more
+    than a payload could explain. Differences below `material`, in N m, are ignored.
+    """
     gravity, weight = parts[name].gravity, parts[name].weight
     excess = (gravity.value - 1) * weight
     others = [one for other, one in parts.items() if other != name]
@@ -184,18 +213,31 @@ def _has_odd_size(parts: Parts, name: str, material: float) -> bool:
 
 
 def _mismatches_gravity(one: EffortParts, material: float) -> bool:
-    """Return whether a joint's effort varies like a gravity torque, but not like the model's."""
+    """Return whether a joint's effort varies with pose in a way that modelled gravity cannot fit.
+
+    `one` is the joint's effort, split into its causes. The unexplained torque must exceed the
+    joint's friction, a fraction of its gravity torque, and the threshold `material` in N m.
+    """
     share = tuned.MAX_UNEXPLAINED_WEIGHT * max(one.gravity.value, 1) * one.weight
     return one.friction != 0 and one.unexplained > max(one.friction, share, material)
 
 
 def _is_certain(factor: Factor) -> bool:
-    """Return whether a gravity factor is known well enough to derive a torque constant from it."""
+    """Return whether a ratio of effort to gravity torque is precise enough to quote to the user.
+
+    Only such a ratio is used to suggest a torque constant.
+    """
     return factor.uncertainty < tuned.MAX_FACTOR_UNCERTAINTY * factor.value
 
 
 def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[str, float]) -> str:
-    """Return the refusal for effort of the wrong size, with the constants that would mend it."""
+    """Return the error message for wrongly scaled effort, with suggested torque constants.
+
+    Args:
+        found: The words that complete the message's first sentence, "Effort is ...".
+        factors: Each joint's ratio of logged effort to modelled gravity torque, by joint name.
+        constants: The torque constants that were applied to that effort, by joint name.
+    """
     certain = [name for name, one in factors.items() if _is_certain(one)]
     estimates = {name: f"{constants[name] / factors[name].value:.3g}" for name in certain}
     advice = "give --torque-constants with the maker's figure for each joint"
@@ -216,15 +258,16 @@ def _wrong_size(found: str, factors: Mapping[str, Factor], constants: Mapping[st
 
 
 def mounting_fault(parts: Collection[EffortParts], *, suspect: bool) -> str:
-    """Return advice on the mounting if the effort follows a tilted gravity, or else nothing.
+    """Return advice if the effort shows that the base is tilted from the URDF's, or else "".
 
-    Gravity torque is linear in the direction of gravity, so one least-squares fit finds it. Over a
-    small motion wrong masses look like a tilt, so the tilt must explain more than they can.
+    Gravity torque is linear in the direction of gravity, so one least-squares fit finds that
+    direction. Over a small motion wrong masses look like a tilt, so the tilt must fit the effort
+    better than wrong masses do.
 
     Args:
-        parts: The effort of each joint.
-        suspect: Whether the logs will be refused anyway, because the effort has the wrong size.
-            The tilt then need not explain more than wrong masses do.
+        parts: Each joint's effort, split into friction, inertia and gravity.
+        suspect: Whether the logs will be rejected anyway, because the effort is wrongly scaled. The
+            tilt then need not fit better than wrong masses do.
     """
     effort = np.concatenate([one.effort for one in parts])
     basis = np.vstack([one.basis for one in parts])
@@ -251,12 +294,21 @@ def mounting_fault(parts: Collection[EffortParts], *, suspect: bool) -> str:
 
 
 def _round_angles(up: Floats, effort: Floats, basis: Floats) -> Floats:
-    """Return the roll and pitch that bring `up` upright, rounded if round angles fit as well."""
+    """Return the base's mounting roll and pitch in rad, preferring multiples of MOUNT_ANGLE_STEP.
+
+    Rounded angles are returned if they fit the effort about as well as the exact ones, or are very
+    close to them.
+
+    Args:
+        up: The estimated upward direction, as a unit vector in the base's frame.
+        effort: (n,) logged effort, with friction and inertia removed.
+        basis: (n, 3) gravity torque if the base's x, y or z axis pointed up.
+    """
     exact, step = np.array([math.atan2(up[1], up[2]), math.asin(-up[0])]), tuned.MOUNT_ANGLE_STEP
     roll, pitch = np.radians(step * np.round(np.degrees(exact) / step))
     roll *= not math.isclose(abs(pitch), math.pi / 2)  # On its side, any roll will do.
     way = np.array([-np.sin(pitch), np.sin(roll) * np.cos(pitch), np.cos(roll) * np.cos(pitch)])
     error, least = (projected_out(basis @ one[:, None], effort) for one in (way, up))
     as_good = root_mean_square(error) < tuned.CLEARLY_BETTER * root_mean_square(least)
-    is_near = way @ up > math.cos(tuned.TILT_PRIOR)  # The fit takes up a small tilt.
+    is_near = way @ up > math.cos(tuned.TILT_PRIOR)  # Identification absorbs a small tilt.
     return np.array([roll, pitch]) if as_good or is_near else exact

@@ -36,10 +36,14 @@ def remove_effort_delay(data: TrainingData) -> TrainingData:
 
 
 def _best_shift(data: TrainingData, joint: int, step: int, period: float) -> tuple[float, float]:
-    """Return one joint's delay in seconds, and the factor by which it inflates the squared error.
+    """Estimate how far one joint's logged effort lags its motion.
 
-    The effort is shifted by `step` rows each way, and each version is explained by any masses and
-    friction. The squared error is a parabola in the shift, and its minimum is the delay.
+    The effort is shifted by `step` rows, of `period` seconds each, in both directions. A model of
+    masses and friction is fitted to the shifted and unshifted effort, and a parabola through the
+    three squared errors has its minimum at the delay.
+
+    Returns:
+        The delay in seconds, and the squared error with no shift divided by that at the best shift.
     """
     samples, effort = data.samples, data.samples.effort[:, joint]
     # Rows near a reversal or a gap are left out, because friction itself reverses late.

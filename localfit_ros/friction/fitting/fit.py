@@ -41,11 +41,13 @@ def fit_friction(
     only: Sequence[str] = (),
     torque_constants: Constants = (1.0,),
 ) -> FrictionModel:
-    """Fit a friction model. Its summaries give the reason for each joint that is not corrected.
+    """Fit a model of an arm's joint friction, and of the errors in its URDF, to recorded logs.
+
+    A joint that cannot be fitted well is left uncorrected, and the model's `summaries` say why.
 
     Args:
         logs: Recordings of the arm. The model has the joints of the first one.
-        source: Where the model torque comes from, and what the logged effort is.
+        source: Where the rigid-body torque comes from, and what the logged effort measures.
         progress: Wraps the loop over joints, as a progress bar does.
         only: The names of the joints to correct. The default is all of them.
         torque_constants: N m per unit of logged effort: one number for all joints, one for each
@@ -74,7 +76,10 @@ def fit_friction(
 
 
 def _blank_model(data: TrainingData) -> FrictionModel:
-    """Return a model that records the facts about the logs, and corrects nothing yet."""
+    """Return a friction model that outputs zero torque, for later fitting stages to fill in.
+
+    It already holds what is known from the logs, such as joint names, speed noise and effort delay.
+    """
     joints, samples, urdf = data.joints, data.samples, data.source.urdf
     nothing, zeros = Curves.zero(len(joints)), np.zeros(len(joints))
     highest, placeholders = highest_limit(urdf, joints, samples.signals[:, LOAD])
@@ -116,11 +121,13 @@ def _blank_model(data: TrainingData) -> FrictionModel:
 def joints_to_fit(
     logged: Sequence[str], source: TorqueSource, only: Sequence[str]
 ) -> tuple[tuple[str, ...], list[str]]:
-    """Return the names of the model's joints, and notes on the joints that are left out.
+    """Choose the friction model's joints, and return their names with notes on any left out.
 
-    With a URDF the model has every logged joint that the URDF knows, even those that are not in
-    `only`, because each joint loads the others. They are in the URDF's order, so that a list of
-    limits means the same whichever log the model came from.
+    `logged` names the joints in the log, and `only` those that the user wants corrected, if not
+    all. With a URDF, the model has every logged joint that is in the URDF, even those not in
+    `only`, because each joint's motion affects the others' torque. The joints are then in the
+    URDF's order, so that a list of per-joint limits means the same whichever log the model came
+    from.
     """
     if source.urdf is None:
         return tuple(only or logged), []

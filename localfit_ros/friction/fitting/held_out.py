@@ -1,4 +1,4 @@
-"""Scores a model by cross-validation, and tells whether the held-out motion was really new."""
+"""Scores a friction model by cross-validation, and detects logs that repeat the same motion."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,15 +33,16 @@ def cross_validate(
     samples: Samples,
     specs: Sequence[FitSpec | None],
 ) -> list[Errors]:
-    """Return each joint's errors, scoring each fold with coefficients fitted on the other folds.
+    """Return each joint's held-out RMS torque errors, for the friction model and its baselines.
 
-    Which terms the model has was chosen on all rows, so the errors are slightly optimistic.
+    Each fold is scored with coefficients fitted on the other folds. The model's terms were chosen
+    on all rows, so the errors are slightly optimistic.
 
     Args:
         model: The model, of which only the torque and rate limits are used.
         identification: The arm's masses, springs and motors, to be fitted again for each fold.
         samples: The rows to score, which are the ones that `identification` was given.
-        specs: What to fit to each joint, or None for a joint that gets no correction.
+        specs: Each joint's formula and local regressions, or None if it gets no correction.
     """
     folds = np.full(samples.residual.shape, -1)  # Each joint's own rows are split evenly.
     for joint, known in enumerate(np.isfinite(samples.residual).T):
@@ -70,7 +71,13 @@ def cross_validate(
 
 
 def _summarise(errors: Floats, folds: Ints, whole_runs: bool) -> Errors:
-    """Reduce one joint's (METHODS, n) errors to RMS values, given the (n,) fold of each row."""
+    """Reduce one joint's held-out torque errors to RMS values, overall and for each large fold.
+
+    Args:
+        errors: Errors in N m, with one row for each compared method in METHODS and n columns.
+        folds: (n,) number of the cross-validation fold that each column belongs to.
+        whole_runs: Whether the folds are whole logs, instead of blocks of time.
+    """
 
     def rms(own: Floats) -> dict[str, float]:
         return dict(zip(METHODS, map(root_mean_square, own), strict=True)) if own.size else {}
@@ -81,16 +88,20 @@ def _summarise(errors: Floats, folds: Ints, whole_runs: bool) -> Errors:
 
 
 def by_region(samples: Samples) -> Samples:
-    """Return the same rows, regrouped so that each run is one part of the path, in every lap.
+    """Relabel each row's `run` by clustering the rows on joint position and velocity.
 
-    Holding out one lap of a motion that repeats would reward a fit for memorising the path.
+    Cross-validation then holds out one region of the path from every repetition of a motion.
+    Holding out one whole repetition instead would reward a model for memorising the path.
     """
     centres, _ = kmeans(samples.thinned(tuned.MAX_SELECTION_ROWS).states(), FOLDS, iter=1, seed=0)
     return replace(samples, run=vq(samples.states(), centres)[0])
 
 
 def repeats(samples: Samples) -> bool:
-    """Return whether most of the last fold's motion retraces that of the other folds."""
+    """Return whether the recorded motion repeats the same path, which flatters held-out scores.
+
+    It does if most of the motion in the last cross-validation fold also occurs in the other folds.
+    """
     samples = samples.thinned(tuned.MAX_SELECTION_ROWS)
     time = np.cumsum(np.maximum(np.diff(samples.time, prepend=np.inf), 0))
     around = time[:, None] + tuned.REPEAT_WINDOW * np.linspace(-0.5, 0.5, 7)

@@ -1,4 +1,7 @@
-"""Fits one joint's friction: a formula by least squares, then local fits of what it leaves."""
+"""Fits one joint's friction in two steps: a parametric formula, and then local regressions.
+
+The formula is fitted by least squares. Each local regression then fits the error that remains.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -26,7 +29,10 @@ COULOMB_VISCOUS, FRICTION_AND_INERTIA, WITH_LOAD, WITH_GRAVITY = _TERMS
 
 
 class LocalFitSpec(NamedTuple):
-    """The second input and the kernel of one local fit. Its first input is the joint's speed."""
+    """The inputs and kernel bandwidths of one locally weighted regression of a joint's friction.
+
+    The first input is always the joint's own speed, so only the second input is specified.
+    """
 
     signal: int  # The second input's index in `curves.SIGNALS`, or SPEED_ONLY for speed alone.
     joint: int  # The joint whose signal that is.
@@ -35,14 +41,28 @@ class LocalFitSpec(NamedTuple):
 
 
 class FitSpec(NamedTuple):
-    """What to fit to one joint: a formula, known by its number of terms, and then local fits."""
+    """The structure of one joint's friction model: a formula, followed by local regressions.
+
+    Attributes:
+        terms: The number of terms in the parametric formula, which identifies that formula.
+        stages: The local regressions, each of which fits the error left by those before it.
+    """
 
     terms: int
     stages: tuple[LocalFitSpec, ...] = ()
 
 
 class JointData:
-    """The n rows in which one joint moves, ready for its formula and its local fits."""
+    """One joint's training data for friction fitting, from the n rows in which that joint moves.
+
+    Attributes:
+        samples: Those n rows.
+        target: (n,) torque to fit, in N m, after removing the identified whole-arm dynamics.
+        bounds: (4, 2) minimum and maximum of velocity, acceleration, load and position.
+        forwards: (n,) flags of the rows with positive velocity.
+        speed: (n,) square root of speed, scaled to run from 0 to 1 in each direction.
+        terms: (n, k) values of the friction formula's terms, in the order of `curves.TERMS`.
+    """
 
     def __init__(self, samples: Samples, joint: int) -> None:
         self.samples = samples.rows(np.isfinite(samples.residual[:, joint]))
@@ -56,13 +76,24 @@ class JointData:
         self.terms = np.column_stack(curves.terms(*np.ascontiguousarray(inputs.T)))
 
     def fit_formula(self, count: int, rows: Flags | slice = slice(None)) -> Floats:
-        """Fit the formula of `count` terms to these rows. Its other coefficients are zero."""
+        """Fit the friction formula that has `count` terms to the selected rows, by least squares.
+
+        Returns:
+            One coefficient for each of `curves.TERMS`, with zero for terms that this formula lacks.
+        """
         coefficients, places = np.zeros(len(curves.TERMS)), _TERMS[count]
         coefficients[places] = least_squares(self.terms[rows][:, places], self.target[rows])
         return coefficients
 
     def second_input(self, signal: int, joint: int) -> tuple[Floats, float, float]:
-        """Return a joint's (n,) signal scaled from 0 to 1, with its lowest value and its span."""
+        """Rescale one signal to the range 0 to 1, for use as a local regression's second input.
+
+        `signal` is an index into `curves.SIGNALS`, and `joint` is the joint to read it from.
+        SPEED_ONLY, which means no second input, gives a constant.
+
+        Returns:
+            The (n,) rescaled values, the original minimum, and the original maximum minus minimum.
+        """
         if signal == SPEED_ONLY:
             return np.full(len(self.target), 0.5), 0.0, 1.0
         values = self.samples.signals[:, signal, joint]
@@ -72,23 +103,41 @@ class JointData:
 
 
 class LocalFit:
-    """Locally weighted regression on speed and a second input, separately in each direction."""
+    """Locally weighted regression of a joint's torque on its speed and one other input.
+
+    Each direction of motion is fitted separately.
+    """
 
     def __init__(self, data: JointData, second: Floats, target: Floats, rows: Flags) -> None:
-        """Prepare to learn the (n,) `target` from the flagged `rows`, at any bandwidth."""
+        """Bin the training rows on a grid, so that the regression can be solved at any bandwidth.
+
+        Args:
+            data: The joint's n training rows, which give its speed and direction.
+            second: (n,) values of the second input, scaled from 0 to 1.
+            target: (n,) torque to fit, in N m.
+            rows: (n,) flags of the rows to train on.
+        """
         self._inputs, self._ways = np.array([data.speed, second]), [~data.forwards, data.forwards]
         points = np.vstack([self._inputs, target])
         self._moments = [table.bin_moments(*points.compress(rows & w, axis=1)) for w in self._ways]
         self._nearness = [table.nearness(moments) for moments in self._moments]
 
     def tables(self, stage: LocalFitSpec) -> Floats:
-        """Return (2, 2, SIZE, SIZE) tables: each direction's torque, and its nearness to data."""
+        """Solve the regression at the bandwidths in `stage`, and return it as lookup tables.
+
+        The result has shape (2, 2, SIZE, SIZE). For backward and then forward motion, it holds a
+        grid of torques in N m, and a grid of weights that fade from 1 to 0 away from the training
+        data.
+        """
         widths = stage.speed_bandwidth, stage.second_bandwidth
         pairs = zip(self._moments, self._nearness, strict=True)
         return np.array([(table.solve(moments, widths) * near, near) for moments, near in pairs])
 
     def predict(self, tables: Floats, rows: Flags | bool = True) -> Floats:
-        """Return the (n,) torque that `tables` give in the flagged `rows`, and zero in the rest."""
+        """Interpolate the fitted lookup `tables` at each of the joint's n data rows.
+
+        The result is the (n,) torque in N m. It is zero in any row that the mask `rows` leaves out.
+        """
         values = np.zeros(self._inputs.shape[1])
         for way, (torque, _) in zip(self._ways, tables, strict=True):
             values[way & rows] = table.read_many(torque, *self._inputs.compress(way & rows, axis=1))
@@ -96,7 +145,11 @@ class LocalFit:
 
 
 def fit_curves(samples: Samples, specs: Sequence[FitSpec | None]) -> Curves:
-    """Fit each joint as its spec says. A joint with no spec, or no rows, gets no correction."""
+    """Fit every joint's friction formula and local regressions to the training samples.
+
+    `specs` says which formula and local regressions each joint gets. A joint whose entry is None,
+    or that has no usable rows, gets zero torque.
+    """
     fitted = Curves.zero(len(specs))
     for joint, spec in enumerate(specs):
         if spec is None or np.isnan(samples.residual[:, joint]).all():

@@ -18,7 +18,7 @@ from localfit_ros.named import listed
 
 
 class Timeline(NamedTuple):
-    """The times of a log's n rows, and the filters that work along them."""
+    """A log's n time stamps, with methods that smooth and differentiate signals sampled at them."""
 
     time: Floats  # (n,) in seconds, with bursts of stamps spread out.
     segments: list[Ints]  # The row numbers of each unbroken part of the log.
@@ -60,7 +60,10 @@ class Timeline(NamedTuple):
 
 
 class Motion(NamedTuple):
-    """A log's motion, row for row. Arrays are (n, J), and are NaN in rows that cannot be used."""
+    """The velocities and accelerations estimated from a log.
+
+    Each array of motion has shape (n, J), with one row per log row, and is NaN in unusable rows.
+    """
 
     timeline: Timeline
     velocity: Floats  # rad/s
@@ -70,7 +73,11 @@ class Motion(NamedTuple):
     notes: tuple[str, ...]  # What the user should know about the logged velocity.
 
     def live_speed_noise(self, position: Floats) -> Floats:
-        """Return the (J,) noise, in rad/s, of the speed that a running node would work with."""
+        """Return the standard deviation of each joint's speed noise in a running node, in rad/s.
+
+        For a joint whose logged velocity is unusable, the node differentiates position instead, so
+        the noise is computed from the log's (n, J) `position`.
+        """
         smoothing = np.full(position.shape[1], SPEED_SMOOTHING)
         derived = self.timeline.live_derivative(position, smoothing, angles=True)
         return self.timeline.speed_noise(np.where(self.from_position, derived, self.velocity))
@@ -134,7 +141,10 @@ def robust_deviation(errors: Floats) -> Floats:
 
 
 def _velocity_delays(timeline: Timeline, logged: Floats, derived: Floats) -> Floats:
-    """Return the (J,) seconds by which the logged velocities are behind the derived ones."""
+    """Return how many seconds each joint's logged velocity lags the derivative of its position.
+
+    `logged` and `derived` are those two signals, each of shape (n, J). No clear delay gives 0.
+    """
     logged, derived = (timeline.smooth(one, tuned.SPEED_WINDOW) for one in (logged, derived))
     derived[abs(derived) <= SLOW_SPEED] = np.nan
     acceleration = np.full(derived.shape, np.nan)

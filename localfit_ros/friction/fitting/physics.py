@@ -1,7 +1,7 @@
 """Splits each joint's effort into friction, inertia and gravity, by least squares.
 
-This is the one offline measure of how much of the model's gravity torque the effort holds. The
-checks before a fit use it, and so does `localfit calibrate`.
+The split shows whether the logged effort contains as much gravity torque as the model predicts. The
+checks before a fit and `localfit calibrate` both use it, and there is no other offline measure.
 """
 
 import math
@@ -31,17 +31,20 @@ class Factor(NamedTuple):
 
 
 class EffortParts(NamedTuple):
-    """One joint's effort, split into its causes. Sizes are RMS torques in N m."""
+    """One joint's logged effort, split by least squares into friction, inertia and gravity.
+
+    The float fields are torques in N m, and the arrays have one row per sample.
+    """
 
     friction: float  # Negative if it helps the motion, and 0 if the joint moved one way only.
-    noise: float  # What no term explains, without white noise.
-    unexplained: float  # What friction, inertia and the model's gravity leave, likewise.
-    weight: float  # The size of the model's gravity torque.
-    gravity: Factor  # The effort over the model's gravity torque.
-    model: Factor  # The effort over the whole model torque, which includes inertia.
-    effort: Floats  # (n,): the effort, with all that friction and inertia explain taken out.
-    basis: Floats  # (n, 3): likewise the gravity torque, if the base's x, y or z axis pointed up.
-    tool: Floats | None  # (n, MOMENTS): likewise a tool's gravity torque, if there is a URDF.
+    noise: float  # The RMS error that no term explains, leaving out white noise.
+    unexplained: float  # The same, after fitting only friction, inertia, gravity and any spring.
+    weight: float  # The RMS of the model's gravity torque.
+    gravity: Factor  # The ratio of effort to the model's gravity torque.
+    model: Factor  # The ratio of effort to the whole model torque, which includes inertia.
+    effort: Floats  # (n,): the effort. Friction and inertia are projected out of all three arrays.
+    basis: Floats  # (n, 3): the gravity torque, if the base's x, y or z axis pointed up.
+    tool: Floats | None  # (n, MOMENTS): gravity torque per unit of a tool's mass and moments.
 
     def negated(self) -> "EffortParts":
         """Return the parts that the same joint would have if its effort had the opposite sign."""
@@ -70,7 +73,10 @@ def split_efforts(
 
 
 def common_factor(factors: Sequence[Factor]) -> Factor:
-    """Return the mean of several joints' factors, each weighted by its inverse variance."""
+    """Average several joints' ratios of effort to model torque, weighting by inverse variance.
+
+    If no ratio is known, the result is 1 with an infinite uncertainty.
+    """
     values = np.array([one.value for one in factors])
     weights = np.array([one.uncertainty**-2 for one in factors])
     if not weights.any():
@@ -79,10 +85,11 @@ def common_factor(factors: Sequence[Factor]) -> Factor:
 
 
 def gain_beside_tool(parts: Sequence[EffortParts]) -> float:
-    """Return the factor on all joints' gravity torque, after allowing for a missing tool.
+    """Estimate the scale error that all joints' efforts share, allowing for an unmodelled tool.
 
-    It is 1 if a tool alone explains the effort. With no URDF a tool's torque is not known, so
-    any factors that differ from joint to joint stand in for one.
+    The result is the ratio of logged effort to modelled gravity torque. It is 1 if a tool's weight
+    alone explains the difference. Without a URDF a tool's torque cannot be computed, so a separate
+    ratio for each joint takes the tool's place.
     """
     sizes = np.array([len(one.effort) for one in parts])
     noises = [math.hypot(one.noise, tuned.FRICTION_LEAK * one.friction) or np.inf for one in parts]
@@ -104,7 +111,11 @@ def gain_beside_tool(parts: Sequence[EffortParts]) -> float:
 
 
 def _split(samples: Samples, body: RigidBody | None, joint: int, both_ways: bool) -> EffortParts:
-    """Split one joint's effort. Its friction is reported only if it moved `both_ways`."""
+    """Split one joint's logged effort into friction, inertia and gravity, by least squares.
+
+    `both_ways` says whether the joint moved in both directions. If it did not, friction cannot be
+    told from a constant torque, and is reported as 0.
+    """
     rows = np.flatnonzero(np.isfinite(samples.residual[:, joint]))
     pairs = rows[: len(rows) // 2 * 2].reshape(-1, 2)  # Pairs of neighbours reveal white noise.
     own = samples.rows(pairs[stride(len(rows), tuned.MAX_CHECK_ROWS)].ravel())
@@ -123,7 +134,7 @@ def _split(samples: Samples, body: RigidBody | None, joint: int, both_ways: bool
     coefficients = least_squares(design, effort)
     friction = float(coefficients[0] + coefficients[1] * abs(velocity).mean()) * both_ways
 
-    # Gravity is fitted with no offset, because its level says as much as its changes do.
+    # Gravity is fitted with no offset, because its mean is as informative as its variation.
     leak, with_spring = tuned.FRICTION_LEAK * abs(friction), np.hstack([motion, spring])
     plain, sprung = (_factor(effort, basis[:, 2], one, leak) for one in (motion, with_spring))
     has_spring = _is_sprung(plain, sprung)
@@ -142,11 +153,16 @@ def _split(samples: Samples, body: RigidBody | None, joint: int, both_ways: bool
 
 
 def _factor(effort: Floats, torque: Floats, others: Floats, leak: float) -> tuple[Factor, Floats]:
-    """Fit (n,) effort as a multiple of a torque plus the columns of `others`.
+    """Fit a joint's effort as a multiple of a model torque, alongside other explanatory terms.
+
+    Args:
+        effort: (n,) logged effort, in N m.
+        torque: (n,) model torque, in N m.
+        others: (n, k) further terms, such as friction, whose coefficients are not needed.
+        leak: Friction in N m that could be mistaken for `torque`. It adds to the uncertainty.
 
     Returns:
-        The multiple, and the (n,) error that is left. `leak` is a further error, in N m, that
-        counts towards the multiple's uncertainty.
+        The multiple with its uncertainty, and the (n,) error that remains.
     """
     effort, torque = projected_out(others, effort), projected_out(others, torque)
     if (size := root_mean_square(torque)) < 1e-6:
@@ -157,9 +173,10 @@ def _factor(effort: Floats, torque: Floats, others: Floats, leak: float) -> tupl
 
 
 def _is_sprung(without: tuple[Factor, Floats], beside: tuple[Factor, Floats]) -> bool:
-    """Return whether a spring explains why a joint's effort does not follow gravity.
+    """Return whether a spring explains why a joint's effort does not match modelled gravity.
 
-    The arguments are the gravity factor and its error, fitted `without` a spring and `beside` one.
+    Each argument is a fitted ratio of effort to gravity torque, with that fit's (n,) errors.
+    `without` was fitted with no spring terms, and `beside` with them.
     """
     (plain, plain_error), (sprung, sprung_error) = without, beside
     halved = root_mean_square(sprung_error) < root_mean_square(plain_error) / 2
@@ -170,6 +187,10 @@ def _is_sprung(without: tuple[Factor, Floats], beside: tuple[Factor, Floats]) ->
 
 
 def _systematic(pairs: Floats) -> float:
-    """Return the RMS of the error that pairs of neighbouring rows share, which is not noise."""
+    """Return the RMS of the systematic part of an error signal, leaving out white noise.
+
+    `pairs` holds errors from pairs of neighbouring rows, one pair after another. Neighbours share
+    systematic error but not noise. A minimum share of the variance always counts as systematic.
+    """
     shared = np.mean(pairs[::2] * pairs[1::2])
     return math.sqrt(max(shared, tuned.MIN_SYSTEMATIC_SHARE * np.mean(pairs**2)))

@@ -32,7 +32,10 @@ class Samples:
 
     @classmethod
     def scattered(cls, signals: Floats, residual: Floats) -> "Samples":
-        """Make samples from unrelated rows, such as those that a model keeps for plots."""
+        """Build samples from rows that have no time order, such as those a model keeps for plots.
+
+        `signals` holds the model's (n, 5, J) inputs, and `residual` the (n, J) torque to predict.
+        """
         zeros, runs = np.zeros(residual.shape), np.zeros(len(signals), dtype=int)
         return cls(signals, signals[:, ACCELERATION], residual, residual, zeros, runs, runs * 0.0)
 
@@ -45,50 +48,73 @@ class Samples:
         return self.rows(stride(len(self.time), most))
 
     def without(self, hidden: Flags) -> "Samples":
-        """Return the same rows with no residual where the (n, J) or (J,) flags are set."""
+        """Return a copy whose residual torque is NaN where `hidden` is set, so fits ignore it.
+
+        `hidden` has shape (n, J) to hide single values, or (J,) to hide whole joints.
+        """
         return replace(self, residual=np.where(hidden, np.nan, self.residual))
 
     def moving_rows(self) -> Ints:
-        """Count the rows in which each joint moves and has a residual: (2, J), one row each way."""
+        """Count the rows in which each joint moves and has a valid residual torque.
+
+        The result has shape (2, J), with the counts for backward motion and then forward motion.
+        """
         velocity = np.where(np.isfinite(self.residual), self.signals[:, VELOCITY], 0.0)
         return np.array([(way * velocity > SLOW_SPEED).sum(axis=0) for way in (-1, 1)])
 
     def folds(self) -> list[Flags]:
-        """Return the (n,) flags of the rows that each fold of a cross-validation holds out.
+        """Return one (n,) mask for each cross-validation fold, marking the rows that it holds out.
 
-        Whole runs are held out if there are enough of them, and otherwise blocks of time.
+        Whole logs are held out if there are enough of them, and otherwise blocks of time.
         """
         return group_folds(self.run if self.has_runs() else time_blocks(len(self.run), FOLDS))
 
     def has_runs(self) -> bool:
-        """Return whether the rows come from enough runs for whole runs to be held out."""
+        """Return whether there are enough logs for cross-validation to hold out whole logs."""
         return len(np.unique(self.run)) >= tuned.MIN_RUNS
 
     def states(self) -> Floats:
-        """Return (n, 2 J) positions and speeds, scaled so that nearby rows have similar errors."""
+        """Return each row's joint positions and scaled velocities, as an (n, 2 J) array.
+
+        The scaling is chosen so that rows which are close in this space have similar torque errors.
+        """
         return np.hstack([self.signals[:, POSITION], self.signals[:, VELOCITY] / 2])
 
     def regressors(self, body: RigidBody, *, at_rest: bool = False) -> Floats:
-        """Return the (n, J, 10 B) torque per unit of each inertial parameter of the B bodies."""
+        """Return each joint's torque per unit of each link's inertial parameters, in every row.
+
+        The result has shape (n, J, 10 B), for the B links of `body`. With `at_rest`, velocity and
+        acceleration are taken as zero, which leaves only gravity.
+        """
         motion = (one * (not at_rest) for one in (self.signals[:, VELOCITY], self.acceleration))
         return body.regressors(self.signals[:, POSITION], *motion)
 
     def explained_by(self, model: FrictionModel) -> "Samples":
-        """Return the same rows, with the load and `explained` torque of this model's dynamics."""
+        """Return a copy with the torques that depend on `model`'s whole-arm dynamics filled in.
+
+        These are the load signal, which is the rigid-body torque, and `explained`, which is the
+        part of the residual that the identified masses, springs and shared motors account for.
+        """
         signals = self.signals.copy()
         signals[:, LOAD], explained = ControlStep(model).terms(signals, "load", "explained")
         return replace(self, signals=signals, explained=explained)
 
     def published(self, model: FrictionModel) -> Floats:
-        """Return the (n, J) torque that a node would publish. Call `explained_by` first."""
+        """Return the correction torque that the friction node would publish for these rows.
+
+        The result has shape (n, J), is in N m, and includes `model`'s torque and rate limits. The
+        samples must come from `explained_by`, which fills in the whole-arm torques.
+        """
         steps = np.diff(self.time, prepend=np.inf)
         return limited(model, np.where(steps > 0, steps, LONG_STEP), self.signals, self.explained)
 
 
 def signals_of(log: JointLog, motion: Motion, smoothing: Floats, rows: Ints) -> Floats:
-    """Return the model's (n, 5, J) inputs in these rows. The load is the log's model torque.
+    """Return the friction model's inputs for the selected `rows` of a log, with shape (n, 5, J).
 
-    `smoothing` has the (J,) time constants, in seconds, of the filter that gives acceleration.
+    The five inputs are velocity, acceleration, load (the log's model torque), position and
+    temperature. Acceleration is filtered from past velocities only, as in the running node, and
+    `smoothing` has that filter's (J,) time constants in seconds.
     """
     acceleration = motion.timeline.live_derivative(motion.velocity, smoothing)
     others = {sensor: getattr(log, sensor)[rows] for sensor in SENSORS}
@@ -97,7 +123,11 @@ def signals_of(log: JointLog, motion: Motion, smoothing: Floats, rows: Ints) -> 
 
 
 def with_motor_effort(log: JointLog, source: TorqueSource, body: RigidBody | None) -> JointLog:
-    """Add the URDF's gravity torque to a log of commands, if the arm adds gravity itself."""
+    """Return a log whose effort is the motors' whole torque, including gravity compensation.
+
+    If the logged effort is a command to an arm that adds gravity compensation itself, the gravity
+    torque from the URDF in `body` is added to it. Any other log is returned unchanged.
+    """
     if body is None or not (source.gravity_built_in and log.effort_is_command):
         return log
     gravity = body.gravity(log.position) / source.torque_constants
@@ -107,10 +137,14 @@ def with_motor_effort(log: JointLog, source: TorqueSource, body: RigidBody | Non
 def residual_of(
     log: JointLog, motion: Motion, source: TorqueSource, body: RigidBody | None, rows: Ints
 ) -> Floats:
-    """Return the (n, J) effort minus the model torque in these rows of a log, in N m.
+    """Return the logged effort minus the rigid-body torque, for the selected `rows` of a log.
+
+    The result has shape (n, J), and is in N m. The rigid-body torque comes from the URDF in `body`,
+    or else from the log's model_effort. Nothing is subtracted if `source` says that the effort is
+    already a residual.
 
     Raises:
-        InputError: Neither a URDF nor the log gives the model torque.
+        InputError: Neither a URDF nor the log gives the rigid-body torque.
     """
     effort = log.effort[rows] * source.torque_constants
     if body is not None:

@@ -21,9 +21,13 @@ _Input = tuple[int, int]  # An index into `curves.SIGNALS`, and the joint whose 
 
 
 def choose_smoothing(identified: FrictionModel, data: TrainingData) -> Ints:
-    """Return each joint's index into SMOOTHINGS: the acceleration filter that fits best.
+    """Choose, for each joint, the acceleration filter with which friction is fitted best.
 
-    Where torque can hardly tell two filters apart, the one with the truer acceleration wins.
+    If two filters give almost the same torque error, the one with the more accurate acceleration is
+    chosen. `identified` is the model with the arm's masses already fitted.
+
+    Returns:
+        (J,) indices into SMOOTHINGS, the list of filter time constants.
     """
     errors = np.full((len(SMOOTHINGS), len(data.joints)), np.inf)
     data = data.rows(stride(len(data.accelerations), tuned.MAX_SELECTION_ROWS))
@@ -39,7 +43,11 @@ def choose_smoothing(identified: FrictionModel, data: TrainingData) -> Ints:
 
 
 def choose_spec(samples: Samples, joint: int, has_urdf: bool = False) -> FitSpec:
-    """Choose one joint's formula and local fits. Each addition must cut the held-out error."""
+    """Choose the terms of one joint's friction formula, and the local regressions that follow it.
+
+    The search starts from Coulomb plus viscous friction, and keeps each addition only if it lowers
+    the cross-validated error. Terms for gravity are tried only if there is no URDF.
+    """
     data = JointData(samples.thinned(tuned.MAX_SELECTION_ROWS), joint)
     folds = np.array(data.samples.folds())
 
@@ -87,9 +95,16 @@ def _varies(data: JointData, signal: int, joint: int) -> bool:
 def _best_stage(
     data: JointData, inputs: list[_Input], errors: Floats, folds: Flags
 ) -> tuple[LocalFitSpec, Floats]:
-    """Return the best further local fit, and the errors that remain after it.
+    """Find the local regression that best reduces a joint's remaining cross-validated error.
 
-    `errors` and `folds` are (folds, n): each fold's errors so far, and the rows that it holds out.
+    Args:
+        data: The joint's n training rows.
+        inputs: The candidates for the regression's second input. Its first input is speed.
+        errors: (folds, n) torque errors of each fold's model so far.
+        folds: (folds, n) flags of the rows that each fold holds out.
+
+    Returns:
+        The best input and bandwidths, and the (folds, n) errors that remain after that regression.
     """
     pairs = list(zip(errors, folds, strict=True))
     fits = {

@@ -1,4 +1,4 @@
-"""Turns raw logs into training data: the rows in which a joint moves and its effort is sound."""
+"""Turns raw logs into training data: the rows in which a joint moves and its effort is valid."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -21,7 +21,7 @@ from localfit_ros.urdf import moving_joints
 
 
 class TrainingData(NamedTuple):
-    """The logs of one fit, their n usable rows, and what has been found out about them."""
+    """The input to a friction fit: the logs, their n usable rows, and any faults found."""
 
     joints: tuple[str, ...]
     logs: Sequence[JointLog]
@@ -32,7 +32,7 @@ class TrainingData(NamedTuple):
     top_speed: Floats  # (J,) in rad/s, over all rows of the logs.
     speed_noise: Floats  # (J,) in rad/s, as a running node will see it.
     speed_from_position: Flags  # (J,): the joints whose logged velocity could not be used.
-    notes: Sequence[str]  # What was mended or left out, for the user.
+    notes: Sequence[str]  # What was repaired or left out, for the user.
     effort_delay: float = 0.0  # The seconds by which the logged effort was late.
     excluded: Mapping[str, str] = {}  # The reason for each joint that cannot be fitted.
     warnings: Sequence[str] = ()  # What the user should check.
@@ -43,14 +43,22 @@ class TrainingData(NamedTuple):
         return self._replace(samples=samples, accelerations=accelerations)
 
     def usable(self, excluded: Collection[str]) -> Samples:
-        """Return the samples without these joints, or any direction that a joint seldom took."""
+        """Return the samples, with the residual torque set to NaN wherever it should not be fitted.
+
+        That covers the joints named in `excluded`, and each direction of motion in which a joint
+        has too few rows.
+        """
         velocity = self.samples.signals[:, VELOCITY]
         backwards, forwards = self.samples.moving_rows() >= tuned.MIN_ROWS
         known = (backwards & (velocity < 0)) | (forwards & (velocity > 0))
         return self.samples.without(~known | np.isin(self.joints, list(excluded)))
 
     def smoothed(self, model: FrictionModel, choices: Ints) -> "TrainingData":
-        """Return the data as `model` sees it, given each joint's index into SMOOTHINGS."""
+        """Return a copy that uses the chosen acceleration filters and `model`'s whole-arm torques.
+
+        `choices` has each joint's index into SMOOTHINGS, the list of filter time constants. The
+        samples' load and `explained` torque are recomputed from the filtered acceleration.
+        """
         signals = self.samples.signals.copy()
         signals[:, ACCELERATION] = self.accelerations[:, choices, range(len(choices))]
         return self._replace(samples=replace(self.samples, signals=signals).explained_by(model))
@@ -59,11 +67,14 @@ class TrainingData(NamedTuple):
 def collect_training_data(
     logs: Sequence[JointLog], source: TorqueSource, body: RigidBody | None
 ) -> TrainingData:
-    """Recover the motion in each log, and join the rows in which any joint moves.
+    """Build a friction fit's training data from the log rows in which any joint moves.
+
+    Velocity, acceleration and residual torque are computed for each log, and faulty efforts are
+    left out.
 
     Args:
         logs: Recordings that have the same joints in the same order.
-        source: What the logged effort is.
+        source: What the logged effort measures.
         body: The URDF's dynamics, or None if the logs have the model torque.
     """
     joints, parts, by_joint, notes = logs[0].joints, [], [], []
@@ -101,14 +112,22 @@ def collect_training_data(
 
 
 def _clearly_moving(motion: Motion) -> Flags:
-    """Flag the (n, J) speeds that are clear of noise. A slower joint may be stuck."""
+    """Return an (n, J) mask of the rows in which each joint's speed is clearly above its noise.
+
+    A slower joint may be held by static friction, so its torque cannot be fitted.
+    """
     slowest = np.maximum(3 * motion.timeline.speed_noise(motion.velocity), tuned.MIN_SPEED)
     fast = (abs(motion.smooth_velocity) > slowest) & (abs(motion.velocity) >= slowest)
     return np.asarray(fast & (motion.velocity * motion.smooth_velocity > 0))
 
 
 def _faulty_effort(time: Floats, effort: Floats, residual: Floats) -> Flags:
-    """Flag the (n, J) efforts that are all zero, spike, or stick while the model torque changes."""
+    """Return an (n, J) mask of the logged efforts that look like sensor or driver faults.
+
+    An effort is faulty if it is zero on all joints at once, if it spikes, or if it stays frozen
+    while the rigid-body torque changes. `residual` is effort minus rigid-body torque, and `time` is
+    in seconds.
+    """
     faulty = ~(abs(effort) > 0).any(axis=1, keepdims=True) & (abs(residual) > 0)
     for joint in range(effort.shape[1]):
         rows = np.flatnonzero(np.isfinite(residual[:, joint]))
@@ -126,7 +145,11 @@ def _faulty_effort(time: Floats, effort: Floats, residual: Floats) -> Flags:
 
 
 def _spikes(residual: Floats) -> Flags:
-    """Flag a few (n,) residuals that are far beyond all others, and any number of brief jumps."""
+    """Return a mask of the spikes in one joint's (n,) residual torque.
+
+    A spike is one of a few values that are far larger than all the others, or a brief jump away
+    from the running median. There may be any number of such jumps.
+    """
     size = abs(residual - np.median(residual))
     jump = abs(residual - median_filter(residual, tuned.MIN_ROWS // 2, mode="mirror"))
     far = max(tuned.SPIKE_JUMP * np.quantile(jump, 0.8), np.quantile(size, 0.8)) or np.inf
@@ -135,7 +158,11 @@ def _spikes(residual: Floats) -> Flags:
 
 
 def _unwrap_angles(positions: Floats, joints: Sequence[str], source: TorqueSource) -> None:
-    """Rewrite each joint's (n, J) angles within one turn, which starts where it never went."""
+    """Shift revolute joints' angles by whole turns, in place, so that each joint spans at most 2π.
+
+    `positions` has shape (n, J). Each joint's wrap-around point is put in the middle of the widest
+    range of angles that the joint never visited, so that its motion is not split in two.
+    """
     described = moving_joints(source.urdf)
     for name, angles in zip(joints, positions.T, strict=True):
         if len(angles) and not (name in described and described[name].sliding):

@@ -1,4 +1,4 @@
-"""Chooses the excitation motion that would tell identification the most."""
+"""Chooses the calibration motion that best identifies an arm's inertial parameters."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,10 +22,10 @@ def informative_excitation(
     seed: int,
     **bounds: Any,
 ) -> Trajectory:
-    """Return an `excitation` motion that is chosen to identify the arm's masses well.
+    """Return a calibration motion that is chosen to identify the arm's masses well.
 
-    Several random motions are made. Each joint in turn takes its moves from the one that leaves
-    the least volume of uncertainty in the parameters, which is a greedy D-optimal design.
+    Several random motions are generated. Each joint in turn takes its movement from the candidate
+    that leaves the least uncertainty in the parameters, which is a greedy D-optimal design.
 
     Args:
         body: The URDF's dynamics.
@@ -52,7 +52,10 @@ def informative_excitation(
 
 
 def information(body: RigidBody, motion: Floats, duration: float) -> float:
-    """Return the log of the factor by which a motion would shrink the volume of uncertainty.
+    """Return how much a motion would reveal about the arm's inertial and friction parameters.
+
+    The result is the expected information gain, which is the log of the factor by which the volume
+    of the parameters' uncertainty ellipsoid would shrink.
 
     Args:
         body: The URDF's dynamics.

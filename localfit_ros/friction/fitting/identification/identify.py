@@ -29,11 +29,14 @@ from localfit_ros.robot.regressor import MOMENTS, PARAMETERS
 
 
 class Identification:
-    """Decides which masses, springs and shared motors an arm needs, and fits them on demand.
+    """Identifies an arm's link mass errors, springs and shared motors from its training data.
+
+    The constructor decides which of those terms the data supports. `model` then fits their values,
+    on all rows or on one cross-validation fold.
 
     Args:
-        blank: A model of the arm that corrects nothing yet.
-        samples: The training rows. Only the joints that have a residual in them are identified.
+        blank: A friction model of the arm that outputs zero torque, to which the results are added.
+        samples: The training rows. Only the joints with a residual torque in them are identified.
     """
 
     def __init__(self, blank: FrictionModel, samples: Samples) -> None:
@@ -50,12 +53,14 @@ class Identification:
         self._applied = self._joints_that_gain()
 
     def model(self, known: Flags | None = None) -> FrictionModel:
-        """Return the blank model with its bodies, springs, couplings and coefficients filled in.
+        """Return a friction model with the identified masses, springs and shared motors.
+
+        The model also has each joint's reported friction coefficients, but no friction curves yet.
 
         Args:
-            known: (n, J) flags of the residuals to fit on, for one fold of a cross-validation.
-                The default is all of them. Only then are the bodies made physically possible,
-                which is slow, and hardly changes the torque.
+            known: (n, J) flags of the residual torques to fit on, for one cross-validation fold.
+                The default is all of them. Only then are the link inertias made physically
+                possible, which is slow, and hardly changes the torque.
         """
         regression, model = self._regression, self.blank
         used = regression.known & (True if known is None else known[self._rows])
@@ -79,17 +84,18 @@ class Identification:
         )
 
     def _joints_that_gain(self) -> Floats:
-        """Return (J,) values: 1 for each joint that is to get the identified bodies, and else 0.
+        """Return 1 for each joint that should use the identified masses, and 0 for the URDF's.
 
-        The bodies must cut the arm's held-out error, and a joint that they harm goes without.
+        No joint uses the identified masses unless they lower the whole arm's held-out error. A
+        joint whose own error they raise keeps the URDF's masses.
         """
         regression, fitted = self._regression, self._regression.fitted
         losses, offsets = np.full((2, len(fitted)), 1e-12), regression.own[:, OFFSET]
         for held in self._samples.folds() if self._body else ():
             for place, bodies in enumerate((True, False)):
                 mean = regression.solve(~held[:, None], bodies=bodies).mean
-                # Over a small range an offset fits as well as a weight, but friction gives no
-                # large one, so the URDF's masses may not win by it.
+                # Over a small range a constant offset fits as well as a mass. Friction gives no
+                # large offset, so it is clipped, or it would hide errors in the URDF's masses.
                 largest = np.inf if bodies else tuned.MAX_OFFSET
                 mean[offsets] = np.clip(mean[offsets], -largest, largest)
                 errors = regression.errors(mean)[held]
@@ -100,7 +106,10 @@ class Identification:
         return np.where(kept & (gain > tuned.MIN_GAIN), 1.0, 0.0)
 
     def _possible(self, body: RigidBody, posterior: Posterior) -> Posterior:
-        """Move the mean to the nearest bodies and motor inertias that could really exist."""
+        """Return `posterior` with its mean moved to physically possible link and motor inertias.
+
+        The other unknowns shift according to their correlation with those inertias.
+        """
         (mean, covariance), regression, urdf = posterior, self._regression, body.parameters
         masses, fitted = urdf.size, regression.fitted
         places = np.r_[:masses, regression.own[fitted, INERTIA]]
@@ -115,7 +124,12 @@ class Identification:
     def _body_change(
         self, body: RigidBody, mean: Floats, covariance: Floats, used: Flags
     ) -> BodyChange:
-        """Return the change to the URDF, with the poses and motions in which the data backs it."""
+        """Convert the regression's result to changes in the URDF's masses, base tilt and springs.
+
+        The result also records which poses, speeds and accelerations the training data covers, so
+        that the node can limit the correction outside them. `mean` and `covariance` are the
+        regression's posterior, and `used` flags the (n, J) residual torques that were fitted.
+        """
         root, _, masses, springs = self._regression.terms
         parameters, tilt, spring, _ = np.split(
             root @ mean[: len(root)], [masses, springs.start, springs.stop]
@@ -138,7 +152,11 @@ class Identification:
         return BodyChange(*change, spring.reshape(len(springs), -1), covariance, supported, *limits)
 
     def _coefficients(self, posterior: Posterior, joint: int) -> Coefficients:
-        """Return a joint's offset, its motor's inertia, and the best line through its friction."""
+        """Return a joint's Coulomb and viscous friction, torque offset and motor inertia.
+
+        Each value has a standard deviation. The two friction coefficients are the best non-negative
+        fit to the regression's more flexible friction curve.
+        """
         regression = self._regression
         own, known = regression.own[joint], regression.known[:, joint]
         velocity = self._samples.signals[known, VELOCITY, joint]

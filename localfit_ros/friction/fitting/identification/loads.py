@@ -1,6 +1,6 @@
-"""Finds the rows with the lightest load, in logs in which the arm picks things up.
+"""Detects a payload that changes within the logs, and keeps the rows with the lightest payload.
 
-Masses that were fitted to two loads at once are right for neither load, nor for their mean.
+Link masses that were fitted to two payloads at once are right for neither, nor for their mean.
 """
 
 from collections.abc import Sequence
@@ -24,14 +24,14 @@ from localfit_ros.robot.inertia import about_centre, parameters_of
 
 
 def keep_lightest_load(data: TrainingData, asked: Sequence[str]) -> TrainingData:
-    """Leave out the rows in which the arm carries a load, and check the rest again.
+    """Keep only the rows with the lightest payload, and rerun the plausibility checks on them.
 
     Args:
-        data: The training data, which is returned as it is if the load never changes.
+        data: The training data, which is returned unchanged if the payload never changes.
         asked: The names of the joints that the user wants corrected.
 
     Raises:
-        InputError: The load changes so often that too few rows remain.
+        InputError: The payload changes so often that too few rows remain.
     """
     samples, found = data.usable(data.excluded), ""
     # The load is taken to be constant within each window, which is one second of one log.
@@ -52,7 +52,11 @@ def keep_lightest_load(data: TrainingData, asked: Sequence[str]) -> TrainingData
 
 
 def _masses(body: RigidBody, samples: Samples, windows: Ints) -> Floats:
-    """Return each row's load in kg, from an arbitrary zero. It is empty if the load is constant."""
+    """Estimate the payload's mass in each row, in kg, up to an unknown constant offset.
+
+    `windows` gives the number of each row's time window, within which the payload is taken to be
+    constant. The result is empty unless a changing payload fits much better than a constant one.
+    """
     chosen = stride(len(windows), tuned.ROWS_PER_SECOND * len(np.unique(windows)))
     rows, (numbers, own) = samples.rows(chosen), np.unique(windows[chosen], return_inverse=True)
     payload = np.zeros_like(urdf := body.parameters)  # 1 kg at the last link's centre.

@@ -1,7 +1,8 @@
 """Finds the motors that two joints share, as in a coupled or a differential wrist.
 
-A motor is described by an angle: its direction in the plane of the two joints' speeds, measured
-from the outer joint's axis. So the motors of two uncoupled joints have angles of 0 and 90 degrees.
+A shared motor's speed is a weighted sum of two joints' speeds. The search describes a motor by an
+angle, whose tangent is the inner joint's weight divided by the outer joint's. The motors of two
+uncoupled joints therefore have angles of 0 and 90 degrees.
 """
 
 from functools import cache
@@ -24,22 +25,27 @@ _Guess = tuple[float, float, float]
 
 
 def find_couplings(samples: Samples) -> Structs:
-    """Return the shared motors that cut two joints' error severalfold, with rough coefficients.
+    """Find motors that are shared by two joints, and return them with initial friction estimates.
 
-    A pair of joints shares no motor, or one as in a coupled wrist, or two as in a differential.
+    A pair of joints shares no motor, or one as in a coupled wrist, or two as in a differential. A
+    motor is reported only if modelling it greatly reduces the pair's torque error. The result has
+    one COUPLING record per motor.
     """
     moved = np.flatnonzero(np.isfinite(samples.residual).sum(axis=0) >= 2 * tuned.MIN_ROWS)
     offers = [_Pair(samples, joints).search() for joints in combinations(moved[::-1].tolist(), 2)]
     found = no_couplings()
     for _, motors in sorted(offers, key=lambda offer: -offer[0]):
-        # Joints that move alike stand in for each other, so a joint keeps only its best pairing.
+        # Joints that move alike can be confused, so each joint keeps only its best pairing.
         if not np.isin(motors["joints"], found["joints"]).any():
             found = np.concatenate([found, motors])
     return found
 
 
 class _Side:
-    """The rows in which one joint of a pair moves."""
+    """One joint's data for testing whether it shares a motor with the other joint of a pair.
+
+    It holds the rows in which this joint moves, and its torque with non-friction effects removed.
+    """
 
     def __init__(self, samples: Samples, joint: int, pair: tuple[int, ...]) -> None:
         rows = samples.rows(np.isfinite(samples.residual[:, joint]))
@@ -54,38 +60,54 @@ class _Side:
         self._torque = self._friction_in(rows.residual[:, joint])
 
     def equations(self, guess: _Guess) -> Floats:
-        """Return the motors' friction terms as this joint feels them, followed by its torque.
+        """Return the least-squares system that fits this joint's torque with two motors' friction.
 
-        All that is not friction is projected out, and the torque is scaled to unit length.
+        `guess` gives each motor's gearing as an angle, and the speed over which friction reverses.
+        The result has three friction columns per motor, and then the joint's torque. Effects other
+        than friction are projected out, and all columns are divided by the norm of the torque.
         """
         columns = np.column_stack([*(self._felt(one, guess[2]) for one in guess[:2]), self._torque])
         return np.asarray(columns / (np.linalg.norm(self._torque) + 1e-12))
 
     def _terms(self, angle: float, width: float) -> Floats:
-        """Return the (n, 3) friction terms of one motor, as this joint feels them."""
+        """Return one motor's Coulomb, viscous and Stribeck terms, as (n, 3) torques at this joint.
+
+        `angle` encodes the motor's gearing to the two joints, and `width` is the motor speed over
+        which its friction reverses. Effects other than friction are projected out.
+        """
         speed = self.speeds @ (gears := _gears(angle))
         *friction, _ = motor_terms(speed, speed, width)
         return self._friction_in(gears[self._place] * np.column_stack(friction))
 
     def _friction_in(self, values: Floats) -> Floats:
-        """Return (n,) or (n, k) values without the part that terms other than friction explain."""
+        """Return (n,) or (n, k) torques with gravity, inertia and offset terms projected out."""
         return np.asarray(values - self._others @ (self._others.T @ values))
 
     def reversal_error(self, guess: _Guess) -> float:
-        """Return the error that remains if the motors add only the timing of their reversals."""
+        """Measure how well the motors in `guess` predict when this joint's friction changes sign.
+
+        Everything that ordinary per-joint friction can explain is projected out first, which leaves
+        the timing of the reversals. The result is the norm of the error after fitting the motors'
+        terms.
+        """
         columns = self.equations(guess)
         columns -= self._uncoupled @ (self._uncoupled.T @ columns)
         return float(np.linalg.norm(projected_out(columns[:, :-1], columns[:, -1])))
 
 
 class _Pair:
-    """Two joints, with the outer one first, and the search for the two motors that drive them."""
+    """Searches for shared motors between two joints, of which the outer joint is given first."""
 
     def __init__(self, samples: Samples, joints: tuple[int, ...]) -> None:
         self._joints, self._sides = joints, [_Side(samples, joint, joints) for joint in joints]
 
     def search(self) -> tuple[float, Structs]:
-        """Return how much the joints' shared motors gain, and those motors, if there are any."""
+        """Find the motor gearing that best explains the friction of this pair of joints.
+
+        Returns:
+            The factor by which shared motors reduce the squared torque error (0 if a coarse search
+            rules them out), and zero, one or two COUPLING records for those motors.
+        """
         ratios = np.geomspace(1 / tuned.MAX_GEAR_RATIO, tuned.MAX_GEAR_RATIO, 13)
         grid, width = np.arctan([*ratios, *-ratios]).tolist(), tuned.MOTOR_REVERSAL_WIDTHS[1]
         uncoupled = self._error((0.0, np.pi / 2, width))
@@ -103,7 +125,11 @@ class _Pair:
         return gain, self._motors(guess)[: count if gain > tuned.MIN_MOTOR_GAIN else 0]
 
     def _refined(self, guess: _Guess) -> _Guess:
-        """Improve the first motor's angle by a coarse search, and then the width by a fine one."""
+        """Improve a guess at two motors' gearing, by a coarse and then a fine grid search.
+
+        Both searches vary the first motor's gearing angle. The fine one also varies the speed over
+        which friction reverses. The second motor's angle is unchanged.
+        """
         for reach, widths in (20, guess[2:]), (2, tuned.MOTOR_REVERSAL_WIDTHS):
             trials = guess[0] + np.radians(np.linspace(-reach, reach, 21))
             allowed = [one for one in trials if abs(_gears(one)).min() * tuned.MAX_GEAR_RATIO > 1]
@@ -111,20 +137,28 @@ class _Pair:
         return guess
 
     def _misfit(self, guess: _Guess) -> float:
-        """Combine the errors in the motors' torque and in the timing of their reversals."""
+        """Score a guess at two motors' gearing, where a lower score is better.
+
+        The score multiplies the torque error by each joint's error in when its friction reverses.
+        """
         outer, inner = (side.reversal_error(guess) for side in self._sides)
         return self._error(guess) * outer * inner
 
     def _error(self, guess: _Guess) -> float:
-        """Return the squared error that remains if all friction is at these two motors."""
+        """Return the joints' squared torque error if all friction is at the two motors in `guess`.
+
+        The motors' friction coefficients are fitted by non-negative least squares.
+        """
         stacked = np.vstack([side.equations(guess) for side in self._sides])
         return float(nnls(stacked[:, :-1], stacked[:, -1], maxiter=1000)[1] ** 2)
 
     def _motors(self, guess: _Guess) -> Structs:
-        """Return both motors as couplings, with the friction that they have if there is no other.
+        """Fit the friction of the two motors in `guess`, and return them as COUPLING records.
 
-        A motor that only turned slowly cannot tell Stribeck friction from viscous friction. So
-        that term is kept only if it helps clearly, away from zero speed, where noise would help it.
+        All the joints' friction is attributed to these motors. Stribeck friction cannot be told
+        from viscous friction if a motor only turned slowly, so the Stribeck term is kept only if it
+        clearly lowers the error. Rows near zero speed are left out, because their noise would
+        favour that term.
         """
         gearing = np.array([*map(_gears, guess[:2])])
         turning = abs(np.vstack([side.speeds for side in self._sides]) @ gearing.T) > SLOW_SPEED
@@ -146,6 +180,10 @@ class _Pair:
 
 
 def _gears(angle: float) -> Floats:
-    """Return how far a motor turns with the outer joint and with the inner joint."""
+    """Convert a motor's gearing angle to its rotation per unit of outer and inner joint motion.
+
+    The tangent of `angle` is the inner joint's ratio divided by the outer joint's. The two ratios
+    are scaled so that the larger is about 1.
+    """
     ratio = np.tan(angle)
     return np.array([1.0, ratio] if abs(ratio) < 1.1 else [1 / ratio, 1.0])

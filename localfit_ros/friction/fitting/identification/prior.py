@@ -1,4 +1,7 @@
-"""How wrong a URDF's bodies may be before any data, and the nearest bodies that could exist."""
+"""Defines the Bayesian prior on errors in a URDF's inertial parameters.
+
+It also projects estimated parameters onto the nearest ones that are physically possible.
+"""
 
 from itertools import combinations_with_replacement
 
@@ -13,7 +16,9 @@ from localfit_ros.robot.regressor import PARAMETERS
 
 
 def prior_root(parameters: Floats, tree: Structs) -> Floats:
-    """Return a (10 B, 10 B) square root of the covariance of the errors in a URDF's B bodies.
+    """Return a square root of the prior covariance of the errors in a URDF's inertial parameters.
+
+    The result R has shape (10 B, 10 B) for B bodies, and the covariance is R Rᵀ.
 
     Args:
         parameters: (B, 10) inertial parameters from the URDF.
@@ -34,10 +39,18 @@ def prior_root(parameters: Floats, tree: Structs) -> Floats:
 
 
 def nearest_possible(bodies: Floats, motors: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """Return the likeliest real (B, 10) bodies and (J,) motor inertias, under a Gaussian.
+    """Return the physically possible link and motor inertias that are closest to an estimate.
 
-    The Gaussian has these bodies and motors as its mean. To keep the result physically possible,
-    each pseudo-inertia is written as a product L Lᵀ, and each motor's inertia as a square.
+    Closeness is the Mahalanobis distance. To keep the result possible, each link's pseudo-inertia
+    is written as a product L Lᵀ, and each motor's inertia as a square.
+
+    Args:
+        bodies: (B, 10) estimated inertial parameters of the links.
+        motors: (J,) estimated motor inertias, in kg m².
+        covariance: The covariance of the flattened `bodies`, followed by `motors`.
+
+    Returns:
+        The adjusted `bodies` and `motors`.
     """
     if all(map(is_possible, bodies)) and (motors >= 0).all():
         return bodies, motors
@@ -67,10 +80,17 @@ def nearest_possible(bodies: Floats, motors: Floats, covariance: Floats) -> tupl
 
 
 def _errors(mass: float, centre: Floats, share: float, shift: float, spread: float) -> list[Floats]:
-    """Return independent errors in a body's parameters, each of one standard deviation.
+    """Return ten independent perturbations of a body's inertial parameters, which define its prior.
 
-    They change its `mass` by a `share`, move its `centre` by `shift` metres along each axis, and
-    change each second moment about that centre. `spread` is the sum of those moments, in kg m².
+    Each is a (10,) vector, and is one standard deviation in size. One scales the mass, three move
+    the centre of mass, and six change the second moments about that centre.
+
+    Args:
+        mass: The body's mass, in kg.
+        centre: Its (3,) centre of mass, in m.
+        share: The standard deviation of the mass, as a fraction of the mass.
+        shift: The standard deviation of the centre along each axis, in m.
+        spread: The sum of the body's second moments about its centre, in kg m².
     """
     point, axes = np.append(centre, 1.0), np.eye(4)[:3]
     size = tuned.MASS_PRIOR * spread / 3 + mass * shift**2
@@ -81,7 +101,11 @@ def _errors(mass: float, centre: Floats, share: float, shift: float, spread: flo
 
 
 def _rough_root(parameters: Floats) -> Floats:
-    """Return the Cholesky factor of the pseudo-inertia of a possible body near this one."""
+    """Return the Cholesky factor of a body's pseudo-inertia, after making it positive definite.
+
+    Eigenvalues that are negative or too small are raised first, so the ten inertial `parameters`
+    need not be physically possible.
+    """
     values, vectors = np.linalg.eigh(pseudo_inertia(parameters))
     values = np.maximum(values, 1e-4 * abs(values).max() + tuned.INERTIA_MARGIN)
     return np.linalg.cholesky(vectors * values @ vectors.T)

@@ -1,7 +1,8 @@
-"""One robust Bayesian regression of every joint's residual torque.
+"""Fits all joints' residual torque (effort minus model torque) in one robust Bayesian regression.
 
-The unknowns are the URDF's, which all joints share, followed by each joint's own. Each is in units
-of its prior standard deviation, so an unknown that the data does not determine stays at zero.
+The first unknowns are shared by all joints: link inertia errors, base tilt and springs. Each
+joint's own friction and motor terms follow. Every unknown is in units of its prior standard
+deviation, so one that the data does not determine stays at zero.
 """
 
 from typing import NamedTuple
@@ -18,21 +19,24 @@ from localfit_ros.friction.fitting.samples import Samples
 
 
 class Posterior(NamedTuple):
-    """A Gaussian distribution of the unknowns, given the data."""
+    """The Gaussian posterior of the regression's unknowns, in units of their prior deviations."""
 
     mean: Floats
     covariance: Floats
 
 
 class Regression:
-    """The regression on n rows of J joints, with the optional terms that the rows call for.
+    """A robust Bayesian linear regression of the residual torque of J joints, over n rows.
+
+    The constructor down-weights outliers, and drops any spring or base tilt terms that the data
+    does not support. `solve` then returns the estimates.
 
     Attributes:
-        known: (n, J) flags of the rows in which each joint has a residual.
+        known: (n, J) flags of the rows in which each joint has a residual torque.
         fitted: (J,) flags of the joints that have any such row.
-        own: (J, k) indices of each joint's own unknowns.
+        own: (J, k) indices of the k unknowns, such as friction, that belong to each joint alone.
         prior: (J, k) prior standard deviations of those unknowns, in SI units.
-        columns: (J, n, k) torque of each of those unknowns, in N m.
+        columns: (J, n, k) torque per prior standard deviation of each of those unknowns, in N m.
         noise: (J,) robust standard deviation of each joint's error, in N m.
     """
 
@@ -65,12 +69,16 @@ class Regression:
     def solve(
         self, known: Flags | bool = True, *, bodies: bool = True, less: Floats | float = 0.0
     ) -> Posterior:
-        """Solve for the unknowns. An optional term that was dropped is exactly zero.
+        """Return the posterior mean and covariance of the regression's unknowns.
+
+        A spring or tilt term that was dropped for lack of evidence is exactly zero.
 
         Args:
-            known: (n, J) or (n, 1) flags of the residuals to use. The default is all of them.
-            bodies: Whether the bodies and the tilt may change. If not, they are the URDF's.
-            less: (n, J) torque in N m, to subtract from the residual first.
+            known: (n, J) or (n, 1) flags of the residual torques to use. The default is all of
+                them.
+            bodies: Whether to fit the link inertias and base tilt. If not, they stay as in the
+                URDF.
+            less: (n, J) torque in N m, to subtract from the residual torque first.
         """
         information, evidence = np.zeros((len(self._used),) * 2), np.zeros(len(self._used))
         weights, targets = (self._weights * known).T, (self._target - less).T
@@ -86,15 +94,26 @@ class Regression:
         return Posterior(covariance @ (evidence * free), covariance * self._used)
 
     def errors(self, unknowns: Floats) -> Floats:
-        """Return the (n, J) torque that these unknowns leave, which is NaN with no residual."""
+        """Return the residual torque minus the torque predicted by these values of the `unknowns`.
+
+        The result has shape (n, J), is in N m, and is NaN wherever a joint has no residual torque.
+        """
         return np.asarray(self._target - (self._design @ unknowns[self._places, None])[..., 0].T)
 
     def outlying(self, errors: Floats) -> Floats:
-        """Return (n, J) squared errors, scaled so that a row has half its weight at 1."""
+        """Return how much of an outlier each of the (n, J) torque errors is, for the Cauchy loss.
+
+        The score is the squared ratio of the error to a multiple of the joint's noise. A row is
+        weighted by 1 / (1 + score), so a score of 1 halves its weight.
+        """
         return np.nan_to_num(errors / (CLEAR_ERROR * self.noise)) ** 2
 
     def _reweigh(self, errors: Floats, novelty: Floats) -> None:
-        """Estimate each joint's noise, and weight the rows as a Cauchy loss does."""
+        """Update each joint's noise estimate and each row's weight from the (n, J) torque `errors`.
+
+        Outliers are down-weighted as in a Cauchy loss. Weights are also multiplied by `novelty`,
+        the (n,) fraction of an independent observation that each row counts as.
+        """
         least = 1e-4 * robust_deviation(self._target) + 1e-12
         self.noise = np.maximum(robust_deviation(errors), least)
         inlying = self.known / (1 + self.outlying(errors))
@@ -111,7 +130,11 @@ class Regression:
         self._weights = novelty[:, None] * inlying / variance
 
     def _drop_unneeded(self) -> None:
-        """Drop the optional group with the least evidence, until all that remain have enough."""
+        """Remove the spring and base tilt terms that the data does not support.
+
+        The group of terms with the lowest Bayes factor is fixed at zero, repeatedly, until every
+        remaining group has strong evidence.
+        """
         mean, covariance = self.solve()
         groups = [np.array(group, dtype=int) for group in self.terms.optional()]
         while groups := [one[self._used[one]] for one in groups if self._used[one].any()]:
@@ -125,7 +148,11 @@ class Regression:
             mean, covariance = mean - gain @ mean[dropped], covariance - gain @ covariance[dropped]
 
     def _small_constants(self, unknowns: Floats) -> list[int]:
-        """Return the mean spring torques that may only be friction which differs by direction."""
+        """Return the indices of constant spring terms that are below their joint's friction.
+
+        Such a torque may only be friction that differs between the two directions, so it is not
+        evidence of a spring. `unknowns` holds the regression's current estimates.
+        """
         small = []
         for joint, place in enumerate(self.terms.springs):
             curve = self.columns[joint, self.known[:, joint]][:, FRICTION]
@@ -137,15 +164,18 @@ class Regression:
 
 
 def _log_bayes_factor(mean: Floats, covariance: Floats) -> float:
-    """Return the log of the evidence that unknowns are not zero, by the Savage-Dickey ratio."""
+    """Return the log Bayes factor for a group of coefficients being non-zero instead of zero.
+
+    It is the Savage-Dickey ratio, for the given posterior and a standard normal prior.
+    """
     return float(mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]) / 2
 
 
 def _novelty(samples: Samples) -> Floats:
-    """Return the (n,) share of one independent observation that each row counts for.
+    """Return an (n,) weight for each row, which is 1 over the number of rows similar to it.
 
-    An arm's errors are systematic. A higher logging rate or another lap shows the same ones again,
-    so rows that are near in position and speed share one observation between them.
+    Rows are similar if they are close in joint position and velocity. An arm's torque errors are
+    systematic, so a higher logging rate or a repeated motion adds no independent information.
     """
     states, steps = samples.states(), np.diff(samples.time)
     if not (steps > 0).any():

@@ -13,9 +13,10 @@ from localfit_ros.friction.model import FrictionModel
 
 
 def smallest_payload(model: FrictionModel, samples: Samples) -> float:
-    """Return the smallest payload, in kg, that a typical few seconds of these rows would reveal.
+    """Return the smallest payload, in kg, that the friction node could detect on this arm.
 
-    It is infinite if the joints' effort could not reveal any.
+    The estimate is for a typical few seconds of the motion in `samples`. It is infinite if the
+    joint efforts could not reveal any payload.
     """
     if model.source.urdf is None or not model.expected_error.any():
         return math.inf

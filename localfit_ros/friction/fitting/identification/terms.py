@@ -1,7 +1,7 @@
-"""The terms of the regression, each with its prior standard deviation.
+"""Builds the design matrix and the priors of the regression that identifies an arm's dynamics.
 
-All joints share the terms that come from the URDF: its bodies, a tilt of its base, and springs.
-Each joint also has terms of its own, for its friction and its motor.
+Some terms are fitted for the whole arm: errors in the URDF's link inertias, a tilt of the base, and
+springs. Each joint also has terms of its own, for its friction and its motor.
 """
 
 from typing import NamedTuple
@@ -18,27 +18,29 @@ from localfit_ros.friction.fitting.identification.prior import prior_root
 from localfit_ros.friction.fitting.samples import Samples
 from localfit_ros.friction.rigid_body import RigidBody
 
-# The first columns of `own_columns`. The last term of the friction curve is the one by load.
+# The first columns of `own_columns`. The friction curve's last term is load-dependent friction.
 INERTIA, OFFSET, COULOMB, VISCOUS, _, _, _, BY_LOAD = range(8)
 FRICTION = slice(COULOMB, BY_LOAD + 1)
 
 
 class SharedTerms(NamedTuple):
-    """K unknowns along n rows, each in standard deviations of its prior. With no URDF, K is 0.
+    """The K whole-arm terms of the identification regression, evaluated on n training rows.
 
-    They are the bodies' parameters, then the tilt's two components, and then each joint's spring.
-    Any unknowns after those are not kept in the model.
+    In order, the unknowns are the links' inertial parameters, two components of base tilt, and each
+    joint's spring terms. Any unknowns after those are fitted, but are not kept in the model. Each
+    is in units of its prior standard deviation. With no URDF, K is 0.
     """
 
     root: Floats  # (K, K): converts the unknowns to changes in SI units.
     torques: Floats  # (n, J, K): the torque of each unknown, in N m.
-    masses: int  # The number of the bodies' parameters.
+    masses: int  # How many of the unknowns are the links' inertial parameters.
     springs: range  # The index of each joint's first spring term, its mean torque.
 
     def optional(self) -> list[range]:
-        """Return the groups of unknowns that most arms lack, and that the data must call for.
+        """Return the index ranges of the unknowns that are dropped unless the data supports them.
 
-        A spring is absent, or has a mean torque and a stiffness, or is curved as well.
+        Most arms need none of these. One range is the base tilt. Each joint has two more: its whole
+        spring, and only that spring's nonlinear terms.
         """
         size = len(SPRING_TERMS)
         springs = [range(first + skip, first + size) for first in self.springs for skip in (0, 2)]
@@ -48,11 +50,12 @@ class SharedTerms(NamedTuple):
 def shared_terms(
     body: RigidBody | None, samples: Samples, *, gravity_built_in: bool = False
 ) -> SharedTerms:
-    """Return the terms of the URDF in `body`, along these rows.
+    """Build the regression terms for link inertia errors, base tilt and springs, on `samples`.
 
-    If the arm adds gravity itself, its firmware may know masses that the URDF does not, so an error
-    in inertia says nothing about gravity. The bodies then explain gravity alone, and a second set
-    of them takes up the inertia.
+    `body` is the URDF's dynamics, and without it there are no terms. `gravity_built_in` means that
+    the arm compensates gravity itself. Its firmware may then know masses that the URDF lacks, so an
+    error in inertial torque says nothing about gravity. In that case one set of link parameters is
+    fitted to gravity alone, and a second set absorbs the inertial torque.
     """
     if body is None:
         return SharedTerms(np.zeros((0, 0)), np.zeros((*samples.residual.shape, 0)), 0, range(0))
@@ -73,7 +76,12 @@ def shared_terms(
 
 
 def _spring_root(position: Floats, residual: Floats) -> Floats:
-    """Return the SPRING_TERMS of a joint's five unknowns: a mean, a stiffness and three curves."""
+    """Return a (5, 5) square root of the prior covariance of one joint's spring coefficients.
+
+    The matrix maps five independent unknowns (a mean torque, a stiffness and three nonlinear terms)
+    to the Fourier coefficients in SPRING_TERMS. It is centred on the joint's mean `position`, and
+    scaled by the RMS of its `residual` torque.
+    """
     if not (known := np.isfinite(residual)).any():
         return np.zeros((len(SPRING_TERMS),) * 2)
     middle = position[known].mean()
@@ -85,10 +93,14 @@ def _spring_root(position: Floats, residual: Floats) -> Floats:
 
 
 def own_columns(rows: Samples, joint: int, *, has_bodies: bool) -> tuple[Floats, Floats]:
-    """Return the (n, k) terms of one joint's torque, and the (k,) prior of their coefficients.
+    """Build the regression terms for one joint's friction, torque offset and motor inertia.
 
-    The friction curve is more flexible than the final formula, so that none of it is mistaken for
-    mass. Without bodies, that is with no URDF, the last terms stand in for gravity.
+    The friction curve is more flexible than the final friction formula, so that no friction is
+    mistaken for mass. `has_bodies` says whether link masses are fitted separately, from a URDF. If
+    they are not, the last terms approximate gravity.
+
+    Returns:
+        The (n, k) design matrix, and the (k,) prior standard deviations of its coefficients.
     """
     velocity, angle = rows.signals[:, VELOCITY, joint], rows.signals[:, POSITION, joint]
     load, acceleration = np.nan_to_num(rows.signals[:, LOAD, joint]), rows.acceleration[:, joint]
@@ -118,10 +130,15 @@ def own_columns(rows: Samples, joint: int, *, has_bodies: bool) -> tuple[Floats,
 def joint_columns(
     rows: Samples, joint: int, couplings: Structs, *, has_bodies: bool
 ) -> tuple[Floats, Floats, Floats]:
-    """Return `own_columns` followed by the terms of each shared motor, and a torque to subtract.
+    """Build one joint's regression terms, including those of motors that two joints share.
 
-    That (n,) torque comes from the motors' rough coefficients, so the regression finds only their
-    change. The terms of a motor that does not drive this joint have a prior of zero.
+    The columns are the joint's own friction and inertia terms from `own_columns`, followed by the
+    terms of each motor in `couplings`. A motor that does not drive this joint gets a prior of zero.
+
+    Returns:
+        The (n, k) design matrix, the (k,) prior standard deviations of its coefficients, and the
+        (n,) torque from the motors' initial coefficients. Subtracting that torque from the target
+        leaves the regression to find only the change in those coefficients.
     """
     values, prior = own_columns(rows, joint, has_bodies=has_bodies)
     size, known = root_mean_square(rows.residual[:, joint]), np.zeros(len(values))

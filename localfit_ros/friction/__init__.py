@@ -1,1 +1,1 @@
-"""Friction correction: the torque that a rigid-body model leaves out."""
+"""Friction correction: fit and apply the joint torque that a rigid-body model leaves out."""

@@ -1,7 +1,8 @@
 """Writes and reads chain.yaml, which connects friction_correction to a trajectory controller.
 
-The launch reads it to load a CorrectedTrajectoryController. It is also a parameter file for the
-spawner, which chains the stock controller into a FrictionAdder.
+The launch file reads chain.yaml to load a CorrectedTrajectoryController, which adds the correction
+itself. chain.yaml is also a parameter file for the ros2_control spawner, for users who instead
+chain the stock joint_trajectory_controller into a FrictionAdder controller.
 """
 
 import json
@@ -38,7 +39,15 @@ _NOTE = """\
 
 
 class Chain(NamedTuple):
-    """A controller's name, and the ROS parameters of the adder, the friction node and the gate."""
+    """The contents of chain.yaml, which connects the friction node to a trajectory controller.
+
+    Attributes:
+        controller: The trajectory controller's name.
+        adder: The ROS parameters of the FrictionAdder, the controller that adds the correction to
+            the trajectory controller's command.
+        node: The ROS parameters of the friction_correction node.
+        gate: The ROS parameters of the distance_gate node, which may be empty.
+    """
 
     controller: str
     adder: Parameters
@@ -46,11 +55,21 @@ class Chain(NamedTuple):
     gate: Parameters
 
     def adder_interfaces(self, joints: Sequence[str]) -> list[str]:
-        """Return the `command_joints` that chain a controller of these joints into the adder."""
+        """Return the `command_joints` that route a trajectory controller through the adder.
+
+        Each name is `friction_adder/<joint>`. The FrictionAdder controller receives the commands
+        there, and adds the friction correction to them.
+        """
         return [f"{ADDER}/{joint}" for joint in joints]
 
     def correction_parameters(self, joints: Sequence[str]) -> Parameters:
-        """Return the parameters for a CorrectedTrajectoryController with joints in this order."""
+        """Return the `correction.*` ROS parameters for a CorrectedTrajectoryController.
+
+        The torque and rate limits are reordered to match `joints`, the controller's joint list.
+
+        Raises:
+            InputError: `joints` are not the joints that this chain.yaml was written for.
+        """
         ours = self.adder["joints"]
         if sorted(joints) != sorted(ours):
             raise InputError(
@@ -63,7 +82,7 @@ class Chain(NamedTuple):
         return {f"correction.{key}": value for key, value in values.items()}
 
     def text(self) -> str:
-        """Return the text of a ROS parameter file that works in any namespace."""
+        """Return the text of chain.yaml, as a ROS parameter file that works in any namespace."""
         joints = self.adder["joints"]
         sections = {
             ADDER: {"type": ADDER_TYPE, **self.adder},
@@ -83,14 +102,14 @@ class Chain(NamedTuple):
 def chain_for(
     model: FrictionModel, path: Path, controller: str, joints: Sequence[str], *, rigid_body: bool
 ) -> Chain:
-    """Return the chain that connects a model to a controller.
+    """Return the chain.yaml settings that connect a friction model to a trajectory controller.
 
     Args:
-        model: The friction model.
+        model: The friction model, which determines the torque and rate limits.
         path: The file in which the model is saved.
         controller: The trajectory controller's name.
-        joints: The controller's joints, in its order.
-        rigid_body: Whether the node must also supply gravity and inertia torque.
+        joints: The controller's joints, in the controller's order.
+        rigid_body: Whether the friction node must also supply gravity and inertia torque.
     """
     check_controller_name(controller)
     refuse_repeats(joints, "joint")
@@ -113,7 +132,7 @@ def chain_for(
 
     adder = {
         "joints": list(joints),
-        "unit": "N m",  # Of an effort interface. A model in another unit must not pass unnoticed.
+        "unit": "N m",  # The unit of an effort interface, so that a model in another is noticed.
         "max_torque": in_order(most.tolist(), 0.0),
         "max_rate": in_order(rate.tolist(), 1.0),
     }
@@ -121,14 +140,18 @@ def chain_for(
         "model": str(path.absolute()),
         "controller_state_topic": f"{controller}/controller_state",
         "add_rigid_body": rigid_body,
-        # A controller that lacks all of gravity lacks the URDF's error too.
+        # A controller with no gravity compensation does not cover the URDF's mass errors either.
         "correct_gravity": rigid_body or AUTO,
     }
     return Chain(controller, adder, node, {})
 
 
 def viscous_terms(controller: Parameters, joints: Sequence[str]) -> Parameters:
-    """Return node parameters that stop it from repeating the controller's velocity feedforward."""
+    """Return friction node parameters that copy each joint's `ff_velocity_scale` gain.
+
+    `controller` holds the trajectory controller's ROS parameters. The friction node subtracts that
+    velocity feedforward from its correction, so that viscous friction is not compensated twice.
+    """
     scales = {joint: controller.get(f"gains.{joint}.ff_velocity_scale", 0.0) for joint in joints}
     return {f"joints.{joint}.ff_velocity_scale": scale for joint, scale in scales.items()}
 

@@ -1,4 +1,4 @@
-"""Friction at a motor that two joints turn, as in a coupled or differential wrist."""
+"""The friction of a motor that is shared by two joints, as in a coupled or differential wrist."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +22,7 @@ COUPLING = np.dtype(
         ("width", np.float64),  # The motor speed over which friction reverses.
         ("fastest", np.float64),  # The terms grow no further beyond this speed,
         ("steepest", np.float64),  # or this acceleration.
-        ("coefficients", np.float64, (2, len(MOTOR_TERMS))),  # As each of the joints feels them.
+        ("coefficients", np.float64, (2, len(MOTOR_TERMS))),  # One row for each of the joints.
     ]
 )
 
@@ -30,12 +30,15 @@ _STRIBECK_SPEED = 0.15  # rad/s over which a motor's extra friction near rest di
 
 
 def no_couplings() -> Structs:
-    """Return the couplings of an arm in which each joint has a motor to itself."""
+    """Return an empty array of shared-motor records, for an arm with one motor per joint."""
     return np.zeros(0, COUPLING)
 
 
 def check_couplings(couplings: Structs, joints: int) -> None:
-    """Raise ValueError unless compiled code, which checks no index, can read these safely."""
+    """Raise ValueError if the shared-motor records are malformed or refer to a missing joint.
+
+    `joints` is the number of joints. The check is needed because compiled code checks no indices.
+    """
     if couplings.dtype != COUPLING or couplings.ndim != 1:
         raise ValueError("the couplings have the wrong shape or type")
     if not np.isin(couplings["joints"], range(joints)).all():
@@ -50,16 +53,25 @@ def describe_motor(coupling: Struct, joints: Sequence[str]) -> str:
 
 @compiled
 def motor_terms(speed: Any, acceleration: Any, width: float) -> tuple[Any, ...]:
-    """Return each of MOTOR_TERMS for a motor's speed and acceleration, or for arrays of them."""
+    """Return the Coulomb, viscous, Stribeck and inertia basis functions of a motor's torque.
+
+    `speed` and `acceleration` are the motor's, as numbers or arrays. `width` is the range of speed
+    around zero over which friction changes sign.
+    """
     sign = np.tanh(speed / width)
     return sign, speed, sign * np.exp(-np.abs(speed) / _STRIBECK_SPEED), acceleration
 
 
 @compiled_in_place
 def add_motor_friction(couplings: Structs, signals: Floats, torque: Floats) -> None:
-    """Add the shared motors' torque in one state's (5, J) `signals` to the (J,) `torque`.
+    """Add the friction and inertia torque of motors shared by two joints to `torque`, in place.
 
-    A joint at rest feels a motor too, if the other joint turns it.
+    A joint at rest gets this torque too, if the other joint turns the motor.
+
+    Args:
+        couplings: One COUPLING record for each shared motor.
+        signals: The arm's state, with shape (SIGNALS, J). Velocity and acceleration are used.
+        torque: The torque of each of the J joints, in N m.
     """
     for number in range(len(couplings)):
         motor = couplings[number]

@@ -1,4 +1,7 @@
-"""Each joint's fitted friction: a parametric formula, plus local fits that are stored as tables."""
+"""Each joint's fitted friction: a parametric formula, plus local regressions on what it misses.
+
+Each local regression, or "local fit", is precomputed as a lookup table.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -24,13 +27,17 @@ STAGES = 3  # Local fits: on speed alone, then on speed and a second input, and 
 UNUSED, SPEED_ONLY = -2, -1
 BACKWARDS, FORWARDS = range(2)  # The two directions of a table, and the two ends of a speed bound.
 REFERENCE_DEAD_BAND = 0.002  # rad/s. A reference has no noise, but it does have rounding.
-TORQUE = 0  # The first table of a direction. The second holds nearness to the training rows.
+TORQUE = 0  # The index of the torque table. Table 1 holds closeness to the training data.
 
 
 def stack_signals(position: Floats, velocity: Floats, **others: Floats) -> Floats:
-    """Return the (n, SIGNALS, J) signals for an (n, J) motion.
+    """Stack the inputs of a friction model into one array, with shape (n, SIGNALS, J).
 
-    `others` are named as in SIGNALS, and are (n, J) or (J,). The ones that are left out are NaN.
+    Args:
+        position: The positions of J joints at n times, with shape (n, J), in rad or m.
+        velocity: The velocities, with the same shape, in rad/s or m/s.
+        **others: More inputs by their names in SIGNALS, such as `acceleration` or `load`, each with
+            shape (n, J) or (J,). An input that is left out is filled with NaN.
     """
     signals = np.full((len(position), len(SIGNALS), position.shape[1]), np.nan)
     for name, values in {"position": position, "speed": velocity, **others}.items():
@@ -39,16 +46,23 @@ def stack_signals(position: Floats, velocity: Floats, **others: Floats) -> Float
 
 
 class SecondInput(NamedTuple):
-    """The second input of a local fit. The first is always the speed of the joint itself."""
+    """The signal that a friction lookup table uses as its second axis, and that axis's range.
+
+    The table's first axis is always the speed of the joint whose friction it gives.
+    """
 
     signal: int  # A row of `signals`; or UNUSED, for no fit; or SPEED_ONLY, for speed alone.
     joint: int
-    lowest: float
-    span: float
+    lowest: float  # The signal's value at the start of the axis.
+    span: float  # The length of the axis, in the signal's unit.
 
 
 class Curves(NamedTuple):
-    """Friction torque as a function of the signals. Each array's first axis is the joint."""
+    """Every joint's fitted friction function: formula coefficients plus lookup tables.
+
+    The function's inputs, or "signals", are speed, acceleration, load, position and temperature.
+    Each array's first axis is the joint.
+    """
 
     formula: Floats  # (J, terms): the coefficient of each of TERMS.
     bounds: Floats  # (J, 4, 2): the range of each signal that the formula is trusted over.
@@ -57,7 +71,7 @@ class Curves(NamedTuple):
 
     @classmethod
     def zero(cls, joints: int) -> "Curves":
-        """Return curves that give no torque on any joint."""
+        """Return friction curves that give zero torque, for an arm with this number of joints."""
         return cls(
             formula=np.zeros((joints, len(TERMS))),
             bounds=np.zeros((joints, POSITION + 1, 2)),
@@ -78,11 +92,19 @@ class Curves(NamedTuple):
             raise ValueError("a second input does not exist")
 
     def formula_alone(self) -> "Curves":
-        """Return the same curves without their local fits."""
+        """Return a copy that uses only the parametric friction formula, and no lookup tables."""
         return self._replace(second_inputs=np.full_like(self.second_inputs, UNUSED))
 
     def predict(self, signals: Floats) -> tuple[Floats, Floats]:
-        """Return the unlimited torque and the trust, each (n, J), for (n, SIGNALS, J) signals."""
+        """Return the friction torque, before any limit, and its trust for n states of the arm.
+
+        Args:
+            signals: The model's inputs from `stack_signals`, with shape (n, SIGNALS, J).
+
+        Returns:
+            The torque in N m, and the trust, which is 1 near the training data and 0 far from it.
+            Both have shape (n, J).
+        """
         torque, trust = np.zeros((2, len(signals), len(self.formula)))
         _evaluate_rows(self, signals, torque, trust)
         return torque, trust
@@ -90,7 +112,11 @@ class Curves(NamedTuple):
 
 @compiled_in_place
 def evaluate_curves(curves: Curves, signals: Floats, joint: int) -> tuple[float, float]:
-    """Return one joint's torque and trust, for one state's (SIGNALS, J) signals."""
+    """Return one joint's friction torque in N m, and the trust in that torque.
+
+    Trust is 1 near the training data, and falls to 0 far from it. `signals` holds every joint's
+    speed, acceleration, load and other inputs at one instant, with shape (SIGNALS, J).
+    """
     formula, bounds = curves.formula[joint], curves.bounds[joint]
     velocity = signals[VELOCITY, joint]
     forwards = int(velocity > 0)
@@ -110,7 +136,7 @@ def evaluate_curves(curves: Curves, signals: Floats, joint: int) -> tuple[float,
     for place, term in enumerate(terms(held, acceleration, load, angle)):
         torque += formula[place] * term
 
-    speed = math.sqrt(velocity / fastest)  # Friction bends most at low speed.
+    speed = math.sqrt(velocity / fastest)  # Friction changes fastest at low speed.
     for stage in range(STAGES):
         if second_input_of(curves, joint, stage).signal != UNUSED:
             local, nearness = curves.tables[joint, stage, forwards]
@@ -122,14 +148,21 @@ def evaluate_curves(curves: Curves, signals: Floats, joint: int) -> tuple[float,
 
 @compiled_in_place
 def second_input_of(curves: Curves, joint: int, stage: int) -> SecondInput:
-    """Return which signal one of a joint's local fits uses as its second input."""
+    """Return which signal is the second axis of a joint's friction lookup table number `stage`.
+
+    The first axis is always the joint's own speed.
+    """
     signal, other, lowest, span = curves.second_inputs[joint, stage]
     return SecondInput(int(signal), int(other), lowest, span)
 
 
 @compiled_in_place
 def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> float:
-    """Return the value of a local fit's second input, scaled so that its table spans 0 to 1."""
+    """Return the coordinate at which to read the second axis of a friction lookup table.
+
+    The table is number `stage` of this joint. The coordinate is the current value, from `signals`,
+    of the signal on that axis, scaled so that the table spans 0 to 1.
+    """
     signal, other, lowest, span = second_input_of(curves, joint, stage)
     if signal == SPEED_ONLY:
         return 0.5
@@ -141,13 +174,21 @@ def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> flo
 
 @compiled_in_place
 def speed_trust(velocity: float, fastest: float) -> float:
-    """Return 1 up to the fastest fitted speed, falling to 0 at one and a half times that speed."""
+    """Return how far the friction model can be trusted at this velocity, from 0 to 1.
+
+    `fastest` is the fastest velocity in the training data in the same direction. The result is 1 up
+    to that velocity, and falls to 0 at one and a half times that velocity.
+    """
     return min(1.0, max(0.0, 3 - 2 * velocity / fastest))
 
 
 @compiled_in_place
 def motion_share(speed: float, dead_band: float) -> float:
-    """Return 0 within the dead band, rising to 1 at twice it, so that noise causes no torque."""
+    """Return the share of friction torque to apply at this speed, from 0 to 1.
+
+    The share is 0 within `dead_band` of zero speed, so that noise causes no torque. It rises
+    linearly to 1 at twice `dead_band`.
+    """
     if abs(speed) <= dead_band:
         return 0.0
     return min(abs(speed) / dead_band - 1, 1.0)
@@ -155,7 +196,11 @@ def motion_share(speed: float, dead_band: float) -> float:
 
 @compiled
 def terms(velocity: Any, acceleration: Any, load: Any, position: Any) -> tuple[Any, ...]:
-    """Return the value of each of TERMS, for numbers or for arrays."""
+    """Return the basis functions of the friction formula, in the order of TERMS.
+
+    The friction torque is the sum of each basis function times its fitted coefficient. `load` is
+    the joint's rigid-body torque. The arguments may be numbers or arrays.
+    """
     sign = np.sign(velocity)
     friction = np.abs(sign), sign, velocity, load, np.abs(load) * sign
     return (*friction, acceleration, np.sin(position), np.cos(position))
@@ -163,14 +208,18 @@ def terms(velocity: Any, acceleration: Any, load: Any, position: Any) -> tuple[A
 
 @compiled_in_place
 def clip_to(value: float, bounds: Floats) -> float:
-    """Clip a value to its (2,) bounds. NaN becomes the middle of the bounds."""
+    """Clip a value to `bounds`, which is (low, high). NaN becomes the middle of that range."""
     low, high = bounds
     return float((low + high) / 2 if math.isnan(value) else min(max(value, low), high))
 
 
 @compiled_in_place
 def seen_range(bounds: Floats) -> tuple[float, float]:
-    """Return the range that a signal had in the training data, from its widened (2,) bounds."""
+    """Return the lowest and highest value that a model input had in the training data.
+
+    `bounds` is the (low, high) range that the model stores, which was widened on each side by the
+    share REACH to allow extrapolation. The widening is undone here.
+    """
     low, high = bounds
     reach = (high - low) * REACH / (1 + 2 * REACH)
     return low + reach, high - reach
@@ -178,7 +227,10 @@ def seen_range(bounds: Floats) -> tuple[float, float]:
 
 @compiled_in_place
 def _nearest_turn(angle: float, bounds: Floats) -> float:
-    """Add whole turns to an angle, to bring it as near as possible to the fitted positions."""
+    """Add a multiple of 2π to an angle, to bring it nearest to the positions in the training data.
+
+    `bounds` is the joint's (low, high) position range, as the friction model stores it.
+    """
     lowest, highest = seen_range(bounds)
     if lowest <= angle <= highest:
         return angle
@@ -187,7 +239,11 @@ def _nearest_turn(angle: float, bounds: Floats) -> float:
 
 @compiled_in_place
 def _range_trust(value: float, bounds: Floats) -> float:
-    """Return 1 within the range of the training data, falling to 0 at the widened bounds."""
+    """Return how far the friction formula can be trusted at this value of an input, from 0 to 1.
+
+    The result is 1 within the range of the training data. It falls to 0 at `bounds`, the wider
+    (low, high) range over which the formula is extrapolated.
+    """
     (low, high), (lowest_seen, _) = bounds, seen_range(bounds)
     inside, reach = min(value - low, high - value), lowest_seen - low
     return float(min(inside / reach, 1.0)) if inside > 0 else 0.0
@@ -201,7 +257,10 @@ def _evaluate_rows(curves: Curves, signals: Floats, torque: Floats, trust: Float
 
 @compiled_in_place
 def has_load(signals: Floats) -> bool:
-    """Return whether one state's (SIGNALS, J) signals include the load of any joint."""
+    """Return whether the load (rigid-body torque) of at least one joint is known, and not NaN.
+
+    `signals` holds the model's inputs at one instant, with shape (SIGNALS, J).
+    """
     found = False
     for load in signals[LOAD]:
         found |= not math.isnan(load)

@@ -1,4 +1,4 @@
-"""The maximum torque limit of a correction, which is half of the URDF's effort limit."""
+"""The upper bound on a friction correction's torque: half of each joint's URDF effort limit."""
 
 from collections.abc import Sequence
 
@@ -11,17 +11,26 @@ SHARE_OF_MOTOR = 0.5  # The share of the effort limit that a correction may use.
 RISE_TIME = 0.02  # Seconds from zero to the torque limit. Friction reverses about this fast.
 
 _OVERLOAD = 1.5  # A motor may exceed its rated limit by this factor.
-_OFTEN = 0.05  # The share of rows above that which cannot be put down to spikes.
+_OFTEN = 0.05  # If more than this share of rows is overloaded, spikes are not the cause.
 
 
 def highest_limit(
     urdf: str | None, joints: Sequence[str], model_torque: Floats
 ) -> tuple[Floats, list[float]]:
-    """Return the (J,) maximum torque limits in N m, and the effort limits that were ignored.
+    """Return the most torque that a correction may ever use: half of each URDF effort limit.
 
-    An effort limit is ignored as a placeholder, on every joint that has it, if the URDF's own
-    (n, J) `model_torque` is often far above it. Logged effort is no such proof, because it may be
-    in another unit. Where there is no URDF or the limit is ignored, the result is infinite.
+    An effort limit is ignored as a placeholder, on every joint that has the same value, if the
+    URDF's own rigid-body torque is often far above it. Logged effort cannot prove that a limit is
+    wrong, because the effort may be in another unit.
+
+    Args:
+        urdf: The URDF's text, or None.
+        joints: The names of the J joints.
+        model_torque: The URDF's rigid-body torque over the logged motion, in N m, shape (n, J).
+
+    Returns:
+        The bound for each joint in N m, and a list of the effort limits that were ignored. A bound
+        is infinite if there is no URDF or the joint's effort limit was ignored.
     """
     if urdf is None:
         return np.full(len(joints), np.inf), []
@@ -33,6 +42,9 @@ def highest_limit(
 
 
 def overloaded(torque: Floats, limits: Floats) -> Flags:
-    """Flag the joints whose (n, J) torque is often far above their limit, ignoring NaN."""
+    """Return, for each joint, whether its torque is often far above its effort limit.
+
+    `torque` has shape (samples, J) and `limits` has shape (J,), both in N m. NaN is ignored.
+    """
     beyond = (abs(torque) > _OVERLOAD * limits).sum(axis=0)
     return np.asarray(beyond > _OFTEN * np.isfinite(torque).sum(axis=0))

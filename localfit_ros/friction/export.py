@@ -1,4 +1,8 @@
-"""Exports a friction model, and a URDF with its identified bodies, for the user's controller."""
+"""Exports a friction model as files for the user's own controller.
+
+The files hold the friction coefficients, the controller's settings, and a URDF with the identified
+link masses and inertias.
+"""
 
 import math
 import os
@@ -56,18 +60,21 @@ _SEAL = re.compile(rb"From localfit export, with checksum (\w+)\.")
 
 
 _INERTIA = "ixx", "ixy", "iyy", "ixz", "iyz", "izz"
-_ROOM = 0.9  # An attached link keeps at most this share of the inertia that could be taken away.
+_ROOM = 0.9  # Lightened links keep this share of the most inertia that is physically possible.
 
 
 def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
-    """Write the friction coefficients, the controller chain and any corrected URDF to a folder.
+    """Write a model's friction coefficients, chain.yaml and any corrected URDF to a folder.
+
+    `chain` holds the controller settings for chain.yaml. A model that has a URDF also gives a URDF
+    with the identified masses, and a version of the model to use with that URDF.
 
     Returns:
         The paths of the files that were written.
 
     Raises:
-        FileError: The folder cannot be written, or it has a file of one of those names that is not
-            an unedited earlier export.
+        FileError: The folder cannot be written, or a file that would be replaced is not an unedited
+            earlier export.
     """
     corrected = for_corrected_urdf(model)
     urdf = corrected.source.urdf
@@ -106,7 +113,11 @@ def export(model: FrictionModel, folder: Path, chain: Chain) -> list[Path]:
 
 
 def _sealed(start: str, rest: str) -> bytes:
-    """Return a file's text, with a checksum of `rest` in the comment that `start` opens."""
+    """Return an exported file's bytes, with a checksum that reveals any later edit.
+
+    `start` is the text that opens a comment, such as `# `. The checksum follows in that comment,
+    and then comes `rest`, the content that the checksum covers.
+    """
     checksum = zlib.crc32(rest.encode())
     return f"{start}From localfit export, with checksum {checksum:x}.{rest}".encode()
 
@@ -118,7 +129,11 @@ def _is_untouched(text: bytes) -> bool:
 
 
 def _friction_yaml(model: FrictionModel) -> str:
-    """Return the coefficients of the corrected joints and of the shared motors, as YAML."""
+    """Return the text of friction.yaml, which lists the model's friction coefficients.
+
+    It covers each joint that the model corrects, each motor that two joints share, and any spring
+    or tilt of the base.
+    """
     joints: dict[str, Any] = {}
     for name, coefficients in model.corrected_coefficients().items():
         estimates, place = coefficients._asdict(), model.joints.index(name)
@@ -154,9 +169,10 @@ def _rounded(number: float) -> float | None:
 
 
 def for_corrected_urdf(model: FrictionModel) -> FrictionModel:
-    """Return the model for a controller that already uses the identified bodies.
+    """Return a version of the model for a controller that uses the exported, corrected URDF.
 
-    Its URDF has those bodies in it, so it no longer corrects their torque.
+    The identified masses and inertias are moved into the model's own URDF, so the model no longer
+    adds torque for the errors in the original URDF.
     """
     if not model.bodies.applied.any():
         return model
@@ -177,10 +193,11 @@ def for_corrected_urdf(model: FrictionModel) -> FrictionModel:
 
 
 def _corrected_urdf(model: FrictionModel) -> str:
-    """Return the URDF with each body's change applied to the link that its joint moves.
+    """Return the text of the model's URDF, with the identified masses and inertias written in.
 
-    Links that are attached to that one keep their inertia, unless what is left would be
-    impossible. Then they are all made lighter.
+    Each correction goes into the child link of a moving joint. Links that are rigidly attached to
+    that child keep their inertia, unless the child would then be physically impossible. In that
+    case the attached links are all made lighter.
     """
     robot = robot_element(str(model.source.urdf))
     body = RigidBody(str(model.source.urdf), model.joints)
@@ -201,7 +218,10 @@ def _corrected_urdf(model: FrictionModel) -> str:
 
 
 def _links_of(robot: ElementTree.Element, joint: str, body: RigidBody) -> list[str]:
-    """Return the name of the link that a joint moves, and then of all that move with it."""
+    """Return the names of a joint's child link, and then of all links rigidly attached to it.
+
+    A joint that `body` does not treat as moving counts as rigid.
+    """
     ends = {
         one.get("name"): [
             part.get("link", "") for tag in ("parent", "child") for part in one.findall(tag)
@@ -219,7 +239,10 @@ def _links_of(robot: ElementTree.Element, joint: str, body: RigidBody) -> list[s
 
 
 def _set_inertial(link: ElementTree.Element, parameters: Floats) -> None:
-    """Replace a link's inertial element with one that has these ten parameters."""
+    """Replace a URDF link's <inertial> element with one that is built from `parameters`.
+
+    The ten parameters are the mass, three first moments, and six inertias about the link's origin.
+    """
     mass, centre, inertia = about_centre(parameters)
     inertial = link.find("inertial")
     if inertial is None:

@@ -42,7 +42,7 @@ _SUMMARY = "method", "description", "terms", "stages", "held_out_rms"
 
 
 def save_model(path: Path, model: FrictionModel) -> None:
-    """Write the model as one file."""
+    """Write a friction model to one .npz file."""
     header, arrays = fields_of(model, (*_HEADER, *_IDENTIFIED, "layout")), fields_of(model, _ARRAYS)
     header["source"] = fields_of(model.source, _SOURCE)
     header["summaries"] = [fields_of(summary, _SUMMARY) for summary in model.summaries]
@@ -54,7 +54,11 @@ def save_model(path: Path, model: FrictionModel) -> None:
 
 
 def load_model(path: Path) -> FrictionModel:
-    """Read a model, and refuse one that could not be run safely."""
+    """Read a friction model file, and upgrade it if an earlier release wrote it.
+
+    Raises:
+        FileError: The file cannot be read, or holds a model that could not be run safely.
+    """
     with modelfile.opened(path, FORMAT) as (header, arrays):
         arrays |= {name: arrays[stored] for name, stored in _STORED_AS.items() if stored in arrays}
         if header["format"] == 1:
@@ -97,7 +101,11 @@ def load_model(path: Path) -> FrictionModel:
 
 
 def _migrate_from_1(header: Header, arrays: Arrays) -> None:
-    """Work out what format 2 added, from the notes and the training rows that format 1 kept."""
+    """Upgrade the header and arrays of a friction model file from format 1 to format 2, in place.
+
+    The new fields, such as the upper bound on torque, are derived from the notes and the training
+    samples that a format 1 file contains.
+    """
     joints, source = header["joints"], header["source"]
     if source["urdf"] and "mimic" in source["urdf"]:
         # It was fitted with mimic joints held at zero, so its load must be computed that way.
@@ -115,9 +123,10 @@ def _migrate_from_1(header: Header, arrays: Arrays) -> None:
 
 
 def _add_identification(header: Header, arrays: Arrays) -> None:
-    """Add what format 3 introduced.
+    """Upgrade the header and arrays of a friction model file from format 2 to format 3, in place.
 
-    Payload estimation stays off, because what such a model has learned online may include one.
+    Format 3 added identified masses and shared motors, of which an older model has none. Payload
+    estimation stays off, because what an older model has learned online may include a payload.
     """
     bodies = BodyChange.none(header["source"]["urdf"], header["joints"])
     arrays |= {f"bodies.{part}": getattr(bodies, part) for part in _BODY_PARTS}
@@ -131,7 +140,11 @@ def _add_identification(header: Header, arrays: Arrays) -> None:
 
 
 def _migrate_from_3(header: Header, arrays: Arrays) -> None:
-    """Add what format 4 introduced: no tilt, springs or delays, and effort that was measured."""
+    """Upgrade the header and arrays of a friction model file from format 3 to format 4, in place.
+
+    The new fields say that the arm has no base tilt and no springs, that no delay was removed from
+    the logs, and that the logged effort was measured and not commanded.
+    """
     header["source"] |= dict.fromkeys(_COMMANDS, False)
     header |= {"effort_delay": None, "holds_at_rest": False}
     none = BodyChange.none(header["source"]["urdf"], header["joints"])

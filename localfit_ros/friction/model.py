@@ -1,4 +1,4 @@
-"""A fitted friction model."""
+"""`FrictionModel`, the result of a friction fit, and the records that it contains."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,11 @@ METHODS = ("no correction", "Coulomb + viscous", "formula", "model")  # What eve
 
 @dataclass(frozen=True)
 class TorqueSource:
-    """What a log's effort measures, and what is subtracted from it to leave the torque to fit."""
+    """How a log's effort is converted into the residual torque that a friction model fits.
+
+    The effort is multiplied by each joint's torque constant. The rigid-body torque is then
+    subtracted, unless `effort_is_residual` says that the effort already leaves it out.
+    """
 
     urdf: str | None = None  # Without one, model torque comes from the log's model_effort.
     effort_is_residual: bool = False
@@ -44,7 +48,14 @@ class Estimate(NamedTuple):
 
 
 class Coefficients(NamedTuple):
-    """One joint's textbook coefficients, in N m, N m s/rad, N m and kg m² respectively."""
+    """One joint's coefficients in the standard friction model, each with its standard deviation.
+
+    Attributes:
+        coulomb: Coulomb friction, in N m.
+        viscous: Viscous friction, in N m s/rad.
+        offset: A constant torque in both directions of motion, in N m.
+        motor_inertia: The motor's inertia as seen at the joint, in kg m².
+    """
 
     coulomb: Estimate
     viscous: Estimate
@@ -52,14 +63,26 @@ class Coefficients(NamedTuple):
     motor_inertia: Estimate
 
     def physical(self) -> "Coefficients":
-        """Return a copy with zero for any negative friction or inertia from an older model."""
+        """Return a copy in which any negative friction or motor inertia is replaced by zero.
+
+        Models that were fitted by older releases can have such negative values.
+        """
         coulomb, viscous, _, inertia = (Estimate(max(0.0, value), spread) for value, spread in self)
         return Coefficients(coulomb, viscous, self.offset, inertia)
 
 
 @dataclass(frozen=True)
 class JointSummary:
-    """The method that was chosen for one joint, and its RMS errors on held-out data."""
+    """Which kind of friction model the fit chose for one joint, and its errors on held-out data.
+
+    Attributes:
+        method: "formula" for the parametric formula alone, "local" for the formula plus local
+            regression, or "none" for a joint that is left uncorrected.
+        description: The choice in words, for the user.
+        terms: The number of terms in the formula.
+        stages: The fields of each local regression's `LocalFitSpec`.
+        held_out_rms: The RMS torque error of the model and of each baseline, by name.
+    """
 
     method: str  # "local", "formula" or "none".
     description: str
@@ -80,32 +103,32 @@ class FrictionModel:
     source: TorqueSource
     bodies: BodyChange
     couplings: Structs
-    curves: Curves  # Each joint's own friction: what the bodies and couplings leave.
+    curves: Curves  # Each joint's own friction, without mass errors and shared motors.
     curves_without_load: Curves  # For a state whose model torque is not known.
     baseline: Curves  # Coulomb plus viscous, to compare with.
     max_torque: Floats
     highest_limit: Floats  # No setting raises the torque limit above this. Infinite if not known.
-    max_rate: Floats  # Per second.
+    max_rate: Floats  # The fastest allowed change of torque, per second.
     dead_band: Floats  # The measured speed below which a joint counts as at rest.
     expected_error: Floats  # The expected RMS error in a running node, or 0 if not fitted.
-    speed_from_position: Flags  # The logged velocity could not be used, so neither is the live.
+    speed_from_position: Flags  # Differentiate position, as the logged velocity was unusable.
     smoothing: Floats  # The time constant of the acceleration filter.
     friction_by_load: Floats  # Friction grows by this share of the torque of a payload.
-    largest_effort: float  # Of any joint in the logs.
+    largest_effort: float  # The largest effort of any joint in the training logs.
     smallest_payload: float  # In kg: the least that a node can notice. Infinite if it cannot.
     coefficients: dict[str, Coefficients]  # For people and for `export`. No torque comes from them.
     summaries: tuple[JointSummary, ...]
     logs: tuple[str, ...]
     held_out: str  # What the scores were measured on.
-    held_out_repeats: bool  # That motion retraces the fitted one, which flatters the scores.
+    held_out_repeats: bool  # The held-out motion repeats the fitted one: scores are optimistic.
     notes: tuple[str, ...]
     sample_signals: Floats  # Some training rows, for plots.
     sample_residual: Floats
     # Seconds by which the logs' effort was behind their motion. It is None in a model from before
     # delays were removed, and then none is removed from a log that the model is run on either.
     effort_delay: float | None = None
-    holds_at_rest: bool = False  # The torque at rest is kept between the two in slow motion.
-    layout: Mapping[str, Any] = field(default_factory=dict)  # Of its CSV logs, as in JointLog.
+    holds_at_rest: bool = False  # Keep torque at rest between the slow-motion torques each way.
+    layout: Mapping[str, Any] = field(default_factory=dict)  # The training CSVs' column layout.
 
     def predict(
         self,
@@ -160,18 +183,27 @@ class FrictionModel:
         return RigidBody(self.source.urdf, self.joints)
 
     def stiction(self) -> Floats:
-        """Return the (J,) torque that static friction can hold when the joints carry no load."""
+        """Return the largest torque that each joint's static friction can resist with no load.
+
+        The result has shape (J,), in N m.
+        """
         own = abs(self.curves.formula[:, [COULOMB, OFFSET]]).sum(axis=1)
         return np.asarray(own + self.shared_friction())
 
     def shared_friction(self) -> Floats:
-        """Return the (J,) Coulomb friction, in N m, of the motors that joints share."""
+        """Return the Coulomb friction that each joint gets from motors shared with another joint.
+
+        The result has shape (J,), in N m. It is zero for a joint that has its own motor.
+        """
         friction = np.zeros(len(self.joints))
         np.add.at(friction, self.couplings["joints"], abs(self.couplings["coefficients"][:, :, 0]))
         return friction
 
     def corrected_coefficients(self) -> dict[str, Coefficients]:
-        """Return the coefficients of each corrected joint by name. No friction is negative."""
+        """Return the friction coefficients of each joint that this model corrects, by joint name.
+
+        Any negative friction or motor inertia is replaced by zero.
+        """
         pairs = zip(self.joints, self.summaries, strict=True)
         corrected = [name for name, summary in pairs if summary.method != "none"]
         return {
@@ -179,14 +211,14 @@ class FrictionModel:
         }
 
     def formula_alone(self) -> "FrictionModel":
-        """Return the same model without its local fits, as a baseline to compare with."""
+        """Return a baseline copy that keeps the friction formula but no local regressions."""
         without_load = self.curves_without_load.formula_alone()
         return replace(self, curves=self.curves.formula_alone(), curves_without_load=without_load)
 
     def coulomb_viscous(self) -> "FrictionModel":
-        """Return the Coulomb plus viscous baseline, which was fitted on the same data.
+        """Return a baseline model with only Coulomb and viscous friction, fitted on the same data.
 
-        It corrects every joint, including those that this model leaves uncorrected.
+        The baseline corrects every joint, including those that this model leaves uncorrected.
         """
         limit = np.where(self.max_torque > 0, self.max_torque, self.largest_effort)
         return replace(

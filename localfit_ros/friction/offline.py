@@ -25,11 +25,19 @@ _FEWEST_ROWS = 10
 
 @dataclass(frozen=True)
 class Score:
-    """Torque errors by joint name. `rms` and `nmse` count only rows in which that joint moves."""
+    """The torque errors that a correction leaves on one log. Each field is keyed by joint name.
+
+    Attributes:
+        rms: The RMS error in N m, over the rows in which the joint moves.
+        nmse: The mean squared error over those rows, divided by the variance of the torque that the
+            rigid-body model misses.
+        slow_rms: The RMS error over the rows in which the joint is at rest or very slow. A joint
+            with too few such rows is left out.
+        slow_excess: Like `slow_rms`, but counting only the error that exceeds static friction.
+    """
 
     rms: dict[str, float] = field(default_factory=dict)
-    nmse: dict[str, float] = field(default_factory=dict)  # Over the residual torque's variance.
-    # Over the other rows, if there are any: the RMS error, and what static friction cannot hold.
+    nmse: dict[str, float] = field(default_factory=dict)
     slow_rms: dict[str, float] = field(default_factory=dict)
     slow_excess: dict[str, float] = field(default_factory=dict)
 
@@ -40,7 +48,10 @@ class Score:
 
 
 class Adapted(NamedTuple):
-    """What a node with online checks would have published for each of a log's n rows."""
+    """What the friction node would have published for each of a log's n rows.
+
+    Besides the correction, it holds the results of comparing the model with the logged effort.
+    """
 
     correction: Floats  # (n, J)
     fits: Flags  # Whether the model still fitted the effort.
@@ -49,10 +60,11 @@ class Adapted(NamedTuple):
 
 
 class OfflineRun:
-    """One log as a node would see it, with the log's motion as the reference.
+    """Replays one recorded log through a friction model, as the friction node would process it.
 
-    Effort belongs to the motion that was measured, so scores need that one. `follow_reference`
-    takes the reference that was logged instead, where there is one.
+    By default the log's measured motion serves as the controller's reference. Scores need that,
+    because the logged effort belongs to the motion that really happened. With `follow_reference`,
+    the reference that was logged is used instead, where there is one.
     """
 
     def __init__(
@@ -74,14 +86,22 @@ class OfflineRun:
             self._elapsed[rows[1:]] = np.diff(log.time[rows])
 
     def predict(self, model: FrictionModel | None = None) -> tuple[Floats, Floats]:
-        """Return the (n, J) correction and trust of this or another model. Bad rows get zeros."""
+        """Return the correction torque in N m, and its trust from 0 to 1, for every row of the log.
+
+        Both arrays have shape (rows, J), and are zero in invalid rows. `model` is evaluated in
+        place of this run's own model if it is given.
+        """
         valid, (effort, trust) = self.log.valid, np.zeros((2, *self.log.position.shape))
         found = ControlStep(model or self.model).along(self._elapsed[valid], self.signals[valid])
         effort[valid], trust[valid] = found.effort, found.trust
         return effort, trust
 
     def adapt(self, *, learn: bool) -> Adapted:
-        """Step through the log as a node would, so that each row knows only the earlier ones."""
+        """Replay the log row by row, with the node's model monitoring and payload estimation.
+
+        Each row's result depends only on the rows so far, as in a live node. With `learn`, the
+        correction also includes the payload and the friction changes that are learned online.
+        """
         log, adaptation = self.log, Adaptation(self.model, learn=learn)
         control = ControlStep(self.model, online=adaptation.update)
         inputs = Inputs.along(self._elapsed, self.signals)
@@ -100,19 +120,30 @@ class OfflineRun:
         return Adapted(np.array(output["effort"]), fits, mass, uncertainty)
 
     def effort(self) -> Floats:
-        """Return the (n, J) measured torque in N m, with the training logs' delay removed."""
+        """Return the log's measured joint torque in N m, with shape (rows, J).
+
+        The torque is shifted in time to remove the effort delay that was found when the model was
+        fitted.
+        """
         return self._aligned.effort * self.model.source.torque_constants
 
     def residual(self) -> Floats:
-        """Return the (n, J) torque in N m that a perfect correction would supply."""
+        """Return the measured torque minus the rigid-body torque, in N m, with shape (rows, J).
+
+        This is the torque that a perfect correction would supply.
+        """
         return residual_of(self._aligned, self._motion, self.model.source, self._body, self._rows)
 
     def slow(self) -> Flags:
-        """Flag the (n, J) places where a joint is at rest, or too slow to count as moving."""
+        """Return a (rows, J) mask of where a joint is at rest, or too slow to count as moving."""
         return abs(self._motion.velocity) <= SLOW_SPEED
 
     def too_fast(self) -> Flags:
-        """Flag the (J,) joints that exceed their fitted speeds by enough for a node to warn."""
+        """Return a flag for each joint, which is true if the log is too fast for the model.
+
+        Too fast means so far above the speeds in the training data that the friction node would
+        warn.
+        """
         velocity, fitted = self._motion.velocity, self.model.curves.bounds[:, VELOCITY]
         reached = np.nanmin(velocity, axis=0, initial=0), np.nanmax(velocity, axis=0, initial=0)
         return np.array(
@@ -123,7 +154,11 @@ class OfflineRun:
         )
 
     def score(self, corrections: dict[str, Floats]) -> dict[str, Score]:
-        """Score each named (n, J) correction by the residual torque that it leaves."""
+        """Return the torque errors that each of several corrections would leave on this log.
+
+        `corrections` maps a label to a torque in N m, with shape (rows, J). The result has the same
+        labels. InputError is raised if no joint both moves and has logged effort.
+        """
         residual, held = self.residual(), self._held_by_friction()
         counted = (abs(self._motion.velocity) > SLOW_SPEED) & np.isfinite(residual)
         powered = np.nan_to_num(self.log.effort).any(axis=1, keepdims=True)
@@ -154,7 +189,11 @@ class OfflineRun:
         return self.score(dict(zip(METHODS, corrections, strict=True)))
 
     def _held_by_friction(self) -> Floats:
-        """Return the (n, J) error that static friction may hide: its jump between directions."""
+        """Return how much torque error static friction could hide, for each log row and joint.
+
+        That is the difference, in N m, between the friction in slow forward and slow backward
+        motion.
+        """
         signals, torques = self.signals.copy(), []
         (signals[:, LOAD],) = ControlStep(self.model).terms(signals, "load")
         signals[:, ACCELERATION] = 0.0
@@ -167,9 +206,11 @@ class OfflineRun:
 def with_references(
     messages: Iterable[JointMessage], log: JointLog
 ) -> Iterator[tuple[JointMessage, JointMessage | None]]:
-    """Pair each message that `log` was made from with a reference for it, or with None.
+    """Pair each recorded joint state message with a reference message, to replay both to a node.
 
-    The reference has the speed that `predict` takes, and any model torque as its effort.
+    `log` must have been built from `messages`. Each reference has the velocity that
+    `OfflineRun.predict` uses, and any logged rigid-body torque in its effort field. A message that
+    has no valid row in `log` is paired with None.
     """
     velocity = recover_motion(log, prefer_reference=True).velocity
     rows, nothing = np.flatnonzero(log.valid).tolist()[::-1], np.empty(0)
@@ -204,11 +245,16 @@ class JointCheck(NamedTuple):
 def check_joints(
     model: FrictionModel, compared: Sequence[Mapping[str, Score]]
 ) -> list[dict[str, JointCheck]]:
-    """Return the check of each joint on each log. A joint that no log tests fails on all of them.
+    """Decide whether a model's correction passes or fails, for each joint on each log.
+
+    A joint that no log tests, because it never moves or has no effort, fails on every log.
 
     Args:
         model: The model to check.
-        compared: The result of `OfflineRun.compare` for each log.
+        compared: The scores from `OfflineRun.compare`, one entry for each log.
+
+    Returns:
+        For each log, the verdicts by joint name.
     """
     tested = {joint for scores in compared for joint in scores["model"].rms}
     return [
@@ -222,7 +268,12 @@ def check_joints(
 
 
 def _check(model: FrictionModel, scores: Mapping[str, Score], joint: str) -> JointCheck:
-    """Check that a joint's correction helps on one log, and leaves about the expected error."""
+    """Pass or fail one joint's correction, given the `scores` of the model and baselines on a log.
+
+    To pass, the correction must clearly beat no correction, and its error must not be far above the
+    error that was measured during fitting. A joint that the model does not correct passes, unless
+    the model corrects no joint at all.
+    """
     expected, unit = model.expected_error[model.joints.index(joint)], model.source.unit
     if not model.expected_error.any():
         return JointCheck(False, "the model corrects no joint")

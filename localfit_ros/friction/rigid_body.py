@@ -18,14 +18,15 @@ _Drivers = Mapping[str, tuple[str, float, float]]  # The result of `driver_of` f
 
 
 class RigidBody:
-    """Inverse dynamics for some of a URDF's joints.
+    """The inverse dynamics of a URDF, for a chosen list of its joints.
 
-    A joint that mimics one of them follows it, and loads it. The others stand still at zero,
-    and their links count as part of the body that carries them.
+    A <mimic> joint follows the chosen joint that drives it, and adds to that joint's torque. Every
+    other joint is locked at zero, and its links count as part of the body that carries them.
 
     Attributes:
-        parameters: The (B, 10) inertial parameters of the B bodies, in `robot.regressor`'s order.
-        tree: The bodies' kinematics, as (B,) BODY records.
+        parameters: The mass, three first moments and six inertias of each of the B moving bodies,
+            with shape (B, 10), in the order that `robot.regressor` uses.
+        tree: Each body's parent, joint axis and placement, as one BODY record for each body.
     """
 
     def __init__(self, urdf: str, joints: Sequence[str]) -> None:
@@ -49,7 +50,11 @@ class RigidBody:
         self.tree, self._count = _tree(model, moved, list(joints)), len(joints)
 
     def torques(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-        """Return the torque in N m for a (J,) or (n, J) motion in rad, rad/s and rad/s²."""
+        """Return the gravity, inertia and Coriolis torque at each joint for a motion, in N m.
+
+        The arguments are in rad, rad/s and rad/s². They and the result have shape (J,) for one
+        state of J joints, or (n, J) for n states.
+        """
         return self._along(self.parameters.reshape(-1, 1), position, velocity, acceleration)[..., 0]
 
     def gravity(self, position: Floats, up: Vector = UPRIGHT) -> Floats:
@@ -61,11 +66,19 @@ class RigidBody:
         return self._along(self.parameters.reshape(-1, 1), position, rest, rest, up=up)[..., 0]
 
     def gravity_basis(self, position: Floats) -> Floats:
-        """Return the (n, J, 3) gravity torques if the base's x, y or z axis pointed up."""
+        """Return the gravity torque for three mountings: the base's x, y or z axis pointing up.
+
+        The torque for any other mounting is a linear combination of these three. `position` holds n
+        poses, with shape (n, J). The result has shape (n, J, 3), in N m.
+        """
         return np.dstack([self.gravity(position, (x, y, z)) for x, y, z in np.eye(3)])
 
     def regressors(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
-        """Return the (n, J, 10 B) torque per unit of each inertial parameter, for (n, J) motion."""
+        """Return the dynamics regressor: each joint's torque per unit of each inertial parameter.
+
+        The arguments describe n states of J joints, with shape (n, J). The result has shape (n, J,
+        10 B), because each of the B bodies has ten parameters.
+        """
         return self._along(np.eye(self.parameters.size), position, velocity, acceleration)
 
     def largest_gravity(self) -> Floats:
@@ -74,14 +87,27 @@ class RigidBody:
         return np.asarray(abs(self.gravity(poses)).max(axis=0))
 
     def _along(self, parameters: Floats, *motion: Floats, up: Vector = UPRIGHT) -> Floats:
-        """Return `torques_along` a (J,) or (n, J) position, velocity and acceleration."""
+        """Return the joint torques that a motion needs, for each of k sets of inertial parameters.
+
+        Args:
+            parameters: One column for each set, with ten rows for each body.
+            *motion: Position, velocity and acceleration, each with shape (J,) or (n, J).
+            up: The direction opposite to gravity, in the URDF's root frame.
+
+        Returns:
+            The torques in N m, with shape (J, k) or (n, J, k).
+        """
         states = np.array(motion, dtype=float).reshape(len(motion), -1, self._count)
         found = torques_along(Regressor.of(self.tree, self._count, up), states, parameters)
         return found.reshape(*np.shape(motion[0]), parameters.shape[1])
 
 
 def _tree(model: pinocchio.Model, drivers: _Drivers, joints: list[str]) -> Structs:
-    """Return the kinematics of a model's bodies as BODY records, which compiled code can read."""
+    """Convert a Pinocchio model's kinematic tree into BODY records, which compiled code can read.
+
+    `drivers` gives, for each URDF joint, the joint that drives it, with the multiplier and offset
+    of any <mimic> element. `joints` lists the driving joints in the caller's order.
+    """
     data, bodies = model.createData(), np.zeros(model.nv, BODY)
     pinocchio.computeJointJacobians(model, data, _zero_pose(model, drivers))
     for body, (leader, gearing, _) in enumerate(map(drivers.__getitem__, list(model.names)[1:])):
@@ -95,7 +121,10 @@ def _tree(model: pinocchio.Model, drivers: _Drivers, joints: list[str]) -> Struc
 
 
 def _zero_pose(model: pinocchio.Model, drivers: _Drivers) -> Floats:
-    """Return the configuration with every driven joint at zero and mimic joints at their offset."""
+    """Return the Pinocchio configuration in which every independent joint is at zero.
+
+    Each mimic joint is at its <mimic> offset, which `drivers` supplies.
+    """
     offsets = np.zeros(model.nv)
     for name, joint in zip(model.names, model.joints, strict=True):
         if name in drivers:

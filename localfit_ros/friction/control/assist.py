@@ -1,7 +1,8 @@
-"""Hand guiding uses dissipative friction, the only part of a model that is safe on measured speed.
+"""Computes the friction that can safely be cancelled while a person guides the arm by hand.
 
-Every other part can put energy into a joint, and from its own motion that is positive feedback.
-A share of a torque that always opposes the motion only makes the joint easier to move.
+Hand guiding has no reference, so it must use measured velocity. Only dissipative friction, which
+always opposes the motion, is safe to compute from that: cancelling a share of it just makes the
+joint easier to move. Every other part of the model could add energy, and cause positive feedback.
 """
 
 import math
@@ -39,17 +40,18 @@ from localfit_ros.learn import table
 def dissipative_friction(
     curves: Curves, signals: Floats, joint: int, gravity: float, offset: float
 ) -> float:
-    """Return the friction of this joint's weaker direction, with the sign of its velocity.
+    """Return the friction torque, in N m, that hand guiding can safely cancel on one joint.
 
-    An offset drives the joint one way, so it counts against the friction that may be cancelled.
-    The result fades to zero beyond the fitted speeds.
+    This is the smaller of the joint's forward and backward friction at its current speed, with the
+    sign of its velocity. It fades to zero beyond the speeds in the training data.
 
     Args:
         curves: The fitted friction.
-        signals: One state, (SIGNALS, J).
-        joint: Its column in `signals`.
-        gravity: The joint's load in N m, or NaN.
-        offset: Holding torque that the joint needs and is not given, in N m.
+        signals: The model's inputs at one instant, with shape (SIGNALS, J).
+        joint: The joint's column in `signals`.
+        gravity: The joint's gravity torque in N m, or NaN if it is unknown.
+        offset: Any torque, in N m, that the joint needs to hold its pose and is not given. That
+            shortfall pushes the joint one way, so it reduces the friction that may be cancelled.
     """
     formula, bounds = curves.formula[joint], curves.bounds[joint]
     backwards, forwards = -bounds[VELOCITY, BACKWARDS], bounds[VELOCITY, FORWARDS]
@@ -87,8 +89,8 @@ def dissipative_friction(
 def coupled_joints(model: FrictionModel) -> Flags:
     """Flag the joints that share a motor, or whose friction depends on another joint's speed.
 
-    Two such joints can move while that motor stands still, and its friction is then not there
-    to be cancelled.
+    Hand guiding must not assist these joints. Two of them can move while their shared motor stands
+    still, and that motor then has no friction to cancel.
     """
     curves = model.curves_without_load
     coupled = np.isin(range(len(model.joints)), model.couplings["joints"])

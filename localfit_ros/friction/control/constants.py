@@ -1,6 +1,7 @@
 """The tuned constants of the control step and of online learning, with their units and reasons.
 
-An "expected error" is the RMS torque error that a joint had when its model was fitted.
+Several constants are multiples of a joint's "expected error", which is the RMS torque error that
+the joint had on held-out data when its model was fitted.
 """
 
 # Reading inputs
@@ -21,7 +22,7 @@ SLOW_SPEED = 0.02
 
 # Seconds in which friction and inertia torque fade out once their input has failed.
 MOTION_FADE_TIME = 0.1
-# Seconds. A control step this long leaves every ramp and rate limit at its end.
+# Seconds. After a control step this long, every ramp has finished and no rate limit applies.
 LONG_STEP = 1e3
 # The friction of a poor gearbox, as a share of its load. Hand guiding assumes that friction falls
 # this steeply below the lightest load in the training data.
@@ -31,7 +32,7 @@ COUPLED_SHARE = 0.1
 # `add_rigid_body` tests only joints whose gravity torque is this many times their friction and
 # inertia torque. With less, friction could hide half of the weight.
 CLEAR_WEIGHT = 2.0
-# The torque limit over the largest torque that is needed, where the URDF has no effort limit.
+# Where the URDF has no effort limit, the torque limit is this multiple of the largest needed.
 HEADROOM = 2.0
 # The largest gap, in rad and in m, between the arm and a trajectory's first point. An arm that
 # has sagged under gravity is well within both.
@@ -39,12 +40,12 @@ LARGEST_START_ANGLE, LARGEST_START_DISTANCE = 0.1, 0.02
 
 # Checking measured effort
 
-# Seconds of motion that count as one independent observation. Evidence must last this long to be
-# believed, and effort is averaged over blocks of this length to estimate a payload.
+# Seconds of motion that count as one independent observation. A fault must last this long to be
+# confirmed, and effort is averaged over blocks of this length to estimate a payload.
 BLOCK = 0.25
 # Seconds of motion over which errors are averaged, to judge the model or an effort's gain.
 MEMORY = 2.0
-# Seconds that a payload or a reversal needs to show itself, and in which learned torque fades.
+# Seconds needed to detect a payload or a reversal, and in which learned torque fades in or out.
 RESPONSE_TIME = 1.0
 # A value of this many standard deviations, or expected errors, is too large to be noise.
 CLEAR_ERROR = 4.0

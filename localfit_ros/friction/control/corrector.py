@@ -1,4 +1,4 @@
-"""The live corrector: it takes messages as they arrive, and returns a correction for each state."""
+"""The core of the friction node, without ROS: it returns a correction for each joint state."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,10 @@ _GATE = ("trust",)
 
 
 class ControllerState(NamedTuple):
-    """What a trajectory controller reports. Each array has a value for each name, or is empty."""
+    """A trajectory controller's reference and commands, from its controller_state topic.
+
+    Each array has one value for each joint in `names`, or is empty.
+    """
 
     stamp: float  # Seconds.
     names: Sequence[str]
@@ -37,15 +40,15 @@ class ControllerState(NamedTuple):
 
 
 class Corrector:
-    """Runs the control step on a stream of joint states, and handles gaps in that stream.
+    """Computes a friction correction for each incoming joint state, and handles gaps in the stream.
 
-    It reads no clock. Time comes from the messages' stamps, in seconds, and each input may use a
-    clock of its own.
+    The corrector reads no clock. Time comes from the messages' stamps, in seconds, and each input
+    may use a clock of its own.
 
     Attributes:
         enabled: If false, the correction ramps down to zero.
-        inputs: The inputs of the latest step.
-        latest: The result of the latest step.
+        inputs: The inputs of the latest control step.
+        latest: The latest correction.
     """
 
     def __init__(self, model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> None:
@@ -61,11 +64,11 @@ class Corrector:
 
     @property
     def limits(self) -> Limits:
-        """The gains and limits that are in force."""
+        """Each joint's current gain, torque limit and rate limit."""
         return self.control.limiter.limits
 
     def configure(self, settings: CorrectorSettings) -> None:
-        """Change the settings. If they are invalid, raise InputError and keep the old ones."""
+        """Apply new gains and limits, or raise InputError and keep the old ones if invalid."""
         self.control.limiter.configure(limits_for(self.model, settings))
         self.settings = settings
 
@@ -104,11 +107,20 @@ class Corrector:
         self.reader.use_command = self.model.source.effort_is_command
 
     def set_sensor(self, sensor: str, names: Sequence[str], values: Values) -> None:
-        """Set the named joints' readings of one of SENSORS, in the unit of the training logs."""
+        """Store new readings of a per-joint sensor that friction depends on, such as temperature.
+
+        Args:
+            sensor: The sensor's name, which must be in SENSORS.
+            names: The joints that the readings belong to.
+            values: One reading for each name, in the same unit as in the training logs.
+        """
         self.reader.sensors[sensor].update(math.nan, names, values)
 
     def set_gate(self, trust: float, stamp: float = math.nan) -> None:
-        """Set the distance gate's trust, from 0 to 1. It counts as zero once it is stale."""
+        """Store the distance gate's latest trust, from 0 to 1, which can scale the correction.
+
+        The trust counts as zero if it is outside that range, or if no new one arrives in time.
+        """
         self._gate.update(stamp, _GATE, [trust if 0 <= trust <= 1 else 0.0])
 
     def step(
@@ -138,7 +150,7 @@ class Corrector:
         elapsed = measured.advance(stamp, names, position, velocity, effort)
         if self._before_silence is not None and not measured.renewed:
             return self.latest
-        if elapsed > valid_for:  # A stall or a jump of the clock is no reason to drop the arm.
+        if elapsed > valid_for:  # Keep supporting the arm's weight after a stall or a clock jump.
             self.reader.restart()
             if measured.too_slow():
                 return self.expire(valid_for)
@@ -150,9 +162,10 @@ class Corrector:
         return self._run(elapsed)
 
     def expire(self, elapsed: float = 0.0) -> Correction:
-        """Return the correction while no joint states arrive. Call this until they resume.
+        """Return the correction to publish while no joint states arrive.
 
-        Motion torque ends at once, and holding torque fades out.
+        Call this repeatedly until they resume. Torque that depends on motion, such as friction,
+        stops at once. Torque that carries the arm's weight fades out.
 
         Args:
             elapsed: The seconds since the last call.
@@ -164,13 +177,16 @@ class Corrector:
         self.reader.reference.expire()
         self.reader.restart()
         limiter.fades["torque"][MOTION:] = limiter.fades["start"][MOTION:] = 0.0
-        gain = limiter.gain.copy()  # A gain ramps up only while the arm can feel it.
+        gain = limiter.gain.copy()  # Gains must not ramp up while the joint states are missing.
         self._run(elapsed).states[:] = State.STALE
         limiter.gain[:] = gain
         return self.latest
 
     def stopped(self) -> Correction:
-        """Return the zero correction for a shutdown. Its receiver fades the holding torque out."""
+        """Return the all-zero correction to publish when the node shuts down.
+
+        The controller that receives it fades out any torque that was carrying the arm's weight.
+        """
         correction = Correction.of(np.zeros(len(self.model.joints), OUTPUT))
         correction.states[:] = State.DISABLED
         return correction

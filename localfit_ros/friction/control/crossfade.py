@@ -1,4 +1,4 @@
-"""Bumpless transfer: torque passes gradually from one source to another, and never steps."""
+"""Crossfades that blend a torque gradually when its source changes, so that it never jumps."""
 
 import numpy as np
 
@@ -17,24 +17,31 @@ _CROSSFADE = np.dtype(
 
 
 def new_crossfades(*shape: int) -> Structs:
-    """Return an array of crossfades that are at zero torque."""
+    """Return an array, of the given shape, of crossfade states that start at zero torque."""
     fades = np.zeros(shape, _CROSSFADE)
     change_source(fades)
     return fades
 
 
 def change_source(fades: Structs) -> None:
-    """Make the next step begin a crossfade, even if it names the same source."""
+    """Force each of these crossfades to start a new blend from its current torque at the next step.
+
+    Normally a blend starts only when the `source` argument of `crossfade` changes.
+    """
     fades["source"] = np.nan
 
 
 @compiled_in_place
 def crossfade(fade: Struct, target: float, source: float, elapsed: float, longest: float) -> float:
-    """Return `target`, or a torque on the way to it if `source` has recently changed.
+    """Return the `target` torque, or a blend from the earlier torque if `source` changed recently.
 
-    A crossfade to or from zero takes `longest` seconds. A smaller change takes proportionally
-    less, so that a brief interruption leaves no outdated torque behind. `elapsed` is the time
-    since the last call, in seconds.
+    Args:
+        fade: The crossfade's state, which is updated.
+        target: The torque that is wanted now.
+        source: A number that identifies where `target` comes from. A new value starts a blend.
+        elapsed: The seconds since the last call.
+        longest: The seconds that a blend to or from zero takes. A smaller change takes
+            proportionally less, so that a brief interruption leaves no outdated torque behind.
     """
     if source != fade["source"]:
         gap, size = abs(target - fade["torque"]), max(abs(target), abs(fade["torque"]))
@@ -50,7 +57,10 @@ def crossfade(fade: Struct, target: float, source: float, elapsed: float, longes
 def crossfade_all(
     fades: Structs, targets: Floats, source: float, elapsed: float, longest: float
 ) -> Floats:
-    """Apply `crossfade` to each joint, with (J,) targets, and return the (J,) torques."""
+    """Return each joint's target torque, or a blend towards it if `source` changed recently.
+
+    This calls `crossfade` for each joint. `fades`, `targets` and the result have shape (J,).
+    """
     torques = np.empty(len(targets))
     for joint, target in enumerate(targets):
         torques[joint] = crossfade(fades[joint], target, source, elapsed, longest)

@@ -1,4 +1,7 @@
-"""Causal derivative filters. Fitting uses them too, so it sees the same signals as a live node."""
+"""Filters that estimate velocity and acceleration from past samples only.
+
+Fitting uses the same filters, so that a model is trained on the signals that a live node sees.
+"""
 
 import math
 
@@ -25,7 +28,16 @@ def track_acceleration(state: Floats, velocity: float, step: float, smoothing: f
 
 @compiled_in_place
 def track_speed(state: Floats, position: float, step: float, smoothing: float) -> float:
-    """Update one joint's filter with a position, which may wrap, and return its velocity."""
+    """Update one joint's filter with a position in rad, and return its velocity in rad/s.
+
+    A jump of 2π in the position is treated as wrap-around, and not as motion.
+
+    Args:
+        state: The filter's (2,) value and rate, which are updated. NaN restarts the filter.
+        position: The new position.
+        step: The seconds since the last call.
+        smoothing: The filter's time constant in seconds.
+    """
     change = position - state[_VALUE]
     change -= math.tau * np.rint(change / math.tau)
     return _track(state, position, change, step, smoothing)
@@ -35,7 +47,14 @@ def track_speed(state: Floats, position: float, step: float, smoothing: float) -
 def causal_derivative(
     time: Floats, values: Floats, smoothing: Floats, of_position: bool = False
 ) -> Floats:
-    """Return the filtered derivative of (n, J) velocities, or of positions, at (n,) times."""
+    """Return the filtered time derivative of each joint's samples, using no future samples.
+
+    Args:
+        time: The n sample times, in seconds.
+        values: The velocities of J joints, with shape (n, J). The result has the same shape.
+        smoothing: Each joint's filter time constant, in seconds.
+        of_position: If true, `values` are positions, which may wrap around by 2π.
+    """
     states, rates = np.full((values.shape[1], 2), np.nan), np.empty(values.shape)
     for row, joint in np.ndindex(values.shape):
         step = time[row] - time[max(row - 1, 0)]
@@ -46,7 +65,11 @@ def causal_derivative(
 
 @compiled_in_place
 def _track(state: Floats, value: float, change: float, step: float, time_constant: float) -> float:
-    """Update a critically damped alpha-beta filter, and return its rate."""
+    """Update a critically damped alpha-beta filter with a sample, and return the signal's slope.
+
+    `state` holds the filtered value and slope. `change` is the new `value` minus the filtered one,
+    and `step` is the seconds since the last sample. The filter restarts if anything is not finite.
+    """
     innovation = change - state[_RATE] * step
     if not math.isfinite(innovation):
         state[_VALUE], state[_RATE] = value, 0.0

@@ -1,4 +1,7 @@
-"""The first stage of a control step: the fitted model's torque, split into its physical terms."""
+"""The first stage of a control step, which evaluates the fitted model before any gain or limit.
+
+The torque is returned in separate components, such as friction, gravity and mass errors.
+"""
 
 import math
 from typing import NamedTuple
@@ -33,7 +36,10 @@ from localfit_ros.robot.regressor import BODY, MOMENTS, Regressor, torque_of, up
 
 
 class Dynamics(NamedTuple):
-    """A fitted model in the form that compiled code reads. With no URDF it has no bodies."""
+    """A friction model and its arm's rigid-body model, as arrays that compiled code can read.
+
+    For a model with no URDF, the rigid-body arrays are empty.
+    """
 
     curves: Curves
     curves_without_load: Curves
@@ -47,7 +53,10 @@ class Dynamics(NamedTuple):
 
     @classmethod
     def of(cls, model: FrictionModel) -> "Box[Dynamics]":
-        """Prepare a model for evaluation by one thread."""
+        """Convert a friction model into the form that the compiled `evaluate_model` takes.
+
+        The result includes working memory, so only one thread at a time may use it.
+        """
         tree, parameters, tip = np.zeros(0, BODY), model.bodies.parameters, 0
         if body := model.rigid_body():
             tree, parameters, tip = body.tree, body.parameters, body.tip
@@ -59,10 +68,17 @@ class Dynamics(NamedTuple):
 
 @compiled
 def evaluate_model(boxed: Box[Dynamics], signals: Floats, correct_gravity: bool) -> Structs:
-    """Return the (n, J) MODEL_TERMS for (n, SIGNALS, J) signals.
+    """Return each joint's friction, gravity and other torque components for n states of the arm.
 
-    Without `correct_gravity`, a gravity error that a model of an older format has fitted as
-    friction is moved into `holding` too, so that the next stage can leave it out.
+    Args:
+        boxed: The model, from `Dynamics.of`.
+        signals: The states from `stack_signals`, with shape (n, SIGNALS, J).
+        correct_gravity: Whether the URDF's gravity error will be corrected. Models in older file
+            formats fitted that error as friction. If this is false, the error is counted in their
+            `holding` component too, so that the limiter can leave it out.
+
+    Returns:
+        MODEL_TERMS records, with shape (n, J).
     """
     dynamics = boxed.contents
     terms = np.zeros((len(signals), signals.shape[2]), MODEL_TERMS)
@@ -76,13 +92,20 @@ def evaluate_model(boxed: Box[Dynamics], signals: Floats, correct_gravity: bool)
 
 @compiled_in_place
 def move_to(regressor: Regressor, state: Floats) -> None:
-    """Update a regressor for the motion in one state's (SIGNALS, J) signals."""
+    """Recompute a dynamics regressor in place, for the position, velocity and acceleration given.
+
+    `state` holds those signals for every joint at one instant, with shape (SIGNALS, J).
+    """
     update_regressor(regressor, state[POSITION], state[VELOCITY], state[ACCELERATION])
 
 
 @compiled_in_place
 def _evaluate_state(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
-    """Fill in the (J,) terms of one state. With a URDF, the load in `state` is filled in too."""
+    """Write each joint's torque components, such as friction and gravity, into `terms`.
+
+    `state` holds the model's inputs at one instant, with shape (SIGNALS, J). If the model has a
+    URDF, the load row of `state` is overwritten with the computed rigid-body torque.
+    """
     for joint, load in enumerate(state[LOAD]):
         terms[joint]["rigid_body"], terms[joint]["gravity"] = load, np.nan
         if math.isnan(state[VELOCITY, joint]):
@@ -99,7 +122,11 @@ def _evaluate_state(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
 
 @compiled_in_place
 def _evaluate_bodies(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
-    """Fill in the terms that come from the URDF and its identified errors, and `state`'s load."""
+    """Write each joint's rigid-body torque, and the identified corrections to it, into `terms`.
+
+    The corrections are for mass errors, base tilt and springs. The torque of a unit payload is
+    written too. The load row of `state` is set to the rigid-body torque with the identified masses.
+    """
     regressor, parameters, change = dynamics.regressor, dynamics.parameters, dynamics.change
     move_to(regressor, state)
     if change.tilt[0] != 0 or change.tilt[1] != 0:
@@ -129,11 +156,13 @@ def _evaluate_bodies(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
 def _hold_between_directions(
     dynamics: Dynamics, state: Floats, slow: Floats, terms: Structs
 ) -> None:
-    """Keep each joint's torque at rest between its torques in slow motion, one way and the other.
+    """Keep each joint's torque at rest between its torques in slow forward and backward motion.
 
-    If a joint's curves have the same sign in both directions, the smaller of the two torques
-    cannot be friction, so it must hold the pose. The curves supply it in motion, and `explained`
-    supplies it at rest. `slow` is a copy of `state`, which is overwritten.
+    If a joint's fitted friction has the same sign in both directions, the smaller of the two
+    torques cannot be friction, so it must be supporting the pose. That torque is added to `holding`
+    in `terms`. The friction curves supply it in motion, so it is added to `explained` only at rest.
+
+    `slow` is a scratch copy of the model's inputs in `state`, and is overwritten.
     """
     curves = dynamics.curves if has_load(state) else dynamics.curves_without_load
     slow[ACCELERATION] = 0.0

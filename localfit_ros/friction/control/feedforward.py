@@ -1,4 +1,7 @@
-"""The correction along a whole trajectory, for a controller that adds `effort` itself."""
+"""Precomputes the friction correction for a whole trajectory, and adds it to each point's effort.
+
+This is for a trajectory controller that applies a point's `effort` as feedforward torque.
+"""
 
 import math
 
@@ -31,12 +34,12 @@ def add_feedforward(
     period: float = DEFAULT_PERIOD,
     add_rigid_body: bool = False,
 ) -> Trajectory:
-    """Return a resampled trajectory whose effort includes the correction.
+    """Return a resampled copy of a trajectory, with the friction correction added to its effort.
 
-    It may be called from another thread while the corrector runs.
+    It is safe to call this from another thread while the corrector runs.
 
     Args:
-        corrector: Supplies the model, the limits, what was learned and the arm's current pose.
+        corrector: Supplies the model, the limits, what was learned online and the current pose.
         trajectory: Two or more timed points that start at the arm's pose. Any effort is kept.
         period: The longest time between the points of the result, in seconds.
         add_rigid_body: Also add the URDF's gravity and inertia torque.
@@ -89,7 +92,10 @@ def add_feedforward(
 
 
 def _dense_times(trajectory: Trajectory, period: float) -> Floats:
-    """Return the waypoints' times, with even steps of at most `period` between them."""
+    """Return the times at which to resample a trajectory, at most `period` seconds apart.
+
+    Every original waypoint's time is included, and each interval is divided into equal steps.
+    """
     if len(trajectory.time) < 2 or not trajectory.timed():
         raise InputError(
             "The trajectory needs two or more points, starting from the current pose, each with "
@@ -108,7 +114,10 @@ def _dense_times(trajectory: Trajectory, period: float) -> Floats:
 
 
 def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
-    """Refuse a first point far from the arm, to which the controller would jump uncorrected."""
+    """Raise InputError if the trajectory's first point is far from the arm's current pose.
+
+    The controller would jump to that point, and the jump would get no feedforward torque.
+    """
     described = moving_joints(corrector.model.source.urdf)
     for name, now in zip(corrector.model.joints, corrector.reader.measured.values[0], strict=True):
         if name not in trajectory.joints:
@@ -123,7 +132,11 @@ def _check_start(corrector: Corrector, trajectory: Trajectory) -> None:
 
 
 def _check_effort(model: FrictionModel, time: Floats, rigid: Floats, joints: list[int]) -> None:
-    """Refuse torque beyond the URDF's effort limit. Clipping it would make the arm fall behind."""
+    """Raise InputError if a trajectory needs more rigid-body torque than the URDF's effort limit.
+
+    Clipping the torque instead would make the arm fall behind. `rigid` is the torque in N m, with a
+    row for each `time` and a column for each of the model's joint indices in `joints`.
+    """
     limits = model.highest_limit[joints] / SHARE_OF_MOTOR
     if len(beyond := np.argwhere(abs(rigid) > limits)):
         row, column = beyond[0]
@@ -135,7 +148,11 @@ def _check_effort(model: FrictionModel, time: Floats, rigid: Floats, joints: lis
 
 
 def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
-    """Return the arm's (J,) pose, which must be known for the joints that are not `moved`."""
+    """Return the latest measured position of each of the model's joints, or NaN where it is stale.
+
+    `moved` names the joints that the trajectory sets. InputError is raised if any other joint's
+    position is unknown, because the rigid-body torque depends on it.
+    """
     measured = corrector.reader.measured
     pose = np.where(measured.fresh, measured.values[0], np.nan)
     pairs = zip(corrector.model.joints, pose, strict=True)
@@ -150,7 +167,12 @@ def _current_pose(corrector: Corrector, moved: list[str]) -> Floats:
 def _correction(
     corrector: Corrector, control: ControlStep, time: Floats, position: Floats, velocity: Floats
 ) -> Floats:
-    """Return the (n, J) torque that the stream would publish with this motion as its reference."""
+    """Return the correction that the live node would publish while following this motion.
+
+    The arm is taken to be at rest before and after the motion, so the torque ends at its value at
+    rest. `position`, `velocity` and the result have a row for each `time` and a column for each
+    joint.
+    """
     acceleration = causal_derivative(time, velocity, corrector.model.smoothing)
     ends = (1, 1), (0, 0)  # The arm is at rest before the first point and after the last.
     signals = stack_signals(

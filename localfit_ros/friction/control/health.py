@@ -1,4 +1,4 @@
-"""A corrector's warnings and mode, as text for /diagnostics."""
+"""Describes the friction corrector's warnings and operating mode as text for /diagnostics."""
 
 from itertools import compress
 
@@ -26,7 +26,7 @@ _WITHHELD = {
 
 
 def warning(corrector: Corrector) -> str:
-    """Return the most urgent warning, or an empty string if there is none."""
+    """Return the friction corrector's most urgent warning for /diagnostics, or "" if none."""
     adaptation, monitor = corrector.adaptation, corrector.adaptation.monitor
 
     def joints(chosen: Flags) -> str:
@@ -64,7 +64,10 @@ def warning(corrector: Corrector) -> str:
 
 
 def mode(corrector: Corrector) -> str:
-    """Return sentences that say what the correction consists of at present."""
+    """Return a description, for /diagnostics, of which torques the corrector is now adding.
+
+    An example is "Correcting from the reference. Rigid-body torque is added."
+    """
     if not corrector.enabled:
         return "Disabled."
     sentences = [_source(corrector)]
@@ -93,7 +96,11 @@ def _source(corrector: Corrector) -> str:
 
 
 def joint_details(corrector: Corrector) -> dict[str, str]:
-    """Return each joint's state, the source of its correction and its torque limit."""
+    """Return key-value pairs for /diagnostics that describe each joint's correction.
+
+    They give the joint's status, whether it follows the reference or hand guiding, and its torque
+    limit.
+    """
     limits, details = corrector.limits, {}
     for joint, name in enumerate(corrector.model.joints):
         source = f"assist {limits.assist[joint]:g}" if limits.assist[joint] else "nothing"

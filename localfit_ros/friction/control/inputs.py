@@ -1,4 +1,4 @@
-"""Turns the latest messages into the inputs of a control step, and finds the faults in them."""
+"""Turns the latest messages into the inputs of a control step, and flags stale or invalid data."""
 
 import math
 from typing import NamedTuple
@@ -29,7 +29,7 @@ from localfit_ros.named import LARGEST_READING
 from localfit_ros.robot.joints import SENSORS, LatestJoints
 from localfit_ros.robot.regressor import torque_of
 
-# How one joint's motion is estimated, and what the last step left for the next.
+# One joint's filter settings, and the state that is kept from one control step to the next.
 _TRACKER = np.dtype(
     [
         ("speed_filter", float, 2),
@@ -46,7 +46,10 @@ _TRACKER = np.dtype(
 
 
 class _Topic(NamedTuple):
-    """The arrays of a `LatestJoints`, which compiled code can read."""
+    """One input topic's latest values, freshness and timing, in a form that compiled code can read.
+
+    The arrays are shared with the topic's `LatestJoints`.
+    """
 
     values: Floats
     fresh: Flags
@@ -64,15 +67,16 @@ class _Sources(NamedTuple):
 
 
 class InputReader:
-    """Holds the latest message on each input topic.
+    """Keeps the latest message on each input topic, and builds a control step's inputs from them.
 
     Attributes:
         measured: The joint states: position, velocity and effort.
-        reference: The desired position and velocity, and the controller's model torque.
+        reference: The desired position and velocity, and the controller's rigid-body torque.
         controller: The desired acceleration, the controller's own command, and that command with
-            the correction added. These are as fresh as the reference is.
-        sensors: The latest reading of each of SENSORS, by its name.
-        use_command: Compare the model with the controller's commands, and not with joint states.
+            the correction added. These have no timeout, and count as fresh while `reference` is.
+        sensors: The latest readings of each slow sensor, such as temperature, by sensor name.
+        use_command: Compare the model with the controller's commands, and not with the effort in
+            the joint states.
     """
 
     def __init__(self, model: FrictionModel, timeout: float) -> None:
@@ -95,7 +99,12 @@ class InputReader:
         )
 
     def read(self, dynamics: Box[Dynamics], elapsed: float) -> Inputs:
-        """Return the inputs of one step, which comes `elapsed` seconds after the last one."""
+        """Build one control step's inputs from the latest messages.
+
+        Args:
+            dynamics: The arm's model, which gives the rigid-body torque of the measured motion.
+            elapsed: The seconds since the previous step.
+        """
         inputs = _read(self._sources, dynamics, elapsed, self.use_command)
         # These age after they are read, so that a message since the last step has an age of zero.
         for topic in self.reference, *self.sensors.values():
@@ -103,7 +112,10 @@ class InputReader:
         return inputs
 
     def restart(self) -> None:
-        """Reset the filters, because the motion before a gap says nothing about the present."""
+        """Reset the filters that estimate velocity and acceleration, after a gap in the messages.
+
+        The motion before a gap says nothing about the present motion.
+        """
         for name in "speed_filter", "acceleration_filter", "measured_filter":
             self.trackers[name] = np.nan
 
@@ -125,7 +137,11 @@ def _read(
 
 @compiled_in_place
 def _read_measured_motion(sources: _Sources, joint: int, elapsed: float, measured: Floats) -> None:
-    """Fill in one joint's position, velocity and acceleration in the `measured` signals."""
+    """Write one joint's measured position, velocity and acceleration into the array `measured`.
+
+    The values come from the latest joint state in `sources`. Acceleration is estimated by a filter,
+    and so is velocity if the model does not use the driver's velocity.
+    """
     position, velocity, _ = sources.measured.values[:, joint]
     step, tracker = sources.measured.steps[joint], sources.trackers[joint]
     if tracker["speed_from_position"]:
@@ -142,7 +158,12 @@ def _read_measured_motion(sources: _Sources, joint: int, elapsed: float, measure
 def _choose_motion(
     sources: _Sources, joint: int, elapsed: float, measured: Floats, state: Floats, joints: Structs
 ) -> None:
-    """Fill in one joint's signals from its reference, or else from its measured motion."""
+    """Choose the motion at which to evaluate one joint's model, and write it into `state`.
+
+    The controller's reference is used if it is fresh and valid, and otherwise the `measured`
+    motion. The choice, and any stale or invalid input, is recorded in the joint's entry of
+    `joints`.
+    """
     position, velocity = measured[POSITION, joint], measured[VELOCITY, joint]
     given, tracker = joints[joint], sources.trackers[joint]
     wanted_position, wanted_velocity, model_torque = sources.reference.values[:, joint]
@@ -153,7 +174,7 @@ def _choose_motion(
     if not sources.measured.fresh[joint]:
         given["fault"] = State.STALE.value
     elif not (abs(position) < LARGEST_READING and abs(velocity) < LARGEST_RATE):
-        given["fault"] = State.INVALID.value  # A reference is no cure for a dead position sensor.
+        given["fault"] = State.INVALID.value  # A dead sensor is a fault even with a reference.
     faulty = given["fault"] != State.ACTIVE
     if referenced and abs(wanted_position) < LARGEST_READING:
         position = wanted_position
@@ -179,7 +200,14 @@ def _choose_motion(
 
 @compiled_in_place
 def _spread_faults(sources: _Sources, needs_pose: bool, measured: Floats, joints: Structs) -> bool:
-    """Mark the joints that must get no torque, and return whether every input was usable."""
+    """Set the `fault` field in `joints` for further joints that must get no torque.
+
+    With `needs_pose`, the model computes rigid-body torque, so one unknown position puts every
+    joint at fault. Otherwise, joints that the model does not correct are marked as UNCORRECTED.
+
+    Returns:
+        Whether every joint's position and velocity were fresh and valid.
+    """
     valid, pose_fault = True, State.ACTIVE.value
     for joint, position in enumerate(measured[POSITION]):
         valid &= joints[joint]["fault"] == State.ACTIVE
@@ -197,7 +225,12 @@ def _spread_faults(sources: _Sources, needs_pose: bool, measured: Floats, joints
 def _read_efforts(
     sources: _Sources, dynamics: Dynamics, use_command: bool, measured: Floats, joints: Structs
 ) -> None:
-    """Fill in what the arm and its controller report, and the load of the measured motion."""
+    """Write the measurements that the model is later compared with into each record of `joints`.
+
+    They are the measured effort and velocity, the controller's command and desired acceleration,
+    and the rigid-body torque of the `measured` motion. With `use_command`, the controller's total
+    command replaces the measured effort.
+    """
     regressor, parameters = dynamics.regressor, dynamics.parameters
     move_to(regressor, measured)
     for joint in range(len(joints)):

@@ -17,7 +17,10 @@ from localfit_ros.robot.joints import timeout_parameter
 
 @dataclass(frozen=True)
 class CorrectorSettings:
-    """The node's parameters that the library uses. A list has one number, or one for each joint."""
+    """The ROS parameters that set the friction correction's gains, limits and modes.
+
+    A list parameter has one number for all joints, or one for each joint in the model's order.
+    """
 
     timeout: float = timeout_parameter()
     gains: Sequence[float] = parameter(
@@ -90,7 +93,10 @@ DEFAULTS = CorrectorSettings()
 
 
 class Limits(NamedTuple):
-    """The settings as they apply to one model. Arrays are (J,), in the units of the settings."""
+    """The gains, torque limits and modes that result from applying the user's settings to a model.
+
+    Each array has one value for each joint, in the unit of the matching `CorrectorSettings` field.
+    """
 
     gain: Floats
     assist: Floats
@@ -105,7 +111,11 @@ class Limits(NamedTuple):
 
 
 def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> Limits:
-    """Return each joint's limits, using the model's own where the settings give none."""
+    """Return each joint's gain and limits, from the user's settings or else the model's defaults.
+
+    Raises:
+        InputError: The settings name an unknown joint, or a list has the wrong length.
+    """
     if unknown := [name for name in settings.joints if name not in model.joints]:
         raise InputError(
             f"There are parameters for the joint {listed(unknown)}, and the model has "
@@ -143,10 +153,12 @@ def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> 
 
 
 def _lacks_gravity(model: FrictionModel, setting: Switch) -> bool:
-    """Return whether the controller is known to lack the model's holding torque.
+    """Return whether to correct the URDF's gravity error, given the `correct_gravity` setting.
 
-    Measured effort does not show that, as the arm's firmware may know masses that the URDF does
-    not. A model with no URDF was fitted against the controller's own model torque.
+    `auto` corrects it only if the controller is known to lack that torque. That is known if the
+    model was fitted on the controller's commands, or has no URDF and so was fitted against the
+    controller's own rigid-body torque. Measured effort does not show it, because the arm's firmware
+    may compensate masses that the URDF lacks.
     """
     if setting == AUTO:
         return model.source.effort_is_command or model.source.urdf is None

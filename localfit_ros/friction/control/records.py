@@ -1,8 +1,8 @@
-"""The values that the stages of a control step pass to each other.
+"""The record types that the stages of a friction control step pass to each other.
 
-A step handles n rows of J joints, and the stream's steps have n = 1. Most values are (n, J) arrays
-of records, which compiled code can read and return as cheaply as one plain array. Torques are in
-the model's unit, which is usually N m.
+One call handles n time steps of J joints, and n is 1 in a live node. Most values are NumPy
+structured arrays of shape (n, J), which compiled code can read and return as cheaply as one plain
+array. Torques are in the model's unit, which is usually N m.
 """
 
 from enum import IntEnum
@@ -16,7 +16,10 @@ from localfit_ros.robot.regressor import MOMENTS
 
 
 class State(IntEnum):
-    """Why a joint's correction is what it is. The values are those of FrictionCorrection.msg."""
+    """The status of one joint's correction, such as active, at rest, limited or without input.
+
+    The values match the constants in FrictionCorrection.msg.
+    """
 
     ACTIVE = 0
     AT_REST = 1
@@ -48,7 +51,7 @@ JOINT_INPUT = np.dtype(
 MODEL_TERMS = np.dtype(
     [
         ("rigid_body", float),  # The URDF's or the controller's torque. It is not in a correction.
-        ("load", float),  # The same with the identified masses.
+        ("load", float),  # The rigid-body torque with the identified masses.
         ("gravity", float),  # The part of `load` that gravity causes.
         ("friction", float),  # The joint's own formula and local fits.
         ("explained", float),  # The rest of the correction: mass errors, springs and shared motors.
@@ -63,7 +66,7 @@ MODEL_TERMS = np.dtype(
 # What online learning adds for a joint.
 LEARNED = np.dtype(
     [
-        ("friction", float),  # From LWPR.
+        ("friction", float),  # The change in friction that the online learner (LWPR) predicts.
         ("payload", float),  # The payload's weight and inertia, and the friction that they cause.
         ("weight", float),  # The part of `payload` that gravity causes.
     ]
@@ -76,7 +79,7 @@ OUTPUT = np.dtype(
 
 
 class Inputs(NamedTuple):
-    """Everything that n control steps work from."""
+    """The inputs for n consecutive control steps: time steps, joint motion and measurements."""
 
     elapsed: Floats  # (n,): the seconds since the step before.
     signals: Floats  # (n, SIGNALS, J): the reference motion, or else the measured motion.
@@ -85,7 +88,13 @@ class Inputs(NamedTuple):
 
     @classmethod
     def along(cls, elapsed: Floats, signals: Floats) -> "Inputs":
-        """Return the inputs for a reference motion, with nothing measured."""
+        """Return control step inputs that follow a reference motion, with no measurements.
+
+        Args:
+            elapsed: The seconds since the previous step, for each of n steps.
+            signals: The reference motion from `stack_signals`, with shape (n, SIGNALS, J). A joint
+                is marked as invalid wherever its velocity is NaN.
+        """
         unknown = np.isnan(signals[:, VELOCITY])
         joints = np.full(unknown.shape, np.array((*[np.nan] * 5, True, 0), JOINT_INPUT))
         joints["fault"][unknown] = State.INVALID
@@ -93,7 +102,10 @@ class Inputs(NamedTuple):
 
 
 class Correction(NamedTuple):
-    """The result of a control step. Arrays are (J,) for one step, and (n, J) for n steps."""
+    """The torque to add to each joint's command, with its trust and status.
+
+    Arrays have shape (J,) for one control step of J joints, and (n, J) for n steps.
+    """
 
     effort: Floats  # The torque to add to the controller's own.
     holding: Floats  # The part of `effort` that carries weight, and so must never drop at once.
@@ -102,5 +114,5 @@ class Correction(NamedTuple):
 
     @classmethod
     def of(cls, output: Structs) -> "Correction":
-        """Return the fields of an array of OUTPUT records."""
+        """Convert a control step's structured array of OUTPUT records into a `Correction`."""
         return cls(output["effort"], output["holding"], output["trust"], output["states"])

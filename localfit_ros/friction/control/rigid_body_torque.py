@@ -1,4 +1,7 @@
-"""The optional last stage, `add_rigid_body`: the URDF's own gravity and inertia torque."""
+"""The optional last stage of a control step, which adds the URDF's gravity and inertia torque.
+
+The parameter `add_rigid_body` turns this stage on.
+"""
 
 import math
 from enum import IntEnum, auto
@@ -25,12 +28,12 @@ from localfit_ros.friction.effort_limits import RISE_TIME, SHARE_OF_MOTOR
 from localfit_ros.friction.model import FrictionModel
 from localfit_ros.robot.regressor import torque_of
 
-# For how many seconds the controller has carried the arm, and the `Withheld` reason.
+# The seconds for which the controller has carried the arm's weight, and the `Withheld` reason.
 _WEIGHT_CHECK = np.dtype([("carried_for", float), ("withheld", np.int64)])
 
 
 class Withheld(IntEnum):
-    """Why the rigid-body torque is not being added."""
+    """The reason why gravity and inertia torque is not being added, despite `add_rigid_body`."""
 
     NOT = 0
     NO_WEIGHT = auto()  # The controller does not carry the arm's weight, so something else does.
@@ -38,11 +41,13 @@ class Withheld(IntEnum):
 
 
 class RigidBodyTorque:
-    """Adds the URDF's torque to a correction, unless the arm turns out to add gravity itself.
+    """Adds the URDF's gravity and inertia torque to a correction.
+
+    Nothing is added if the arm turns out to compensate gravity itself.
 
     Args:
-        model: A model that was fitted with a URDF.
-        fades: The limiter's crossfades, whose GRAVITY and INERTIA rows this stage uses.
+        model: A friction model that was fitted with a URDF.
+        fades: The crossfade states from `Limiter.fades`, whose GRAVITY and INERTIA rows are used.
     """
 
     def __init__(self, model: FrictionModel, fades: Structs) -> None:
@@ -51,7 +56,7 @@ class RigidBodyTorque:
 
     @property
     def withheld(self) -> int:
-        """The `Withheld` reason, which is zero while the torque is being added."""
+        """Why rigid-body torque is not being added, as a `Withheld` value, or 0 if it is."""
         return int(self.check["withheld"][0])
 
     def add(
@@ -63,13 +68,21 @@ class RigidBodyTorque:
         limits: Limits,
         enabled: bool,
     ) -> Structs:
-        """Return the (n, J) OUTPUT records with this torque added. The gate does not scale it."""
+        """Return a copy of the correction in `output`, with the URDF's rigid-body torque added.
+
+        `output` and the result are OUTPUT records of shape (n, J). The added torque ramps to zero
+        if `enabled` is false, but the distance gate does not scale it.
+        """
         gains = limits.gain * enabled
         return _add(dynamics, inputs, terms, output.copy(), gains, limits.ramp_time, *self._arrays)
 
 
 def total_limit(model: FrictionModel) -> Floats:
-    """Return the (J,) limit on the total torque with `add_rigid_body`: the URDF's effort limit."""
+    """Return each joint's limit, in N m, on the correction plus the added rigid-body torque.
+
+    The limit is the URDF's effort limit. A joint that has no usable one gets a multiple of the
+    largest torque that the arm is known to need. InputError is raised if the model has no URDF.
+    """
     if (body := model.rigid_body()) is None:
         raise InputError("add_rigid_body needs a model that was fitted with --urdf.")
     needed = max(body.largest_gravity().max(), model.largest_effort)
@@ -119,7 +132,12 @@ def _add(
 
 @compiled
 def _reference_motion(state: Floats, joints: Structs) -> Floats:
-    """Put joints with no reference at rest, as torque for measured motion would feed back."""
+    """Edit `state` into the motion for which rigid-body torque is computed, and return it.
+
+    A joint with no reference is put at rest, because torque that is computed from measured motion
+    would form a feedback loop. The other joints use the controller's desired acceleration, if it is
+    known.
+    """
     for joint in range(len(joints)):
         given = joints[joint]
         if not given["referenced"]:
@@ -139,9 +157,11 @@ def _check_weight(
     fades: Structs,
     elapsed: float,
 ) -> None:
-    """Check that the controller and this stage carry the arm's weight between them.
+    """Detect an arm that compensates gravity itself, so that gravity torque is not added twice.
 
-    If the arm adds gravity itself, the controller gives none, and cancels what this stage gives.
+    The controller's command plus the gravity torque that was already added should carry at least
+    half of the arm's weight. On an arm that compensates gravity, they sum to about zero instead. In
+    that case, or if the command is unknown, `check["withheld"]` is set to the reason.
     """
     weight = commanded = added = 0.0
     for joint in range(len(joints)):

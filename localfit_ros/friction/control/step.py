@@ -1,4 +1,7 @@
-"""The control step. The stream, `add_feedforward`, `predict` and every score all run this code."""
+"""The control step: evaluate the friction model, add what was learned online, and apply limits.
+
+The live node, `add_feedforward`, `FrictionModel.predict` and offline scoring all run this code.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -25,18 +28,20 @@ _CHUNK = 4096  # Rows that are evaluated at once, which bounds the memory for a 
 
 
 def nothing_learned(inputs: Inputs, terms: Structs) -> Structs:
-    """Stand in for online learning, and add no torque."""
+    """Return zero learned torque for every joint, as a stand-in when online learning is unused."""
     return np.zeros(terms.shape, LEARNED)
 
 
 class ControlStep:
-    """Turns inputs into a limited correction. One thread at a time may use it.
+    """Computes the correction torque for a joint motion, with gains, ramps and limits applied.
+
+    Only one thread at a time may use an instance.
 
     Args:
-        model: The fitted model.
-        limits: The gains and limits. The default is the model's own, with its gravity error
-            included, which is what scores and `predict` use.
-        online: What adds the torque that was learned online.
+        model: The fitted friction model.
+        limits: The gains and limits. The default uses the model's own limits and corrects the
+            URDF's gravity error, as offline scoring and `FrictionModel.predict` do.
+        online: A function that returns the extra torque that was learned online.
         add_rigid_body: Also add the URDF's gravity and inertia torque.
     """
 
@@ -53,15 +58,18 @@ class ControlStep:
         self.rigid_body = RigidBodyTorque(model, self.limiter.fades) if add_rigid_body else None
 
     def run(self, inputs: Inputs, gate: float = 1.0, *, enabled: bool = True) -> Structs:
-        """Run one step for each row of `inputs`, and return (n, J) OUTPUT records.
+        """Compute the correction for each time step in `inputs`, and advance the ramps.
 
         Args:
-            inputs: The n rows, in the order of time.
+            inputs: The inputs of n steps, in time order.
             gate: The share of the correction, from 0 to 1, that the distance gate allows.
             enabled: If false, all torque ramps down to zero.
+
+        Returns:
+            Each joint's torque, trust and status at each step, as OUTPUT records of shape (n, J).
         """
         limits, rigid_body = self.limiter.limits, self.rigid_body
-        # An arm that holds itself up does not lack the URDF's gravity error either.
+        # An arm that compensates gravity itself needs no correction of the URDF's gravity either.
         correct_gravity = limits.correct_gravity and not (rigid_body and rigid_body.withheld)
 
         terms = evaluate_model(self.dynamics, inputs.signals, limits.correct_gravity)
@@ -72,19 +80,27 @@ class ControlStep:
         return output
 
     def along(self, elapsed: Floats, signals: Floats, gate: float = 1.0) -> Correction:
-        """Return the (n, J) correction along a reference motion.
+        """Return the correction at each of n points of a reference motion, with no measurements.
 
         Args:
-            elapsed: The (n,) seconds before each row. LONG_STEP makes a row independent of the
-                earlier ones, as if the node had been running in that state for some time.
-            signals: The motion, (n, SIGNALS, J).
-            gate: As for `run`.
+            elapsed: The seconds from the previous point to each point, with shape (n,). LONG_STEP
+                makes a point independent of the earlier ones, as if every ramp had finished.
+            signals: The motion from `stack_signals`, with shape (n, SIGNALS, J).
+            gate: The share of the correction, from 0 to 1, that the distance gate allows.
         """
         parts = (Inputs.along(elapsed[rows], signals[rows]) for rows in _chunks(len(signals)))
         return Correction.of(np.concatenate([self.run(inputs, gate) for inputs in parts]))
 
     def terms(self, signals: Floats, *names: str) -> Floats:
-        """Return the named MODEL_TERMS for (n, SIGNALS, J) signals, as (names, n, J)."""
+        """Return chosen components of the model's torque along a motion, before gains and limits.
+
+        Args:
+            signals: The motion from `stack_signals`, with shape (n, SIGNALS, J).
+            *names: The fields of MODEL_TERMS to return, such as "friction" or "rigid_body".
+
+        Returns:
+            An array of shape (len(names), n, J).
+        """
         found = np.empty((len(names), len(signals), signals.shape[2]))
         for rows in _chunks(len(signals)):
             part = np.ascontiguousarray(signals[rows])
@@ -94,9 +110,18 @@ class ControlStep:
 
 
 def limited(model: FrictionModel, elapsed: Floats, signals: Floats, explained: Floats) -> Floats:
-    """Return the (n, J) correction for signals whose load and `explained` term are already known.
+    """Return a model's correction within its limits, without recomputing rigid-body dynamics.
 
-    Fitting tries many friction curves on the same rows, and this skips their rigid-body dynamics.
+    This saves time in fitting, which tries many friction curves on the same samples.
+
+    Args:
+        model: The friction model to evaluate.
+        elapsed: The seconds before each of the n samples.
+        signals: The motion, with shape (n, SIGNALS, J), and with any load already filled in.
+        explained: The torque of mass errors, springs and shared motors, with shape (n, J).
+
+    Returns:
+        The torque in N m, with shape (n, J).
     """
     inputs, terms = Inputs.along(elapsed, signals), np.zeros(explained.shape, MODEL_TERMS)
     curves = model.curves_without_load if np.isnan(signals[:, LOAD]).all() else model.curves
@@ -109,14 +134,19 @@ def _chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, max(count, 1), _CHUNK))
 
 
-# Preparing a model takes far longer than a prediction. Its ramps keep nothing over a LONG_STEP.
+# Building a ControlStep takes far longer than a prediction. Reusing one is safe, because a
+# LONG_STEP leaves no state from earlier calls in its ramps.
 _prepared = lru_cache(ControlStep)
 
 
 def predict(
     model: FrictionModel, position: ArrayLike, velocity: ArrayLike, **optional: ArrayLike | None
 ) -> Floats:
-    """Check the arguments of `FrictionModel.predict`, and return its result."""
+    """Return a model's feedforward torque for a motion. This implements `FrictionModel.predict`.
+
+    `optional` may hold `acceleration`, `model_effort` and `temperature`. InputError is raised if an
+    array has the wrong shape, or a value that is not finite.
+    """
     given = {"position": position, "velocity": velocity}
     given |= {name: values for name, values in optional.items() if values is not None}
     arrays, single = joint_arrays(model.joints, **given)

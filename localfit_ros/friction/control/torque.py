@@ -25,11 +25,12 @@ HOLDING, GRAVITY, MOTION, INERTIA = FADES = range(4)
 
 
 class Limiter:
-    """Combines the model's terms into one torque that is safe to send.
+    """Sums the model's torque components, and applies gains, crossfades and rate and torque limits.
 
     Attributes:
-        gain: The (J,) gain in force, which ramps towards the gain that is set.
-        fades: The (FADES, J) crossfades, which hold the torque of the latest step.
+        gain: Each joint's current gain, which ramps towards the configured gain.
+        fades: The crossfade state for each kind of torque and each joint, with shape (FADES, J). It
+            includes the torque of the latest step.
     """
 
     def __init__(self, model: FrictionModel, limits: Limits) -> None:
@@ -39,7 +40,10 @@ class Limiter:
         self.configure(limits)
 
     def configure(self, limits: Limits) -> None:
-        """Use new limits. Holding torque crossfades to whatever they allow."""
+        """Switch to new gains and limits.
+
+        Torque that carries the arm's weight crossfades to its new value, so that it does not jump.
+        """
         self.limits = limits
         change_source(self.fades[HOLDING])
         self._boxed = box((limits, self._curves, self.gain, self.fades))
@@ -47,14 +51,17 @@ class Limiter:
     def apply(
         self, inputs: Inputs, terms: Structs, learned: Structs, share: float, correct_gravity: bool
     ) -> Structs:
-        """Return (n, J) OUTPUT records, and advance the ramps by the time of those n rows.
+        """Return the limited correction for n control steps, and advance the ramps by that time.
 
         Args:
-            inputs: The step's inputs.
-            terms: The (n, J) MODEL_TERMS.
-            learned: The (n, J) LEARNED torque.
-            share: From 0 to 1. It scales every gain.
-            correct_gravity: If false, the model's holding torque is left out.
+            inputs: The inputs of the n steps.
+            terms: The fitted model's torque components, as MODEL_TERMS records of shape (n, J).
+            learned: The torque that was learned online, as LEARNED records of shape (n, J).
+            share: A factor from 0 to 1 that scales every joint's gain.
+            correct_gravity: If false, the model's correction to gravity torque is left out.
+
+        Returns:
+            Each joint's torque, trust and status, as OUTPUT records of shape (n, J).
         """
         return _apply(self._boxed, inputs, terms, learned, float(share), correct_gravity)
 
@@ -103,7 +110,14 @@ def _apply(
 def _from_reference(
     limits: Limits, state: Floats, joint: int, term: Struct, learned: Struct
 ) -> tuple[float, float, bool]:
-    """Return a joint's holding torque, its motion torque, and whether its reference moves."""
+    """Return the torque, before gains and limits, for a joint that has a reference to follow.
+
+    `term` holds the fitted model's torque components, and `learned` holds those learned online.
+
+    Returns:
+        The model's torque that depends only on the pose, the torque that depends on motion, and
+        whether the reference is moving.
+    """
     velocity = state[VELOCITY, joint]
     moving = motion_share(velocity, REFERENCE_DEAD_BAND)
     motion = (term["friction"] + learned["friction"]) * moving - limits.viscous[joint] * velocity
@@ -115,10 +129,15 @@ def _from_reference(
 def _hand_guiding(
     limits: Limits, curves: Curves, state: Floats, joint: int, term: Struct, correct_gravity: bool
 ) -> tuple[float, float, bool]:
-    """Return the same for a joint with no reference, which gets no torque by default.
+    """Return the torque, before gains and limits, for a joint that has no reference to follow.
 
-    It never gets a payload's weight, because nothing would hold the arm down if the payload were
+    The torque is zero by default. With `assist`, it cancels a share of the joint's friction. It
+    never includes a payload's weight, because nothing would hold the arm down if the payload were
     released.
+
+    Returns:
+        The torque that depends only on the pose, the torque that cancels friction, and whether the
+        joint is moving.
     """
     moving = motion_share(state[VELOCITY, joint], limits.dead_band[joint])
     holds, friction = correct_gravity and limits.holds_without_reference, 0.0
@@ -139,7 +158,18 @@ def _smooth(
     payload: float,
     result: Struct,
 ) -> bool:
-    """Crossfade and limit the `wanted` holding and motion torque, and put them in `result`.
+    """Apply crossfades, the rate limit and the torque limit to one joint's correction.
+
+    Args:
+        limits: Every joint's gains and limits.
+        fades: The crossfade states, which are updated.
+        joint: The joint's index.
+        elapsed: The seconds since the previous step.
+        mode: Whether the joint has a reference, whether its input has failed, and whether gravity
+            is corrected. A change in any of these starts a crossfade.
+        wanted: The target torque that depends only on the pose, and the one that depends on motion.
+        payload: The estimated payload's torque, by which the torque limit may be raised.
+        result: The record that receives the final `effort` and `holding` torque.
 
     Returns:
         Whether the rate limit or the torque limit changed the torque.
@@ -156,7 +186,7 @@ def _smooth(
     total = crossfade(moved, motion + (holding - within), source, elapsed, MOTION_FADE_TIME)
     total += crossfade(held, within, source + 4.0 * correct_gravity, elapsed, limits.ramp_time)
 
-    # Weight that is fading out, as after a payload is put down, keeps the room that it had.
+    # Holding torque that is fading out, as after a payload is put down, keeps its raised limit.
     most, change = max(most, abs(held["torque"])), limits.max_rate[joint] * elapsed
     may_fall = failed or not referenced
     held["torque"] = result["holding"] = _limit(
@@ -169,7 +199,10 @@ def _smooth(
 
 @compiled_in_place
 def _limit(last: float, wanted: float, change: float, most: float, may_fall: bool) -> float:
-    """Limit a torque's change and its size. With `may_fall`, a fall towards zero is not delayed."""
+    """Return the `wanted` torque, kept within `change` of the `last` torque and within ±`most`.
+
+    With `may_fall`, a change towards zero is exempt from the rate limit.
+    """
     if may_fall:
         last = min(max(wanted, min(last, 0.0)), max(last, 0.0))
     return towards(0.0, towards(last, wanted, change), most)

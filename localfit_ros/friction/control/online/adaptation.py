@@ -1,4 +1,4 @@
-"""The online stage of a control step: it checks measured effort and, if asked, learns from it."""
+"""The control step's stage that compares measured effort with the model, and learns from it."""
 
 import math
 from typing import NamedTuple
@@ -29,16 +29,22 @@ from localfit_ros.robot.regressor import MOMENTS
 
 
 class _Payloads(NamedTuple):
-    """Each is a mass in kg and three first moments in kg m."""
+    """The payload at each stage between being estimated and being compensated.
+
+    Each field holds a mass in kg and three first moments in kg m.
+    """
 
     estimated: Floats
-    accepted: Floats  # What is to be corrected, which is nothing unless learning is on.
-    applied: Floats  # What is being corrected. It follows `accepted` smoothly.
-    frozen: Floats  # What was accepted when learning was frozen.
+    accepted: Floats  # The payload to compensate, which is zero unless learning is on.
+    applied: Floats  # The payload that is compensated now. It follows `accepted` smoothly.
+    frozen: Floats  # The value of `accepted` when learning was frozen.
 
 
 class AdaptationState(NamedTuple):
-    """What the compiled code keeps from one step to the next."""
+    """The arrays that effort checking and payload estimation keep between control steps.
+
+    They are grouped so that compiled code can take them as one argument.
+    """
 
     facts: Structs
     effort: EffortCheck
@@ -48,11 +54,14 @@ class AdaptationState(NamedTuple):
 
 
 class Adaptation:
-    """Runs the effort check, the residual monitor, the payload estimator and LWPR.
+    """Compares measured effort with the friction model while the arm runs, and can learn from it.
+
+    It detects faulty effort readings, monitors the model's error and estimates the payload.
 
     Args:
-        model: The fitted model.
-        learn: Also correct the payload, and learn changes in friction. Otherwise it only watches.
+        model: The fitted friction model.
+        learn: Also compensate the payload, and learn changes in friction by local regression
+            (LWPR). If this is false, no torque is added.
     """
 
     def __init__(self, model: FrictionModel, *, learn: bool) -> None:
@@ -68,10 +77,18 @@ class Adaptation:
         )
 
     def update(self, inputs: Inputs, terms: Structs) -> Structs:
-        """Return the (1, J) LEARNED torque for one state, and then learn from that state's effort.
+        """Return the payload and friction torque learned so far, and then learn from this step.
 
-        Measured effort already includes any correction that was applied, and the arm needed all of
-        it. So the target is effort minus the fitted model, and never involves the node's output.
+        The learning target is the measured effort minus the fitted model's torque. Measured effort
+        already includes any correction that was applied, so the node's own output is not added to
+        it.
+
+        Args:
+            inputs: The inputs of one control step.
+            terms: The fitted model's torque components for that step (MODEL_TERMS).
+
+        Returns:
+            The extra torque for each joint, as LEARNED records of shape (1, J).
         """
         learner = self.learner
         friction = learner.predict(inputs.signals[0])[None] if learner else self._zero
@@ -89,12 +106,18 @@ class Adaptation:
         return learned
 
     def predict(self, inputs: Inputs, terms: Structs) -> Structs:
-        """Return the (n, J) LEARNED torque, and learn nothing. Another thread may call this."""
+        """Return the payload and friction torque learned so far for n states, without learning.
+
+        The result is LEARNED records of shape (n, J). It is safe to call this from another thread.
+        """
         friction = self.learner.predict_many(inputs.signals) if self.learner else 0 * terms["trust"]
         return _learned_torque(self._state, inputs, terms, friction)
 
     def fits(self) -> bool:
-        """Return false if the effort has stayed far from the model, or cannot be believed."""
+        """Return whether the friction model still agrees with the measured effort.
+
+        The result is false if any joint's error has stayed large, or its effort reading is faulty.
+        """
         alarmed, faults = self.monitor["alarmed"], self.effort.joints["fault"]
         return not any(alarmed.tobytes() + faults.tobytes())  # Quicker than NumPy's `any`.
 
@@ -109,7 +132,7 @@ class Adaptation:
                 ours[:] = theirs
 
     def reset(self) -> None:
-        """Forget the payload, and everything that LWPR has learned."""
+        """Forget the estimated payload, and all friction changes that were learned online."""
         estimated, accepted, _, frozen = self._payloads
         self.payload.reset()
         estimated[:] = accepted[:] = frozen[:] = 0.0
@@ -117,7 +140,12 @@ class Adaptation:
             self.learner.reset()
 
     def _accept_payload(self) -> None:
-        """While learning is frozen a payload cannot grow, but it still ends when it is put down."""
+        """Choose the payload to compensate, from the payload estimator's latest result.
+
+        While learning is on, the estimate is used as it is. While learning is frozen, the
+        compensated payload cannot exceed its mass at the time of freezing, but it still drops when
+        the payload is put down.
+        """
         estimated, accepted, _, frozen = self._payloads
         estimated[:] = self.payload.carried
         if self.learner and not self.learner.frozen:
@@ -132,7 +160,15 @@ class Adaptation:
 def _update(
     boxed: Box[AdaptationState], inputs: Inputs, terms: Structs, friction: Floats
 ) -> tuple[Structs, Structs, bool]:
-    """Return the LEARNED torque, the (J,) COMPARISON, and whether a block of effort is full."""
+    """Compare one control step's effort with the model, and update the fault checks and averages.
+
+    `friction` is the online learner's predicted torque for each joint, with shape (1, J).
+
+    Returns:
+        The learned torque to add (LEARNED), each joint's measured and predicted torque
+        (COMPARISON), and whether a new interval of averaged effort is ready for the payload
+        estimator.
+    """
     facts, effort, monitor, sums, (estimated, accepted, applied, _) = boxed.contents
     elapsed, compared = inputs.elapsed[0], np.zeros(len(facts), COMPARISON)
     for moment in range(MOMENTS):
@@ -159,7 +195,11 @@ def _update(
 def _learned_torque(
     boxed: Box[AdaptationState], inputs: Inputs, terms: Structs, friction: Floats
 ) -> Structs:
-    """Add the payload to LWPR's (n, J) `friction`. Both fade out while the effort is faulty."""
+    """Return the learned friction and the payload's torque, as LEARNED records of shape (n, J).
+
+    `friction` is the online learner's predicted torque, with the same shape. Both torques fade out
+    on a joint whose effort reading is faulty.
+    """
     state, learned = boxed.contents, np.zeros(terms.shape, LEARNED)
     for row, joint in np.ndindex(terms.shape):
         term, result, payload = terms[row, joint], learned[row, joint], state.payloads.applied

@@ -33,14 +33,14 @@ JOINT_FACTS = np.dtype(
     align=True,
 )
 
-# One joint's effort beside the model's. NaN marks a value that is not known.
+# One joint's measured effort and the model's prediction. NaN marks a value that is not known.
 COMPARISON = np.dtype(
     [
         ("effort", float),
         ("load", float),  # The rigid-body torque that the effort should include.
         ("fitted", float),  # The fitted correction. At rest it has no friction.
-        ("residual", float),  # In motion: what those two and the accepted payload leave.
-        ("error", float),  # What LWPR then leaves, in units of the expected error.
+        ("residual", float),  # In motion: effort minus `load`, `fitted` and the payload's torque.
+        ("error", float),  # `residual` minus LWPR's prediction, in units of the expected error.
         ("velocity", float),  # Of the reference, if there is one.
         ("moving", bool),
     ],
@@ -62,7 +62,11 @@ _MONITOR = np.dtype(
 
 
 def joint_facts(model: FrictionModel) -> Structs:
-    """Return the (J,) JOINT_FACTS of a model."""
+    """Collect the per-joint constants that the online effort checks need from a fitted model.
+
+    They include the expected error, the static friction and the range of fitted speeds. The result
+    has one JOINT_FACTS record for each joint.
+    """
     facts, error = np.zeros(len(model.joints), JOINT_FACTS), model.expected_error
     facts["expected_error"] = error
     twice_the_rating = 2 * model.highest_limit / SHARE_OF_MOTOR
@@ -77,21 +81,21 @@ def joint_facts(model: FrictionModel) -> Structs:
 
 @compiled_in_place
 def compare(facts: Struct, given: Struct, term: Struct, velocity: float, found: Struct) -> None:
-    """Fill in one joint's COMPARISON, except for `residual` and `error`.
+    """Write one joint's measured effort, and the torque that the model predicts, into `found`.
 
     Args:
-        facts: The joint's JOINT_FACTS.
-        given: Its JOINT_INPUT.
-        term: Its MODEL_TERMS.
-        velocity: The velocity for which the terms were evaluated, in rad/s.
-        found: The record to fill in.
+        facts: The joint's constants from the fit, such as its torque constant (JOINT_FACTS).
+        given: The joint's measurements in this control step (JOINT_INPUT).
+        term: The model's torque components for the joint (MODEL_TERMS).
+        velocity: The velocity at which the model was evaluated, in rad/s.
+        found: The COMPARISON record to fill in. Its `residual` and `error` are left to the caller.
     """
     # An arm that is blocked while its reference moves on must not wind the correction up.
     along = given["measured_velocity"] * np.sign(velocity)
     found["moving"] = math.isfinite(along) and min(along, abs(velocity)) > facts["slowest"]
     found["velocity"] = velocity
     found["effort"] = given["measured_effort"] * facts["torque_constant"]
-    # Effort belongs to the measured motion, so what a tracking error takes is no model error.
+    # Effort belongs to the measured motion, so torque due to tracking error is not a model error.
     tracking = given["measured_load"] - term["load"]
     load = term["rigid_body"] + (tracking if math.isfinite(tracking) else 0.0)
     found["load"] = load if facts["has_load"] else 0.0
@@ -100,9 +104,13 @@ def compare(facts: Struct, given: Struct, term: Struct, velocity: float, found: 
 
 @compiled_in_place
 def payload_torque(facts: Struct, term: Struct, velocity: float, payload: Floats) -> float:
-    """Return what a payload adds to one joint: its weight, its inertia and the friction of both.
+    """Return the torque, in N m, that a payload adds to one joint: weight, inertia and friction.
 
-    `payload` is a mass in kg and three first moments in kg m. `velocity` is in rad/s.
+    Args:
+        facts: The joint's constants from the fit, which say how friction grows with load.
+        term: The model's torque components for the joint, including the torque of a unit payload.
+        velocity: The joint's velocity, in rad/s.
+        payload: A mass in kg and three first moments in kg m.
     """
     torque = dot(term["unit_payload"], payload)
     if torque == 0:
@@ -123,7 +131,10 @@ def dot(first: Floats, second: Floats) -> float:
 
 
 def new_monitor(joints: int) -> Structs:
-    """Return the monitor's (J,) state before any error has been seen."""
+    """Return the initial per-joint records in which `update_monitor` tracks the model's error.
+
+    Each joint starts with no alarm, and with an error equal to the one measured during fitting.
+    """
     monitor = np.zeros(joints, _MONITOR)
     monitor["error_ratio"] = 1.0
     return monitor
@@ -133,7 +144,18 @@ def new_monitor(joints: int) -> Structs:
 def update_monitor(
     monitor: Structs, facts: Structs, compared: Structs, terms: Structs, elapsed: float
 ) -> None:
-    """Update the monitor with one state's (J,) COMPARISON and MODEL_TERMS."""
+    """Update each joint's running RMS torque error, and raise or clear its alarm.
+
+    Errors far from the training data are averaged separately, and raise no alarm. Joints that move
+    faster than in the training data are flagged too.
+
+    Args:
+        monitor: Each joint's running errors and flags, which are updated.
+        facts: Each joint's constants from the fit, such as its fitted speeds (JOINT_FACTS).
+        compared: Each joint's velocity and torque error in this control step (COMPARISON).
+        terms: The model's output for each joint, of which the trust is used (MODEL_TERMS).
+        elapsed: The seconds since the previous step.
+    """
     share = -math.expm1(-elapsed / MEMORY)
     for joint in range(len(monitor)):
         state, found = monitor[joint], compared[joint]

@@ -1,4 +1,7 @@
-"""Checks that measured effort is a real measurement. If it is not, nothing is learned from it."""
+"""Detects joint effort readings that are zero, stuck, too large or wrongly scaled.
+
+Online learning does not use such readings.
+"""
 
 import math
 from enum import IntEnum, auto
@@ -16,8 +19,8 @@ _JOINT = np.dtype(
         ("confidence", float),  # The share of what was learned that is applied.
         ("last_effort", float),
         ("expected_then", float),  # The expected effort when the measured one last changed.
-        ("dead_for", float),  # Seconds of motion for which the effort has been no measurement.
-        ("agreed_for", float),  # The same, for which it has been near the expected effort.
+        ("dead_for", float),  # Seconds of motion for which the effort has been stuck or too large.
+        ("agreed_for", float),  # Seconds of motion for which it has been near the expected effort.
         ("wrong_gain_for", float),
         ("moments", float, 6),  # Running means of 1, expected, error, their squares and product.
         ("measured", bool),  # Whether the latest effort seems to be a measurement.
@@ -29,7 +32,7 @@ _JOINT = np.dtype(
 
 
 class EffortFault(IntEnum):
-    """What is wrong with a joint's effort."""
+    """The ways in which a joint's effort reading can be faulty."""
 
     NONE = 0
     ZERO = auto()
@@ -39,14 +42,14 @@ class EffortFault(IntEnum):
 
 
 class EffortCheck(NamedTuple):
-    """The state of the check."""
+    """What `check_effort` remembers between control steps to detect faulty effort readings."""
 
     joints: Structs  # (J,)
     no_weight_for: Floats  # (1,): seconds for which the arm's effort has not carried its weight.
 
     @classmethod
     def start(cls, joints: int) -> "EffortCheck":
-        """Return the state before any effort has been seen."""
+        """Return the initial state, with no faults, for an arm with this number of joints."""
         states = np.zeros(joints, _JOINT)
         states["confidence"], states["last_effort"] = 1.0, np.nan
         return cls(states, np.zeros(1))
@@ -56,14 +59,17 @@ class EffortCheck(NamedTuple):
 def check_effort(
     check: EffortCheck, facts: Structs, compared: Structs, payload: Floats, elapsed: float
 ) -> Flags:
-    """Update the check with one state, and return which joints' effort may show a payload.
+    """Check one control step's effort readings for faults, and record the faults in `check`.
 
     Args:
-        check: The state of the check.
-        facts: The (J,) JOINT_FACTS.
-        compared: The state's (J,) COMPARISON.
-        payload: The (J,) torque of the estimated payload.
-        elapsed: The seconds since the last state.
+        check: What is remembered between steps, which is updated.
+        facts: Each joint's constants from the fit, such as its expected error (JOINT_FACTS).
+        compared: Each joint's measured effort and predicted torque (COMPARISON).
+        payload: The torque that the estimated payload causes at each joint, in N m.
+        elapsed: The seconds since the previous step.
+
+    Returns:
+        A flag for each joint, which is true if its effort can be used to estimate a payload.
     """
     load = carried = friction = noise = 0.0
     for joint in range(len(facts)):
@@ -76,7 +82,8 @@ def check_effort(
             _check_gain(state, expected / unit, (effort - expected) / unit, elapsed)
             load, carried = load + own_load**2, carried + (effort - found["fitted"]) * own_load
             friction, noise = friction + found["fitted"] ** 2, noise + (CLEAR_ERROR * unit) ** 2
-    # A payload only adds weight. Many poses have too little weight to tell, and change nothing.
+    # Check that the effort includes gravity, which a payload can only increase. Poses with too
+    # little gravity torque to tell leave the result unchanged.
     if load > max(friction, noise):
         has_weight = carried > constants.LEAST_GRAVITY * load
         check.no_weight_for[0] = 0.0 if has_weight else check.no_weight_for[0] + elapsed
@@ -101,7 +108,12 @@ def check_effort(
 def _is_measurement(
     state: Struct, facts: Struct, effort: float, expected: float, elapsed: float
 ) -> bool:
-    """Return whether one joint's effort is live, and record a fault if it clearly is not."""
+    """Return whether one joint's effort is a new, plausible sensor reading.
+
+    A fault is recorded in `state` if the effort is impossibly large, or if it stays constant while
+    `expected`, the torque that the model predicts, clearly changes. `facts` holds the joint's
+    constants from the fit.
+    """
     if math.isnan(effort) or math.isnan(expected):
         return False
     clear, repeated = CLEAR_ERROR * facts["expected_error"], effort == state["last_effort"]
@@ -124,11 +136,17 @@ def _is_measurement(
 
 @compiled_in_place
 def _check_gain(state: Struct, expected: float, error: float, elapsed: float) -> None:
-    """Check by a running regression that one joint's effort rises and falls as the model's does.
+    """Track whether a joint's measured effort is the predicted effort times a wrong factor.
 
-    A payload adds to effort. A wrong unit or sign multiplies it, and a dead sensor multiplies it
-    by zero. One state cannot tell these apart, but a change of speed or pose can. Both torques are
-    in units of the expected error.
+    A payload adds to the effort. A wrong unit or sign multiplies it, and a dead sensor multiplies
+    it by zero. One sample cannot tell these apart, so a running regression compares the two efforts
+    as speed and pose change.
+
+    Args:
+        state: The joint's regression sums, and the time for which its factor has been wrong.
+        expected: The predicted effort, divided by the joint's RMS error from the fit.
+        error: The measured minus the predicted effort, in the same unit.
+        elapsed: The seconds since the previous sample.
     """
     moments, agrees = state["moments"], abs(error) < CLEAR_ERROR
     if not agrees and state["agreed_for"] > RESPONSE_TIME:

@@ -1,8 +1,11 @@
-"""The evidence for a payload: effort averaged into blocks, and least squares on those blocks.
+"""The least-squares mathematics of payload estimation.
 
-A block is (J, COLUMNS): one averaged observation of each joint, in units of its noise. A payload
-is four numbers: its mass in kg and its three first moments in kg m. It is solved at once for every
-window that ends at the newest block.
+Measured effort is averaged over short intervals, called blocks. A block is an array of shape (J,
+COLUMNS) with one observation for each joint, divided by its noise level. A payload is four numbers:
+its mass in kg and its three first moments in kg m.
+
+A window is a run of blocks that ends at the newest one. The payload is solved for windows of every
+length at once.
 """
 
 import math
@@ -27,41 +30,70 @@ COLUMNS = BIAS + 1
 
 
 class Evidence(NamedTuple):
-    """The least-squares sums over n windows: the newest block, the newest two, and so on."""
+    """The least-squares sums from which a payload is estimated, for n time windows at once.
+
+    Effort is averaged over short intervals, called blocks. The first window covers the newest
+    block, the second covers the newest two, and so on.
+    """
 
     squares: Floats  # (n, J, 6, 6): the sums of products of the columns, up to EXPECTED.
     observations: Floats  # (n, J)
 
     @classmethod
     def of(cls, blocks: Floats, friction_change: float = FRICTION_CHANGE) -> "Evidence":
-        """Sum n blocks, newest first, and marginalise each joint's bias and change in friction."""
+        """Build the least-squares sums for payload estimation from n intervals of averaged effort.
+
+        Each joint's unknown torque bias and change in friction are marginalised out.
+
+        Args:
+            blocks: The averaged observations, newest first, with shape (n, J, COLUMNS).
+            friction_change: The prior standard deviation of a change in friction, as a share of the
+                fitted friction.
+        """
         return cls(*_accumulate(blocks, friction_change))
 
     def longest(self) -> "Evidence":
-        """Return the evidence of the single window that holds all the blocks."""
+        """Return the least-squares sums of only the longest time window, covering all the data."""
         return Evidence._make(part[-1:] for part in self)
 
     def errors(self, payload: Floats) -> Floats:
-        """Return the (n, J) squared errors that one payload leaves, or one for each window."""
+        """Return the squared torque error that remains if the arm is assumed to carry `payload`.
+
+        `payload` is a mass and three first moments, either once or for each of the n time windows.
+        The result has a sum for each window and joint, with shape (n, J), in units of the noise
+        variance.
+        """
         return _quadratic(self.squares, np.atleast_2d(payload), -1.0)
 
     def sizes(self, payload: Floats) -> Floats:
-        """Return the (n, J) squared torque that a payload itself causes."""
+        """Return the summed squared torque that `payload` causes, per time window and joint.
+
+        `payload` is a mass and three first moments, either once or for each of the n windows. The
+        result has shape (n, J), in units of the noise variance.
+        """
         return _quadratic(self.squares, np.atleast_2d(payload), 0.0)
 
     def left_by_gains(self, *, shared: bool = False) -> Floats:
-        """Return each window's squared error if there were no payload, but effort had a wrong gain.
+        """Return each time window's squared error if the effort is wrongly scaled, with no payload.
 
-        Each joint has a gain of its own, unless it is `shared`.
+        The best-fitting scale factor is used for each joint, or one factor for all joints if
+        `shared` is true. A small result suggests wrong torque constants and not a payload.
         """
         squares = self.squares.sum(axis=1, keepdims=True) if shared else self.squares
         (own, product), (_, expected) = squares[..., RESIDUAL:, RESIDUAL:].T
         return np.asarray((own - product**2 / (expected + 1e-9)).sum(axis=0))
 
     def best(self, heaviest: float, moment: float | Floats) -> tuple[Floats, Floats]:
-        """Return each window's best payload, (n, MOMENTS), and the standard deviation of its mass.
+        """Return the most probable payload for each of the n time windows.
 
-        `heaviest` and `moment` are the prior standard deviations of the mass and of each moment.
+        Args:
+            heaviest: The prior standard deviation of the mass, in kg.
+            moment: The prior standard deviation of each first moment in kg m, as one number or one
+                for each window.
+
+        Returns:
+            Each window's mass and three first moments, with shape (n, 4), and the standard
+            deviation of each window's mass.
         """
         sums, prior = self.squares.sum(axis=1), np.empty((len(self.squares), MOMENTS, 1))
         prior[:, 0], prior[:, 1:] = heaviest, np.reshape(moment, (-1, 1, 1))
@@ -73,7 +105,11 @@ class Evidence(NamedTuple):
 
 
 def friction_shares(blocks: Floats, payload: Floats) -> Floats:
-    """Return each joint's relative change in friction, or NaN if it did not move both ways."""
+    """Estimate by what fraction each joint's friction differs from the fitted friction.
+
+    The estimate uses the torque error in `blocks`, the recent intervals of averaged effort, after
+    subtracting the torque of `payload`. It is NaN for a joint that did not move in both directions.
+    """
     friction, left = blocks[..., FRICTION], blocks[..., RESIDUAL] - blocks[..., :MOMENTS] @ payload
     both_ways = abs(friction.sum(axis=0)) < 0.7 * abs(friction).sum(axis=0)
     shares = (friction * left).sum(axis=0) / ((friction**2).sum(axis=0) + 1)
@@ -81,19 +117,24 @@ def friction_shares(blocks: Floats, payload: Floats) -> Floats:
 
 
 def without_wear(blocks: Floats, shares: Floats) -> Floats:
-    """Return the blocks as they would be if friction had not changed by these (J,) shares."""
+    """Return a copy of the averaged effort in `blocks`, with a known change in friction subtracted.
+
+    `shares` is each joint's change in friction, as a fraction of its fitted friction.
+    """
     blocks = blocks.copy()
     blocks[..., RESIDUAL] -= shares * blocks[..., FRICTION]
     return blocks
 
 
 def looks_scaled(blocks: Floats, payload: Floats) -> bool:
-    """Return whether wrong torque constants explain a clear error, and do so better than wear.
+    """Return whether the measured effort seems to be scaled by wrong torque constants.
+
+    That is so if there is a clear torque error, and scaling explains it better than a change in
+    friction does. The test uses the time window in which scaling would explain the most.
 
     Args:
-        blocks: Observations of effort, newest first: (n, J, COLUMNS). The window in which wrong
-            constants would explain the most is the one that is judged.
-        payload: The payload that is known to be carried.
+        blocks: Effort averaged over n short intervals, newest first, with shape (n, J, COLUMNS).
+        payload: The mass and three first moments of the payload that is known to be carried.
     """
     blocks, carried, nothing = blocks.copy(), blocks[..., :MOMENTS] @ payload, np.zeros(MOMENTS)
     blocks[..., RESIDUAL] -= carried
@@ -107,7 +148,8 @@ def looks_scaled(blocks: Floats, payload: Floats) -> bool:
     return bool(left[window] + PREFERRED < worn)
 
 
-# These run only a few times a second, but they delay a correction when they do.
+# The next two functions run only a few times a second, but are compiled because they delay a
+# correction when they do.
 
 
 @compiled
@@ -146,7 +188,10 @@ def _quadratic(squares: Floats, payloads: Floats, residual: float) -> Floats:
 
 
 class BlockSums(NamedTuple):
-    """The weighted sums of the block that is being filled."""
+    """Accumulates weighted samples of effort over one short interval, for payload estimation.
+
+    The finished average is called a block.
+    """
 
     sums: Floats  # (J, COLUMNS)
     weights: Floats  # (J,)
@@ -155,13 +200,18 @@ class BlockSums(NamedTuple):
 
     @classmethod
     def start(cls, joints: int) -> "BlockSums":
-        """Return an empty block."""
+        """Return an empty accumulator for an arm with this number of joints."""
         return cls(
             np.zeros((joints, COLUMNS)), np.zeros(joints), np.zeros(2), np.full((joints, 2), np.nan)
         )
 
     def take(self) -> tuple[Floats, bool]:
-        """Empty the sums. Return the (J, COLUMNS) block, and whether the arm moved in it."""
+        """Finish the current averaging interval, and reset the sums for the next one.
+
+        Returns:
+            Each joint's averaged observation divided by its noise level, with shape (J, COLUMNS),
+            and whether the arm moved for more than half of the interval.
+        """
         seconds, moving = self.seconds
         block = self.sums / np.sqrt(np.maximum(self.weights, 1e-300) * seconds)[:, None]
         self.sums[:] = self.weights[:] = self.seconds[:] = 0.0
@@ -169,13 +219,18 @@ class BlockSums(NamedTuple):
 
 
 def blocks_along(model: FrictionModel, signals: Floats, moving: Flags, step: float) -> list[Floats]:
-    """Return the blocks that a motion would give if its effort were exactly the model's.
+    """Simulate the payload estimator's observations for a motion in which the model has no error.
+
+    Fitting uses them to find the smallest payload that could be detected.
 
     Args:
-        model: The fitted model.
-        signals: The motion, (n, SIGNALS, J).
-        moving: Where each joint moves, (n, J).
+        model: The fitted friction model.
+        signals: The motion from `stack_signals`, with shape (n, SIGNALS, J).
+        moving: Whether each joint is moving in each row, with shape (n, J).
         step: The seconds between rows.
+
+    Returns:
+        One averaged observation, of shape (J, COLUMNS), for each short interval of the motion.
     """
     terms = evaluate_model(Dynamics.of(model), np.ascontiguousarray(signals), True)
     compared = np.zeros(terms.shape, COMPARISON)
@@ -194,17 +249,20 @@ def add_to_block(
     believed: Flags,
     elapsed: float,
 ) -> bool:
-    """Add one state to the block, and return whether the block is now full.
+    """Add one control step's effort to the running average that payload estimation uses.
 
-    A joint at rest gets little weight, because static friction may hide any torque up to its size.
+    A joint at rest gets a low weight, because static friction can hide part of its torque.
 
     Args:
-        block: The sums to add to.
-        facts: The (J,) JOINT_FACTS.
-        compared: The state's (J,) COMPARISON.
-        terms: Its (J,) MODEL_TERMS.
-        believed: Which joints' effort to use.
-        elapsed: The seconds since the last state.
+        block: The sums for the current averaging interval, which are updated.
+        facts: Each joint's constants from the fit, such as its expected error (JOINT_FACTS).
+        compared: Each joint's measured effort and predicted torque (COMPARISON).
+        terms: The model's torque components for each joint (MODEL_TERMS).
+        believed: Whether each joint's effort reading is sound. The other joints are skipped.
+        elapsed: The seconds since the previous step.
+
+    Returns:
+        Whether the averaging interval is now complete.
     """
     any_moving = False
     for joint in range(len(facts)):

@@ -1,4 +1,7 @@
-"""Online LWPR, which learns the torque that the fitted model still misses while the arm moves."""
+"""Learns the torque that the fitted friction model still misses, while the arm runs.
+
+The method is locally weighted projection regression (LWPR).
+"""
 
 from copy import copy
 from pathlib import Path
@@ -18,7 +21,11 @@ from localfit_ros.urdf import moving_joints
 
 
 class OnlineLearner:
-    """Maps all joints' positions and directions of motion to each joint's residual torque."""
+    """Learns online, by local regression (LWPR), the torque that the fitted model misses.
+
+    The inputs are all joints' positions and directions of motion. The output is a torque for each
+    joint.
+    """
 
     def __init__(self, model: FrictionModel) -> None:
         self.frozen = False
@@ -51,7 +58,12 @@ class OnlineLearner:
         self.updates += 1
 
     def predict(self, signals: Floats) -> Floats:
-        """Return the (J,) torque to add for one state. It fades to zero far from what was seen."""
+        """Return the learned torque to add to each joint, in N m, for one state of the arm.
+
+        The torque fades to zero far from the states that were learned from. `signals` holds the
+        joints' positions and velocities, with shape (SIGNALS, J). The state is remembered for
+        `learn`.
+        """
         if not _encode_input(signals, self._wraps, self._point):
             return np.zeros(self._count)
         mean, _, coverage = self.fields.predict(self._point)
@@ -59,7 +71,10 @@ class OnlineLearner:
         return mean * self._scale * min(max((coverage / full - full) / (1 - full), 0.0), 1.0)
 
     def predict_many(self, signals: Floats) -> Floats:
-        """Return `predict` for each of n states. Another thread may go on learning meanwhile."""
+        """Return the learned torque in N m, with shape (n, J), for each of n states in `signals`.
+
+        This works on a copy of the learner, so another thread may go on learning meanwhile.
+        """
         snapshot = copy(self)
         with self._changing:
             snapshot.fields = ReceptiveFields.from_state(self.fields.state())
@@ -67,7 +82,14 @@ class OnlineLearner:
         return np.array([snapshot.predict(state) for state in signals])
 
     def learn(self, residual: Floats, step: float) -> None:
-        """Learn the (J,) residual torque of the last predicted state. NaN skips a joint."""
+        """Train on the torque that the fitted model missed in the state last passed to `predict`.
+
+        The sample is skipped while learning is frozen, or if the last update was very recent.
+
+        Args:
+            residual: The missed torque of each joint, in N m. NaN skips a joint.
+            step: The seconds since the previous control step.
+        """
         self._since_update += step
         if not self.frozen and self._since_update >= constants.UPDATE_PERIOD:
             with self._changing:
@@ -80,7 +102,11 @@ class OnlineLearner:
         return Checkpoint(self.fields.state(), self._since_update)
 
     def restore(self, path: Path) -> None:
-        """Continue from what a checkpoint's file holds."""
+        """Replace the learner's state with the one that is saved in a checkpoint file.
+
+        Raises:
+            FileError: The file is damaged, or was learned on another arm.
+        """
         checkpoint = load_checkpoint(path)
         try:
             fields = ReceptiveFields.from_state(checkpoint.fields)
@@ -93,7 +119,11 @@ class OnlineLearner:
 
 @compiled
 def _encode_input(signals: Floats, wraps: Flags, point: Floats) -> bool:
-    """Put LWPR's input for one state into `point`, and return whether it is finite."""
+    """Write the online learner's input vector into `point`, and return whether it is all finite.
+
+    The vector holds each joint's position and direction of motion, from `signals`. `wraps` flags
+    the continuous joints, whose position is encoded as a cosine and a sine.
+    """
     count, spare = len(wraps), 2 * len(wraps)
     for joint in range(count):
         point[joint] = angle = signals[POSITION, joint]

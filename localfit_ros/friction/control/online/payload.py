@@ -24,10 +24,11 @@ _LATEST = round(constants.RESPONSE_TIME / BLOCK)
 
 
 class PayloadEstimator:
-    """Fits a payload by least squares to the newest motion that one payload can explain.
+    """Estimates a payload's mass and centre of mass from joint effort, by least squares.
 
-    A push is brief, or loads the joints as no weight could, so no estimate converges on it. A
-    payload stays corrected during a push, and is reported again after it.
+    The fit uses the longest recent period of motion that one constant payload can explain. An
+    external push is brief, or loads the joints as no weight could, so no estimate converges on it.
+    During a push a known payload stays compensated, and its mass is reported again afterwards.
 
     Attributes:
         mass: In kg, or NaN while no converged estimate explains the latest effort.
@@ -62,11 +63,14 @@ class PayloadEstimator:
         self._estimate, self._spread = np.zeros(MOMENTS), math.nan
         self._changing = False
         self._wear: Floats = np.zeros(self._joints)  # Shares of the fitted friction.
-        self._blocks: list[Floats] = []  # Of motion, newest first.
-        self._latest: list[Floats] = []  # Of motion or rest.
+        self._blocks: list[Floats] = []  # Recent blocks in which the arm moved, newest first.
+        self._latest: list[Floats] = []  # The few newest blocks, in motion or at rest.
 
     def effort_is_verified(self) -> bool:
-        """Return whether effort shows no push, no new payload and no wrong torque constant."""
+        """Return whether the recent measured effort is safe to learn friction from.
+
+        It is safe if it shows no external push, no change of payload and no wrong torque constant.
+        """
         return self._explains and self._unscaled >= self._wait
 
     def take_over(self, old: "PayloadEstimator") -> None:
@@ -74,7 +78,13 @@ class PayloadEstimator:
         vars(self).update(vars(old))
 
     def update(self, block: Floats, moved: bool) -> None:
-        """Update the estimate with one (J, COLUMNS) block, in which the arm `moved` or rested."""
+        """Update the payload estimate with the effort that was averaged over one short interval.
+
+        Args:
+            block: Each joint's averaged observation, from `BlockSums.take`, with shape (J,
+                COLUMNS).
+            moved: Whether the arm was moving for most of the interval.
+        """
         self._latest = [block, *self._latest][:_LATEST]
         if moved:
             self._blocks = [block, *self._blocks][:_LONGEST]
@@ -91,12 +101,18 @@ class PayloadEstimator:
         gain = (latest.errors(self._estimate) - latest.errors(np.zeros(MOMENTS)))[-2:].sum(axis=1)
         # At rest the unit of noise is the static friction that could hide a weight.
         if gain.min() > (PREFERRED if moved else 1):
-            self.carried[:] = 0.0  # It has been put down, whatever is there now.
+            self.carried[:] = 0.0  # The old payload is gone, even if another has replaced it.
         elif not math.isnan(self.mass):
             self.carried[:] = self._estimate * (abs(self.mass) > CLEAR_MASS * self.uncertainty)
 
     def _track_payload(self, blocks: Floats) -> bool:
-        """Estimate the payload since the newest change, and return true if it has not converged."""
+        """Re-estimate the payload from the effort that was measured since the payload last changed.
+
+        `blocks` holds the recent intervals of averaged effort, newest first.
+
+        Returns:
+            True if the payload seems to have changed, and no new estimate has converged yet.
+        """
         evidence = Evidence.of(without_wear(blocks, self._wear))
         rough, _ = evidence.best(self.heaviest, PAYLOAD_REACH * self.heaviest)
         likely = PAYLOAD_REACH * np.maximum(abs(rough[:, 0]), self.smallest)
@@ -110,7 +126,7 @@ class PayloadEstimator:
         changed = bool(gains.max() > PREFERRED**2)
         since = int(gains.argmax()) if changed else len(gains) - 1  # The window since the change.
         usable = self._possible(evidence, payloads, spreads)
-        if changed:  # A wrong gain can pass for a payload and wear together.
+        if changed:  # Wrongly scaled effort can look like a payload plus a change in friction.
             raw, is_empty = Evidence.of(blocks), abs(payloads[:, 0]) < CLEAR_MASS * spreads
             left_by_gain = raw.left_by_gains(shared=True) - PREFERRED
             usable &= is_empty | (raw.errors(payloads).sum(axis=1) < left_by_gain)
@@ -127,20 +143,32 @@ class PayloadEstimator:
         return False
 
     def _track_wear(self, blocks: Floats) -> None:
-        """Track changes in friction, which look like weight until a joint reverses."""
+        """Re-estimate how much each joint's friction has changed since the model was fitted.
+
+        Such a change looks like a payload's weight until the joint reverses, so only joints that
+        moved in both directions are updated. `blocks` holds the recent intervals of averaged
+        effort.
+        """
         evidence = Evidence.of(blocks, constants.WEAR).longest()
         payload, _ = evidence.best(self.heaviest, PAYLOAD_REACH * self.heaviest)
         shares = friction_shares(blocks, payload[0])
         self._wear = np.where(np.isnan(shares), self._wear, shares)
 
     def _possible(self, evidence: Evidence, payloads: Floats, spreads: Floats) -> Flags:
-        """Flag the windows whose payload fits the effort, and is one that this arm could hold."""
+        """Flag the time windows whose payload estimate fits the effort and has a plausible mass.
+
+        `payloads` holds each window's estimate, and `spreads` the standard deviation of its mass. A
+        plausible mass is less than the arm's own, and removes no more than the last link weighs.
+        """
         mass = payloads[:, 0]
         liftable = (self._lightest - CLEAR_MASS * spreads < mass) & (mass < self.heaviest)
         return np.asarray(self._fits(evidence, payloads) & liftable)
 
     def _fits(self, evidence: Evidence, payload: Floats) -> Flags:
-        """Flag the windows in which this payload leaves every joint near its expected error."""
+        """Flag the time windows in which `payload` explains every joint's effort, to within noise.
+
+        `evidence` holds each window's least-squares sums. A heavier payload is allowed more error.
+        """
         allowed = (
             constants.ALLOWED_ERROR * evidence.observations
             + constants.PAYLOAD_MODEL_ERROR** 2 * evidence.sizes(payload)

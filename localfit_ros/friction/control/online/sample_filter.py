@@ -1,4 +1,4 @@
-"""Decides what LWPR may learn from a sample, so that it learns no collision and no push."""
+"""Filters the samples for online friction learning, to leave out collisions and pushes."""
 
 import math
 from typing import NamedTuple
@@ -12,15 +12,15 @@ from localfit_ros.friction.control.records import Inputs
 
 
 class SampleFilter(NamedTuple):
-    """The state of the filter."""
+    """Recent torque errors, kept so that online learning can reject collisions and pushes."""
 
-    lasting: Floats  # (J,): the size of error that has lasted, in expected errors.
+    lasting: Floats  # (J,): each joint's persistent error level, in expected errors.
     large_for: Floats  # (1,): the seconds for which errors have been clearly larger than that.
     means: Floats  # (J, 2): the recent mean residual, backwards and forwards.
 
     @classmethod
     def start(cls, joints: int) -> "SampleFilter":
-        """Return the state before any sample has been seen."""
+        """Return the initial state, with no past errors, for an arm with this number of joints."""
         return cls(np.zeros(joints), np.zeros(1), np.zeros((joints, 2)))
 
 
@@ -33,15 +33,19 @@ def learning_target(
     compared: Structs,
     only_friction: bool,
 ) -> Floats:
-    """Return the (J,) torque to learn, with NaN for joints to skip, or nothing at all to learn.
+    """Return the torque error that the online learner should train on in this control step.
 
     Args:
-        state: The filter's state, which is updated.
-        inputs: One step's inputs.
-        facts: The (J,) JOINT_FACTS.
-        checks: The (J,) records of the `EffortCheck`.
-        compared: The step's (J,) COMPARISON.
-        only_friction: Keep only torque that reverses when the joint does.
+        state: The recent torque errors, which are updated.
+        inputs: The step's inputs.
+        facts: Each joint's constants from the fit, such as its expected error (JOINT_FACTS).
+        checks: Whether each joint's effort reading is sound, from `EffortCheck.joints`.
+        compared: Each joint's measured effort and predicted torque (COMPARISON).
+        only_friction: Keep only torque that changes sign when the joint reverses.
+
+    Returns:
+        A torque in N m for each joint, with NaN for a joint to skip. The array is empty if the
+        whole step must be skipped, as in a collision.
     """
     target, error = np.full(len(facts), np.nan), np.full(len(facts), np.nan)
     if not inputs.measured:
@@ -60,7 +64,11 @@ def learning_target(
 
 @compiled_in_place
 def _is_collision(state: SampleFilter, errors: Floats, elapsed: float) -> bool:
-    """Return whether any joint's error is clearly larger than the error that has lasted."""
+    """Return whether any joint's torque error has jumped well above its recent, persistent level.
+
+    `errors` holds each joint's absolute error, divided by its RMS error from the fit. A jump that
+    outlasts any collision becomes the new persistent level in `state`.
+    """
     lasting, large_for, _ = state
     is_large = False  # A collision at one joint loads the others too, so the whole sample goes.
     for joint, error in enumerate(errors):
@@ -78,10 +86,13 @@ def _is_collision(state: SampleFilter, errors: Floats, elapsed: float) -> bool:
 def _keep_what_reverses(
     means: Floats, target: Floats, facts: Structs, compared: Structs, elapsed: float
 ) -> None:
-    """Clip `target` to the torque that was mirrored in the other direction, as friction is.
+    """Clip each joint's learning `target`, in place, to the torque that could be friction.
 
-    A push does not reverse with the joint. While no joint shows one, a model's ordinary bias is
-    kept as well.
+    Friction changes sign when a joint reverses, and an external push does not. A torque is
+    therefore kept only if an opposite torque was seen in the other direction of motion. While no
+    joint appears to be pushed, a small one-sided error is kept too.
+
+    `means` holds each joint's recent mean target in backward and forward motion, and is updated.
     """
     is_pushed = False
     for joint, torque in enumerate(target):

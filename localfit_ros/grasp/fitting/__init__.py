@@ -1,1 +1,1 @@
-"""Cross-validation of a grasp store's hold probabilities."""
+"""Cross-validation of the success probabilities that a grasp store predicts."""

@@ -1,4 +1,4 @@
-"""Measures how good a store's hold probabilities are on attempts that it has not seen."""
+"""Measures how well a grasp store predicts the success of attempts that it has not seen."""
 
 from dataclasses import dataclass, replace
 
@@ -20,16 +20,30 @@ _MOST_ROWS = 10_000
 
 @dataclass(frozen=True)
 class Assessment:
-    """The cross-validated hold probabilities of some attempts, beside those of simpler models."""
+    """The result of cross-validating a grasp store's success predictions against simple baselines.
+
+    Attributes:
+        outcomes: The n attempts that were scored.
+        probabilities: Each attempt's held-out success probability, with shape (n,).
+        baselines: The same predictions by the overall success rate ("constant"), a logistic
+            regression ("line") and a small decision tree ("tree").
+        findings: Diagnostic remarks on the data and the predictions.
+    """
 
     outcomes: Outcomes
     probabilities: Floats
-    baselines: dict[str, Floats]  # By the keys "constant", "line" and "tree".
+    baselines: dict[str, Floats]
     findings: list[Finding]
 
 
 def assess(outcomes: Outcomes, progress: Progress = iter) -> Assessment:
-    """Cross-validate the scorer and its baselines, holding out whole objects or blocks of time.
+    """Cross-validate the success predictions for recorded grasp attempts, and simple baselines too.
+
+    Each fold holds out whole objects or, if too few objects have labels, blocks of time.
+
+    Args:
+        outcomes: The recorded attempts. A large store is sampled.
+        progress: A wrapper around the list of folds, such as a progress bar.
 
     Raises:
         InputError: If there are too few attempts for a meaningful score.
@@ -58,20 +72,28 @@ def assess(outcomes: Outcomes, progress: Progress = iter) -> Assessment:
 
 
 def most_scored(outcomes: Outcomes) -> int:
-    """Return how many attempts a cross-validation scores at most, to bound its time."""
+    """Return the most attempts that a cross-validation should score, to bound its running time.
+
+    The limit is lower if `outcomes` have point clouds, because each must be registered.
+    """
     return _MOST_CLOUDS if outcomes.schema.hand else _MOST_ROWS
 
 
 def held_out_probabilities(training: Outcomes, asked: Outcomes) -> Floats:
-    """Return the hold probability that a store of `training` gives each `asked` attempt.
+    """Train on the `training` attempts, and return each `asked` attempt's success probability.
 
-    The training attempts count as equally recent, since the asked ones may be older than they are.
+    The training attempts count as equally recent, since the asked attempts may be older than they
+    are.
     """
     return build_index(replace(training, time=np.zeros(len(training)))).probabilities(asked)
 
 
 def scores(held: Flags, probabilities: Floats) -> dict[str, float | None]:
-    """Return the accuracy, AUROC and Brier score. AUROC is None unless both outcomes occur."""
+    """Return the accuracy, AUROC and Brier score of predicted grasp success probabilities.
+
+    `held` has the true outcomes, and both arguments have shape (n,). The AUROC is None unless there
+    are both successes and failures.
+    """
     mixed = held.any() and not held.all()
     return {
         "accuracy": float(np.mean((probabilities > 0.5) == held)),

@@ -1,9 +1,10 @@
-"""Detects that a part, or the whole cell, holds less often than expected, and since when.
+"""Detects drift: grasps on one part, or in the whole workcell, failing more often than expected.
 
-The hold probability follows a change within a few attempts, so comparing outcomes with it would
-hide the change. Each attempt is compared instead with its `expected` probability: the scorer's
-prior, updated with all earlier attempts as if nothing ever changed. Page's CUSUM test sums the
-evidence. Its findings raise the alarms, and they also calibrate every hold probability.
+The predicted success probability follows a change within a few attempts, so comparing outcomes with
+it would hide the change. Each attempt is compared instead with its `expected` probability: the
+grasp's prior, updated with all earlier attempts as if nothing ever changed. Page's cumulative sum
+(CUSUM) test adds up the evidence and dates the change. The results raise drift alarms, and also
+give the calibration factors that lower predicted probabilities during a drift.
 """
 
 import math
@@ -25,16 +26,16 @@ _TEST = np.dtype([("evidence", "f4"), ("start", "i4"), ("alarm", "?")], align=Tr
 
 
 class Drift(NamedTuple):
-    """A run of attempts, up to the newest, that held less often than expected.
+    """A run of grasp attempts, up to the newest, that succeeded less often than expected.
 
     Attributes:
-        part: The part's number in the index, or None if the whole cell is affected.
-        name: The part's label or, if it has none, its features. Empty for the whole cell.
+        part: The affected part's number in the index, or None if the whole workcell is affected.
+        name: The part's label or, if it has none, its features. Empty for the whole workcell.
         first_row: The index of the run's first attempt, counting from the oldest in the store.
         since: The time of that attempt, in seconds.
         attempts: The number of attempts in the run.
-        held: The share of them that held, from 0 to 1.
-        expected: The share that earlier attempts predicted would hold.
+        held: The share of those attempts that succeeded, from 0 to 1.
+        expected: The share that earlier attempts predicted would succeed.
     """
 
     part: int | None
@@ -46,7 +47,7 @@ class Drift(NamedTuple):
     expected: float
 
     def describe(self) -> str:
-        """Return one sentence that tells an operator what is drifting, and how badly."""
+        """Return a sentence for an operator: what fails too often, how often, and since when."""
         what = "The whole cell" if self.part is None else f"Object {self.name!r}"
         return (
             f"{what} has held in {self.held:.0%} of {self.attempts} attempts since "
@@ -55,14 +56,24 @@ class Drift(NamedTuple):
 
 
 class CellState(NamedTuple):
-    """Whether the whole cell is drifting, and the factor that calibrates its probabilities."""
+    """Whether grasps across the whole robot workcell are failing more often than expected.
+
+    Attributes:
+        alarm: Whether the drift alarm for the whole workcell is on.
+        factor: The share of the expected successes that the workcell now achieves, from 0 to 1.
+            Predicted success probabilities are scaled down by it.
+    """
 
     alarm: bool
     factor: float
 
 
 class DriftMonitor:
-    """Runs the drift tests on a history, and keeps the calibration factors up to date."""
+    """Detects when grasps on a part, or in the whole workcell, fail more often than expected.
+
+    It runs cumulative sum (CUSUM) tests on a `History`. It also maintains the calibration factors,
+    which scale down the predicted success probabilities during such a drift.
+    """
 
     cell: CellState
 
@@ -71,7 +82,11 @@ class DriftMonitor:
         self._tests = GrowingArray(np.zeros((0, len(tuned.WORSE_ODDS)), _TEST))
 
     def update(self, first_row: int) -> None:
-        """Test the attempts from `first_row` on. Their grasps must have their priors already."""
+        """Check newly added attempts for drift, and update the alarms and calibration factors.
+
+        The new attempts are those from the index `first_row` on. Their grasps' prior success
+        probabilities must have been set already.
+        """
         arrays, tests = self._history.arrays, self._tests
         tests.extend(np.zeros((len(arrays.objects) - len(tests.rows), tests.rows.shape[1]), _TEST))
         _test_parts(arrays, tests.rows, first_row)
@@ -80,17 +95,21 @@ class DriftMonitor:
         rows = alarms.get(None, latest[moments[latest] != moments[latest - 1]])
         self.cell = CellState(None in alarms, _factor(arrays.attempts, rows))
         for part in alarms.keys() - {None}:
-            # Only one spot on the part may have gone bad, so its other grasps must stay in play.
+            # Only one spot on the part may have gone bad, so its other grasps must stay usable.
             factor = _factor(arrays.attempts, alarms[part])
             arrays.objects["factor"][part] = max(factor, tuned.MOSTLY)
 
     def alarms(self, window: int) -> tuple[dict[int | None, Ints], Ints]:
-        """Find what is drifting, within the newest `window` attempts.
+        """Find the parts that fail more often than expected, and whether the whole workcell does.
+
+        Args:
+            window: How many of the newest attempts to examine.
 
         Returns:
-            The rows of each drift by its part, with the cell's first under None and then the
-            worst part's; and the rows on which the cell was tested. Those leave out the worst
-            part, since one bad part is not the cell's fault.
+            Two things. The first maps each drifting part to the indices of its attempts since the
+            drift began, worst part first. A drift of the whole workcell precedes them, under the
+            key None. The second is the indices of the attempts on which the workcell was tested.
+            Those leave out the worst part, since one bad part is not the workcell's fault.
         """
         attempts = self._history.arrays.attempts
         starts = self._history.arrays.objects["drift_start"]
@@ -115,9 +134,19 @@ def time_text(seconds: float) -> str:
 
 @compiled_in_place
 def conditions(objects: Structs, part: int, cell: CellState) -> tuple[int, float]:
-    """Return the row at which a part last changed, and the calibration factor for its grasps.
+    """Return what drift detection has found about a part, for use in scoring its grasps.
 
-    `part` is NONE for a new object. While the whole cell drifts, that explains each part's slips.
+    While the whole workcell drifts, that explains each part's failures, so the part's own drift is
+    ignored.
+
+    Args:
+        objects: All the `StoredObject` records.
+        part: The part's index in `objects`, or NONE for a new object.
+        cell: The drift state of the whole workcell.
+
+    Returns:
+        The index of the first attempt since the part last changed, or 0, and the factor from 0 to 1
+        by which to scale down its grasps' success probabilities.
     """
     if part == NONE or cell.alarm:
         return 0, cell.factor
@@ -126,7 +155,11 @@ def conditions(objects: Structs, part: int, cell: CellState) -> tuple[int, float
 
 @compiled
 def _factor(attempts: Structs, rows: Ints) -> float:
-    """Return the ratio of holds to expected holds in the latest rows, or 1 if luck explains it."""
+    """Estimate the ratio of actual to expected successes in some attempts, from 0 to 1.
+
+    `rows` are indices into `attempts`, oldest first, and only the latest MOST_ATTEMPTS count. The
+    result is 1 if the shortfall of successes is small enough to be chance.
+    """
     expected = missed = variance = 0.0
     rows = rows[::-1][: tuned.MOST_ATTEMPTS]
     for row in rows:
@@ -144,7 +177,12 @@ def _factor(attempts: Structs, rows: Ints) -> float:
 
 @compiled_without_gil
 def _test_parts(arrays: HistoryArrays, tests: Structs, first_row: int) -> None:
-    """Give each new attempt its expected probability, and add it to the tests of its part."""
+    """Run the CUSUM drift test of each part on the attempts from the index `first_row` on.
+
+    This sets each new attempt's expected success probability, and records when each part began to
+    drift or changed suddenly. `tests` has a row of test states for each stored object, and is
+    updated in place.
+    """
     for row in range(first_row, len(arrays.attempts)):
         attempt = arrays.attempts[row]
         grasp = arrays.grasps[attempt["grasp"]]
@@ -162,7 +200,15 @@ def _test_parts(arrays: HistoryArrays, tests: Structs, first_row: int) -> None:
 
 @compiled_in_place
 def _count(held: bool, grasp: Struct, one: Struct) -> float:
-    """Add an attempt to the totals of its grasp and object, and return what those had predicted."""
+    """Count an attempt in its grasp's and object's totals, and return its expected probability.
+
+    That is the success probability that the totals gave before this attempt, assuming no drift.
+
+    Args:
+        held: Whether the attempt succeeded.
+        grasp: The attempt's `DistinctGrasp` record, which is updated in place.
+        one: The attempt's `StoredObject` record, which is updated in place.
+    """
     surprise = (one["first_holds"] - one["first_priors"]) / (one["grasps"] + tuned.POOLED_ATTEMPTS)
     prior = min(
         max(grasp["prior"] + surprise, tuned.LEAST_PROBABILITY), 1 - tuned.LEAST_PROBABILITY
@@ -180,7 +226,11 @@ def _count(held: bool, grasp: Struct, one: Struct) -> float:
 
 @compiled
 def _test_cell(attempts: Structs, rows: Ints) -> int:
-    """Return the row at which the drift of these attempts began, or NONE if they do not drift."""
+    """Test whether the workcell's attempts at the indices `rows` now fail more than expected.
+
+    Returns:
+        The index of the attempt at which that drift began, or NONE if no CUSUM test is in alarm.
+    """
     tests, start = np.zeros(len(tuned.WORSE_ODDS), _TEST), NONE
     for row in rows:
         start = _test(tests, attempts[row], row)
@@ -189,7 +239,16 @@ def _test_cell(attempts: Structs, rows: Ints) -> int:
 
 @compiled_in_place
 def _test(tests: Structs, attempt: Struct, row: int) -> int:
-    """Add an attempt to some CUSUM tests, and return the row at which drift began, or NONE."""
+    """Update cumulative sum (CUSUM) tests for a raised failure rate with one grasp attempt.
+
+    Args:
+        tests: The state of one test for each factor in WORSE_ODDS, which is updated in place.
+        attempt: The `Attempt` record, with its outcome and its expected success probability.
+        row: The attempt's index.
+
+    Returns:
+        The index of the attempt at which the drift began, or NONE if no test is in alarm.
+    """
     start = NONE
     for place, worse in enumerate(tuned.WORSE_ODDS):
         test = tests[place]

@@ -1,4 +1,4 @@
-"""Measures how far a query may be from the training data before the scorer stops vouching."""
+"""Sets how far a queried grasp may be from the training data and still count as familiar."""
 
 import numpy as np
 
@@ -14,16 +14,21 @@ from localfit_ros.learn.neighbours.scaling import FAMILIAR_SHARE, familiar_limit
 def familiar_limits(
     index: NeighbourIndex, coordinates: Floats, objects: Ints, groups: Ints, space: GraspSpace
 ) -> Floats:
-    """Return the largest familiar distance between objects, and that between grasps.
+    """Return how far an object, and a grasp, may be from the training data and still be familiar.
 
-    Nearly every point is that close to a point of another group, or to another of its own object.
+    Each limit is a high percentile of the distances from training points to their nearest
+    neighbours in another group, or on the same object if that gives more. It is reduced while there
+    are few examples.
 
     Args:
-        index: The n standardised points.
+        index: A neighbour index of the n standardised training points.
         coordinates: The same points in tolerances, with shape (n, d).
-        objects: The object of each point, with shape (n,).
-        groups: A number that the points to be held out together share, with shape (n,).
-        space: The scales of the coordinates. The limits are in its standard deviations.
+        objects: The object number of each point, with shape (n,).
+        groups: A group number for each point, with shape (n,). A group is held out as a whole.
+        space: The scales of the coordinates.
+
+    Returns:
+        The object limit and the grasp limit, in standard deviations, with shape (2,).
     """
     if len(index) < 2:
         return np.array(tuned.LEAST_LIMITS)
@@ -50,7 +55,18 @@ def familiar_limits(
 
 @compiled
 def pair_distances(ones: Floats, others: Floats, width: int, spread: Floats) -> Floats:
-    """Return the distances between the objects and between the grasps, (n, 2), of n row pairs."""
+    """Compare n pairs of grasps, and return how far apart their objects and the grasps are.
+
+    Args:
+        ones: The first of each pair, as object and grasp features in tolerances, with shape (n, d).
+        others: The second of each pair, in the same form.
+        width: The number of object features, which come first in a row.
+        spread: Each feature's standard deviation, in tolerances, with shape (d,).
+
+    Returns:
+        Each pair's object distance and grasp distance, in standard deviations and after an
+        allowance for camera noise, with shape (n, 2).
+    """
     distances = np.empty((len(ones), 2))
     for row, one in enumerate(ones):
         distances[row, 0] = distance_beyond_noise(one[:width], others[row, :width], spread[:width])
@@ -59,10 +75,16 @@ def pair_distances(ones: Floats, others: Floats, width: int, spread: Floats) -> 
 
 
 def held_range(holds: Outcomes, space: GraspSpace, positions: bool) -> Floats:
-    """Fit the range of openings and positions that have held, as linear functions of the object.
+    """Fit the range of gripper openings and positions at which grasps have succeeded.
 
-    An opening may be usual in the store and still be too narrow for the object at hand. Neither a
-    distance nor a forest that has seen few slips would notice that.
+    The bounds are linear functions of the object's features, because an opening may be usual in the
+    store and still be too narrow for a given object. Neither a distance nor a forest that has seen
+    few failures would notice that.
+
+    Args:
+        holds: Successful attempts.
+        space: The averages and tolerances of the store's columns.
+        positions: Whether to bound the grasp's x, y and z as well as its opening.
 
     Returns:
         The coefficients of the lower and upper bounds, with shape (2, columns, features + 1). The
@@ -89,7 +111,13 @@ def held_range(holds: Outcomes, space: GraspSpace, positions: bool) -> Floats:
 
 @compiled_in_place
 def outside_range(bounds: Floats, values: Floats, opening_column: int) -> bool:
-    """Return whether a row of values has an opening or a position outside the `held_range`."""
+    """Return whether a grasp's opening or position is outside the range that has succeeded before.
+
+    Args:
+        bounds: That range as a function of the object's features, from `held_range`.
+        values: The object features and the grasp, in the store's column order.
+        opening_column: The index of the opening in `values`. The position follows it.
+    """
     for column in range(bounds.shape[1]):
         low, high = bounds[0, column, -1], bounds[1, column, -1]
         for feature in range(bounds.shape[2] - 1):

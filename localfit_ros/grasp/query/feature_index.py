@@ -1,4 +1,4 @@
-"""The index of a store whose objects are described by features, such as their sizes."""
+"""Predicts grasp success for a store whose objects are described by features, such as sizes."""
 
 import math
 from typing import NamedTuple
@@ -58,19 +58,25 @@ class HoldPrediction(NamedTuple):
 
 
 class FeatureIndex(GraspIndex):
-    """Matches objects and grasps by their features, and takes its prior from a random forest."""
+    """Predicts grasp success from stored attempts, for objects that are described by features.
+
+    Nearest-neighbour search finds the attempts of the same object and grasp. A random forest gives
+    the prior probability, which those attempts then update.
+    """
 
     limit = 1.0  # The largest familiar distance of a prediction.
 
     def predict(self, values: Floats, symmetries: Floats = NO_SYMMETRIES) -> list[HoldPrediction]:
-        """Predict whether each of n grasps will hold.
+        """Predict whether each of n grasps will succeed.
 
         Args:
-            values: Checked rows from `Schema.values`, with shape (n, columns).
-            symmetries: Checked quaternions that leave the object as it is, with shape (s, 4).
+            values: The object features and the grasps, from `Schema.values`, with shape (n,
+                columns).
+            symmetries: Validated quaternions of the rotations that leave the object unchanged, with
+                shape (s, 4).
         """
         if not len(self) or not len(values):
-            guess = tuned.MOSTLY, math.sqrt(1 / 12), tuned.MOSTLY  # Any hold rate is as likely.
+            guess = tuned.MOSTLY, math.sqrt(1 / 12), tuned.MOSTLY  # A uniform distribution.
             return [
                 HoldPrediction(*guess, False, False, math.inf, self.limit, "", 0.0, [])
                 for _ in values
@@ -90,7 +96,18 @@ class FeatureIndex(GraspIndex):
         return predictions
 
     def score(self, values: Floats, symmetries: Floats = NO_SYMMETRIES) -> tuple[Structs, Ints]:
-        """Return what `predict` does as the arrays of `predict_grasps`, for a non-empty index."""
+        """Predict the success of n grasps, and return raw arrays. The index must not be empty.
+
+        Args:
+            values: The object features and the grasps, from `Schema.values`, with shape (n,
+                columns).
+            symmetries: Validated quaternions of the rotations that leave the object unchanged, with
+                shape (s, 4).
+
+        Returns:
+            A `Prediction` record for each grasp, and for each a row with the indices of the stored
+            attempts that weigh most in that prediction.
+        """
         copies = with_symmetric_copies(values, symmetries) if self.schema.has_pose else values
         points = self.space.points(coordinates := self.space.coordinates(copies))
         neighbours = self.neighbours.candidates(points, tuned.NEIGHBOURS)
@@ -98,16 +115,20 @@ class FeatureIndex(GraspIndex):
         return predict_grasps(self._model, copies, coordinates, points, neighbours)
 
     def probabilities(self, asked: Outcomes) -> Floats:
-        """Return the hold probability that `predict` gives each of these attempts."""
+        """Return the predicted success probability of each attempt in `asked`, with shape (n,)."""
         return np.array([one.probability for one in self.predict(asked.values)])
 
     def nearest_objects(self, view: Floats, count: int) -> Ints:
-        """Return up to `count` objects on which a grasp has held, the nearest to `view` first."""
+        """Return the indices of the `count` most similar objects that have a successful grasp.
+
+        `view` has the queried object's features, in tolerances. The nearest object comes first, and
+        there may be fewer than `count`.
+        """
         _, rows = self._held_index.search(self._object_points(view[None]), count)
         return np.asarray(self._held_objects.rows[rows[0]])
 
     def rows_of(self, ids: NDArray[np.void]) -> Ints:
-        """Return the rows of the attempts that have one of these ids."""
+        """Return the indices of the stored attempts whose 16-byte UUIDs are among `ids`."""
         known, order = self._columns["ids"].rows, self._by_id
         places = np.searchsorted(known[: len(order)], ids, sorter=order)
         rows = np.append(order[places[places < len(order)]], np.arange(len(order), len(known)))
@@ -121,7 +142,7 @@ class FeatureIndex(GraspIndex):
         groups = arrays.objects["part"][objects] if told_apart else np.arange(len(objects))
         self.neighbours = NeighbourIndex(space.points(coordinates), approximate=True)
         limits = familiar_limits(self.neighbours, coordinates, objects, groups, space)
-        # Each limit becomes the unit of its own coordinates, so that one does not excuse the other.
+        # Objects and grasps have separate limits, so a loose one cannot widen the other.
         self._limits = (
             space.spread * limits[(np.arange(len(space.spread)) >= space.object_width) * 1]
         )
@@ -134,7 +155,12 @@ class FeatureIndex(GraspIndex):
         self.object_limit = float(familiar_limits(self._held_index, views, held, parts, space)[0])
 
     def _fit_prior(self, groups: Ints) -> None:
-        """Grow the forest, and measure on held-out objects how much weight its vote deserves."""
+        """Fit the model that predicts a grasp's success from other grasps, and set their priors.
+
+        This grows the random forest, measures on held-out objects how much weight its vote
+        deserves, and fits the range of openings and positions that have succeeded. `groups` has a
+        group number for each distinct grasp, and a group is held out as a whole.
+        """
         grasps = self.history.arrays.grasps
         members = np.random.default_rng(0).permutation(len(grasps))[: tuned.MOST_ROWS]
         rates, groups = grasps["recent_rate"][members].astype(float), groups[members]
@@ -177,11 +203,19 @@ class FeatureIndex(GraspIndex):
         self._model = box(Model(arrays, self.monitor.cell, nodes, links, *fitted))
 
     def _object_points(self, views: Floats) -> Floats:
-        """Standardise objects' coordinates. With no object features, all objects are one point."""
+        """Standardise object features, given in tolerances, for nearest-neighbour search.
+
+        `views` has a row for each object. If the store has no object features, every object becomes
+        the same point.
+        """
         return self.space.points(views) if views.shape[1] else np.zeros((len(views), 1))
 
     def _blame(self, values: Floats, nearest: int) -> str:
-        """Return the feature in which a row of values differs most from a stored grasp."""
+        """Return the name of the feature in which a queried grasp differs most from a stored one.
+
+        `values` is the query in the store's column order, and `nearest` is the stored grasp's
+        index.
+        """
         offset = self.space.coordinates(values[None]) - self.history.coordinates(
             np.array([nearest])
         )

@@ -1,7 +1,8 @@
-"""A random forest whose leaves hold stored grasps, which vote with their recent hold rates.
+"""A random forest that predicts a grasp's success rate from similar stored grasps.
 
-Since a leaf holds grasps and not a mean, a new attempt counts without growing the trees again. All
-the trees are in one array of nodes, whose row i is the root of tree i.
+Each leaf lists the stored grasps that fall in it, and those vote with their recent success rates.
+Since a leaf keeps grasps and not a fixed mean, a new attempt counts without growing the trees
+again. All the trees share one array of nodes, whose row i is the root of tree i.
 """
 
 import numpy as np
@@ -18,23 +19,27 @@ _NODE = np.dtype([("column", "i4"), ("value", "f4"), ("link", "i4")])
 
 
 class Forest:
-    """Extremely randomised trees, each grown without some of the objects.
+    """Extremely randomised trees that predict grasp success rates.
+
+    Each tree is grown without some of the objects, so that it can be tested on those objects.
 
     Attributes:
-        nodes: The nodes of all trees. A leaf links to its newest member.
-        links: A row for each member: the next member of its leaf in each tree, then its grasp.
-        held_out_rates: For each training grasp, the hold rate that the trees grown without its
-            group predict. It is NaN where there are no such trees.
+        nodes: The nodes of all trees. Each leaf starts a linked list of the grasps that fall in it.
+        links: Those linked lists, with a row for each grasp. A row has the row number of the next
+            grasp in the same leaf of each tree, and then the grasp's index in the `History`.
+        held_out_rates: For each training grasp, the success rate that is predicted by the trees
+            that were grown without its group. It is NaN where there are no such trees.
     """
 
     def __init__(self, grasps: Ints, points: Floats, rates: Floats, groups: Ints) -> None:
         """Grow the trees on n distinct grasps.
 
         Args:
-            grasps: The number of each grasp in the history, with shape (n,).
-            points: Their standardised coordinates, with shape (n, d).
-            rates: Their hold rates, with shape (n,).
-            groups: A number that the grasps to be held out together share, with shape (n,).
+            grasps: Each grasp's index in the `History`, with shape (n,).
+            points: Each grasp's standardised object and grasp features, with shape (n, d).
+            rates: Each grasp's success rate, from 0 to 1, with shape (n,).
+            groups: A group number for each grasp, with shape (n,). A tree is grown either with or
+                without a whole group.
         """
         size = max(len(grasps) / tuned.SMALL_STORE, 1)
         trees = max(int(tuned.MOST_TREES / size**1.5), tuned.FEWEST_TREES)
@@ -49,7 +54,16 @@ class Forest:
         self.held_out_rates: Floats = held_out.mean(axis=1).filled(np.nan)
 
     def add(self, grasps: Ints, points: Floats) -> Floats:
-        """Put n grasps into their leaves, and return those leaves' training rates, (n, trees)."""
+        """Add n grasps to the leaves that they fall in, without changing any split.
+
+        Args:
+            grasps: Each grasp's index in the `History`, with shape (n,).
+            points: Each grasp's standardised object and grasp features, with shape (n, d).
+
+        Returns:
+            The success rate that each tree predicts for each grasp, with shape (n, trees). This is
+            the mean rate of the training grasps in the leaf.
+        """
         links = self.links.resize(len(self.links.rows) + len(grasps))
         links[len(links) - len(grasps) :, -1] = grasps
         return _add_to_leaves(self.nodes, links, points)
@@ -57,7 +71,16 @@ class Forest:
 
 @compiled
 def leaf_members(nodes: Structs, links: Ints, point: Floats) -> tuple[Ints, Floats]:
-    """Return the grasps in a point's leaves, once for each leaf, and weights that sum to 1."""
+    """Return the stored grasps that share a leaf with a query, and the weight of each one's vote.
+
+    A grasp is listed once for each tree in which it shares the query's leaf. Each tree has an equal
+    weight, which is divided among its leaf's newest grasps. The weights sum to 1.
+
+    Args:
+        nodes: The trees, as in `Forest.nodes`.
+        links: The lists of grasps in each leaf, as in `Forest.links`.
+        point: The query's standardised object and grasp features, with shape (d,).
+    """
     trees = links.shape[1] - 1
     grasps = np.empty(trees * tuned.MOST_PER_LEAF, np.int32)
     weights = np.empty(trees * tuned.MOST_PER_LEAF)
@@ -84,7 +107,13 @@ def _add_to_leaves(nodes: Structs, links: Ints, points: Floats) -> Floats:
 
 @compiled
 def leaves_of(nodes: Structs, point: Floats, trees: int) -> Ints:
-    """Return the leaf that a point reaches in each tree."""
+    """Return the leaf that a feature vector falls in for each tree, as row numbers of `nodes`.
+
+    Args:
+        nodes: The nodes of all trees. Row i is the root of tree i.
+        point: The standardised features, with shape (d,).
+        trees: The number of trees.
+    """
     at, descending = np.arange(trees), np.arange(trees)
     rounded = point.astype(np.float32)
     # All trees go down a level together, so that their reads from memory overlap.
@@ -95,7 +124,7 @@ def leaves_of(nodes: Structs, point: Floats, trees: int) -> Ints:
             node = nodes[at[tree]]
             splits = int(node["column"] != NONE)
             child = node["link"] + (rounded[splits * node["column"]] > node["value"])
-            at[tree] += splits * (child - at[tree])  # The processor could not predict a branch.
+            at[tree] += splits * (child - at[tree])  # Avoids a branch that is hard to predict.
             descending[remaining] = tree
             remaining += splits
         trees = remaining
@@ -106,13 +135,13 @@ def leaves_of(nodes: Structs, point: Floats, trees: int) -> Ints:
 def grow_trees(
     columns: Floats, rates: Floats, seen: Flags, varying: Ints, random: np.random.Generator
 ) -> Structs:
-    """Grow regression trees on n points, and return their nodes.
+    """Grow regression trees that predict the success rates of n grasps, and return all their nodes.
 
     Args:
-        columns: The points' coordinates, with shape (d, n).
-        rates: The hold rate at each point, with shape (n,).
-        seen: Which points each tree is grown on, with shape (trees, n).
-        varying: The numbers of the columns that are not constant.
+        columns: The grasps' standardised features, one feature in each row, with shape (d, n).
+        rates: Each grasp's success rate, from 0 to 1, with shape (n,).
+        seen: Whether each tree is trained on each grasp, with shape (trees, n).
+        varying: The indices of the features that are not constant.
         random: The source of the random splits.
     """
     nodes, used = np.empty(len(seen) + 2 * seen.sum() // tuned.LEAF_SIZE, _NODE), len(seen)
@@ -141,7 +170,18 @@ def _choose_split(
     varying: Ints,
     random: np.random.Generator,
 ) -> None:
-    """Give a node the best of several random splits of its rows, or else make it a leaf."""
+    """Set a tree node to the best of several random splits, or make it a leaf if none is possible.
+
+    The best split is the one that most reduces the squared error of the success rates.
+
+    Args:
+        node: The node to fill in.
+        columns: The features of all n training grasps, with shape (d, n).
+        rates: Each training grasp's success rate, with shape (n,).
+        rows: The indices of the training grasps that reach this node.
+        varying: The indices of the features that are not constant.
+        random: The source of the random splits.
+    """
     total, pure = 0.0, True
     for row in rows:
         total, pure = total + rates[row], pure and rates[row] == rates[rows[0]]

@@ -1,7 +1,8 @@
-"""The attempt history: attempts, sorted into objects and into the distinct grasps of each.
+"""Groups recorded grasp attempts by object, and each object's attempts by distinct grasp.
 
-Queries work on distinct grasps, so a grasp that is repeated a million times neither outvotes the
-others nor slows a query. Lists are linked by row numbers, and end with NONE.
+An object is one part in one resting pose. Attempts that are less than one tolerance apart count as
+the same grasp. Queries work on distinct grasps, so a grasp that is repeated a million times neither
+outvotes the others nor slows a query. Linked lists use row numbers, and end with NONE.
 """
 
 import math
@@ -21,10 +22,10 @@ _BUCKETS = 4096
 
 
 class Attempt(NamedTuple):
-    """The fields that are kept for each attempt."""
+    """The record of one grasp attempt: which grasp was attempted, when, and whether it held."""
 
     grasp: np.int32
-    previous: np.int32  # The attempt of this grasp before it.
+    previous: np.int32  # The index of the same grasp's previous attempt.
     moment: np.int32  # Attempts with one timestamp share a moment, and have no order.
     expected: np.float32  # Its hold probability, had nothing ever changed. See drift.py.
     tally: np.float32  # Scratch space for ranking a query's neighbours. Zero between queries.
@@ -32,13 +33,13 @@ class Attempt(NamedTuple):
 
 
 class DistinctGrasp(NamedTuple):
-    """The fields that are kept for each distinct grasp of an object."""
+    """The record of one grasp of one object, which sums up all the attempts that repeated it."""
 
     object: np.int32
     next: np.int32  # Links the object's grasps, the most recently attempted first.
     newest_attempt: np.int32
     newest_hold: np.int32
-    example: np.int32  # The hold that recall offers.
+    example: np.int32  # The index of the successful attempt that recall returns.
     attempts: np.int32
     holds: np.int32
     recent_attempts: np.float32
@@ -47,7 +48,10 @@ class DistinctGrasp(NamedTuple):
 
 
 class StoredObject(NamedTuple):
-    """The fields that are kept for each object, which is one part resting in one way."""
+    """The record of one object: its label, its grasp statistics and its drift state.
+
+    An object is one physical part in one resting pose, so a part can have several records.
+    """
 
     label: np.int32
     part: np.int32  # The first object with its label or, with no label, of nearly its features.
@@ -57,9 +61,9 @@ class StoredObject(NamedTuple):
     attempts: np.int32
     grasps: np.int32
     first_holds: np.int32  # How many of its grasps held at their first attempt.
-    first_priors: np.float32  # How many were predicted to.
+    first_priors: np.float32  # How many were predicted to hold at their first attempt.
     # The first object of a part keeps these three for the whole part.
-    changed: np.int32  # Attempts before this row were of the part as it used to be.
+    changed: np.int32  # The index of the first attempt since the part last changed.
     drift_start: np.int32  # The row at which its present drift began, or NONE.
     factor: np.float32  # The calibration factor for its hold probabilities.
 
@@ -71,7 +75,10 @@ ATTEMPT, GRASP, OBJECT = (
 
 
 class HistoryArrays(NamedTuple):
-    """A history's arrays, in a form that compiled code can take."""
+    """The attempts, distinct grasps and objects of a `History`, as arrays that Numba can take.
+
+    The first three arrays hold `Attempt`, `DistinctGrasp` and `StoredObject` records.
+    """
 
     attempts: Structs
     grasps: Structs
@@ -81,7 +88,10 @@ class HistoryArrays(NamedTuple):
 
 
 class History:
-    """Sorts attempts as they are added. Row i of `arrays.attempts` is the i-th attempt added."""
+    """Groups grasp attempts into objects and distinct grasps, as the attempts are added.
+
+    Row i of `arrays.attempts` is the i-th attempt that was added.
+    """
 
     def __init__(self, space: GraspSpace) -> None:
         self._space = space
@@ -95,7 +105,10 @@ class History:
         self._time, self._moment = math.nan, 0
 
     def add(self, outcomes: Outcomes) -> None:
-        """Assign each outcome, given oldest first, to a known object and grasp or to new ones."""
+        """Append attempts, and assign each to a matching object and grasp, or to new ones.
+
+        `outcomes` must be ordered from oldest to newest.
+        """
         first, grasps, objects = map(len, self.arrays[:3])
         grown = HistoryArrays(*(one.resize(len(one.rows) + len(outcomes)) for one in self._growing))
         moments = self._moment + np.cumsum(np.diff(outcomes.time, prepend=self._time) != 0)
@@ -112,12 +125,18 @@ class History:
             self._time, self._moment = outcomes.time[-1], moments[-1]
 
     def coordinates(self, grasps: Ints | slice) -> Floats:
-        """Return a row for each of these grasps: its object's coordinates, and then its own."""
+        """Return the feature vectors of the distinct grasps with these indices, in tolerances.
+
+        Each row has the features of the grasp's object, followed by the grasp's own coordinates.
+        """
         objects = self.arrays.object_coordinates[self.arrays.grasps["object"][grasps]]
         return np.hstack([objects, self.arrays.grasp_coordinates[grasps]])
 
     def parts(self, rows: Ints | slice = slice(None)) -> Ints:
-        """Return the number of the part that each of these attempts was made on."""
+        """Return which physical part each attempt was made on, given the attempts' indices.
+
+        A part is identified by the index of its first record in `arrays.objects`.
+        """
         attempts, grasps, objects = self.arrays[:3]
         return np.asarray(objects["part"][grasps["object"][attempts["grasp"][rows]]])
 
@@ -137,7 +156,21 @@ def _sort_attempts(
     grasps: int,
     objects: int,
 ) -> tuple[int, int]:
-    """Fill in the last rows of `attempts`, and return the new numbers of grasps and objects."""
+    """Assign each of n new attempts to a stored object and grasp, creating those where needed.
+
+    Args:
+        arrays: The history, which is updated in place. The new attempts are its last n, and its
+            other arrays have room for n more rows.
+        buckets: The hash table of objects, with the first object in each bucket's linked list.
+        label_parts: The part that each label number belongs to, or NONE. It is updated too.
+        coordinates: The attempts' object and grasp features, in tolerances, with shape (n, d).
+        labels: Each attempt's label number, with shape (n,).
+        grasps: The number of distinct grasps so far.
+        objects: The number of objects so far.
+
+    Returns:
+        The new numbers of distinct grasps and of objects.
+    """
     width = arrays.object_coordinates.shape[1]
     for new, label in enumerate(labels):
         owner = _place_object(arrays, buckets, coordinates[new, :width], label, objects)
@@ -153,7 +186,17 @@ def _sort_attempts(
 
 @compiled_in_place
 def _place_object(arrays: HistoryArrays, buckets: Ints, view: Floats, label: int, new: int) -> int:
-    """Return the object that a view is of, which is row `new` if none is within a tolerance."""
+    """Return the index of the stored object that an attempt was made on, creating it if needed.
+
+    The object's attempt count and mean features are updated.
+
+    Args:
+        arrays: The history, which is updated in place.
+        buckets: The hash table of objects, with the first object in each bucket's linked list.
+        view: The object features that were measured in the attempt, in tolerances.
+        label: The attempt's label number. An object with a different label never matches.
+        new: The free row to use if no stored object is within one tolerance.
+    """
     objects, centres = arrays.objects, arrays.object_coordinates
     # A close object is within one bucket of the first coordinate. With none, only labels count.
     key = 3 * label if len(view) == 0 else 0 if math.isnan(view[0]) else view[0] // tuned.SAME_PART
@@ -179,7 +222,14 @@ def _place_object(arrays: HistoryArrays, buckets: Ints, view: Floats, label: int
 
 @compiled_in_place
 def _place_grasp(arrays: HistoryArrays, owner: int, asked: Floats, new: int) -> int:
-    """Return an object's grasp at these coordinates, which is row `new` if none is that close."""
+    """Return the index of the stored grasp that an attempt repeats, creating it if needed.
+
+    Args:
+        arrays: The history, which is updated in place.
+        owner: The index of the object that the attempt was made on.
+        asked: The attempted grasp's coordinates, in tolerances.
+        new: The free row to use if none of that object's grasps is within one tolerance.
+    """
     grasps, centres, heads = arrays.grasps, arrays.grasp_coordinates, arrays.objects["newest_grasp"]
     found, apart = _find(heads, (owner,), grasps["next"], grasps["object"], owner, centres, asked)
     if apart < 1:
@@ -203,10 +253,23 @@ def _find(
     centres: Floats,
     asked: Floats,
 ) -> tuple[int, float]:
-    """Return the nearest item in the lists `heads[keys]` with no other label, and its distance.
+    """Search some linked lists of objects or grasps for the item that is nearest to a query.
 
-    An item within one tolerance moves to the front of its list. Only the front of each list is
-    searched. A miss merely adds a duplicate item, whose attempts a query merges with the first's.
+    An item within one tolerance moves to the front of its list, and only the front of each list is
+    searched. A miss merely creates a duplicate item, and predictions pool the attempts of both.
+
+    Args:
+        heads: The index of the first item in each list.
+        keys: Which lists to search, as indices into `heads` that wrap around.
+        links: The index of the item that follows each item.
+        labels: Each item's label number.
+        label: The query's label number. Items with a conflicting label are skipped.
+        centres: Each item's coordinates, in tolerances.
+        asked: The query's coordinates, in tolerances.
+
+    Returns:
+        The item's index and its distance in tolerances. The index is NONE if no item is nearer than
+        SAME_PART.
     """
     found, nearest, home, before = NONE, tuned.SAME_PART, 0, NONE
     for key in keys:
@@ -225,13 +288,20 @@ def _find(
 
 @compiled_in_place
 def labels_differ(one: int, other: int) -> bool:
-    """Return whether two label numbers show different parts. An unlabelled one may be any part."""
+    """Return whether two objects both have labels, and those labels are different.
+
+    The arguments are label numbers. An unlabelled object may be any part, so it never conflicts.
+    """
     return one != other and min(one, other) != UNLABELLED
 
 
 @compiled_in_place
 def _link_attempt(arrays: HistoryArrays, row: int, number: int) -> None:
-    """Make the attempt in `row` the newest of a grasp, and update that grasp's recent hold rate."""
+    """Add an attempt to its grasp's linked list, and update the grasp's recent success rate.
+
+    `row` is the attempt's index, and `number` is the grasp's. A success also updates which
+    successful attempts the grasp and its object refer to.
+    """
     attempt, grasp = arrays.attempts[row], arrays.grasps[number]
     one, previous = arrays.objects[grasp["object"]], grasp["newest_attempt"]
     attempt["grasp"], attempt["previous"], grasp["newest_attempt"] = number, previous, row
@@ -249,7 +319,14 @@ def _link_attempt(arrays: HistoryArrays, row: int, number: int) -> None:
 
 @compiled
 def held_grasps(objects: Structs, grasps: Structs, owners: Ints, most: int) -> Ints:
-    """Return the grasps that have ever held on some objects: at most the latest `most` of each."""
+    """Return the indices of the grasps that have succeeded at least once on some stored objects.
+
+    Args:
+        objects: All the `StoredObject` records.
+        grasps: All the `DistinctGrasp` records.
+        owners: The indices of the objects to search.
+        most: The most grasps to return for each object. The most recently attempted come first.
+    """
     found: list[int] = []
     for owner in owners:
         number, end = objects[owner]["newest_grasp"], len(found) + most

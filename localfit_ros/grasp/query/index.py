@@ -1,4 +1,8 @@
-"""What the indexes for features and for point clouds share: history, drift and fitting a prior."""
+"""The base class of the grasp success predictors for features and for point clouds.
+
+It keeps the attempt history and detects drift. The functions here help to fit either predictor's
+prior probability.
+"""
 
 import time
 from abc import ABC, abstractmethod
@@ -19,10 +23,11 @@ _NAMING_FEATURES = 4
 
 
 class GraspIndex(ABC):
-    """A store's attempts in memory, ready to score grasps.
+    """An in-memory copy of a grasp store's attempts, which predicts the success of grasps.
 
-    The scales and the prior are fitted once, when the index is built. Attempts that are added later
-    count at once, and `outdated` says when to build a new index.
+    The feature scales and the model of the prior probability are fitted once, when the index is
+    built. Attempts that are added later count at once, and `outdated` says when to build a new
+    index.
     """
 
     def __init__(self, outcomes: Outcomes) -> None:
@@ -46,7 +51,11 @@ class GraspIndex(ABC):
 
     @property
     def outdated(self) -> bool:
-        """Whether the index has grown by a tenth, or took an attempt that needs a rebuild."""
+        """Whether the index should be rebuilt from the store.
+
+        That is so once it has grown by a tenth, or has been given an attempt that is far out of
+        time order or that has the first known value of a column.
+        """
         return len(self) > self._rebuild_above
 
     def add(self, outcomes: Outcomes) -> None:
@@ -62,7 +71,11 @@ class GraspIndex(ABC):
         self._learn(first_row)
 
     def drift(self) -> list[Drift]:
-        """Return the whole cell's drift, if it has one, and then each part's, the worst first."""
+        """Return the ongoing runs of grasp attempts that fail more often than expected.
+
+        A run that affects the whole workcell comes first. Those of single parts follow, worst
+        first.
+        """
         found = []
         for part, rows in self.monitor.alarms(tuned.MOST_ROWS)[0].items():
             run, name = self.history.arrays.attempts[rows], "" if part is None else self.name(rows)
@@ -72,7 +85,10 @@ class GraspIndex(ABC):
         return found
 
     def name(self, rows: Ints) -> str:
-        """Return the label of the part in these attempts or, if it has none, its usual features."""
+        """Return a readable name for the part on which the attempts at indices `rows` were made.
+
+        The name is the part's label or, if it has none, the medians of its first few features.
+        """
         names = self.schema.object_features[:_NAMING_FEATURES]
         usual = np.sort(self.outcomes.values[rows, : len(names)], axis=0)[(len(rows) - 1) // 2]
         words = [f"{name} {value:.3g}" for name, value in zip(names, usual, strict=True)]
@@ -81,21 +97,30 @@ class GraspIndex(ABC):
 
     @abstractmethod
     def probabilities(self, asked: Outcomes) -> Floats:
-        """Return the hold probability that a planner would now get for each of these attempts."""
+        """Return the success probability that is now predicted for each attempt in `asked`."""
 
     @abstractmethod
     def _fit(self) -> None:
-        """Fit the prior to the history, and create the search structures."""
+        """Fit the model of a grasp's prior success probability, and create the search structures.
+
+        This runs once, when the index is built.
+        """
 
     @abstractmethod
     def _learn(self, first_row: int) -> None:
-        """Index the attempts from `first_row` on, set their grasps' priors, and test for drift."""
+        """Make the newly added attempts, from the index `first_row` on, count in predictions.
+
+        An implementation adds them to its search structures, sets their grasps' prior success
+        probabilities, and updates the drift monitor.
+        """
 
 
 def object_weights(objects: Ints) -> Floats:
-    """Return a weight for each row, such that no object's rows dominate a fit.
+    """Return a sample weight for each training row, such that no single object dominates a fit.
 
-    The limit grows with the number of objects, so that one odd part does not pass for a rule.
+    `objects` has each row's object number, with shape (n,). A row's weight is at most 1, and an
+    object's total weight is at most twice the number of objects. That cap is low while there are
+    few objects, so that one unusual part is not learnt as a general rule.
     """
     _, numbers, counts = np.unique(objects, return_inverse=True, return_counts=True)
     return np.minimum(2 * len(counts) / counts, 1.0)[numbers]
@@ -104,14 +129,17 @@ def object_weights(objects: Ints) -> Floats:
 def fit_logistic(
     terms: Floats, held: Floats, weights: Floats, mean: Floats, spread: Floats
 ) -> Floats:
-    """Return the most probable coefficients, with shape (k,), of a model of the log odds of a hold.
+    """Fit a logistic regression of grasp success, with a Gaussian prior on each coefficient.
 
     Args:
-        terms: What the coefficients multiply, with shape (n, k).
-        held: Outcomes or hold rates from 0 to 1, with shape (n,).
-        weights: How much each row counts, with shape (n,).
+        terms: The design matrix, with shape (n, k).
+        held: Outcomes or success rates from 0 to 1, with shape (n,).
+        weights: The sample weight of each row, with shape (n,).
         mean: The prior mean of each coefficient, with shape (k,).
         spread: The prior standard deviation of each coefficient, with shape (k,).
+
+    Returns:
+        The maximum a posteriori coefficients, with shape (k,).
     """
 
     def loss_and_gradient(deviations: Floats) -> tuple[float, Floats]:

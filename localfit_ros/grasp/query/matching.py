@@ -1,4 +1,4 @@
-"""Finds the stored attempts of the same object and grasp as a query, going by their features."""
+"""Finds the stored attempts whose object and grasp features match those of a queried grasp."""
 
 import math
 from typing import NamedTuple
@@ -13,15 +13,15 @@ from localfit_ros.grasp.query.space import distance_beyond_noise, tolerances_apa
 
 
 class Match(NamedTuple):
-    """The stored object and grasps that are nearest to a query."""
+    """The stored object and grasp that are nearest to a queried grasp, and how near they are."""
 
-    nearest: int  # The number of the nearest grasp.
+    nearest: int  # The index of the nearest stored grasp.
     distance: float  # To that grasp, in units of the familiarity limit.
     copy: int  # Which of the query's symmetric copies is nearest to it.
-    owner: int  # The number of the nearest object.
+    owner: int  # The index of the nearest stored object.
     part: int  # That object's part, or NONE if the query is too far from it.
-    known: float  # That object's closeness, or 0 if the store has no object features.
-    close: int  # How many grasps are close enough to lend the query their attempts.
+    known: float  # That object's similarity from 0 to 1, or 0 if there are no object features.
+    close: int  # How many stored grasps are similar enough for their attempts to count.
 
 
 @compiled_in_place
@@ -33,15 +33,20 @@ def find_match(
     grasps: Ints,
     closeness: Floats,
 ) -> Match:
-    """Compare a query with its nearest stored grasps, and with its object's latest grasps.
+    """Find the stored object and grasps that are the same as, or similar to, a queried grasp.
+
+    The search covers the query's nearest neighbours, and the nearest object's latest grasps.
 
     Args:
-        arrays: The attempt history.
-        copies: The query and its s - 1 symmetric copies, in tolerances, with shape (s, d).
-        neighbours: The numbers of the k nearest grasps to each copy, with shape (s, k).
-        limits: The familiarity limit along each coordinate, in tolerances, with shape (d,).
-        grasps: Receives the close grasps. It needs room for s * (k + LATEST_GRASPS) of them.
-        closeness: Receives how close each is: 1 for the same grasp of the same object.
+        arrays: The stored attempts, grasps and objects.
+        copies: The query's object and grasp features at each of its s symmetric poses, in
+            tolerances, with shape (s, d).
+        neighbours: The indices of the k stored grasps nearest to each pose, with shape (s, k).
+        limits: The largest familiar distance along each coordinate, in tolerances, with shape (d,).
+        grasps: An output for the indices of the similar grasps, of which `Match.close` are written.
+            It needs room for s * (k + LATEST_GRASPS).
+        closeness: An output for each one's similarity, which is 1 for the same grasp of the same
+            object.
     """
     objects, centres = arrays.objects, arrays.object_coordinates
     width, searched = centres.shape[1], neighbours.shape[1]
@@ -79,9 +84,18 @@ def find_match(
 
 @compiled
 def matched_attempts(arrays: HistoryArrays, grasps: Ints, closeness: Floats) -> tuple[Ints, Floats]:
-    """Return the rows and weights of the matched grasps' latest attempts, newest first.
+    """Return the latest attempts of the grasps that match a query, and a weight for each attempt.
 
-    A grasp that is only similar lends just a few, since no number of them makes it the same grasp.
+    A grasp that is only similar contributes just a few attempts, since no number of attempts makes
+    it the same grasp.
+
+    Args:
+        arrays: The stored attempts, grasps and objects.
+        grasps: The indices of the matching grasps.
+        closeness: Each grasp's similarity to the query, from 0 to 1.
+
+    Returns:
+        The attempts' indices, newest first, and their weights from 0 to 1.
     """
     rows, weights = np.empty(tuned.MOST_ATTEMPTS, np.int32), np.empty(tuned.MOST_ATTEMPTS)
     heads, count = arrays.grasps["newest_attempt"][grasps], 0
@@ -96,20 +110,43 @@ def matched_attempts(arrays: HistoryArrays, grasps: Ints, closeness: Floats) -> 
 
 @compiled_in_place
 def is_look_alike(one: Struct, apart: float, nearest: Struct, nearest_apart: float) -> bool:
-    """Return whether an object has another label than the nearest one, and is clearly farther."""
+    """Return whether a stored object resembles the queried object but is a different part.
+
+    That is so if its label conflicts with the best match's, and it is clearly farther away.
+
+    Args:
+        one: The `StoredObject` record to test.
+        apart: Its distance from the queried object, in tolerances.
+        nearest: The record of the best matching object.
+        nearest_apart: That object's distance from the queried object, in tolerances.
+    """
     differs = labels_differ(one["label"], nearest["label"])
     return bool(differs and apart > 2 * nearest_apart + tuned.LOOK_ALIKE)
 
 
 @compiled_in_place
 def _closeness(apart: float, falloff: float) -> float:
-    """Return 1 for a distance of up to one tolerance, and a Gaussian tail beyond that."""
+    """Convert the distance `apart`, in tolerances, to a similarity from 0 to 1.
+
+    The similarity is 1 up to one tolerance. Beyond that it falls as a Gaussian whose standard
+    deviation is `falloff`.
+    """
     return math.exp(-((max(apart - 1, 0.0) / falloff) ** 2) / 2)
 
 
 @compiled_in_place
 def _list_once(grasps: Ints, closeness: Floats, count: int, number: int, close: float) -> int:
-    """Add a grasp to a list if it is close and not yet listed, and return the list's new length."""
+    """Add a stored grasp to a list of matches without duplicates, and return the list's new length.
+
+    A grasp that is too dissimilar is ignored. One that is listed already keeps its best similarity.
+
+    Args:
+        grasps: The listed grasps' indices, which are updated in place.
+        closeness: The listed grasps' similarities to the query, which are updated in place.
+        count: The number of grasps that are listed so far.
+        number: The index of the grasp to add.
+        close: Its similarity to the query, from 0 to 1.
+    """
     if close < tuned.LEAST_CLOSENESS:
         return count
     for place in range(count):

@@ -1,4 +1,8 @@
-"""The compiled pipeline for grasps that are described by features, from match to probability."""
+"""Predicts the success probability of grasps on objects that are described by features.
+
+This Numba code matches each grasp with stored attempts, takes a prior from the random forest, and
+updates the prior with the matching attempts.
+"""
 
 from typing import Any, NamedTuple
 
@@ -19,7 +23,10 @@ NAMED_NEIGHBOURS = 15  # The length of a prediction's `voter_ids`.
 
 
 class Prediction(NamedTuple):
-    """The fields of the compiled answer for one grasp. See `HoldPrediction` for the first six."""
+    """The success prediction for one grasp, as the record that `predict_grasps` fills in.
+
+    The first six fields mean the same as those of the public `HoldPrediction`.
+    """
 
     probability: float
     uncertainty: float
@@ -27,9 +34,9 @@ class Prediction(NamedTuple):
     holds: bool
     distance: float
     effective_voters: float
-    named: int  # How many neighbours are listed.
-    nearest: int  # The number of the nearest stored grasp.
-    own_holds: int  # Of this very grasp on this very object.
+    named: int  # How many of the attempts with the most weight are listed.
+    nearest: int  # The index of the nearest stored grasp.
+    own_holds: int  # The successes of this same grasp on this same object.
     own_attempts: int
 
 
@@ -37,7 +44,7 @@ PREDICTION = np.dtype(list(Prediction.__annotations__.items()))
 
 
 class PriorFit(NamedTuple):
-    """What a store's training data says about predicting a grasp from the others."""
+    """The fitted parameters that turn a random forest's vote into a prior success probability."""
 
     base_rate: float  # The mean hold rate of the distinct grasps.
     slope: float  # The weight of the forest's log odds, as measured on held-out objects.
@@ -45,7 +52,11 @@ class PriorFit(NamedTuple):
 
 
 class Model(NamedTuple):
-    """Everything that a prediction reads from a store."""
+    """Everything that `predict_grasps` needs from a grasp store, in a form that Numba can take.
+
+    That is the attempt history, the drift state, the random forest, the limits of the training data
+    and the parameters of the prior.
+    """
 
     arrays: HistoryArrays
     cell: CellState
@@ -61,17 +72,19 @@ class Model(NamedTuple):
 def predict_grasps(
     boxed: Box[Model], values: Floats, coordinates: Floats, points: Floats, neighbours: Ints
 ) -> tuple[Structs, Ints]:
-    """Score n grasps, each of which has s symmetric copies, counting itself.
+    """Predict the success of n grasps, each of which is given at s equivalent, symmetric poses.
 
     Args:
-        boxed: The store's model.
-        values: The copies as rows of a store, with shape (n, s, columns).
-        coordinates: The copies in tolerances, with shape (n * s, d).
-        points: The copies standardised, with shape (n * s, d).
-        neighbours: The k nearest stored grasps to each copy, with shape (n * s, k).
+        boxed: The store's attempt history and fitted model.
+        values: The object features and the grasp at each pose, in the store's column order, with
+            shape (n, s, columns).
+        coordinates: The same data in tolerances, with shape (n * s, d).
+        points: The same data standardised, with shape (n * s, d).
+        neighbours: The indices of the k stored grasps nearest to each pose, with shape (n * s, k).
 
     Returns:
-        A PREDICTION for each grasp, and the rows of the attempts that weigh most in it.
+        A `Prediction` record for each grasp, and the indices of the stored attempts that weigh most
+        in each prediction, with shape (n, NAMED_NEIGHBOURS).
     """
     model, (count, copies, _) = boxed.contents, values.shape
     arrays, results = model.arrays, np.zeros(count, dtype=PREDICTION)
@@ -97,9 +110,9 @@ def predict_grasps(
             result["own_holds"] += arrays.grasps[number]["holds"]
             result["own_attempts"] += arrays.grasps[number]["attempts"]
         probability = score.probability
-        if not result["own_holds"]:  # A borrowed history must not outrank the grasp that lends it.
+        if not result["own_holds"]:  # A similar grasp must not outrank the one that has succeeded.
             probability *= 1 - tuned.BORROWING_RISK * (1 - score.prior_share)
-        # Nothing like this has ever held, so only its own attempts can vouch for it.
+        # No such opening or position has ever held, so the grasp must prove itself first.
         if not result["own_holds"] and outside_range(
             model.bounds, values[query, match.copy], model.opening_column
         ):
@@ -109,7 +122,7 @@ def predict_grasps(
             likely and match.distance <= 1 and (score.attempted or vote > tuned.MOSTLY)
         )
         result["probability"], result["uncertainty"] = probability, score.uncertainty
-        # A drifting part's factor is left out here, as it would discourage looking for a cure.
+        # A drifting part's factor is left out here, as it would discourage trying other grasps.
         rate = score.rate * probability / score.probability
         optimistic = _optimistic(rate, score.uncertainty, result["own_holds"], owner, match.known)
         result["optimistic"] = max(model.cell.factor * optimistic, probability)
@@ -124,24 +137,41 @@ def predict_grasps(
 
 @compiled
 def weighted_vote(vote: Any, base_rate: float, slope: float) -> Any:
-    """Return the base rate, moved towards a forest's vote by `slope` times their log odds ratio."""
+    """Return a success probability between the overall success rate and a random forest's vote.
+
+    The result starts at `base_rate`, and moves towards `vote` in log odds. A `slope` of 0 ignores
+    the vote, and a slope of 1 follows it almost fully.
+    """
     return 1 / (1 + (1 - base_rate) / base_rate * np.exp(-slope * log_odds_ratio(vote, base_rate)))
 
 
 @compiled
 def log_odds_ratio(vote: Any, base_rate: float) -> Any:
-    """Return the log odds of a forest's vote less the base rate's, finite even if unanimous."""
+    """Return how much a forest's vote raises the log odds of success above the base rate.
+
+    `vote` is the success rate that the forest predicts, and `base_rate` is the overall success
+    rate. The vote is kept away from 0 and 1, so the result is finite when all trees agree.
+    """
     vote = vote + tuned.VOTE_SMOOTHING * (base_rate - vote)
     return np.log(vote / (1 - vote) * (1 - base_rate) / base_rate)
 
 
 @compiled_in_place
 def _forest_vote(grasps: Structs, members: Ints, weights: Floats, changed: int) -> float:
-    """Return the weighted hold rate of some grasps, and replace each by its newest attempt."""
+    """Return the forest's vote: the weighted mean success rate of the grasps in a query's leaves.
+
+    Args:
+        grasps: All the `DistinctGrasp` records.
+        members: The indices of the voting grasps. Each is overwritten with the index of that
+            grasp's newest attempt.
+        weights: Each voting grasp's weight. The weights sum to 1.
+        changed: The index of the first attempt since the queried part last changed. A grasp that
+            has not been attempted since then votes at most 0.5.
+    """
     vote = 0.0
     for place, member in enumerate(members):
         rate, members[place] = grasps[member]["recent_rate"], grasps[member]["newest_attempt"]
-        # A hold from before the part changed promises nothing.
+        # A success from before the part changed is no evidence of success now.
         vote += weights[place] * (min(rate, tuned.MOSTLY) if members[place] < changed else rate)
     return vote
 
@@ -150,7 +180,21 @@ def _forest_vote(grasps: Structs, members: Ints, weights: Floats, changed: int) 
 def _prior(
     vote: float, match: Match, owner: Struct, changed: int, fit: PriorFit
 ) -> tuple[float, float]:
-    """Return a grasp's prior hold probability, and the share that the forest's vote has in it."""
+    """Return a grasp's success probability before its own attempts are taken into account.
+
+    Near the training data it follows the random forest. Far away it fades to the base success rate,
+    or to 0.5 if that is lower.
+
+    Args:
+        vote: The success rate that the forest predicts.
+        match: How near the query is to the stored objects and grasps.
+        owner: The `StoredObject` record of the nearest object.
+        changed: The index of the first attempt since the part last changed, or 0 if it never did.
+        fit: The store's base success rate, and how much weight the forest deserves.
+
+    Returns:
+        The probability, and the weight from 0 to 1 that the forest's vote has in it.
+    """
     base, slope, blindness = fit
     # A known object has its own base rate: how often its grasps held at their first attempt.
     surprise = owner["first_holds"] - base * owner["grasps"]
@@ -164,10 +208,17 @@ def _prior(
 
 @compiled_in_place
 def _optimistic(rate: float, uncertainty: float, holds: int, owner: Struct, known: float) -> float:
-    """Return a grasp's hold rate plus a bonus for the chance that the grasp is better than that.
+    """Return a grasp's success rate plus an exploration bonus, for the chance that it is better.
 
-    The bonus shrinks as the grasp's hold rate becomes certain, and with each new grasp that slips
-    on the object. So a planner explores where new grasps often hold, and soon stops elsewhere.
+    The bonus shrinks as the rate becomes certain, and with each new grasp that slips on the object.
+    So a planner explores where new grasps often succeed, and soon stops elsewhere.
+
+    Args:
+        rate: The grasp's estimated success rate.
+        uncertainty: The standard deviation of that estimate.
+        holds: How often this grasp has succeeded on this object.
+        owner: The `StoredObject` record of the nearest stored object.
+        known: That object's similarity to the queried object, from 0 to 1.
     """
     found, grasps = known * owner["first_holds"] + 1, known * owner["grasps"] + 2
     promise = tuned.EXPLORATION * (found / grasps / (grasps - found)) ** 2
@@ -178,9 +229,16 @@ def _optimistic(rate: float, uncertainty: float, holds: int, owner: Struct, know
 
 @compiled
 def _heaviest(tally: Floats, rows: Ints, weights: Floats, named: Ints) -> tuple[int, float]:
-    """Fill `named` with the rows that have the most weight in all, heaviest first.
+    """Find the stored attempts that have the most total weight in a prediction.
 
-    Returns how many rows there were to name, and the effective number of rows.
+    Args:
+        tally: Scratch space with an entry for each stored attempt. It is zero before and after.
+        rows: The indices of the contributing attempts. An index may occur several times.
+        weights: The weight of each entry of `rows`.
+        named: An output for the indices of the attempts with the most weight, heaviest first.
+
+    Returns:
+        How many entries of `named` were filled, and the effective sample size of the weights.
     """
     for place, row in enumerate(rows):
         tally[row] += weights[place]

@@ -1,4 +1,4 @@
-"""Recall by features: finds the most similar stored object, and ranks the grasps that held it."""
+"""Finds the stored object with the most similar features, and ranks its successful grasps."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,11 @@ LEVEL = math.radians(90)  # From straight down: the default limit of an approach
 
 @dataclass(frozen=True)
 class RecallOptions:
-    """The checked arguments of `GraspMemory.recall`, which describes each of them."""
+    """The options of a request for stored grasps, which are validated on construction.
+
+    They give the object's pose, how many grasps to return, and which grasps are allowed.
+    `GraspMemory.recall` describes each field.
+    """
 
     object_pose: Sequence[float] = NO_POSE
     max_grasps: int = 1
@@ -50,7 +54,16 @@ class RecallOptions:
 
 
 def check_approach(direction: Sequence[float], max_angle: float) -> None:
-    """Raise an InputError unless a direction, which may be empty, and an angle describe a cone."""
+    """Validate a request's limit on the direction from which the gripper may approach.
+
+    Args:
+        direction: The preferred approach as x, y and z, or empty for no preference.
+        max_angle: The largest allowed angle from that direction, in radians.
+
+    Raises:
+        InputError: The direction is not empty or three finite numbers, or the angle is not from 0
+            to pi.
+    """
     if len(direction) not in (0, 3) or not math.hypot(*direction) < 1e9:
         raise InputError(f"The approach direction is {list(direction)}; give finite x, y and z.")
     if not 0 <= max_angle <= 3.15:
@@ -58,17 +71,19 @@ def check_approach(direction: Sequence[float], max_angle: float) -> None:
 
 
 class RecalledGrasp(NamedTuple):
-    """A stored grasp that has held, placed on the object that was asked about.
+    """A stored grasp that has succeeded before, with its pose on the queried object.
 
     Attributes:
-        id: The id of a stored attempt in which it held.
+        id: The id of a stored attempt in which this grasp succeeded.
         grasp: The grasp in the object's frame. Record this after attempting it.
-        pose: Its x, y, z in metres and qx, qy, qz, qw, in the frame of the given object pose.
-        hold_probability: The `probability` that `predict_hold` gives this grasp.
+        pose: The gripper's x, y, z in metres and qx, qy, qz, qw, in the frame in which the request
+            gave the object's pose.
+        hold_probability: The predicted success probability, as `predict_hold` would give it.
         uncertainty: The standard deviation of that probability.
-        optimistic: The probability plus a bonus for exploring.
-        holds: How often it held on this object or, if never attempted there, on the similar one.
-        slips: How often it slipped.
+        optimistic: The probability plus an exploration bonus.
+        holds: How often the grasp succeeded on this object or, if it was never attempted on this
+            object, on the similar object that it comes from.
+        slips: How often the grasp failed, counted in the same way.
     """
 
     id: str
@@ -82,15 +97,17 @@ class RecalledGrasp(NamedTuple):
 
 
 class RecallResult(NamedTuple):
-    """The recalled grasps, and how similar the nearest stored object is.
+    """The stored grasps that were found for an object, and how similar the nearest stored one is.
+
+    Only stored objects with at least one successful grasp are compared.
 
     Attributes:
         grasps: The grasps, best first. There may be none.
-        familiar: Whether a stored object that has been held is within `limit`.
-        distance: The distance to the nearest such object, in standard deviations.
-        limit: The largest familiar distance.
+        familiar: Whether `distance` is within `limit`.
+        distance: The feature distance to the nearest stored object, in standard deviations.
+        limit: The largest distance at which an object counts as familiar.
         blame: For an unfamiliar object, the feature that differs most. Otherwise empty.
-        object_label: The nearest object's label, if it has one.
+        object_label: The nearest stored object's label, if it has one.
     """
 
     grasps: list[RecalledGrasp]
@@ -104,7 +121,16 @@ class RecallResult(NamedTuple):
 def recall(
     index: FeatureIndex, object_features: Mapping[str, float], options: RecallOptions
 ) -> RecallResult:
-    """Return the best distinct grasps of the most similar object, or the next if none is good."""
+    """Return the stored grasps that are most likely to succeed on an object, without duplicates.
+
+    Grasps come from the stored object with the most similar features. Less similar objects are then
+    searched in turn, until some grasp has a success probability above 0.5.
+
+    Args:
+        index: The store's attempts.
+        object_features: The queried object's features, by name.
+        options: The object's pose, and which and how many grasps to return.
+    """
     schema = index.schema
     space = index.space
     limit = index.object_limit
@@ -135,7 +161,18 @@ def recall(
 def _rank(
     objects: Structs, centres: Floats, view: Floats, spread: Floats
 ) -> tuple[Ints, Floats, Flags]:
-    """Return some objects' order by distance, the distances, and which tie with the nearest."""
+    """Sort n stored objects by their feature distance from a queried object.
+
+    Args:
+        objects: The stored objects' `StoredObject` records.
+        centres: Their features, in tolerances, with shape (n, d).
+        view: The queried object's features, in tolerances, with shape (d,).
+        spread: Each feature's standard deviation, in tolerances.
+
+    Returns:
+        The indices that sort the objects, nearest first; the sorted distances, in standard
+        deviations; and, in the same order, whether each object matches as well as the nearest.
+    """
     distances = np.array([distance_beyond_noise(view, centre, spread) for centre in centres])
     apart = np.array([tolerances_apart(view, centre) for centre in centres])
     order = np.argsort(distances + 1e-9 * apart)
@@ -145,7 +182,18 @@ def _rank(
 
 
 class _Candidate(NamedTuple):
-    """A stored grasp on the asked object. The arrays have a row for each allowed symmetric copy."""
+    """A stored grasp that is being considered for the queried object.
+
+    A symmetric object gives a grasp several equivalent poses. Each array has a row for each of
+    those poses that the request allows.
+
+    Attributes:
+        number: The grasp's index in the `History`.
+        values: The object features and the grasp, in the store's column order.
+        coordinates: The same rows in tolerances.
+        poses: The gripper's poses, in the frame in which the request gave the object's pose.
+        prediction: The grasp's `Prediction` record, or None until it has been scored.
+    """
 
     number: int
     values: Floats
@@ -155,7 +203,7 @@ class _Candidate(NamedTuple):
 
 
 class _Search:
-    """Finds and ranks the grasps that one request allows."""
+    """Finds, filters and ranks the stored grasps for one recall request."""
 
     def __init__(self, index: FeatureIndex, features: Floats, options: RecallOptions) -> None:
         self._index, self._features, self._options = index, features, options
@@ -167,7 +215,11 @@ class _Search:
         self._excluded_coordinates = index.space.coordinates(self._on_object(rows))
 
     def candidates(self, objects: Ints) -> list[_Candidate]:
-        """Score the most promising allowed grasps of some objects, going by their recent rates."""
+        """Return the most promising grasps of some stored objects, scored on the queried object.
+
+        `objects` are indices in the `History`. Their grasps that have ever succeeded, and that the
+        request allows, are shortlisted by recent success rate.
+        """
         spare = tuned.LATEST_GRASPS - 1
         wanted = self._options.max_grasps + (spare if len(self._turns) < spare else 0)
         numbers = held_grasps(
@@ -187,7 +239,10 @@ class _Search:
         return [one._replace(prediction=result) for one, result in zip(found, results, strict=True)]
 
     def best(self, candidates: list[_Candidate]) -> list[RecalledGrasp]:
-        """Return the candidates that are likeliest to hold, with none the same as a better one."""
+        """Return up to `max_grasps` grasps from the candidates, by falling success probability.
+
+        A grasp that is within one tolerance of a better one is a duplicate, and is left out.
+        """
         best, taken = list[RecalledGrasp](), self._excluded_coordinates[:0]
         for candidate in sorted(candidates, key=lambda one: -one.prediction["probability"]):
             for copy, coordinates in enumerate(candidate.coordinates):
@@ -199,7 +254,12 @@ class _Search:
         return best
 
     def _allowed(self, numbers: Ints) -> list[_Candidate]:
-        """Return the grasps that are not excluded, with the copies that approach as required."""
+        """Return a candidate for each of some stored grasps that the request allows.
+
+        `numbers` are the grasps' indices in the `History`. A grasp is dropped if it matches one
+        that the request excludes. Of its symmetric poses, only those within the requested approach
+        angle are kept, and it is dropped if there are none.
+        """
         options, schema = self._options, self._index.schema
         values = self._on_object(self._arrays.grasps["example"][numbers])
         values = with_symmetric_copies(values, self._turns)
@@ -219,10 +279,10 @@ class _Search:
         ]
 
     def _on_object(self, rows: Ints) -> Floats:
-        """Return stored attempts as they would be repeated on the asked object.
+        """Return stored attempts' values, with their object features set to the queried object's.
 
-        A feature that was added to the store later gets its average. An unknown opening stays
-        unknown, since a gripper would act on it.
+        `rows` are the attempts' indices. A feature that was added to the store after an attempt
+        gets its average. An unknown opening stays NaN, since a gripper would act on a guess.
         """
         values, averages = self._outcomes.values[rows], self._index.space.averages
         features = values[:, : len(averages)]
@@ -231,7 +291,10 @@ class _Search:
         return values
 
     def _recalled(self, candidate: _Candidate, copy: int) -> RecalledGrasp:
-        """Convert one symmetric copy of a scored candidate to the record that a planner gets."""
+        """Convert a scored candidate to a `RecalledGrasp`, at one of its symmetric poses.
+
+        `copy` is the row of that pose in the candidate's arrays.
+        """
         *scores, _, _, _, _, _, holds, attempts = candidate.prediction.tolist()
         stored = self._arrays.grasps[candidate.number]
         if not attempts:
@@ -244,7 +307,10 @@ class _Search:
 
 @compiled
 def _any_same(ones: Floats, others: Floats) -> bool:
-    """Return whether any row of `ones` is within one tolerance of any row of `others`."""
+    """Return whether any grasp in `ones` is a duplicate of any grasp in `others`.
+
+    Each row has one grasp's coordinates in tolerances. Duplicates are at most 1 apart.
+    """
     for one in ones:
         for other in others:
             if tolerances_apart(one, other, 1.0) <= 1:

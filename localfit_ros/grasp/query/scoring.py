@@ -1,6 +1,6 @@
-"""The last stages of every hold probability: the grasp's attempt history, and calibration.
+"""Updates a grasp's prior success probability with its past attempts, and corrects it for drift.
 
-A grasp's hold rate may have changed between any two of its attempts, or never. The estimate is
+A grasp's success rate may have changed between any two of its attempts, or never. The estimate is
 the mean over all those possibilities, each weighted by how well it explains the attempts. So one
 slip in a good history counts for little, and a run of slips outweighs any history.
 """
@@ -16,7 +16,7 @@ from localfit_ros.grasp.query import constants as tuned
 
 
 class Score(NamedTuple):
-    """A grasp's hold probability, and what it rests on."""
+    """A grasp's success probability, its uncertainty, and the weights of its prior and attempts."""
 
     probability: float
     rate: float  # The probability before calibration.
@@ -30,15 +30,17 @@ class Score(NamedTuple):
 def score_grasp(
     prior: float, attempts: Structs, rows: Ints, weights: Floats, changed: int, factor: float
 ) -> Score:
-    """Update a grasp's prior hold probability with its attempts, and calibrate the result.
+    """Update a grasp's prior success probability with its past attempts, and lower it for drift.
 
     Args:
-        prior: The hold probability that other grasps and objects predict.
-        attempts: All the attempts of a `History`.
-        rows: The attempts of this grasp and of similar ones, newest first, with shape (n,).
+        prior: The success probability that other grasps and objects predict.
+        attempts: All the `Attempt` records of a `History`.
+        rows: The indices of the attempts of this grasp and of similar grasps, newest first, with
+            shape (n,).
         weights: How much each of those counts, from 0 to 1, with shape (n,). It is overwritten.
-        changed: The row at which the part last changed. Older attempts count as one in all.
-        factor: The share of the expected holds that the part or the cell now achieves.
+        changed: The index of the first attempt since the part last changed. All older attempts
+            together count as one.
+        factor: The share of the expected successes that the part or the workcell now achieves.
     """
     prior = tuned.LEAST_PROBABILITY + (1 - 2 * tuned.LEAST_PROBABILITY) * prior
     if not len(rows):
@@ -60,7 +62,20 @@ def score_grasp(
 def hold_rate(
     prior: float, attempts: Structs, rows: Ints, weights: Floats
 ) -> tuple[float, float, float, Floats]:
-    """Return the present hold rate's mean and variance, and the prior's and attempts' shares."""
+    """Estimate a grasp's current success rate from its attempts, allowing for one change of rate.
+
+    The estimate averages over every possible change point, and over there being no change.
+
+    Args:
+        prior: The success probability before any attempt.
+        attempts: All the `Attempt` records of a `History`.
+        rows: The indices of the attempts to use, newest first, with shape (n,).
+        weights: How much each of those counts, from 0 to 1, with shape (n,).
+
+    Returns:
+        The rate's posterior mean, its variance, the prior's weight in the mean, and each attempt's
+        weight in the mean, with shape (n,).
+    """
     count = len(rows)
     # Entry i is for a change just before the newest i attempts, and entry `count` for no change.
     odds, rates, sizes = np.ones((3, count + 1))
@@ -95,9 +110,10 @@ def hold_rate(
 
 @compiled
 def _likelihood(held: bool, rate: float, weight: float) -> float:
-    """Return the likelihood of one outcome, which tends to 0.5 as the attempt's weight falls.
+    """Return the likelihood of one attempt's outcome, `held`, given the success rate `rate`.
 
-    No attempt has the full weight, so that even a perfect history survives a single slip.
+    The result tends to 0.5 as the attempt's `weight` falls from 1 to 0. No attempt gets the full
+    weight, so that even a perfect history survives a single slip.
     """
     weight *= 1 - 2 * tuned.LEAST_PROBABILITY
     return weight * (rate if held else 1 - rate) + (1 - weight) / 2

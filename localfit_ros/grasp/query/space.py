@@ -1,8 +1,9 @@
-"""The two scales on which objects and grasps are compared.
+"""Scales object and grasp features, so that distances between them can be measured.
 
-*Coordinates* are in tolerances, and say what is the same: two objects, or two grasps, that are at
-most one tolerance apart. An object's tolerance is a share of its own size, so its features are on
-a logarithmic scale. *Points* are coordinates divided by their spread, and say what is near.
+There are two scales. *Coordinates* are features divided by their tolerance, which is the largest
+difference at which two objects, or two grasps, still count as the same. An object's tolerance is a
+share of its own size, so its features are on a logarithmic scale. *Points* are standardised
+coordinates, and are used to find nearest neighbours.
 """
 
 import math
@@ -26,14 +27,17 @@ _UNMEASURED = 1e15  # The scale of a column with no known value, which then adds
 
 
 class GraspSpace:
-    """The scales of a store's columns. In a row of coordinates, the object's come first.
+    """Converts a grasp store's values to scaled features, with scales fitted to its attempts.
+
+    *Coordinates* are in tolerances: two objects or grasps count as the same if they are at most 1
+    apart. *Points* are standardised coordinates. In both, the object's features come first.
 
     Attributes:
         names: The name of each coordinate.
         object_width: The number of object features.
         averages: The mean of each object and grasp feature.
-        unmeasured: The columns of features and of the opening that have no known value.
-        tolerance: One tolerance of each coordinate, in its own unit.
+        unmeasured: The indices of the feature and opening columns that have no known value.
+        tolerance: The size of one tolerance for each coordinate, in that coordinate's own unit.
         centre: The mean of each coordinate, in tolerances.
         spread: The standard deviation of each coordinate, in tolerances.
     """
@@ -75,24 +79,41 @@ class GraspSpace:
         self.spread: Floats = np.sqrt(np.maximum(variance, least))
 
     def coordinates(self, values: Floats) -> Floats:
-        """Convert a store's rows to coordinates in tolerances. Unknown values stay NaN."""
+        """Scale attempts' values so that a distance of up to 1 means the same object or grasp.
+
+        `values` has a row for each attempt, in the store's column order. The result is in
+        tolerances, with shape (n, len(names)). Unknown values stay NaN.
+        """
         return _scale(self._unscaled(values), self._log_from, self.tolerance)
 
     def points(self, coordinates: Floats) -> Floats:
-        """Standardise the coordinates of whole rows or of objects. Unknown values become 0."""
+        """Standardise coordinates, by subtracting each one's mean and dividing by its spread.
+
+        A row may have all the coordinates, or only the object's. Unknown values (NaN) become 0.
+        """
         return _standardise(coordinates, self.centre, self.spread)
 
     def with_averages(self, coordinates: Floats) -> Floats:
-        """Replace each unknown coordinate of a grasp, but not of an object, by its average."""
+        """Return rows of coordinates in which each NaN grasp coordinate is replaced by its mean.
+
+        Object features that are NaN stay NaN.
+        """
         unknown = np.isnan(coordinates) & (np.arange(len(self.names)) >= self.object_width)
         return np.where(unknown, self.centre.astype(np.float32), coordinates)
 
     def blame(self, offset: Floats) -> str:
-        """Return the feature that adds most to the length of a difference between two points."""
+        """Return the name of the feature that contributes most to a distance.
+
+        `offset` is the difference between the two standardised feature vectors.
+        """
         return largest_share(self.names[: len(offset)], offset)
 
     def _unscaled(self, values: Floats) -> Floats:
-        """Replace the quaternion in each row by coordinates between which distance makes sense."""
+        """Return attempts' values with each quaternion replaced by nine rotation coordinates.
+
+        The Euclidean distance between those coordinates is about the angle between two rotations,
+        in radians. If the store has no poses, the values are returned unchanged.
+        """
         if not (schema := self._schema).has_pose:
             return values
         axis = AXES.index(schema.approach_axis) if schema.half_turn_symmetric else None
@@ -100,7 +121,12 @@ class GraspSpace:
         return np.concatenate([values[:, : QUATERNION.start], rotations], axis=1)
 
     def _scale_objects(self, outcomes: Outcomes, known: np.ma.MaskedArray[Any, Any]) -> None:
-        """Set the object features' scales, and a finer tolerance of position for small parts."""
+        """Set each object feature's tolerance, and where its scale becomes logarithmic.
+
+        If the objects are small, this also tightens the tolerance of the grasp's opening and
+        position. `known` has the object features of `outcomes`, with missing values and gross
+        errors masked.
+        """
         schema, width = self._schema, self.object_width
         names = [name.lower() for name in schema.object_features]
         is_size = np.array([any(word in name for word in _SIZE_WORDS) for name in names], bool)
@@ -133,7 +159,11 @@ class GraspSpace:
 
 @compiled_in_place
 def tolerances_apart(one: Floats, other: Floats, most: float = math.inf) -> float:
-    """Return the distance over the coordinates that both rows know, or infinity beyond `most`."""
+    """Return the Euclidean distance between two feature vectors that are given in tolerances.
+
+    Coordinates that are NaN in either vector are skipped. A distance above `most` is returned as
+    infinity, which lets the sum stop early.
+    """
     squared = 0.0
     for column in range(len(one)):
         offset = one[column] - other[column]
@@ -146,7 +176,16 @@ def tolerances_apart(one: Floats, other: Floats, most: float = math.inf) -> floa
 
 @compiled_in_place
 def distance_beyond_noise(one: Floats, other: Floats, spread: Floats) -> float:
-    """Return the distance between two rows in units of `spread`, less what noise would explain."""
+    """Return the standardised distance between two feature vectors, discounting camera noise.
+
+    Vectors that are within VIEW_NOISE tolerances have a distance of 0, and larger differences are
+    shortened by that much. Coordinates that are NaN in either vector are skipped.
+
+    Args:
+        one: The first vector, in tolerances.
+        other: The second vector, in tolerances.
+        spread: The length, in tolerances, that counts as a distance of 1 along each coordinate.
+    """
     squared = standardised = 0.0
     for column in range(len(one)):
         offset = one[column] - other[column]
@@ -157,7 +196,10 @@ def distance_beyond_noise(one: Floats, other: Floats, spread: Floats) -> float:
 
 
 def _gross_errors(rows: Floats) -> Flags:
-    """Flag the values that are so far out that one of them would swamp its column's spread."""
+    """Return a mask of the extreme outliers in each column, such as millimetres in place of metres.
+
+    A single such value would dominate its column's standard deviation.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # NumPy warns about a column in which nothing is known.
         low, middle, high = np.nanquantile(rows, (0.25, 0.5, 0.75), axis=0, method="lower")
@@ -185,15 +227,18 @@ def _standardise(coordinates: Floats, centre: Floats, spread: Floats) -> Floats:
 
 
 def view_noise(features: Floats, coordinates: Floats, labels: Ints, is_size: Flags) -> Floats:
-    """Return each object feature's standard deviation between views, or 0 where that is unknown.
+    """Estimate the measurement noise of each object feature, from repeated views of an object.
 
-    Noise can be told from real differences only where the views form distinct clusters.
+    Noise can be told from real differences only where the measurements form distinct clusters.
 
     Args:
         features: The object features of n attempts, with shape (n, d).
-        coordinates: The same in tolerances, with shape (n, d).
+        coordinates: The same features in tolerances, with shape (n, d).
         labels: A number for each attempt's label, or 0 for none, with shape (n,).
         is_size: Which features are sizes in metres, with shape (d,).
+
+    Returns:
+        Each feature's standard deviation in its own unit, or 0 if unknown, with shape (d,).
     """
     first, second = np.triu_indices(len(features), 1)
     apart = np.where(labels[first] == labels[second], pdist(np.nan_to_num(coordinates)), np.inf)

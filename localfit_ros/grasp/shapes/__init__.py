@@ -1,1 +1,4 @@
-"""From one point cloud to ranked grasps. Geometry proposes, and memory decides."""
+"""Proposes ranked grasps for one object's point cloud.
+
+Candidate grasps are generated from the object's geometry, and ranked using recorded attempts.
+"""

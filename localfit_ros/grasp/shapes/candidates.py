@@ -1,4 +1,4 @@
-"""Sampling the places where a parallel gripper could close on an object."""
+"""Samples candidate poses at which a parallel gripper could close on an object."""
 
 import math
 
@@ -20,17 +20,19 @@ _CELL = tuned.RESOLUTION  # The side of a cell in a depth image.
 def sample_grasps(
     solid: Solid, jaws: Jaws, axis: Floats, max_angle: float
 ) -> tuple[Floats, Floats]:
-    """Return places where a hand could close on an object. They may still collide.
+    """Return candidate grasps at which a gripper could close on an object. They may still collide.
 
     Args:
-        solid: The object.
-        jaws: The hand's sizes.
-        axis: The preferred approach, as a unit vector in the support's frame, with shape (3,).
+        solid: The object's completed shape.
+        jaws: The gripper's dimensions.
+        axis: The preferred approach direction, as a unit vector in the support plane's frame, with
+            shape (3,).
         max_angle: The largest angle between an approach and `axis`, in radians.
 
     Returns:
-        The grasps as `Schema.tip_frames`, with shape (n, 4, 3), and the width of the object between
-        the fingers at each, in metres, with shape (n,).
+        Each grasp's closing, sideways and approach directions and its fingertip midpoint, with
+        shape (n, 4, 3), and the width of the object between the fingers, in metres, with shape
+        (n,).
     """
     start = _long_axis(solid)
     turns = start + np.linspace(0, math.pi, tuned.ROTATIONS, endpoint=False)
@@ -51,7 +53,10 @@ def sample_grasps(
 
 
 def _long_axis(solid: Solid) -> float:
-    """Return the angle of the smallest rectangle around the footprint, to meet boxes squarely."""
+    """Return the yaw of the smallest rectangle around an object's footprint, in radians.
+
+    Grasps are sampled starting from this angle, so that the fingers meet a box's sides squarely.
+    """
     angles = np.radians(np.arange(90))
     flat = solid.points[sample_rows(len(solid.points), 400), :2]
     along, across = (flat @ [np.cos(one), np.sin(one)] for one in (angles, angles + np.pi / 2))
@@ -59,9 +64,10 @@ def _long_axis(solid: Solid) -> float:
 
 
 def _turned(approach: Floats, angle: float) -> Floats:
-    """Return the hand's closing, sideways and approach directions, as the rows of a matrix.
+    """Return a gripper's orientation, given its approach direction and its rotation about it.
 
-    `angle` is the hand's rotation about the approach, in radians. At zero it closes horizontally.
+    `approach` is a unit vector, and `angle` is in radians. At zero the fingers close horizontally.
+    The rows of the result are the closing, sideways and approach directions.
     """
     level = np.cross(approach, DOWN) if abs(approach[2]) < 0.999 else np.cross(approach, (0, 1, 0))
     level /= np.linalg.norm(level)
@@ -70,7 +76,12 @@ def _turned(approach: Floats, angle: float) -> Floats:
 
 
 def _tilted(tilt: float, bearing: float) -> Floats:
-    """Return the hand's axes for an approach at a tilt from straight down, closing horizontally."""
+    """Return a gripper's orientation for a tilted approach, with the fingers closing horizontally.
+
+    `tilt` is the approach's angle from straight down, and `bearing` is its azimuth about the
+    vertical, both in radians. The rows of the result are the closing, sideways and approach
+    directions.
+    """
     flat = math.sin(tilt)
     approach = flat * math.cos(bearing), flat * math.sin(bearing), -math.cos(tilt)
     return _turned(np.array(approach), 0)
@@ -78,10 +89,20 @@ def _tilted(tilt: float, bearing: float) -> Floats:
 
 @compiled
 def _search(solid: Solid, orientations: Floats, jaws: Jaws) -> tuple[Floats, Floats]:
-    """Look at the object along each approach, and find what stands out and fits in the hand.
+    """Find candidate grasps on the protrusions of an object that fit between a gripper's fingers.
 
-    The hand is moved sideways in steps. At each step it goes in to a shallow depth and as deep as
-    it can, and each part of the object that then lies between the fingertips gives a candidate.
+    The gripper is moved sideways in steps. At each step it goes in to a shallow depth and as deep
+    as it can, and each section of the object that then lies between the fingertips gives a
+    candidate.
+
+    Args:
+        solid: The object's completed shape.
+        orientations: The closing, sideways and approach directions to try, with shape (k, 3, 3).
+        jaws: The gripper's dimensions.
+
+    Returns:
+        Each grasp's three axes and fingertip midpoint, with shape (n, 4, 3), and the object's width
+        between the fingers, in metres, with shape (n,).
     """
     room = len(orientations) * (tuned.MAX_SIDEWAYS_STEPS + 2) * 9
     frames, widths, count = np.empty((room, 4, 3)), np.empty(room), 0
@@ -116,7 +137,16 @@ def _search(solid: Solid, orientations: Floats, jaws: Jaws) -> tuple[Floats, Flo
 
 @compiled
 def _depth_image(local: Floats, first: float, least: float) -> Floats:
-    """Return how far along the approach the object begins, in each sideways and closing cell."""
+    """Render an orthographic depth image of an object, looking along the gripper's approach.
+
+    Args:
+        local: The object's points along the closing, sideways and approach axes, with shape (n, 3).
+        first: The smallest closing coordinate, at which the image's columns start.
+        least: The smallest sideways coordinate, at which the image's rows start.
+
+    Returns:
+        The smallest approach coordinate in each pixel, in metres, or infinity for an empty pixel.
+    """
     rows = ((local[:, 1] - least) / _CELL).astype(np.int64)
     columns = ((local[:, 0] - first) / _CELL).astype(np.int64)
     nearest = np.full((rows.max() + 1, columns.max() + 1), np.inf)
@@ -127,7 +157,17 @@ def _depth_image(local: Floats, first: float, least: float) -> Floats:
 
 @compiled
 def _strip(nearest: Floats, middle: float, half: float, profile: Floats) -> float:
-    """Fill `profile` with the least depths in a strip of the image, and return the least of all."""
+    """Find the smallest depth in each column of a band of rows of a depth image.
+
+    Args:
+        nearest: The depth image.
+        middle: The distance from the image's first row to the centre of the band, in metres.
+        half: Half of the band's width, in metres.
+        profile: An output for each column's smallest depth.
+
+    Returns:
+        The smallest depth in the whole band.
+    """
     profile[:] = np.inf
     for row in nearest[max(int((middle - half) / _CELL), 0) : int((middle + half) / _CELL) + 1]:
         for column, depth in enumerate(row):
@@ -137,9 +177,13 @@ def _strip(nearest: Floats, middle: float, half: float, profile: Floats) -> floa
 
 @compiled_in_place
 def _next_island(profile: Floats, start: int, level: float, gap: float) -> tuple[int, int]:
-    """Return the range of indices of the next part of a profile that is nearer than `level`.
+    """Find the next protrusion in a row of depths, as a run of cells that are nearer than `level`.
 
-    The search begins at the index `start`. A part ends at a `gap` that a finger could enter.
+    The search begins at the index `start`. The run continues across narrow gaps, and ends at one
+    that is `gap` metres wide, which a finger could enter.
+
+    Returns:
+        The run's first index, and the index after its last. They are equal if there is no run.
     """
     while start < len(profile) and profile[start] >= level:
         start += 1

@@ -1,4 +1,7 @@
-"""Checking, thinning and cleaning one object's point cloud, and placing it on its support."""
+"""Validates, downsamples and denoises one object's point cloud.
+
+The result is in a frame on the object's support, which is the plane that it rests on.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,30 +24,32 @@ _MAX_BASE_HEIGHT = 0.4  # Metres. A cloud that starts higher above its support i
 
 
 class Frame(NamedTuple):
-    """A frame whose z axis points up from the support, described in the cloud's own frame.
+    """A coordinate frame on the plane that an object rests on, with its z axis pointing up.
+
+    It is expressed in the frame in which the point cloud was given.
 
     Attributes:
-        axes: Its x, y and z directions as rows, with shape (3, 3).
-        origin: Its origin in metres, with shape (3,).
+        axes: The x, y and z directions as rows, with shape (3, 3).
+        origin: The origin in metres, with shape (3,).
     """
 
     axes: Floats
     origin: Floats
 
     def inward(self, points: Floats) -> Floats:
-        """Convert points with shape (..., 3) from the cloud's own frame into this one."""
+        """Transform points, of shape (..., 3), from the input cloud's frame to this frame."""
         return np.asarray((points - self.origin) @ self.axes.T)
 
     def outward(self, points: Floats) -> Floats:
-        """Convert points with shape (..., 3) from this frame into the cloud's own."""
+        """Transform points, of shape (..., 3), from this frame to the input cloud's frame."""
         return np.asarray(points @ self.axes + self.origin)
 
 
 class Cloud(NamedTuple):
-    """The measured surface of one object, in a frame on the support beneath it.
+    """One object's cleaned point cloud, in a frame on the plane that the object rests on.
 
     Attributes:
-        points: The thinned and smoothed points in metres, with shape (n, 3).
+        points: The downsampled and smoothed points in metres, with shape (n, 3).
         normals: Their unit normals, which may point in or out, with shape (n, 3).
         spacing: The typical distance between neighbouring points, in metres.
         frame: The frame that the points are in.
@@ -56,7 +61,7 @@ class Cloud(NamedTuple):
     frame: Frame
 
     def sideways_share(self) -> float:
-        """Return the share of the points at which the surface faces sideways."""
+        """Return the share of the points whose surface normal is nearly horizontal."""
         return float(np.mean(abs(self.normals[:, 2]) < tuned.SIDEWAYS_NORMAL))
 
 
@@ -74,12 +79,12 @@ def measured(points: Floats) -> Floats:
 
 
 def prepare_cloud(points: Floats, support: Sequence[float] | None) -> Cloud:
-    """Return one object's surface, thinned, without strays, and in a frame on its support.
+    """Downsample and denoise one object's point cloud, and move it to a frame on its support plane.
 
     Args:
         points: The object's points in metres, with shape (n, 3). They may include NaN.
-        support: The plane that it rests on, as (a, b, c, d) of a x + b y + c z + d = 0, with the
-            normal pointing up. With None, z is up and the support is at the lowest points.
+        support: The plane that the object rests on, as (a, b, c, d) of a x + b y + c z + d = 0,
+            with the normal pointing up. With None, z is up and the plane is at the lowest points.
 
     Raises:
         InputError: The cloud is empty, in another unit, not one object, or not on its support.
@@ -104,14 +109,22 @@ def prepare_cloud(points: Floats, support: Sequence[float] | None) -> Cloud:
 
 
 def voxel_means(points: Floats, size: float) -> tuple[Floats, Ints]:
-    """Return the mean of the points in each cube of `size` metres, and their number."""
+    """Downsample points, of shape (n, 3), on a grid of cubic voxels with sides of `size` metres.
+
+    Returns:
+        The centroid of each occupied voxel, with shape (m, 3), and how many points each contains.
+    """
     cells = ((points - points.min(axis=0)) / size).astype(np.int64) % 2**20 @ (1, 2**20, 2**40)
     _, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
     return np.column_stack([np.bincount(places, column) / counts for column in points.T]), counts
 
 
 def _enough(points: Floats, which: str) -> Floats:
-    """Return the points, or refuse too few. `which` describes them in the error message."""
+    """Return `points` unchanged, or raise an InputError if there are too few to describe an object.
+
+    `which` is a phrase that qualifies the points in the error message, such as " above the
+    support".
+    """
     if len(points) < _MIN_POINTS:
         raise InputError(
             f"The cloud is empty, or nearly: it has {len(points)} measured points{which}, and an "
@@ -132,7 +145,11 @@ def _check_size(size: float) -> None:
 
 
 def _support_frame(points: Floats, support: Sequence[float] | None) -> Frame:
-    """Return a frame on the support plane, beneath the middle of the points."""
+    """Return a frame on the plane that an object rests on, beneath the median of its points.
+
+    `support` is (a, b, c, d) of the plane a x + b y + c z + d = 0. With None, the plane is
+    horizontal and passes through the lowest points.
+    """
     middle = np.median(points, axis=0)
     plane = np.array([0, 0, 1, -np.quantile(points[:, 2], 0.01)] if support is None else support)
     if not (np.isfinite(plane).all() and 1e-6 < np.linalg.norm(plane[:3]) < 1e9):
@@ -149,7 +166,14 @@ def _support_frame(points: Floats, support: Sequence[float] | None) -> Frame:
 
 
 def _above_support(points: Floats, *, known: bool) -> Floats:
-    """Return the points that are not part of the support. `known` says if its plane was given."""
+    """Return an object's points without those that belong to the plane that it rests on.
+
+    `points` have z as their height above that plane. `known` is True if the caller gave the plane,
+    and False if it was estimated from the points.
+
+    Raises:
+        InputError: The cloud is below the plane, far above it, or mostly on it.
+    """
     height = points[:, 2]
     low, high = np.quantile(height, (0.02, 0.98))
     if (height < -3 * tuned.SURFACE_NOISE).mean() > 0.2 or low > _MAX_BASE_HEIGHT:
@@ -167,7 +191,10 @@ def _above_support(points: Floats, *, known: bool) -> Floats:
 
 
 def _check_resting(cloud: Cloud) -> None:
-    """Refuse an object whose sides end far above the support. A top alone may be at any height."""
+    """Raise an InputError if an object seems to float far above the plane that it should rest on.
+
+    A cloud that shows only the object's top, and not its sides, may be at any height.
+    """
     low, high = cloud.points[:, 2].min(), cloud.points[:, 2].max()
     if low > max(high - low, tuned.MAX_GAP) and cloud.sideways_share() > tuned.SEEN_SHARE:
         raise InputError(
@@ -177,7 +204,11 @@ def _check_resting(cloud: Cloud) -> None:
 
 
 def _thinned(points: Floats) -> tuple[Floats, Ints, float]:
-    """Return the voxel means of a cloud, the points in each voxel, and the voxel size in metres."""
+    """Downsample a cloud on a voxel grid that is coarse enough to leave at most MAX_THINNED_POINTS.
+
+    Returns:
+        Each voxel's centroid, the number of points in each voxel, and the voxel size in metres.
+    """
     size = tuned.RESOLUTION
     while len((voxels := voxel_means(points, size))[0]) > tuned.MAX_THINNED_POINTS:
         size *= 1.05 * (len(voxels[0]) / tuned.MAX_THINNED_POINTS) ** 0.5
@@ -185,17 +216,24 @@ def _thinned(points: Floats) -> tuple[Floats, Ints, float]:
 
 
 def _on_object(points: Floats, counts: Ints, distances: Floats, neighbours: Ints) -> Flags:
-    """Return which points are on the object, and not flying pixels, specks or scraps of others.
+    """Return a mask of the points that belong to the main object in a cloud.
+
+    Isolated points, such as a depth camera's flying pixels, are left out. So are tiny clusters, and
+    small clusters that are far from the largest one.
 
     Args:
-        points: Voxel means, with shape (n, 3).
+        points: The voxel centroids of the downsampled cloud, with shape (n, 3).
         counts: The number of measured points in each voxel.
         distances: Each point's distances to its k nearest points, with shape (n, k).
         neighbours: The indices of those points.
+
+    Raises:
+        InputError: The cloud has a second large object.
     """
     middle = distances[:, tuned.NEIGHBOURS // 2]
     reach = tuned.STRAY_DISTANCE * np.median(middle)
-    # Thinning keeps every stray but few of the other points, so a sparse voxel gets less reach.
+    # Downsampling keeps every outlier but merges the other points, so a voxel with few points
+    # needs closer neighbours to be kept.
     dense = middle < reach * np.sqrt(counts / np.median(counts)).clip(0.5, 1.0)
     rows, places = np.nonzero((distances < reach) & dense[:, None] & dense[neighbours])
     links = coo_array((np.ones(len(rows)), (rows, neighbours[rows, places])), (len(points),) * 2)
@@ -214,7 +252,10 @@ def _on_object(points: Floats, counts: Ints, distances: Floats, neighbours: Ints
 
 
 def _smoothed(points: Floats, patches: Floats) -> tuple[Floats, Floats]:
-    """Return each point moved onto the plane through its neighbours, and the plane's normal."""
+    """Project each point onto the plane that fits its neighbours, and return points and normals.
+
+    `points` has shape (n, 3), and `patches` has each point's k neighbours, with shape (n, k, 3).
+    """
     centres = patches.mean(axis=1)
     offsets = patches - centres[:, None]
     normals = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)[1][:, :, 0]

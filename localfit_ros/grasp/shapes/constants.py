@@ -1,7 +1,7 @@
-"""The tuned constants of the geometry: cleaning a cloud, finding grasps, and registration.
+"""The tuned constants for cleaning a point cloud, sampling grasps on it, and registering it.
 
-Lengths are in metres. Those that define a stored grasp feature are in `contact.py`, because they
-are part of the file format and cannot be tuned.
+Lengths are in metres. The constants that define a stored grasp feature are in `contact.py`, because
+they are part of the file format and cannot be tuned.
 """
 
 # --- What a depth camera can resolve ---
@@ -48,7 +48,7 @@ FACADE_SIDEWAYS_SHARE, FACADE_INTERIOR_SHARE = 0.8, 0.25
 # --- Sampling grasps ---
 
 # The hand's rotations in half a turn about the requested approach, and the other approaches in a
-# full turn about the vertical. The same angle as between those separates their tilts.
+# full turn about the vertical. Those other approaches are tilted in steps of the same angle.
 ROTATIONS, BEARINGS = 18, 8
 # The most candidates along the requested approach and along the others. These bound the time.
 MAX_ON_AXIS, MAX_OFF_AXIS = 700, 300
@@ -74,7 +74,7 @@ STANDING_HEIGHT = 0.1
 INITIAL_ROTATIONS, REFINED_ROTATIONS = 24, 8
 # The points of a stored view that the rough and the fine stage use, and the iterations of each.
 ROUGH_POINTS, FINE_POINTS, ITERATIONS = 60, 400, 7
-# The lookup grid has this many cells across the object, and reaches this many around each point.
+# The cells of the lookup grid across the object, and the radius in cells that each point fills.
 GRID_CELLS, GRID_REACH = 48, 3
 # A point costs 0 on a measured surface, this much on a guessed wall, and 1 far from both.
 WALL_COST = 0.05

@@ -1,4 +1,4 @@
-"""Checking whether a hand can reach a grasp, and measuring the shape between its fingers."""
+"""Checks grasps for collisions, and measures the object's geometry between the fingers."""
 
 import math
 from typing import NamedTuple
@@ -24,13 +24,14 @@ _FREE, _OBJECT, _OBSTACLE = range(3)  # What blocks a bin.
 
 
 class Contacts(NamedTuple):
-    """The measurements of n grasps.
+    """The results of checking n grasps for collisions and measuring their contact geometry.
 
     Attributes:
-        features: The shape between the fingers, with shape (n, len(FEATURES)).
+        features: Each grasp's `Shape` features, with shape (n, len(FEATURES)).
         pre_opening: The gap in metres to which the fingers open for the approach, with shape (n,).
             It is NaN for a grasp that collides or has nothing to hold.
-        centring: The shift along the closing axis that would centre the hand, in metres.
+        centring: The shift along the closing axis that would centre the gripper on the object, in
+            metres, with shape (n,).
     """
 
     features: Floats
@@ -41,15 +42,16 @@ class Contacts(NamedTuple):
 def measure(
     solid: Solid, obstacles: Floats, jaws: Jaws, frames: Floats, widths: Floats
 ) -> Contacts:
-    """Check n grasps for collisions, and measure the shape between the fingers at each.
+    """Check n grasps for collisions, and measure the object's geometry between the fingers.
 
     Args:
-        solid: The object.
+        solid: The object's completed shape.
         obstacles: Other points to keep clear of, in metres, with shape (m, 3).
-        jaws: The hand's sizes.
-        frames: The grasps as `Schema.tip_frames` in the support's frame, with shape (n, 4, 3).
+        jaws: The gripper's dimensions.
+        frames: Each grasp's closing, sideways and approach directions and its fingertip midpoint,
+            in the support plane's frame, with shape (n, 4, 3).
         widths: The expected gap between the closed fingers, in metres, with shape (n,). It chooses
-            among several free openings, and NaN chooses the widest.
+            among several collision-free openings, and NaN chooses the widest.
     """
     found = Contacts(np.empty((len(frames), len(FEATURES))), *np.empty((2, len(frames))))
     points = np.ascontiguousarray(np.vstack([solid.points, obstacles]).T, dtype=np.float32)
@@ -61,7 +63,11 @@ def measure(
 def _measure_all(
     points: Floats, solid: Solid, jaws: Jaws, frames: Floats, widths: Floats, found: Contacts
 ) -> None:
-    """Fill `found` for each frame. `points` has shape (3, n): the object's, then the obstacles'."""
+    """Check each grasp for collisions and measure its features, writing the results into `found`.
+
+    This is the compiled loop of `measure`, and takes the same grasp `frames` and expected `widths`.
+    `points` has the object's points followed by the obstacles' points, with shape (3, n).
+    """
     local, between = np.empty_like(points), np.empty(points.shape[1], dtype=np.int64)
     bins = int((jaws.max_opening / 2 + jaws.thickness + _MAX_CLEARANCE) / _BIN) + 2
     blocked, pads = np.empty(bins, np.int8), np.empty((2, _LANES, int(jaws.length / _BAND) + 1))
@@ -81,14 +87,14 @@ def _measure_all(
 
 @compiled_in_place
 def _usable(shape: Shape, end: float, tips: Floats, solid: Solid, jaws: Jaws) -> bool:
-    """Return whether a grasp leaves the fingers enough room, and has something real to hold.
+    """Return whether a grasp has enough clearance for the fingers, and enough material to grip.
 
     Args:
         shape: The grasp's features.
-        end: How far from the fingertips the object touches either pad, in metres.
+        end: The largest distance from the fingertips at which the object touches a pad, in metres.
         tips: The point midway between the fingertips.
-        solid: The object.
-        jaws: The hand's sizes.
+        solid: The object's completed shape.
+        jaws: The gripper's dimensions.
     """
     flat = max(shape.wedge, shape.twist) < tuned.FLAT_SLOPE and shape.contact > tuned.FLAT_CONTACT
     room = solid.margin + _BIN + min(shape.unseen, tuned.SURFACE_NOISE)
@@ -99,7 +105,8 @@ def _usable(shape: Shape, end: float, tips: Floats, solid: Solid, jaws: Jaws) ->
     large = shape.lever + shape.side_lever > jaws.max_opening / 2
     if shape.gap <= tuned.SURFACE_NOISE or (large and end <= 2 * _BAND < tips[2]):
         return False
-    # The space behind a facade may be solid, so the fingers must pass outside both of its ends.
+    # If only a vertical face was seen, the space behind it may be solid. The fingers must then
+    # go around both ends of that face.
     for x, y, z in solid.points[: len(solid.points) if solid.facade else 0]:
         beside = -jaws.width / 2 < z - tips[2] < jaws.length
         if beside and math.hypot(x - tips[0], y - tips[1]) > 0.75 * shape.gap:
@@ -109,7 +116,15 @@ def _usable(shape: Shape, end: float, tips: Floats, solid: Solid, jaws: Jaws) ->
 
 @compiled_in_place
 def _to_hand(points: Floats, frame: Floats, local: Floats) -> None:
-    """Fill the rows of `local` with each point's closing, sideways and backward coordinate."""
+    """Transform points into the gripper's frame at one grasp, writing the result into `local`.
+
+    Args:
+        points: The points, with shape (3, n).
+        frame: The grasp's closing, sideways and approach directions and its fingertip midpoint,
+            with shape (4, 3).
+        local: An output with shape (3, n). Its rows are the offsets from the fingertip midpoint
+            along the closing axis, along the sideways axis, and back towards the palm.
+    """
     for axis in range(3):
         sign = -1.0 if axis == 2 else 1.0
         x, y, z = frame[axis]
@@ -124,10 +139,15 @@ def _to_hand(points: Floats, frame: Floats, local: Floats) -> None:
 def _sort_points(
     local: Floats, solid: Solid, jaws: Jaws, blocked: Ints, between: Ints
 ) -> tuple[int, bool]:
-    """Find the points that are in the way of the fingers, between them, or in the way of the palm.
+    """Find the points that obstruct a gripper's fingers or palm, and those between its fingers.
 
-    This fills `blocked` with what blocks each half opening, and `between` with the indices of the
-    object's points that lie between the fingers.
+    Args:
+        local: The object's and then the obstacles' points in the gripper's frame, shape (3, n).
+        solid: The object's completed shape.
+        jaws: The gripper's dimensions.
+        blocked: An output that says, for each 1 mm step outwards from the gripper's centre, whether
+            a finger there would be free, hit the object or hit an obstacle.
+        between: An output for the indices of the object's points that lie between the fingers.
 
     Returns:
         How many points lie between the fingers, and whether any point is in the palm's way.
@@ -151,9 +171,18 @@ def _sort_points(
 
 @compiled_in_place
 def _free_opening(blocked: Ints, jaws: Jaws, wanted: float) -> tuple[float, float]:
-    """Return half of the opening at which the fingers pass, and their clearance, in metres.
+    """Choose how far to open the fingers, so that they approach the object without colliding.
 
-    This is the first free opening that spans about the half width `wanted`, or the widest for NaN.
+    Args:
+        blocked: For each 1 mm step outwards from the gripper's centre, whether a finger there would
+            be free, hit the object or hit an obstacle.
+        jaws: The gripper's dimensions.
+        wanted: Half of the object's expected width, in metres. The narrowest collision-free opening
+            that spans about this width is chosen. With NaN, the widest one is chosen.
+
+    Returns:
+        Half of the opening, and the clearance between a finger and the object, in metres. The
+        clearance is negative if there is no such opening.
     """
     most, best, room, inner = jaws.max_opening / 2, jaws.max_opening / 2, _COLLIDES, 0.0
     for place in range(len(blocked) + 1):
@@ -173,11 +202,13 @@ def _free_opening(blocked: Ints, jaws: Jaws, wanted: float) -> tuple[float, floa
 
 @compiled_in_place
 def reach_below_tips(frame: Floats, jaws: Jaws, half: float) -> float:
-    """Return how far the hand reaches below its fingertips during the approach, in metres.
+    """Return how far the gripper's lowest point gets below the fingertip midpoint, in metres.
+
+    This covers the fingers and the palm, over the whole straight approach to the grasp.
 
     Args:
         frame: Rows for the closing, sideways and approach directions, with z up.
-        jaws: The hand's sizes.
+        jaws: The gripper's dimensions.
         half: Half of the gap between the open fingers, in metres.
     """
     closing, sideways, rising = abs(frame[0, 2]), abs(frame[1, 2]), frame[2, 2]
@@ -198,7 +229,22 @@ def _shape(
     pads: Floats,
     clearance: float,
 ) -> tuple[Shape, float, float]:
-    """Return a grasp's features, the middle of its gap, and how far up either pad is touched."""
+    """Measure one grasp's features from the object's points that lie between the fingers.
+
+    Args:
+        local: All the points in the gripper's frame, with shape (3, n).
+        between: The indices of the object's points that lie between the fingers.
+        half: Half of the gap between the open fingers, in metres.
+        solid: The object's completed shape.
+        jaws: The gripper's dimensions.
+        frame: The grasp's three axes and its fingertip midpoint, with shape (4, 3).
+        pads: Scratch space for a grid of cells on each of the two finger pads.
+        clearance: The gap between an open finger and the object, in metres.
+
+    Returns:
+        The features, the offset of the gripped section's centre along the closing axis, and the
+        largest distance from the fingertips at which a pad is touched. Lengths are in metres.
+    """
     pads[:] = -np.inf  # How far out the object reaches in each cell of each pad.
     highest = 0.0
     for point in between:
@@ -264,7 +310,12 @@ class _Face(NamedTuple):
 
 @compiled
 def _face(pad: Floats, jaws: Jaws) -> _Face:
-    """Describe one face, given how far the object reaches in each lane and band of a pad."""
+    """Measure the area, position and slopes of the contact between one finger and the object.
+
+    `pad` is a grid over the finger's pad, with rows (lanes) across its width and columns (bands)
+    from the fingertip to the palm. Each cell has the distance that the object reaches from the
+    gripper's centre towards the pad, in metres, or -inf if the cell is empty.
+    """
     reach, touching, lanes, backs, end = pad.max(), 0, 0.0, 0.0, 0.0
     if reach == -np.inf:
         return _Face(reach, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)

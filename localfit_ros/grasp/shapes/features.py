@@ -1,4 +1,7 @@
-"""The features that are measured on point clouds. Stores keep them, so their meaning is fixed."""
+"""The object and grasp features that are measured on point clouds.
+
+Grasp stores save these features, so their meaning must not change.
+"""
 
 from typing import NamedTuple
 
@@ -7,22 +10,25 @@ DESCRIPTOR = ("length", "width", "height", "footprint_size", "mean_height", "dia
 
 
 class Shape(NamedTuple):
-    """The shape between the fingers. Lengths are in metres."""
+    """The features of one grasp: the object's geometry where the gripper's fingers close on it.
+
+    Lengths are in metres. A face is the side of the object that one finger's pad meets.
+    """
 
     gap: float  # The width between the fingers. Zero if nothing is there.
     depth: float  # From the tips to the shallower of the two contacts.
-    contact: float  # The share of the emptier pad that touches.
+    contact: float  # The share of a pad that touches the object, for the pad that touches less.
     wedge: float  # The slope at which the two faces meet, across the pads.
-    twist: float  # Their common slope.
-    taper: float  # The slope at which they narrow towards the palm.
+    twist: float  # The slope that the two faces share, across the pads.
+    taper: float  # The slope at which the object narrows towards the palm.
     overhang: float  # How far to one edge of the pads the contacts are, from 0 to 1.
-    unseen: float  # How far an open fingertip reaches into the camera's shadow.
+    unseen: float  # How far an open fingertip reaches into space that the camera could not see.
     clearance: float  # Between the open fingers and the object. Negative if it collides.
-    off_centre: float  # From the middle of the gap to that of the hand.
-    lever: float  # Of the centre of volume about the closing axis.
-    side_lever: float  # About the level axis across that.
+    off_centre: float  # The distance from the middle of the gap to the middle of the gripper.
+    lever: float  # The lever arm of the centre of volume about the closing axis.
+    side_lever: float  # The lever arm about the horizontal axis perpendicular to the closing axis.
     hang: float  # The height of the contacts above the centre of volume.
-    tilt: float  # Of the approach from straight down, in radians.
+    tilt: float  # The angle of the approach from straight down, in radians.
     bulk: float  # The cube root of the object's volume.
 
 

@@ -1,4 +1,4 @@
-"""The index of a store with a hand, whose objects are seen as point clouds."""
+"""Predicts grasp success for a store whose objects are given as point clouds."""
 
 from contextlib import suppress
 
@@ -25,17 +25,26 @@ from localfit_ros.learn.rotations import POSE_PART
 
 
 class ShapeIndex(GraspIndex):
-    """Matches objects by registering their views, and takes its prior from the grasped shape.
+    """Predicts grasp success from stored attempts, for objects that are given as point clouds.
+
+    Registration with stored point clouds finds the attempts on the same object. A logistic
+    regression on the geometry between the fingers gives the prior probability, which those attempts
+    then update.
 
     Attributes:
-        weights: The coefficients of `prior.terms`, fitted to this store.
+        weights: The regression's coefficients for `prior.terms`, fitted to this store.
     """
 
     def match(self, scene: Scene) -> PlacedAttempts | None:
-        """Place the attempts of every stored view that fits a scene. None means that none fits.
+        """Recognise a scene's object, and transform its earlier attempts onto the new cloud.
 
-        The newest views of about the same size come first, as the part may have changed. If few of
-        those fit, the nearest in size follow, and the nearest with a hold, which slips could hide.
+        The newest stored clouds of about the same size are registered first, as the part may have
+        changed. If few of those match, or none has a successful attempt, the clouds nearest in size
+        follow. So do the nearest that have a success, which many failures could otherwise crowd
+        out.
+
+        Returns:
+            The attempts that were made on the matching clouds, or None if no cloud matches.
         """
         near, apart = self._similar_rows(scene.solid.descriptor)
         if not len(near):
@@ -60,17 +69,18 @@ class ShapeIndex(GraspIndex):
     def score(
         self, scene: Scene, frames: Floats, features: Floats, placed: PlacedAttempts | None
     ) -> tuple[Floats, Flags, Flags]:
-        """Score c candidate grasps on a scene.
+        """Predict the success of c candidate grasps on the object in a scene.
 
         Args:
             scene: The object.
-            frames: The candidates' frames, with shape (c, 4, 3).
-            features: The shape between their fingers, with shape (c, len(FEATURES)).
-            placed: What `match` returned for the scene.
+            frames: Each grasp's closing, sideways and approach directions and its fingertip
+                midpoint, with shape (c, 4, 3).
+            features: Each grasp's `Shape` features, with shape (c, len(FEATURES)).
+            placed: The object's earlier attempts from `match`, or None for a new object.
 
         Returns:
-            Each candidate's hold probability, whether it has been attempted on this part, and
-            whether it has held there.
+            Each candidate's success probability, whether it has been attempted on this part, and
+            whether it has succeeded on this part, each with shape (c,).
         """
         if placed is None:
             unknown = np.zeros(len(frames), dtype=bool)
@@ -94,7 +104,10 @@ class ShapeIndex(GraspIndex):
         return *scores, weights @ held >= tuned.MOSTLY
 
     def probabilities(self, asked: Outcomes) -> Floats:
-        """Return the hold probability that a proposal of each of these attempts would have."""
+        """Return the success probability that each attempt in `asked` would get if proposed now.
+
+        Each attempt is scored on the point cloud that was recorded with it.
+        """
         features = features_of(asked)
         found = self._score_on_new_object(features)
         for view in set(asked.views):
@@ -131,12 +144,21 @@ class ShapeIndex(GraspIndex):
         self.monitor.update(first_row)
 
     def _similar_rows(self, descriptor: Floats) -> tuple[Ints, Floats]:
-        """Return the attempts on objects of about these sizes, and how far each is from them."""
+        """Find the stored attempts on objects of about the same size as a queried object.
+
+        `descriptor` has that object's sizes in metres, in the order of DESCRIPTOR.
+
+        Returns:
+            The attempts' indices, and each one's difference in size, in units of measurement noise.
+        """
         apart = np.linalg.norm(self._sizes.rows - _in_noise_units(descriptor), axis=1)
         return (near := np.flatnonzero(apart < tuned.FARTHEST_VIEW)), apart[near]
 
     def _place(self, fits: dict[bytes, Fits]) -> PlacedAttempts:
-        """Move the latest attempts on some registered views onto the new view."""
+        """Transform the latest attempts that were made on some stored clouds onto a new cloud.
+
+        `fits` maps each stored point cloud, as packed bytes, to its alignments with the new cloud.
+        """
         outcomes, parts = self.outcomes, []
         for view, fit in fits.items():
             own = self._rows[view][-tuned.MOST_ATTEMPTS :]
@@ -150,21 +172,31 @@ class ShapeIndex(GraspIndex):
         return PlacedAttempts(-negated, frames[kept], owners, matrix, label)
 
     def _score_on_new_object(self, features: Floats) -> Floats:
-        """Return the hold probabilities of grasps on an object that has no attempts."""
+        """Return the success probabilities of n grasps on an object that has no stored attempts.
+
+        `features` has each grasp's `Shape` features, with shape (n, len(FEATURES)).
+        """
         priors, arrays = expit(prior.terms(features) @ self.weights), self.history.arrays
-        priors *= 1 - tuned.LEAST_PROBABILITY  # It may hide something, as a known part can.
+        priors *= 1 - tuned.LEAST_PROBABILITY  # A new object may have unseen flaws too.
         no_attempts = np.empty(0, dtype=int), np.empty((len(priors), 0))
         state = conditions(arrays.objects, NONE, self.monitor.cell)
         return _score_all(priors, arrays.attempts, *no_attempts, *state)[0]
 
 
 def features_of(outcomes: Outcomes) -> Floats:
-    """Return the shape between the fingers in each attempt, with shape (n, len(FEATURES))."""
+    """Return the grasp features of n recorded attempts, with shape (n, len(FEATURES)).
+
+    These are the fields of `Shape`, which describe the object's geometry between the fingers.
+    """
     return outcomes.values[:, len(DESCRIPTOR) : outcomes.schema.opening_column]
 
 
 def _in_noise_units(descriptors: Floats) -> Floats:
-    """Rescale objects' sizes, such that two views of one part differ by about 1 in each."""
+    """Convert objects' sizes from metres to units of measurement noise.
+
+    Two measurements of the same part then differ by about 1 in each size, whether the part is small
+    or large.
+    """
     return np.log1p(descriptors * tuned.SIZE_NOISE / tuned.LEAST_SIZE_NOISE) / tuned.SIZE_NOISE
 
 
@@ -172,7 +204,19 @@ def _in_noise_units(descriptors: Floats) -> Floats:
 def _score_all(
     priors: Floats, attempts: Structs, rows: Ints, weights: Floats, changed: int, factor: float
 ) -> tuple[Floats, Flags]:
-    """Run `score_grasp` on each candidate, with the attempts that are close enough to count."""
+    """Update c candidate grasps' prior success probabilities with the attempts of similar grasps.
+
+    Args:
+        priors: Each candidate's prior probability, with shape (c,).
+        attempts: All the `Attempt` records of a `History`.
+        rows: The indices of the part's n earlier attempts, newest first.
+        weights: Each candidate's similarity to each of those attempts, with shape (c, n).
+        changed: The index of the first attempt since the part last changed.
+        factor: The share of the expected successes that the part or the workcell now achieves.
+
+    Returns:
+        Each candidate's success probability, and whether it counts as having been attempted.
+    """
     probabilities, attempted = np.empty(len(priors)), np.empty(len(priors), dtype=np.bool_)
     for one, own in enumerate(weights):
         near = np.flatnonzero(own >= tuned.LEAST_CLOSENESS)[: tuned.MOST_ATTEMPTS]

@@ -1,7 +1,8 @@
-"""Places a known part's earlier attempts on a new view of it, and infers what the part hides.
+"""Uses a known part's earlier grasp attempts to score grasps on a new point cloud of that part.
 
-A grasp's *frame* has shape (4, 3): the closing, sideways and approach directions, and then the
-point between the fingertips, all relative to the support plane.
+The attempts also reveal what a camera cannot see: the part's centre of mass and slipperiness. A
+grasp's *frame* has shape (4, 3): the closing, sideways and approach directions, and then the point
+between the fingertips, all relative to the support plane.
 """
 
 from typing import NamedTuple
@@ -17,43 +18,53 @@ from localfit_ros.grasp.shapes.solid import Solid
 
 
 class PlacedAttempts(NamedTuple):
-    """A part's n earlier attempts, newest first, at m places on a new view.
+    """A part's n earlier grasp attempts, transformed onto a new point cloud of that part.
 
-    A symmetric part fits a view in several ways, so one attempt can have several places.
+    A symmetric part aligns with the cloud in several ways, so one attempt can have several possible
+    poses. There are m poses in all.
+
+    Attributes:
+        rows: The attempts' indices in the `ShapeIndex`, newest first, with shape (n,).
+        frames: Each pose's three gripper axes and fingertip midpoint, with shape (m, 4, 3).
+        owners: Which of the n attempts each pose belongs to, with shape (m,).
+        shares: The probability that each pose is the true one of each attempt, with shape (m, n).
+        label: The object label of the stored point cloud that aligns best.
     """
 
-    rows: Ints  # (n,): the attempts' rows in the index.
-    frames: Floats  # (m, 4, 3)
-    owners: Ints  # (m,): which of the n attempts each place belongs to.
-    shares: Floats  # (m, n): the probability that an attempt was at a place.
-    label: str  # Of the stored view that fits best.
+    rows: Ints
+    frames: Floats
+    owners: Ints
+    shares: Floats
+    label: str
 
 
 def hidden_mass_prior(
     solid: Solid, frames: Floats, odds: Floats, lever_weight: float, shares: Floats, held: Flags
 ) -> Floats:
-    """Return hold probabilities that allow for a part's unseen centre of mass and slipperiness.
+    """Predict grasps' success on a known part, inferring its centre of mass and slipperiness.
 
-    Each guess at those two is weighted by how well it explains the part's attempts. So a slip in
-    the middle and another at one end point to the other end.
+    Each hypothesis about those two is weighted by how well it explains the part's earlier attempts.
+    So a slip in the middle and another at one end suggest that the other end is heavy.
 
     Args:
-        solid: The part in the new view.
-        frames: The m places of the attempts and then the c candidates, with shape (m + c, 4, 3).
-        odds: The log odds that shape gives each of those, leaving out its lever, shape (m + c,).
-        lever_weight: The coefficient of `lever_term` in the shape prior.
-        shares: The probability that each of n attempts was at each place, with shape (m, n).
-        held: The attempts' outcomes, with shape (n,).
+        solid: The part's completed shape in the new point cloud.
+        frames: The m possible poses of the earlier attempts, followed by the c candidate grasps,
+            with shape (m + c, 4, 3).
+        odds: The log odds of success that geometry gives each of those, without the term for the
+            weight's lever arm, with shape (m + c,).
+        lever_weight: The logistic regression's coefficient for that term.
+        shares: The probability that each of n attempts was made at each pose, with shape (m, n).
+        held: Whether each attempt succeeded, with shape (n,).
 
     Returns:
-        The candidates' probabilities, with shape (c,).
+        The candidates' success probabilities, with shape (c,).
     """
     flat = solid.points[:, :2] - solid.centre[:2]
     length = solid.descriptor[0] * np.linalg.eigh(flat.T @ flat)[1][:, -1]
     centres = solid.centre[:2] + np.outer(np.append(0, tuned.MASS_OFFSETS), length)
     arms = centres[:, None] - frames[:, 3, :2]
     levers = abs(arms[..., 0] * frames[:, 0, 1] - arms[..., 1] * frames[:, 0, 0])
-    # The first guess is that the part is as it looks, and the others that it has a heavy spot.
+    # The first hypothesis is a uniform density, and each of the others has one heavy spot.
     costs = np.vstack(
         [lever_weight * lever_term(levers[:1], solid.size), -tuned.LEVER_COST * levers[1:]]
     )
@@ -71,9 +82,11 @@ def hidden_mass_prior(
 
 @compiled
 def closeness(ones: Floats, others: Floats) -> Floats:
-    """Return how alike each of n frames is to each of m others, from 0 to 1, with shape (n, m).
+    """Return the similarity in position and orientation of each of n grasps to each of m others.
 
-    A grasp is the same as itself with the fingers swapped.
+    Each grasp is given as its three axes and its fingertip midpoint, with shape (4, 3). The result
+    has shape (n, m), and is 1 for identical grasps and 0 for distant ones. Swapping the two fingers
+    makes no difference.
     """
     alike = np.zeros((len(ones), len(others)))
     for row, one in enumerate(ones):

@@ -1,6 +1,7 @@
-"""The prior for point clouds: a logistic model of the shape between the fingers.
+"""A logistic regression that predicts grasp success from the geometry between the fingers.
 
-The weights here are those of an empty store. Each store fits its own, starting from them.
+It gives the prior probability of a grasp on a point cloud, before that grasp's own attempts count.
+An empty store uses the weights here. Each store then fits its own, starting from these.
 """
 
 import numpy as np
@@ -36,7 +37,14 @@ _USUAL_BULK = 0.05  # m
 
 
 def terms(features: Floats) -> Floats:
-    """Convert features, (n, len(FEATURES)), to the model's terms of about unit size, (n, k)."""
+    """Convert n grasps' geometric features to the inputs of the logistic regression for success.
+
+    Args:
+        features: Each grasp's `Shape` features, with shape (n, len(FEATURES)).
+
+    Returns:
+        The design matrix, with a column of about unit size for each of NAMES, with shape (n, k).
+    """
     shape = Shape(*features.T)
     columns = (
         np.ones(len(features)),
@@ -61,8 +69,9 @@ def terms(features: Floats) -> Floats:
 
 
 def lever_term(lever: Floats | float, bulk: Floats | float) -> Floats:
-    """Return a term that grows ever more slowly with the torque of the object's weight.
+    """Return a logarithmic measure of the torque that an object's weight exerts on a grasp.
 
-    `lever` is the weight's lever arm, and `bulk` the cube root of the volume, both in metres.
+    It is an input of the logistic regression for grasp success. `lever` is the weight's lever arm,
+    and `bulk` is the cube root of the object's volume, both in metres.
     """
     return np.log1p(lever / 0.01 * (bulk / _USUAL_BULK) ** 2)

@@ -29,7 +29,11 @@ _DOUBTFUL = 0.3  # A best grasp with a lower hold probability gets a warning.
 
 @dataclass(frozen=True)
 class ProposeOptions:
-    """The checked arguments of `GraspMemory.propose`, which describes each of them."""
+    """The options of a request for grasps on a point cloud, which are validated on construction.
+
+    They give the object's surroundings, the allowed approach directions and how many grasps to
+    return. `GraspMemory.propose` describes each field.
+    """
 
     support_plane: Sequence[float] | None = None
     obstacles: Floats | tuple[()] = ()
@@ -44,18 +48,19 @@ class ProposeOptions:
 
 
 class Proposal(NamedTuple):
-    """A grasp that the hand can reach on the object in a point cloud.
+    """A collision-free grasp that is proposed for the object in a point cloud.
 
     Attributes:
         id: The UUID by which `GraspMemory.record` finds this proposal, even after a restart.
-        pose: The hand link's x, y, z in metres and qx, qy, qz, qw, in the cloud's frame, (7,).
+        pose: The gripper link's x, y, z in metres and qx, qy, qz, qw, in the cloud's frame, with
+            shape (7,).
         opening: The object's width between the fingers, in metres.
-        pre_opening: How wide to open the fingers on the way in, in metres.
+        pre_opening: How wide to open the fingers for the approach, in metres.
         hold_probability: The predicted success probability, from 0 to 1.
-        holds: Whether stored attempts show that it is likelier to hold than to slip.
-        source: "recalled" if it has held on this part, "sampled" if it is new to the part, or
-            "guess" if the store has too few attempts to judge it.
-        values: The row that the store keeps of it.
+        holds: Whether stored attempts show that the grasp is likelier to succeed than to slip.
+        source: "recalled" if the grasp has succeeded on this part, "sampled" if it is new to the
+            part, or "guess" if the store has too few attempts to judge it.
+        values: The features, opening and pose that the store saves if this grasp is recorded.
     """
 
     id: str
@@ -72,16 +77,21 @@ class Proposals(list[Proposal]):
     """A list of proposed grasps, best first. If it is empty, `remark` says why.
 
     Attributes:
-        scene: The object as it was measured.
-        known: Whether a stored view fits, so that this part has been attempted resting this way.
-        label: The label of the stored view that fits best, if it has one.
+        scene: The object's cleaned point cloud, its estimated shape and the obstacles near it.
+        known: Whether a stored point cloud matches, which means that this part has been attempted
+            in this resting pose.
+        label: The object label of the stored point cloud that matches best, if it has one.
     """
 
     def __init__(self, scene: Scene, placed: PlacedAttempts | None) -> None:
         self.scene, self.known, self.label = scene, bool(placed), placed.label if placed else ""
 
     def remark(self) -> str:
-        """Return why there is no grasp, or why the best one deserves doubt, or an empty string."""
+        """Return a warning for the user about these proposals, or an empty string.
+
+        The warning says why no grasp was found, or that the best grasp is unlikely to succeed or is
+        only a guess.
+        """
         if not self and self.scene.solid.facade:
             return "No grasp was found: the object's top was not seen, so look from higher up."
         if not self:
@@ -96,7 +106,15 @@ class Proposals(list[Proposal]):
 
 
 def propose(index: ShapeIndex, points: Floats, options: ProposeOptions) -> Proposals:
-    """Recall and sample grasps that the hand can reach, and rank them by hold probability."""
+    """Return collision-free grasps for an object's point cloud, ranked by success probability.
+
+    The candidates are newly sampled grasps, and grasps that have succeeded on the same part.
+
+    Args:
+        index: The store's attempts.
+        points: The object's points in metres, with shape (n, 3).
+        options: The object's surroundings, and which and how many grasps to return.
+    """
     scene = Scene(index.schema, points, options.support_plane, options.obstacles)
     placed = index.match(scene)
 
@@ -124,7 +142,12 @@ def propose(index: ShapeIndex, points: Floats, options: ProposeOptions) -> Propo
 
 
 def _sampled(index: ShapeIndex, scene: Scene, axis: Floats, angle: float) -> Grasps:
-    """Return the best new grasps by shape, and some others that a part's history may favour."""
+    """Sample collision-free grasps on an object, and return a shortlist of them for full scoring.
+
+    The shortlist has the grasps that score best on geometry alone, and a selection of the rest,
+    which the part's earlier attempts may favour. Each grasp approaches within `angle` radians of
+    the unit vector `axis`.
+    """
     grasps = scene.grasps(*sample_grasps(scene.solid, scene.jaws, axis, angle)).free()
     terms = prior.terms(grasps.features)
     order = np.argsort(-(odds := terms @ index.weights), kind="stable")
@@ -134,7 +157,11 @@ def _sampled(index: ShapeIndex, scene: Scene, axis: Floats, angle: float) -> Gra
 
 
 def _recalled(index: ShapeIndex, scene: Scene, placed: PlacedAttempts) -> Grasps:
-    """Return the latest grasps that held, centred on the new view, if nothing is in their way."""
+    """Return the latest grasps that succeeded on this part, adapted to its new point cloud.
+
+    `placed` has the part's earlier attempts, transformed onto that cloud. Each grasp is centred on
+    the object again, and duplicates and grasps that would now collide are dropped.
+    """
     rows = placed.rows[placed.owners]
     places = np.flatnonzero(index.outcomes.held[rows])
     places = places[_best_distinct(placed.frames[places], rows[places], tuned.MOST_RECALLED)]
@@ -143,7 +170,11 @@ def _recalled(index: ShapeIndex, scene: Scene, placed: PlacedAttempts) -> Grasps
 
 
 def _best_distinct(frames: Floats, scores: Floats | Ints, most: int) -> Ints:
-    """Return up to `most` rows by falling score, without any that is much like a better one."""
+    """Return the indices of up to `most` grasps, highest score first, without near duplicates.
+
+    This is non-maximum suppression: a grasp is dropped if its pose in `frames` is close to that of
+    a better grasp that was kept.
+    """
     kept, left = list[int](), np.argsort(-scores, kind="stable")
     while len(left) and len(kept) < most:
         kept.append(left[0])

@@ -1,7 +1,8 @@
-"""Registering a stored view with a new cloud, by rotating and sliding it on the support.
+"""Registers a stored point cloud (a view) with a new cloud, to recognise a known object.
 
-A part that rests in the same way has only those three degrees of freedom. The search starts from
-every rotation, so a symmetric part gives all of its fits, and no object frame is needed.
+A part in the same resting pose can only have rotated and slid on its support plane, so there are
+three degrees of freedom. The search starts from every rotation, so it finds all the alignments of a
+symmetric part, and needs no object frame.
 """
 
 import math
@@ -18,13 +19,13 @@ from localfit_ros.grasp.shapes.view import unpack_view
 
 
 class Fits(NamedTuple):
-    """The m ways in which a stored view fits on a new cloud, best first. There may be none.
+    """The m alignments of a stored point cloud with a new cloud, best first. There may be none.
 
     Attributes:
-        moves: Each fit's rotation about z in radians, and then its shift in x and y in metres, with
-            shape (m, 3).
-        shares: The probability that each is the true one, with shape (m,). They sum to 1.
-        cost: The lowest mean cost of the view's points, from 0 for a perfect fit to 1.
+        moves: Each alignment's rotation about z in radians, and then its translation in x and y in
+            metres, with shape (m, 3).
+        shares: The probability that each alignment is the true one, with shape (m,). They sum to 1.
+        cost: The lowest mean registration cost per point, from 0 for a perfect fit to 1.
     """
 
     moves: Floats
@@ -32,7 +33,15 @@ class Fits(NamedTuple):
     cost: float
 
     def carry(self, frames: Floats) -> Floats:
-        """Move (n, 4, 3) grasp frames from the view onto the new cloud, giving (m, n, 4, 3)."""
+        """Transform n grasps from the stored point cloud to the new one, by each of m alignments.
+
+        Args:
+            frames: Each grasp's closing, sideways and approach directions and its fingertip
+                midpoint, with shape (n, 4, 3).
+
+        Returns:
+            The transformed grasps, with shape (m, n, 4, 3).
+        """
         turns = np.exp(1j * self.moves[:, 0, None, None])
         flat = turns * (frames[:, :, 0] + 1j * frames[:, :, 1])
         flat[:, :, 3] += self.moves[:, 1:2] + 1j * self.moves[:, 2:]
@@ -40,16 +49,17 @@ class Fits(NamedTuple):
 
 
 class Target(NamedTuple):
-    """A new cloud, prepared so that many stored views can be registered with it quickly.
+    """A new point cloud with a nearest-point lookup grid, for registering many stored clouds fast.
 
     Attributes:
-        points: The object's measured and then its guessed points, in metres, with shape (n, 3).
+        points: The object's measured points, followed by the estimated points of its hidden side,
+            in metres, with shape (n, 3).
         normals: The normals of the measured points.
-        nearest: A 3D grid with the index of the point nearest to each cell, or -1 far from all.
+        nearest: A 3D grid with the index of the point nearest to each cell, or -1 if none is near.
         corner: The position of the grid's first cell, in metres.
         cell: The side of a cell, in metres.
-        tolerance: The distance from a measured surface at which a point costs a half, in metres.
-        middle: The x and y from which the search starts, in metres.
+        tolerance: The distance from a measured surface at which a point's cost is 0.5, in metres.
+        middle: The x and y of the centre of the object's top, where the search starts, in metres.
     """
 
     points: Floats
@@ -62,7 +72,7 @@ class Target(NamedTuple):
 
     @classmethod
     def of(cls, cloud: Cloud, solid: Solid) -> "Target":
-        """Return the target for an object's measured surface and its completed shape."""
+        """Build a registration target from an object's measured cloud and its completed shape."""
         points, reach = solid.points, tuned.GRID_REACH
         cell = max(float(np.ptp(points, axis=0).max()) / tuned.GRID_CELLS, tuned.SURFACE_NOISE)
         corner = points.min(axis=0) - (reach + 0.5) * cell
@@ -73,7 +83,10 @@ class Target(NamedTuple):
         return cls(points, cloud.normals.copy(), nearest, corner, cell, tolerance, middle)
 
     def register(self, view: bytes) -> Fits:
-        """Return the ways in which a stored view, packed by `pack_view`, fits on this cloud."""
+        """Align a stored point cloud with this cloud, and return every alignment that fits well.
+
+        `view` is the stored cloud, as the bytes from `pack_view`.
+        """
         points = unpack_view(view, tuned.FINE_POINTS)
         moves, costs = _search(self, points, _top_middle(points))
         lowest, fitting = costs.min(), costs < tuned.MAX_FIT_COST
@@ -86,7 +99,11 @@ class Target(NamedTuple):
         return Fits(moves[kept], odds[kept] / odds[kept].sum(), float(lowest))
 
     def _share_outside(self, points: Floats, move: Floats) -> float:
-        """Return the share of a view's points that are far from the object once they are moved."""
+        """Return the share of a stored cloud's points that lie off this object once aligned.
+
+        `move` is the alignment: a rotation about z in radians, and a translation in x and y in
+        metres.
+        """
         flat = np.exp(1j * move[0]) * (points[:, 0] + 1j * points[:, 1]) + complex(*move[1:])
         moved = np.column_stack([flat.real, flat.imag, points[:, 2]])
         cells = ((moved - self.corner) / self.cell).astype(int)
@@ -96,14 +113,22 @@ class Target(NamedTuple):
 
 
 def _top_middle(points: Floats) -> Floats:
-    """Return the x and y of the middle of an object's top, which every camera pose sees alike."""
+    """Return the x and y of the centre of an object's top, as a height-weighted mean of its points.
+
+    Every camera pose sees the top, so this centre hardly depends on the viewpoint.
+    """
     weights = points[:, 2] ** 2
     return np.asarray(weights @ points[:, :2] / weights.sum())
 
 
 @compiled
 def _fill_nearest(nearest: Ints, places: Floats, seen: int) -> None:
-    """Fill a grid with the index of the nearest of `places`, which are given in cells."""
+    """Fill the 3D grid `nearest` with the index of the point that is nearest to each cell.
+
+    Cells that are far from every point are left unchanged. `places` has the points' positions in
+    units of cells, with shape (n, 3). The first `seen` points were measured, and are preferred to
+    the rest, which were estimated.
+    """
     least = np.full(nearest.shape, np.inf, dtype=np.float32)
     for point in range(len(places)):
         x, y, z = places[point]
@@ -119,10 +144,18 @@ def _fill_nearest(nearest: Ints, places: Floats, seen: int) -> None:
 
 @compiled
 def _search(target: Target, points: Floats, middle: Floats) -> tuple[Floats, Floats]:
-    """Run iterative closest point roughly from every rotation, and then finely from the best few.
+    """Align a stored point cloud with a target cloud by iterative closest point (ICP).
+
+    A coarse ICP runs from each of many initial rotations, and the best few results are refined.
+
+    Args:
+        target: The new cloud.
+        points: The stored cloud, in metres, with shape (n, 3).
+        middle: The x and y of the centre of the stored cloud's top, in metres.
 
     Returns:
-        The refined moves, with shape (m, 3), and the mean cost of each.
+        Each refined alignment's rotation about z and translation in x and y, with shape (m, 3), and
+        its mean cost per point, with shape (m,).
     """
     starts, steps, sums = tuned.INITIAL_ROTATIONS, tuned.ITERATIONS, np.empty((3, 4))
     moves, costs = np.empty((starts, 3)), np.empty(starts)
@@ -142,7 +175,11 @@ def _search(target: Target, points: Floats, middle: Floats) -> tuple[Floats, Flo
 
 @compiled
 def _distinct_best(moves: Floats, costs: Floats, most: int) -> Ints:
-    """Return the indices of at most `most` moves by rising cost, each with its own rotation."""
+    """Return the indices of up to `most` alignments, cheapest first, without near duplicates.
+
+    Each row of `moves` is an alignment that starts with its rotation about z, in radians. One whose
+    rotation is close to that of a cheaper alignment is dropped.
+    """
     kept, count = np.empty(most, dtype=np.int64), 0
     for row in np.argsort(costs):
         same = np.cos(moves[kept[:count], 0] - moves[row, 0]) >= math.cos(tuned.SAME_ROTATION)
@@ -153,9 +190,17 @@ def _distinct_best(moves: Floats, costs: Floats, most: int) -> Ints:
 
 @compiled_in_place
 def _improve(target: Target, points: Floats, move: Floats, slack: float, sums: Floats) -> float:
-    """Improve `move` by one robust Gauss-Newton step, and return its mean cost before that step.
+    """Improve a point cloud's alignment by one robust Gauss-Newton step of iterative closest point.
 
-    `slack` multiplies the tolerances, so that early steps see a smoother cost. `sums` is scratch.
+    Args:
+        target: The cloud to align with.
+        points: The cloud that is being aligned, in metres, with shape (n, 3).
+        move: The rotation about z and the translation in x and y, which are updated in place.
+        slack: A factor on the distance tolerances, so that early steps see a smoother cost.
+        sums: Scratch space for the normal equations, with shape (3, 4).
+
+    Returns:
+        The mean cost per point before the step, from 0 to 1.
     """
     sums[:], cost = 0.0, 0.0
     cosine, sine, corner, cell = math.cos(move[0]), math.sin(move[0]), target.corner, target.cell
@@ -192,7 +237,11 @@ def _improve(target: Target, points: Floats, move: Floats, slack: float, sums: F
 
 @compiled_in_place
 def _step(sums: Floats, move: Floats) -> None:
-    """Solve the normal equations in `sums`, and update `move`. Damping holds any free direction."""
+    """Solve the normal equations of one Gauss-Newton step, and apply the step to `move` in place.
+
+    `sums` is the augmented matrix, with shape (3, 4), and is overwritten. `move` is a rotation
+    about z and a translation in x and y. Damping keeps any unconstrained direction from moving.
+    """
     sums[0, 0] += 10.0
     sums[1, 1] += 1e4
     sums[2, 2] += 1e4

@@ -1,4 +1,4 @@
-"""One object on its support and among obstacles, on which grasps can be measured."""
+"""Models one object, the plane that it rests on and nearby obstacles, for checking grasps."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,12 +23,14 @@ _MAX_DISTANCE = 50.0  # Metres. Obstacles that are farther away must be in anoth
 
 
 class Grasps(NamedTuple):
-    """n measured grasps, in the frame of the support.
+    """A batch of n grasps that have been checked for collisions and measured on an object.
 
     Attributes:
-        frames: Their `Schema.tip_frames`, with shape (n, 4, 3).
-        features: The shape between the fingers, with shape (n, len(FEATURES)).
-        pre_opening: The gap for the approach in metres, or NaN for a grasp that cannot be used.
+        frames: Each grasp's closing, sideways and approach directions and its fingertip midpoint,
+            in the support plane's frame, with shape (n, 4, 3).
+        features: Each grasp's `Shape` features, with shape (n, len(FEATURES)).
+        pre_opening: The gap in metres to which the fingers open for the approach, or NaN for a
+            grasp that cannot be used, with shape (n,).
     """
 
     frames: Floats
@@ -37,7 +39,7 @@ class Grasps(NamedTuple):
 
     @classmethod
     def joined(cls, *parts: "Grasps") -> "Grasps":
-        """Return several sets of grasps, one after another."""
+        """Concatenate several batches of grasps into one."""
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def rows(self, which: Ints | Flags) -> "Grasps":
@@ -45,18 +47,18 @@ class Grasps(NamedTuple):
         return Grasps._make(column[which] for column in self)
 
     def free(self) -> "Grasps":
-        """Return the grasps that the hand can reach, and that have something to hold."""
+        """Return only the grasps that are collision-free and have material between the fingers."""
         return self.rows(np.isfinite(self.pre_opening))
 
 
 class Scene:
-    """An object's cleaned cloud, its guessed whole shape, and the obstacles near it.
+    """An object's cleaned point cloud, its estimated whole shape, and the obstacles near it.
 
     Attributes:
-        schema: The schema of a store with a hand.
-        jaws: That hand's sizes.
+        schema: The schema of a grasp store that takes point clouds.
+        jaws: The dimensions of that store's gripper.
         cloud: The object's measured surface.
-        solid: Its whole shape.
+        solid: The object's whole shape, including an estimate of its hidden side.
     """
 
     def __init__(
@@ -66,12 +68,15 @@ class Scene:
         support: Sequence[float] | None,
         obstacles: Floats | tuple[()] = (),
     ) -> None:
-        """Check and prepare a camera's points, which are in metres and in any one frame.
+        """Clean an object's point cloud, estimate its hidden side, and select nearby obstacles.
+
+        All points are in metres, and may be in any frame as long as they share it.
 
         Args:
-            schema: The schema of a store with a hand.
+            schema: The schema of a grasp store that takes point clouds.
             points: One object's points, with shape (n, 3).
-            support: The plane that the object rests on, as for `prepare_cloud`.
+            support: The plane that the object rests on, as (a, b, c, d) of a x + b y + c z + d = 0.
+                With None, z is up and the plane is at the lowest points.
             obstacles: Other points to keep clear of, with shape (m, 3). A whole scene will do.
 
         Raises:
@@ -87,32 +92,48 @@ class Scene:
 
     @cached_property
     def view(self) -> bytes:
-        """The packed copy of the cloud that a store keeps with each attempt."""
+        """The object's point cloud as compact bytes, which a store saves with each attempt."""
         return pack_view(self.cloud)
 
     def grasps(self, frames: Floats, widths: Floats) -> Grasps:
-        """Check and measure grasps, given their frames and widths as for `contact.measure`."""
+        """Check n grasps for collisions in this scene, and measure their geometric features.
+
+        Args:
+            frames: Each grasp's closing, sideways and approach directions and its fingertip
+                midpoint, in the support plane's frame, with shape (n, 4, 3).
+            widths: The expected gap between the closed fingers in metres, or NaN, with shape (n,).
+        """
         found = measure(self.solid, self._obstacles, self.jaws, frames, widths)
         return Grasps(frames, found.features, found.pre_opening)
 
     def centred(self, frames: Floats, widths: Floats) -> Floats:
-        """Return each frame, moved along its closing axis to the middle of what it closes on."""
+        """Shift n grasps along their closing axes, to centre the object between the fingers.
+
+        Args:
+            frames: Each grasp's closing, sideways and approach directions and its fingertip
+                midpoint, with shape (n, 4, 3). The result is a shifted copy.
+            widths: The expected gap between the closed fingers in metres, or NaN, with shape (n,).
+        """
         shifts = measure(self.solid, self._obstacles[:0], self.jaws, frames, widths).centring
         moved = frames.copy()
         moved[:, 3] += shifts[:, None] * frames[:, 0]
         return moved
 
     def link_poses(self, grasps: Grasps) -> Floats:
-        """Return the poses of the hand's link in the cloud's own frame, with shape (n, 7)."""
+        """Return the pose of the gripper's link for each grasp, in the input point cloud's frame.
+
+        Each row is x, y, z in metres and qx, qy, qz, qw, so the shape is (n, 7).
+        """
         frames = grasps.frames @ self.cloud.frame.axes
         frames[:, 3] += self.cloud.frame.origin
         return self.schema.link_poses(frames)
 
     def at_link_poses(self, poses: Floats, widths: Floats) -> Grasps:
-        """Check and measure grasps that are given as poses of the hand's link.
+        """Check gripper poses for collisions in this scene, and measure their geometric features.
 
         Args:
-            poses: Poses in the cloud's own frame, with shape (n, 7).
+            poses: The gripper link's x, y, z in metres and qx, qy, qz, qw, in the input point
+                cloud's frame, with shape (n, 7).
             widths: The expected gap between the closed fingers in metres, or NaN, with shape (n,).
         """
         frames = self.schema.tip_frames(poses)
@@ -120,7 +141,11 @@ class Scene:
         return self.grasps(frames @ self.cloud.frame.axes.T, widths)
 
     def values(self, grasps: Grasps) -> Floats:
-        """Return the grasps as rows of the store's values, with poses in the frame of `view`."""
+        """Return the row of numbers that a grasp store saves for each of these grasps.
+
+        A row has the object's sizes, the grasp's features, the opening and the gripper's pose. The
+        pose is in the support plane's frame, as is the point cloud that is stored with it.
+        """
         gap = grasps.features[:, FEATURES.index("gap")]
         poses = self.schema.link_poses(grasps.frames)
         described = np.tile(self.solid.descriptor, (len(gap), 1))
@@ -128,14 +153,18 @@ class Scene:
 
 
 def near_obstacles(points: Floats, cloud: Cloud, jaws: Jaws) -> Floats:
-    """Return the obstacle points that a hand could meet, in the support's frame, as (m, 3).
+    """Select and downsample the obstacle points that a gripper could hit while grasping an object.
 
-    The support and the object itself are left out, so the points may be a whole scene.
+    The support plane and the object itself are left out, so the points may be a whole scene.
+    Vertical walls are added beneath obstacles that seem to stand on the plane.
 
     Args:
-        points: Measured points in the cloud's own frame, in metres, with shape (n, 3).
+        points: Measured points in the input cloud's frame, in metres, with shape (n, 3).
         cloud: The object.
-        jaws: The hand's sizes.
+        jaws: The gripper's dimensions.
+
+    Returns:
+        The points in the support plane's frame, in metres, with shape (m, 3).
     """
     if not len(points):
         return points

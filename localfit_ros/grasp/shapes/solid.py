@@ -1,7 +1,8 @@
-"""Guessing an object's whole shape from the side that the camera saw.
+"""Estimates an object's whole shape from a point cloud of the side that the camera saw.
 
-Whatever lies beneath a measured point is taken to be solid. Where the far side goes out of sight,
-it is taken to mirror the near side from the same height. That is right for a box and for a ball.
+The space beneath each measured point is assumed to be solid. The hidden far side is assumed to
+mirror the near side, from the height at which it goes out of sight. That is correct for a box and
+for a ball.
 """
 
 from typing import NamedTuple
@@ -15,18 +16,21 @@ from localfit_ros.grasp.shapes.cloud import Cloud
 
 
 class Solid(NamedTuple):
-    """An object's whole surface, measured and guessed, in the frame of its support.
+    """An object's completed shape: its measured surface, plus an estimate of its hidden surface.
+
+    Positions are in a frame on the plane that the object rests on, with z up.
 
     Attributes:
-        points: The measured points and then the guessed ones, in metres, with shape (n, 3).
+        points: The measured points and then the estimated ones, in metres, with shape (n, 3).
         seen: How many of the points were measured.
-        margin: The distance in metres that the hand must keep from each point, because the surface
-            continues between the points.
-        shadow: How far the camera's shadow reaches in x and y for each metre below an edge.
+        margin: The distance in metres that the gripper must keep from each point, because the
+            surface continues between the points.
+        shadow: How far the region that is hidden from the camera extends in x and y, for each metre
+            below an edge.
         centre: The centre of volume in metres, with shape (3,).
         size: The cube root of the volume, in metres.
-        descriptor: The object features that `features.DESCRIPTOR` names, in metres.
-        facade: Whether only an upright face was seen, so that a box may look like a thin wall.
+        descriptor: The object's sizes that `features.DESCRIPTOR` names, in metres.
+        facade: Whether only a vertical face was seen, so that a box may look like a thin wall.
     """
 
     points: Floats
@@ -40,7 +44,13 @@ class Solid(NamedTuple):
 
 
 class _HeightMap(NamedTuple):
-    """The highest point in each square cell of the support, or zero for an empty cell."""
+    """A grid on the support plane with the height of the highest point above each cell.
+
+    Attributes:
+        heights: Each cell's height in metres, or zero for an empty cell.
+        corner: The x and y at which the grid starts, in metres.
+        cell: The side of a cell, in metres.
+    """
 
     heights: Floats
     corner: Floats
@@ -54,7 +64,11 @@ class _HeightMap(NamedTuple):
 
 
 def complete(cloud: Cloud) -> Solid:
-    """Return an object's measured surface, extended by its guessed far side and by walls."""
+    """Estimate an object's whole shape, sizes and centre of volume from its partial point cloud.
+
+    The measured points are extended by an estimate of the hidden far side, and by vertical walls
+    beneath the surface's edges.
+    """
     seen, cell = cloud.points, 1.3 * cloud.spacing
     towards, slant = _towards_camera(cloud)
     seen_grid = _height_map(seen, cell)
@@ -90,7 +104,10 @@ def walls_beneath(points: Floats, cell: float) -> Floats:
 
 
 def _height_map(points: Floats, cell: float) -> _HeightMap:
-    """Return the height map of some points, with holes of one or two cells filled in."""
+    """Return a grid of the greatest height of `points` in each square cell of `cell` metres.
+
+    Holes of one or two cells are filled in.
+    """
     corner = points[:, :2].min(axis=0) - (border := 3 * cell)
     shape = ((points[:, :2].max(axis=0) + border - corner) / cell).astype(int)
     grid = _HeightMap(np.zeros(shape), corner, cell)
@@ -99,7 +116,12 @@ def _height_map(points: Floats, cell: float) -> _HeightMap:
 
 
 def _edges(points: Floats, grid: _HeightMap) -> tuple[Floats, Floats]:
-    """Return the top point of each cell beside a drop, and the height at the foot of that drop."""
+    """Find the edges of a surface, where its height map `grid` drops steeply.
+
+    Returns:
+        The highest of `points` in each cell beside a drop, with shape (m, 3), and the height at the
+        bottom of each drop, with shape (m,).
+    """
     rows, columns = grid.cells(points)
     order = np.argsort(-points[:, 2])
     tops = order[np.unique((rows * grid.heights.shape[1] + columns)[order], return_index=True)[1]]
@@ -109,7 +131,16 @@ def _edges(points: Floats, grid: _HeightMap) -> tuple[Floats, Floats]:
 
 
 def _far_side(seen: Floats, grid: _HeightMap, towards: Floats, slant: float) -> Floats:
-    """Return the near side mirrored beyond each hidden edge, as far as it stays in the shadow."""
+    """Estimate points on an object's hidden far side, by mirroring the side that faces the camera.
+
+    Mirrored points are kept low enough to be hidden from the camera, which did not see them.
+
+    Args:
+        seen: The measured points, in metres, with shape (n, 3).
+        grid: Their height map.
+        towards: The horizontal unit vector towards the camera, with shape (2,).
+        slant: How obliquely the camera looks, from 0 for straight down to 1 for a low view.
+    """
     edge, _ = _edges(seen, grid)
     edge = edge[grid.heights[grid.cells(edge[:, :2] - 2 * grid.cell * towards)] < edge[:, 2] / 2]
     steps, top = grid.cell * np.arange(tuned.MAX_MIRRORED_DEPTH // grid.cell), edge[:, 2:]
@@ -143,7 +174,10 @@ def _towards_camera(cloud: Cloud) -> tuple[Floats, float]:
 
 
 def _is_facade(cloud: Cloud, grid: _HeightMap) -> bool:
-    """Return whether only an upright face was seen. A mug's rim encloses an area, so it is not."""
+    """Return whether a cloud shows only a vertical face of an object, and not its top.
+
+    `grid` is the cloud's height map. A mug's wall does not count, as its rim encloses an area.
+    """
     footprint = ndimage.binary_fill_holes(grid.heights > 0)
     inside = ndimage.binary_erosion(footprint, np.ones((3, 3))).sum() / footprint.sum()
     upright = cloud.sideways_share() > tuned.FACADE_SIDEWAYS_SHARE

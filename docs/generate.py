@@ -3,6 +3,7 @@
 Run this script after you change a parameter, a message, a service or a command's help.
 """
 
+import inspect
 import json
 from pathlib import Path
 
@@ -80,7 +81,7 @@ def node_section(name, declaration, *classes):
     return [
         f"## {name}",
         table(["Name", "Role", "Type"], endpoints),
-        declaration.__doc__,
+        inspect.getdoc(declaration).partition("\n\n")[2],
         table(["Parameter", "Default", "Values", "Live", "Meaning"], settings),
     ]
 

@@ -16,6 +16,7 @@ _SAMPLES_PER_LIMIT = 8  # A path is checked this many times in each length of th
 _MOST_PROBES, _FEWEST_PROBES = 16, 4  # The samples that measure each segment's length.
 _BLOCK = 20_000  # Samples at a time, which bounds the scratch memory.
 _JUMP_TIME = 0.01  # Seconds assumed for the move to a first waypoint whose time is zero.
+_SETTLING_TIME = 100.0  # Seconds assumed instead if the arm is nearly there, so that speed is nil.
 
 
 def check_vectors(gate: Gate, vectors: Sequence[Mapping[str, float]]) -> list[Familiarity]:
@@ -87,7 +88,7 @@ def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
     ends = np.array([trajectory.position[0] - gap, trajectory.position[0]])
     if trajectory.time[0] <= 0:
         # A small gap is only tracking error, which the controller closes slowly.
-        duration = _JUMP_TIME if np.linalg.norm(gap) > gate.limit else 1 / _JUMP_TIME
+        duration = _JUMP_TIME if np.linalg.norm(gap) > gate.limit else _SETTLING_TIME
         return Trajectory(trajectory.joints, np.array([0.0, duration]), ends)
     speeds, accelerations = (
         None if given is None else np.array([np.nan_to_num(now), given[0]])

@@ -125,15 +125,15 @@ class Caller(AbstractContextManager[Any]):
         """Call a service of type `kind` with a request made of `fields`, and wait for the reply.
 
         The first request to a service can be lost during discovery, so that request is sent a
-        second time if no reply comes.
+        second time if no reply comes. If the server was only slow, its first reply counts.
         """
         is_new = service not in self._clients
         client, request = self.client(kind, service), kind.Request(**fields)
-        future = client.call_async(request)
-        if is_new and not self.spin(future.done, self.patience / 4):
-            future = client.call_async(request)
-        self.wait(future.done, f"a reply from {service}")
-        return future.result()
+        sent = [client.call_async(request)]
+        if is_new and not self.spin(sent[0].done, self.patience / 4):
+            sent.append(client.call_async(request))
+        self.wait(lambda: any(one.done() for one in sent), f"a reply from {service}")
+        return next(one.result() for one in sent if one.done())
 
     def parameters(self, node: str) -> dict[str, Any]:
         """Return all of another node's parameters that have a value, by name."""

@@ -30,7 +30,10 @@ from localfit_ros.srv import CheckFamiliarity
 
 @dataclass(frozen=True)
 class DistanceGateParameters:
-    """The gate listens only to the input that its model was fitted on."""
+    """The distance_gate node's ROS parameters.
+
+    The node subscribes only to the kind of input that its model was fitted on.
+    """
 
     model: str = parameter("", "The file from `localfit fit gate`. `~/teach` adds to it.")
     timeout: float = timeout_parameter()

@@ -39,7 +39,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FrictionCorrectionParameters(CorrectorSettings):
-    """A list has one number for all joints, or one for each in the model's order."""
+    """The friction_correction node's ROS parameters.
+
+    A list parameter takes one value for all joints, or one for each joint in the model's order.
+    """
 
     model: str = parameter(
         "", "The file from `localfit fit friction`. After changing it, call `~/reload`.", live=True

@@ -36,7 +36,10 @@ _DRIFTS_SHOWN = 3
 
 @dataclass(frozen=True)
 class GraspMemoryParameters:
-    """The node's parameters. Those after `hand` apply only when a new store is created."""
+    """The grasp_memory node's ROS parameters.
+
+    The parameters after `hand` apply only when the node creates a new grasp store.
+    """
 
     store: str = parameter(
         "", "The SQLite file. Empty means `$ROS_HOME/localfit/<namespace>/grasps.db`."

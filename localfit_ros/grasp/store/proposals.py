@@ -37,7 +37,7 @@ class RecentProposals:
             store: The path of the grasp store.
         """
         self._path = store.with_name(f"{store.name}-proposals")
-        self._recent: dict[bytes, tuple[Floats, bytes]] = {}  # Oldest first.
+        self._recent: dict[tuple[str, bytes], tuple[Floats, bytes]] = {}  # Oldest first.
 
     def add(self, schema: Schema, proposals: dict[bytes, Floats], view: bytes) -> None:
         """Cache the grasps proposed for one point cloud, and drop the oldest if the cache is full.
@@ -47,7 +47,8 @@ class RecentProposals:
             proposals: Each proposed grasp's features, opening and pose as one row, by its id.
             view: The point cloud on which the grasps were proposed, packed as bytes.
         """
-        self._recent |= {one: (values, view) for one, values in proposals.items()}
+        packed = pack_schema(schema)
+        self._recent |= {(packed, one): (values, view) for one, values in proposals.items()}
         while len(self._recent) > PROPOSALS_KEPT:
             del self._recent[next(iter(self._recent))]
         if not proposals:
@@ -64,15 +65,15 @@ class RecentProposals:
         """Look up a proposed grasp by its id, in memory and then in the cache file.
 
         Args:
-            schema: The store's schema. A proposal in the file for another gripper is ignored.
+            schema: The store's schema. A proposal that was made for another gripper is ignored.
             one: The proposal's id.
 
         Returns:
             The grasp's features, opening and pose as one row, and the packed point cloud that it
             was proposed on. None if the id is unknown.
         """
-        if one in self._recent or not self._path.exists():
-            return self._recent.get(one)
+        if (key := (pack_schema(schema), one)) in self._recent or not self._path.exists():
+            return self._recent.get(key)
         query = "SELECT ids, grasps, view, checksum FROM replies WHERE instr(ids, ?)"
         with suppress(FileError, TypeError), self._connected() as connection:
             for ids, grasps, view, checksum in connection.execute(query, (one,)):

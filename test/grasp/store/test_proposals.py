@@ -23,8 +23,9 @@ def test_only_the_last_proposals_are_kept(path):
 
 
 def test_a_proposal_for_another_hand_is_unknown(path):
-    one = propose(RecentProposals(path))
+    one = propose(recent := RecentProposals(path))
     wider = replace(SCHEMA, hand=replace(SCHEMA.hand, max_opening=0.2))
+    assert recent.find(wider, one) is None
     assert RecentProposals(path).find(wider, one) is None
 
 

@@ -67,7 +67,9 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         object_features: Sequence[str] = (),
         claim: bool = False,
     ) -> None:
-        """Open a store. If there is none, `hand`, `object_features` or `schema` creates it.
+        """Open a store, which is an SQLite file of grasp attempts, or create one.
+
+        A missing store is created only if `hand`, `object_features` or `schema` is given.
 
         Args:
             path: The store's file, such as "grasps.db".
@@ -76,11 +78,12 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
                 the path of a YAML file.
             object_features: The names of the numbers that describe an object in a new store, such
                 as ["length", "width", "height"].
-            claim: Whether to refuse a store that a node is serving, and keep nodes off this one.
+            claim: Whether to lock the file, so that no other ROS node can serve it. Opening then
+                fails if a node is serving it already.
 
         Raises:
-            FileError: If the store or the hand is missing or damaged.
-            InputError: If the store has attempts that were not made with `hand`.
+            FileError: If the store or the gripper's file is missing or damaged.
+            InputError: If the store has attempts that were made with another gripper than `hand`.
         """
         described = read_hand(find_hand(hand)) if hand else {}
         if object_features:
@@ -115,7 +118,7 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         max_grasps: int = DEFAULT_GRASPS,
         recordable: bool = True,
     ) -> Proposals:
-        """Return grasps that the hand can reach on one object, the likeliest to hold first.
+        """Return collision-free grasps for an object's point cloud, likeliest to succeed first.
 
         Args:
             points: The object's segmented point cloud, in metres, with shape (n, 3).
@@ -133,7 +136,8 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             A list of grasps. If it is empty, its `remark()` says why.
 
         Raises:
-            InputError: If the store has no hand, or an argument cannot be used.
+            InputError: If the store has no gripper description (`hand`), or an argument cannot be
+                used.
         """
         if not isinstance(self.index, ShapeIndex):
             raise InputError(NO_HAND)
@@ -213,19 +217,21 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         stamp: float | None = None,
         request_key: str = "",
     ) -> Recorded:
-        """Store the outcome of an attempt on disk. It counts from the next query on.
+        """Store a grasp attempt's outcome on disk, and use it in all later predictions.
 
         Args:
-            grasp: A grasp from `propose` or its id; or, in a store with no hand, a `Grasp`.
+            grasp: A grasp from `propose`, or its id. A store that takes named features instead of
+                point clouds needs a `Grasp`.
             held: Whether the grasp held. A failure to plan a motion is not an attempt.
             object_features: The object's features, which go with a `Grasp`.
-            label: A name for the part, which reports and drift warnings use.
+            label: A name for the object, which reports and drift warnings use.
             stamp: The time of the attempt, in seconds since 1970. The default is now.
             request_key: A name for this attempt, so that a repeated call stores it only once. A
                 proposal is stored only once anyway, unless each attempt of it has its own key.
 
         Raises:
-            InputError: If an argument cannot be used, or the attempt has another outcome already.
+            InputError: If an argument cannot be used, or the attempt is stored already with a
+                different outcome.
             FileError: If the store cannot be written.
         """
         if held not in (True, False):
@@ -336,7 +342,8 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         Args:
             proposal: The proposed grasp's id.
             attempt: The id that the attempt is stored under. If the proposal has expired but this
-                attempt is stored already, its values are returned with an empty point cloud.
+                attempt is stored already, the stored attempt's values are returned with an empty
+                point cloud.
 
         Returns:
             The grasp's features, opening and pose as one row, and the object's packed point cloud.
@@ -354,10 +361,11 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         )
 
     def _time_of(self, stamp: float | None) -> float:
-        """Return the timestamp to store for an attempt, given the caller's `stamp` or None for now.
+        """Return the timestamp to store for a grasp attempt, in seconds since 1970.
 
-        The result keeps attempts in the order in which they were recorded, even if the host's clock
-        was set back or the caller repeats a stamp. Times are in seconds.
+        This is the caller's `stamp`, or the present time if `stamp` is None. If the host's clock
+        was set back, or the caller repeats a stamp, the result is moved later so that attempts stay
+        in the order in which they were recorded.
         """
         if stamp is not None and not math.isfinite(stamp):
             raise InputError(f"The stamp is {stamp}; it must be a time in seconds.")

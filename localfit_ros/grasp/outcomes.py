@@ -127,9 +127,11 @@ class Outcomes:
         """Return the attempts sorted from oldest to newest, allowing for unreliable timestamps.
 
         An attempt whose time is not a calendar date, such as simulation time, goes after the
-        attempts that were stored before it. An attempt dated in the future goes before the attempts
-        that were stored after it, whose clock was right. Consecutive attempts with the same time
-        are shuffled, because their table may have been sorted by outcome.
+        attempts that were stored before it. An attempt dated in the future had a wrong clock, so it
+        goes before the attempts that were stored after it.
+
+        Consecutive attempts with the same time are shuffled. They may come from a table that was
+        sorted by outcome, whose order would look like a change in the success rate.
         """
         if len(self) < 2:
             return self
@@ -163,7 +165,8 @@ class Outcomes:
 def is_date(seconds: Floats | float) -> Flags:
     """Return which timestamps are plausible calendar dates, read as seconds since 1970.
 
-    The years 2001 to 2286 count. Simulation time, and a clock that was never set, give less.
+    A plausible date is in the years 2001 to 2286. Simulation time, and a clock that was never set,
+    give earlier dates.
     """
     return np.asarray((seconds >= FIRST_DATE) & (seconds < LAST_DATE))
 

@@ -112,9 +112,9 @@ def measure_rows(
         height: The z of the table top in metres, or None for each cloud's lowest points.
 
     Returns:
-        Each row's features, opening and pose, with shape (n, len(schema.columns)); each row's
-        packed cloud; and a hash of each row's points, which identifies the cloud whatever its file
-        is called.
+        Three items, each with an entry for every row. The first has the features, opening and pose,
+        with shape (n, len(schema.columns)). The second has the point cloud, packed as bytes. The
+        third has a hash of the points, which identifies the cloud whatever its file is called.
     """
     values = np.full((len(table), len(schema.columns)), np.nan)
     views, digests = [b""] * len(table), [""] * len(table)

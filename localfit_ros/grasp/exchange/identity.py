@@ -36,7 +36,8 @@ def make_origin(row_id: bytes, batch: str, timed: bool, view: bytes) -> bytes:
 
     Args:
         row_id: The hash of the row's contents.
-        batch: The name that was given with `--batch`.
+        batch: The name that the user gave this import with `--batch`, which keeps equal rows of
+            different imports apart.
         timed: Whether the row had a time. If not, its attempt has the time of the import.
         view: The row's packed point cloud, or empty bytes if it has none.
     """
@@ -55,7 +56,8 @@ def is_hash(one: bytes) -> bool:
 def identity_columns(contents: StoreContents) -> list[str]:
     """Return the names of the columns that a store hashes into the ids of imported rows.
 
-    They are those of the store's first import, so that adding a feature changes no id.
+    An imported attempt's id is a hash of its table row. The hashed columns are fixed at the store's
+    first import, so that adding a feature later changes no id.
     """
     schema = Schema() if contents.outcomes.schema.hand else contents.outcomes.schema
     return json.loads(contents.entries.get("identity", "[]")) or sorted(schema.columns)
@@ -100,8 +102,9 @@ class RowHasher(NamedTuple):
     def ids_before_edits(self, held: Floats, labels: Sequence[str]) -> Iterator[list[bytes]]:
         """Yield guesses at the content-hash ids that the rows had before the user edited the table.
 
-        Each guess is a list with one id per row. The guesses combine each label as given,
-        normalised and blank with each outcome (`held`) as given and reversed.
+        Each guess is a list with one id per row. Three versions of the object labels are tried: as
+        given, normalised and blank. Each is tried with the outcomes (`held`) as given, and with the
+        outcomes reversed in the rows that have a time of day.
         """
         spellings = labels, list(map(plain_label, labels)), [""] * len(labels)
         # Without a time of day, a row with the other outcome is more likely to be another attempt.
@@ -110,11 +113,11 @@ class RowHasher(NamedTuple):
 
 
 def chained_ids(table: Table, rows: TableRows) -> Iterator[list[bytes]]:
-    """Yield the ids that file format 1 gave a table's rows, to recognise rows imported back then.
+    """Yield the ids that a table's rows would have got in version 1 of the store's file format.
 
-    Each such id is a running hash of all the rows up to that one. Two lists of ids are yielded: one
-    for the table as it is, and one for the table before any notes were typed into its empty
-    columns.
+    These ids let an import recognise rows that an old release imported. Each id is a running hash
+    of all the rows up to that one. Two lists of ids are yielded: one for the table as it is, and
+    one for the table before any notes were typed into its empty columns.
     """
     numeric, blank = numeric_columns(table), np.full(len(table), np.nan)
     notes = [name for name in table.columns if name not in numeric and "" in table.text(name)]
@@ -131,13 +134,15 @@ def chained_ids(table: Table, rows: TableRows) -> Iterator[list[bytes]]:
 def infer_origins(
     outcomes: Outcomes, recorded: Collection[bytes], names: list[str], batch: str
 ) -> dict[bytes, bytes]:
-    """Reconstruct the origins of attempts that an earlier release imported without storing any.
+    """Work out which table row each attempt came from, if an old release did not record that.
 
-    An origin is 16 bytes that identify an attempt's table row, including its batch name and whether
-    it had a time. Each combination of those two is tried, until hashing the attempt gives its id.
-    Ids from file format 1, and ids of rows with point clouds, cannot be recomputed. Such attempts
-    are assumed to have no batch, and to have had no time if several share one reading of the host's
-    clock.
+    That record is the attempt's origin: 16 bytes that encode the row's id, the import's `--batch`
+    name and whether the row had a time. An imported attempt's id is a hash of its row. So each
+    batch name is tried with and without a time, until the hash equals the id.
+
+    The hash cannot be recomputed for version 1 of the file format, or for rows with point clouds.
+    Such attempts are assumed to have no batch name. If several share one unrounded timestamp, that
+    is taken for the time of the import, and their rows are assumed to have had no time.
 
     Args:
         outcomes: A store's attempts.

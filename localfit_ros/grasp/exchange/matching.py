@@ -27,7 +27,7 @@ from localfit_ros.learn.rotations import POSE_PART, QUATERNION, TRANSLATION
 
 
 class Attempts:
-    """n grasp attempts, either incoming or stored, with the details needed to detect duplicates.
+    """The n grasp attempts of an imported file or of a store, prepared for detecting duplicates.
 
     Attributes:
         outcomes: The attempts.
@@ -59,9 +59,10 @@ class Attempts:
     def numbers(self, rows: Ints) -> RoundedRows:
         """Return the numbers by which the attempts at `rows` are compared to detect duplicates.
 
-        The columns are the time, a code for the kind of import (batch name, point cloud and whether
-        the row had a time), and the attempt's values. Each number has a bound on its rounding
-        error.
+        `rows` are indices of attempts. For each, the result has the time, a code for how it was
+        imported, and its features, opening and pose. The code stands for the `--batch` name, the
+        point cloud and whether the table gave a time. Each number comes with a bound on its
+        rounding error.
         """
         schema, values = self.outcomes.schema, self.outcomes.values[rows]
         # In a point cloud store, every value but the pose is computed from the cloud, whose hash is
@@ -80,9 +81,11 @@ class Attempts:
 
 
 class _Agree(IntEnum):
-    """What two attempts must share, besides their id or numbers, to match in one matching round.
+    """Which fields an imported attempt must share with a stored one to count as its duplicate.
 
-    The value is how many leading items of the tuple (outcome, object label) must be equal.
+    Besides having a matching id or matching measurements, the two may need the same outcome, or
+    both the same outcome and the same object label. The value is how many of those fields must be
+    equal.
     """
 
     NOTHING = 0
@@ -107,7 +110,7 @@ class Pairing:
         earlier_ids: Iterable[Sequence[bytes]],
         is_table: bool,
     ) -> None:
-        """Match incoming attempts with stored ones, by id and then by their numbers.
+        """Match incoming attempts with stored ones, by id and then by time and measurements.
 
         Args:
             source: The incoming attempts.
@@ -116,8 +119,9 @@ class Pairing:
                 bytes that identify its table row, or to empty bytes.
             earlier_ids: Guesses at the ids that the incoming rows had before an edit. Each guess is
                 a list with one id per row.
-            is_table: Whether the source is a table, in which any outcome may be a correction. In
-                two stores, rows with different outcomes and no time of day are two attempts.
+            is_table: Whether the source is a table, in which any outcome may be a correction. If
+                the source is a store, an attempt with a different outcome counts as a correction
+                only if it has a time of day.
         """
         self.partners: dict[int, bytes] = {}
         self._source, self._known, self._results = source, known, _results(source.outcomes)
@@ -154,13 +158,14 @@ class Pairing:
         groups: dict[bytes, int],
         agree: _Agree,
     ) -> None:
-        """Match each unmatched incoming row with the first free stored attempt like it.
+        """Match each unmatched row of an import with the first unmatched stored attempt like it.
 
         The matches are added to `partners`.
 
         Args:
-            wanted: For each incoming row to try, the groups of stored attempts that it may match.
-            groups: Each stored attempt's group, by id. Attempts with equal numbers share a group.
+            wanted: For each incoming row to try, the numbers of the groups that it may match.
+            groups: Each stored attempt's group number, by id. A group is a set of stored attempts
+                with identical times and measurements.
             agree: Whether the outcome, or the outcome and the label, must be equal too.
         """
         wanted = {row: options for row, options in wanted.items() if row not in self.partners}
@@ -192,8 +197,9 @@ class Pairing:
         that may be corrections: those from a table, and those with a time of day.
 
         Args:
-            wanted: For each incoming row to try, the groups of stored attempts that it may match.
-            groups: Each stored attempt's group, by id. Attempts with equal numbers share a group.
+            wanted: For each incoming row to try, the numbers of the groups that it may match.
+            groups: Each stored attempt's group number, by id. A group is a set of stored attempts
+                with identical times and measurements.
         """
         self._pair(wanted, groups, _Agree.OUTCOME)
         correctable = {row: options for row, options in wanted.items() if self._correctable[row]}
@@ -204,12 +210,15 @@ class Pairing:
     ) -> list[int]:
         """Match incoming rows with stored attempts whose numbers differ only by rounding.
 
-        A match is doubtful unless a timestamp with seconds confirms it. If nothing suggests that
-        the source was really rounded, the doubtful matches are taken for coincidences and undone.
+        A match is doubtful unless both have the same time, to the second. Doubtful matches are kept
+        only if the incoming file seems to have been rounded: a time has moved, a number has lost
+        several digits, or at least half of the remaining possible matches were found. Otherwise
+        they are taken for coincidences and undone.
 
         Args:
-            wanted: For each incoming row to try, the groups of stored attempts that it may match.
-            groups: Each stored attempt's group, by id. Attempts with equal numbers share a group.
+            wanted: For each incoming row to try, the numbers of the groups that it may match.
+            groups: Each stored attempt's group number, by id. A group is a set of stored attempts
+                with identical times and measurements.
             most_pairs: The largest possible total number of matches, including earlier ones.
 
         Returns:
@@ -234,12 +243,14 @@ class Pairing:
     def _similar_rows(self) -> tuple[dict[bytes, int], dict[int, list[int]], dict[int, list[int]]]:
         """Find the stored attempts whose time and values resemble each unmatched incoming row's.
 
-        Unmatched stored attempts with identical numbers are first put into numbered groups.
+        Unmatched stored attempts with identical times and values are first put into numbered
+        groups.
 
         Returns:
-            Three mappings: each stored attempt's group, by id; for each incoming row, the groups
-                whose numbers equal the row's; and for each incoming row, the groups that agree with
-                the row only after rounding. Rows are in order of time.
+            Three mappings. The first gives each stored attempt's group number, by id. The second
+            gives, for each incoming row, the groups whose time and values equal the row's. The
+            third gives the groups that equal the row only after rounding. The last two list the
+            rows in order of time.
         """
         rows, places = self._unpaired_imports()
         if not (len(rows) and len(places)):

@@ -139,10 +139,12 @@ class PendingImport:
     def _amend(self, source: Source, ids: dict[int, bytes]) -> None:
         """Copy labels and outcomes from incoming rows to the stored attempts that they match.
 
-        A missing label is always filled in, and a blank label erases nothing. Any other change
-        needs `--update`, unless the stored attempt has been deleted and the row has a time of day.
-        Without `--update`, a conflict raises InputError for a table, and adds a warning for a
-        store.
+        A stored attempt with no label always gets the incoming one, and a blank incoming label
+        erases nothing. The store's copy of a deleted attempt is also updated freely, if the
+        incoming row has a time of day.
+
+        Any other change needs `--update`. Without that option, a conflict raises InputError if the
+        source is a table, and adds a warning if the source is another store.
 
         Args:
             source: The table or store that is being imported.

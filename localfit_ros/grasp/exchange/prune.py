@@ -54,16 +54,18 @@ def prune(
 
 
 def cost_of_pruning(outcomes: Outcomes, share: float) -> tuple[Flags, Floats, Floats]:
-    """Cross-validate success predictions with and without pruning, to show the accuracy it loses.
+    """Cross-validate success predictions with and without pruning, to show the accuracy lost.
+
+    Pruning keeps only a subsample of a store's attempts.
 
     Args:
         outcomes: The grasp attempts before pruning.
         share: The fraction of attempts that pruning keeps, from 0 to 1.
 
     Returns:
-        Three arrays over the held-out attempts, each with shape (n,): whether the attempt
-            succeeded, its success probability as predicted from all the training attempts, and that
-            probability as predicted from the pruned training attempts.
+        Three arrays with an entry for each held-out attempt. The first says whether the attempt
+        succeeded. The others have its success probability, as predicted from all the training
+        attempts and from the pruned ones.
     """
     parts, most = [], most_scored(outcomes) // FOLDS
     for fold in group_folds(outcomes.groups()):
@@ -85,9 +87,11 @@ def _file_of(contents: StoreContents) -> bytes:
 def thin(outcomes: Outcomes, keep: int) -> Outcomes:
     """Subsample grasp attempts to at most `keep`, roughly preserving each object's success rate.
 
-    Each object's newest success is kept first, so that recall still finds that grasp. The failures
-    since then come next, so that a grasp that has stopped working is still known to fail. Keeping
-    only the borderline cases would classify as well, but would make every probability wrong.
+    Each object's newest success is kept first, so that the grasp can still be offered for that
+    object. The failures since then come next, so that a grasp that has stopped working is still
+    known to fail. The rest are a random sample. Keeping only the attempts near the boundary between
+    success and failure would classify as well, but would distort the success rates, and so every
+    predicted probability.
     """
     index = build_index(outcomes)
     outcomes, parts = index.outcomes, index.history.parts()

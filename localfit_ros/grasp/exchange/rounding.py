@@ -64,7 +64,8 @@ def time_resolution(time: Floats, no_seconds: Flags | bool = False) -> Floats:
     Args:
         time: Times in seconds, or NaN, with shape (n,).
         no_seconds: Which times are known to have been written without seconds. Any other time can
-            fall on a whole minute by chance, so it counts as rounded only if three in a row do.
+            fall on a whole minute or day by chance. So it counts as rounded to that unit only if it
+            is one of three consecutive times that all do.
     """
     order, resolution = np.argsort(time), np.full(len(time), 1e-3)
     for unit in 0.01, 0.1, 1.0, *_COARSE_TIMES:
@@ -117,7 +118,10 @@ def _neighbours(ours: RoundedRows, theirs: RoundedRows) -> Iterator[Ints]:
 
 
 def _nearest(points: Floats, others: Floats) -> Ints:
-    """Pair each point with its few nearest neighbours in `others`, within 2 in every coordinate.
+    """Pair each of `points` with its few nearest neighbours in `others`.
+
+    Coordinates are in units of rounding error. A neighbour must differ by less than 2 in every
+    coordinate.
 
     Returns:
         Row indices with shape (2, pairs): first those in `points`, and then those in `others`.

@@ -61,7 +61,8 @@ def table_source(
         rows: The table's parsed rows.
         target: The contents of the destination store.
         batch: The name that was given with `--batch`, which is hashed into each id.
-        now: The earliest time to give a row that has none, in seconds.
+        now: The store's time in seconds. A row with no time gets the later of this and the host's
+            clock.
     """
     hasher = RowHasher(named_values(table, identity_columns(target)), rows.time, batch, rows.clouds)
     every = rows.outcomes(hasher.ids(rows.held, rows.labels), now)
@@ -94,7 +95,8 @@ def export_source(
         rows: The table's parsed rows.
         target: The contents of the destination store.
         batch: If it is not empty, attempts that first came from a table get this batch name.
-        now: The earliest time to give a row that has none, in seconds.
+        now: The store's time in seconds. A row with no time gets the later of this and the host's
+            clock.
     """
     # A row that someone has typed in has no id, so it is hashed like the row of any table.
     hasher = RowHasher(named_values(table, exported_names(rows.schema)), rows.time, batch)

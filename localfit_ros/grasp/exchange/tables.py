@@ -181,8 +181,10 @@ def _measurements(table: Table, taken: Sequence[str]) -> list[str]:
     `taken`, which already have another role.
 
     Raises:
-        FileError: A column would be silently ignored although it looks like the time, or like
-            numbers written with units or thousands separators.
+        FileError: A column has a name such as `date` or `timestamp`, but there is no column `time`,
+            which is the only one that times are read from. Or a column's numbers have units or
+            thousands separators, and so cannot be parsed. Either column would otherwise be left out
+            without the user noticing.
     """
     others = [name for name in table.columns if name not in taken]
     dates = [name for name in others if _DATE_COLUMN.fullmatch(name)]
@@ -204,7 +206,8 @@ def _measurements(table: Table, taken: Sequence[str]) -> list[str]:
 def _is_measurement(column: Floats) -> bool:
     """Return whether a numeric column looks like a measurement that can serve as a feature.
 
-    A row counter does not. Nor does a 0/1 flag, which may well be a copy of the grasp's outcome.
+    The answer is false for a column that counts up by one, such as a row number. It is also false
+    for a column of only zeros and ones, which may well be a copy of the grasp's outcome.
     """
     known = column[np.isfinite(column)]
     counts = len(known) > 10 and (np.diff(known) == 1).all()
@@ -301,7 +304,8 @@ class TableRows(NamedTuple):
 
         Args:
             ids: A 16-byte id for each row. With None, each row gets a random UUID.
-            earliest: A row with no time gets the present time, or this time in seconds if later.
+            earliest: A time in seconds. A row with no time gets the later of this and the present
+                time.
         """
         when = np.where(np.isfinite(self.time), self.time, max(time.time(), earliest))
         return Outcomes.of(

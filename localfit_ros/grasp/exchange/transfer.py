@@ -153,10 +153,11 @@ def _read_or_rescue(path: Path, fallback: Schema | None, damaged: dict[Path, str
 
 
 def _adopt_schema(stored: StoreContents, offered: Schema) -> StoreContents:
-    """Return an empty store's contents with its schema completed from the incoming data's schema.
+    """Return a store's contents, with an empty store's schema completed from the data to import.
 
-    Features and gripper settings that `localfit grasps init` has set are kept, and `offered`
-    decides whether the store has poses. A store that has attempts is returned unchanged.
+    A schema names the features and describes the gripper, and `offered` is that of the incoming
+    data. Whatever `localfit grasps init` has set is kept, but `offered` always decides whether the
+    store has poses. A store that has attempts is returned unchanged.
     """
     schema = stored.outcomes.schema
     if len(stored.outcomes):

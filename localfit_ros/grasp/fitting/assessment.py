@@ -74,7 +74,8 @@ def assess(outcomes: Outcomes, progress: Progress = iter) -> Assessment:
 def most_scored(outcomes: Outcomes) -> int:
     """Return the most attempts that a cross-validation should score, to bound its running time.
 
-    The limit is lower if `outcomes` have point clouds, because each must be registered.
+    The limit is lower if `outcomes` have point clouds, because scoring such an attempt needs a slow
+    registration of its cloud with the stored clouds.
     """
     return _MOST_CLOUDS if outcomes.schema.hand else _MOST_ROWS
 
@@ -82,8 +83,8 @@ def most_scored(outcomes: Outcomes) -> int:
 def held_out_probabilities(training: Outcomes, asked: Outcomes) -> Floats:
     """Train on the `training` attempts, and return each `asked` attempt's success probability.
 
-    The training attempts count as equally recent, since the asked attempts may be older than they
-    are.
+    Predictions normally favour recent attempts. The training attempts' times are ignored here,
+    because an `asked` attempt may be older than the training attempts.
     """
     return build_index(replace(training, time=np.zeros(len(training)))).probabilities(asked)
 

@@ -1,10 +1,10 @@
-"""Detects drift: grasps on one part, or in the whole workcell, failing more often than expected.
+"""Detects drift: grasps on one physical part, or on all parts, failing more often than expected.
 
 The predicted success probability follows a change within a few attempts, so comparing outcomes with
 it would hide the change. Each attempt is compared instead with its `expected` probability: the
 grasp's prior, updated with all earlier attempts as if nothing ever changed. Page's cumulative sum
 (CUSUM) test adds up the evidence and dates the change. The results raise drift alarms, and also
-give the calibration factors that lower predicted probabilities during a drift.
+give factors from 0 to 1 that scale down predicted probabilities during a drift.
 """
 
 import math
@@ -71,8 +71,9 @@ class CellState(NamedTuple):
 class DriftMonitor:
     """Detects when grasps on a part, or in the whole workcell, fail more often than expected.
 
-    It runs cumulative sum (CUSUM) tests on a `History`. It also maintains the calibration factors,
-    which scale down the predicted success probabilities during such a drift.
+    It runs cumulative sum (CUSUM) tests on the recorded attempts. It also keeps a calibration
+    factor for each part and for the workcell, which is the ratio of actual to expected successes.
+    Predicted success probabilities are scaled down by those factors.
     """
 
     cell: CellState
@@ -82,9 +83,10 @@ class DriftMonitor:
         self._tests = GrowingArray(np.zeros((0, len(tuned.WORSE_ODDS)), _TEST))
 
     def update(self, first_row: int) -> None:
-        """Check newly added attempts for drift, and update the alarms and calibration factors.
+        """Test newly added grasp attempts for a rise in failures, and update the drift alarms.
 
-        The new attempts are those from the index `first_row` on. Their grasps' prior success
+        This also updates the factors that scale down predicted success probabilities during a
+        drift. The new attempts are those from the index `first_row` on. Their grasps' prior success
         probabilities must have been set already.
         """
         arrays, tests = self._history.arrays, self._tests
@@ -100,16 +102,17 @@ class DriftMonitor:
             arrays.objects["factor"][part] = max(factor, tuned.MOSTLY)
 
     def alarms(self, window: int) -> tuple[dict[int | None, Ints], Ints]:
-        """Find the parts that fail more often than expected, and whether the whole workcell does.
+        """Find where grasps fail more often than expected: on single parts, or across the workcell.
 
         Args:
             window: How many of the newest attempts to examine.
 
         Returns:
-            Two things. The first maps each drifting part to the indices of its attempts since the
-            drift began, worst part first. A drift of the whole workcell precedes them, under the
-            key None. The second is the indices of the attempts on which the workcell was tested.
-            Those leave out the worst part, since one bad part is not the workcell's fault.
+            A dictionary and an array. The dictionary maps each drifting part to the indices of its
+            attempts since the drift began, worst part first. A drift of the whole workcell comes
+            before the parts, under the key None. The array has the indices of the attempts on which
+            the workcell was tested. Those leave out the worst part, since one bad part is not the
+            workcell's fault.
         """
         attempts = self._history.arrays.attempts
         starts = self._history.arrays.objects["drift_start"]
@@ -134,19 +137,21 @@ def time_text(seconds: float) -> str:
 
 @compiled_in_place
 def conditions(objects: Structs, part: int, cell: CellState) -> tuple[int, float]:
-    """Return what drift detection has found about a part, for use in scoring its grasps.
+    """Return when a part's grasp success rate last dropped suddenly, and a factor for its grasps.
 
-    While the whole workcell drifts, that explains each part's failures, so the part's own drift is
-    ignored.
+    While grasps fail unusually often across the whole workcell, that explains the failures on each
+    part, so only the workcell's factor applies.
 
     Args:
         objects: All the `StoredObject` records.
-        part: The part's index in `objects`, or NONE for a new object.
-        cell: The drift state of the whole workcell.
+        part: The physical part's index in `objects`, or NONE for a part that has no attempts.
+        cell: The whole workcell's drift alarm and factor.
 
     Returns:
-        The index of the first attempt since the part last changed, or 0, and the factor from 0 to 1
-        by which to scale down its grasps' success probabilities.
+        The index of the attempt at which the success rate dropped, or 0 if it never has. Then the
+        factor, from 0 to 1, by which to scale down the predicted success probabilities. It is the
+        lower of the part's and the workcell's ratios of actual to expected successes, where the
+        part's counts as at least 0.5.
     """
     if part == NONE or cell.alarm:
         return 0, cell.factor
@@ -177,11 +182,13 @@ def _factor(attempts: Structs, rows: Ints) -> float:
 
 @compiled_without_gil
 def _test_parts(arrays: HistoryArrays, tests: Structs, first_row: int) -> None:
-    """Run the CUSUM drift test of each part on the attempts from the index `first_row` on.
+    """Test each physical part for a rise in grasp failures, using the newly added attempts.
 
-    This sets each new attempt's expected success probability, and records when each part began to
-    drift or changed suddenly. `tests` has a row of test states for each stored object, and is
-    updated in place.
+    The new attempts are those in `arrays` from the index `first_row` on. Each gets its expected
+    success probability, and is fed to its part's cumulative sum (CUSUM) tests. The part's record
+    then notes the attempt at which any ongoing rise began, and that of its last sudden rise.
+
+    `tests` has the states of those tests for each stored object, and is updated in place.
     """
     for row in range(first_row, len(arrays.attempts)):
         attempt = arrays.attempts[row]
@@ -200,14 +207,16 @@ def _test_parts(arrays: HistoryArrays, tests: Structs, first_row: int) -> None:
 
 @compiled_in_place
 def _count(held: bool, grasp: Struct, one: Struct) -> float:
-    """Count an attempt in its grasp's and object's totals, and return its expected probability.
+    """Return the success probability that was expected of a grasp attempt, and then tally it.
 
-    That is the success probability that the totals gave before this attempt, assuming no drift.
+    The probability comes from the grasp's prior and the earlier attempts on its object, assuming
+    that success rates never change. The attempt is then added to the counts of attempts and
+    successes.
 
     Args:
         held: Whether the attempt succeeded.
-        grasp: The attempt's `DistinctGrasp` record, which is updated in place.
-        one: The attempt's `StoredObject` record, which is updated in place.
+        grasp: The `DistinctGrasp` record of the attempted grasp, which is updated in place.
+        one: The `StoredObject` record of the grasped object, which is updated in place.
     """
     surprise = (one["first_holds"] - one["first_priors"]) / (one["grasps"] + tuned.POOLED_ATTEMPTS)
     prior = min(
@@ -242,7 +251,8 @@ def _test(tests: Structs, attempt: Struct, row: int) -> int:
     """Update cumulative sum (CUSUM) tests for a raised failure rate with one grasp attempt.
 
     Args:
-        tests: The state of one test for each factor in WORSE_ODDS, which is updated in place.
+        tests: Each test's state, which is updated in place. Each test looks for the odds of failure
+            being multiplied by one of the factors in WORSE_ODDS.
         attempt: The `Attempt` record, with its outcome and its expected success probability.
         row: The attempt's index.
 

@@ -16,16 +16,19 @@ def familiar_limits(
 ) -> Floats:
     """Return how far an object, and a grasp, may be from the training data and still be familiar.
 
-    Each limit is a high percentile of the distances from training points to their nearest
-    neighbours in another group, or on the same object if that gives more. It is reduced while there
-    are few examples.
+    Each limit is the larger of two high percentiles of the distances between training points. One
+    is of the distance to the nearest point in another cross-validation group, and the other is of
+    the distance to the nearest point on the same object. A percentile that rests on few examples is
+    reduced.
 
     Args:
-        index: A neighbour index of the n standardised training points.
-        coordinates: The same points in tolerances, with shape (n, d).
-        objects: The object number of each point, with shape (n,).
-        groups: A group number for each point, with shape (n,). A group is held out as a whole.
-        space: The scales of the coordinates.
+        index: A nearest-neighbour index of the n training points' standardised features.
+        coordinates: The same features, scaled so that a distance of 1 is the matching tolerance.
+            The shape is (n, d).
+        objects: The number of the object that each point belongs to, with shape (n,).
+        groups: Each point's cross-validation group, with shape (n,). A group is usually one
+            physical part in all of its resting poses.
+        space: The features' scales.
 
     Returns:
         The object limit and the grasp limit, in standard deviations, with shape (2,).
@@ -55,13 +58,14 @@ def familiar_limits(
 
 @compiled
 def pair_distances(ones: Floats, others: Floats, width: int, spread: Floats) -> Floats:
-    """Compare n pairs of grasps, and return how far apart their objects and the grasps are.
+    """Return the distance between the objects, and between the grasps, in n pairs of grasps.
 
     Args:
-        ones: The first of each pair, as object and grasp features in tolerances, with shape (n, d).
+        ones: The object and grasp features of the first of each pair, scaled so that a distance of
+            1 is the matching tolerance. The shape is (n, d).
         others: The second of each pair, in the same form.
         width: The number of object features, which come first in a row.
-        spread: Each feature's standard deviation, in tolerances, with shape (d,).
+        spread: Each feature's standard deviation on that scale, with shape (d,).
 
     Returns:
         Each pair's object distance and grasp distance, in standard deviations and after an
@@ -77,13 +81,14 @@ def pair_distances(ones: Floats, others: Floats, width: int, spread: Floats) -> 
 def held_range(holds: Outcomes, space: GraspSpace, positions: bool) -> Floats:
     """Fit the range of gripper openings and positions at which grasps have succeeded.
 
-    The bounds are linear functions of the object's features, because an opening may be usual in the
-    store and still be too narrow for a given object. Neither a distance nor a forest that has seen
-    few failures would notice that.
+    The bounds are linear functions of the object's features, because an opening may be common among
+    all attempts and still be too narrow for a given object. A nearest-neighbour distance would not
+    notice that, and nor would a random forest that has seen few failures.
 
     Args:
         holds: Successful attempts.
-        space: The averages and tolerances of the store's columns.
+        space: The features' averages, which replace missing values, and the matching tolerances, by
+            which the range is widened.
         positions: Whether to bound the grasp's x, y and z as well as its opening.
 
     Returns:

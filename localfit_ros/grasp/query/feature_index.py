@@ -99,14 +99,14 @@ class FeatureIndex(GraspIndex):
         """Predict the success of n grasps, and return raw arrays. The index must not be empty.
 
         Args:
-            values: The object features and the grasps, from `Schema.values`, with shape (n,
-                columns).
+            values: The object features and the grasps, from `Schema.values`, with
+                shape (n, columns).
             symmetries: Validated quaternions of the rotations that leave the object unchanged, with
                 shape (s, 4).
 
         Returns:
-            A `Prediction` record for each grasp, and for each a row with the indices of the stored
-            attempts that weigh most in that prediction.
+            A `Prediction` record for each grasp, and an array with a row for each grasp. That row
+            lists the indices of the stored attempts that influence the grasp's prediction most.
         """
         copies = with_symmetric_copies(values, symmetries) if self.schema.has_pose else values
         points = self.space.points(coordinates := self.space.coordinates(copies))
@@ -119,10 +119,11 @@ class FeatureIndex(GraspIndex):
         return np.array([one.probability for one in self.predict(asked.values)])
 
     def nearest_objects(self, view: Floats, count: int) -> Ints:
-        """Return the indices of the `count` most similar objects that have a successful grasp.
+        """Return the indices of the `count` stored objects most like a queried one, nearest first.
 
-        `view` has the queried object's features, in tolerances. The nearest object comes first, and
-        there may be fewer than `count`.
+        Only objects on which some grasp has succeeded are searched, so there may be fewer than
+        `count`. `view` has the queried object's features, scaled so that a distance of 1 is the
+        matching tolerance.
         """
         _, rows = self._held_index.search(self._object_points(view[None]), count)
         return np.asarray(self._held_objects.rows[rows[0]])
@@ -155,11 +156,12 @@ class FeatureIndex(GraspIndex):
         self.object_limit = float(familiar_limits(self._held_index, views, held, parts, space)[0])
 
     def _fit_prior(self, groups: Ints) -> None:
-        """Fit the model that predicts a grasp's success from other grasps, and set their priors.
+        """Fit the model of a grasp's prior success probability, and set each stored grasp's prior.
 
-        This grows the random forest, measures on held-out objects how much weight its vote
-        deserves, and fits the range of openings and positions that have succeeded. `groups` has a
-        group number for each distinct grasp, and a group is held out as a whole.
+        This grows the random forest, measures on held-out objects how much weight the forest's
+        prediction deserves, and fits the range of openings and positions that have succeeded.
+        `groups` has each stored grasp's cross-validation group, which is usually the physical part
+        that the grasp is on.
         """
         grasps = self.history.arrays.grasps
         members = np.random.default_rng(0).permutation(len(grasps))[: tuned.MOST_ROWS]
@@ -203,10 +205,10 @@ class FeatureIndex(GraspIndex):
         self._model = box(Model(arrays, self.monitor.cell, nodes, links, *fitted))
 
     def _object_points(self, views: Floats) -> Floats:
-        """Standardise object features, given in tolerances, for nearest-neighbour search.
+        """Standardise objects' features to zero mean and unit spread, for nearest-neighbour search.
 
-        `views` has a row for each object. If the store has no object features, every object becomes
-        the same point.
+        `views` has a row of features for each object, as `GraspSpace.coordinates` scales them. If
+        the store has no object features, every object becomes the same point.
         """
         return self.space.points(views) if views.shape[1] else np.zeros((len(views), 1))
 

@@ -25,21 +25,22 @@ class Forest:
 
     Attributes:
         nodes: The nodes of all trees. Each leaf starts a linked list of the grasps that fall in it.
-        links: Those linked lists, with a row for each grasp. A row has the row number of the next
-            grasp in the same leaf of each tree, and then the grasp's index in the `History`.
+        links: Those linked lists, as an array with a row for each grasp and a column for each tree.
+            An entry is the row number of the next grasp in the same leaf. An extra last column has
+            the grasp's index in the `History`.
         held_out_rates: For each training grasp, the success rate that is predicted by the trees
-            that were grown without its group. It is NaN where there are no such trees.
+            that were grown without that grasp's object. It is NaN where there are no such trees.
     """
 
     def __init__(self, grasps: Ints, points: Floats, rates: Floats, groups: Ints) -> None:
-        """Grow the trees on n distinct grasps.
+        """Grow a random forest that predicts success rates, from n stored grasps.
 
         Args:
             grasps: Each grasp's index in the `History`, with shape (n,).
             points: Each grasp's standardised object and grasp features, with shape (n, d).
             rates: Each grasp's success rate, from 0 to 1, with shape (n,).
-            groups: A group number for each grasp, with shape (n,). A tree is grown either with or
-                without a whole group.
+            groups: Each grasp's cross-validation group, usually its physical part, with shape (n,).
+                Each tree leaves out some whole groups, so that it can be tested on them.
         """
         size = max(len(grasps) / tuned.SMALL_STORE, 1)
         trees = max(int(tuned.MOST_TREES / size**1.5), tuned.FEWEST_TREES)
@@ -54,7 +55,7 @@ class Forest:
         self.held_out_rates: Floats = held_out.mean(axis=1).filled(np.nan)
 
     def add(self, grasps: Ints, points: Floats) -> Floats:
-        """Add n grasps to the leaves that they fall in, without changing any split.
+        """Add n grasps to the forest's leaves, without growing the trees again.
 
         Args:
             grasps: Each grasp's index in the `History`, with shape (n,).

@@ -1,8 +1,9 @@
 """Groups recorded grasp attempts by object, and each object's attempts by distinct grasp.
 
-An object is one part in one resting pose. Attempts that are less than one tolerance apart count as
-the same grasp. Queries work on distinct grasps, so a grasp that is repeated a million times neither
-outvotes the others nor slows a query. Linked lists use row numbers, and end with NONE.
+A *part* is a physical item, and an *object* is one part in one resting pose. Attempts on an object
+count as the same grasp if their poses, openings and grasp features are within a matching tolerance.
+Queries work on distinct grasps, so a grasp that is repeated a million times neither outvotes the
+others nor slows a query. Linked lists use row numbers, and end with NONE.
 """
 
 import math
@@ -48,7 +49,7 @@ class DistinctGrasp(NamedTuple):
 
 
 class StoredObject(NamedTuple):
-    """The record of one object: its label, its grasp statistics and its drift state.
+    """The record of one object: its label, its grasp statistics and any recent rise in failures.
 
     An object is one physical part in one resting pose, so a part can have several records.
     """
@@ -63,9 +64,9 @@ class StoredObject(NamedTuple):
     first_holds: np.int32  # How many of its grasps held at their first attempt.
     first_priors: np.float32  # How many were predicted to hold at their first attempt.
     # The first object of a part keeps these three for the whole part.
-    changed: np.int32  # The index of the first attempt since the part last changed.
-    drift_start: np.int32  # The row at which its present drift began, or NONE.
-    factor: np.float32  # The calibration factor for its hold probabilities.
+    changed: np.int32  # The attempt at which the part's success rate last dropped suddenly, or 0.
+    drift_start: np.int32  # The attempt at which its present drift began, or NONE.
+    factor: np.float32  # Scales down its predicted success probabilities during a drift.
 
 
 ATTEMPT, GRASP, OBJECT = (
@@ -77,14 +78,16 @@ ATTEMPT, GRASP, OBJECT = (
 class HistoryArrays(NamedTuple):
     """The attempts, distinct grasps and objects of a `History`, as arrays that Numba can take.
 
-    The first three arrays hold `Attempt`, `DistinctGrasp` and `StoredObject` records.
+    The first three arrays hold `Attempt`, `DistinctGrasp` and `StoredObject` records. The other two
+    hold each grasp's and each object's features in tolerances, that is, scaled so that a distance
+    of 1 is the matching tolerance.
     """
 
     attempts: Structs
     grasps: Structs
     objects: Structs
     grasp_coordinates: Floats  # Of each grasp's first attempt, in tolerances.
-    object_coordinates: Floats  # The mean of each object's views, in tolerances.
+    object_coordinates: Floats  # The mean of each object's measured features, in tolerances.
 
 
 class History:
@@ -125,9 +128,10 @@ class History:
             self._time, self._moment = outcomes.time[-1], moments[-1]
 
     def coordinates(self, grasps: Ints | slice) -> Floats:
-        """Return the feature vectors of the distinct grasps with these indices, in tolerances.
+        """Return a feature vector for each of the stored grasps at the indices `grasps`.
 
-        Each row has the features of the grasp's object, followed by the grasp's own coordinates.
+        Each vector has the features of the grasp's object, followed by the grasp's own features,
+        opening and any pose. All are scaled so that a distance of 1 is the matching tolerance.
         """
         objects = self.arrays.object_coordinates[self.arrays.grasps["object"][grasps]]
         return np.hstack([objects, self.arrays.grasp_coordinates[grasps]])
@@ -135,7 +139,8 @@ class History:
     def parts(self, rows: Ints | slice = slice(None)) -> Ints:
         """Return which physical part each attempt was made on, given the attempts' indices.
 
-        A part is identified by the index of its first record in `arrays.objects`.
+        A part has a record in `arrays.objects` for each of its resting poses, and is identified by
+        the index of the first of those records.
         """
         attempts, grasps, objects = self.arrays[:3]
         return np.asarray(objects["part"][grasps["object"][attempts["grasp"][rows]]])
@@ -162,9 +167,11 @@ def _sort_attempts(
         arrays: The history, which is updated in place. The new attempts are its last n, and its
             other arrays have room for n more rows.
         buckets: The hash table of objects, with the first object in each bucket's linked list.
-        label_parts: The part that each label number belongs to, or NONE. It is updated too.
-        coordinates: The attempts' object and grasp features, in tolerances, with shape (n, d).
-        labels: Each attempt's label number, with shape (n,).
+        label_parts: For each label number, the index of the first object that had the label, or
+            NONE. It is updated too.
+        coordinates: The attempts' object and grasp features, scaled so that a distance of 1 is the
+            matching tolerance. The shape is (n, d).
+        labels: A number that stands for each attempt's object label, with shape (n,).
         grasps: The number of distinct grasps so far.
         objects: The number of objects so far.
 
@@ -193,9 +200,11 @@ def _place_object(arrays: HistoryArrays, buckets: Ints, view: Floats, label: int
     Args:
         arrays: The history, which is updated in place.
         buckets: The hash table of objects, with the first object in each bucket's linked list.
-        view: The object features that were measured in the attempt, in tolerances.
-        label: The attempt's label number. An object with a different label never matches.
-        new: The free row to use if no stored object is within one tolerance.
+        view: The object features that were measured in the attempt, scaled so that a distance of 1
+            is the matching tolerance.
+        label: A number that stands for the attempt's object label. An object with a different label
+            never matches.
+        new: The index to give a new object, if no stored object is within that tolerance.
     """
     objects, centres = arrays.objects, arrays.object_coordinates
     # A close object is within one bucket of the first coordinate. With none, only labels count.
@@ -227,8 +236,9 @@ def _place_grasp(arrays: HistoryArrays, owner: int, asked: Floats, new: int) -> 
     Args:
         arrays: The history, which is updated in place.
         owner: The index of the object that the attempt was made on.
-        asked: The attempted grasp's coordinates, in tolerances.
-        new: The free row to use if none of that object's grasps is within one tolerance.
+        asked: The attempted grasp's features, opening and any pose, scaled so that a distance of 1
+            is the matching tolerance.
+        new: The index to give a new grasp, if none of the object's grasps is within that tolerance.
     """
     grasps, centres, heads = arrays.grasps, arrays.grasp_coordinates, arrays.objects["newest_grasp"]
     found, apart = _find(heads, (owner,), grasps["next"], grasps["object"], owner, centres, asked)
@@ -255,8 +265,9 @@ def _find(
 ) -> tuple[int, float]:
     """Search some linked lists of objects or grasps for the item that is nearest to a query.
 
-    An item within one tolerance moves to the front of its list, and only the front of each list is
-    searched. A miss merely creates a duplicate item, and predictions pool the attempts of both.
+    Only the first MOST_SEARCHED items of each list are searched, and an item that matches moves to
+    the front. Missing a match is harmless: it creates a duplicate item, and predictions pool the
+    attempts of both.
 
     Args:
         heads: The index of the first item in each list.
@@ -264,11 +275,11 @@ def _find(
         links: The index of the item that follows each item.
         labels: Each item's label number.
         label: The query's label number. Items with a conflicting label are skipped.
-        centres: Each item's coordinates, in tolerances.
-        asked: The query's coordinates, in tolerances.
+        centres: Each item's features, scaled so that a distance of 1 is the matching tolerance.
+        asked: The query's features, on the same scale.
 
     Returns:
-        The item's index and its distance in tolerances. The index is NONE if no item is nearer than
+        The item's index and its distance on that scale. The index is NONE if no item is nearer than
         SAME_PART.
     """
     found, nearest, home, before = NONE, tuned.SAME_PART, 0, NONE
@@ -299,8 +310,9 @@ def labels_differ(one: int, other: int) -> bool:
 def _link_attempt(arrays: HistoryArrays, row: int, number: int) -> None:
     """Add an attempt to its grasp's linked list, and update the grasp's recent success rate.
 
-    `row` is the attempt's index, and `number` is the grasp's. A success also updates which
-    successful attempts the grasp and its object refer to.
+    `row` is the attempt's index, and `number` is the grasp's. A successful attempt is also noted as
+    the grasp's newest success. It may become the object's first success too, and the example of the
+    grasp that `recall` returns.
     """
     attempt, grasp = arrays.attempts[row], arrays.grasps[number]
     one, previous = arrays.objects[grasp["object"]], grasp["newest_attempt"]

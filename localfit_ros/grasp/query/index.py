@@ -53,13 +53,14 @@ class GraspIndex(ABC):
     def outdated(self) -> bool:
         """Whether the index should be rebuilt from the store.
 
-        That is so once it has grown by a tenth, or has been given an attempt that is far out of
-        time order or that has the first known value of a column.
+        That is so once the number of attempts has grown by a tenth. It is also so after adding an
+        attempt that is much older than the newest one, or that has a value for a feature or opening
+        that was unknown in all earlier attempts.
         """
         return len(self) > self._rebuild_above
 
     def add(self, outcomes: Outcomes) -> None:
-        """Add attempts as the newest ones. They count from the next query on."""
+        """Append grasp attempts as the index's newest, and use them in all later predictions."""
         outcomes, first_row = outcomes.in_order(), len(self)
         latest = min(self._columns["time"].rows[-1:].max(initial=0.0), time.time())
         late = is_date(outcomes.time) & (outcomes.time < latest - tuned.LATE_REPORT)

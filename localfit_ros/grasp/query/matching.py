@@ -39,10 +39,12 @@ def find_match(
 
     Args:
         arrays: The stored attempts, grasps and objects.
-        copies: The query's object and grasp features at each of its s symmetric poses, in
-            tolerances, with shape (s, d).
+        copies: The query's object and grasp features at each of the s poses that the object's
+            symmetry makes equivalent, with shape (s, d). They are scaled so that a distance of 1 is
+            the matching tolerance.
         neighbours: The indices of the k stored grasps nearest to each pose, with shape (s, k).
-        limits: The largest familiar distance along each coordinate, in tolerances, with shape (d,).
+        limits: For each feature, the largest difference that still counts as near the training
+            data, on the same scale. The shape is (d,).
         grasps: An output for the indices of the similar grasps, of which `Match.close` are written.
             It needs room for s * (k + LATEST_GRASPS).
         closeness: An output for each one's similarity, which is 1 for the same grasp of the same
@@ -86,8 +88,8 @@ def find_match(
 def matched_attempts(arrays: HistoryArrays, grasps: Ints, closeness: Floats) -> tuple[Ints, Floats]:
     """Return the latest attempts of the grasps that match a query, and a weight for each attempt.
 
-    A grasp that is only similar contributes just a few attempts, since no number of attempts makes
-    it the same grasp.
+    A grasp that is similar to the queried one, but not the same, contributes only a few attempts.
+    However often it succeeded, that cannot prove that the queried grasp will.
 
     Args:
         arrays: The stored attempts, grasps and objects.
@@ -110,15 +112,17 @@ def matched_attempts(arrays: HistoryArrays, grasps: Ints, closeness: Floats) -> 
 
 @compiled_in_place
 def is_look_alike(one: Struct, apart: float, nearest: Struct, nearest_apart: float) -> bool:
-    """Return whether a stored object resembles the queried object but is a different part.
+    """Return whether a stored object resembles the queried object but is a different item.
 
-    That is so if its label conflicts with the best match's, and it is clearly farther away.
+    That is so if the stored object's label differs from that of the best matching object, and its
+    features are also clearly farther from the query than the best match's are.
 
     Args:
         one: The `StoredObject` record to test.
-        apart: Its distance from the queried object, in tolerances.
+        apart: Its feature distance from the queried object, scaled so that a distance of 1 is the
+            matching tolerance.
         nearest: The record of the best matching object.
-        nearest_apart: That object's distance from the queried object, in tolerances.
+        nearest_apart: That object's distance from the queried object, on the same scale.
     """
     differs = labels_differ(one["label"], nearest["label"])
     return bool(differs and apart > 2 * nearest_apart + tuned.LOOK_ALIKE)
@@ -126,10 +130,10 @@ def is_look_alike(one: Struct, apart: float, nearest: Struct, nearest_apart: flo
 
 @compiled_in_place
 def _closeness(apart: float, falloff: float) -> float:
-    """Convert the distance `apart`, in tolerances, to a similarity from 0 to 1.
+    """Convert a distance between two objects or two grasps to a similarity from 0 to 1.
 
-    The similarity is 1 up to one tolerance. Beyond that it falls as a Gaussian whose standard
-    deviation is `falloff`.
+    The distance `apart` is scaled so that 1 is the matching tolerance. The similarity is 1 up to
+    that distance, and then falls as a Gaussian whose standard deviation is `falloff`.
     """
     return math.exp(-((max(apart - 1, 0.0) / falloff) ** 2) / 2)
 

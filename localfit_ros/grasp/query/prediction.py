@@ -54,8 +54,9 @@ class PriorFit(NamedTuple):
 class Model(NamedTuple):
     """Everything that `predict_grasps` needs from a grasp store, in a form that Numba can take.
 
-    That is the attempt history, the drift state, the random forest, the limits of the training data
-    and the parameters of the prior.
+    That is the recorded attempts, whether the whole workcell is failing unusually often, the random
+    forest, how far the training data extends, and the parameters that turn the forest's output into
+    a prior success probability.
     """
 
     arrays: HistoryArrays
@@ -78,7 +79,8 @@ def predict_grasps(
         boxed: The store's attempt history and fitted model.
         values: The object features and the grasp at each pose, in the store's column order, with
             shape (n, s, columns).
-        coordinates: The same data in tolerances, with shape (n * s, d).
+        coordinates: The same data, scaled so that a distance of 1 is the matching tolerance. The
+            shape is (n * s, d).
         points: The same data standardised, with shape (n * s, d).
         neighbours: The indices of the k stored grasps nearest to each pose, with shape (n * s, k).
 
@@ -165,13 +167,13 @@ def _forest_vote(grasps: Structs, members: Ints, weights: Floats, changed: int) 
         members: The indices of the voting grasps. Each is overwritten with the index of that
             grasp's newest attempt.
         weights: Each voting grasp's weight. The weights sum to 1.
-        changed: The index of the first attempt since the queried part last changed. A grasp that
-            has not been attempted since then votes at most 0.5.
+        changed: The index of the attempt at which the queried object's success rate last dropped
+            suddenly, or 0. A grasp that has not been attempted since then votes at most 0.5.
     """
     vote = 0.0
     for place, member in enumerate(members):
         rate, members[place] = grasps[member]["recent_rate"], grasps[member]["newest_attempt"]
-        # A success from before the part changed is no evidence of success now.
+        # A success from before that drop is no evidence of success now.
         vote += weights[place] * (min(rate, tuned.MOSTLY) if members[place] < changed else rate)
     return vote
 
@@ -182,18 +184,20 @@ def _prior(
 ) -> tuple[float, float]:
     """Return a grasp's success probability before its own attempts are taken into account.
 
-    Near the training data it follows the random forest. Far away it fades to the base success rate,
-    or to 0.5 if that is lower.
+    Near the training data it follows the random forest. Far away it fades to the lower of 0.5 and
+    the overall success rate.
 
     Args:
         vote: The success rate that the forest predicts.
         match: How near the query is to the stored objects and grasps.
         owner: The `StoredObject` record of the nearest object.
-        changed: The index of the first attempt since the part last changed, or 0 if it never did.
-        fit: The store's base success rate, and how much weight the forest deserves.
+        changed: The index of the attempt at which the object's success rate last dropped suddenly,
+            or 0 if it never has.
+        fit: The store's overall success rate, and how much weight the forest deserves.
 
     Returns:
-        The probability, and the weight from 0 to 1 that the forest's vote has in it.
+        The probability, and the weight from 0 to 1 that the forest's prediction has in that
+        probability.
     """
     base, slope, blindness = fit
     # A known object has its own base rate: how often its grasps held at their first attempt.
@@ -208,10 +212,11 @@ def _prior(
 
 @compiled_in_place
 def _optimistic(rate: float, uncertainty: float, holds: int, owner: Struct, known: float) -> float:
-    """Return a grasp's success rate plus an exploration bonus, for the chance that it is better.
+    """Return a grasp's estimated success rate plus a bonus that encourages exploration.
 
-    The bonus shrinks as the rate becomes certain, and with each new grasp that slips on the object.
-    So a planner explores where new grasps often succeed, and soon stops elsewhere.
+    The bonus reflects the chance that the true rate is above the estimate. It shrinks as the
+    estimate becomes certain, and with each new grasp that slips on the object. So a planner
+    explores where new grasps often succeed, and soon stops elsewhere.
 
     Args:
         rate: The grasp's estimated success rate.

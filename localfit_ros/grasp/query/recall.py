@@ -165,9 +165,10 @@ def _rank(
 
     Args:
         objects: The stored objects' `StoredObject` records.
-        centres: Their features, in tolerances, with shape (n, d).
-        view: The queried object's features, in tolerances, with shape (d,).
-        spread: Each feature's standard deviation, in tolerances.
+        centres: Their features, scaled so that a distance of 1 is the matching tolerance. The shape
+            is (n, d).
+        view: The queried object's features on the same scale, with shape (d,).
+        spread: Each feature's standard deviation, on the same scale.
 
     Returns:
         The indices that sort the objects, nearest first; the sorted distances, in standard
@@ -190,7 +191,7 @@ class _Candidate(NamedTuple):
     Attributes:
         number: The grasp's index in the `History`.
         values: The object features and the grasp, in the store's column order.
-        coordinates: The same rows in tolerances.
+        coordinates: The same values, scaled so that a distance of 1 is the matching tolerance.
         poses: The gripper's poses, in the frame in which the request gave the object's pose.
         prediction: The grasp's `Prediction` record, or None until it has been scored.
     """
@@ -241,7 +242,8 @@ class _Search:
     def best(self, candidates: list[_Candidate]) -> list[RecalledGrasp]:
         """Return up to `max_grasps` grasps from the candidates, by falling success probability.
 
-        A grasp that is within one tolerance of a better one is a duplicate, and is left out.
+        A grasp is left out as a duplicate if its pose, opening and features are nearly the same as
+        those of a better one.
         """
         best, taken = list[RecalledGrasp](), self._excluded_coordinates[:0]
         for candidate in sorted(candidates, key=lambda one: -one.prediction["probability"]):
@@ -279,10 +281,11 @@ class _Search:
         ]
 
     def _on_object(self, rows: Ints) -> Floats:
-        """Return stored attempts' values, with their object features set to the queried object's.
+        """Return stored attempts' features, opening and pose, as if made on the queried object.
 
-        `rows` are the attempts' indices. A feature that was added to the store after an attempt
-        gets its average. An unknown opening stays NaN, since a gripper would act on a guess.
+        `rows` are the attempts' indices. Their object features are replaced by the queried
+        object's. A grasp feature that an older attempt lacks is set to that feature's average. An
+        unknown opening stays NaN, since a guessed opening would be sent to the gripper.
         """
         values, averages = self._outcomes.values[rows], self._index.space.averages
         features = values[:, : len(averages)]
@@ -309,7 +312,8 @@ class _Search:
 def _any_same(ones: Floats, others: Floats) -> bool:
     """Return whether any grasp in `ones` is a duplicate of any grasp in `others`.
 
-    Each row has one grasp's coordinates in tolerances. Duplicates are at most 1 apart.
+    Each row has one grasp's features, scaled so that a distance of 1 is the matching tolerance.
+    Duplicates are at most that far apart.
     """
     for one in ones:
         for other in others:

@@ -32,15 +32,18 @@ def score_grasp(
 ) -> Score:
     """Update a grasp's prior success probability with its past attempts, and lower it for drift.
 
+    Drift means that grasps on this object, or in the whole workcell, have lately failed more often
+    than expected.
+
     Args:
         prior: The success probability that other grasps and objects predict.
         attempts: All the `Attempt` records of a `History`.
         rows: The indices of the attempts of this grasp and of similar grasps, newest first, with
             shape (n,).
         weights: How much each of those counts, from 0 to 1, with shape (n,). It is overwritten.
-        changed: The index of the first attempt since the part last changed. All older attempts
-            together count as one.
-        factor: The share of the expected successes that the part or the workcell now achieves.
+        changed: The index of the attempt at which the object's success rate last dropped suddenly,
+            or 0 if it never has. All older attempts together count as one.
+        factor: The ratio of actual to expected successes during the drift, or 1 if there is none.
     """
     prior = tuned.LEAST_PROBABILITY + (1 - 2 * tuned.LEAST_PROBABILITY) * prior
     if not len(rows):
@@ -112,8 +115,9 @@ def hold_rate(
 def _likelihood(held: bool, rate: float, weight: float) -> float:
     """Return the likelihood of one attempt's outcome, `held`, given the success rate `rate`.
 
-    The result tends to 0.5 as the attempt's `weight` falls from 1 to 0. No attempt gets the full
-    weight, so that even a perfect history survives a single slip.
+    The result tends to 0.5 as the attempt's `weight` falls from 1 to 0. The weight is also reduced
+    slightly, which keeps the likelihood above zero. One failure then cannot rule out a success rate
+    near 1.
     """
     weight *= 1 - 2 * tuned.LEAST_PROBABILITY
     return weight * (rate if held else 1 - rate) + (1 - weight) / 2

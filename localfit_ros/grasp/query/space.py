@@ -29,8 +29,9 @@ _UNMEASURED = 1e15  # The scale of a column with no known value, which then adds
 class GraspSpace:
     """Converts a grasp store's values to scaled features, with scales fitted to its attempts.
 
-    *Coordinates* are in tolerances: two objects or grasps count as the same if they are at most 1
-    apart. *Points* are standardised coordinates. In both, the object's features come first.
+    *Coordinates* are features divided by their matching tolerance, so two objects or grasps count
+    as the same if they are at most 1 apart. *Points* are standardised coordinates. In both, the
+    object's features come first.
 
     Attributes:
         names: The name of each coordinate.
@@ -81,22 +82,25 @@ class GraspSpace:
     def coordinates(self, values: Floats) -> Floats:
         """Scale attempts' values so that a distance of up to 1 means the same object or grasp.
 
-        `values` has a row for each attempt, in the store's column order. The result is in
-        tolerances, with shape (n, len(names)). Unknown values stay NaN.
+        `values` has a row for each attempt, in the store's column order. Each feature is divided by
+        its matching tolerance, and the result has shape (n, len(names)). Unknown values stay NaN.
         """
         return _scale(self._unscaled(values), self._log_from, self.tolerance)
 
     def points(self, coordinates: Floats) -> Floats:
-        """Standardise coordinates, by subtracting each one's mean and dividing by its spread.
+        """Standardise feature vectors: subtract each feature's mean, and divide by its spread.
 
-        A row may have all the coordinates, or only the object's. Unknown values (NaN) become 0.
+        `coordinates` has one vector in each row, as the method `coordinates` returns them. A vector
+        may have both object and grasp features, or only the object's. Unknown values (NaN) become
+        0.
         """
         return _standardise(coordinates, self.centre, self.spread)
 
     def with_averages(self, coordinates: Floats) -> Floats:
-        """Return rows of coordinates in which each NaN grasp coordinate is replaced by its mean.
+        """Return scaled feature vectors with each unknown (NaN) grasp feature set to its mean.
 
-        Object features that are NaN stay NaN.
+        Each row of `coordinates` has an object's features and then a grasp's. Unknown object
+        features stay NaN.
         """
         unknown = np.isnan(coordinates) & (np.arange(len(self.names)) >= self.object_width)
         return np.where(unknown, self.centre.astype(np.float32), coordinates)
@@ -121,11 +125,15 @@ class GraspSpace:
         return np.concatenate([values[:, : QUATERNION.start], rotations], axis=1)
 
     def _scale_objects(self, outcomes: Outcomes, known: np.ma.MaskedArray[Any, Any]) -> None:
-        """Set each object feature's tolerance, and where its scale becomes logarithmic.
+        """Fit the scale on which each object feature, such as a size, is compared between objects.
 
-        If the objects are small, this also tightens the tolerance of the grasp's opening and
-        position. `known` has the object features of `outcomes`, with missing values and gross
-        errors masked.
+        This sets each feature's matching tolerance, within which two objects count as the same. It
+        also sets the value above which the feature is compared by ratio instead of by difference.
+        If the objects are small, the tolerance of the grasp's opening and position is tightened
+        too.
+
+        `known` has the object features of `outcomes`, with missing values and extreme outliers
+        masked.
         """
         schema, width = self._schema, self.object_width
         names = [name.lower() for name in schema.object_features]
@@ -159,10 +167,11 @@ class GraspSpace:
 
 @compiled_in_place
 def tolerances_apart(one: Floats, other: Floats, most: float = math.inf) -> float:
-    """Return the Euclidean distance between two feature vectors that are given in tolerances.
+    """Return the Euclidean distance between two feature vectors of objects or grasps.
 
-    Coordinates that are NaN in either vector are skipped. A distance above `most` is returned as
-    infinity, which lets the sum stop early.
+    The vectors must be scaled so that a distance of 1 is the matching tolerance. Features that are
+    NaN in either vector are skipped. A distance above `most` is returned as infinity, which lets
+    the sum stop early.
     """
     squared = 0.0
     for column in range(len(one)):
@@ -178,13 +187,14 @@ def tolerances_apart(one: Floats, other: Floats, most: float = math.inf) -> floa
 def distance_beyond_noise(one: Floats, other: Floats, spread: Floats) -> float:
     """Return the standardised distance between two feature vectors, discounting camera noise.
 
-    Vectors that are within VIEW_NOISE tolerances have a distance of 0, and larger differences are
-    shortened by that much. Coordinates that are NaN in either vector are skipped.
+    Camera noise can separate two measurements of one object by up to VIEW_NOISE. So the difference
+    between the vectors is first shortened by that length, to no less than 0, and is then divided by
+    `spread`. Features that are NaN in either vector are skipped.
 
     Args:
-        one: The first vector, in tolerances.
-        other: The second vector, in tolerances.
-        spread: The length, in tolerances, that counts as a distance of 1 along each coordinate.
+        one: The first vector, scaled so that a distance of 1 is the matching tolerance.
+        other: The second vector, on the same scale.
+        spread: For each feature, the difference on that scale that gives a result of 1.
     """
     squared = standardised = 0.0
     for column in range(len(one)):
@@ -227,13 +237,14 @@ def _standardise(coordinates: Floats, centre: Floats, spread: Floats) -> Floats:
 
 
 def view_noise(features: Floats, coordinates: Floats, labels: Ints, is_size: Flags) -> Floats:
-    """Estimate the measurement noise of each object feature, from repeated views of an object.
+    """Estimate the measurement noise of each object feature, from repeated measurements.
 
-    Noise can be told from real differences only where the measurements form distinct clusters.
+    Each attempt measures its object again. Noise can be told from real differences between objects
+    only if those measurements form distinct clusters.
 
     Args:
         features: The object features of n attempts, with shape (n, d).
-        coordinates: The same features in tolerances, with shape (n, d).
+        coordinates: The same features, scaled so that a distance of 1 is the matching tolerance.
         labels: A number for each attempt's label, or 0 for none, with shape (n,).
         is_size: Which features are sizes in metres, with shape (d,).
 

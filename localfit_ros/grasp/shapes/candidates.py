@@ -30,9 +30,9 @@ def sample_grasps(
         max_angle: The largest angle between an approach and `axis`, in radians.
 
     Returns:
-        Each grasp's closing, sideways and approach directions and its fingertip midpoint, with
-        shape (n, 4, 3), and the width of the object between the fingers, in metres, with shape
-        (n,).
+        The grasps' poses, and the object's width between the fingers at each grasp, in metres. A
+        pose is four vectors: the closing, sideways and approach directions, and the point midway
+        between the fingertips. The shapes are (n, 4, 3) and (n,).
     """
     start = _long_axis(solid)
     turns = start + np.linspace(0, math.pi, tuned.ROTATIONS, endpoint=False)
@@ -177,10 +177,11 @@ def _strip(nearest: Floats, middle: float, half: float, profile: Floats) -> floa
 
 @compiled_in_place
 def _next_island(profile: Floats, start: int, level: float, gap: float) -> tuple[int, int]:
-    """Find the next protrusion in a row of depths, as a run of cells that are nearer than `level`.
+    """Find the next protrusion of an object in `profile`, which is one row of a depth image.
 
-    The search begins at the index `start`. The run continues across narrow gaps, and ends at one
-    that is `gap` metres wide, which a finger could enter.
+    A protrusion is a run of pixels whose depth is less than `level`. The search begins at the index
+    `start`. The run continues across narrow gaps, and ends at one that is `gap` metres wide, which
+    a finger could enter.
 
     Returns:
         The run's first index, and the index after its last. They are equal if there is no run.

@@ -72,7 +72,10 @@ def check_count(count: int, what: str = "cloud") -> None:
 
 
 def measured(points: Floats) -> Floats:
-    """Return (n, 3) points without the NaNs and zeros that cameras write for missing pixels."""
+    """Return a cloud's points without the NaNs and zeros that cameras write for missing pixels.
+
+    `points` has the x, y and z of each point, with shape (n, 3).
+    """
     x, y, z = points.T
     size = abs(x) + abs(y) + abs(z)
     return np.asarray(points[(size > 0) & (size < 1e9)], dtype=float)
@@ -241,7 +244,7 @@ def _on_object(points: Floats, counts: Ints, distances: Floats, neighbours: Ints
     sizes = np.bincount(pieces)
     kept = pieces == sizes.argmax()
     others = [piece for piece in np.argsort(-sizes)[1:] if sizes[piece] >= tuned.NEIGHBOURS]
-    # An object can hide part of itself, so pieces that look close from above belong together.
+    # An object can hide part of itself, so clusters that look close from above belong together.
     outline = KDTree(points[kept, :2])
     for piece in others:
         if outline.query(points[pieces == piece, :2])[0].min() < tuned.MAX_GAP:

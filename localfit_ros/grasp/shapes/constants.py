@@ -6,7 +6,7 @@ they are part of the file format and cannot be tuned.
 
 # --- What a depth camera can resolve ---
 
-# The finest detail that is kept. It is the side of a voxel, the least distance that the hand keeps
+# The finest detail that is kept. It is the side of a voxel, the least gap that the gripper keeps
 # from the object and the support, and the least tolerance of registration.
 RESOLUTION = 0.002
 # The thickness of the noise around a measured surface. Points this near to the support belong to
@@ -14,8 +14,8 @@ RESOLUTION = 0.002
 SURFACE_NOISE = 0.003
 # The uncertainty of a surface that was guessed or coarsely thinned: a hidden wall or an obstacle.
 GUESSED_SURFACE_ERROR = 0.006
-# The smallest length that matters to a hand. It is the spacing of the points on a guessed wall, the
-# shallowest grasp, and the distance within which an obstacle's point belongs to the object.
+# The smallest length that matters to a gripper. It is the spacing of the points on a guessed wall,
+# the shallowest grasp, and the distance within which an obstacle's point belongs to the object.
 COARSE_STEP = 0.004
 
 # --- Cleaning a cloud ---
@@ -23,11 +23,11 @@ COARSE_STEP = 0.004
 # A cloud is sampled down to the first number of points, and then thinned to the second. These
 # bound the time that a proposal takes.
 MAX_SAMPLED_POINTS, MAX_THINNED_POINTS = 60_000, 2200
-# The neighbours that give a point its normal. A separate piece with fewer points is a speck.
+# The neighbours that give a point its normal. A separate cluster with fewer points is noise.
 NEIGHBOURS = 10
 # A point is a stray if its neighbours are this many times farther away than is typical.
 STRAY_DISTANCE = 3.0
-# The widest gap that one object can show, between two of its pieces or above its support.
+# The widest gap that one object can show, between two clusters of its points or above its support.
 MAX_GAP = 0.05
 # A second object, or an object's sides, count as seen if they have this share of the points.
 SEEN_SHARE = 0.15
@@ -37,9 +37,9 @@ SIDEWAYS_NORMAL = 0.3
 # --- Guessing the hidden side ---
 
 # The near side is searched for this far from a hidden edge, and is mirrored this far beyond it.
-# Together they cover any round object that a hand can span.
+# Together they cover any round object that a gripper can span.
 MAX_MIRRORED_DEPTH, MAX_BULGE = 0.13, 0.025
-# Surface that is lower than this share of an edge's height is another part, and is not mirrored.
+# Surface that is lower than this share of an edge's height is a separate shape, and not mirrored.
 MIN_MIRRORED_HEIGHT = 0.35
 # A view shows only an upright face if this share of its points face sideways, and no more than the
 # second share of its footprint lies inside the footprint's outline.
@@ -47,14 +47,14 @@ FACADE_SIDEWAYS_SHARE, FACADE_INTERIOR_SHARE = 0.8, 0.25
 
 # --- Sampling grasps ---
 
-# The hand's rotations in half a turn about the requested approach, and the other approaches in a
+# The gripper's rotations in half a turn about the requested approach, and the other approaches in a
 # full turn about the vertical. Those other approaches are tilted in steps of the same angle.
 ROTATIONS, BEARINGS = 18, 8
 # The most candidates along the requested approach and along the others. These bound the time.
 MAX_ON_AXIS, MAX_OFF_AXIS = 700, 300
-# The hand is moved sideways by one position tolerance, or in this many steps across a large object.
+# The gripper moves sideways in steps of POSITION_TOLERANCE, but takes at most this many steps.
 MAX_SIDEWAYS_STEPS = 30
-# Besides going as deep as it can, the hand tries this depth, which suits a narrow top.
+# Besides going as deep as it can, the gripper tries this depth, which suits a narrow top.
 SHALLOW_DEPTH = 0.012
 
 # --- Checking grasps ---

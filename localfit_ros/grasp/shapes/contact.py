@@ -50,8 +50,9 @@ def measure(
         jaws: The gripper's dimensions.
         frames: Each grasp's closing, sideways and approach directions and its fingertip midpoint,
             in the support plane's frame, with shape (n, 4, 3).
-        widths: The expected gap between the closed fingers, in metres, with shape (n,). It chooses
-            among several collision-free openings, and NaN chooses the widest.
+        widths: The expected gap between the closed fingers, in metres, with shape (n,). If several
+            openings are collision-free, the narrowest that spans this gap is used. With NaN, the
+            widest is used.
     """
     found = Contacts(np.empty((len(frames), len(FEATURES))), *np.empty((2, len(frames))))
     points = np.ascontiguousarray(np.vstack([solid.points, obstacles]).T, dtype=np.float32)
@@ -287,16 +288,19 @@ def _shape(
 
 
 class _Face(NamedTuple):
-    """The side of the object that one finger's pad meets.
+    """Measurements of the object's surface where one finger's pad closes on it.
+
+    The pad is divided into a grid of cells.
 
     Attributes:
-        reach: How far the object reaches towards the pad from the middle of the hand, in metres.
+        reach: How far the object reaches towards the pad from the middle of the gripper, in metres.
         share: The share of the pad's cells that touch the object.
         lane: The mean sideways position of those cells, from -1 to 1.
         back: Their mean distance from the fingertip, in metres.
         end: Their largest distance from the fingertip, in metres.
-        slope: The slope of the face across the pad.
-        taper: Its slope along the finger, which is positive if it reaches farthest at the tip.
+        slope: The slope of the surface across the pad's width.
+        taper: The slope of the surface along the finger. It is positive if the object is widest at
+            the fingertip.
     """
 
     reach: float

@@ -36,12 +36,14 @@ class ShapeIndex(GraspIndex):
     """
 
     def match(self, scene: Scene) -> PlacedAttempts | None:
-        """Recognise a scene's object, and transform its earlier attempts onto the new cloud.
+        """Recognise the object in a new point cloud, and map its earlier grasps onto that cloud.
 
-        The newest stored clouds of about the same size are registered first, as the part may have
-        changed. If few of those match, or none has a successful attempt, the clouds nearest in size
-        follow. So do the nearest that have a success, which many failures could otherwise crowd
-        out.
+        Stored clouds of about the same size are registered (aligned) with the new one. The newest
+        are tried first, because older attempts may no longer show which grasps succeed.
+
+        If few of those match, or none has a successful attempt, two more sets are tried: the clouds
+        nearest in size, and the nearest on which a grasp succeeded. Without the second set, many
+        failures could crowd out every success.
 
         Returns:
             The attempts that were made on the matching clouds, or None if no cloud matches.
@@ -79,8 +81,8 @@ class ShapeIndex(GraspIndex):
             placed: The object's earlier attempts from `match`, or None for a new object.
 
         Returns:
-            Each candidate's success probability, whether it has been attempted on this part, and
-            whether it has succeeded on this part, each with shape (c,).
+            Each candidate's success probability, whether it has been attempted on this object, and
+            whether it has succeeded on this object, each with shape (c,).
         """
         if placed is None:
             unknown = np.zeros(len(frames), dtype=bool)
@@ -155,7 +157,7 @@ class ShapeIndex(GraspIndex):
         return (near := np.flatnonzero(apart < tuned.FARTHEST_VIEW)), apart[near]
 
     def _place(self, fits: dict[bytes, Fits]) -> PlacedAttempts:
-        """Transform the latest attempts that were made on some stored clouds onto a new cloud.
+        """Transform the poses of recent grasp attempts from stored point clouds to a new cloud.
 
         `fits` maps each stored point cloud, as packed bytes, to its alignments with the new cloud.
         """
@@ -194,8 +196,8 @@ def features_of(outcomes: Outcomes) -> Floats:
 def _in_noise_units(descriptors: Floats) -> Floats:
     """Convert objects' sizes from metres to units of measurement noise.
 
-    Two measurements of the same part then differ by about 1 in each size, whether the part is small
-    or large.
+    Two measurements of the same object then differ by about 1 in each size, whether the object is
+    small or large.
     """
     return np.log1p(descriptors * tuned.SIZE_NOISE / tuned.LEAST_SIZE_NOISE) / tuned.SIZE_NOISE
 
@@ -209,13 +211,16 @@ def _score_all(
     Args:
         priors: Each candidate's prior probability, with shape (c,).
         attempts: All the `Attempt` records of a `History`.
-        rows: The indices of the part's n earlier attempts, newest first.
+        rows: The indices of the n earlier attempts on the same object, newest first.
         weights: Each candidate's similarity to each of those attempts, with shape (c, n).
-        changed: The index of the first attempt since the part last changed.
-        factor: The share of the expected successes that the part or the workcell now achieves.
+        changed: The index of the attempt at which the object's success rate last dropped suddenly,
+            or 0 if it never has. Older attempts count for little.
+        factor: The ratio of actual to expected successes lately, on this object or in the whole
+            workcell, from 0 to 1. It scales the probabilities down.
 
     Returns:
-        Each candidate's success probability, and whether it counts as having been attempted.
+        Each candidate's success probability, and whether it or a very similar grasp has been
+        attempted.
     """
     probabilities, attempted = np.empty(len(priors)), np.empty(len(priors), dtype=np.bool_)
     for one, own in enumerate(weights):

@@ -27,7 +27,8 @@ class PlacedAttempts(NamedTuple):
         rows: The attempts' indices in the `ShapeIndex`, newest first, with shape (n,).
         frames: Each pose's three gripper axes and fingertip midpoint, with shape (m, 4, 3).
         owners: Which of the n attempts each pose belongs to, with shape (m,).
-        shares: The probability that each pose is the true one of each attempt, with shape (m, n).
+        shares: Entry (i, j) is the probability that attempt j was made at pose i. The shape is (m,
+            n).
         label: The object label of the stored point cloud that aligns best.
     """
 
@@ -41,17 +42,19 @@ class PlacedAttempts(NamedTuple):
 def hidden_mass_prior(
     solid: Solid, frames: Floats, odds: Floats, lever_weight: float, shares: Floats, held: Flags
 ) -> Floats:
-    """Predict grasps' success on a known part, inferring its centre of mass and slipperiness.
+    """Predict grasps' success on a part, inferring its centre of mass and slipperiness.
 
-    Each hypothesis about those two is weighted by how well it explains the part's earlier attempts.
-    So a slip in the middle and another at one end suggest that the other end is heavy.
+    A camera shows neither property, so the prediction averages over many guesses at both. Each
+    guess is weighted by how well it explains the part's earlier attempts. For example, a slip in
+    the middle and another at one end suggest that the other end is heavy.
 
     Args:
         solid: The part's completed shape in the new point cloud.
-        frames: The m possible poses of the earlier attempts, followed by the c candidate grasps,
-            with shape (m + c, 4, 3).
-        odds: The log odds of success that geometry gives each of those, without the term for the
-            weight's lever arm, with shape (m + c,).
+        frames: The m gripper poses at which the earlier attempts may have been made, followed by
+            the poses of the c candidate grasps. A pose is three axes and a fingertip midpoint, so
+            the shape is (m + c, 4, 3).
+        odds: The log odds of success that a logistic regression on geometry gives each pose, with
+            shape (m + c,). They leave out the term for the lever arm of the part's weight.
         lever_weight: The logistic regression's coefficient for that term.
         shares: The probability that each of n attempts was made at each pose, with shape (m, n).
         held: Whether each attempt succeeded, with shape (n,).

@@ -43,7 +43,8 @@ def terms(features: Floats) -> Floats:
         features: Each grasp's `Shape` features, with shape (n, len(FEATURES)).
 
     Returns:
-        The design matrix, with a column of about unit size for each of NAMES, with shape (n, k).
+        The design matrix, with a row for each grasp and a column for each term in NAMES. Each term
+        is scaled so that its typical magnitude is about 1.
     """
     shape = Shape(*features.T)
     columns = (

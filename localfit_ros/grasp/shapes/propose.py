@@ -58,8 +58,8 @@ class Proposal(NamedTuple):
         pre_opening: How wide to open the fingers for the approach, in metres.
         hold_probability: The predicted success probability, from 0 to 1.
         holds: Whether stored attempts show that the grasp is likelier to succeed than to slip.
-        source: "recalled" if the grasp has succeeded on this part, "sampled" if it is new to the
-            part, or "guess" if the store has too few attempts to judge it.
+        source: "recalled" if the grasp has succeeded on this object, "sampled" if it is new to the
+            object, or "guess" if the store has too few attempts to judge it.
         values: The features, opening and pose that the store saves if this grasp is recorded.
     """
 
@@ -78,7 +78,7 @@ class Proposals(list[Proposal]):
 
     Attributes:
         scene: The object's cleaned point cloud, its estimated shape and the obstacles near it.
-        known: Whether a stored point cloud matches, which means that this part has been attempted
+        known: Whether a stored point cloud matches, which means that this object has been attempted
             in this resting pose.
         label: The object label of the stored point cloud that matches best, if it has one.
     """
@@ -108,7 +108,7 @@ class Proposals(list[Proposal]):
 def propose(index: ShapeIndex, points: Floats, options: ProposeOptions) -> Proposals:
     """Return collision-free grasps for an object's point cloud, ranked by success probability.
 
-    The candidates are newly sampled grasps, and grasps that have succeeded on the same part.
+    The candidates are newly sampled grasps, and grasps that have succeeded on the same object.
 
     Args:
         index: The store's attempts.
@@ -145,8 +145,8 @@ def _sampled(index: ShapeIndex, scene: Scene, axis: Floats, angle: float) -> Gra
     """Sample collision-free grasps on an object, and return a shortlist of them for full scoring.
 
     The shortlist has the grasps that score best on geometry alone, and a selection of the rest,
-    which the part's earlier attempts may favour. Each grasp approaches within `angle` radians of
-    the unit vector `axis`.
+    because earlier attempts on the object may show one of those to be better. Each grasp approaches
+    within `angle` radians of the unit vector `axis`.
     """
     grasps = scene.grasps(*sample_grasps(scene.solid, scene.jaws, axis, angle)).free()
     terms = prior.terms(grasps.features)
@@ -157,10 +157,10 @@ def _sampled(index: ShapeIndex, scene: Scene, axis: Floats, angle: float) -> Gra
 
 
 def _recalled(index: ShapeIndex, scene: Scene, placed: PlacedAttempts) -> Grasps:
-    """Return the latest grasps that succeeded on this part, adapted to its new point cloud.
+    """Return the latest grasps that succeeded on an object, adapted to its new point cloud.
 
-    `placed` has the part's earlier attempts, transformed onto that cloud. Each grasp is centred on
-    the object again, and duplicates and grasps that would now collide are dropped.
+    `placed` has the object's earlier attempts, transformed onto that cloud. Each grasp is centred
+    on the object again, and duplicates and grasps that would now collide are dropped.
     """
     rows = placed.rows[placed.owners]
     places = np.flatnonzero(index.outcomes.held[rows])

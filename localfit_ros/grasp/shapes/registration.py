@@ -1,8 +1,8 @@
 """Registers a stored point cloud (a view) with a new cloud, to recognise a known object.
 
-A part in the same resting pose can only have rotated and slid on its support plane, so there are
+An object in the same resting pose can only have rotated and slid on its support plane, so there are
 three degrees of freedom. The search starts from every rotation, so it finds all the alignments of a
-symmetric part, and needs no object frame.
+symmetric object, and needs no object frame.
 """
 
 import math

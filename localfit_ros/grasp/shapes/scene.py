@@ -144,7 +144,8 @@ class Scene:
         """Return the row of numbers that a grasp store saves for each of these grasps.
 
         A row has the object's sizes, the grasp's features, the opening and the gripper's pose. The
-        pose is in the support plane's frame, as is the point cloud that is stored with it.
+        pose is in a frame on the plane that the object rests on, like the point cloud that is
+        stored with the attempt.
         """
         gap = grasps.features[:, FEATURES.index("gap")]
         poses = self.schema.link_poses(grasps.frames)

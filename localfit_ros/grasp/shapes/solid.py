@@ -133,11 +133,12 @@ def _edges(points: Floats, grid: _HeightMap) -> tuple[Floats, Floats]:
 def _far_side(seen: Floats, grid: _HeightMap, towards: Floats, slant: float) -> Floats:
     """Estimate points on an object's hidden far side, by mirroring the side that faces the camera.
 
-    Mirrored points are kept low enough to be hidden from the camera, which did not see them.
+    The camera saw nothing there, so each mirrored point is lowered until the object would hide it
+    from the camera.
 
     Args:
         seen: The measured points, in metres, with shape (n, 3).
-        grid: Their height map.
+        grid: A grid with the greatest height of those points above each cell.
         towards: The horizontal unit vector towards the camera, with shape (2,).
         slant: How obliquely the camera looks, from 0 for straight down to 1 for a low view.
     """

@@ -82,10 +82,11 @@ class StoreContents(NamedTuple):
     tombstones: dict[bytes, bytes]
 
     def with_tombstones(self) -> "StoreContents":
-        """Return a copy in which deleted attempts are unpacked and appended to `outcomes`.
+        """Return a copy of the store's contents whose `outcomes` also include deleted attempts.
 
-        Only attempts with a tombstone (a copy of the row, kept on deletion) can be appended. Their
-        ids stay in `forgotten`, and the copy's `tombstones` is empty.
+        A deleted attempt can be included only if it has a tombstone, which is a compressed copy of
+        its data that the store kept. The ids of those attempts stay in `forgotten`, and the copy's
+        `tombstones` is empty.
         """
         schema, found = self.outcomes.schema, map(unpack_tombstone, self.tombstones.values())
         ids, time, labels, held, named = list(zip(*found, strict=True)) or [()] * 5
@@ -100,7 +101,8 @@ def id_version(one: bytes) -> int:
     """Return the version field of the 16-byte UUID `one`.
 
     The version tells how an attempt's id was made: 4 is random, 8 is the hash of an imported row,
-    and 5 comes from a request key or from an import in file format 1.
+    and 5 is derived from a client's `request_key`, or from a row that was imported in version 1 of
+    the store's file format.
     """
     return one[6] >> 4
 

@@ -139,10 +139,10 @@ class GraspStore(AbstractContextManager["GraspStore"]):
                 put_entry(self._connection, key, value)
 
     def now(self) -> float:
-        """Return the timestamp for a new attempt, in seconds since 1970, which never goes back.
+        """Return the timestamp for a new grasp attempt, in seconds since 1970.
 
-        This is normally the host's clock. If that clock has been set back since the last attempt
-        was stored, the result is just after that attempt was stored, so attempts stay in order.
+        This is the later of the host's clock and the instant just after the last attempt was
+        stored. So attempts stay in order even if the clock is set back.
         """
         return max(time.time(), math.nextafter(float(self.get("clock") or 0), math.inf))
 
@@ -234,9 +234,9 @@ class GraspStore(AbstractContextManager["GraspStore"]):
         Args:
             ids: The ids of attempts to delete, whatever their label and time.
             label: Also delete the attempts on the object with this label.
-            before: Also delete the attempts before this time in seconds, or with a label only that
-                object's. If the time is a calendar date, attempts that have no date are kept,
-                because their age is unknown.
+            before: Also delete the attempts before this time, in seconds. With a `label`, this
+                applies only to that object's attempts. If the time is a calendar date, attempts
+                with simulation time or no date are kept, because their age is unknown.
         """
         if label and not plain_label(label):
             raise InputError(f"The label {label!r} is blank; give the name of an object.")

@@ -80,7 +80,7 @@ def rescue(path: Path, fallback: Schema | None) -> StoreContents:
 
 
 def _assumed_schema(path: Path, rows: list[list[Any]], fallback: Schema | None) -> Schema:
-    """Return the schema to use for a damaged store whose own schema is lost.
+    """Return the feature names and gripper (the schema) for a damaged store that has lost its own.
 
     `fallback` is used if it has as many object features and grasp features as the newest of the
     recovered `rows`. Older rows may lack features that were added later.

@@ -24,7 +24,11 @@ _FADE_FROM, _FADE_TO = 1.05, 1.3
 
 
 class BodyChange(NamedTuple):
-    """The difference between the identified arm and its URDF, for B bodies and J joints."""
+    """The difference between the identified arm and its URDF, for B bodies and J joints.
+
+    Identification fits link masses and inertias, a tilt of the base, and spring torques to recorded
+    logs. A body is a moving link with everything that is rigidly attached to it.
+    """
 
     parameters: Floats  # (B, PARAMETERS): the change in each body's inertial parameters.
     applied: Floats  # (J,): 1 for a joint that uses the identified masses, and otherwise 0.
@@ -49,9 +53,11 @@ class BodyChange(NamedTuple):
         return cls(parameters, 0 * ones, np.zeros(2), springs, covariance, ones, ones, ones)
 
     def check(self, urdf: str | None, joints: Sequence[str]) -> None:
-        """Raise ValueError unless every array is finite, and has the right shape and type.
+        """Raise ValueError unless the arrays are finite, and their shapes and types suit this arm.
 
-        Compiled code does not check indices, so a wrong shape would make it read out of bounds.
+        `urdf` and `joints` determine the numbers of bodies and joints. The arrays are passed to
+        compiled code, which does not check indices, so a wrong shape would make it read out of
+        bounds.
         """
         for array, empty in zip(self, BodyChange.none(urdf, joints), strict=True):
             if (array.shape, array.dtype) != (empty.shape, empty.dtype):
@@ -119,7 +125,8 @@ def support(change: BodyChange, joint: int, uncertainty: float) -> float:
     """Return the share, from 0 to 1, of a joint's identified mass and spring torque to apply.
 
     `uncertainty` is the standard deviation of that torque in the current pose, in N m. The share is
-    1 while the uncertainty is no larger than in the training poses, and falls to 0 above that.
+    1 while the uncertainty is no larger than it was in the training poses, which `change` records.
+    As the uncertainty grows beyond that, the share falls to 0.
     """
     share = (_FADE_TO - uncertainty / change.supported[joint]) / (_FADE_TO - _FADE_FROM)
     return float(min(max(share, 0.0), 1.0))

@@ -65,7 +65,8 @@ class Chain(NamedTuple):
     def correction_parameters(self, joints: Sequence[str]) -> Parameters:
         """Return the `correction.*` ROS parameters for a CorrectedTrajectoryController.
 
-        The torque and rate limits are reordered to match `joints`, the controller's joint list.
+        That controller adds the friction correction to its own command. The torque and rate limits
+        are reordered to match `joints`, the controller's joint list.
 
         Raises:
             InputError: `joints` are not the joints that this chain.yaml was written for.

@@ -174,7 +174,7 @@ def second_input(curves: Curves, signals: Floats, joint: int, stage: int) -> flo
 
 @compiled_in_place
 def speed_trust(velocity: float, fastest: float) -> float:
-    """Return how far the friction model can be trusted at this velocity, from 0 to 1.
+    """Return a weight from 0 to 1 for how reliable the friction model is at this velocity.
 
     `fastest` is the fastest velocity in the training data in the same direction. The result is 1 up
     to that velocity, and falls to 0 at one and a half times that velocity.
@@ -239,7 +239,7 @@ def _nearest_turn(angle: float, bounds: Floats) -> float:
 
 @compiled_in_place
 def _range_trust(value: float, bounds: Floats) -> float:
-    """Return how far the friction formula can be trusted at this value of an input, from 0 to 1.
+    """Return a weight from 0 to 1 for how reliable the friction formula is at an input value.
 
     The result is 1 within the range of the training data. It falls to 0 at `bounds`, the wider
     (low, high) range over which the formula is extrapolated.

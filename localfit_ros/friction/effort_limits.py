@@ -19,9 +19,9 @@ def highest_limit(
 ) -> tuple[Floats, list[float]]:
     """Return the most torque that a correction may ever use: half of each URDF effort limit.
 
-    An effort limit is ignored as a placeholder, on every joint that has the same value, if the
-    URDF's own rigid-body torque is often far above it. Logged effort cannot prove that a limit is
-    wrong, because the effort may be in another unit.
+    If the URDF's own rigid-body torque is often far above a joint's effort limit, that limit is
+    taken to be a placeholder. It is then ignored on every joint that has the same limit. Logged
+    effort is not used for this test, because it may be in another unit.
 
     Args:
         urdf: The URDF's text, or None.

@@ -195,9 +195,10 @@ def for_corrected_urdf(model: FrictionModel) -> FrictionModel:
 def _corrected_urdf(model: FrictionModel) -> str:
     """Return the text of the model's URDF, with the identified masses and inertias written in.
 
-    Each correction goes into the child link of a moving joint. Links that are rigidly attached to
-    that child keep their inertia, unless the child would then be physically impossible. In that
-    case the attached links are all made lighter.
+    Identification gives one total inertia for a moving joint's child link and all links that are
+    rigidly attached to it. The attached links keep their URDF values, and the child link gets the
+    remainder. If that remainder is physically impossible, such as a negative mass, the attached
+    links are all made lighter.
     """
     robot = robot_element(str(model.source.urdf))
     body = RigidBody(str(model.source.urdf), model.joints)

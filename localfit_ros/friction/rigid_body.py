@@ -58,9 +58,10 @@ class RigidBody:
         return self._along(self.parameters.reshape(-1, 1), position, velocity, acceleration)[..., 0]
 
     def gravity(self, position: Floats, up: Vector = UPRIGHT) -> Floats:
-        """Return the torque in N m that holds the arm still in a (J,) pose, or in (n, J) poses.
+        """Return the joint torques, in N m, that hold the arm still against gravity.
 
-        `up` is the direction opposite to gravity, in the URDF's root frame.
+        `position` and the result have shape (J,) for one pose, or (n, J) for n poses. `up` is the
+        direction opposite to gravity, in the URDF's root frame.
         """
         rest = np.zeros_like(position)
         return self._along(self.parameters.reshape(-1, 1), position, rest, rest, up=up)[..., 0]
@@ -76,8 +77,8 @@ class RigidBody:
     def regressors(self, position: Floats, velocity: Floats, acceleration: Floats) -> Floats:
         """Return the dynamics regressor: each joint's torque per unit of each inertial parameter.
 
-        The arguments describe n states of J joints, with shape (n, J). The result has shape (n, J,
-        10 B), because each of the B bodies has ten parameters.
+        The arguments describe n states of J joints, with shape (n, J). The result has shape
+        (n, J, 10 B), because each of the B bodies has ten parameters.
         """
         return self._along(np.eye(self.parameters.size), position, velocity, acceleration)
 

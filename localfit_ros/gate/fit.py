@@ -116,12 +116,12 @@ def fit_column_gate(tables: Sequence[Table], patterns: Sequence[str]) -> Gate:
 def _without_glitches(
     space: GateSpace, parts: Sequence[Floats], timed: bool, notes: list[str]
 ) -> list[Floats]:
-    """Remove sensor glitches from the training data, and return the remaining blocks of rows.
+    """Remove sensor glitches from a gate's training data, and return the arrays that remain.
 
     Args:
         space: Converts input values to the points between which distances are measured.
-        parts: Blocks of input values, each of shape (n, inputs).
-        timed: Whether each block is a motion in time order, which is then split wherever it jumps.
+        parts: The input values from each file or gap-free recording, each of shape (n, inputs).
+        timed: Whether each array is a motion in time order, which is then split wherever it jumps.
             Otherwise the rows are independent, and only extreme outliers are removed.
         notes: Messages for the user. A count of the removed rows is appended, if there are any.
     """
@@ -155,8 +155,9 @@ def _usable_rows(space: GateSpace, values: Floats, source: str) -> Flags:
 def _refuse_degrees(space: GateSpace, values: Floats, source: str) -> None:
     """Raise InputError if a log's joint angles appear to be in degrees instead of radians.
 
-    The symptom is that most moving joints span more than two full turns. One such log would inflate
-    the distance limit for all the logs. `source` names the log in the error message.
+    The symptom is that most moving joints span more than two full turns. Angles in degrees are 57
+    times too large, so one such log would inflate the distance limit that the gate fits to all the
+    logs. `source` names the log in the error message.
     """
     angles = values[:, [at for at, name in enumerate(space.joints) if name not in space.continuous]]
     low, high = np.nanquantile(angles, [0.2, 0.8], axis=0).reshape(2, -1)
@@ -177,8 +178,8 @@ def _calibrate(
 
     Args:
         space: Converts input values to the points between which distances are measured.
-        parts: Blocks of input values, each of shape (n, inputs).
-        timed: Whether each block is a motion in time order, instead of independent rows.
+        parts: The training data, as arrays of input values that each have shape (n, inputs).
+        timed: Whether each array is a motion in time order, instead of independent rows.
         sources: The paths of the training files, whose names the gate records.
         notes: Messages for the user, which the gate stores.
     """

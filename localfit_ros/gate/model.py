@@ -96,9 +96,10 @@ class Gate:
         save_gate(Path(path).expanduser(), self)
 
     def check_rows(self, values: Floats) -> list[Familiarity]:
-        """Measure how far each row of (n, inputs) `values` is from the training data.
+        """Measure how far each row of `values` is from the training data.
 
-        A row with an invalid value, such as NaN, is reported as unfamiliar at an infinite distance.
+        `values` has a column for each of the gate's inputs. A row with an invalid value, such as
+        NaN, is reported as unfamiliar at an infinite distance.
         """
         faults = self.space.unusable(values)
         points = self.space.points(values[faults < 0])

@@ -118,7 +118,8 @@ class GateMonitor:
     def _with_hysteresis(self, values: Values) -> Familiarity:
         """Check one input against the gate, with a tighter limit if the last one was unfamiliar.
 
-        In teaching mode the input is also added to the training data, unless a training point is
+        The tighter distance limit keeps the result from flickering near the boundary. While
+        `teaching` is set, the input is also added to the training data, unless a training point is
         already very close to it.
         """
         row = np.asarray(values)[None]

@@ -28,8 +28,8 @@ _SMALLEST_RADIUS = 0.02  # In the gate's unit. It gives an arm that stood still 
 def valid_segments(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
     """Split recorded paths wherever they jump, and drop the segments that are sensor glitches.
 
-    Each path is an (n, d) array of points in time order. A segment is a glitch if it is a brief or
-    motionless piece cut off by a jump, or if it lies far from most of the data.
+    Each path holds points in time order, with shape (n, d). There are two kinds of glitch: a brief
+    or motionless segment next to a jump, and a segment that lies far from most of the data.
 
     Returns:
         For each remaining segment, the index of its path and its row indices in that path.
@@ -61,9 +61,10 @@ def valid_segments(paths: Sequence[Floats]) -> list[tuple[int, Ints]]:
 
 
 def inlier_rows(points: Floats) -> Flags:
-    """Return a mask of the (n, d) points that are not extreme outliers.
+    """Return a mask of the points that are not extreme outliers.
 
-    An outlier is several times farther from the median point than 95% of the points are.
+    `points` has shape (n, d). An outlier is several times farther from the median point than 95% of
+    the points are.
     """
     distance = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     usual = np.quantile(distance, 0.95, method="lower") or np.inf
@@ -85,7 +86,7 @@ def _without_excursions(path: Floats, parts: Sequence[Ints], usual: float) -> li
     """Drop each brief segment that a path jumps to and straight back from, and close the gap.
 
     Args:
-        path: (n, d) points in time order.
+        path: The points in time order, with shape (n, d).
         parts: The row indices of each segment between two jumps, in order.
         usual: The distance between successive rows during fast but real motion.
 
@@ -111,7 +112,11 @@ def _without_excursions(path: Floats, parts: Sequence[Ints], usual: float) -> li
 
 
 def _usual_move(paths: Sequence[Floats]) -> float:
-    """Return the distance between successive rows during fast but real motion."""
+    """Return how far apart successive points of the recorded paths are during fast motion.
+
+    This is the baseline for detecting jumps, so sensor glitches must not inflate it. It is the
+    larger of the median step and the 95th percentile of the steps that are part of a smooth motion.
+    """
     moves = [np.diff(path, axis=0) for path in paths]
     moves = [one[one.any(axis=1)] for one in moves]  # A slow sensor repeats itself in a fast log.
     length = np.linalg.norm(np.vstack(moves), axis=1)
@@ -125,8 +130,8 @@ def _usual_move(paths: Sequence[Floats]) -> float:
 def _steady(moves: Floats) -> Flags:
     """Return a mask of the steps along a path that are similar to the steps before and after them.
 
-    `moves` holds the (n, d) differences between successive points. Real motion changes smoothly
-    from step to step, whereas noise and glitches do not.
+    `moves` holds the differences between successive points, with shape (n, d). Real motion changes
+    smoothly from step to step, whereas noise and glitches do not.
     """
     alike = np.linalg.norm(np.diff(moves, axis=0), axis=1) < np.linalg.norm(moves[1:], axis=1) / 2
     steady = np.zeros(len(moves), dtype=bool)
@@ -143,11 +148,12 @@ def resample_paths(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
     """Resample recorded paths evenly, and measure how far held-out points are from the rest.
 
     A point's held-out distance is the distance to its nearest neighbour, ignoring a short length of
-    path on each side of it. Ignoring only the point itself would measure the logging rate.
+    path on each side of it. Otherwise the nearest neighbour would be the next sample, and the
+    distance would reflect only how densely the path was sampled.
 
     Returns:
-        The resampled points of all the (n, d) paths in one array, and the held-out distances of a
-        subset of those points.
+        The resampled points of all the paths in one array, and the held-out distances of a subset
+        of those points.
     """
     extent = float(np.linalg.norm(np.ptp(np.vstack(paths), axis=0)))
     # The radius comes from a coarse resampling, in which time spent at rest has no weight.
@@ -165,7 +171,11 @@ def resample_paths(paths: Sequence[Floats]) -> tuple[Floats, Floats]:
 
 @compiled
 def _resample(path: Floats, spacing: float) -> Floats:
-    """Return points along `path` that are `spacing` apart in a straight line, ignoring jitter."""
+    """Resample a path so that successive points are `spacing` apart in a straight line.
+
+    `path` has shape (n, d). Movements smaller than `spacing`, such as sensor noise, add no points.
+    A very long jump is not filled in with points, because the arm did not really move along it.
+    """
     last, coordinates = path[0].copy(), list(path[0])
     for sample in path[1:]:
         gap = np.sqrt(((sample - last) ** 2).sum())

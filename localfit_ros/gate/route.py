@@ -79,7 +79,8 @@ def check_trajectory(gate: Gate, trajectory: Trajectory, start: Floats | None) -
 def _first_leg(gate: Gate, trajectory: Trajectory, start: Floats) -> Trajectory:
     """Return the move that joint_trajectory_controller makes to reach the first waypoint.
 
-    `start` holds the arm's current positions and velocities, with shape (2, J).
+    The move is returned as a trajectory of two points, so that the gate can check it. `start` holds
+    the arm's current positions and velocities, with shape (2, J).
     """
     position, velocity = start
     gap = trajectory.position[0] - position

@@ -45,9 +45,10 @@ class GateSpace:
         return [*self.names, *self.continuous]
 
     def curved(self) -> list[bool]:
-        """Flag the coordinates from `points` that encode an orientation or a continuous joint.
+        """Flag the coordinates of a gate's points that encode an orientation or a continuous joint.
 
-        Such coordinates lie on a circle or another curved surface, and cannot vary independently.
+        For example, a continuous joint's angle is encoded as a cosine and a sine. Such coordinates
+        lie on a circle or another curved surface, and cannot vary independently.
         """
         return [self._owners.count(owner) > 1 for owner in self._owners]
 
@@ -63,10 +64,11 @@ class GateSpace:
         return np.where(bad.any(axis=1), bad.argmax(axis=1), -1)
 
     def points(self, values: Floats) -> Floats:
-        """Convert valid (n, inputs) values to points whose Euclidean distance the gate measures.
+        """Convert input values to the points between which the gate measures Euclidean distance.
 
-        Each input is divided by its scale. A continuous joint's angle becomes its cosine and sine,
-        and a quaternion becomes coordinates that depend only on the rotation it represents.
+        `values` has shape (n, inputs), and must hold only valid numbers. Each input is divided by
+        its scale. A continuous joint's angle becomes its cosine and sine, and a quaternion becomes
+        coordinates that depend only on the rotation it represents.
         """
         if self.kind == POSE:
             turns = rotations.rotation_points(values[:, QUATERNION]) / self.scales[3]

@@ -73,8 +73,8 @@ def diagnose(model: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = 
         model: A scikit-learn classifier or regressor. A copy is fitted and tuned in each fold.
         X: The inputs, shape (n, d).
         y: The targets, shape (n,). A regressor may also have shape (n, outputs).
-        groups: Shape (n,). Names each row's object or run, so that related rows are held out
-            together. By default rows are taken to be independent.
+        groups: A label for each row, such as the object or recording that it came from. Rows with
+            the same label are held out together. By default rows are taken to be independent.
     """
     classify = is_classifier(model)
     predictions = held_out_predictions(model, X, y, groups)
@@ -96,7 +96,8 @@ def baseline_predictions(
     Args:
         X: The inputs, shape (n, d).
         y: The targets, shape (n,) or (n, outputs). Each baseline predicts every row.
-        groups: Shape (n,), each row's object or run, so that related rows are held out together.
+        groups: A label for each row, such as the object or recording that it came from. Rows with
+            the same label are held out together.
         classify: Whether `y` holds class labels. The predictions are then probabilities.
     """
     line = LogisticRegression(max_iter=1000) if classify else LinearRegression()
@@ -126,9 +127,9 @@ def findings(
         X: The inputs, shape (n, d).
         y: The targets or labels, shape (n,) or (n, outputs).
         predictions: The model's held-out predictions, shaped like those of the baselines.
-        baselines: The result of `baseline_predictions`. Only the simplest that does as well as
-            the model is reported.
-        groups: Shape (n,), each row's object or run, if rows are related.
+        baselines: The result of `baseline_predictions`. Only the simplest that does as well as the
+            model is reported.
+        groups: A label for each row, which is the same for rows that were held out together.
         classify: Whether `y` holds labels, and the predictions are probabilities.
     """
     inputs, own, found = np.asarray(X, dtype=float), _losses(y, predictions, classify), []
@@ -185,7 +186,8 @@ def _shortages(inputs: Floats, labels: ArrayLike | None, groups: Ints | None) ->
     """Yield a phrase for the user for each way in which a data set is too small.
 
     A data set may have too few rows for its number of inputs, too few groups for cross-validation,
-    only one class, or too few rows of some class. `labels` is None for regression.
+    only one class, or too few rows of some class. `labels` is None for regression. `groups` numbers
+    the sets of related rows that are held out together, or is None.
     """
     rows, wanted = len(inputs), max(_FEWEST_ROWS, _FEWEST_EACH * inputs.shape[1])
     if rows < wanted:

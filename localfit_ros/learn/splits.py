@@ -10,7 +10,9 @@ FOLDS = 5
 
 
 def time_blocks(count: int, blocks: int) -> Ints:
-    """Cut a time series into contiguous blocks of nearly equal length, to pass as `groups`.
+    """Cut a time series into contiguous blocks of nearly equal length, for cross-validation.
+
+    Pass the result as an estimator's `groups`, so that each block is held out as a whole.
 
     Args:
         count: The number of rows.
@@ -43,8 +45,9 @@ def group_folds(groups: ArrayLike, folds: int = FOLDS) -> list[Flags]:
 def number_groups(groups: ArrayLike | None, count: int) -> Ints | None:
     """Convert the group labels of `count` rows to integers from 0, for cross-validation.
 
-    If all rows have the same label, holding that group out would leave no training data, so the
-    rows are divided into consecutive blocks instead. The result is None if `groups` is None.
+    Rows with the same label are held out together. If all rows have the same label, holding that
+    group out would leave no training data, so the rows are divided into consecutive blocks instead.
+    The result is None if `groups` is None.
 
     Raises:
         InputError: `groups` does not have shape (count,), or its labels cannot be sorted.
@@ -63,7 +66,8 @@ def number_groups(groups: ArrayLike | None, count: int) -> Ints | None:
 def standard_error(losses: Floats, groups: Ints | None = None) -> float:
     """Return the standard error of the mean of `losses`, which has one value for each of n rows.
 
-    If `groups`, shape (n,), gives each row's group, each group counts as one independent sample.
+    `groups` may give each row a label, such as the recording that it came from. Rows with the same
+    label are correlated, so together they count as one independent sample.
     """
     deviations = losses - losses.mean()
     if groups is not None:

@@ -142,8 +142,8 @@ def _depth(known: UrdfJoints, name: str) -> int:
 def _without_finger(known: UrdfJoints, chain: list[str]) -> list[str]:
     """Return a chain of joint names without its last joint, if that drives a one-motor gripper.
 
-    Such a gripper looks like one more arm joint, because its other finger is only a mimic joint. It
-    is recognised by its name, or by a sibling joint that mimics it.
+    Such a gripper looks like one more arm joint, because its other finger is only a mimic joint.
+    The gripper's joint is recognised by its name, or by a sibling joint that mimics it.
     """
     *arm, last = chain
     named = _FINGER.search(last) and not all(map(_FINGER.search, arm))

@@ -12,7 +12,11 @@ LOWER = np.tril_indices(3)  # The order of an inertia's six numbers.
 
 
 def pseudo_inertia(parameters: Floats) -> Floats:
-    """Return the (4, 4) pseudo-inertia matrix of a body's ten inertial parameters."""
+    """Convert a body's ten inertial parameters to its 4 × 4 pseudo-inertia matrix.
+
+    The matrix holds the body's second moments, first moments and mass. It is positive definite if
+    the body is physically possible.
+    """
     inertia = np.zeros((3, 3))
     inertia[LOWER] = inertia.T[LOWER] = parameters[MOMENTS:]
     spread, moment = np.trace(inertia) / 2 * np.eye(3) - inertia, parameters[1:MOMENTS]
@@ -34,8 +38,8 @@ def about_centre(parameters: Floats) -> tuple[float, Floats, Floats]:
     """Convert a body's ten inertial parameters to the form that a URDF uses.
 
     Returns:
-        The mass in kg, the (3,) centre of mass in m, and the inertia about the centre of mass in kg
-        m², as xx, xy, yy, xz, yz, zz.
+        The mass in kg, the centre of mass as x, y and z in m, and the six inertias about that
+        centre. The inertias are in kg m², in the order xx, xy, yy, xz, yz, zz.
     """
     mass, pseudo = float(parameters[0]), pseudo_inertia(parameters)
     centre = parameters[1:MOMENTS] / mass if mass > 0 else np.zeros(3)

@@ -45,9 +45,9 @@ class _Timing(NamedTuple):
 class LatestJoints:
     """Holds the latest values of J named joints, and tracks whether each is still fresh.
 
-    A joint stays fresh for `timeout` after its last new stamp. A slowly published joint instead
-    gets two of its publishing periods, up to LONGEST_WAIT, if that is longer. A stamp is compared
-    only with the same joint's previous stamp, so publishers need not share a clock.
+    After a message with a new time stamp, a joint stays fresh for the larger of `timeout` and twice
+    its publishing period. The second of those is capped at LONGEST_WAIT. A stamp is compared only
+    with the same joint's previous stamp, so publishers need not share a clock.
 
     Args:
         joints: The names of the joints to track. Any others in a message are ignored.
@@ -187,7 +187,11 @@ def _grow_older(age: Floats, period: Floats, timeout: float, elapsed: float, fre
 
 @compiled_in_place
 def _longest_wait(period: float, timeout: float) -> float:
-    """Return the seconds for which a joint that is published with this period stays fresh."""
+    """Return the seconds for which a joint that is published with this period stays fresh.
+
+    The result is the larger of `timeout` and twice the period, with the latter capped at
+    LONGEST_WAIT.
+    """
     return max(timeout, min(2 * period, LONGEST_WAIT))
 
 

@@ -74,10 +74,11 @@ class Regressor(NamedTuple):
 def update_regressor(
     regressor: Regressor, position: Floats, velocity: Floats, acceleration: Floats
 ) -> None:
-    """Recompute `regressor` in place for joint positions, velocities and accelerations, all (J,).
+    """Recompute each joint's torque per unit of each inertial parameter, in `regressor`.
 
-    Each body's motion follows from its parent's by the Newton-Euler recursion. The torque that its
-    parameters need at each joint then follows from the principle of virtual work.
+    The other arguments have one value for each joint. Each body's motion follows from its parent's
+    by the Newton-Euler recursion. The torque that its parameters need at each joint then follows
+    from the principle of virtual work.
     """
     bodies, whole, gravity, motion, jacobian, base_up = regressor
     zero = 0.0, 0.0, 0.0
@@ -135,11 +136,11 @@ def torques_along(regressor: Regressor, motion: Floats, parameters: Floats) -> F
 
     Args:
         regressor: The regressor of an arm with B bodies and J joints. It is overwritten.
-        motion: (3, n, J) joint positions, velocities and accelerations at n times.
-        parameters: (10 B, k) inertial parameters, with one set in each column.
+        motion: The joint positions, velocities and accelerations at n times, with shape (3, n, J).
+        parameters: The inertial parameters, with one set in each column and shape (10 B, k).
 
     Returns:
-        (n, J, k) torques, in N m.
+        The torques in N m, with shape (n, J, k).
     """
     found = np.empty((*motion.shape[1:], parameters.shape[1]))
     for row in range(len(found)):

@@ -50,8 +50,8 @@ def dissipative_friction(
         signals: The model's inputs at one instant, with shape (SIGNALS, J).
         joint: The joint's column in `signals`.
         gravity: The joint's gravity torque in N m, or NaN if it is unknown.
-        offset: Any torque, in N m, that the joint needs to hold its pose and is not given. That
-            shortfall pushes the joint one way, so it reduces the friction that may be cancelled.
+        offset: Any gravity or spring torque, in N m, that nothing compensates. That torque pushes
+            the joint one way, so it reduces the friction that may be cancelled.
     """
     formula, bounds = curves.formula[joint], curves.bounds[joint]
     backwards, forwards = -bounds[VELOCITY, BACKWARDS], bounds[VELOCITY, FORWARDS]

@@ -95,7 +95,10 @@ class Corrector:
             self.reader.controller.update(math.nan, names, (), effort, ())
 
     def set_controller_state(self, state: ControllerState) -> None:
-        """Take the reference from a trajectory controller's state, in place of `set_reference`."""
+        """Set the desired motion from a trajectory controller's controller_state message.
+
+        Use this instead of `set_reference`. It also stores the controller's torque commands.
+        """
         stamp, names, position, velocity, acceleration, own_effort, total_effort = state
         # After a goal the controller repeats the last point, with its velocity and acceleration.
         if (reference := tuple(position)) == self._last_reference:
@@ -141,7 +144,8 @@ class Corrector:
             effort: In the unit of the training logs.
 
         Returns:
-            New (J,) arrays, in the order of the model's joints.
+            Each joint's torque, trust and status, in newly allocated arrays that are in the order
+            of the model's joints.
         """
         measured = self.reader.measured
         if not measured.concerns(names):
@@ -192,7 +196,11 @@ class Corrector:
         return correction
 
     def gate_share(self) -> float:
-        """Return the share of the correction, from 0 to 1, that the distance gate allows."""
+        """Return the share of the correction, from 0 to 1, that the distance gate allows.
+
+        The share is the gate's latest trust, or 0 if that is stale. It is always 1 if the
+        `gate_scales_correction` setting is off.
+        """
         if not self.settings.gate_scales_correction:
             return 1.0
         return float(self._gate.values.item()) if self._gate.fresh[0] else 0.0

@@ -18,7 +18,8 @@ def track_acceleration(state: Floats, velocity: float, step: float, smoothing: f
     """Update one joint's filter with a velocity in rad/s, and return its acceleration in rad/s².
 
     Args:
-        state: The filter's (2,) value and rate, which are updated. NaN restarts the filter.
+        state: The filtered signal and its rate of change, which are updated in place. NaN restarts
+            the filter.
         velocity: The new velocity.
         step: The seconds since the last call.
         smoothing: The filter's time constant in seconds.
@@ -33,7 +34,8 @@ def track_speed(state: Floats, position: float, step: float, smoothing: float) -
     A jump of 2π in the position is treated as wrap-around, and not as motion.
 
     Args:
-        state: The filter's (2,) value and rate, which are updated. NaN restarts the filter.
+        state: The filtered signal and its rate of change, which are updated in place. NaN restarts
+            the filter.
         position: The new position.
         step: The seconds since the last call.
         smoothing: The filter's time constant in seconds.

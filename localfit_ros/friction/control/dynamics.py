@@ -73,12 +73,13 @@ def evaluate_model(boxed: Box[Dynamics], signals: Floats, correct_gravity: bool)
     Args:
         boxed: The model, from `Dynamics.of`.
         signals: The states from `stack_signals`, with shape (n, SIGNALS, J).
-        correct_gravity: Whether the URDF's gravity error will be corrected. Models in older file
-            formats fitted that error as friction. If this is false, the error is counted in their
-            `holding` component too, so that the limiter can leave it out.
+        correct_gravity: Whether the URDF's gravity error will be corrected. In a model from an
+            older file format, the friction curves include that error. If this is false, the error
+            is also reported as pose-dependent (`holding`) torque, so that a later stage can
+            subtract it.
 
     Returns:
-        MODEL_TERMS records, with shape (n, J).
+        One MODEL_TERMS record of torque components for each state and joint, with shape (n, J).
     """
     dynamics = boxed.contents
     terms = np.zeros((len(signals), signals.shape[2]), MODEL_TERMS)
@@ -124,8 +125,9 @@ def _evaluate_state(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
 def _evaluate_bodies(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
     """Write each joint's rigid-body torque, and the identified corrections to it, into `terms`.
 
-    The corrections are for mass errors, base tilt and springs. The torque of a unit payload is
-    written too. The load row of `state` is set to the rigid-body torque with the identified masses.
+    The corrections are for mass errors, base tilt and springs. The torque per unit of a payload's
+    mass and first moments is written too. `state` holds the model's inputs at one instant, and its
+    load signal is set to the rigid-body torque with the identified masses.
     """
     regressor, parameters, change = dynamics.regressor, dynamics.parameters, dynamics.change
     move_to(regressor, state)
@@ -156,11 +158,14 @@ def _evaluate_bodies(dynamics: Dynamics, state: Floats, terms: Structs) -> None:
 def _hold_between_directions(
     dynamics: Dynamics, state: Floats, slow: Floats, terms: Structs
 ) -> None:
-    """Keep each joint's torque at rest between its torques in slow forward and backward motion.
+    """Find gravity or spring torque that was fitted as friction, and apply it at rest too.
 
-    If a joint's fitted friction has the same sign in both directions, the smaller of the two
-    torques cannot be friction, so it must be supporting the pose. That torque is added to `holding`
-    in `terms`. The friction curves supply it in motion, so it is added to `explained` only at rest.
+    True friction changes sign when a joint reverses. If the fitted friction has the same sign in
+    slow forward and slow backward motion, the smaller of the two torques must be supporting the
+    pose instead. That torque is added to `holding`, the pose-dependent torque in `terms`.
+
+    The friction curves already supply that torque in motion, but give nothing at rest. So at rest
+    it is also added to `explained`, the part of the correction that is not from those curves.
 
     `slow` is a scratch copy of the model's inputs in `state`, and is overwritten.
     """

@@ -169,9 +169,9 @@ def _correction(
 ) -> Floats:
     """Return the correction that the live node would publish while following this motion.
 
-    The arm is taken to be at rest before and after the motion, so the torque ends at its value at
-    rest. `position`, `velocity` and the result have a row for each `time` and a column for each
-    joint.
+    The arm is taken to be at rest before and after the motion, and the torque ramps to its resting
+    value by the last point, because the controller keeps applying that point's effort. `position`,
+    `velocity` and the result have a row for each `time` and a column for each joint.
     """
     acceleration = causal_derivative(time, velocity, corrector.model.smoothing)
     ends = (1, 1), (0, 0)  # The arm is at rest before the first point and after the last.

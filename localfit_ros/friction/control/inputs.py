@@ -124,6 +124,17 @@ class InputReader:
 def _read(
     boxed: Box[_Sources], dynamics: Box[Dynamics], elapsed: float, use_command: bool
 ) -> Inputs:
+    """Build one control step's inputs from each topic's latest values, and update the filters.
+
+    Each joint uses the controller's desired motion if that is fresh, and otherwise its measured
+    motion. Joints with stale or invalid input are marked, so that they get no torque.
+
+    Args:
+        boxed: The latest values of each topic, and each joint's velocity and acceleration filters.
+        dynamics: The arm's model, which gives the rigid-body torque of the measured motion.
+        elapsed: The seconds since the previous step.
+        use_command: Whether the controller's total command replaces the measured effort.
+    """
     sources, count = boxed.contents, len(boxed.contents.trackers)
     signals = np.full((1, len(SIGNALS), count), np.nan)
     measured, joints = signals[0].copy(), np.zeros((1, count), JOINT_INPUT)
@@ -200,10 +211,11 @@ def _choose_motion(
 
 @compiled_in_place
 def _spread_faults(sources: _Sources, needs_pose: bool, measured: Floats, joints: Structs) -> bool:
-    """Set the `fault` field in `joints` for further joints that must get no torque.
+    """Mark further joints that must get no torque, in the `fault` field of `joints`.
 
-    With `needs_pose`, the model computes rigid-body torque, so one unknown position puts every
-    joint at fault. Otherwise, joints that the model does not correct are marked as UNCORRECTED.
+    `needs_pose` means that the model computes rigid-body torque, which depends on every joint's
+    position. One stale or invalid position in `measured` then marks all the joints as faulty. If
+    that does not happen, joints with no fitted friction are marked as UNCORRECTED.
 
     Returns:
         Whether every joint's position and velocity were fresh and valid.

@@ -84,7 +84,10 @@ class CorrectorSettings:
     )
 
     def by_joint(self) -> bool:
-        """Return whether any setting is a list that depends on the order of the joints."""
+        """Return whether any gain or limit is given as a list with a value for each joint.
+
+        Such a list is valid only for a model that has the same joints in the same order.
+        """
         lists = self.gains, self.max_torque, self.max_rate, self.dead_band, self.ff_velocity_scale
         return max(map(len, lists)) > 1
 
@@ -155,10 +158,11 @@ def limits_for(model: FrictionModel, settings: CorrectorSettings = DEFAULTS) -> 
 def _lacks_gravity(model: FrictionModel, setting: Switch) -> bool:
     """Return whether to correct the URDF's gravity error, given the `correct_gravity` setting.
 
-    `auto` corrects it only if the controller is known to lack that torque. That is known if the
+    The error is the difference between the arm's real gravity torque and the URDF's. `auto`
+    corrects it only if the controller is known not to compensate it already. That is known if the
     model was fitted on the controller's commands, or has no URDF and so was fitted against the
-    controller's own rigid-body torque. Measured effort does not show it, because the arm's firmware
-    may compensate masses that the URDF lacks.
+    controller's own rigid-body torque. A fit on measured effort cannot tell, because the arm's
+    firmware may already compensate masses that the URDF lacks.
     """
     if setting == AUTO:
         return model.source.effort_is_command or model.source.urdf is None

@@ -104,7 +104,8 @@ class Inputs(NamedTuple):
 class Correction(NamedTuple):
     """The torque to add to each joint's command, with its trust and status.
 
-    Arrays have shape (J,) for one control step of J joints, and (n, J) for n steps.
+    Trust is 1 near the training data, and falls to 0 far from it. Arrays have shape (J,) for one
+    control step of J joints, and (n, J) for n steps.
     """
 
     effort: Floats  # The torque to add to the controller's own.

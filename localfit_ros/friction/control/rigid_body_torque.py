@@ -103,6 +103,24 @@ def _add(
     fades: Structs,
     checks: Structs,
 ) -> Structs:
+    """Add the URDF's gravity, inertia and Coriolis torque to `output` in place, and return it.
+
+    When a joint's gain changes or its input fails, gravity torque crossfades slowly, so that the
+    arm does not drop. The torque that depends on motion crossfades quickly, and is rate limited.
+
+    Args:
+        dynamics: The arm's model.
+        inputs: The motion and the controller's commands, for n control steps.
+        terms: The model's torque components, as MODEL_TERMS records of shape (n, J).
+        output: The correction so far, as OUTPUT records of shape (n, J).
+        gains: The share of the torque to add to each joint. A gain above 1 counts as 1.
+        ramp_time: The seconds that gravity torque takes to fade in or out.
+        limits: Each joint's limit on the total torque, in N m.
+        stiction: Each joint's static friction, in N m.
+        fades: The crossfade states, which are updated.
+        checks: One record, which is updated, of whether the arm seems to compensate gravity itself.
+            The torque is withheld if it does, or if that cannot be checked.
+    """
     regressor, parameters = dynamics.contents.regressor, dynamics.contents.parameters
     check = checks[0]
     for row, elapsed in enumerate(inputs.elapsed):
@@ -132,11 +150,11 @@ def _add(
 
 @compiled
 def _reference_motion(state: Floats, joints: Structs) -> Floats:
-    """Edit `state` into the motion for which rigid-body torque is computed, and return it.
+    """Prepare the motion in `state` for computing feedforward rigid-body torque, and return it.
 
-    A joint with no reference is put at rest, because torque that is computed from measured motion
-    would form a feedback loop. The other joints use the controller's desired acceleration, if it is
-    known.
+    `state` is changed in place. A joint for which the controller gives no desired motion gets zero
+    velocity and acceleration, because torque that is computed from measured motion would form a
+    feedback loop. The other joints use the controller's desired acceleration, if it is known.
     """
     for joint in range(len(joints)):
         given = joints[joint]

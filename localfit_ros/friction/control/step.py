@@ -110,14 +110,16 @@ class ControlStep:
 
 
 def limited(model: FrictionModel, elapsed: Floats, signals: Floats, explained: Floats) -> Floats:
-    """Return a model's correction within its limits, without recomputing rigid-body dynamics.
+    """Return a model's correction torque for a motion, with torque and rate limits applied.
 
-    This saves time in fitting, which tries many friction curves on the same samples.
+    The caller supplies the torques that depend on rigid-body dynamics, so they are not recomputed.
+    That saves time in fitting, which tries many friction curves on the same samples.
 
     Args:
         model: The friction model to evaluate.
         elapsed: The seconds before each of the n samples.
-        signals: The motion, with shape (n, SIGNALS, J), and with any load already filled in.
+        signals: The motion, with shape (n, SIGNALS, J), and with any rigid-body torque (the load
+            signal) already filled in.
         explained: The torque of mass errors, springs and shared motors, with shape (n, J).
 
     Returns:

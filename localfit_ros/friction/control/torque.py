@@ -75,6 +75,16 @@ def _apply(
     share: float,
     correct_gravity: bool,
 ) -> Structs:
+    """Sum each joint's torque components over n control steps, and apply gains and limits.
+
+    A joint for which the controller gives a desired motion gets the model's correction and the
+    torque that was learned online. Any other joint gets only hand-guiding torque, which is zero by
+    default. The torque of a joint with stale or invalid input fades to zero.
+
+    `boxed` holds the limits, the friction curves, each joint's current gain and the crossfade
+    states. The last two are updated. The other arguments and the result are those of
+    `Limiter.apply`.
+    """
     limits, curves, gains, fades = boxed.contents
     output = np.zeros(terms.shape, OUTPUT)
     for place in range(terms.size):
@@ -110,13 +120,13 @@ def _apply(
 def _from_reference(
     limits: Limits, state: Floats, joint: int, term: Struct, learned: Struct
 ) -> tuple[float, float, bool]:
-    """Return the torque, before gains and limits, for a joint that has a reference to follow.
+    """Return the torque, before gains and limits, for a joint with a desired motion to follow.
 
     `term` holds the fitted model's torque components, and `learned` holds those learned online.
 
     Returns:
         The model's torque that depends only on the pose, the torque that depends on motion, and
-        whether the reference is moving.
+        whether the desired velocity is clearly non-zero.
     """
     velocity = state[VELOCITY, joint]
     moving = motion_share(velocity, REFERENCE_DEAD_BAND)
@@ -129,11 +139,11 @@ def _from_reference(
 def _hand_guiding(
     limits: Limits, curves: Curves, state: Floats, joint: int, term: Struct, correct_gravity: bool
 ) -> tuple[float, float, bool]:
-    """Return the torque, before gains and limits, for a joint that has no reference to follow.
+    """Return the torque, before gains and limits, for a joint with no desired motion to follow.
 
-    The torque is zero by default. With `assist`, it cancels a share of the joint's friction. It
-    never includes a payload's weight, because nothing would hold the arm down if the payload were
-    released.
+    The torque is zero by default. With the `assist` setting, it cancels a share of the joint's
+    friction, so that a person can move the arm more easily. It never compensates a payload's
+    weight, because that torque would lift the arm if the payload were released.
 
     Returns:
         The torque that depends only on the pose, the torque that cancels friction, and whether the

@@ -38,7 +38,7 @@ def velocity_faults(log: JointLog, segments: Sequence[Ints], derived: Floats) ->
     Args:
         log: The log, with n rows and J joints.
         segments: The row indices of each part of the log that has no gap in time.
-        derived: (n, J) derivatives of position, in rad/s.
+        derived: The derivative of the logged position in rad/s, with shape (n, J).
 
     Returns:
         A description of the fault, such as "is missing", for each such joint by name.
@@ -137,8 +137,9 @@ def _check_time(source: str, period: float, ratios: Sequence[float]) -> None:
 def _check_position(source: str, steps: Floats, moves: Floats) -> None:
     """Raise InputError if a log's positions often change faster than any arm can move.
 
-    `steps` holds the (n,) seconds between successive rows, and `moves` the (n, J) changes of
-    position in rad. `source` names the log in the error message.
+    `steps` holds the seconds between successive log rows, with shape (n,). `moves` holds each
+    joint's change of position in those steps, in rad, with shape (n, J). `source` names the log in
+    the error message.
     """
     jumps = abs(moves) > tuned.POSITION_GLITCH + TOP_SPEED * steps[:, None]
     if jumps.any(axis=1).mean() <= 2 * tuned.RARE:
@@ -162,12 +163,14 @@ def _agree(ratio: float, expected: float) -> bool:
 
 
 def velocity_delay(logged: Floats, derived: Floats, acceleration: Floats) -> float:
-    """Estimate how far one joint's logged velocity is behind its position.
+    """Estimate how far one joint's logged velocity lags its logged position.
+
+    Each argument has one value for each row of the log.
 
     Args:
-        logged: (n,) logged velocities in rad/s, smoothed.
-        derived: (n,) derivatives of position in rad/s, smoothed alike, and NaN at rest.
-        acceleration: (n,) derivatives of `derived`, in rad/s².
+        logged: The smoothed logged velocity, in rad/s.
+        derived: The derivative of position in rad/s, smoothed in the same way, and NaN at rest.
+        acceleration: The derivative of `derived`, in rad/s².
 
     Returns:
         The delay in seconds, or 0 if there is no clear one.

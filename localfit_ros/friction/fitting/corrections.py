@@ -32,8 +32,9 @@ _Specs = Sequence[FitSpec | None]  # What to fit to each joint. None means no co
 def samples_to_fit(model: FrictionModel, data: TrainingData) -> Samples:
     """Return the training samples, with excluded joints masked out, ready for cross-validation.
 
-    If `model` records that the motion repeats, the rows are grouped by region of the path instead
-    of by log, so that held-out rows are not copies of training rows.
+    If `model` records that the motion repeats, each fold holds out one region of the path instead
+    of whole logs. Otherwise the held-out samples would be near copies of training samples from
+    another repetition.
     """
     samples = data.usable(data.excluded)
     return by_region(samples) if model.held_out_repeats else samples
@@ -132,8 +133,9 @@ def _rejection(errors: Errors) -> str:
 def _expected_errors(model: FrictionModel, samples: Samples, errors: Sequence[Errors]) -> Floats:
     """Return the RMS torque error that each joint should have in a running node, in N m.
 
-    It is the larger of the training error and the median of the folds' held-out `errors`, and at
-    least a small fraction of the torque limit. It is 0 for an uncorrected joint.
+    It is the largest of three values: the error on the training `samples`, the median of the
+    held-out `errors` over the cross-validation folds, and a small fraction of the torque limit. It
+    is 0 for an uncorrected joint.
     """
     training, expected = samples.residual - samples.published(model), np.zeros(len(errors))
     for joint in np.flatnonzero(model.max_torque).tolist():

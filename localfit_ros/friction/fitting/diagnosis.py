@@ -134,7 +134,8 @@ def _material_torque(parts: Parts) -> float:
 def _arm_factor(parts: Parts, material: float) -> Factor:
     """Return the ratio of logged effort to modelled gravity torque, averaged over the arm.
 
-    Only the joints whose RMS gravity torque exceeds `material`, in N m, are included.
+    `parts` has each joint's effort split into friction, inertia and gravity. Only the joints whose
+    RMS gravity torque exceeds `material`, in N m, are included.
     """
     return common_factor([one.gravity for one in parts.values() if one.weight > material])
 
@@ -142,8 +143,8 @@ def _arm_factor(parts: Parts, material: float) -> Factor:
 def _reversed_joints(parts: Parts) -> list[str]:
     """Return the names of the joints whose logged effort has the wrong sign.
 
-    The sign is wrong if friction appears to help the motion. Gravity cannot show the sign, because
-    the arm may hang from a ceiling.
+    The sign is wrong if friction appears to help the motion. Reversed gravity torque is not used as
+    evidence, because an arm that hangs from a ceiling would show that too.
     """
     signs = {}
     for name, one in parts.items():
@@ -215,8 +216,9 @@ def _has_odd_size(parts: Parts, name: str, material: float) -> bool:
 def _mismatches_gravity(one: EffortParts, material: float) -> bool:
     """Return whether a joint's effort varies with pose in a way that modelled gravity cannot fit.
 
-    `one` is the joint's effort, split into its causes. The unexplained torque must exceed the
-    joint's friction, a fraction of its gravity torque, and the threshold `material` in N m.
+    `one` is the joint's effort, split into its causes. The result is true if the torque that this
+    split leaves unexplained exceeds all three of: the joint's friction, a fraction of its gravity
+    torque, and the threshold `material` in N m.
     """
     share = tuned.MAX_UNEXPLAINED_WEIGHT * max(one.gravity.value, 1) * one.weight
     return one.friction != 0 and one.unexplained > max(one.friction, share, material)
@@ -301,8 +303,8 @@ def _round_angles(up: Floats, effort: Floats, basis: Floats) -> Floats:
 
     Args:
         up: The estimated upward direction, as a unit vector in the base's frame.
-        effort: (n,) logged effort, with friction and inertia removed.
-        basis: (n, 3) gravity torque if the base's x, y or z axis pointed up.
+        effort: The logged effort with friction and inertia removed, with shape (n,).
+        basis: The gravity torque if the base's x, y or z axis pointed up, with shape (n, 3).
     """
     exact, step = np.array([math.atan2(up[1], up[2]), math.asin(-up[0])]), tuned.MOUNT_ANGLE_STEP
     roll, pitch = np.radians(step * np.round(np.degrees(exact) / step))

@@ -43,7 +43,7 @@ def _best_shift(data: TrainingData, joint: int, step: int, period: float) -> tup
     three squared errors has its minimum at the delay.
 
     Returns:
-        The delay in seconds, and the squared error with no shift divided by that at the best shift.
+        The delay in seconds, and the factor by which removing that delay reduces the squared error.
     """
     samples, effort = data.samples, data.samples.effort[:, joint]
     # Rows near a reversal or a gap are left out, because friction itself reverses late.

@@ -71,11 +71,14 @@ def cross_validate(
 
 
 def _summarise(errors: Floats, folds: Ints, whole_runs: bool) -> Errors:
-    """Reduce one joint's held-out torque errors to RMS values, overall and for each large fold.
+    """Reduce one joint's held-out torque errors to RMS values, overall and for each fold.
+
+    A fold that is less than half the average size gets no value of its own.
 
     Args:
-        errors: Errors in N m, with one row for each compared method in METHODS and n columns.
-        folds: (n,) number of the cross-validation fold that each column belongs to.
+        errors: The errors in N m of the model and its baselines on n samples, with shape
+            (len(METHODS), n).
+        folds: The number of the cross-validation fold that held out each sample.
         whole_runs: Whether the folds are whole logs, instead of blocks of time.
     """
 
@@ -88,19 +91,21 @@ def _summarise(errors: Floats, folds: Ints, whole_runs: bool) -> Errors:
 
 
 def by_region(samples: Samples) -> Samples:
-    """Relabel each row's `run` by clustering the rows on joint position and velocity.
+    """Return the samples relabelled so that cross-validation holds out regions of the arm's path.
 
-    Cross-validation then holds out one region of the path from every repetition of a motion.
-    Holding out one whole repetition instead would reward a model for memorising the path.
+    The samples are clustered on joint position and velocity, and each one's log number (`run`) is
+    replaced by its cluster's number. A fold then holds out the same region from every repetition of
+    a motion. Holding out one whole repetition instead would reward a model for memorising the path.
     """
     centres, _ = kmeans(samples.thinned(tuned.MAX_SELECTION_ROWS).states(), FOLDS, iter=1, seed=0)
     return replace(samples, run=vq(samples.states(), centres)[0])
 
 
 def repeats(samples: Samples) -> bool:
-    """Return whether the recorded motion repeats the same path, which flatters held-out scores.
+    """Return whether the recorded motion repeats the same path.
 
     It does if most of the motion in the last cross-validation fold also occurs in the other folds.
+    Held-out scores are then optimistic, because the model was trained on nearly the same motion.
     """
     samples = samples.thinned(tuned.MAX_SELECTION_ROWS)
     time = np.cumsum(np.maximum(np.diff(samples.time, prepend=np.inf), 0))

@@ -53,15 +53,18 @@ class FitSpec(NamedTuple):
 
 
 class JointData:
-    """One joint's training data for friction fitting, from the n rows in which that joint moves.
+    """One joint's training data for friction fitting, from the n samples in which it moves.
 
     Attributes:
-        samples: Those n rows.
-        target: (n,) torque to fit, in N m, after removing the identified whole-arm dynamics.
-        bounds: (4, 2) minimum and maximum of velocity, acceleration, load and position.
-        forwards: (n,) flags of the rows with positive velocity.
-        speed: (n,) square root of speed, scaled to run from 0 to 1 in each direction.
-        terms: (n, k) values of the friction formula's terms, in the order of `curves.TERMS`.
+        samples: Those n samples.
+        target: The torque to fit in each sample, in N m. The rigid-body torque, and the torque of
+            identified mass errors, springs and shared motors, have been subtracted.
+        bounds: The minimum and maximum of velocity, acceleration, load and position, with shape
+            (4, 2).
+        forwards: Whether each sample has a positive velocity.
+        speed: The square root of each sample's speed, scaled to run from 0 to 1 in each direction.
+        terms: The friction formula's basis functions in each sample, with one column for each of
+            `curves.TERMS`.
     """
 
     def __init__(self, samples: Samples, joint: int) -> None:
@@ -88,11 +91,12 @@ class JointData:
     def second_input(self, signal: int, joint: int) -> tuple[Floats, float, float]:
         """Rescale one signal to the range 0 to 1, for use as a local regression's second input.
 
-        `signal` is an index into `curves.SIGNALS`, and `joint` is the joint to read it from.
-        SPEED_ONLY, which means no second input, gives a constant.
+        The first input is always the joint's speed. `signal` is an index into `curves.SIGNALS`, and
+        `joint` is the joint to read it from. SPEED_ONLY, which means no second input, gives a
+        constant.
 
         Returns:
-            The (n,) rescaled values, the original minimum, and the original maximum minus minimum.
+            The rescaled value in each sample, the signal's minimum, and the width of its range.
         """
         if signal == SPEED_ONLY:
             return np.full(len(self.target), 0.5), 0.0, 1.0
@@ -113,9 +117,9 @@ class LocalFit:
 
         Args:
             data: The joint's n training rows, which give its speed and direction.
-            second: (n,) values of the second input, scaled from 0 to 1.
-            target: (n,) torque to fit, in N m.
-            rows: (n,) flags of the rows to train on.
+            second: Each row's value of the input other than speed, scaled from 0 to 1.
+            target: Each row's torque to fit, in N m.
+            rows: A mask of the rows to train on.
         """
         self._inputs, self._ways = np.array([data.speed, second]), [~data.forwards, data.forwards]
         points = np.vstack([self._inputs, target])
@@ -134,9 +138,10 @@ class LocalFit:
         return np.array([(table.solve(moments, widths) * near, near) for moments, near in pairs])
 
     def predict(self, tables: Floats, rows: Flags | bool = True) -> Floats:
-        """Interpolate the fitted lookup `tables` at each of the joint's n data rows.
+        """Return the fitted torque in N m for each of the joint's samples, from lookup tables.
 
-        The result is the (n,) torque in N m. It is zero in any row that the mask `rows` leaves out.
+        `tables` is a result of the `tables` method. The torque is zero for any sample that the mask
+        `rows` leaves out.
         """
         values = np.zeros(self._inputs.shape[1])
         for way, (torque, _) in zip(self._ways, tables, strict=True):

@@ -24,9 +24,11 @@ class Timeline(NamedTuple):
     segments: list[Ints]  # The row numbers of each unbroken part of the log.
 
     def smooth(self, values: Floats, window: float, derivative: int = 0) -> Floats:
-        """Smooth or differentiate (n, J) values with a Savitzky-Golay filter of `window` seconds.
+        """Smooth or differentiate signals with a Savitzky-Golay filter of `window` seconds.
 
-        The stamps may be uneven. Rows that are NaN, or are in too short a segment, come out NaN.
+        `values` has a row for each time stamp and a column for each joint. The stamps may be
+        uneven. Each gap-free segment of the log is filtered separately. The result is NaN where the
+        input is NaN, and in segments that are too short for the filter.
         """
         result = np.full(values.shape, np.nan)
         for rows in self.segments:
@@ -41,11 +43,11 @@ class Timeline(NamedTuple):
         return result
 
     def live_derivative(self, values: Floats, smoothing: Floats, *, angles: bool = False) -> Floats:
-        """Differentiate (n, J) values as a running node does, from past rows only.
+        """Differentiate logged signals as a running node does, using only past samples.
 
         Args:
-            values: The signal to differentiate.
-            smoothing: (J,) time constants of the filter, in seconds.
+            values: The signal of each of J joints at each of the log's n times, with shape (n, J).
+            smoothing: Each joint's filter time constant, in seconds.
             angles: Whether the values may wrap around by a whole turn.
         """
         result = np.zeros(values.shape)
@@ -54,7 +56,10 @@ class Timeline(NamedTuple):
         return result
 
     def speed_noise(self, velocity: Floats) -> Floats:
-        """Return the (J,) standard deviation of the noise in (n, J) velocities, while moving."""
+        """Return the standard deviation of each joint's velocity noise while that joint moves.
+
+        The noise is the difference between `velocity`, which has shape (n, J), and a smoothed copy.
+        """
         smooth = self.smooth(velocity, tuned.SPEED_WINDOW)
         return robust_deviation(np.where(abs(smooth) > SLOW_SPEED, velocity - smooth, np.nan))
 
@@ -76,7 +81,7 @@ class Motion(NamedTuple):
         """Return the standard deviation of each joint's speed noise in a running node, in rad/s.
 
         For a joint whose logged velocity is unusable, the node differentiates position instead, so
-        the noise is computed from the log's (n, J) `position`.
+        the noise is computed from the logged `position`, which has shape (n, J).
         """
         smoothing = np.full(position.shape[1], SPEED_SMOOTHING)
         derived = self.timeline.live_derivative(position, smoothing, angles=True)

@@ -47,7 +47,7 @@ class EffortParts(NamedTuple):
     tool: Floats | None  # (n, MOMENTS): gravity torque per unit of a tool's mass and moments.
 
     def negated(self) -> "EffortParts":
-        """Return the parts that the same joint would have if its effort had the opposite sign."""
+        """Return this split of a joint's effort as it would be with the effort's sign reversed."""
         gravity, model = (Factor(-value, spread) for value, spread in (self.gravity, self.model))
         return self._replace(
             friction=-self.friction, gravity=gravity, model=model, effort=-self.effort
@@ -88,8 +88,8 @@ def gain_beside_tool(parts: Sequence[EffortParts]) -> float:
     """Estimate the scale error that all joints' efforts share, allowing for an unmodelled tool.
 
     The result is the ratio of logged effort to modelled gravity torque. It is 1 if a tool's weight
-    alone explains the difference. Without a URDF a tool's torque cannot be computed, so a separate
-    ratio for each joint takes the tool's place.
+    alone explains the difference. Without a URDF a tool's torque cannot be computed, so it is
+    approximated by letting each joint's gravity torque have a scale factor of its own.
     """
     sizes = np.array([len(one.effort) for one in parts])
     noises = [math.hypot(one.noise, tuned.FRICTION_LEAK * one.friction) or np.inf for one in parts]
@@ -156,13 +156,14 @@ def _factor(effort: Floats, torque: Floats, others: Floats, leak: float) -> tupl
     """Fit a joint's effort as a multiple of a model torque, alongside other explanatory terms.
 
     Args:
-        effort: (n,) logged effort, in N m.
-        torque: (n,) model torque, in N m.
-        others: (n, k) further terms, such as friction, whose coefficients are not needed.
+        effort: The logged effort in each of n samples, in N m.
+        torque: The model torque in each sample, in N m.
+        others: Further terms, such as friction, whose coefficients are not needed. The shape is
+            (n, terms).
         leak: Friction in N m that could be mistaken for `torque`. It adds to the uncertainty.
 
     Returns:
-        The multiple with its uncertainty, and the (n,) error that remains.
+        The multiple with its uncertainty, and the error that remains in each sample.
     """
     effort, torque = projected_out(others, effort), projected_out(others, torque)
     if (size := root_mean_square(torque)) < 1e-6:
@@ -175,8 +176,8 @@ def _factor(effort: Floats, torque: Floats, others: Floats, leak: float) -> tupl
 def _is_sprung(without: tuple[Factor, Floats], beside: tuple[Factor, Floats]) -> bool:
     """Return whether a spring explains why a joint's effort does not match modelled gravity.
 
-    Each argument is a fitted ratio of effort to gravity torque, with that fit's (n,) errors.
-    `without` was fitted with no spring terms, and `beside` with them.
+    Each argument is a fitted ratio of effort to gravity torque, paired with that fit's error in
+    each sample. `without` was fitted with no spring terms, and `beside` with them.
     """
     (plain, plain_error), (sprung, sprung_error) = without, beside
     halved = root_mean_square(sprung_error) < root_mean_square(plain_error) / 2

@@ -20,7 +20,10 @@ from localfit_ros.robot.joints import SENSORS
 
 @dataclass(frozen=True)
 class Samples:
-    """n training rows of J joints, from one or more logs. Torques are in N m."""
+    """The training samples for a friction fit, which are n rows from one or more logs.
+
+    Each sample has the motion and the torque of J joints at one instant. Torques are in N m.
+    """
 
     signals: Floats  # (n, 5, J): the model's inputs, in the order of `curves.SIGNALS`.
     acceleration: Floats  # (n, J) in rad/s², centred on each row. `signals` has a node's estimate.
@@ -34,7 +37,9 @@ class Samples:
     def scattered(cls, signals: Floats, residual: Floats) -> "Samples":
         """Build samples from rows that have no time order, such as those a model keeps for plots.
 
-        `signals` holds the model's (n, 5, J) inputs, and `residual` the (n, J) torque to predict.
+        `signals` holds the model's inputs, such as speed and position, with shape (n, 5, J).
+        `residual` holds the torque to predict, which is effort minus rigid-body torque, with shape
+        (n, J).
         """
         zeros, runs = np.zeros(residual.shape), np.zeros(len(signals), dtype=int)
         return cls(signals, signals[:, ACCELERATION], residual, residual, zeros, runs, runs * 0.0)
@@ -63,7 +68,7 @@ class Samples:
         return np.array([(way * velocity > SLOW_SPEED).sum(axis=0) for way in (-1, 1)])
 
     def folds(self) -> list[Flags]:
-        """Return one (n,) mask for each cross-validation fold, marking the rows that it holds out.
+        """Return a mask for each cross-validation fold, marking the samples that it holds out.
 
         Whole logs are held out if there are enough of them, and otherwise blocks of time.
         """
@@ -74,9 +79,10 @@ class Samples:
         return len(np.unique(self.run)) >= tuned.MIN_RUNS
 
     def states(self) -> Floats:
-        """Return each row's joint positions and scaled velocities, as an (n, 2 J) array.
+        """Return each sample's joint positions and scaled velocities, for finding similar samples.
 
-        The scaling is chosen so that rows which are close in this space have similar torque errors.
+        The result has shape (n, 2 J). Velocity is scaled so that samples which are close in
+        Euclidean distance have similar torque errors.
         """
         return np.hstack([self.signals[:, POSITION], self.signals[:, VELOCITY] / 2])
 
@@ -90,10 +96,11 @@ class Samples:
         return body.regressors(self.signals[:, POSITION], *motion)
 
     def explained_by(self, model: FrictionModel) -> "Samples":
-        """Return a copy with the torques that depend on `model`'s whole-arm dynamics filled in.
+        """Return a copy, with two of each sample's torques computed from `model`'s dynamics.
 
-        These are the load signal, which is the rigid-body torque, and `explained`, which is the
-        part of the residual that the identified masses, springs and shared motors account for.
+        The load signal becomes the rigid-body torque. The `explained` field becomes the torque of
+        the identified mass errors, springs and shared motors, which friction then need not account
+        for.
         """
         signals = self.signals.copy()
         signals[:, LOAD], explained = ControlStep(model).terms(signals, "load", "explained")
@@ -103,7 +110,8 @@ class Samples:
         """Return the correction torque that the friction node would publish for these rows.
 
         The result has shape (n, J), is in N m, and includes `model`'s torque and rate limits. The
-        samples must come from `explained_by`, which fills in the whole-arm torques.
+        samples must come from `explained_by`, which computes the torque of mass errors, springs and
+        shared motors.
         """
         steps = np.diff(self.time, prepend=np.inf)
         return limited(model, np.where(steps > 0, steps, LONG_STEP), self.signals, self.explained)

@@ -27,7 +27,7 @@ def choose_smoothing(identified: FrictionModel, data: TrainingData) -> Ints:
     chosen. `identified` is the model with the arm's masses already fitted.
 
     Returns:
-        (J,) indices into SMOOTHINGS, the list of filter time constants.
+        Each joint's index into SMOOTHINGS, the list of filter time constants.
     """
     errors = np.full((len(SMOOTHINGS), len(data.joints)), np.inf)
     data = data.rows(stride(len(data.accelerations), tuned.MAX_SELECTION_ROWS))
@@ -85,7 +85,10 @@ def choose_spec(samples: Samples, joint: int, has_urdf: bool = False) -> FitSpec
 
 
 def _varies(data: JointData, signal: int, joint: int) -> bool:
-    """Return whether a signal is logged, and varies enough to be a local fit's second input."""
+    """Return whether a joint's signal is logged, and varies enough to regress friction on it.
+
+    `signal` is an index into `curves.SIGNALS`. SPEED_ONLY, which means no signal, always passes.
+    """
     values = data.samples.signals[:, signal, joint]
     least = tuned.MIN_SENSOR_SPAN if signal >= FIRST_SENSOR else tuned.MIN_SIGNAL_SPAN
     logged = np.isfinite(values).mean() > 0.9
@@ -100,11 +103,11 @@ def _best_stage(
     Args:
         data: The joint's n training rows.
         inputs: The candidates for the regression's second input. Its first input is speed.
-        errors: (folds, n) torque errors of each fold's model so far.
-        folds: (folds, n) flags of the rows that each fold holds out.
+        errors: The torque error of each fold's model so far, with shape (folds, n).
+        folds: A mask of the rows that each fold holds out, in the same shape.
 
     Returns:
-        The best input and bandwidths, and the (folds, n) errors that remain after that regression.
+        The best input and bandwidths, and the `errors` that remain after that regression.
     """
     pairs = list(zip(errors, folds, strict=True))
     fits = {

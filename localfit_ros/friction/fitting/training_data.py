@@ -54,10 +54,11 @@ class TrainingData(NamedTuple):
         return self.samples.without(~known | np.isin(self.joints, list(excluded)))
 
     def smoothed(self, model: FrictionModel, choices: Ints) -> "TrainingData":
-        """Return a copy that uses the chosen acceleration filters and `model`'s whole-arm torques.
+        """Return a copy of the training data that uses a chosen acceleration filter for each joint.
 
-        `choices` has each joint's index into SMOOTHINGS, the list of filter time constants. The
-        samples' load and `explained` torque are recomputed from the filtered acceleration.
+        `choices` has each joint's index into SMOOTHINGS, the list of filter time constants. `model`
+        is used to recompute the torques that depend on acceleration: the rigid-body torque, and the
+        torque of mass errors, springs and shared motors.
         """
         signals = self.samples.signals.copy()
         signals[:, ACCELERATION] = self.accelerations[:, choices, range(len(choices))]
@@ -145,7 +146,7 @@ def _faulty_effort(time: Floats, effort: Floats, residual: Floats) -> Flags:
 
 
 def _spikes(residual: Floats) -> Flags:
-    """Return a mask of the spikes in one joint's (n,) residual torque.
+    """Return a mask of the spikes in one joint's residual torque, which is in time order.
 
     A spike is one of a few values that are far larger than all the others, or a brief jump away
     from the running median. There may be any number of such jumps.

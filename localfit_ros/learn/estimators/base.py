@@ -32,9 +32,11 @@ class Evidence:
             prediction is then only a guess.
         distance: Shape (m,), from each query to the nearest training row.
         limit: The greatest distance at which a query is answered.
-        neighbours: For each query, the numbers of the training rows that count, heaviest first.
+        neighbours: For each query, the numbers of the training rows that contribute, in order of
+            falling weight.
         weights: For each query, those rows' shares of the total weight.
-        effective_count: Shape (m,). How many equal rows the weights are worth: (Σw)² / Σw².
+        effective_count: Shape (m,). The effective number of neighbours, (Σw)² / Σw², which is k if
+            k rows have equal weights w.
         one_sided: Shape (m,). True if all neighbours lie to one side, which is extrapolation.
         error_bar: Shaped like `prediction`, and in its unit. 90% of new values at answered queries
             lie within this distance of the prediction. It is None for a classifier.
@@ -72,8 +74,9 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
         Args:
             X: The inputs, shape (n, d).
             y: The targets or the class labels, shape (n,) or (n, outputs).
-            groups: Shape (n,). Names each row's object or run, so that related rows are held out
-                together. By default rows are taken to be independent.
+            groups: A label for each row, such as the object or recording that it came from. Rows
+                with the same label are held out together. By default rows are taken to be
+                independent.
 
         Raises:
             InputError: A value is not finite, the shapes disagree, or a setting is invalid.
@@ -167,10 +170,10 @@ class LocalEstimator(MultiOutputMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _complete(self, evidence: Evidence, averages: Floats, error_bars: Floats) -> None:
-        """Finish the result of `explain` in place, with what only a regressor or classifier knows.
+        """Fill in the fields of an `explain` result that differ between regressors and classifiers.
 
-        A regressor stores `error_bars` in `evidence`. A classifier marks a query as unanswered if
-        its class votes, which are in `averages`, are tied.
+        `evidence` is changed in place. A regressor stores `error_bars` in it. A classifier marks a
+        query as unanswered if its class votes, which are in `averages`, are tied.
         """
 
     def _select(self, inputs: Floats) -> Floats:

@@ -37,8 +37,8 @@ def held_out_predictions(
         model: A scikit-learn estimator. A copy is fitted and tuned for each fold.
         X: The inputs, shape (n, d).
         y: The targets or class labels, one row for each row of `X`.
-        groups: Shape (n,), each row's object or run, so that related rows are held out together. By
-            default rows are taken to be independent.
+        groups: A label for each row, such as the object or recording that it came from. Rows with
+            the same label are held out together. By default rows are taken to be independent.
 
     Returns:
         For a regressor, predictions in the shape of `y`. For a classifier, probabilities of shape

@@ -46,7 +46,10 @@ class GateEvidence:
 
 @dataclass(eq=False, repr=False)
 class DistanceGate(OutlierMixin, BaseEstimator):
-    """Flags a query that is farther from the training data than held-out training rows are.
+    """An outlier detector that flags queries which are unusually far from the training data.
+
+    The distance limit is set from how far held-out training rows are from the remaining rows. A
+    query within that limit is called familiar.
 
     Args:
         k: Distance is measured to the k-th nearest training row.
@@ -74,8 +77,9 @@ class DistanceGate(OutlierMixin, BaseEstimator):
         Args:
             X: The familiar inputs, shape (n, d).
             y: Ignored. scikit-learn's pipelines pass it.
-            groups: Shape (n,). Names each row's object or run, so that related rows are held out
-                together. By default rows are taken to be independent.
+            groups: A label for each row, such as the object or recording that it came from. Rows
+                with the same label are held out together. By default rows are taken to be
+                independent.
 
         Raises:
             InputError: An input is not finite, or a setting is out of range.
@@ -169,8 +173,9 @@ class Gated(MetaEstimatorMixin, BaseEstimator):
         Args:
             X: The n training inputs, of shape (n, d) or in any form that `embed` takes.
             y: The targets, in the form that the model takes.
-            groups: Shape (n,). Names each row's object or run. The gate holds out related rows
-                together, and so does the model if its `fit` takes `groups`.
+            groups: A label for each row, such as the object or recording that it came from. The
+                gate holds out rows with the same label together, and so does the model if its `fit`
+                takes `groups`.
         """
         gate = DistanceGate() if self.gate is None else clone(self.gate)
         self.gate_ = gate.fit(self.embed(X) if self.embed else X, groups=groups)

@@ -74,8 +74,9 @@ class Weighting(NamedTuple):
     def one_sided(self, points: Floats, queries: Floats) -> Flags:
         """Return whether each query's neighbours all lie to one side, so it is an extrapolation.
 
-        That is so if almost no weight is on training `points` that lie, as seen from the query, in
-        the opposite direction to the neighbours' weighted mean.
+        The test takes the direction from the query to the weighted mean of its neighbours among the
+        training `points`. The query is one-sided if the neighbours that lie behind it, along that
+        direction, have almost no weight.
         """
         offsets = (points if self.rows is None else points[self.rows]) - queries[:, None, :]
         facing = np.einsum("qw,qwd->qd", self.weights, offsets)

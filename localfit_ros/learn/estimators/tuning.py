@@ -94,7 +94,8 @@ def tune(
         points: The scaled training inputs, shape (n, d).
         targets: The training targets, shape (n, c).
         variances: Shape (c,). Each output's squared error is divided by its entry.
-        groups: Shape (n,). Whole groups are held out together. If None, each row is held out alone.
+        groups: A group number for each row. Rows with the same number are held out together. If
+            None, each row is held out alone.
 
     Returns:
         The errors at every value, and an error bar scale for each output, shape (c,). Multiplied by

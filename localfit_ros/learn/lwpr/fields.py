@@ -59,6 +59,11 @@ class ReceptiveFields:
         learn_widths: bool = True,
         ridge: float = 0.1,
     ) -> None:
+        """Validate the hyperparameters, allocate memory for `max_fields` fields, and compile.
+
+        One dummy sample is learned and then discarded, so that Numba compiles every loop now
+        instead of during a control step. The class docstring describes the arguments.
+        """
         if method not in ("ridge", "pls"):
             raise InputError(f'method must be "ridge" or "pls", not {method!r}.')
         for name, size in {"inputs": inputs, "outputs": outputs, "max_fields": max_fields}.items():
@@ -170,6 +175,7 @@ class ReceptiveFields:
     def _create(self, x: Floats, y: Floats, activations: Floats) -> None:
         """Add a receptive field that is centred on `x`, and train it on the sample (`x`, `y`).
 
+        A receptive field is a Gaussian region of the input space with its own linear model.
         `activations` holds each existing field's Gaussian weight at `x`. The new field copies the
         widths of the most active field, or has the initial width if none is active. If the model is
         full, the least used field is removed first.

@@ -132,7 +132,8 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Discard the model, and train a new one on `inputs` and `targets`.
 
         The input scaling and the initial width of the receptive fields are chosen from these rows
-        too. If there are fewer than `warm_up` rows, they are stored for the next restart.
+        too. If there are fewer than `warm_up` rows, they are stored, so that the model can be
+        trained again once more rows have arrived.
         """
         self._scaling, self._mean = Scaling.fit(inputs, self.standardise), targets.mean(axis=0)
         points, centred = self._scaling(inputs), targets - self._mean
@@ -144,6 +145,8 @@ class LWPRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _choose_width(self, points: Floats, targets: Floats) -> float:
         """Choose the initial width of the receptive fields by training a model with each candidate.
+
+        A receptive field is the Gaussian region in which one local linear model is valid.
 
         Returns:
             The largest width whose error on held-out rows of `points` and `targets` is within 5% of

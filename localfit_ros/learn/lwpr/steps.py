@@ -78,7 +78,8 @@ def update_field(
 ) -> float:
     """Update the local linear models of receptive field `k` with the sample (`x`, `y`).
 
-    `w` is the field's Gaussian weight at `x`, and `scratch` is work space of shape (2, d).
+    A receptive field is a Gaussian region of the input space, with one linear model for each
+    output. `w` is the field's Gaussian weight at `x`, and `scratch` is work space of shape (2, d).
 
     Returns:
         The field's "surprise", which is the ratio of its squared error on this sample to its mean

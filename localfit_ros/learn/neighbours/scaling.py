@@ -49,7 +49,7 @@ class Scaling:
 
 
 def radius(points: Floats) -> float:
-    """Return the RMS distance of (n, d) points from their mean, or 1 if they all coincide."""
+    """Return the RMS distance of the rows of `points` from their mean, or 1 if all are equal."""
     return float(np.sqrt(points.var(axis=0).sum())) or 1.0
 
 
@@ -70,7 +70,8 @@ def held_out_distances(points: Floats, groups: Ints | None = None, k: int = 1) -
 
     Args:
         points: Shape (n, d).
-        groups: Shape (n,). If given, distances are measured to the points of other groups only.
+        groups: A group number for each point, such as its recording. If given, the groups are split
+            into cross-validation folds, and distances are measured only to points in other folds.
         k: Which neighbour to measure to, where 1 is the nearest.
     """
     labelled = np.column_stack([points, np.zeros(len(points)) if groups is None else groups])

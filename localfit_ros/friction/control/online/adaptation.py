@@ -80,8 +80,8 @@ class Adaptation:
         """Return the payload and friction torque learned so far, and then learn from this step.
 
         The learning target is the measured effort minus the fitted model's torque. Measured effort
-        already includes any correction that was applied, so the node's own output is not added to
-        it.
+        already includes any correction that was applied, so adding the node's own output to the
+        target would count that torque twice.
 
         Args:
             inputs: The inputs of one control step.
@@ -108,7 +108,9 @@ class Adaptation:
     def predict(self, inputs: Inputs, terms: Structs) -> Structs:
         """Return the payload and friction torque learned so far for n states, without learning.
 
-        The result is LEARNED records of shape (n, J). It is safe to call this from another thread.
+        `terms` holds the fitted model's torque components for the states in `inputs`. The result
+        has one LEARNED record for each state and joint, with shape (n, J). It is safe to call this
+        from another thread.
         """
         friction = self.learner.predict_many(inputs.signals) if self.learner else 0 * terms["trust"]
         return _learned_torque(self._state, inputs, terms, friction)
@@ -122,7 +124,11 @@ class Adaptation:
         return not any(alarmed.tobytes() + faults.tobytes())  # Quicker than NumPy's `any`.
 
     def take_over(self, old: "Adaptation") -> None:
-        """Continue from what another instance has learned about the same fitted model."""
+        """Copy the payload estimate and the learned friction from `old`, when a model is reloaded.
+
+        Both instances must be for the same fitted model. Learned friction is copied only if both
+        have learning turned on.
+        """
         self.payload.take_over(old.payload)
         self._payloads.estimated[:] = old._payloads.estimated
         if self.learner and old.learner:
@@ -142,9 +148,9 @@ class Adaptation:
     def _accept_payload(self) -> None:
         """Choose the payload to compensate, from the payload estimator's latest result.
 
-        While learning is on, the estimate is used as it is. While learning is frozen, the
-        compensated payload cannot exceed its mass at the time of freezing, but it still drops when
-        the payload is put down.
+        While learning is on, the estimate is used as it is. While the user has frozen (paused)
+        learning, the compensated mass cannot rise above its value at the time of freezing. It still
+        falls if the arm puts the payload down.
         """
         estimated, accepted, _, frozen = self._payloads
         estimated[:] = self.payload.carried
@@ -195,10 +201,11 @@ def _update(
 def _learned_torque(
     boxed: Box[AdaptationState], inputs: Inputs, terms: Structs, friction: Floats
 ) -> Structs:
-    """Return the learned friction and the payload's torque, as LEARNED records of shape (n, J).
+    """Return the extra torque from online learning: changes in friction, and a payload.
 
-    `friction` is the online learner's predicted torque, with the same shape. Both torques fade out
-    on a joint whose effort reading is faulty.
+    `friction` is the online learner's predicted torque for n states of J joints, with shape (n, J).
+    The result has one LEARNED record for each of those values. Both torques fade out on a joint
+    whose effort reading is faulty.
     """
     state, learned = boxed.contents, np.zeros(terms.shape, LEARNED)
     for row, joint in np.ndindex(terms.shape):

@@ -138,9 +138,9 @@ def _is_measurement(
 def _check_gain(state: Struct, expected: float, error: float, elapsed: float) -> None:
     """Track whether a joint's measured effort is the predicted effort times a wrong factor.
 
-    A payload adds to the effort. A wrong unit or sign multiplies it, and a dead sensor multiplies
-    it by zero. One sample cannot tell these apart, so a running regression compares the two efforts
-    as speed and pose change.
+    A payload adds to the effort, whereas a wrong unit or sign multiplies it, and a dead sensor
+    multiplies it by zero. One sample cannot tell an added torque from a factor, so the factor is
+    estimated by a running regression of measured on predicted effort.
 
     Args:
         state: The joint's regression sums, and the time for which its factor has been wrong.

@@ -1,11 +1,12 @@
 """The least-squares mathematics of payload estimation.
 
-Measured effort is averaged over short intervals, called blocks. A block is an array of shape (J,
-COLUMNS) with one observation for each joint, divided by its noise level. A payload is four numbers:
-its mass in kg and its three first moments in kg m.
+A payload is four numbers: its mass in kg and its three first moments in kg m.
 
-A window is a run of blocks that ends at the newest one. The payload is solved for windows of every
-length at once.
+Measured effort is averaged over short intervals, called blocks. A block holds one observation for
+each joint, divided by that joint's noise level, and has shape (J, COLUMNS).
+
+A window is a series of consecutive blocks that ends at the newest one. The payload is estimated for
+windows of every length at once.
 """
 
 import math
@@ -59,8 +60,9 @@ class Evidence(NamedTuple):
     def errors(self, payload: Floats) -> Floats:
         """Return the squared torque error that remains if the arm is assumed to carry `payload`.
 
-        `payload` is a mass and three first moments, either once or for each of the n time windows.
-        The result has a sum for each window and joint, with shape (n, J), in units of the noise
+        The error is summed over each of n time windows, which reach back from the present by
+        increasing amounts. `payload` is a mass and three first moments. It may be one payload for
+        all windows, or one for each. The result has shape (n, J), and is divided by the noise
         variance.
         """
         return _quadratic(self.squares, np.atleast_2d(payload), -1.0)
@@ -68,23 +70,26 @@ class Evidence(NamedTuple):
     def sizes(self, payload: Floats) -> Floats:
         """Return the summed squared torque that `payload` causes, per time window and joint.
 
-        `payload` is a mass and three first moments, either once or for each of the n windows. The
-        result has shape (n, J), in units of the noise variance.
+        The n windows reach back from the present by increasing amounts. `payload` is a mass and
+        three first moments. It may be one payload for all windows, or one for each. The result has
+        shape (n, J), and is divided by the noise variance.
         """
         return _quadratic(self.squares, np.atleast_2d(payload), 0.0)
 
     def left_by_gains(self, *, shared: bool = False) -> Floats:
-        """Return each time window's squared error if the effort is wrongly scaled, with no payload.
+        """Return the squared torque error that remains if a wrong effort scale is assumed.
 
-        The best-fitting scale factor is used for each joint, or one factor for all joints if
-        `shared` is true. A small result suggests wrong torque constants and not a payload.
+        Measured effort is fitted as a multiple of the predicted effort, with no payload. Each joint
+        has its own factor, unless `shared` is true. The result has one value for each time window.
+        A small value suggests that wrong torque constants caused the error, and that a payload did
+        not.
         """
         squares = self.squares.sum(axis=1, keepdims=True) if shared else self.squares
         (own, product), (_, expected) = squares[..., RESIDUAL:, RESIDUAL:].T
         return np.asarray((own - product**2 / (expected + 1e-9)).sum(axis=0))
 
     def best(self, heaviest: float, moment: float | Floats) -> tuple[Floats, Floats]:
-        """Return the most probable payload for each of the n time windows.
+        """Return the most probable payload for each of n time windows of recent effort.
 
         Args:
             heaviest: The prior standard deviation of the mass, in kg.
@@ -129,8 +134,9 @@ def without_wear(blocks: Floats, shares: Floats) -> Floats:
 def looks_scaled(blocks: Floats, payload: Floats) -> bool:
     """Return whether the measured effort seems to be scaled by wrong torque constants.
 
-    That is so if there is a clear torque error, and scaling explains it better than a change in
-    friction does. The test uses the time window in which scaling would explain the most.
+    That is so if there is a clear torque error, and multiplying each joint's predicted effort by a
+    factor explains that error better than a change in friction does. The test uses the span of
+    recent effort in which such factors explain the most error.
 
     Args:
         blocks: Effort averaged over n short intervals, newest first, with shape (n, J, COLUMNS).
@@ -154,6 +160,21 @@ def looks_scaled(blocks: Floats, payload: Floats) -> bool:
 
 @compiled
 def _accumulate(blocks: Floats, friction_change: float) -> tuple[Floats, Floats]:
+    """Compute the least-squares sums for payload estimation, for time windows of every length.
+
+    Window i covers the newest i + 1 intervals of averaged effort. Each joint's unknown torque bias
+    and change in friction are marginalised out, so that neither is mistaken for a payload.
+
+    Args:
+        blocks: Effort averaged over n short intervals, newest first, with shape (n, J, COLUMNS).
+        friction_change: The prior standard deviation of a change in friction, as a share of the
+            fitted friction.
+
+    Returns:
+        For each window and joint, the summed products of each pair of the first six columns, with
+        shape (n, J, 6, 6). Then the number of intervals in which the joint had usable effort, with
+        shape (n, J).
+    """
     count, joints, _ = blocks.shape
     squares, observations = np.empty((count, joints, FRICTION, FRICTION)), np.empty((count, joints))
     sums, left, scale = np.empty((COLUMNS, COLUMNS)), np.empty((COLUMNS, COLUMNS)), np.ones(COLUMNS)
@@ -219,9 +240,10 @@ class BlockSums(NamedTuple):
 
 
 def blocks_along(model: FrictionModel, signals: Floats, moving: Flags, step: float) -> list[Floats]:
-    """Simulate the payload estimator's observations for a motion in which the model has no error.
+    """Simulate the averaged effort that the payload estimator would get during a motion.
 
-    Fitting uses them to find the smallest payload that could be detected.
+    The model is assumed to have no error. Fitting uses the result to find the smallest payload that
+    could be detected.
 
     Args:
         model: The fitted friction model.

@@ -27,13 +27,14 @@ class PayloadEstimator:
     """Estimates a payload's mass and centre of mass from joint effort, by least squares.
 
     The fit uses the longest recent period of motion that one constant payload can explain. An
-    external push is brief, or loads the joints as no weight could, so no estimate converges on it.
-    During a push a known payload stays compensated, and its mass is reported again afterwards.
+    external push is not mistaken for a payload, because it is either too brief for an estimate to
+    converge, or causes joint torques that no mass could. During a push, a payload that was already
+    estimated stays compensated, and its mass is reported again afterwards.
 
     Attributes:
         mass: In kg, or NaN while no converged estimate explains the latest effort.
         uncertainty: The standard deviation of `mass`, in kg.
-        centre: The (3,) centre of mass in m, in the frame of the last link, or NaN.
+        centre: The centre of mass as x, y and z in m, in the frame of the last link, or NaN.
         carried: The mass and its first moments, or zeros unless a payload is clearly there.
         smallest: The smallest mass that can be detected, in kg. It is infinite if none can.
     """
@@ -81,8 +82,8 @@ class PayloadEstimator:
         """Update the payload estimate with the effort that was averaged over one short interval.
 
         Args:
-            block: Each joint's averaged observation, from `BlockSums.take`, with shape (J,
-                COLUMNS).
+            block: Each joint's averaged observation, from `BlockSums.take`, with shape
+                (J, COLUMNS).
             moved: Whether the arm was moving for most of the interval.
         """
         self._latest = [block, *self._latest][:_LATEST]
@@ -106,9 +107,11 @@ class PayloadEstimator:
             self.carried[:] = self._estimate * (abs(self.mass) > CLEAR_MASS * self.uncertainty)
 
     def _track_payload(self, blocks: Floats) -> bool:
-        """Re-estimate the payload from the effort that was measured since the payload last changed.
+        """Re-estimate the payload, using only effort from after it was last picked up or put down.
 
-        `blocks` holds the recent intervals of averaged effort, newest first.
+        `blocks` holds the recent intervals of averaged effort, newest first. A change of payload is
+        detected when a new estimate fits the latest intervals much better than the current estimate
+        does.
 
         Returns:
             True if the payload seems to have changed, and no new estimate has converged yet.
@@ -145,9 +148,9 @@ class PayloadEstimator:
     def _track_wear(self, blocks: Floats) -> None:
         """Re-estimate how much each joint's friction has changed since the model was fitted.
 
-        Such a change looks like a payload's weight until the joint reverses, so only joints that
-        moved in both directions are updated. `blocks` holds the recent intervals of averaged
-        effort.
+        While a joint moves in one direction, extra friction cannot be told from a payload's weight,
+        so only joints that moved in both directions are updated. `blocks` holds the recent
+        intervals of averaged effort.
         """
         evidence = Evidence.of(blocks, constants.WEAR).longest()
         payload, _ = evidence.best(self.heaviest, PAYLOAD_REACH * self.heaviest)
@@ -155,10 +158,11 @@ class PayloadEstimator:
         self._wear = np.where(np.isnan(shares), self._wear, shares)
 
     def _possible(self, evidence: Evidence, payloads: Floats, spreads: Floats) -> Flags:
-        """Flag the time windows whose payload estimate fits the effort and has a plausible mass.
+        """Flag the payload estimates that fit the measured effort and have a plausible mass.
 
-        `payloads` holds each window's estimate, and `spreads` the standard deviation of its mass. A
-        plausible mass is less than the arm's own, and removes no more than the last link weighs.
+        There is one estimate in `payloads` for each time window in `evidence`, and `spreads` holds
+        the standard deviations of their masses. A plausible mass is less than the arm's own. It may
+        be negative, as when a tool is taken off, but not by clearly more than the last link weighs.
         """
         mass = payloads[:, 0]
         liftable = (self._lightest - CLEAR_MASS * spreads < mass) & (mass < self.heaviest)

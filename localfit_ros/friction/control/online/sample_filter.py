@@ -66,8 +66,9 @@ def learning_target(
 def _is_collision(state: SampleFilter, errors: Floats, elapsed: float) -> bool:
     """Return whether any joint's torque error has jumped well above its recent, persistent level.
 
-    `errors` holds each joint's absolute error, divided by its RMS error from the fit. A jump that
-    outlasts any collision becomes the new persistent level in `state`.
+    `errors` holds each joint's absolute error, divided by its RMS error from the fit. An error that
+    stays high for longer than a collision could last is taken to be a change in the arm, and
+    becomes the new persistent level in `state`.
     """
     lasting, large_for, _ = state
     is_large = False  # A collision at one joint loads the others too, so the whole sample goes.
@@ -86,13 +87,14 @@ def _is_collision(state: SampleFilter, errors: Floats, elapsed: float) -> bool:
 def _keep_what_reverses(
     means: Floats, target: Floats, facts: Structs, compared: Structs, elapsed: float
 ) -> None:
-    """Clip each joint's learning `target`, in place, to the torque that could be friction.
+    """Clip the torque errors in `target`, in place, so that only friction is learned online.
 
     Friction changes sign when a joint reverses, and an external push does not. A torque is
     therefore kept only if an opposite torque was seen in the other direction of motion. While no
-    joint appears to be pushed, a small one-sided error is kept too.
+    joint appears to be pushed, a small error is kept even if it does not change sign.
 
-    `means` holds each joint's recent mean target in backward and forward motion, and is updated.
+    `means` holds each joint's recent mean torque error in backward and forward motion, and is
+    updated.
     """
     is_pushed = False
     for joint, torque in enumerate(target):

@@ -30,7 +30,7 @@ def informative_excitation(
     Args:
         body: The URDF's dynamics.
         joints: The J joints to move, with their limits.
-        start: (J,) positions in rad or m, at which the motion starts.
+        start: Each joint's position at the start of the motion, in rad or m.
         seed: The same seed gives the same motion.
         bounds: The `reach`, `speed` and `duration` that `excitation` takes.
     """
@@ -59,7 +59,8 @@ def information(body: RigidBody, motion: Floats, duration: float) -> float:
 
     Args:
         body: The URDF's dynamics.
-        motion: (3, n, J) positions, velocities and accelerations.
+        motion: The joints' positions, velocities and accelerations at n times, with shape
+            (3, n, J).
         duration: The length of the motion, in seconds.
     """
     position, velocity, acceleration = motion[:, stride(motion.shape[1], tuned.MAX_CHECK_ROWS)]

@@ -36,7 +36,7 @@ class Identification:
 
     Args:
         blank: A friction model of the arm that outputs zero torque, to which the results are added.
-        samples: The training rows. Only the joints with a residual torque in them are identified.
+        samples: The training samples. A joint whose torque is NaN in all of them is left out.
     """
 
     def __init__(self, blank: FrictionModel, samples: Samples) -> None:
@@ -58,9 +58,10 @@ class Identification:
         The model also has each joint's reported friction coefficients, but no friction curves yet.
 
         Args:
-            known: (n, J) flags of the residual torques to fit on, for one cross-validation fold.
-                The default is all of them. Only then are the link inertias made physically
-                possible, which is slow, and hardly changes the torque.
+            known: For cross-validation, a mask of the samples to fit on for each joint, with shape
+                (n, J). By default all samples are used, and the link inertias are also adjusted to
+                be physically possible. Cross-validation skips that adjustment, because it is slow
+                and hardly changes the torque.
         """
         regression, model = self._regression, self.blank
         used = regression.known & (True if known is None else known[self._rows])
@@ -106,9 +107,11 @@ class Identification:
         return np.where(kept & (gain > tuned.MIN_GAIN), 1.0, 0.0)
 
     def _possible(self, body: RigidBody, posterior: Posterior) -> Posterior:
-        """Return `posterior` with its mean moved to physically possible link and motor inertias.
+        """Return the regression's estimate, adjusted so that all inertias are physically possible.
 
-        The other unknowns shift according to their correlation with those inertias.
+        The mean of `posterior` is moved to the nearest link and motor inertias that real parts
+        could have. Other unknowns, such as friction, shift according to their correlation with
+        those inertias. The covariance is unchanged.
         """
         (mean, covariance), regression, urdf = posterior, self._regression, body.parameters
         masses, fitted = urdf.size, regression.fitted
@@ -128,7 +131,8 @@ class Identification:
 
         The result also records which poses, speeds and accelerations the training data covers, so
         that the node can limit the correction outside them. `mean` and `covariance` are the
-        regression's posterior, and `used` flags the (n, J) residual torques that were fitted.
+        regression's posterior, and `used` marks the samples that were fitted for each joint, with
+        shape (n, J).
         """
         root, _, masses, springs = self._regression.terms
         parameters, tilt, spring, _ = np.split(

@@ -24,7 +24,10 @@ from localfit_ros.robot.inertia import about_centre, parameters_of
 
 
 def keep_lightest_load(data: TrainingData, asked: Sequence[str]) -> TrainingData:
-    """Keep only the rows with the lightest payload, and rerun the plausibility checks on them.
+    """Keep only the samples that were recorded while the arm carried its lightest payload.
+
+    Link masses cannot be fitted to logs in which the payload changes. The plausibility checks on
+    the logs are run again on the samples that remain.
 
     Args:
         data: The training data, which is returned unchanged if the payload never changes.
@@ -52,9 +55,9 @@ def keep_lightest_load(data: TrainingData, asked: Sequence[str]) -> TrainingData
 
 
 def _masses(body: RigidBody, samples: Samples, windows: Ints) -> Floats:
-    """Estimate the payload's mass in each row, in kg, up to an unknown constant offset.
+    """Estimate the payload's mass in each sample, in kg, up to an unknown constant offset.
 
-    `windows` gives the number of each row's time window, within which the payload is taken to be
+    `windows` gives the number of each sample's time window, within which the payload is taken to be
     constant. The result is empty unless a changing payload fits much better than a constant one.
     """
     chosen = stride(len(windows), tuned.ROWS_PER_SECOND * len(np.unique(windows)))

@@ -70,25 +70,30 @@ class _Side:
         return np.asarray(columns / (np.linalg.norm(self._torque) + 1e-12))
 
     def _terms(self, angle: float, width: float) -> Floats:
-        """Return one motor's Coulomb, viscous and Stribeck terms, as (n, 3) torques at this joint.
+        """Return one motor's Coulomb, viscous and Stribeck terms, as torques at this joint.
 
         `angle` encodes the motor's gearing to the two joints, and `width` is the motor speed over
-        which its friction reverses. Effects other than friction are projected out.
+        which its friction reverses. Effects other than friction are projected out. The result has
+        one column for each term, with shape (samples, 3).
         """
         speed = self.speeds @ (gears := _gears(angle))
         *friction, _ = motor_terms(speed, speed, width)
         return self._friction_in(gears[self._place] * np.column_stack(friction))
 
     def _friction_in(self, values: Floats) -> Floats:
-        """Return (n,) or (n, k) torques with gravity, inertia and offset terms projected out."""
+        """Remove from `values` all that gravity, inertia or a constant offset could explain.
+
+        `values` holds torques at this joint, with shape (samples,) or (samples, k). The result is
+        their least-squares residual, in the same shape.
+        """
         return np.asarray(values - self._others @ (self._others.T @ values))
 
     def reversal_error(self, guess: _Guess) -> float:
         """Measure how well the motors in `guess` predict when this joint's friction changes sign.
 
-        Everything that ordinary per-joint friction can explain is projected out first, which leaves
-        the timing of the reversals. The result is the norm of the error after fitting the motors'
-        terms.
+        `guess` gives the gearing of two motors that this joint may share with another. Everything
+        that ordinary per-joint friction can explain is projected out first, which leaves the timing
+        of the reversals. The result is the norm of the error after fitting the motors' terms.
         """
         columns = self.equations(guess)
         columns -= self._uncoupled @ (self._uncoupled.T @ columns)
@@ -96,7 +101,10 @@ class _Side:
 
 
 class _Pair:
-    """Searches for shared motors between two joints, of which the outer joint is given first."""
+    """Tests whether two joints are driven through shared motors, as in a differential wrist.
+
+    `joints` holds the two joints' indices, starting with the outer one, farther from the base.
+    """
 
     def __init__(self, samples: Samples, joints: tuple[int, ...]) -> None:
         self._joints, self._sides = joints, [_Side(samples, joint, joints) for joint in joints]
@@ -137,9 +145,10 @@ class _Pair:
         return guess
 
     def _misfit(self, guess: _Guess) -> float:
-        """Score a guess at two motors' gearing, where a lower score is better.
+        """Score a guess at how two motors are geared to this pair of joints. Lower is better.
 
-        The score multiplies the torque error by each joint's error in when its friction reverses.
+        The score is the product of three errors: the pair's squared torque error and, for each of
+        the two joints, the error in predicting when its friction changes sign.
         """
         outer, inner = (side.reversal_error(guess) for side in self._sides)
         return self._error(guess) * outer * inner
@@ -147,7 +156,8 @@ class _Pair:
     def _error(self, guess: _Guess) -> float:
         """Return the joints' squared torque error if all friction is at the two motors in `guess`.
 
-        The motors' friction coefficients are fitted by non-negative least squares.
+        `guess` gives each motor's gearing to the two joints, and the speed over which friction
+        reverses. The motors' friction coefficients are fitted by non-negative least squares.
         """
         stacked = np.vstack([side.equations(guess) for side in self._sides])
         return float(nnls(stacked[:, :-1], stacked[:, -1], maxiter=1000)[1] ** 2)
@@ -180,10 +190,11 @@ class _Pair:
 
 
 def _gears(angle: float) -> Floats:
-    """Convert a motor's gearing angle to its rotation per unit of outer and inner joint motion.
+    """Return how far a shared motor turns per unit of motion of each of its two joints.
 
-    The tangent of `angle` is the inner joint's ratio divided by the outer joint's. The two ratios
-    are scaled so that the larger is about 1.
+    The two ratios are for the outer joint, which is farther from the base, and then the inner
+    joint. The tangent of `angle` is the inner ratio divided by the outer. Both are scaled so that
+    the larger is about 1.
     """
     ratio = np.tan(angle)
     return np.array([1.0, ratio] if abs(ratio) < 1.1 else [1 / ratio, 1.0])

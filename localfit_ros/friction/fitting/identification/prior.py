@@ -21,7 +21,7 @@ def prior_root(parameters: Floats, tree: Structs) -> Floats:
     The result R has shape (10 B, 10 B) for B bodies, and the covariance is R Rᵀ.
 
     Args:
-        parameters: (B, 10) inertial parameters from the URDF.
+        parameters: Each body's ten inertial parameters from the URDF, with shape (B, 10).
         tree: The bodies' geometry, from `RigidBody.tree`.
     """
     arm, half, roots = float(parameters[:, 0].sum()), tuned.MASS_PRIOR / 2, []
@@ -45,8 +45,8 @@ def nearest_possible(bodies: Floats, motors: Floats, covariance: Floats) -> tupl
     is written as a product L Lᵀ, and each motor's inertia as a square.
 
     Args:
-        bodies: (B, 10) estimated inertial parameters of the links.
-        motors: (J,) estimated motor inertias, in kg m².
+        bodies: Each link's ten estimated inertial parameters, with shape (B, 10).
+        motors: Each joint's estimated motor inertia, in kg m².
         covariance: The covariance of the flattened `bodies`, followed by `motors`.
 
     Returns:
@@ -82,12 +82,12 @@ def nearest_possible(bodies: Floats, motors: Floats, covariance: Floats) -> tupl
 def _errors(mass: float, centre: Floats, share: float, shift: float, spread: float) -> list[Floats]:
     """Return ten independent perturbations of a body's inertial parameters, which define its prior.
 
-    Each is a (10,) vector, and is one standard deviation in size. One scales the mass, three move
-    the centre of mass, and six change the second moments about that centre.
+    Each is a change in all ten parameters, and is one standard deviation in size. One scales the
+    mass, three move the centre of mass, and six change the second moments about that centre.
 
     Args:
         mass: The body's mass, in kg.
-        centre: Its (3,) centre of mass, in m.
+        centre: The body's centre of mass, as x, y and z in m.
         share: The standard deviation of the mass, as a fraction of the mass.
         shift: The standard deviation of the centre along each axis, in m.
         spread: The sum of the body's second moments about its centre, in kg m².

@@ -26,21 +26,31 @@ class Posterior(NamedTuple):
 
 
 class Regression:
-    """A robust Bayesian linear regression of the residual torque of J joints, over n rows.
+    """A robust Bayesian linear regression of the torque that the rigid-body model misses.
 
-    The constructor down-weights outliers, and drops any spring or base tilt terms that the data
-    does not support. `solve` then returns the estimates.
+    That residual torque is fitted for J joints at once, over n samples. The constructor
+    down-weights outliers, and drops any spring or base tilt terms that the data does not support.
+    `solve` then returns the estimates.
 
     Attributes:
-        known: (n, J) flags of the rows in which each joint has a residual torque.
-        fitted: (J,) flags of the joints that have any such row.
-        own: (J, k) indices of the k unknowns, such as friction, that belong to each joint alone.
-        prior: (J, k) prior standard deviations of those unknowns, in SI units.
-        columns: (J, n, k) torque per prior standard deviation of each of those unknowns, in N m.
-        noise: (J,) robust standard deviation of each joint's error, in N m.
+        known: Whether each sample has a residual torque for each joint, with shape (n, J).
+        fitted: Whether each joint has any such sample.
+        own: The indices of the k unknowns, such as friction coefficients, that belong to each joint
+            alone, with shape (J, k).
+        prior: The prior standard deviations of those unknowns in SI units, with shape (J, k).
+        columns: The torque in N m that one prior standard deviation of each of those unknowns
+            causes in each sample, with shape (J, n, k).
+        noise: A robust standard deviation of each joint's error, in N m.
     """
 
     def __init__(self, samples: Samples, terms: SharedTerms, couplings: Structs) -> None:
+        """Build the design matrix, and weight the samples by iteratively reweighted least squares.
+
+        Args:
+            samples: The training samples, with the residual torque to fit.
+            terms: The terms that affect the whole arm: link inertias, base tilt and springs.
+            couplings: One COUPLING record for each motor that two joints share.
+        """
         self.terms, self.known = terms, np.isfinite(samples.residual)
         self.fitted = self.known.sum(axis=0) > 0
         (rows, count), shared = self.known.shape, len(terms.root)
@@ -74,11 +84,11 @@ class Regression:
         A spring or tilt term that was dropped for lack of evidence is exactly zero.
 
         Args:
-            known: (n, J) or (n, 1) flags of the residual torques to use. The default is all of
-                them.
+            known: A mask of the samples to use, with shape (n, 1), or (n, J) for a separate choice
+                for each joint. The default is all of them.
             bodies: Whether to fit the link inertias and base tilt. If not, they stay as in the
                 URDF.
-            less: (n, J) torque in N m, to subtract from the residual torque first.
+            less: A torque in N m to subtract from the regression's target first, with shape (n, J).
         """
         information, evidence = np.zeros((len(self._used),) * 2), np.zeros(len(self._used))
         weights, targets = (self._weights * known).T, (self._target - less).T
@@ -101,18 +111,20 @@ class Regression:
         return np.asarray(self._target - (self._design @ unknowns[self._places, None])[..., 0].T)
 
     def outlying(self, errors: Floats) -> Floats:
-        """Return how much of an outlier each of the (n, J) torque errors is, for the Cauchy loss.
+        """Return an outlier score for each torque error, for use in a Cauchy loss.
 
-        The score is the squared ratio of the error to a multiple of the joint's noise. A row is
-        weighted by 1 / (1 + score), so a score of 1 halves its weight.
+        `errors` and the result have shape (samples, J). The score is the squared ratio of the error
+        to a multiple of the joint's noise. A sample is weighted by 1 / (1 + score), so a score of 1
+        halves its weight.
         """
         return np.nan_to_num(errors / (CLEAR_ERROR * self.noise)) ** 2
 
     def _reweigh(self, errors: Floats, novelty: Floats) -> None:
-        """Update each joint's noise estimate and each row's weight from the (n, J) torque `errors`.
+        """Update each joint's noise estimate and each sample's weight from the torque errors.
 
-        Outliers are down-weighted as in a Cauchy loss. Weights are also multiplied by `novelty`,
-        the (n,) fraction of an independent observation that each row counts as.
+        `errors` has shape (samples, J). Outliers are down-weighted as in a Cauchy loss. Each weight
+        is also multiplied by the sample's `novelty`, which is 1 divided by the number of similar
+        samples, so that near duplicates together count as one observation.
         """
         least = 1e-4 * robust_deviation(self._target) + 1e-12
         self.noise = np.maximum(robust_deviation(errors), least)
@@ -132,8 +144,9 @@ class Regression:
     def _drop_unneeded(self) -> None:
         """Remove the spring and base tilt terms that the data does not support.
 
-        The group of terms with the lowest Bayes factor is fixed at zero, repeatedly, until every
-        remaining group has strong evidence.
+        Terms are tested in groups, such as the base tilt or one joint's spring. The group with the
+        lowest Bayes factor is fixed at zero, and this repeats until every remaining group has
+        strong evidence.
         """
         mean, covariance = self.solve()
         groups = [np.array(group, dtype=int) for group in self.terms.optional()]
@@ -148,10 +161,11 @@ class Regression:
             mean, covariance = mean - gain @ mean[dropped], covariance - gain @ covariance[dropped]
 
     def _small_constants(self, unknowns: Floats) -> list[int]:
-        """Return the indices of constant spring terms that are below their joint's friction.
+        """Return the indices of fitted constant torques that are too small to indicate a spring.
 
-        Such a torque may only be friction that differs between the two directions, so it is not
-        evidence of a spring. `unknowns` holds the regression's current estimates.
+        Each joint's spring model has a constant term. If that is smaller than the joint's friction,
+        it may only be friction that differs between the two directions of motion. `unknowns` holds
+        the regression's current estimates.
         """
         small = []
         for joint, place in enumerate(self.terms.springs):
@@ -172,10 +186,11 @@ def _log_bayes_factor(mean: Floats, covariance: Floats) -> float:
 
 
 def _novelty(samples: Samples) -> Floats:
-    """Return an (n,) weight for each row, which is 1 over the number of rows similar to it.
+    """Return a weight for each sample, which is 1 divided by the number of similar samples.
 
-    Rows are similar if they are close in joint position and velocity. An arm's torque errors are
-    systematic, so a higher logging rate or a repeated motion adds no independent information.
+    Samples are similar if they are close in joint position and velocity. An arm makes the same
+    torque error whenever it is in the same state, so a higher logging rate or a repeated motion
+    adds no independent information.
     """
     states, steps = samples.states(), np.diff(samples.time)
     if not (steps > 0).any():

@@ -24,11 +24,12 @@ FRICTION = slice(COULOMB, BY_LOAD + 1)
 
 
 class SharedTerms(NamedTuple):
-    """The K whole-arm terms of the identification regression, evaluated on n training rows.
+    """The regression terms for link inertias, base tilt and springs, which affect the whole arm.
 
-    In order, the unknowns are the links' inertial parameters, two components of base tilt, and each
-    joint's spring terms. Any unknowns after those are fitted, but are not kept in the model. Each
-    is in units of its prior standard deviation. With no URDF, K is 0.
+    They are evaluated on n training samples, and have K unknowns. In order, those are the links'
+    inertial parameters, two components of base tilt, and each joint's spring coefficients. Any
+    further unknowns only absorb inertial torque during the fit, and are not kept in the model. Each
+    unknown is in units of its prior standard deviation. With no URDF, K is 0.
     """
 
     root: Floats  # (K, K): converts the unknowns to changes in SI units.
@@ -39,8 +40,8 @@ class SharedTerms(NamedTuple):
     def optional(self) -> list[range]:
         """Return the index ranges of the unknowns that are dropped unless the data supports them.
 
-        Most arms need none of these. One range is the base tilt. Each joint has two more: its whole
-        spring, and only that spring's nonlinear terms.
+        The first range covers the regression's base tilt terms. Each joint then has two ranges: one
+        for all its spring terms, and one for only the nonlinear ones. Most arms need none of these.
         """
         size = len(SPRING_TERMS)
         springs = [range(first + skip, first + size) for first in self.springs for skip in (0, 2)]
@@ -76,7 +77,7 @@ def shared_terms(
 
 
 def _spring_root(position: Floats, residual: Floats) -> Floats:
-    """Return a (5, 5) square root of the prior covariance of one joint's spring coefficients.
+    """Return a matrix square root of the prior covariance of one joint's spring coefficients.
 
     The matrix maps five independent unknowns (a mean torque, a stiffness and three nonlinear terms)
     to the Fourier coefficients in SPRING_TERMS. It is centred on the joint's mean `position`, and
@@ -100,7 +101,8 @@ def own_columns(rows: Samples, joint: int, *, has_bodies: bool) -> tuple[Floats,
     they are not, the last terms approximate gravity.
 
     Returns:
-        The (n, k) design matrix, and the (k,) prior standard deviations of its coefficients.
+        The design matrix, with a row for each sample and a column for each term, and the prior
+        standard deviation of each term's coefficient.
     """
     velocity, angle = rows.signals[:, VELOCITY, joint], rows.signals[:, POSITION, joint]
     load, acceleration = np.nan_to_num(rows.signals[:, LOAD, joint]), rows.acceleration[:, joint]
@@ -136,9 +138,10 @@ def joint_columns(
     terms of each motor in `couplings`. A motor that does not drive this joint gets a prior of zero.
 
     Returns:
-        The (n, k) design matrix, the (k,) prior standard deviations of its coefficients, and the
-        (n,) torque from the motors' initial coefficients. Subtracting that torque from the target
-        leaves the regression to find only the change in those coefficients.
+        The design matrix, with a row for each sample and a column for each term. Then the prior
+        standard deviation of each term's coefficient. Then the torque that the motors' initial
+        coefficients give in each sample. Subtracting that torque from the target leaves the
+        regression to find only the change in those coefficients.
     """
     values, prior = own_columns(rows, joint, has_bodies=has_bodies)
     size, known = root_mean_square(rows.residual[:, joint]), np.zeros(len(values))

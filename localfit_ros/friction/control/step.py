@@ -72,7 +72,7 @@ class ControlStep:
         # An arm that compensates gravity itself needs no correction of the URDF's gravity either.
         correct_gravity = limits.correct_gravity and not (rigid_body and rigid_body.withheld)
 
-        terms = evaluate_model(self.dynamics, inputs.signals, limits.correct_gravity)
+        terms = evaluate_model(self.dynamics, inputs.signals, correct_gravity)
         learned = self.online(inputs, terms)
         output = self.limiter.apply(inputs, terms, learned, gate * enabled, correct_gravity)
         if rigid_body:

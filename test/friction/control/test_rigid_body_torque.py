@@ -10,6 +10,7 @@ from localfit_ros.friction.control import health
 from localfit_ros.friction.control.corrector import ControllerState, Corrector
 from localfit_ros.friction.control.feedforward import add_feedforward
 from localfit_ros.friction.control.limits import CorrectorSettings
+from localfit_ros.friction.curves import SINE
 from localfit_ros.friction.fitting.fit import fit_friction
 from localfit_ros.friction.model import TorqueSource
 from localfit_ros.friction.rigid_body import RigidBody
@@ -86,6 +87,15 @@ def test_an_arm_that_holds_itself_up_is_found_out_on_that_topic_too(drive):
 
     assert not drive.run(1, REST, before=before, reference=False).any()
     assert "If the arm adds gravity itself" in health.warning(drive.corrector)
+
+
+def test_gravity_error_in_an_older_models_friction_is_withheld_with_the_gravity(friction_model):
+    formula = friction_model.curves.formula.copy()
+    formula[:, SINE] = 30
+    curves = friction_model.curves._replace(formula=formula)
+    older = replace(friction_model, curves=curves, max_torque=np.full(2, 50.0), holds_at_rest=False)
+    withheld = Drive(older, add_rigid_body=True, correct_gravity=True).run(2)[-1]
+    assert withheld == pytest.approx(Drive(older, correct_gravity=False).run(2)[-1])
 
 
 def test_without_a_reference_it_adds_weight_and_no_inertia(drive, friction_model):

@@ -13,7 +13,7 @@ uint8 NO_REFERENCE=9  # There is no reference, so friction is not corrected.
 
 std_msgs/Header header                 # The stamp of the joint state that this answers.
 builtin_interfaces/Duration valid_for  # Drop the correction this long after receiving it.
-uint64 sender                          # Random for each node. Follow one node until it expires.
+uint64 sender                          # A random id of the node. Follow one sender until its last correction expires.
 string unit                            # The unit of effort: "N m", or "A" for motor current.
 string[] name
 float64[] effort
@@ -22,8 +22,8 @@ float64[] trust    # 0 to 1: how near this joint is to the data that its model w
 uint8[] state      # One of the constants above.
 
 # Where the joint states carry effort, the node compares it with the model while the arm moves.
-bool model_fits   # False once effort has stayed far from a trusted model. /diagnostics says why.
-float64[] misfit  # Recent RMS error divided by the fit's. It starts at 1, and the alarm is at 3.
+bool model_fits   # False if effort keeps disagreeing with the model near its training data. /diagnostics says why.
+float64[] misfit  # Recent RMS torque error divided by the fit's held-out error. It starts at 1, and the alarm is at 3.
 
 # The payload beyond what the arm carried in the training logs. NaN until the estimate converges.
 float64 payload_mass                # kg. Negative if a tool has been taken off.

@@ -1,11 +1,11 @@
-# A grasp that the hand can reach, on the cloud that was asked about.
+# A grasp that the gripper can reach without collision, on the request's point cloud.
 
-string RECALLED=recalled  # It has held on this part.
-string SAMPLED=sampled    # New to this part, and judged by its shape.
-string GUESS=guess        # Judged by shape alone, as the store has too few attempts.
+string RECALLED=recalled  # The grasp has held on this object before.
+string SAMPLED=sampled    # The grasp is new to this object, and is scored from similar grasps on other objects.
+string GUESS=guess        # The grasp is scored by geometry alone, because the store has too few attempts.
 
 string proposal_id              # Send this to ~/record after attempting it.
-geometry_msgs/PoseStamped pose  # Of the hand's link, in the cloud's frame.
+geometry_msgs/PoseStamped pose  # The pose of the gripper's link, in the cloud's frame.
 float64 opening                 # The object's width between the fingers, in metres.
 float64 pre_opening             # Open exactly this wide on the way in, as the collision check assumed.
 float64 hold_probability        # The predicted success probability.

@@ -29,12 +29,12 @@ def calibrate(
     output: Annotated[Path, Option("--output", "-o", help="A new folder for the results.")],
     joints: Annotated[str, Optionally(help="Move only these joints: A,B.")] = "",
     reach: Annotated[
-        float, Option("--range", help="The travel each way from the pose, in rad.")
+        float, Option("--range", help="How far each joint moves each way, in rad.")
     ] = 0.3,
     speed: Annotated[float, Option(help="The highest speed, in rad/s.")] = 0.6,
     duration: Annotated[float, Option(help="The length of all the motion, in seconds.")] = 150.0,
     max_error: Annotated[
-        float, Option(help="Stop at this tracking error, in radians beyond the arm's sag.")
+        float, Option(help="Stop if tracking error exceeds the sag under gravity by this, in rad.")
     ] = 0.1,
     joint_states_topic: Annotated[str, Option(help="The arm's JointState topic.")] = JOINT_STATES,
 ) -> None:

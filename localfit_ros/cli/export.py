@@ -14,18 +14,21 @@ def export(
     model: Annotated[Path, Argument(help="A model from `localfit fit friction`.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder to write in.")],
     controller: Annotated[
-        str, Option(help="The joint_trajectory_controller to chain.")
+        str, Option(help="The trajectory controller that gets the correction.")
     ] = "joint_trajectory_controller",
     joints: Annotated[
         str,
-        Optionally(help="Its joints as A,B, if they differ from the model's."),
+        Optionally(help="The controller's joints, if not the model's: A,B."),
     ] = "",
     add_rigid_body: Annotated[
         bool,
-        Option("--add-rigid-body", help="Also add gravity. Never use it if the arm does so."),
+        Option(
+            "--add-rigid-body",
+            help="Also add gravity and inertia. Never use it if the arm compensates gravity.",
+        ),
     ] = False,
 ) -> None:
-    """Write the corrected URDF, each joint's friction as YAML, and the ros2_control chain."""
+    """Write the corrected URDF, each joint's friction as YAML, and chain.yaml."""
     from localfit_ros.friction import export as exporting
     from localfit_ros.friction.chain import CHAIN, chain_for
     from localfit_ros.friction.format import load_model

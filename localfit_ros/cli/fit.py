@@ -20,7 +20,7 @@ def friction(
     urdf: options.Urdf = None,
     effort_is_residual: options.EffortIsResidual = False,
     torque_constants: options.TorqueConstants = "1",
-    unit: Annotated[str, Option(help="The unit of effort, if it is to stay as logged.")] = "N m",
+    unit: Annotated[str, Option(help="Keep effort in this logged unit, such as A.")] = "N m",
     arm_adds_gravity: Annotated[
         bool,
         Option(
@@ -62,12 +62,12 @@ def gate(
     output: options.Output,
     columns: Annotated[
         str,
-        Optionally(help="CSV columns in place of joints. x,y,z,qx,qy,qz,qw is a pose."),
+        Optionally(help="Fit on these CSV columns. x,y,z,qx,qy,qz,qw is a Cartesian pose."),
     ] = "",
     speeds: Annotated[bool, Option("--speeds", help="Compare joint speeds too.")] = False,
     urdf: options.Urdf = None,
     continuous: Annotated[
-        str, Optionally(help="Joints that wrap, besides those of the URDF: A,B.")
+        str, Optionally(help="Continuous joints that the URDF does not name: A,B.")
     ] = "",
     *,
     reading: options.LogOptions,

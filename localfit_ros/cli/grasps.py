@@ -25,7 +25,7 @@ app = Typer(help="Create, fill and maintain a grasp store.", no_args_is_help=Tru
 
 _Update = Annotated[
     bool,
-    Option("--update", help="Apply the source's corrections, and forget what it forgot."),
+    Option("--update", help="Also copy the source's changed outcomes, labels and deletions."),
 ]
 
 
@@ -34,7 +34,7 @@ def init(
     store: options.Store,
     hand: Annotated[
         Optional[Path],
-        Option(help="franka_hand, robotiq_2f85 or a YAML file. The store takes clouds."),
+        Option(help="The gripper, for point clouds: franka_hand, robotiq_2f85 or a file."),
     ] = None,
     object_features: options.ObjectFeatures = "",
     grasp_features: options.GraspFeatures = "",
@@ -46,7 +46,7 @@ def init(
         Optional[str], Option(help="The link's axis that points at the object. Default: z.")
     ] = None,
     half_turn_symmetric: Annotated[
-        Optional[bool], Option(help="Whether half a turn about that axis gives the same grasp.")
+        Optional[bool], Option(help="Half a turn about the approach axis gives the same grasp.")
     ] = None,
     object_tolerance: Annotated[
         Optional[float], Option(help="Relative noise in an object's features. Default: 0.05.")
@@ -88,14 +88,14 @@ def import_(
     grasp_features: options.GraspFeatures = "",
     group: options.Group = None,
     batch: Annotated[
-        str, Optionally(help="A name for new attempts that look like stored ones.")
+        str, Optionally(help="A name that marks rows as new even if they look stored.")
     ] = "",
     update: _Update = False,
     support_height: options.SupportHeight = None,
     *,
     outcomes: options.OutcomeOptions,
 ) -> None:
-    """Add attempts from CSV tables or restore an export. Features may be patterns, as 'tip_*'."""
+    """Add attempts from CSV files, or restore an export. Feature names can contain * wildcards."""
     from localfit_ros.grasp.exchange.transfer import import_tables
     from localfit_ros.logs import read_table
 
@@ -116,7 +116,7 @@ def propose(
     ] = round(math.pi / 2, 4),
     max_grasps: Annotated[int, Option(help="The most grasps to print for each cloud.")] = 10,
 ) -> None:
-    """Print grasps for point clouds as CSV, best first. Each pose is that of the hand's link."""
+    """Print grasps for point clouds as CSV, best first. Each pose is for the gripper's link."""
     from localfit_ros.grasp.exchange.clouds import naming, read_cloud
     from localfit_ros.grasp.memory import GraspMemory
     from localfit_ros.learn.rotations import POSE_COLUMNS
@@ -150,7 +150,7 @@ def forget(
         Optional[str], Option(help="Only grasps before this time, such as 2025-01-31 (UTC).")
     ] = None,
     label: Annotated[str, Optionally(help="Only grasps of this object.")] = "",
-    ids: Annotated[str, Optionally(help="Also these ids: ID1,ID2.")] = "",
+    ids: Annotated[str, Optionally(help="Also delete the attempts with these ids: ID1,ID2.")] = "",
 ) -> None:
     """Delete grasp attempts. Their ids are kept, so a retry, import or merge cannot re-add them."""
     from localfit_ros.grasp.memory import forget_in
@@ -201,7 +201,7 @@ def merge(
     store: options.Store,
     update: _Update = False,
 ) -> None:
-    """Add other stores' grasps, skipping duplicates. A damaged store gives its intact grasps."""
+    """Copy in other stores' attempts, skipping duplicates. This also rescues a damaged store."""
     from localfit_ros.grasp.exchange.transfer import merge_stores
 
     _tell(merge_stores(store, others, update), store)

@@ -22,26 +22,28 @@ Model = Annotated[Path, Argument(help="A friction model, a gate or a grasp store
 Logs = Annotated[list[Path], Argument(help="Bags or CSV files.")]
 Output = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Store = Annotated[Path, Option(help="The grasp store.")]
-Joints = Annotated[str, Optionally(help="Only these joints: A,B.")]
+Joints = Annotated[str, Optionally(help="Move only these joints: A,B.")]
 
 Urdf = Annotated[
     Optional[Path],
     Option(help="The arm's URDF or xacro file. By default, a bag's /robot_description."),
 ]
 EffortIsResidual = Annotated[
-    bool, Option("--effort-is-residual", help="Gravity and inertia are already out of effort.")
+    bool, Option("--effort-is-residual", help="The logged effort excludes gravity and inertia.")
 ]
 TorqueConstants = Annotated[
     str,
-    Option(help="N m for each ampere: A=K1,B=K2, or K1,K2 in the URDF's order, or one for all."),
+    Option(
+        help="N m per ampere: JOINT=K,JOINT=K, a list in the URDF's order, or one for all joints."
+    ),
 ]
 
-ObjectFeatures = Annotated[str, Optionally(help="Numbers that describe the object: A,B.")]
-GraspFeatures = Annotated[str, Optionally(help="Numbers that describe the grasp: C,D.")]
+ObjectFeatures = Annotated[str, Optionally(help="The names of the object's features: A,B.")]
+GraspFeatures = Annotated[str, Optionally(help="The names of the grasp's features: C,D.")]
 Group = Annotated[Optional[str], Option(help="The column that names the object, if not `object`.")]
 SupportHeight = Annotated[
     Optional[float],
-    Option(help="The z of what the objects rest on. Each cloud's lowest point, unless given."),
+    Option(help="The z coordinate of the table top. By default, each cloud's lowest point."),
 ]
 
 
@@ -56,11 +58,11 @@ class LogOptions(NamedTuple):
         str, Optionally(help="The joints to use, or the names of a log's numbered joints: A,B.")
     ] = ""
     layout: Annotated[
-        str, Optionally(help="A CSV log's own columns: time=T,position=Q{},effort=TAU{}.")
+        str, Optionally(help="A CSV log's column names: time=T,position=Q{},effort=TAU{}.")
     ] = ""
     time_unit: Annotated[str, Optionally(help="A CSV log's unit of time: s, ms, us or ns.")] = ""
     degrees: Annotated[
-        Optional[bool], Optionally("--degrees/--radians", help="A CSV log's unit of angle.")
+        Optional[bool], Optionally("--degrees/--radians", help="A CSV log's angles are in degrees.")
     ] = None
 
     def reader(self, logs: Sequence[Path]) -> "LogReader":
@@ -86,9 +88,11 @@ class OutcomeOptions(NamedTuple):
     outcome: Annotated[Optional[str], Option(help="The column that says whether a grasp held.")] = (
         None
     )
-    failure: Annotated[bool, Option("--failure", help="The outcome column marks slips.")] = False
+    failure: Annotated[
+        bool, Option("--failure", help="True in the outcome column means a slip.")
+    ] = False
     threshold: Annotated[
-        Optional[float], Option(help="If the outcome is a number, the least that counts as true.")
+        Optional[float], Option(help="The lowest numeric outcome that counts as true.")
     ] = None
 
     def roles(

@@ -116,10 +116,10 @@ def replay(
 def excite(
     urdf: Annotated[Path, Argument(help="The arm's URDF or xacro file.")],
     output: options.Output,
-    start: Annotated[str, Optionally(help="The pose that the arm is in: Q1,Q2.")] = "",
+    start: Annotated[str, Optionally(help="The arm's current joint positions: Q1,Q2.")] = "",
     joints: options.Joints = "",
     reach: Annotated[
-        float, Option("--range", help="The travel each way from the start, in rad.")
+        float, Option("--range", help="How far each joint moves each way, in rad.")
     ] = 0.3,
     speed: Annotated[float, Option(help="The highest speed, in rad/s.")] = 0.3,
     duration: Annotated[float, Option(help="The length of the motion, in seconds.")] = 120.0,

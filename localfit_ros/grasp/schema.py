@@ -57,7 +57,7 @@ class Schema:
         gripper: The gripper's name. Stores for different grippers are not merged.
         link: The name of the robot link whose pose a grasp specifies.
         approach_axis: The axis of that link that points at the object: "x", "y" or "z".
-        half_turn_symmetric: Whether half a turn about that axis gives the same grasp.
+        half_turn_symmetric: Half a turn about the approach axis gives the same grasp.
         object_tolerance: Two objects count as the same if their features differ by less than this
             fraction.
         hand: The gripper's dimensions. A store that has them takes point clouds, and computes its

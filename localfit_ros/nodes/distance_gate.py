@@ -42,7 +42,11 @@ class DistanceGateParameters:
     )
     frame: str = parameter("", "Poses in other frames are unfamiliar. Empty uses the first pose's.")
     hysteresis: float = parameter(
-        HYSTERESIS, "An unfamiliar input must come this share inside the limit.", 0, 0.9, live=True
+        HYSTERESIS,
+        "A flagged input stays flagged until it is this share inside the limit.",
+        0,
+        0.9,
+        live=True,
     )
 
 

@@ -45,7 +45,8 @@ class GraspMemoryParameters:
         "", "The SQLite file. Empty means `$ROS_HOME/localfit/<namespace>/grasps.db`."
     )
     hand: str = parameter(
-        "", "`franka_hand`, `robotiq_2f85` or a gripper's YAML file. The store then takes clouds."
+        "",
+        "`franka_hand`, `robotiq_2f85` or a gripper's YAML file. The store then uses point clouds.",
     )
     object_features: Sequence[str] = parameter(
         ("length", "width", "height"), "The names of the numbers that describe an object."
@@ -54,7 +55,7 @@ class GraspMemoryParameters:
         (), "The names of numbers that describe a grasp, besides its pose and opening."
     )
     gripper: str = parameter(
-        Schema.gripper, "The gripper's name. Stores with different ones do not merge."
+        Schema.gripper, "The gripper's name. Stores for different grippers do not merge."
     )
     link: str = parameter(Schema.link, "The link whose pose a grasp gives.")
     approach_axis: str = parameter(

@@ -119,11 +119,11 @@ def success_chart(figure: Figure, outcomes: Outcomes, drifts: list[Drift]) -> st
 
 
 def _best_grasp(index: GraspIndex, holds: Ints) -> list[str]:
-    """Return two table cells: a description of an object's best grasp, and its success probability.
+    """Return two report cells: a description of an object's best grasp, and its probability.
 
-    `holds` has the row indices of the object's successful attempts, and the best is the one now
-    most likely to succeed. With no such attempt, or in a point cloud store, the cells are
-    placeholders.
+    The argument `holds` gives the indices of the object's successful attempts. The best grasp is
+    whichever of them has the highest success probability now. The cells are placeholders if the
+    object has no successful attempt, or if the store uses point clouds.
     """
     if not len(holds) or index.schema.hand:
         return ["none has held", ""]

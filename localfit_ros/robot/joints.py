@@ -29,7 +29,9 @@ _SMOOTHING = 0.25  # The weight of the latest interval in the running estimate o
 
 def timeout_parameter() -> float:
     """Declare the `timeout` parameter of a node that listens to a stream of messages."""
-    meaning = "An input is stale after this many seconds with no message, or up to 0.25 if slow."
+    meaning = (
+        "Seconds with no message after which an input is stale. A slow input gets up to 0.25 s."
+    )
     return parameter(DEFAULT_TIMEOUT, meaning, 0.005, 60)
 
 

@@ -100,8 +100,9 @@ def _with_curves(model: FrictionModel, samples: Samples, specs: _Specs) -> Frict
 def _fit_without_load(samples: Samples, specs: _Specs) -> Curves:
     """Fit fallback friction curves that do not use the joint's load (its rigid-body torque).
 
-    A node with no URDF uses these curves while the controller is not supplying that torque. Each
-    joint's terms are chosen again, and a joint whose entry in `specs` is None stays uncorrected.
+    A node with no URDF uses these curves while the controller does not publish its model torque.
+    `specs` has the inputs and terms that were chosen for each joint's main curves, or None for a
+    joint that stays uncorrected. The fallback curves choose their own terms.
     """
     blind = replace(samples, signals=samples.signals.copy())
     blind.signals[:, LOAD] = np.nan

@@ -275,7 +275,8 @@ class Pairing:
     def _unpaired_imports(self) -> tuple[Ints, Ints]:
         """Return the indices of the unmatched incoming attempts, and of the unmatched stored ones.
 
-        Only attempts that came from a table are included, because the others match only by id.
+        Only attempts that were imported from a CSV file are included, because attempts that the
+        node recorded are matched by id alone.
         """
         rows = np.setdiff1d(np.flatnonzero(self._source.imported), list(self.partners))
         unpaired = np.array([one in self._unpaired for one in self._known.ids], dtype=bool)

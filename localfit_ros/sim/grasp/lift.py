@@ -86,7 +86,10 @@ class _Table(World):
             self.held = [self._is_lifted(entities, n) for n in range(len(self._trials))]
 
     def _is_lifted(self, entities: Any, number: int) -> bool:
-        """Return whether object `number` clears the table by over half of the gripper's rise."""
+        """Return whether object `number` has been lifted off the table.
+
+        The object's lowest point must have risen by more than half as far as the gripper did.
+        """
         link = find_model(entities, f"object{number}").canonical_link(entities)
         pose = sim8.Link(link).world_pose(entities)
         turn = Rotation.from_quat([pose.rot().x(), pose.rot().y(), pose.rot().z(), pose.rot().w()])

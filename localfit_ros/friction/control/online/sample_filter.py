@@ -94,7 +94,8 @@ def _keep_what_reverses(
     joint appears to be pushed, a small error is kept even if it does not change sign.
 
     `means` holds each joint's recent mean torque error in backward and forward motion, and is
-    updated.
+    updated. `facts` describes each joint's model, `compared` is this step's comparison of effort
+    with that model, and `elapsed` is the time since the last step, in seconds.
     """
     is_pushed = False
     for joint, torque in enumerate(target):

@@ -187,9 +187,10 @@ def _choose_split(
     for row in rows:
         total, pure = total + rates[row], pure and rates[row] == rates[rows[0]]
     node["column"], node["value"], node["link"] = NONE, total / len(rows), NONE
-    if pure or not len(varying) or len(rows) < 2 * tuned.LEAF_SIZE:
+    # A large node is split even if its outcomes all agree, so that a later slip stays local.
+    if not len(varying) or len(rows) < 2 * tuned.LEAF_SIZE + pure:
         return
-    best, wanted = -1.0, tuned.SPLITS_TRIED
+    best, wanted = -1.0, 1 if pure else tuned.SPLITS_TRIED
     for _ in range(2 * tuned.SPLITS_TRIED + min(len(rows), 100)):
         column = varying[int(random.random() * len(varying))]
         values = columns[column]

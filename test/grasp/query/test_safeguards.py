@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from localfit_ros.grasp.outcomes import Outcomes
 from localfit_ros.grasp.query.constants import NEIGHBOURS
 from localfit_ros.grasp.query.feature_index import FeatureIndex
+from localfit_ros.grasp.query.forest import Forest, leaf_members
 from localfit_ros.grasp.schema import Schema
 from support.grasps import LONG, PARTS, at, history, picks, sized
 
@@ -76,3 +77,12 @@ def test_a_long_history_does_not_vouch_for_a_grasp_2_cm_away():
 def test_a_proven_grasp_ranks_above_its_untried_neighbours():
     index = FeatureIndex(history([(LONG, 0.0, [1, 1, 1, 0] * 10)]))
     assert probability(index, 0.0) > max(probability(index, x) for x in (0.006, 0.01, 0.015))
+
+
+def test_a_slip_among_grasps_that_all_held_votes_only_near_itself():
+    numbers, points = np.arange(200), np.linspace(-1, 1, 200)[:, None]
+    forest = Forest(numbers, points, np.ones(200), numbers)
+    forest.add(np.array([200]), points[-1:])
+    near, far = (leaf_members(forest.nodes, forest.links.rows, one)[0] for one in points[[-1, 0]])
+    assert 200 in near
+    assert 200 not in far

@@ -205,7 +205,7 @@ def test_a_fitted_tool_is_not_a_payload_in_poses_where_its_correction_has_faded(
 
 
 def test_a_mass_that_is_more_negative_than_the_tool_weighs_is_not_reported(six_joint_model):
-    assert np.isnan(masses(six_joint_model, carrying(EMPTY.rows(slice(1000)), -3.0))).all()
+    assert np.isnan(masses(six_joint_model, carrying(EMPTY.rows(slice(1000)), -1.5))).all()
 
 
 def test_a_heavy_pick_up_is_taken_for_faulty_effort_only_briefly(six_joint_model):

@@ -74,9 +74,9 @@ def test_a_long_history_does_not_vouch_for_a_grasp_2_cm_away():
     assert probability(index, 0.021) < 0.8
 
 
-def test_a_proven_grasp_ranks_above_its_untried_neighbours():
-    index = FeatureIndex(history([(LONG, 0.0, [1, 1, 1, 0] * 10)]))
-    assert probability(index, 0.0) > max(probability(index, x) for x in (0.006, 0.01, 0.015))
+def test_a_proven_grasp_ranks_above_an_untried_one_between_two_proven_grasps():
+    index = FeatureIndex(history([(LONG, -0.006, [1] * 50), (LONG, 0.006, [1] * 50)]))
+    assert probability(index, 0.006) > probability(index, 0.0)
 
 
 def test_a_slip_among_grasps_that_all_held_votes_only_near_itself():

@@ -150,9 +150,8 @@ def test_a_mallet_with_a_small_head_is_never_flipped():
 
 
 def test_slips_all_over_a_part_lower_the_grasps_that_were_not_attempted(memory):
-    for seed in range(4):
-        pick(memory, BOX, seed, lambda *_: False)
-    assert pick(memory, BOX, 9)[1].hold_probability < 0.5
+    proposed = [pick(memory, BOX, seed, lambda *_: False)[1] for seed in range(8)]
+    assert np.mean([grasp.hold_probability for grasp in proposed[4:]]) < 0.22
 
 
 def test_a_hold_is_still_recalled_after_many_newer_views_with_slips(memory):

@@ -95,6 +95,11 @@ def test_baxter_is_as_good_as_least_squares_identification(baxter):
     assert error_on_test(*baxter) <= 0.46  # That of least squares, in `bench friction_accuracy`.
 
 
+def test_baxters_sprung_shoulder_keeps_the_masses_that_its_spring_was_fitted_with():
+    arm = ARMS["baxter"](shared("baxter").parent, "sin_XYZ_10s_T2_5_Tz_4T_r18")
+    assert error_on_test(arm, arm.fit()) <= 0.312  # That of least squares.
+
+
 def test_baxters_late_velocity_is_as_good_as_none(baxter):
     arm, model = baxter
     train, test = (

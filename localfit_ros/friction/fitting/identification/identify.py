@@ -88,7 +88,8 @@ class Identification:
         """Return 1 for each joint that should use the identified masses, and 0 for the URDF's.
 
         No joint uses the identified masses unless they lower the whole arm's held-out error. A
-        joint whose own error they raise keeps the URDF's masses.
+        joint whose own error they clearly raise keeps the URDF's masses. A slight rise is
+        tolerated, because a joint's spring was fitted together with the new masses.
         """
         regression, fitted = self._regression, self._regression.fitted
         losses, offsets = np.full((2, len(fitted)), 1e-12), regression.own[:, OFFSET]
@@ -102,7 +103,7 @@ class Identification:
                 errors = regression.errors(mean)[held]
                 losses[place] += np.log1p(regression.outlying(errors)).sum(axis=0)
         ratios = losses[0] / losses[1]
-        kept = fitted & (ratios < 1 + tuned.MIN_GAIN)
+        kept = fitted & (ratios < tuned.CLEARLY_BETTER)
         gain = np.where(kept, 1 - ratios, 0.0).sum() / max(fitted.sum(), 1)
         return np.where(kept & (gain > tuned.MIN_GAIN), 1.0, 0.0)
 

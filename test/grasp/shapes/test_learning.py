@@ -47,7 +47,7 @@ def test_registration_finds_every_way_that_a_shape_fits_and_no_other(placed, way
 
 
 def test_it_finds_a_hidden_mass_and_then_recalls_that_grasp_in_any_pose(memory):
-    outcomes = [balanced(*pick(memory, MALLET, seed, balanced)) for seed in range(10)]
+    outcomes = [balanced(*pick(memory, MALLET, seed, balanced)) for seed in range(12)]
     assert not outcomes[0]
     for seed in range(20, 26):
         placed, best = pick(memory, MALLET, seed)

@@ -22,6 +22,13 @@ def listed(names: Iterable[str], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest if quoted else "none"
 
 
+def name_list(names: str | Iterable[str] | None) -> list[str]:
+    """Return names as a list. One string is split at its commas, as on the command line."""
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return [] if names is None else list(names)
+
+
 def refuse_repeats(names: Iterable[str], what: str) -> None:
     """Raise InputError if a name occurs twice. `what` says what the names are, such as "joint"."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -90,9 +97,8 @@ def joint_arrays(joints: Sequence[str], **given: ArrayLike | None) -> tuple[list
         shape = arrays[0].shape if arrays else (*array.shape[:-1][:1], len(joints))
         if array.shape != shape:
             found = "is missing" if values is None else f"has shape {array.shape}"
-            raise InputError(
-                f"{name} {found}. It needs shape {shape}, for the inputs {listed(joints)}."
-            )
+            needed = shape if arrays else f"({len(joints)},) or (n, {len(joints)})"
+            raise InputError(f"{name} {found}. It needs shape {needed}, for {listed(joints)}.")
         arrays.append(array)
     return [np.atleast_2d(array) for array in arrays], arrays[0].ndim == 1
 

@@ -1,7 +1,7 @@
 # A grasp that the gripper can reach without collision, on the request's point cloud.
 
 string RECALLED=recalled  # The grasp has held on this object before.
-string SAMPLED=sampled    # The grasp is new to this object, and is scored from similar grasps on other objects.
+string SAMPLED=sampled    # The grasp has never held on this object, and is scored from similar grasps.
 string GUESS=guess        # The grasp is scored by geometry alone, because the store has too few attempts.
 
 string proposal_id              # Send this to ~/record after attempting it.

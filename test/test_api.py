@@ -9,6 +9,7 @@ import pytest
 
 import localfit_ros as lf
 from localfit_ros.friction.offline import OfflineRun
+from localfit_ros.logs import read_log
 from support.arms import HOME, JOINTS, make_log, stribeck
 from support.drive import Drive
 
@@ -65,7 +66,11 @@ def test_a_model_that_has_predicted_can_be_sent_to_another_process(friction_mode
 @pytest.mark.parametrize(
     ("position", "velocity", "cause"),
     [
-        ((0, 0, 0), (0, 0, 0), r"position has shape \(3,\). It needs shape \(2,\).*'elbow'"),
+        (
+            (0, 0, 0),
+            (0, 0, 0),
+            r"position has shape \(3,\). It needs shape \(2,\) or \(n, 2\).*'elbow'",
+        ),
         (np.zeros((2, 5)), np.zeros((2, 5)), r"has shape \(2, 5\)"),
         (np.zeros((4, 2)), SPEED, r"velocity has shape \(2,\). It needs shape \(4, 2\)"),
         (HOME, None, "velocity is missing"),
@@ -86,6 +91,14 @@ def test_a_gate_checks_one_pose_or_many(arm_files, tmp_path):
     many = gate.check([HOME, far, (np.nan, 0)])
     assert many.familiar.tolist() == [True, False, False]
     assert many.blame[1:].tolist() == ["elbow", "shoulder"]
+    assert [bool(one) for one in (gate.check(HOME), gate.check(far), many)] == [True, False, False]
+
+
+def test_joints_and_a_layout_can_be_written_as_on_the_command_line(arm_files):
+    layout = "time=time,position={}/position"
+    gate = lf.fit_gate(arm_files.log, joints="shoulder, elbow", layout=layout)
+    assert list(gate.inputs) == list(JOINTS)
+    assert list(read_log(arm_files.log, joints="elbow").joints) == ["elbow"]
 
 
 def test_a_gate_on_speeds_needs_the_velocity(arm_files):

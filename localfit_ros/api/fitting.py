@@ -11,6 +11,7 @@ import numpy as np
 from localfit_ros.arrays import Progress
 from localfit_ros.errors import InputError, LocalfitError
 from localfit_ros.logs import JointLog, Layout, LogReader, read_table
+from localfit_ros.named import name_list
 from localfit_ros.urdf import read_urdf
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def fit_friction(
     urdf: str | Path | None = None,
     joints: Sequence[str] = (),
     topic: str | None = None,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
     torque_constants: float | Sequence[float] | Mapping[str, float] = 1.0,
     unit: str = "N m",
     effort_is_residual: bool = False,
@@ -91,7 +92,7 @@ def fit_gate(
     urdf: str | Path | None = None,
     joints: Sequence[str] = (),
     topic: str | None = None,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
     speeds: bool = False,
     continuous: Sequence[str] = (),
     columns: Sequence[str] = (),
@@ -123,13 +124,13 @@ def fit_gate(
     if columns:
         if given or urdf or speeds or continuous or reader != LogReader():
             raise InputError("--columns is for CSV tables, so it takes no options for joints.")
-        return fit_column_gate([read_table(path) for path in paths], _names(columns))
+        return fit_column_gate([read_table(path) for path in paths], name_list(columns))
     # A recorded URDF only says which joints wrap, so the fit can do without an unusable one.
     with nullcontext() if urdf else suppress(LocalfitError):
         reader, notes = with_urdf(reader, paths, urdf)
     read = reader.read_all(progress(paths))
     read += [log.select(reader.chosen() or log.joints) for log in given]
-    gate = fit_joint_gate(read, urdf=reader.urdf, continuous=_names(continuous), speeds=speeds)
+    gate = fit_joint_gate(read, urdf=reader.urdf, continuous=name_list(continuous), speeds=speeds)
     return replace(gate, notes=[*notes, *gate.notes])
 
 
@@ -159,11 +160,6 @@ def _paths_and_arrays(logs: Log | Sequence[Log]) -> tuple[list[Path], list[Joint
     return paths, [log for log in logs if isinstance(log, JointLog)]
 
 
-def _reader(topic: str | None, layout: Layout | None, joints: Sequence[str]) -> LogReader:
-    layout = layout or Layout()
-    return LogReader(topic, replace(layout, joints=tuple(_names(joints) or layout.joints)))
-
-
-def _names(names: Sequence[str]) -> list[str]:
-    """Return `names` as a list. A bare string counts as one name, and is not split into letters."""
-    return [names] if isinstance(names, str) else list(names)
+def _reader(topic: str | None, layout: Layout | str | None, joints: Sequence[str]) -> LogReader:
+    layout = layout if isinstance(layout, Layout) else Layout(layout or "")
+    return LogReader(topic, replace(layout, joints=tuple(name_list(joints) or layout.joints)))

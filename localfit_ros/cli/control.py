@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from localfit_ros.cli import options
 from localfit_ros.cli.options import Optionally
 from localfit_ros.cli.output import progress, say, show_verdict, show_verdicts
 from localfit_ros.cli.robot import need_ros
 from localfit_ros.errors import LocalfitError
+from localfit_ros.named import name_list
 
 if TYPE_CHECKING:
     from localfit_ros.report.verdicts import Verdict
@@ -48,7 +48,7 @@ def calibrate(
 
     namespace, _, name = controller.rpartition("/")
     check_controller_name(name)
-    bounds = Bounds(reach, speed, duration, max_error, options.names(joints))
+    bounds = Bounds(reach, speed, duration, max_error, name_list(joints))
     say(f"Reading the arm from {controller}, and planning ...")
     with Caller("localfit_calibrate", namespace, _PATIENCE) as caller:
         arm = LiveArm(caller, name, joint_states_topic)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from localfit_ros.cli import options
 from localfit_ros.cli.options import Optionally
 from localfit_ros.cli.output import say
+from localfit_ros.named import name_list
 
 
 def export(
@@ -41,7 +41,7 @@ def export(
     # If nothing adds the URDF's gravity torque, the model's correction to it must be left out too.
     lacks_gravity = known and not (add_rigid_body or loaded.source.gravity_built_in)
     served = output / exporting.MODEL if lacks_gravity else model
-    chained = options.names(joints) or arm or loaded.joints
+    chained = name_list(joints) or arm or loaded.joints
     chain = chain_for(loaded, served, controller, chained, rigid_body=add_rigid_body)
     say(f"Wrote {', '.join(map(str, exporting.export(loaded, output, chain)))}.")
     if lacks_gravity:

@@ -84,8 +84,8 @@ def gate(
         topic=reading.topic,
         layout=reading.reader(logs).layout,
         speeds=speeds,
-        continuous=options.names(continuous),
-        columns=options.names(columns),
+        continuous=continuous,
+        columns=columns,
         progress=progress("Reading"),
     )
     model.save(output)

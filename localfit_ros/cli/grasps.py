@@ -13,6 +13,7 @@ from localfit_ros.cli import options
 from localfit_ros.cli.options import Optionally
 from localfit_ros.cli.output import print_csv, say, show_table
 from localfit_ros.errors import FileError, InputError
+from localfit_ros.named import name_list
 
 _FIELDS = "opening", "pre_opening", "hold_probability", "holds", "source"
 
@@ -70,8 +71,8 @@ def init(
 
     def amended(old: Schema) -> Schema:
         old = old.with_hand(described) if described else old
-        objects = list(dict.fromkeys([*old.object_features, *options.names(object_features)]))
-        grasps = list(dict.fromkeys([*old.grasp_features, *options.names(grasp_features)]))
+        objects = list(dict.fromkeys([*old.object_features, *name_list(object_features)]))
+        grasps = list(dict.fromkeys([*old.grasp_features, *name_list(grasp_features)]))
         return replace(old, object_features=objects, grasp_features=grasps, **changes)
 
     with GraspStore(store, amended(Schema())) as opened:
@@ -160,7 +161,7 @@ def forget(
 
     time = None if before is None else options.date_in_seconds(before, "--before")
     with GraspStore(store) as opened:
-        count = forget_in(opened, options.names(ids), label, time)
+        count = forget_in(opened, name_list(ids), label, time)
         say(f"Forgot {count} grasps, and {len(opened)} are left in {store}.")
         if label and not count:
             labels, given = set(opened.read()[0].labels), plain_label(label)

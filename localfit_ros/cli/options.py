@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Optional
 from typer import Argument, Option
 
 from localfit_ros.errors import InputError
+from localfit_ros.named import name_list
 
 if TYPE_CHECKING:
     from localfit_ros.grasp.exchange.tables import ColumnRoles
@@ -74,7 +75,7 @@ class LogOptions(NamedTuple):
         from localfit_ros.logs import Layout, LogReader, is_bag
 
         unit = self.time_unit.strip().lower()
-        layout = Layout(self.layout, unit, self.degrees, names(self.joints))
+        layout = Layout(self.layout, unit, self.degrees, name_list(self.joints))
         if layout.options() and all(map(is_bag, logs)):
             raise InputError(
                 "--layout, --time-unit and --degrees are for CSV logs, and none is given."
@@ -107,7 +108,7 @@ class OutcomeOptions(NamedTuple):
         """
         from localfit_ros.grasp.exchange.tables import ColumnRoles
 
-        features = names(object_features), names(grasp_features)
+        features = name_list(object_features), name_list(grasp_features)
         return ColumnRoles(self.outcome, self.failure, *features, group, self.threshold)
 
 
@@ -132,15 +133,10 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-def names(text: str) -> list[str]:
-    """Split a comma-separated option, such as `A,B`, into its names."""
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
 def numbers(text: str, option: str) -> list[float]:
     """Split a comma-separated option, such as `1.5,2`, into its numbers."""
     try:
-        return [float(number) for number in names(text)]
+        return [float(number) for number in name_list(text)]
     except ValueError as error:
         raise InputError(f"{option} is {text!r}; give numbers with commas between them.") from error
 
@@ -160,6 +156,8 @@ def constants(text: str) -> list[float] | dict[str, float]:
     """Parse --torque-constants, which is a list such as `1.5,2` or is by joint: `a=1.5,b=2`."""
     from localfit_ros.named import by_name
 
-    joints, _, values = zip(*(part.rpartition("=") for part in names(text) or ["1"]), strict=True)
+    joints, _, values = zip(
+        *(part.rpartition("=") for part in name_list(text) or ["1"]), strict=True
+    )
     parsed = numbers(",".join(values), "--torque-constants")
     return by_name([joint.strip() for joint in joints], parsed, "joint") if any(joints) else parsed

@@ -16,6 +16,7 @@ from localfit_ros.cli import options
 from localfit_ros.cli.options import Optionally
 from localfit_ros.cli.output import say, show_verdict, show_verdicts
 from localfit_ros.errors import InputError, LocalfitError
+from localfit_ros.named import name_list
 
 if TYPE_CHECKING:
     from localfit_ros.robot.trajectory import Trajectory
@@ -134,7 +135,7 @@ def excite(
     from localfit_ros.urdf import moving_joints, read_urdf
 
     known = moving_joints(described := read_urdf(urdf))
-    chosen = joints_to_excite(known, options.names(joints))
+    chosen = joints_to_excite(known, name_list(joints))
     numbers = options.numbers(start, "--start")
     pose = start_pose(known, list(chosen), numbers) if numbers else None
     refuse_other_file(output, b"trajectory:", "a goal")
@@ -154,7 +155,7 @@ def excite(
             f"range ({where}). Give --start to stay near where it is."
         )
     others = [name for name, joint in known.items() if name not in chosen and not joint.mimics]
-    if others and not options.names(joints):
+    if others and not name_list(joints):
         say(f"Left out {listed(others)}, taken for a gripper. --joints chooses other joints.")
     say(
         f"Wrote {duration:.0f} s of motion to {output}. {beginning}",

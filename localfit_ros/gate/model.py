@@ -31,6 +31,10 @@ class Familiarity(NamedTuple):
     trust: float
     blame: str
 
+    def __bool__(self) -> bool:
+        """Return whether every input is familiar, so that `if gate.check(pose):` is safe."""
+        return bool(np.all(self.familiar))
+
 
 @dataclass
 class Gate:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,13 @@ from localfit_ros.grasp.poses import checked_symmetries
 from localfit_ros.grasp.query.drift import Drift
 from localfit_ros.grasp.query.feature_index import FeatureIndex, HoldPrediction
 from localfit_ros.grasp.query.index import GraspIndex
-from localfit_ros.grasp.query.recall import LEVEL, RecallOptions, RecallResult, recall
+from localfit_ros.grasp.query.recall import (
+    LEVEL,
+    RecalledGrasp,
+    RecallOptions,
+    RecallResult,
+    recall,
+)
 from localfit_ros.grasp.schema import CLOUDS_ONLY, NO_HAND, NO_POSE, Grasp, Schema
 from localfit_ros.grasp.shapes.index import ShapeIndex
 from localfit_ros.grasp.shapes.propose import (
@@ -32,6 +39,7 @@ from localfit_ros.grasp.shapes.propose import (
 )
 from localfit_ros.grasp.store import GraspStore
 from localfit_ros.grasp.store.proposals import PROPOSALS_KEPT, RecentProposals
+from localfit_ros.named import LARGEST_VALUE, name_list
 
 _QUICK_TO_BUILD = 500  # Attempts. A larger store's index is rebuilt in the background.
 _REPORTING_DELAY = 60.0  # Seconds. A stamp this close to the host's clock was read from that clock.
@@ -86,10 +94,12 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             InputError: If the store has attempts that were made with another gripper than `hand`.
         """
         described = read_hand(find_hand(hand)) if hand else {}
-        if object_features:
-            if isinstance(object_features, str) or hand or schema:
-                raise InputError("Give object_features as a list of names, with no hand or schema.")
-            schema = Schema(list(object_features))
+        if not isinstance(schema, Schema | None):
+            raise InputError(f"The schema is {schema!r}. Give a gripper by keyword, as hand=...")
+        if features := name_list(object_features):
+            if hand or schema:
+                raise InputError("Give object_features only for a store with no hand or schema.")
+            schema = Schema(features)
         self._claim, self._worker = claim, ThreadPoolExecutor(1, "grasp-index")
         self._stamps = math.nan, math.nan  # The last stamp as it was given, and as it was stored.
         self._rebuild: Future[tuple[GraspIndex, int]] | None = None
@@ -184,48 +194,49 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         """
         cone = approach_direction, max_approach_angle
         options = RecallOptions(
-            object_pose, max_grasps, exclude_ids, symmetries, *cone, allow_unfamiliar
+            object_pose, max_grasps, name_list(exclude_ids), symmetries, *cone, allow_unfamiliar
         )
         return recall(self.feature_index(), object_features, options)
 
     def predict_hold(
         self,
         object_features: Mapping[str, float],
-        candidates: Sequence[Grasp],
+        candidates: Sequence[Grasp | RecalledGrasp],
         symmetries: Sequence[Sequence[float]] = (),
     ) -> list[HoldPrediction]:
         """Return a prediction for each candidate grasp of one object, in the same order.
 
         Args:
             object_features: A value for each of the store's object features, with sizes in metres.
-            candidates: The grasps, in the object's frame.
+            candidates: A list of grasps in the object's frame, which may come from `recall`.
             symmetries: The rotations that leave the object as it is, as quaternions, shape (s, 4).
 
         Raises:
             InputError: If the store has a hand, or an argument cannot be used.
         """
-        values = self.index.schema.values(object_features, candidates)
+        values = self.index.schema.values(object_features, [_grasp_of(one) for one in candidates])
         return self.feature_index().predict(values, checked_symmetries(symmetries, len(values)))
 
     def record(
         self,
-        grasp: Proposal | str | Grasp,
+        grasp: Proposal | str | Grasp | RecalledGrasp,
         held: bool,
         object_features: Mapping[str, float] | None = None,
         *,
         label: str = "",
-        stamp: float | None = None,
-        request_key: str = "",
+        stamp: float | datetime | None = None,
+        request_key: str | uuid.UUID = "",
     ) -> Recorded:
         """Store a grasp attempt's outcome on disk, and use it in all later predictions.
 
         Args:
             grasp: A grasp from `propose`, or its id. A store that takes named features instead of
-                point clouds needs a `Grasp`.
+                point clouds needs a `Grasp`, or a grasp from `recall`.
             held: Whether the grasp held. A failure to plan a motion is not an attempt.
             object_features: The object's features, which go with a `Grasp`.
             label: A name for the object, which reports and drift warnings use.
-            stamp: The time of the attempt, in seconds since 1970. The default is now.
+            stamp: The time of the attempt, as a datetime or in seconds since 1970. The default is
+                now.
             request_key: A name for this attempt, so that a repeated call stores it only once. A
                 proposal is stored only once anyway, unless each attempt of it has its own key.
 
@@ -237,10 +248,11 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         if held not in (True, False):
             raise InputError(f"held is {held!r}; it must be True or False.")
         self.refresh()
-        schema, keyed = self.index.schema, self.store.id_for(request_key) if request_key else b""
-        if isinstance(grasp, Grasp):
+        schema, key = self.index.schema, str(request_key or "")
+        keyed = self.store.id_for(key) if key else b""
+        if isinstance(grasp, Grasp | RecalledGrasp):
             one, view = keyed or uuid.uuid4().bytes, b""
-            values = schema.values(object_features or {}, [grasp])
+            values = schema.values(object_features or {}, [_grasp_of(grasp)])
         elif isinstance(grasp, Proposal | str):
             proposal = id_bytes(grasp if isinstance(grasp, str) else grasp.id)
             values, view = self._find_proposal(proposal, one := keyed or proposal)
@@ -248,12 +260,13 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             raise InputError(
                 f"grasp is a {type(grasp).__name__}; give a Proposal, its id or a Grasp."
             )
-        outcome = Outcomes.of(schema, values, held, label, self._time_of(stamp), [one], [view])
+        when = self._time_of(_seconds(stamp))
+        outcome = Outcomes.of(schema, values, held, label, when, [one], [view])
         if duplicate := not self.store.add(outcome):
             first = self.store.find(one)  # Empty if it has since been forgotten.
             same = np.array_equal(first.values, outcome.values, equal_nan=True)
             if len(first) and not (same and first.held[0] == held):
-                used = f"The request key {request_key!r} was already used" if keyed else ""
+                used = f"The request key {key!r} was already used" if keyed else ""
                 raise InputError(
                     f"{used or 'The proposal was already recorded'} with a different outcome. "
                     "Give another attempt a new request key. To correct the outcome, forget the "
@@ -264,17 +277,19 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             self._start_rebuild()
         return Recorded(str(uuid.UUID(bytes=one)), duplicate)
 
-    def forget(self, ids: Sequence[str] = (), label: str = "", before: float | None = None) -> int:
+    def forget(
+        self, ids: Sequence[str] = (), label: str = "", before: float | datetime | None = None
+    ) -> int:
         """Permanently delete grasp attempts from the store, and return how many were deleted.
 
         Args:
             ids: The ids of attempts to delete.
             label: Also delete the attempts on the object with this label.
-            before: Also delete the attempts before this time, in seconds since 1970. With a
-                `label`, this applies only to that object's attempts.
+            before: Also delete the attempts before this time, which is a datetime or in seconds
+                since 1970. With a `label`, this applies only to that object's attempts.
         """
         self.refresh()
-        if count := forget_in(self.store, ids, label, before):
+        if count := forget_in(self.store, name_list(ids), label, _seconds(before)):
             self._build_now(self.store)
         return count
 
@@ -356,7 +371,7 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             return first.values, b""
         raise InputError(
             f"The proposal {uuid.UUID(bytes=proposal)} is not one of the last {PROPOSALS_KEPT} "
-            "that were made with this store, so it cannot be recorded. If the store was copied or "
+            "recordable ones of this store, so it cannot be recorded. If the store was copied or "
             f"renamed, its file of proposals belongs at {self.store.path}-proposals."
         )
 
@@ -367,7 +382,7 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
         was set back, or the caller repeats a stamp, the result is moved later so that attempts stay
         in the order in which they were recorded.
         """
-        if stamp is not None and not math.isfinite(stamp):
+        if stamp is not None and not abs(stamp) < LARGEST_VALUE:
             raise InputError(f"The stamp is {stamp}; it must be a time in seconds.")
         now, clock = self.store.now(), time.time()
         if stamp is None or (clock < now and abs(stamp - clock) < _REPORTING_DELAY):
@@ -438,6 +453,16 @@ def forget_in(store: GraspStore, ids: Sequence[str], label: str, before: float |
             "forgotten: check the year and the unit."
         )
     return store.forget([id_bytes(one) for one in ids], label, before)
+
+
+def _grasp_of(given: Grasp | RecalledGrasp) -> Grasp:
+    """Return a grasp in the object's frame, whether it is the caller's own or was recalled."""
+    return given.grasp if isinstance(given, RecalledGrasp) else given
+
+
+def _seconds(when: float | datetime | None) -> float | None:
+    """Convert a datetime to seconds since 1970, and leave any other value as it is."""
+    return when.timestamp() if isinstance(when, datetime) else when
 
 
 def _cloud(points: ArrayLike, name: str) -> Floats:

@@ -20,6 +20,7 @@ from localfit_ros.logs.selection import Wanted, match_names
 from localfit_ros.logs.tables.csv_log import find_columns, has_standard_columns, log_from_table
 from localfit_ros.logs.tables.layout import Layout
 from localfit_ros.logs.tables.table import Table, read_table
+from localfit_ros.named import name_list
 from localfit_ros.robot.arm_joints import joint_orders
 from localfit_ros.urdf import moving_joints, with_joint_names
 
@@ -52,7 +53,7 @@ def read_log(
         FileError: The file is missing or damaged, or has no joint states.
         InputError: The file lacks a joint or the topic, or the choice of either is ambiguous.
     """
-    return LogReader(topic, layout or Layout()).read(Path(path), joints)
+    return LogReader(topic, layout or Layout()).read(Path(path), name_list(joints) or None)
 
 
 def write_bag(path: str | Path, log: JointLog) -> None:

@@ -124,7 +124,8 @@ class DistanceGateNode(LocalfitNode[DistanceGateParameters]):
 
     def _on_state(self, state: JointState) -> None:
         motion = state.name, state.position, state.velocity
-        if familiarity := self.monitor.on_joint_state(messages.stamp_of(state.header), *motion):
+        familiarity = self.monitor.on_joint_state(messages.stamp_of(state.header), *motion)
+        if familiarity is not None:
             self._answer(familiarity, state.header.stamp)
 
     def _on_pose(self, pose: PoseStamped) -> None:

@@ -1,5 +1,8 @@
 """Grasp memory as the manual shows it from Python."""
 
+import uuid
+from datetime import datetime, timezone
+
 import numpy as np
 import pytest
 
@@ -32,6 +35,25 @@ def test_a_store_by_features_records_recalls_and_predicts(path):
     assert (recalled.grasp, recalled.hold_probability) == (grasp, prediction.probability)
 
 
+def test_recalled_grasps_dates_uuids_and_single_ids_are_accepted_as_they_come(path):
+    box, key = {"length": 0.2, "width": 0.05}, uuid.uuid4()
+    first, second = (datetime(2025, 1, day, tzinfo=timezone.utc) for day in (1, 2))
+    with lf.GraspMemory(path, object_features="length,width") as memory:
+        memory.record(lf.Grasp(opening=0.06), True, box, stamp=first)
+        recalled = memory.recall(box).grasps
+        assert memory.predict_hold(box, recalled)[0].probability == recalled[0].hold_probability
+        assert not memory.recall(box, exclude_ids=recalled[0].id).grasps
+        stored, repeated = (memory.record(recalled[0], True, box, request_key=key) for _ in "ab")
+        assert (repeated.duplicate, memory.recall(box).grasps[0].holds) == (True, 2)
+        assert (memory.forget(before=second), memory.forget(stored.id)) == (1, 1)
+
+
+def test_a_gripper_that_is_not_given_by_keyword_is_refused(path):
+    with pytest.raises(lf.InputError, match="hand="):
+        lf.GraspMemory(path, "franka_hand")
+    assert not path.exists()
+
+
 def test_an_unknown_hand_is_refused_with_the_names_of_the_shipped_ones(path):
     with pytest.raises(lf.FileError, match=r"franka: .*'franka_hand', 'robotiq_2f85'"):
         lf.GraspMemory(path, hand="franka")
@@ -55,6 +77,7 @@ def test_a_store_with_attempts_refuses_another_hand(clouds, path):
         (lambda memory: memory.record(memory.propose(POINTS), True), "is a Proposals"),
         (lambda memory: memory.record(memory.propose(POINTS)[0], None), "held is None"),
         (lambda memory: memory.record(lf.Grasp(), True), "takes clouds"),
+        (lambda memory: memory.record(memory.propose(POINTS)[0], True, stamp=1.7e12), "in seconds"),
         (lambda memory: memory.recall({}), "takes clouds"),
     ],
 )

@@ -9,7 +9,7 @@ leverage, which is large if `x` is far from the inputs that the local model has 
 import math
 
 from localfit_ros.arrays import Floats
-from localfit_ros.compiled import compiled
+from localfit_ros.compiled import compiled, compiled_in_place
 from localfit_ros.learn.lwpr.state import FieldArrays
 
 _ZZ, _ZY, _ERROR = range(3)  # The columns of FieldArrays.moments.
@@ -39,9 +39,9 @@ def update_ridge(
     for i in range(len(x)):
         for j in range(len(x)):
             gain[j] += inverse[i, j] * x[i]
-    leverage = _dot(x, gain)
+    leverage = dot(x, gain)
     rate, growth = w / (keep + w * leverage), 1 / keep
-    _blend(slope, 1.0, gain, rate * (y - _dot(slope, x)))
+    _blend(slope, 1.0, gain, rate * (y - dot(slope, x)))
     for i in range(len(x)):
         for j in range(len(x)):
             # The brackets keep the matrix exactly symmetric. Without them its halves drift apart.
@@ -79,7 +79,7 @@ def update_pls(
     used, leverage, miss = state.projections[line], 0.0, y
     for r in range(min(used + 1, len(x))):
         u, sums = direction[r], moments[r]
-        z = _dot(u, x) / (math.sqrt(_dot(u, u)) + _TINY)
+        z = dot(u, x) / (math.sqrt(dot(u, u)) + _TINY)
         if r < used:
             leverage += z * z / (sums[_ZZ] + ridge)
         miss -= z * sums[_ZY] / (sums[_ZZ] + ridge)
@@ -103,16 +103,16 @@ def update_pls(
     slope[:] = 0.0
     for r in range(used - 1, -1, -1):
         u, sums = direction[r], moments[r]
-        along = (sums[_ZY] - _dot(loading[r], slope)) / (sums[_ZZ] + ridge)
-        _blend(slope, 1.0, u, along / (math.sqrt(_dot(u, u)) + _TINY))
+        along = (sums[_ZY] - dot(loading[r], slope)) / (sums[_ZZ] + ridge)
+        _blend(slope, 1.0, u, along / (math.sqrt(dot(u, u)) + _TINY))
     return leverage
 
 
-@compiled
-def _dot(a: Floats, b: Floats) -> float:
-    """Return a · b. For such short vectors, a call into BLAS would cost more than the work."""
+@compiled_in_place
+def dot(a: Floats, b: Floats) -> float:
+    """Return the dot product of two short vectors, for which a BLAS call would be slower."""
     total = 0.0
-    for j in range(len(a)):
+    for j in range(len(b)):
         total += a[j] * b[j]
     return total
 

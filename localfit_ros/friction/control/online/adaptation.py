@@ -11,7 +11,6 @@ from localfit_ros.friction.control.constants import BLOCK
 from localfit_ros.friction.control.online.comparison import (
     COMPARISON,
     compare,
-    dot,
     joint_facts,
     new_monitor,
     payload_torque,
@@ -25,6 +24,7 @@ from localfit_ros.friction.control.online.sample_filter import SampleFilter, lea
 from localfit_ros.friction.control.records import LEARNED, Inputs
 from localfit_ros.friction.curves import VELOCITY
 from localfit_ros.friction.model import FrictionModel
+from localfit_ros.learn.lwpr.slopes import dot
 from localfit_ros.robot.regressor import MOMENTS
 
 

@@ -17,6 +17,7 @@ from localfit_ros.friction.control.constants import (
 from localfit_ros.friction.curves import REFERENCE_DEAD_BAND, VELOCITY, motion_share, speed_trust
 from localfit_ros.friction.effort_limits import SHARE_OF_MOTOR
 from localfit_ros.friction.model import FrictionModel
+from localfit_ros.learn.lwpr.slopes import dot
 
 # What the fit found about a joint. Torques are in the model's unit.
 JOINT_FACTS = np.dtype(
@@ -119,15 +120,6 @@ def payload_torque(facts: Struct, term: Struct, velocity: float, payload: Floats
     return float(
         torque + friction * np.sign(velocity) * motion_share(velocity, REFERENCE_DEAD_BAND)
     )
-
-
-@compiled_in_place
-def dot(first: Floats, second: Floats) -> float:
-    """Return the dot product of two short vectors, for which a BLAS call would be slower."""
-    total = 0.0
-    for place in range(len(second)):
-        total += first[place] * second[place]
-    return total
 
 
 def new_monitor(joints: int) -> Structs:

@@ -82,7 +82,8 @@ def distances(model: Path, source: Path, reader: "LogReader") -> OutputColumns:
     """Run the distance gate saved in `model` on every row of the bag or CSV file `source`.
 
     Returns:
-        The columns `distance`, `familiar`, `trust` and `blame`, each with one value for each row.
+        Four columns with one value for each row: the `distance` to the training data, whether the
+        row is `familiar`, the `trust` from 0 to 1, and in `blame` the input that differs most.
     """
     from localfit_ros.gate.format import load_gate
     from localfit_ros.gate.model import Familiarity

@@ -42,13 +42,16 @@ def choose_topic(source: str, topics: Collection[str], wanted: str | None) -> st
 class Wanted(NamedTuple):
     """A request for the joints to read from a log, and for the names to give them.
 
-    `joints` lists the joints, or is None for all the arm's joints. `known` holds the names in a
-    URDF or an earlier log, and `chosen` holds the names that the user typed.
+    Attributes:
+        joints: The joints to read, or None for all the arm's joints.
+        known: Joint names from a URDF or an earlier log. One of these replaces a logged name that
+            differs from it only by case or a prefix.
+        chosen: The joints that the user named, exactly as they were typed.
     """
 
-    joints: Sequence[str] | None  # None stands for all the joints of the main publisher.
-    known: Sequence[str]  # These replace logged names that differ only by case or a prefix.
-    chosen: Sequence[str]  # The joints that the user named, as they were typed.
+    joints: Sequence[str] | None
+    known: Sequence[str]
+    chosen: Sequence[str]
 
 
 class Selection(NamedTuple):

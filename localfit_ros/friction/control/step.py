@@ -117,9 +117,9 @@ def limited(model: FrictionModel, elapsed: Floats, signals: Floats, explained: F
 
     Args:
         model: The friction model to evaluate.
-        elapsed: The seconds before each of the n samples.
-        signals: The motion, with shape (n, SIGNALS, J), and with any rigid-body torque (the load
-            signal) already filled in.
+        elapsed: The time in seconds since the previous sample, for each of the n samples.
+        signals: Each joint's velocity, acceleration, rigid-body torque, position and sensor
+            readings, with shape (n, SIGNALS, J).
         explained: The torque of mass errors, springs and shared motors, with shape (n, J).
 
     Returns:

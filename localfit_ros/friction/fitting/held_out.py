@@ -39,7 +39,7 @@ def cross_validate(
     on all rows, so the errors are slightly optimistic.
 
     Args:
-        model: The model, of which only the torque and rate limits are used.
+        model: The model fitted on all rows. Each fold's model is given its torque and rate limits.
         identification: The arm's masses, springs and motors, to be fitted again for each fold.
         samples: The rows to score, which are the ones that `identification` was given.
         specs: Each joint's formula and local regressions, or None if it gets no correction.

@@ -209,8 +209,9 @@ def _place_object(arrays: HistoryArrays, buckets: Ints, view: Floats, label: int
     objects, centres = arrays.objects, arrays.object_coordinates
     # A close object is within one bucket of the first coordinate. With none, only labels count.
     key = 3 * label if len(view) == 0 else 0 if math.isnan(view[0]) else view[0] // tuned.SAME_PART
-    keys = int(key) - 1, int(key), int(key) + 1
-    found, apart = _find(buckets, keys, objects["next"], objects["label"], label, centres, view)
+    keys, most = (int(key) - 1, int(key), int(key) + 1), tuned.MOST_SEARCHED
+    links, labels = objects["next"], objects["label"]
+    found, apart = _find(buckets, keys, most, links, labels, label, centres, view)
     if apart >= 1:
         part = NONE if found == NONE else objects[found]["part"]
         same_part = part != NONE and tolerances_apart(view, centres[part]) < tuned.SAME_PART
@@ -241,7 +242,9 @@ def _place_grasp(arrays: HistoryArrays, owner: int, asked: Floats, new: int) -> 
         new: The index to give a new grasp, if none of the object's grasps is within that tolerance.
     """
     grasps, centres, heads = arrays.grasps, arrays.grasp_coordinates, arrays.objects["newest_grasp"]
-    found, apart = _find(heads, (owner,), grasps["next"], grasps["object"], owner, centres, asked)
+    # The list is in order of last use, so this finds the grasp of any recent attempt.
+    most, links = tuned.RECENT_ATTEMPTS, grasps["next"]
+    found, apart = _find(heads, (owner,), most, links, grasps["object"], owner, centres, asked)
     if apart < 1:
         return found
     grasp = grasps[new]
@@ -257,6 +260,7 @@ def _place_grasp(arrays: HistoryArrays, owner: int, asked: Floats, new: int) -> 
 def _find(
     heads: Ints,
     keys: tuple[int, ...],
+    most: int,
     links: Ints,
     labels: Ints,
     label: int,
@@ -265,13 +269,14 @@ def _find(
 ) -> tuple[int, float]:
     """Search some linked lists of objects or grasps for the item that is nearest to a query.
 
-    Only the first MOST_SEARCHED items of each list are searched, and an item that matches moves to
+    Only the first `most` items of each list are searched, and an item that matches moves to
     the front. Missing a match is harmless: it creates a duplicate item, and predictions pool the
     attempts of both.
 
     Args:
         heads: The index of the first item in each list.
         keys: Which lists to search, as indices into `heads` that wrap around.
+        most: How many items of each list to search.
         links: The index of the item that follows each item.
         labels: Each item's label number.
         label: The query's label number. Items with a conflicting label are skipped.
@@ -285,7 +290,7 @@ def _find(
     found, nearest, home, before = NONE, tuned.SAME_PART, 0, NONE
     for key in keys:
         number, previous = heads[key % len(heads)], NONE
-        for _ in range(tuned.MOST_SEARCHED):
+        for _ in range(most):
             if number == NONE or nearest == 0:
                 break
             apart = tolerances_apart(asked, centres[number], nearest)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from localfit_ros.errors import InputError
-from support.grasps import BOX, at
+from localfit_ros.grasp.query.feature_index import FeatureIndex
+from support.grasps import BOX, LONG, at, history
 
 SMALL = {"length": 0.1, "width": 0.03}
 FLIP = (1.0, 0.0, 0.0, 0.0)  # Half a turn about x.
@@ -143,3 +144,10 @@ def test_an_opening_that_was_not_recorded_is_not_made_up(memory):
     memory.record(at(0), True, SMALL)
     memory.record(at(0)._replace(opening=0.0), True, BOX)
     assert memory.recall(BOX).grasps[0].grasp.opening == 0
+
+
+def test_noisy_repeats_of_a_grasp_stop_adding_distinct_grasps_to_search():
+    random = np.random.default_rng(0)
+    attempts = history([(LONG, 0, np.ones(30_000, dtype=bool))])
+    attempts.values[:, 4:7] += random.normal(0, 0.01, (len(attempts), 3))
+    assert len(FeatureIndex(attempts).neighbours) < 2000

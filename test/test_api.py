@@ -3,8 +3,10 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import localfit_ros as lf
@@ -42,6 +44,30 @@ def test_logs_may_be_arrays_and_one_torque_constant_serves_all_joints(arm_files)
     model = lf.fit_friction([amperes], urdf=arm_files.urdf, torque_constants=4)
     assert model.predict(HOME, SPEED) == pytest.approx(stribeck(SPEED), abs=0.15)
     assert lf.fit_gate(amperes, joints="elbow").inputs == ["elbow"]
+
+
+def test_arrays_are_renamed_and_cleaned_as_a_file_is(arm_files):
+    log = make_log(7, 20)
+    position = log.position.copy()
+    position[500] = 40
+    own = lf.JointLog.of("run", "ur_Shoulder, ur_Elbow", log.time, position, effort=log.effort)
+    model = lf.fit_friction(own, urdf=arm_files.urdf)
+    assert model.joints == tuple(JOINTS)
+    assert model.predict(HOME, SPEED) == pytest.approx(stribeck(SPEED), abs=0.15)
+    assert any("Skipped 1 of" in note for note in model.notes)
+    gate = lf.fit_gate([arm_files.log, replace(own, joints=("Shoulder", "Elbow"))])
+    assert gate.inputs == list(JOINTS)
+    assert repr(model) == "<FrictionModel of shoulder, elbow>"
+
+
+@pytest.mark.parametrize("fit", [lf.fit_friction, lf.fit_gate])
+def test_bare_arrays_and_a_layout_for_arrays_are_refused(fit):
+    log = make_log(7, 5)
+    for bare in (log.position, [log.position], pd.DataFrame(log.position, columns=list(JOINTS))):
+        with pytest.raises(lf.InputError, match=r"JointLog\.of"):
+            fit(bare)
+    with pytest.raises(lf.InputError, match="must already be in seconds and radians"):
+        fit(log, layout=lf.Layout(degrees=True))
 
 
 def test_predict_gives_what_the_node_publishes_in_steady_motion(friction_model):
@@ -92,13 +118,15 @@ def test_a_gate_checks_one_pose_or_many(arm_files, tmp_path):
     assert many.familiar.tolist() == [True, False, False]
     assert many.blame[1:].tolist() == ["elbow", "shoulder"]
     assert [bool(one) for one in (gate.check(HOME), gate.check(far), many)] == [True, False, False]
+    assert not gate.check(np.empty((0, 2)))
 
 
 def test_joints_and_a_layout_can_be_written_as_on_the_command_line(arm_files):
     layout = "time=time,position={}/position"
     gate = lf.fit_gate(arm_files.log, joints="shoulder, elbow", layout=layout)
     assert list(gate.inputs) == list(JOINTS)
-    assert list(read_log(arm_files.log, joints="elbow").joints) == ["elbow"]
+    log = read_log(arm_files.log, joints="elbow", layout=layout)
+    assert log.joints == log.select("elbow").joints == ("elbow",)
 
 
 def test_a_gate_on_speeds_needs_the_velocity(arm_files):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -66,11 +66,11 @@ def fit_friction(
             f"A URDF gives torque in N m, so the unit cannot be {unit!r}. Convert the effort "
             "with torque constants (--torque-constants)."
         )
-    paths, given = _paths_and_arrays(logs)
+    given, paths = _logs_and_paths(logs)
     reader, notes = _reader(topic, layout, joints), list[str]()
     if urdf or (unit == "N m" and not effort_is_residual):
         reader, notes = with_urdf(reader, paths, urdf)
-    read = [*reader.read_all(progress(paths), whole_arm=bool(reader.urdf)), *given]
+    read = reader.read_all(progress(given), whole_arm=bool(reader.urdf))
     if arm_adds_gravity:
         if not reader.urdf:
             raise InputError("An arm that adds gravity itself needs its URDF: give --urdf.")
@@ -119,17 +119,16 @@ def fit_gate(
     """
     from localfit_ros.gate.fit import fit_column_gate, fit_joint_gate
 
-    paths, given = _paths_and_arrays(logs)
+    given, paths = _logs_and_paths(logs)
     reader, notes = _reader(topic, layout, joints), list[str]()
     if columns:
-        if given or urdf or speeds or continuous or reader != LogReader():
+        if given != paths or urdf or speeds or continuous or reader != LogReader():
             raise InputError("--columns is for CSV tables, so it takes no options for joints.")
         return fit_column_gate([read_table(path) for path in paths], name_list(columns))
     # A recorded URDF only says which joints wrap, so the fit can do without an unusable one.
     with nullcontext() if urdf else suppress(LocalfitError):
         reader, notes = with_urdf(reader, paths, urdf)
-    read = reader.read_all(progress(paths))
-    read += [log.select(reader.chosen() or log.joints) for log in given]
+    read = reader.read_all(progress(given))
     gate = fit_joint_gate(read, urdf=reader.urdf, continuous=name_list(continuous), speeds=speeds)
     return replace(gate, notes=[*notes, *gate.notes])
 
@@ -151,15 +150,19 @@ def with_urdf(
     return replace(reader, urdf=text).spelled_as_recorded(paths), notes
 
 
-def _paths_and_arrays(logs: Log | Sequence[Log]) -> tuple[list[Path], list[JointLog]]:
-    """Split `logs` into the paths of files to read and the JointLogs that are already in memory."""
-    logs = [logs] if isinstance(logs, str | Path | JointLog) else list(logs)
-    if not logs:
-        raise InputError("No logs were given. Give one or more bags, CSV files or JointLogs.")
-    paths = [Path(log).expanduser() for log in logs if not isinstance(log, JointLog)]
-    return paths, [log for log in logs if isinstance(log, JointLog)]
+def _logs_and_paths(logs: Log | Sequence[Log]) -> tuple[list[Path | JointLog], list[Path]]:
+    """Return all the logs as a list of Paths and JointLogs, and a second list of only the Paths."""
+    # Iterating over a DataFrame would give its column names, which could be mistaken for paths.
+    listed: list[Any] = [logs] if isinstance(logs, Log) or hasattr(logs, "columns") else list(logs)
+    if not listed or not all(isinstance(log, Log) for log in listed):
+        raise InputError(
+            "No logs were given. Give the paths of bags or CSV files, or make a log from arrays "
+            "with JointLog.of."
+        )
+    given = [log if isinstance(log, JointLog) else Path(log).expanduser() for log in listed]
+    return given, [log for log in given if isinstance(log, Path)]
 
 
 def _reader(topic: str | None, layout: Layout | str | None, joints: Sequence[str]) -> LogReader:
-    layout = layout if isinstance(layout, Layout) else Layout(layout or "")
+    layout = Layout.of(layout)
     return LogReader(topic, replace(layout, joints=tuple(name_list(joints) or layout.joints)))

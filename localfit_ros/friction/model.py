@@ -130,6 +130,9 @@ class FrictionModel:
     holds_at_rest: bool = False  # Keep torque at rest between the slow-motion torques each way.
     layout: Mapping[str, Any] = field(default_factory=dict)  # The training CSVs' column layout.
 
+    def __repr__(self) -> str:
+        return f"<FrictionModel of {', '.join(self.joints)}>"
+
     def predict(
         self,
         position: ArrayLike,

@@ -32,8 +32,8 @@ class Familiarity(NamedTuple):
     blame: str
 
     def __bool__(self) -> bool:
-        """Return whether every input is familiar, so that `if gate.check(pose):` is safe."""
-        return bool(np.all(self.familiar))
+        """Return whether there are inputs and all are familiar, as in `if gate.check(plan):`."""
+        return bool(np.size(self.familiar) and np.all(self.familiar))
 
 
 @dataclass
@@ -59,6 +59,9 @@ class Gate:
     notes: list[str]
     layout: Mapping[str, Any] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        return f"<Gate on {', '.join(self.inputs)}, with a limit of {self.limit:.3g}>"
+
     @property
     def inputs(self) -> list[str]:
         """The names of the joints or columns that `check` takes, in their order."""
@@ -66,6 +69,8 @@ class Gate:
 
     def check(self, position: ArrayLike, velocity: ArrayLike | None = None) -> Familiarity:
         """Say whether one input, or each of n inputs, is like the training data.
+
+        Only the given inputs are checked, and not the motion from one to the next.
 
         Args:
             position: (J,) or (n, J), in the order of `inputs`. Joints are in rad or m, a pose is

@@ -254,6 +254,8 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             one, view = keyed or uuid.uuid4().bytes, b""
             values = schema.values(object_features or {}, [_grasp_of(grasp)])
         elif isinstance(grasp, Proposal | str):
+            if object_features:
+                raise InputError("A proposal takes no object_features. Name its object as label=.")
             proposal = id_bytes(grasp if isinstance(grasp, str) else grasp.id)
             values, view = self._find_proposal(proposal, one := keyed or proposal)
         else:

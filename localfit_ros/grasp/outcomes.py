@@ -215,9 +215,9 @@ def id_bytes(text: str) -> bytes:
         InputError: The text is not a UUID.
     """
     try:
-        return uuid.UUID(text.strip()).bytes
+        return uuid.UUID(str(text).strip()).bytes
     except ValueError as error:
-        raise InputError(f"{text[:40]!r} is not a grasp's id, which is a UUID.") from error
+        raise InputError(f"{text!r:.42} is not a grasp's id, which is a UUID.") from error
 
 
 @cache

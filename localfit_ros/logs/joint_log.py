@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import InputError
 from localfit_ros.logs.timeline import continuous_segments
+from localfit_ros.named import name_list, refuse_repeats
 
 CHANNELS = ("position", "velocity", "effort", "model_effort", "reference_velocity", "temperature")
 NOT_SENT: Floats = np.empty(0)
@@ -96,9 +97,10 @@ class JointLog:
             **channels: Any other channels, such as `velocity` and `effort`, each of shape (n, J).
 
         Raises:
-            InputError: A channel has an unknown name or the wrong shape.
+            InputError: A channel has an unknown name or the wrong shape, or a joint is named twice.
         """
-        seconds = np.asarray(time, dtype=float)
+        seconds, joints = np.asarray(time, dtype=float), name_list(joints)
+        refuse_repeats(joints, "joint")
         shape = (len(seconds), len(joints))
         arrays: dict[str, Any] = dict.fromkeys(CHANNELS, np.broadcast_to(np.nan, shape))
         for name, values in {"position": position, **channels}.items():
@@ -131,7 +133,7 @@ class JointLog:
         Raises:
             InputError: A joint is not in this log, or is named twice.
         """
-        if tuple(joints) == self.joints:
+        if tuple(joints := name_list(joints)) == self.joints:
             return self
         require_joints(self.source, joints, self.joints)
         columns = [self.joints.index(joint) for joint in joints]

@@ -16,7 +16,7 @@ from localfit_ros.errors import InputError
 from localfit_ros.logs.bags.parts import is_bag
 from localfit_ros.logs.garbage import without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import JointLog, JointMessage
-from localfit_ros.logs.selection import Wanted, match_names
+from localfit_ros.logs.selection import Wanted, match_names, select_joints
 from localfit_ros.logs.tables.csv_log import find_columns, has_standard_columns, log_from_table
 from localfit_ros.logs.tables.layout import Layout
 from localfit_ros.logs.tables.table import Table, read_table
@@ -35,7 +35,7 @@ def read_log(
     *,
     joints: Sequence[str] | None = None,
     topic: str | None = None,
-    layout: Layout | None = None,
+    layout: Layout | str | None = None,
 ) -> JointLog:
     """Read the joint states in a ROS bag or a CSV file.
 
@@ -53,7 +53,7 @@ def read_log(
         FileError: The file is missing or damaged, or has no joint states.
         InputError: The file lacks a joint or the topic, or the choice of either is ambiguous.
     """
-    return LogReader(topic, layout or Layout()).read(Path(path), name_list(joints) or None)
+    return LogReader(topic, Layout.of(layout)).read(Path(path), name_list(joints) or None)
 
 
 def write_bag(path: str | Path, log: JointLog) -> None:
@@ -87,31 +87,35 @@ class LogReader:
     _open_bags: "dict[Path, Recording]" = field(default_factory=dict, repr=False, compare=False)
 
     def read(
-        self, path: Path, joints: Sequence[str] | None = None, like: Sequence[str] = ()
+        self, path: Path | JointLog, joints: Sequence[str] | None = None, like: Sequence[str] = ()
     ) -> JointLog:
         """Read a bag or CSV file into a JointLog, with incomplete and corrupt rows marked invalid.
 
         Args:
-            path: The bag or the CSV file.
+            path: The bag or the CSV file. A log that is already in memory is treated the same way.
             joints: The joints to read. By default they are those of the arm's publisher, and not
                 those of another publisher on the topic, such as a gripper's.
             like: Joint names, such as an earlier log's, to use if there is no URDF. They replace
                 logged names that differ from them only by case or a prefix.
         """
         wanted = Wanted(joints, list(moving_joints(self.urdf)) or like, self.layout.joints)
-        if is_bag(path):
+        if isinstance(path, JointLog):
+            log = self._select(path, wanted)
+        elif is_bag(path):
             log = self._open(path, keep=False).log(wanted)
         else:
             log = self._read_table(read_table(path), wanted)
         return without_garbage(log if joints else without_unmeasured_joints(log))
 
-    def read_all(self, paths: Iterable[Path], *, whole_arm: bool = False) -> list[JointLog]:
+    def read_all(
+        self, paths: Iterable[Path | JointLog], *, whole_arm: bool = False
+    ) -> list[JointLog]:
         """Read several bags or CSV files of one arm, and return a JointLog for each.
 
         Each log has the joints in `layout.joints` or, if that is empty, all the arm's joints.
 
         Args:
-            paths: The bags and CSV files.
+            paths: The bags, the CSV files, and any logs that are already in memory.
             whole_arm: Whether to read all the arm's joints even if `layout.joints` names only some,
                 as rigid-body dynamics need.
         """
@@ -175,6 +179,17 @@ class LogReader:
 
         recording = self._open_bags.pop(path, None) or Recording(path, self.topic)
         return self._open_bags.setdefault(path, recording) if keep else recording
+
+    def _select(self, log: JointLog, wanted: Wanted) -> JointLog:
+        """Return the joints that `wanted` selects from a log in memory, under the wanted names."""
+        if self.layout.options():
+            raise InputError(
+                f"A layout describes CSV files, but {log.source} is a JointLog, which must already "
+                "be in seconds and radians."
+            )
+        chosen = select_joints(log.source, {log.joints: np.arange(len(log))}, wanted)
+        log = log.select(list(chosen.joints.values()))
+        return replace(log, joints=tuple(chosen.joints), notes=(*log.notes, *chosen.notes))
 
     def _read_table(self, table: Table, wanted: Wanted) -> JointLog:
         """Convert a CSV table to a JointLog of the joints that `wanted` selects.

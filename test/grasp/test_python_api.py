@@ -42,7 +42,8 @@ def test_recalled_grasps_dates_uuids_and_single_ids_are_accepted_as_they_come(pa
         memory.record(lf.Grasp(opening=0.06), True, box, stamp=first)
         recalled = memory.recall(box).grasps
         assert memory.predict_hold(box, recalled)[0].probability == recalled[0].hold_probability
-        assert not memory.recall(box, exclude_ids=recalled[0].id).grasps
+        assert memory.recall(box)
+        assert not memory.recall(box, exclude_ids=recalled[0].id)
         stored, repeated = (memory.record(recalled[0], True, box, request_key=key) for _ in "ab")
         assert (repeated.duplicate, memory.recall(box).grasps[0].holds) == (True, 2)
         assert (memory.forget(before=second), memory.forget(stored.id)) == (1, 1)
@@ -77,6 +78,8 @@ def test_a_store_with_attempts_refuses_another_hand(clouds, path):
         (lambda memory: memory.record(memory.propose(POINTS), True), "is a Proposals"),
         (lambda memory: memory.record(memory.propose(POINTS)[0], None), "held is None"),
         (lambda memory: memory.record(lf.Grasp(), True), "takes clouds"),
+        (lambda memory: memory.record(memory.propose(POINTS)[0], True, "mug"), "as label="),
+        (lambda memory: memory.forget(lf.Recorded(str(uuid.uuid4()), False)), "False"),
         (lambda memory: memory.record(memory.propose(POINTS)[0], True, stamp=1.7e12), "in seconds"),
         (lambda memory: memory.recall({}), "takes clouds"),
     ],

@@ -117,6 +117,10 @@ class RecallResult(NamedTuple):
     blame: str = ""
     object_label: str = ""
 
+    def __bool__(self) -> bool:
+        """Return whether any grasp was found."""
+        return bool(self.grasps)
+
 
 def recall(
     index: FeatureIndex, object_features: Mapping[str, float], options: RecallOptions

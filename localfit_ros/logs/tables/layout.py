@@ -49,6 +49,11 @@ class Layout:
         if self.columns:
             self.patterns()
 
+    @classmethod
+    def of(cls, given: "Layout | str | None") -> "Layout":
+        """Return the layout that a caller gave, which may be only the text of its `columns`."""
+        return given if isinstance(given, Layout) else cls(given or "")
+
     def over(self, other: "Layout") -> "Layout":
         """Return this layout with each of its empty fields filled in from `other`."""
         given: dict[str, Any] = {k: v for k, v in vars(self).items() if v or v is False}

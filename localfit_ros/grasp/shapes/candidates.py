@@ -91,9 +91,9 @@ def _tilted(tilt: float, bearing: float) -> Floats:
 def _search(solid: Solid, orientations: Floats, jaws: Jaws) -> tuple[Floats, Floats]:
     """Find candidate grasps on the protrusions of an object that fit between a gripper's fingers.
 
-    The gripper is moved sideways in steps. At each step it goes in to a shallow depth and as deep
-    as it can, and each section of the object that then lies between the fingertips gives a
-    candidate.
+    The gripper is moved sideways in steps. At each step it goes in to two shallow depths, and as
+    deep as its palm and the support allow. Each section of the object that then lies between the
+    fingertips gives a candidate.
 
     Args:
         solid: The object's completed shape.
@@ -115,12 +115,14 @@ def _search(solid: Solid, orientations: Floats, jaws: Jaws) -> tuple[Floats, Flo
         profile = np.empty(nearest.shape[1])
         lowest = reach_below_tips(axes, jaws, jaws.max_opening / 2) + 1.01 * tuned.RESOLUTION
         for place in range(int(least / step), int(local[:, 1].max() / step) + 1):
-            top = _strip(nearest, place * step - least, jaws.width / 2, profile)
-            _strip(nearest, place * step - least, jaws.width / 2 + margin, profile)
+            middle = place * step - least
+            under_palm = _strip(nearest, middle, jaws.palm_width / 2 + margin, profile)
+            top = _strip(nearest, middle, jaws.width / 2, profile)
+            _strip(nearest, middle, jaws.width / 2 + margin, profile)
             base = solid.centre + place * step * axes[1]
             to_support = (base[2] - lowest) / -axes[2, 2] if axes[2, 2] < -1e-6 else np.inf
-            deepest = min(top + jaws.length - 2 * margin, to_support)
-            for tip in top + tuned.SHALLOW_DEPTH, deepest:
+            deepest = min(under_palm + jaws.length - 2 * margin, to_support)
+            for tip in top + tuned.SHALLOW_DEPTH, top + 2 * tuned.SHALLOW_DEPTH, deepest:
                 distinct = tip == deepest or tip < deepest - POSITION_TOLERANCE
                 if not (distinct and tip - top >= tuned.COARSE_STEP):
                     continue

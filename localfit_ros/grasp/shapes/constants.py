@@ -54,7 +54,8 @@ ROTATIONS, BEARINGS = 18, 8
 MAX_ON_AXIS, MAX_OFF_AXIS = 700, 300
 # The gripper moves sideways in steps of POSITION_TOLERANCE, but takes at most this many steps.
 MAX_SIDEWAYS_STEPS = 30
-# Besides going as deep as it can, the gripper tries this depth, which suits a narrow top.
+# Besides going as deep as it can, the gripper tries this depth, which suits a narrow top, and twice
+# this depth, which suits the cap of a ball that is wider than the gripper opens.
 SHALLOW_DEPTH = 0.012
 
 # --- Checking grasps ---

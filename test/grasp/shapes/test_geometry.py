@@ -111,9 +111,16 @@ def test_the_fingertips_go_down_to_the_support_beside_a_flat_part():
     assert free_grasps(scene_of(seen(box(0.08, 0.04, 0.011)))).frames[:, 3, 2].min() < 0.0022
 
 
-def test_the_hand_tries_a_shallow_grasp_as_well_as_the_deepest():
-    heights = free_grasps(scene_of(SEEN), max_angle=0).frames[:, 3, 2]
-    assert (heights.max(), heights.min()) == pytest.approx((0.039, 0.008), abs=0.003)
+@pytest.mark.parametrize(
+    ("x", "heights"),
+    [(-0.02, [0.049, 0.037, 0.019]), (0.0, [0.049, 0.034])],
+    ids=["in the open", "with the palm over a taller part"],
+)
+def test_the_hand_tries_two_shallow_depths_and_the_deepest_that_its_palm_allows(x, heights):
+    scene = scene_of(seen(box(0.05, 0.03, 0.06), box(0.03, 0.03, 0.075, x=0.04)))
+    frames = free_grasps(scene, max_angle=0).frames
+    tips = scene.cloud.frame.outward(frames[abs(frames[:, 0, 1]) > 0.99, 3])
+    assert tips[abs(tips[:, 0] - x) < 0.002, 2] == pytest.approx(heights, abs=0.002)
 
 
 def test_two_walls_that_no_finger_fits_between_are_grasped_together():

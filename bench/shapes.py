@@ -36,12 +36,12 @@ def first_proposal(index, scene):
     return found[0], (SCHEMA.tip_frames(found[0].pose[None])[0], found[0].pre_opening)
 
 
-def practise(restings, random):
+def practise(restings, scenes, random):
     """Each in turn, in a fresh pose: our first proposal, or every other time any free grasp."""
     parts, clock = [NOTHING], count()
     for turn in range(ROUNDS):
         index = ShapeIndex(Outcomes.joined(parts))
-        for scene in (resting.scene(random) for resting in restings):
+        for scene in (resting.scene(scenes) for resting in restings):
             if (seen := look(scene.cloud)) is None:
                 continue
             if turn % 2:
@@ -94,13 +94,14 @@ def first_tries(scene, indexes, forest, random):
 
 
 def run(seed, hidden):
-    random = np.random.default_rng([seed, hidden])
-    bodies = ycb.bodies(random if hidden else None)
+    # The scenes have their own generator, so that every version of the planner meets the same ones.
+    scenes, random = np.random.default_rng([seed, hidden]), np.random.default_rng([seed, hidden, 1])
+    bodies = ycb.bodies(scenes if hidden else None)
     bodies = {n: one for n, one in bodies.items() if not (UNSEALED and ycb.family(n) in ycb.SEALED)}
-    restings = ycb.restings(bodies, random)
-    store, empty = practise(restings, random), ShapeIndex(NOTHING)
+    restings = ycb.restings(bodies, scenes)
+    store, empty = practise(restings, scenes, random), ShapeIndex(NOTHING)
     cases = [("hidden mass" if hidden else "known", store, restings)]
-    families = random.permutation(sorted(set(map(ycb.family, bodies))))
+    families = scenes.permutation(sorted(set(map(ycb.family, bodies))))
     for fold in () if hidden else np.array_split(families, FOLDS):
         others = store.rows(~np.isin([ycb.family(name) for name in store.labels], fold))
         cases.append(("new", others, [one for one in restings if ycb.family(one.name) in fold]))
@@ -111,7 +112,7 @@ def run(seed, hidden):
             rivals.forest(outcomes),
         )
         for resting, _ in product(tested, range(SCENES)):
-            found = first_tries(resting.scene(random), indexes, forest, random)
+            found = first_tries(resting.scene(scenes), indexes, forest, random)
             rows += [{"case": case, "seed": seed} | row for row in found]
     return rows
 

@@ -74,6 +74,28 @@ def in_order(wanted: Sequence[str], given: Mapping[str, float], what: str) -> li
     return values
 
 
+def numbers(name: str, values: Any, joints: Sequence[str] = ()) -> Floats:
+    """Copy a user's values into a new float array.
+
+    Args:
+        name: What the values are, such as "position", for the error message.
+        values: Anything like an array. If its labels are the names in `joints`, as those of a
+            DataFrame's columns may be, the result's last axis is in the order of `joints`.
+        joints: The names of the joints.
+
+    Raises:
+        InputError: The values are not numbers. Dates and durations count as not being numbers.
+    """
+    try:
+        if joints and hasattr(values, "keys") and set(values.keys()) == set(joints):
+            values = np.transpose([values[joint] for joint in joints])
+        if np.asarray(values).dtype.kind in "mM":
+            raise TypeError("convert dates and durations to seconds")
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of numbers: {error}.") from error
+
+
 def joint_arrays(joints: Sequence[str], **given: ArrayLike | None) -> tuple[list[Floats], bool]:
     """Convert a user's per-joint arrays, such as position and velocity, to 2-D float arrays.
 
@@ -90,10 +112,7 @@ def joint_arrays(joints: Sequence[str], **given: ArrayLike | None) -> tuple[list
     """
     arrays: list[Floats] = []
     for name, values in given.items():
-        try:
-            array = np.asarray(values, dtype=float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{name} is not an array of numbers: {error}.") from error
+        array = numbers(name, values, joints)
         shape = arrays[0].shape if arrays else (*array.shape[:-1][:1], len(joints))
         if array.shape != shape:
             found = "is missing" if values is None else f"has shape {array.shape}"

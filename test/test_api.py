@@ -70,6 +70,40 @@ def test_bare_arrays_and_a_layout_for_arrays_are_refused(fit):
         fit(log, layout=lf.Layout(degrees=True))
 
 
+def test_pandas_labels_say_which_joint_a_value_belongs_to(arm_files):
+    log, backwards = make_log(7, 20), list(JOINTS[::-1])
+    amperes = pd.DataFrame(log.effort / [10, 5], columns=list(JOINTS))[backwards]
+    own = lf.JointLog.of("run", JOINTS, log.time, log.position, effort=amperes)
+    constants = pd.Series([5, 10], backwards)
+    model = lf.fit_friction(own, urdf=arm_files.urdf, torque_constants=constants)
+    speed = pd.Series(SPEED[::-1], backwards)
+    assert model.predict(HOME, speed) == pytest.approx(stribeck(SPEED), abs=0.15)
+    gate, pose = lf.fit_gate(own), pd.DataFrame([[9.0, HOME[0]]], columns=backwards)
+    assert gate.check(pose).blame.tolist() == ["elbow"]
+
+
+def test_a_log_keeps_its_values_when_the_callers_array_is_used_again():
+    position = np.zeros((3, 2))
+    log = lf.JointLog.of("run", JOINTS, np.arange(3), position)
+    position += 1
+    assert not log.position.any()
+
+
+@pytest.mark.parametrize("start", [pd.Timedelta(0), pd.Timestamp("2027-01-01")])
+def test_dates_and_durations_are_not_taken_for_seconds(start):
+    time = start + pd.to_timedelta(np.arange(3), unit="s")
+    with pytest.raises(lf.InputError, match="to seconds"):
+        lf.JointLog.of("run", JOINTS, time, np.zeros((3, 2)))
+
+
+@pytest.mark.parametrize("limit", [0, -1, np.inf, np.nan])
+def test_a_gate_refuses_a_limit_that_is_not_a_distance(limit):
+    gate = lf.fit_gate(make_log(7, 5))
+    with pytest.raises(lf.InputError, match="finite and above 0"):
+        gate.limit = limit
+    assert 0 < gate.limit < 1
+
+
 def test_predict_gives_what_the_node_publishes_in_steady_motion(friction_model):
     published = Drive(friction_model, correct_gravity=True).run(velocity=SPEED)[-1]
     assert friction_model.predict(HOME, SPEED) == pytest.approx(published)
@@ -140,5 +174,5 @@ def test_a_gate_on_speeds_needs_the_velocity(arm_files):
 def test_missing_files_and_no_logs_are_refused(tmp_path):
     with pytest.raises(lf.FileError, match="No such file"):
         lf.load(tmp_path / "absent.npz")
-    with pytest.raises(lf.InputError, match="No logs were given"):
+    with pytest.raises(lf.InputError, match="at least one log"):
         lf.fit_friction([])

@@ -45,7 +45,8 @@ def fit_friction(
         topic: The topic to read, if a bag has several that hold joint states.
         layout: The column names and units of CSV logs that are not in this package's format.
         torque_constants: N m for each unit of logged effort, such as amperes. Give one number for
-            all joints, a number for each joint in the URDF's order, or a mapping by joint name.
+            all joints, a mapping by joint name, or a number for each joint. Those numbers follow
+            the order of `joints` if it is given, or else of the URDF, or else of the log.
         unit: The unit of effort, if it is to stay as it was logged. A URDF requires N m.
         effort_is_residual: Gravity and inertia have already been subtracted from the effort.
         arm_adds_gravity: The effort is the command to an arm that adds gravity torque itself.
@@ -75,7 +76,9 @@ def fit_friction(
         if not reader.urdf:
             raise InputError("An arm that adds gravity itself needs its URDF: give --urdf.")
         read = [replace(log, effort_is_command=True) for log in read]
-    if not isinstance(torque_constants, Mapping):
+    if hasattr(torque_constants, "keys"):  # A pandas Series has keys too, but is not a Mapping.
+        torque_constants = dict(torque_constants)  # type: ignore[arg-type]
+    else:
         torque_constants = np.atleast_1d(torque_constants).tolist()
     source = TorqueSource(
         reader.urdf, effort_is_residual, unit=unit, gravity_built_in=arm_adds_gravity
@@ -156,8 +159,8 @@ def _logs_and_paths(logs: Log | Sequence[Log]) -> tuple[list[Path | JointLog], l
     listed: list[Any] = [logs] if isinstance(logs, Log) or hasattr(logs, "columns") else list(logs)
     if not listed or not all(isinstance(log, Log) for log in listed):
         raise InputError(
-            "No logs were given. Give the paths of bags or CSV files, or make a log from arrays "
-            "with JointLog.of."
+            "Give at least one log. A log is the path of a bag or a CSV file, or a JointLog, which "
+            "JointLog.of makes from arrays."
         )
     given = [log if isinstance(log, JointLog) else Path(log).expanduser() for log in listed]
     return given, [log for log in given if isinstance(log, Path)]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from localfit_ros.arrays import Floats
+from localfit_ros.errors import InputError
 from localfit_ros.gate.space import GateSpace
 from localfit_ros.learn.neighbours.index import NeighbourIndex
 from localfit_ros.named import joint_arrays
@@ -58,6 +59,11 @@ class Gate:
     logs: list[str]
     notes: list[str]
     layout: Mapping[str, Any] = field(default_factory=dict)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "limit" and not 0 < (value := float(value)) < np.inf:
+            raise InputError(f"A gate's limit must be finite and above 0, but it is {value}.")
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"<Gate on {', '.join(self.inputs)}, with a limit of {self.limit:.3g}>"

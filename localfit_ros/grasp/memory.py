@@ -249,12 +249,13 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             raise InputError(f"held is {held!r}; it must be True or False.")
         self.refresh()
         schema, key = self.index.schema, str(request_key or "")
+        object_features = {} if object_features is None else object_features
         keyed = self.store.id_for(key) if key else b""
         if isinstance(grasp, Grasp | RecalledGrasp):
             one, view = keyed or uuid.uuid4().bytes, b""
-            values = schema.values(object_features or {}, [_grasp_of(grasp)])
+            values = schema.values(object_features, [_grasp_of(grasp)])
         elif isinstance(grasp, Proposal | str):
-            if object_features:
+            if len(object_features):
                 raise InputError("A proposal takes no object_features. Name its object as label=.")
             proposal = id_bytes(grasp if isinstance(grasp, str) else grasp.id)
             values, view = self._find_proposal(proposal, one := keyed or proposal)

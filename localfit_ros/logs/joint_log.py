@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from localfit_ros.arrays import Flags, Floats, Ints
 from localfit_ros.errors import InputError
 from localfit_ros.logs.timeline import continuous_segments
-from localfit_ros.named import name_list, refuse_repeats
+from localfit_ros.named import name_list, numbers, refuse_repeats
 
 CHANNELS = ("position", "velocity", "effort", "model_effort", "reference_velocity", "temperature")
 NOT_SENT: Floats = np.empty(0)
@@ -87,7 +87,7 @@ class JointLog:
         position: ArrayLike,
         **channels: ArrayLike | None,
     ) -> "JointLog":
-        """Build a log from arrays. A row is valid if its time and all its positions are finite.
+        """Build a log from copies of arrays. A row is valid if its time and positions are finite.
 
         Args:
             source: A name for the log, to use in messages.
@@ -99,7 +99,7 @@ class JointLog:
         Raises:
             InputError: A channel has an unknown name or the wrong shape, or a joint is named twice.
         """
-        seconds, joints = np.asarray(time, dtype=float), name_list(joints)
+        seconds, joints = numbers("time", time), name_list(joints)
         refuse_repeats(joints, "joint")
         shape = (len(seconds), len(joints))
         arrays: dict[str, Any] = dict.fromkeys(CHANNELS, np.broadcast_to(np.nan, shape))
@@ -107,7 +107,7 @@ class JointLog:
             if name not in CHANNELS:
                 raise InputError(f"A log has no channel {name!r}; use {', '.join(CHANNELS)}.")
             if values is not None:
-                arrays[name] = np.asarray(values, dtype=float)
+                arrays[name] = numbers(name, values, joints)
             if arrays[name].shape != shape:
                 raise InputError(
                     f"The {name} of {source} has shape {arrays[name].shape}. It must have shape "

@@ -4,6 +4,7 @@ import uuid
 from datetime import datetime, timezone
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import localfit_ros as lf
@@ -39,7 +40,7 @@ def test_recalled_grasps_dates_uuids_and_single_ids_are_accepted_as_they_come(pa
     box, key = {"length": 0.2, "width": 0.05}, uuid.uuid4()
     first, second = (datetime(2025, 1, day, tzinfo=timezone.utc) for day in (1, 2))
     with lf.GraspMemory(path, object_features="length,width") as memory:
-        memory.record(lf.Grasp(opening=0.06), True, box, stamp=first)
+        memory.record(lf.Grasp(opening=0.06), True, pd.Series(box), stamp=first)
         recalled = memory.recall(box).grasps
         assert memory.predict_hold(box, recalled)[0].probability == recalled[0].hold_probability
         assert memory.recall(box)

@@ -79,19 +79,20 @@ def numbers(name: str, values: Any, joints: Sequence[str] = ()) -> Floats:
 
     Args:
         name: What the values are, such as "position", for the error message.
-        values: Anything like an array. If its labels are the names in `joints`, as those of a
-            DataFrame's columns may be, the result's last axis is in the order of `joints`.
+        values: An array, a list, or a pandas Series or DataFrame. Values that are labelled with the
+            names in `joints` are put in that order.
         joints: The names of the joints.
 
     Raises:
-        InputError: The values are not numbers. Dates and durations count as not being numbers.
+        InputError: The values are dates, durations or anything else that is not a number.
     """
     try:
         if joints and hasattr(values, "keys") and set(values.keys()) == set(joints):
             values = np.transpose([values[joint] for joint in joints])
-        if np.asarray(values).dtype.kind in "mM":
+        array = np.asarray(values)
+        if array.dtype.kind in "mM":
             raise TypeError("convert dates and durations to seconds")
-        return np.array(values, dtype=float)
+        return array.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array of numbers: {error}.") from error
 

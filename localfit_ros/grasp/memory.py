@@ -256,7 +256,9 @@ class GraspMemory(AbstractContextManager["GraspMemory"]):
             values = schema.values(object_features, [_grasp_of(grasp)])
         elif isinstance(grasp, Proposal | str):
             if len(object_features):
-                raise InputError("A proposal takes no object_features. Name its object as label=.")
+                raise InputError(
+                    "A proposal takes no object_features. Pass its object's name as label=."
+                )
             proposal = id_bytes(grasp if isinstance(grasp, str) else grasp.id)
             values, view = self._find_proposal(proposal, one := keyed or proposal)
         else:

@@ -110,8 +110,8 @@ def connect(path: Path, new: Schema | None) -> sqlite3.Connection:
         new: The schema with which to create a missing store. With None, it must exist.
     """
     missing = MissingStoreError(
-        f"There is no grasp store at {path}; `localfit grasps init` makes one, and so does "
-        "GraspMemory with hand or object_features."
+        f"There is no grasp store at {path}; `localfit grasps init` makes one. In Python, pass "
+        "hand or object_features to GraspMemory."
     )
     with translate_errors(path):
         if new is not None:

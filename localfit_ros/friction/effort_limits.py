@@ -9,9 +9,9 @@ from localfit_ros.urdf import moving_joints
 
 SHARE_OF_MOTOR = 0.5  # The share of the effort limit that a correction may use.
 RISE_TIME = 0.02  # Seconds from zero to the torque limit. Friction reverses about this fast.
+GLITCH_SHARE = 0.05  # The largest share of a log's rows that sensor glitches can explain.
 
 _OVERLOAD = 1.5  # A motor may exceed its rated limit by this factor.
-_OFTEN = 0.05  # If more than this share of rows is overloaded, spikes are not the cause.
 
 
 def highest_limit(
@@ -47,4 +47,4 @@ def overloaded(torque: Floats, limits: Floats) -> Flags:
     `torque` has shape (samples, J) and `limits` has shape (J,), both in N m. NaN is ignored.
     """
     beyond = (abs(torque) > _OVERLOAD * limits).sum(axis=0)
-    return np.asarray(beyond > _OFTEN * np.isfinite(torque).sum(axis=0))
+    return np.asarray(beyond > GLITCH_SHARE * np.isfinite(torque).sum(axis=0))

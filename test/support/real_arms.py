@@ -1,6 +1,7 @@
 """Each real arm's training logs and test logs, converted where they lack a time or names."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
@@ -34,6 +35,26 @@ class RealArm(NamedTuple):
 
     def fit(self, logs=None):
         return fit_friction(logs or self.train, TorqueSource(self.urdf))
+
+    def body(self):
+        joints, _ = joints_to_fit(self.train[0].joints, TorqueSource(self.urdf), ())
+        return self.urdf and RigidBody(self.urdf, joints), joints
+
+    def without_urdf(self):
+        """The arm as if its controller logged the URDF's torque, unless it logs its own."""
+        body, joints = self.body()
+
+        def with_model_effort(log):
+            if np.isfinite(log.model_effort).any():
+                return log
+            motion = self.prepare(body, log)[:3]
+            return replace(log, model_effort=body.torques(*motion))
+
+        train, test = (
+            [with_model_effort(log.select(joints)) for log in logs]
+            for logs in (self.train, self.test)
+        )
+        return RealArm(None, train, test, self.prepare)
 
 
 def ur10e(data):
@@ -105,8 +126,7 @@ class Judge:
     """Scores what is fitted on a piece of an arm's logs, on all of its test logs."""
 
     def __init__(self, arm):
-        joints, _ = joints_to_fit(arm.train[0].joints, TorqueSource(arm.urdf), ())
-        self._arm, body = arm, RigidBody(arm.urdf, joints)
+        self._arm, (body, joints) = arm, arm.body()
         self._targets = [arm.prepare(body, log.select(joints)).target for log in arm.test]
 
     def worst_joint(self, piece):

@@ -16,6 +16,7 @@ from scipy.signal import correlate
 
 from localfit_ros.arrays import Floats, Ints, projected_out, wrap_angle
 from localfit_ros.errors import InputError
+from localfit_ros.friction.effort_limits import GLITCH_SHARE
 from localfit_ros.friction.fitting import constants as tuned
 from localfit_ros.logs import JointLog
 from localfit_ros.logs.garbage import TOP_SPEED
@@ -179,7 +180,7 @@ def velocity_delay(logged: Floats, derived: Floats, acceleration: Floats) -> flo
     if rows.sum() < tuned.MIN_ROWS:
         return 0.0
     # The largest accelerations are left out, because they may be glitches in position.
-    rows &= abs(acceleration) <= np.quantile(abs(acceleration[rows]), 1 - tuned.GLITCH_SHARE)
+    rows &= abs(acceleration) <= np.quantile(abs(acceleration[rows]), 1 - GLITCH_SHARE)
     # The logged velocity may also be off by a factor, which must not be mistaken for a delay.
     error, slope = (projected_out(derived[rows, None], one[rows]) for one in (logged, acceleration))
     delay = float(-(error @ slope) / (slope @ slope or np.inf))

@@ -116,11 +116,12 @@ def _motion_fault(data: TrainingData, joint: int) -> str:
     stroke = np.cumsum(np.diff(labels, axis=0, prepend=labels[:1]).any(axis=1))
     durations = np.bincount(stroke) * np.median(abs(np.diff(samples.time)))
     strokes, seconds = int((durations >= BLOCK).sum()), durations.sum()
-    if seconds < (tuned.MIN_SECONDS if strokes >= tuned.MIN_STROKES else tuned.AMPLE_SECONDS):
+    least = tuned.MIN_SECONDS if data.source.urdf else tuned.MIN_SECONDS_WITHOUT_URDF
+    if seconds < (least if strokes >= tuned.MIN_STROKES else tuned.AMPLE_SECONDS):
         return (
             f"too little data: it moved for {seconds:.1f} s in {strokes} stroke"
             f"{'s' * (strokes != 1)} (movements in one direction), and a fit needs "
-            f"{tuned.MIN_SECONDS:g} s in {tuned.MIN_STROKES} strokes, or {tuned.AMPLE_SECONDS:g} s"
+            f"{least:g} s in {tuned.MIN_STROKES} strokes, or {tuned.AMPLE_SECONDS:g} s"
         )
     if fewer < tuned.MIN_ROWS and np.nanmedian(np.sign(velocity) * residual) < 0:
         return "it moved one way only, and its effort does not oppose that motion"

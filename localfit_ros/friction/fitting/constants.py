@@ -39,7 +39,6 @@ MIN_DELAY = 0.002  # Seconds. A shorter delay is left as it is.
 LONG_VELOCITY_DELAY = 0.01  # Seconds. A velocity that is later has probably been filtered.
 MAX_VELOCITY_DELAY = 0.03  # Seconds. A velocity that is later is not used at all.
 MAX_VELOCITY_LAG = 0.5  # Seconds. This is the longest lag that is searched for.
-GLITCH_SHARE = 0.05  # The share of the largest accelerations that may be glitches in position.
 DELAY_PROBE = 0.025  # Seconds by which effort is shifted each way, to see which way fits better.
 MAX_EFFORT_DELAY = 0.06  # Seconds. A longer delay in effort cannot be estimated reliably.
 
@@ -48,6 +47,7 @@ MAX_EFFORT_DELAY = 0.06  # Seconds. A longer delay in effort cannot be estimated
 
 MIN_STROKES = 4
 MIN_SECONDS = 4.0  # Seconds of motion, given that many strokes.
+MIN_SECONDS_WITHOUT_URDF = 8.0  # No prior on the masses then holds the load and gravity terms.
 AMPLE_SECONDS = 20.0  # Seconds of motion that are enough with fewer strokes.
 
 # --- Whether effort matches gravity. A factor is the effort over the model's gravity torque.

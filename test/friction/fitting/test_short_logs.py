@@ -44,3 +44,12 @@ def test_pieces_of_a_real_log_are_refused_or_harmless(name, seconds):
     fitted = [ratio for ratio in worst if ratio is not None]
     assert fitted
     assert max(fitted) <= HARM
+
+
+def test_without_a_urdf_a_piece_that_would_harm_a_joint_is_refused():
+    """Given 4 s, as with a URDF, this piece leaves a joint with 1.3 times its uncorrected error."""
+    arm = ARMS["panda"](shared("panda").parent).without_urdf()
+    judge = Judge(arm)
+    *_, harmful = pieces(arm, 5, 11, seed=1)
+    assert judge.worst_joint(harmful) is None
+    assert judge.worst_joint(next(pieces(arm, 12, 1))) <= HARM

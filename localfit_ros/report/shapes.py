@@ -25,8 +25,9 @@ class Panel(NamedTuple):
     Attributes:
         title: The plot's title.
         points: The cloud, in metres, with shape (n, 3).
-        grasps: By legend label, such as "held", the fingertip frames of g grasps with shape (g, 4,
-            3), and their finger openings in metres with shape (g,).
+        grasps: Maps each legend label, such as "held", to the poses of g grasps and their finger
+            openings in metres, with shapes (g, 4, 3) and (g,). A pose's rows are the closing,
+            sideways and approach directions, and the point between the fingertips.
     """
 
     title: str

@@ -12,7 +12,7 @@ from localfit_ros.friction.fitting.training_data import TrainingData, collect_tr
 
 
 def remove_effort_delay(data: TrainingData) -> TrainingData:
-    """Return the training data with its effort aligned to the motion, and the delay recorded.
+    """Return the training data with its effort aligned to the motion, and that delay stored in it.
 
     One delay is assumed for all joints. It is measured on the two joints whose rigid-body torque
     changes fastest, and it is removed only if those two agree.

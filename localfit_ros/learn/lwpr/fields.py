@@ -59,7 +59,7 @@ class ReceptiveFields:
         learn_widths: bool = True,
         ridge: float = 0.1,
     ) -> None:
-        """Validate the hyperparameters, allocate memory for `max_fields` fields, and compile.
+        """Validate the hyperparameters, allocate `max_fields` local linear models, and compile.
 
         One dummy sample is learned and then discarded, so that Numba compiles every loop now
         instead of during a control step. The class docstring describes the arguments.

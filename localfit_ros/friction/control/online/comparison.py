@@ -145,7 +145,8 @@ def update_monitor(
         monitor: Each joint's running errors and flags, which are updated.
         facts: Each joint's constants from the fit, such as its fitted speeds (JOINT_FACTS).
         compared: Each joint's velocity and torque error in this control step (COMPARISON).
-        terms: The model's output for each joint, of which the trust is used (MODEL_TERMS).
+        terms: The model's output for each joint (MODEL_TERMS). Only its trust is used, which falls
+            from 1 to 0 as the input leaves the training data.
         elapsed: The seconds since the previous step.
     """
     share = -math.expm1(-elapsed / MEMORY)

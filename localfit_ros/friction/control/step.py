@@ -119,8 +119,9 @@ def limited(model: FrictionModel, elapsed: Floats, signals: Floats, explained: F
         model: The friction model to evaluate.
         elapsed: The time in seconds since the previous sample, for each of the n samples.
         signals: Each joint's velocity, acceleration, rigid-body torque, position and sensor
-            readings, with shape (n, SIGNALS, J).
-        explained: The torque of mass errors, springs and shared motors, with shape (n, J).
+            readings such as temperature, with shape (n, SIGNALS, J).
+        explained: The torque of mass errors, springs and motors that drive two joints, with shape
+            (n, J).
 
     Returns:
         The torque in N m, with shape (n, J).

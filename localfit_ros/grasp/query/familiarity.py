@@ -16,15 +16,15 @@ def familiar_limits(
 ) -> Floats:
     """Return how far an object, and a grasp, may be from the training data and still be familiar.
 
-    Each limit is the larger of two high percentiles of the distances between training points. One
-    is of the distance to the nearest point in another cross-validation group, and the other is of
-    the distance to the nearest point on the same object. A percentile that rests on few examples is
-    reduced.
+    A training point is one stored grasp. The object limit is a distance in object features, and the
+    grasp limit is a distance in grasp features. Each is the larger of two high percentiles: of the
+    distance to the nearest point in another cross-validation group, and of the distance to the
+    nearest other grasp of the same object. A percentile that rests on few examples is reduced.
 
     Args:
         index: A nearest-neighbour index of the n training points' standardised features.
-        coordinates: The same features, scaled so that a distance of 1 is the matching tolerance.
-            The shape is (n, d).
+        coordinates: The same features, scaled so that two grasps within a distance of 1 count as
+            the same. The shape is (n, d).
         objects: The number of the object that each point belongs to, with shape (n,).
         groups: Each point's cross-validation group, with shape (n,). A group is usually one
             physical part in all of its resting poses.

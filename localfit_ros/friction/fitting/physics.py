@@ -57,11 +57,12 @@ class EffortParts(NamedTuple):
 def split_efforts(
     samples: Samples, body: RigidBody | None, joints: Sequence[str]
 ) -> dict[str, EffortParts]:
-    """Split the effort of each joint that moves enough into friction, inertia and gravity.
+    """Split each joint's effort into friction, inertia and gravity, if the joint moves enough.
 
     Args:
         samples: The rows to use.
-        body: The URDF's dynamics. Without it, the logged model torque stands in for gravity.
+        body: The URDF's dynamics. Without it, the rigid-body torque that the arm's controller
+            logged stands in for gravity.
         joints: The names of the samples' joints, which become the keys of the result.
     """
     counts = samples.moving_rows()

@@ -179,7 +179,8 @@ def _smooth(
             is corrected. A change in any of these starts a crossfade.
         wanted: The target torque that depends only on the pose, and the one that depends on motion.
         payload: The estimated payload's torque, by which the torque limit may be raised.
-        result: The record that receives the final `effort` and `holding` torque.
+        result: The record that receives the final torque, `effort`, and the part of it that
+            depends only on the pose, `holding`.
 
     Returns:
         Whether the rate limit or the torque limit changed the torque.

@@ -51,7 +51,7 @@ class Layout:
 
     @classmethod
     def of(cls, given: "Layout | str | None") -> "Layout":
-        """Return the layout that a caller gave, which may be only the text of its `columns`."""
+        """Return `given` as a Layout. A string sets `columns`, and None gives an empty layout."""
         return given if isinstance(given, Layout) else cls(given or "")
 
     def over(self, other: "Layout") -> "Layout":

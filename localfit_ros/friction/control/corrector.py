@@ -86,8 +86,9 @@ class Corrector:
             names: The joints, in any order. Each array has one value for each, or is empty.
             position: In rad or m.
             velocity: In rad/s or m/s.
-            effort: For a model with no URDF, the controller's model torque. With
-                `add_rigid_body`, the controller's own command. Otherwise it is not used.
+            effort: In N m. If the friction model has no URDF, pass the rigid-body torque that the
+                controller computes. With `add_rigid_body`, pass the whole torque that the
+                controller commands before the correction is added. Otherwise it is not used.
             stamp: In seconds. NaN always counts as new.
         """
         self.reader.reference.update(stamp, names, position, velocity, effort)

@@ -23,7 +23,7 @@ def sample_grasps(
     """Return candidate grasps at which a gripper could close on an object. They may still collide.
 
     Args:
-        solid: The object's completed shape.
+        solid: The object's measured surface, plus an estimate of its hidden side.
         jaws: The gripper's dimensions.
         axis: The preferred approach direction, as a unit vector in the support plane's frame, with
             shape (3,).
@@ -96,7 +96,7 @@ def _search(solid: Solid, orientations: Floats, jaws: Jaws) -> tuple[Floats, Flo
     fingertips gives a candidate.
 
     Args:
-        solid: The object's completed shape.
+        solid: The object's measured surface, plus an estimate of its hidden side.
         orientations: The closing, sideways and approach directions to try, with shape (k, 3, 3).
         jaws: The gripper's dimensions.
 

@@ -45,7 +45,7 @@ def measure(
     """Check n grasps for collisions, and measure the object's geometry between the fingers.
 
     Args:
-        solid: The object's completed shape.
+        solid: The object's measured surface, plus an estimate of its hidden side.
         obstacles: Other points to keep clear of, in metres, with shape (m, 3).
         jaws: The gripper's dimensions.
         frames: Each grasp's closing, sideways and approach directions and its fingertip midpoint,
@@ -94,7 +94,7 @@ def _usable(shape: Shape, end: float, tips: Floats, solid: Solid, jaws: Jaws) ->
         shape: The grasp's features.
         end: The largest distance from the fingertips at which the object touches a pad, in metres.
         tips: The point midway between the fingertips.
-        solid: The object's completed shape.
+        solid: The object's measured surface, plus an estimate of its hidden side.
         jaws: The gripper's dimensions.
     """
     flat = max(shape.wedge, shape.twist) < tuned.FLAT_SLOPE and shape.contact > tuned.FLAT_CONTACT
@@ -144,7 +144,7 @@ def _sort_points(
 
     Args:
         local: The object's and then the obstacles' points in the gripper's frame, shape (3, n).
-        solid: The object's completed shape.
+        solid: The object's measured surface, plus an estimate of its hidden side.
         jaws: The gripper's dimensions.
         blocked: An output that says, for each 1 mm step outwards from the gripper's centre, whether
             a finger there would be free, hit the object or hit an obstacle.
@@ -236,7 +236,7 @@ def _shape(
         local: All the points in the gripper's frame, with shape (3, n).
         between: The indices of the object's points that lie between the fingers.
         half: Half of the gap between the open fingers, in metres.
-        solid: The object's completed shape.
+        solid: The object's measured surface, plus an estimate of its hidden side.
         jaws: The gripper's dimensions.
         frame: The grasp's three axes and its fingertip midpoint, with shape (4, 3).
         pads: Scratch space for a grid of cells on each of the two finger pads.

@@ -49,7 +49,7 @@ def hidden_mass_prior(
     the middle and another at one end suggest that the other end is heavy.
 
     Args:
-        solid: The part's completed shape in the new point cloud.
+        solid: The part's surface in the new point cloud, plus an estimate of its hidden side.
         frames: The m gripper poses at which the earlier attempts may have been made, followed by
             the poses of the c candidate grasps. A pose is three axes and a fingertip midpoint, so
             the shape is (m + c, 4, 3).

@@ -72,7 +72,7 @@ class Target(NamedTuple):
 
     @classmethod
     def of(cls, cloud: Cloud, solid: Solid) -> "Target":
-        """Build a registration target from an object's measured cloud and its completed shape."""
+        """Build a registration target from an object's cloud and its estimated whole surface."""
         points, reach = solid.points, tuned.GRID_REACH
         cell = max(float(np.ptp(points, axis=0).max()) / tuned.GRID_CELLS, tuned.SURFACE_NOISE)
         corner = points.min(axis=0) - (reach + 0.5) * cell

@@ -24,4 +24,4 @@ for name, urdf in product(sys.argv[1:] or ARMS, ("with", "without")):
             f"{name} {urdf} its URDF, {seconds} s: {len(fitted)} of {len(worst)} are fitted{left}"
         )
 print(f"{harmful} models leave a joint more than {HARM - 1:.0%} worse off.")
-sys.exit(harmful > 0)
+sys.exit(bool(harmful))

@@ -86,3 +86,10 @@ def test_a_slip_among_grasps_that_all_held_votes_only_near_itself():
     near, far = (leaf_members(forest.nodes, forest.links.rows, one)[0] for one in points[[-1, 0]])
     assert 200 in near
     assert 200 not in far
+
+
+def test_an_exact_match_does_not_hide_the_slips_of_the_same_part_under_a_new_label():
+    again = (LONG[0] + 1e-4, *LONG[1:])
+    attempts = [(LONG, 0.0, [1] * 20), (again, 0.0, [0] * 10)]
+    index = FeatureIndex(history(attempts, labels={LONG: "rod", again: "new rod"}, noise=0))
+    assert probability(index, 0.0) < 0.5

@@ -84,10 +84,20 @@ def numbers(name: str, values: Any, joints: Sequence[str] = ()) -> Floats:
         joints: The names of the joints.
 
     Raises:
-        InputError: The values are dates, durations or anything else that is not a number.
+        InputError: The values are dates, durations or anything else that is not a number, or a
+            label such as "elbow/position" stands in another joint's place.
     """
+    labels = list(values.keys()) if joints and hasattr(values, "keys") else []
+    labelled = bool(labels) and set(labels) == set(joints)
+    for label, joint in () if labelled else zip(labels, joints, strict=False):
+        mentioned = [one for one in joints if one.casefold() in str(label).casefold()]
+        if mentioned and joint not in mentioned:
+            raise InputError(
+                f"{name} has {label!r} in the place of {joint!r}. Label its values with exactly "
+                f"{listed(joints)}, or put them in that order."
+            )
     try:
-        if joints and hasattr(values, "keys") and set(values.keys()) == set(joints):
+        if labelled:
             values = np.transpose([values[joint] for joint in joints])
         array = np.asarray(values)
         if array.dtype.kind in "mM":

@@ -82,6 +82,28 @@ def test_pandas_labels_say_which_joint_a_value_belongs_to(arm_files):
     assert gate.check(pose).blame.tolist() == ["elbow"]
 
 
+@pytest.mark.parametrize("labels", [["shoulder/position", "elbow/position"], ["Shoulder", "elbo"]])
+def test_other_labels_are_read_in_order_and_refused_in_another_joints_place(labels):
+    position = pd.DataFrame([[1.0, 2.0]], columns=labels)
+    assert lf.JointLog.of("run", JOINTS, [0], position).position.tolist() == [[1.0, 2.0]]
+    with pytest.raises(lf.InputError, match="in the place of"):
+        lf.JointLog.of("run", JOINTS, [0], position[labels[::-1]])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda time: time[:, None], "must be"),
+        (lambda time: 1e3 * (time + 1.7e9), "milliseconds"),
+        (lambda time: np.float32(time + 1.7e9), "same in every row"),
+    ],
+)
+def test_a_log_in_memory_whose_time_is_unusable_is_refused_with_the_cause(spoil, cause):
+    log = make_log(7, 20)
+    with pytest.raises(lf.LocalfitError, match=cause):
+        lf.fit_gate(lf.JointLog.of("run", JOINTS, spoil(log.time), log.position))
+
+
 def test_a_log_keeps_its_values_when_the_callers_array_is_used_again():
     position = np.zeros((3, 2))
     log = lf.JointLog.of("run", JOINTS, np.arange(3), position)

@@ -35,6 +35,21 @@ def without_unmeasured_joints(log: JointLog) -> JointLog:
     return replace(log.select(list(compress(log.joints, measured))), notes=(*log.notes, note))
 
 
+def check_time(time: Floats, name: str, source: str, remedy: str) -> None:
+    """Raise FileError if a log's (n,) times never change, or are too large to be in seconds.
+
+    The message names the time column, `name`, and the log, `source`. `remedy` tells the user how
+    to correct the unit.
+    """
+    if 2 * np.count_nonzero(np.abs(time) >= LATEST_TIME) > len(time):
+        raise FileError(
+            f"{source} has times such as {np.nanmedian(time):.0f}, which look like milliseconds or "
+            f"nanoseconds; {remedy}."
+        )
+    if len(np.unique(time[np.isfinite(time)])) == 1 and len(time) > SHORTEST_SEGMENT:
+        raise FileError(f"{name!r} is the same in every row of {source}, so is not a time.")
+
+
 def without_garbage(log: JointLog) -> JointLog:
     """Return the log with its incomplete and corrupt rows marked invalid, and counted in a note.
 

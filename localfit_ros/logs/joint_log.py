@@ -97,10 +97,12 @@ class JointLog:
             **channels: Any other channels, such as `velocity` and `effort`, each of shape (n, J).
 
         Raises:
-            InputError: A channel has an unknown name or the wrong shape, or a joint is named twice.
+            InputError: A channel is unknown, an array has the wrong shape, or a joint repeats.
         """
         seconds, joints = numbers("time", time), name_list(joints)
         refuse_repeats(joints, "joint")
+        if seconds.ndim != 1:
+            raise InputError(f"The time of {source} has shape {seconds.shape}, and must be (n,).")
         shape = (len(seconds), len(joints))
         arrays: dict[str, Any] = dict.fromkeys(CHANNELS, np.broadcast_to(np.nan, shape))
         for name, values in {"position": position, **channels}.items():

@@ -14,7 +14,7 @@ import numpy as np
 
 from localfit_ros.errors import InputError
 from localfit_ros.logs.bags.parts import is_bag
-from localfit_ros.logs.garbage import without_garbage, without_unmeasured_joints
+from localfit_ros.logs.garbage import check_time, without_garbage, without_unmeasured_joints
 from localfit_ros.logs.joint_log import JointLog, JointMessage
 from localfit_ros.logs.selection import Wanted, match_names, select_joints
 from localfit_ros.logs.tables.csv_log import find_columns, has_standard_columns, log_from_table
@@ -187,6 +187,7 @@ class LogReader:
                 f"A layout describes CSV files, but {log.source} is a JointLog, which must already "
                 "be in seconds and radians."
             )
+        check_time(log.time, "time", log.source, "convert them to seconds")
         chosen = select_joints(log.source, {log.joints: np.arange(len(log))}, wanted)
         log = log.select(list(chosen.joints.values()))
         return replace(log, joints=tuple(chosen.joints), notes=(*log.notes, *chosen.notes))

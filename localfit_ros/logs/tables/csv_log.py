@@ -12,7 +12,7 @@ import pandas as pd
 
 from localfit_ros.arrays import Floats, Ints
 from localfit_ros.errors import FileError, InputError
-from localfit_ros.logs.garbage import LATEST_TIME, SHORTEST_SEGMENT
+from localfit_ros.logs.garbage import check_time
 from localfit_ros.logs.joint_log import CHANNELS, JointLog
 from localfit_ros.logs.selection import Wanted, choose_topic, match_names, select_joints
 from localfit_ros.logs.tables import guess
@@ -234,13 +234,7 @@ def _read_time(table: Table, column: str, unit: str) -> Floats:
             must be wrong.
     """
     time = table.seconds(column, PER_SECOND[unit])
-    if 2 * np.count_nonzero(np.abs(time) >= LATEST_TIME) > len(time):
-        raise FileError(
-            f"{table.source} has times such as {np.nanmedian(time):.0f}, which look like "
-            "milliseconds or nanoseconds; give the right --time-unit."
-        )
-    if len(np.unique(time[np.isfinite(time)])) == 1 and len(time) > SHORTEST_SEGMENT:
-        raise FileError(f"{column!r} is the same in every row of {table.source}, so is not a time.")
+    check_time(time, column, table.source, "give the right --time-unit")
     if 0 < (period := usual_period(time)) < _SHORTEST_PERIOD and unit != "s":
         raise FileError(
             f"With its time in {unit}, the rows of {table.source} would be {period:.1g} s apart; "

@@ -88,8 +88,9 @@ def numbers(name: str, values: Any, joints: Sequence[str] = ()) -> Floats:
             label such as "elbow/position" stands in another joint's place.
     """
     labels = list(values.keys()) if joints and hasattr(values, "keys") else []
-    labelled = bool(labels) and set(labels) == set(joints)
-    for label, joint in () if labelled else zip(labels, joints, strict=False):
+    if labels and set(labels) == set(joints):
+        return numbers(name, [values[joint] for joint in joints]).T
+    for label, joint in zip(labels, joints, strict=False):
         mentioned = [one for one in joints if one.casefold() in str(label).casefold()]
         if mentioned and joint not in mentioned:
             raise InputError(
@@ -97,8 +98,6 @@ def numbers(name: str, values: Any, joints: Sequence[str] = ()) -> Floats:
                 f"{listed(joints)}, or put them in that order."
             )
     try:
-        if labelled:
-            values = np.transpose([values[joint] for joint in joints])
         array = np.asarray(values)
         if array.dtype.kind in "mM":
             raise TypeError("convert dates and durations to seconds")

@@ -47,7 +47,9 @@ MAX_EFFORT_DELAY = 0.06  # Seconds. A longer delay in effort cannot be estimated
 
 MIN_STROKES = 4
 MIN_SECONDS = 4.0  # Seconds of motion, given that many strokes.
-MIN_SECONDS_WITHOUT_URDF = 8.0  # No prior on the masses then holds the load and gravity terms.
+# Seconds of motion for a fit with no URDF. Its formula has extra terms for load and gravity, and
+# with less motion they can make a joint worse than no correction.
+MIN_SECONDS_WITHOUT_URDF = 8.0
 AMPLE_SECONDS = 20.0  # Seconds of motion that are enough with fewer strokes.
 
 # --- Whether effort matches gravity. A factor is the effort over the model's gravity torque.
